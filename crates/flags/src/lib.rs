@@ -1,0 +1,1 @@
+//! Go-style flags and environment settings for clap, and logging set-up.

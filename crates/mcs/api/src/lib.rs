@@ -1,0 +1,1 @@
+//! Types of the multi-cluster service and member cluster APIs.

@@ -1,0 +1,1 @@
+//! Real Kubernetes control planes, a fault proxy and assertions for operator tests.
