@@ -1,1 +1,69 @@
 //! Real Kubernetes control planes, a fault proxy and assertions for operator tests.
+//!
+//! One line starts etcd and kube-apiserver on loopback, installing them first if
+//! need be. The kit works with any code that uses [`kube`], and with any binary
+//! that reads a kubeconfig. It runs on Unix.
+//!
+//! ```no_run
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use kube_manager_testkit::ControlPlane;
+//!
+//! # async fn run_my_operator(_: kube::Client) {}
+//! # async fn test() -> anyhow::Result<()> {
+//! let plane = ControlPlane::shared().await?;
+//! plane.install_crds_from("deploy/crds").await?;
+//! let namespace = plane.namespace("widgets").await?;
+//! let operator = plane
+//!     .user("operator")
+//!     .allow("example.com", &["widgets", "widgets/status"], &["*"])
+//!     .allow("", &["configmaps"], &["*"])
+//!     .await?;
+//! tokio::spawn(run_my_operator(operator.client()));
+//!
+//! let widget = "{apiVersion: example.com/v1, kind: Widget, metadata: {name: blue}}";
+//! plane.apply_yaml_in(&namespace, widget).await?;
+//!
+//! plane.wait_for::<ConfigMap>(&namespace, "blue", |map| map.data.is_some()).await?;
+//! plane.audit().assert_settles(&operator).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | start servers, apply manifests, wait for objects | [`ControlPlane`] |
+//! | act under RBAC, rotate credentials | [`Identity`] |
+//! | see what was sent, and that nothing was | [`Audit`] |
+//! | run, signal and probe a binary | [`Process`], [`free_port`], [`http_get`], [`metric`] |
+//! | wait for anything else | [`eventually`] |
+//! | install the servers ahead of time | [`Programs`] |
+//!
+//! The servers live in real time, so do not pause Tokio's clock in these tests.
+
+mod apply;
+mod audit;
+mod builder;
+mod endpoint;
+mod identity;
+mod pki;
+mod plane;
+mod port;
+mod probe;
+mod process;
+mod programs;
+mod rbac;
+mod rest;
+mod servers;
+mod wait;
+mod watchdog;
+mod yaml;
+
+pub use audit::{Audit, AuditEntry};
+pub use builder::ControlPlaneBuilder;
+pub use identity::{Identity, UserBuilder};
+pub use pki::Certificate;
+pub use plane::ControlPlane;
+pub use port::free_port;
+pub use probe::{http_get, metric};
+pub use process::{Process, Signal};
+pub use programs::Programs;
+pub use wait::{eventually, eventually_within};

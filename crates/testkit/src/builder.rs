@@ -1,0 +1,97 @@
+//! Settings of a control plane, and its start.
+
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, Semaphore};
+
+use crate::{ControlPlane, Programs};
+
+/// Settings for a [`ControlPlane`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct ControlPlaneBuilder {
+    pub(crate) garbage_collector: bool,
+    pub(crate) audit: bool,
+    pub(crate) apiserver_args: Vec<String>,
+    pub(crate) etcd_args: Vec<String>,
+    pub(crate) shared: bool,
+}
+
+impl ControlPlaneBuilder {
+    pub(crate) fn new() -> Self {
+        Self {
+            garbage_collector: false,
+            audit: true,
+            apiserver_args: Vec::new(),
+            etcd_args: Vec::new(),
+            shared: false,
+        }
+    }
+
+    /// Also runs the controllers that delete dependents and empty deleted namespaces.
+    pub fn garbage_collector(mut self) -> Self {
+        self.garbage_collector = true;
+        self
+    }
+
+    /// Whether to keep the log that [`ControlPlane::audit`] reads. On by default.
+    pub fn audit(mut self, enabled: bool) -> Self {
+        self.audit = enabled;
+        self
+    }
+
+    /// Adds an argument for kube-apiserver, after the kit's own.
+    pub fn apiserver_arg(mut self, arg: impl Into<String>) -> Self {
+        self.apiserver_args.push(arg.into());
+        self
+    }
+
+    /// Adds an argument for etcd, after the kit's own.
+    pub fn etcd_arg(mut self, arg: impl Into<String>) -> Self {
+        self.etcd_args.push(arg.into());
+        self
+    }
+
+    /// Starts a control plane of its own and waits until it is ready.
+    pub async fn start(self) -> Result<ControlPlane> {
+        // More start-ups than cores only make each other miss internal deadlines.
+        static STARTING: LazyLock<Semaphore> = LazyLock::new(|| {
+            Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))
+        });
+        let collector = self.garbage_collector;
+        let programs = tokio::task::spawn_blocking(move || {
+            let programs = Programs::locate()?;
+            if collector { programs.with_controller_manager() } else { Ok(programs) }
+        })
+        .await??;
+
+        let _turn = STARTING.acquire().await?;
+        let mut tries = 1;
+        loop {
+            match ControlPlane::launch(&self, &programs).await {
+                Err(error) if tries < 3 && format!("{error:#}").contains("already in use") => {
+                    tries += 1;
+                }
+                outcome => return outcome.context("cannot start a control plane"),
+            }
+        }
+    }
+
+    /// The control plane that this test binary shares among all callers with
+    /// equal settings. See [`ControlPlane::shared`].
+    pub async fn shared(mut self) -> Result<ControlPlane> {
+        type Slot = (ControlPlaneBuilder, Arc<OnceCell<ControlPlane>>);
+        static PLANES: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
+        self.shared = true;
+        let cell = {
+            let mut planes = PLANES.lock();
+            match planes.iter().find(|(settings, _)| *settings == self) {
+                Some((_, cell)) => cell.clone(),
+                None => planes.push_mut((self.clone(), Arc::default())).1.clone(),
+            }
+        };
+        cell.get_or_try_init(|| self.start()).await.cloned()
+    }
+}
