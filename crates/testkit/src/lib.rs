@@ -33,6 +33,7 @@
 //! | start servers, apply manifests, wait for objects | [`ControlPlane`] |
 //! | act under RBAC, rotate credentials | [`Identity`] |
 //! | see what was sent, and that nothing was | [`Audit`] |
+//! | cut, delay or fail requests and watches | [`FaultProxy`] |
 //! | run, signal and probe a binary | [`Process`], [`free_port`], [`http_get`], [`metric`] |
 //! | wait for anything else | [`eventually`] |
 //! | install the servers ahead of time | [`Programs`] |
@@ -50,6 +51,7 @@ mod port;
 mod probe;
 mod process;
 mod programs;
+mod proxy;
 mod rbac;
 mod rest;
 mod servers;
@@ -66,4 +68,5 @@ pub use port::free_port;
 pub use probe::{http_get, metric};
 pub use process::{Process, Signal};
 pub use programs::Programs;
+pub use proxy::{Fault, FaultBuilder, FaultProxy, ProxiedRequest};
 pub use wait::{eventually, eventually_within};

@@ -1,3 +1,5 @@
+use std::process::Command;
+
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, ObjectMeta, PostParams};
 
@@ -50,4 +52,17 @@ spec:
       openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}
 "
     )
+}
+
+const CHILD: &str = "TESTKIT_TEST_CHILD";
+
+/// Runs one test again in a new process, where [`is_child`] is true.
+pub(crate) fn rerun(test: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--exact", test, "--nocapture"]).env(CHILD, "1");
+    command
+}
+
+pub(crate) fn is_child() -> bool {
+    std::env::var_os(CHILD).is_some()
 }

@@ -1,0 +1,111 @@
+//! Relaying a watch, event by event.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use bytes::{Bytes, BytesMut};
+use futures::stream;
+use http::header::CONTENT_TYPE;
+use http::{Response, StatusCode};
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::Incoming;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::ProxiedRequest;
+use super::forward::{Body, status};
+use super::state::{OpenWatch, Shared};
+
+pub(super) fn relay(
+    shared: Arc<Shared>,
+    request: Arc<ProxiedRequest>,
+    response: Response<Incoming>,
+) -> Response<Body> {
+    let expire = CancellationToken::new();
+    let id = {
+        let watches = &mut shared.state.lock().watches;
+        let id = watches.last_key_value().map_or(0, |(last, _)| last + 1);
+        watches.insert(id, OpenWatch { request, expire: expire.clone(), holds: Vec::new() });
+        id
+    };
+    let content_type = response.headers().get(CONTENT_TYPE);
+    let json = content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
+    response.map(|upstream| {
+        let (partial, queue) = (BytesMut::new(), VecDeque::new());
+        let relay = Relay { shared, id, expire, json, upstream, partial, queue };
+        let frames = stream::unfold(Some(relay), |relay| async {
+            let mut relay = relay?;
+            match relay.next().await {
+                Step::Event(event) => Some((Ok(Frame::data(event)), Some(relay))),
+                Step::Last(last) => Some((last.map(Frame::data), None)),
+            }
+        });
+        StreamBody::new(frames).boxed_unsync()
+    })
+}
+
+struct Relay {
+    shared: Arc<Shared>,
+    id: u64,
+    expire: CancellationToken,
+    json: bool,
+    upstream: Incoming,
+    /// The start of an event whose end has not come yet.
+    partial: BytesMut,
+    /// The end of the stream queues up too, so that it cannot overtake held events.
+    queue: VecDeque<Step>,
+}
+
+enum Step {
+    Event(Bytes),
+    Last(io::Result<Bytes>),
+}
+
+impl Relay {
+    async fn next(&mut self) -> Step {
+        let shared = self.shared.clone();
+        loop {
+            // Before the check, so that a lift right after it is not missed.
+            let lifted = shared.lifted.notified();
+            if self.expire.is_cancelled() {
+                let event = json!({"type": "ERROR", "object": status(StatusCode::GONE)});
+                let last = if self.json { format!("{event}\n").into() } else { Bytes::new() };
+                return Step::Last(Ok(last));
+            }
+            if let Some(step) = self.queue.pop_front_if(|_| !shared.holds(self.id)) {
+                return step;
+            }
+            // Reading goes on during a hold, or the server would drop a slow watcher.
+            let ended = matches!(self.queue.back(), Some(Step::Last(_)));
+            tokio::select! {
+                () = lifted => {}
+                () = self.expire.cancelled() => {}
+                frame = self.upstream.frame(), if !ended => self.take(frame),
+            }
+        }
+    }
+
+    fn take(&mut self, frame: Option<hyper::Result<Frame<Bytes>>>) {
+        match frame.map(|frame| frame.map(|frame| frame.into_data().unwrap_or_default())) {
+            None => self.queue.push_back(Step::Last(Ok(self.partial.split().freeze()))),
+            Some(Err(error)) => self.queue.push_back(Step::Last(Err(io::Error::other(error)))),
+            Some(Ok(data)) if !self.json => self.queue.push_back(Step::Event(data)),
+            Some(Ok(data)) => {
+                for piece in data.split_inclusive(|byte| *byte == b'\n') {
+                    self.partial.extend_from_slice(piece);
+                    if piece.ends_with(b"\n") {
+                        self.queue.push_back(Step::Event(self.partial.split().freeze()));
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.shared.state.lock().watches.remove(&self.id);
+    }
+}
