@@ -1,0 +1,191 @@
+//! Schemas for Kubernetes' shared types, with the validation that controller-gen
+//! gives them and k8s-openapi does not. Nothing here knows an API family.
+//!
+//! Use a function as `#[schemars(schema_with = "schema::conditions")]`, on a field
+//! with `#[serde(default, skip_serializing_if = ...)]` if it is optional.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+};
+use schemars::{Schema, SchemaGenerator, json_schema};
+
+const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$";
+const QUANTITY: &str = r"^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$";
+
+/// Standard conditions, merged by `type`.
+pub(crate) fn conditions(generator: &mut SchemaGenerator) -> Schema {
+    let mut list = atomic_conditions(generator);
+    list.insert("x-kubernetes-list-type".into(), "map".into());
+    list.insert("x-kubernetes-list-map-keys".into(), ["type"].into());
+    list
+}
+
+/// Standard conditions in a list that is replaced whole.
+pub(crate) fn atomic_conditions(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "array",
+        "items": {
+            "description": "One aspect of the object's state.",
+            "type": "object",
+            "required": ["lastTransitionTime", "message", "reason", "status", "type"],
+            "properties": {
+                "lastTransitionTime": {
+                    "description": "When the status last changed.",
+                    "type": "string",
+                    "format": "date-time",
+                },
+                "message": {
+                    "description": "Details for people. May be empty.",
+                    "type": "string",
+                    "maxLength": 32768,
+                },
+                "observedGeneration": {
+                    "description": "The generation of the object that this was worked out from.",
+                    "type": "integer",
+                    "format": "int64",
+                    "minimum": 0,
+                },
+                "reason": {
+                    "description": "The cause of the status, as a CamelCase word for programs.",
+                    "type": "string",
+                    "minLength": 1,
+                    "maxLength": 1024,
+                    "pattern": "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$",
+                },
+                "status": {
+                    "description": "Whether the condition holds.",
+                    "type": "string",
+                    "enum": ["True", "False", "Unknown"],
+                },
+                "type": {
+                    "description": "Which aspect this is about.",
+                    "type": "string",
+                    "maxLength": 316,
+                    "pattern": QUALIFIED_NAME,
+                },
+            },
+        },
+    })
+}
+
+/// An `IntOrString`.
+pub(crate) fn int_or_string(_: &mut SchemaGenerator) -> Schema {
+    // kube's derive would strip the types from an `anyOf`, so `conventional` adds it.
+    json_schema!({ "x-kubernetes-int-or-string": true })
+}
+
+/// A `Quantity`.
+pub(crate) fn quantity(generator: &mut SchemaGenerator) -> Schema {
+    let mut schema = int_or_string(generator);
+    schema.insert("pattern".into(), QUANTITY.into());
+    schema
+}
+
+/// A map from resource names to quantities.
+pub(crate) fn resource_list(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "additionalProperties": quantity(generator) })
+}
+
+/// A Service's `LoadBalancerStatus`.
+pub(crate) fn load_balancer_status(_: &mut SchemaGenerator) -> Schema {
+    let port = json_schema!({
+        "type": "object",
+        "required": ["error", "port", "protocol"],
+        "properties": {
+            "error": {
+                "description": "What is wrong with the port, as a CamelCase word.",
+                "type": "string",
+                "maxLength": 316,
+                "pattern": QUALIFIED_NAME,
+            },
+            "port": { "description": "The port's number.", "type": "integer", "format": "int32" },
+            "protocol": { "description": "TCP, UDP or SCTP.", "type": "string", "default": "TCP" },
+        },
+    });
+    json_schema!({
+        "type": "object",
+        "properties": {
+            "ingress": {
+                "description": "Where the load balancer takes traffic.",
+                "type": "array",
+                "x-kubernetes-list-type": "atomic",
+                "items": {
+                    "type": "object",
+                    "properties": {
+                        "hostname": { "description": "Its DNS name.", "type": "string" },
+                        "ip": { "description": "Its IP address.", "type": "string" },
+                        "ipMode": {
+                            "description": "VIP if packets reach nodes with that address, else Proxy.",
+                            "type": "string",
+                        },
+                        "ports": {
+                            "description": "The state of each port.",
+                            "type": "array",
+                            "x-kubernetes-list-type": "atomic",
+                            "items": port,
+                        },
+                    },
+                },
+            },
+        },
+    })
+}
+
+/// A Service's `SessionAffinityConfig`.
+pub(crate) fn session_affinity_config(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "properties": {
+            "clientIP": {
+                "description": "Settings of affinity by client address.",
+                "type": "object",
+                "properties": {
+                    "timeoutSeconds": {
+                        "description": "How long an idle client stays with its endpoint.",
+                        "type": "integer",
+                        "format": "int32",
+                    },
+                },
+            },
+        },
+    })
+}
+
+/// Gives a CRD from kube's derive the conventions of one from controller-gen.
+///
+/// Above all, no field is nullable: the server then drops an explicit `null`
+/// instead of storing it, and applies the default.
+pub(crate) fn conventional(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    let names = &mut crd.spec.names;
+    names.list_kind = Some(format!("{}List", names.kind));
+    for version in &mut crd.spec.versions {
+        version.additional_printer_columns.take_if(|columns| columns.is_empty());
+        let root = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut());
+        let Some(root) = root else { continue };
+        root.title = None;
+        adjust(root);
+        for (name, type_) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")]
+        {
+            root.properties.get_or_insert_default().insert(name.into(), of_type(type_));
+        }
+    }
+    crd
+}
+
+fn adjust(schema: &mut JSONSchemaProps) {
+    schema.nullable = None;
+    if schema.x_kubernetes_int_or_string == Some(true) {
+        schema.any_of = Some(vec![of_type("integer"), of_type("string")]);
+    }
+    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(adjust);
+    if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
+        adjust(item);
+    }
+    if let Some(JSONSchemaPropsOrBool::Schema(value)) = &mut schema.additional_properties {
+        adjust(value);
+    }
+}
+
+fn of_type(type_: &str) -> JSONSchemaProps {
+    JSONSchemaProps { type_: Some(type_.into()), ..Default::default() }
+}
