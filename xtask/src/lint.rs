@@ -1,0 +1,157 @@
+//! `cargo xtask lint`: every check runs, so that one failure hides no other.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::gen_crds;
+use crate::workspace::{self, cargo, find_program};
+
+const CARGO_DENY_VERSION: &str = "0.19.0";
+
+enum Outcome {
+    Passed,
+    Skipped(&'static str),
+}
+
+type Check = fn(&Path) -> Result<Outcome>;
+
+const CHECKS: [(&str, Check); 6] = [
+    ("rustfmt", rustfmt),
+    ("clippy", clippy),
+    ("rustdoc", rustdoc),
+    ("gen-crds --check", crds),
+    ("cargo-deny", deny),
+    ("gofmt and go vet", go),
+];
+
+pub(crate) fn run() -> Result<()> {
+    let root = workspace::root()?;
+    let outcomes = CHECKS.map(|(name, check)| {
+        println!("==> {name}");
+        (name, check(&root))
+    });
+
+    println!("\nSummary:");
+    for (name, outcome) in &outcomes {
+        match outcome {
+            Ok(Outcome::Passed) => println!("  ok      {name}"),
+            Ok(Outcome::Skipped(why)) => println!("  SKIPPED {name}: {why}"),
+            Err(error) => println!("  FAILED  {name}: {error:#}"),
+        }
+    }
+    let failed = outcomes.iter().filter(|(_, outcome)| outcome.is_err()).count();
+    ensure!(failed == 0, "{failed} of {} checks failed", outcomes.len());
+    Ok(())
+}
+
+fn passes(command: &mut Command) -> Result<Outcome> {
+    workspace::run(command).map(|()| Outcome::Passed)
+}
+
+fn rustfmt(root: &Path) -> Result<Outcome> {
+    passes(cargo().current_dir(root).args(["fmt", "--all", "--check"]))
+}
+
+fn clippy(root: &Path) -> Result<Outcome> {
+    let with = |features: &[&str]| {
+        let all = ["clippy", "--workspace", "--all-targets", "--locked"];
+        passes(cargo().current_dir(root).args(all).args(features).args(["--", "-D", "warnings"]))
+    };
+    let outcome = with(&[])?;
+    if has_features(root)? { with(&["--all-features"]) } else { Ok(outcome) }
+}
+
+fn has_features(root: &Path) -> Result<bool> {
+    let args = ["metadata", "--no-deps", "--format-version=1"];
+    let metadata = workspace::output(cargo().current_dir(root).args(args))?;
+    let metadata: Value = serde_json::from_str(&metadata).context("cannot read cargo metadata")?;
+    let packages = metadata["packages"].as_array().context("cargo metadata lists no packages")?;
+    Ok(packages.iter().filter_map(|package| package["features"].as_object()).any(|f| !f.is_empty()))
+}
+
+fn rustdoc(root: &Path) -> Result<Outcome> {
+    let args = ["doc", "--workspace", "--no-deps", "--all-features", "--locked", "--keep-going"];
+    passes(cargo().current_dir(root).args(args).env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+fn crds(root: &Path) -> Result<Outcome> {
+    gen_crds::check(root).map(|()| Outcome::Passed)
+}
+
+fn deny(root: &Path) -> Result<Outcome> {
+    let program = match find_program("cargo-deny") {
+        Some(program) => program,
+        None => install_deny().context("cannot install cargo-deny")?,
+    };
+    let args = ["--locked", "check", "bans", "licenses", "sources"];
+    passes(Command::new(program).current_dir(root).args(args))
+}
+
+fn install_deny() -> Result<PathBuf> {
+    let prefix = workspace::cache_dir()?.join(format!("cargo-deny-{CARGO_DENY_VERSION}"));
+    let program = prefix.join("bin").join(format!("cargo-deny{}", env::consts::EXE_SUFFIX));
+    if program.is_file() {
+        return Ok(program);
+    }
+    println!("installing cargo-deny {CARGO_DENY_VERSION} into {}", prefix.display());
+    if prefix.exists() {
+        // conda refuses the remains of an interrupted installation.
+        fs::remove_dir_all(&prefix)
+            .with_context(|| format!("cannot clear {}", prefix.display()))?;
+    }
+    match ["micromamba", "mamba", "conda"].into_iter().find_map(find_program) {
+        Some(conda) => workspace::run(
+            Command::new(conda)
+                .args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"])
+                .arg("--prefix")
+                .arg(&prefix)
+                .arg(format!("cargo-deny=={CARGO_DENY_VERSION}")),
+        )?,
+        None => workspace::run(
+            cargo()
+                .args(["install", "cargo-deny", "--locked", "--version", CARGO_DENY_VERSION])
+                .arg("--root")
+                .arg(&prefix),
+        )?,
+    }
+    Ok(program)
+}
+
+fn go(root: &Path) -> Result<Outcome> {
+    let modules = go_modules(&root.join("bench"))?;
+    if modules.is_empty() {
+        return Ok(Outcome::Skipped("bench/ holds no Go module"));
+    }
+    let (Some(go), Some(gofmt)) = (find_program("go"), find_program("gofmt")) else {
+        let why = "go or gofmt is not on the PATH";
+        ensure!(env::var_os("CI").is_none_or(|ci| ci.is_empty()), "{why}, and CI is set");
+        return Ok(Outcome::Skipped(why));
+    };
+    for module in modules {
+        let unformatted = workspace::output(Command::new(&gofmt).arg("-l").arg(&module))?;
+        ensure!(unformatted.is_empty(), "run `gofmt -w` on {}", unformatted.trim_end());
+        workspace::run(Command::new(&go).current_dir(&module).args(["vet", "./..."]))?;
+    }
+    Ok(Outcome::Passed)
+}
+
+fn go_modules(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut modules = Vec::new();
+    if !dir.is_dir() || dir.ends_with("target") {
+        return Ok(modules);
+    }
+    for entry in fs::read_dir(dir).with_context(|| format!("cannot list {}", dir.display()))? {
+        let entry = entry?;
+        if entry.file_name() == "go.mod" {
+            modules.push(dir.to_owned());
+        } else if entry.file_type()?.is_dir() {
+            modules.extend(go_modules(&entry.path())?);
+        }
+    }
+    modules.sort();
+    Ok(modules)
+}

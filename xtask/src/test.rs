@@ -1,0 +1,98 @@
+//! `cargo xtask test`: every test in the workspace, then a summary.
+
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::workspace;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Passed on to `cargo test`, such as a part of a test's name
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    cargo_args: Vec<OsString>,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let started = Instant::now();
+    let mut cargo = workspace::cargo()
+        .current_dir(workspace::root()?)
+        .args(["test", "--workspace", "--all-features", "--locked", "--no-fail-fast"])
+        .args(&args.cargo_args)
+        .stdout(Stdio::piped())
+        .spawn()
+        .context("cannot run cargo test")?;
+
+    let mut summary = Summary::default();
+    let stdout = cargo.stdout.take().context("cargo test has no output")?;
+    for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
+        let line = String::from_utf8_lossy(&line);
+        println!("{line}");
+        summary.read(&line);
+    }
+    let status = cargo.wait().context("cannot wait for cargo test")?;
+
+    let Summary { passed, failed, ignored, failures } = summary;
+    let seconds = started.elapsed().as_secs();
+    println!("\nSummary: {passed} passed, {failed} failed, {ignored} ignored, in {seconds} s");
+    for name in failures {
+        println!("  FAILED {name}");
+    }
+    if std::env::var_os("KUBE_MANAGER_CORPUS").is_none_or(|dir| dir.is_empty()) {
+        println!("  not compared with upstream's CRDs: KUBE_MANAGER_CORPUS is not set");
+    }
+    ensure!(status.success(), "cargo test ended with {status}");
+    ensure!(passed > 0, "no test ran");
+    Ok(())
+}
+
+/// Totals over all test binaries.
+#[derive(Debug, Default, PartialEq)]
+struct Summary {
+    passed: u64,
+    failed: u64,
+    ignored: u64,
+    failures: Vec<String>,
+}
+
+impl Summary {
+    fn read(&mut self, line: &str) {
+        if let Some(counts) = line.strip_prefix("test result: ") {
+            let words: Vec<&str> = counts.split(' ').collect();
+            for [count, what] in words.array_windows() {
+                let Ok(count) = count.parse::<u64>() else { continue };
+                match *what {
+                    "passed;" => self.passed += count,
+                    "failed;" => self.failed += count,
+                    "ignored;" => self.ignored += count,
+                    _ => {}
+                }
+            }
+        } else if let Some(test) = line.strip_prefix("test ") {
+            self.failures.extend(test.strip_suffix(" ... FAILED").map(str::to_owned));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn totals_add_up_over_binaries() {
+        let mut summary = Summary::default();
+        for line in [
+            "test a::b ... ok",
+            "test a::c ... FAILED",
+            "test result: FAILED. 1 passed; 1 failed; 2 ignored; 0 measured; 9 filtered out",
+            "test result: ok. 4 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out",
+        ] {
+            summary.read(line);
+        }
+        let failures = vec!["a::c".to_owned()];
+        assert_eq!(summary, Summary { passed: 5, failed: 1, ignored: 2, failures });
+    }
+}
