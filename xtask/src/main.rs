@@ -1,2 +1,41 @@
-//! Development commands.
-fn main() {}
+//! Development commands, run as `cargo xtask <command>`.
+
+mod bench;
+mod gen_crds;
+mod lint;
+mod test;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Development commands of kube-manager. Each does its own set-up.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Command {
+    /// Measure one operator on kube-manager, controller-runtime and plain kube-rs
+    Bench(bench::Args),
+    /// Write the CRDs under deploy/ from the Rust types
+    GenCrds(gen_crds::Args),
+    /// Run rustfmt, clippy, rustdoc, the CRD check, cargo-deny and Go's linters
+    Lint,
+    /// Run every test in the workspace, doctests included
+    Test(test::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Bench(args) => bench::run(&args),
+        Command::GenCrds(args) => gen_crds::run(&args),
+        Command::Lint => lint::run(),
+        Command::Test(args) => test::run(&args),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
