@@ -1,1 +1,63 @@
-//! Kubernetes clusters for kube-manager: clients, a compact cache and writes that skip no-ops.
+//! Kubernetes clusters for [kube-manager]: a client that notices dead connections,
+//! a compact cache that shows our own writes, and writes that skip what is already so.
+//!
+//! Operators get all of this through the `kube-manager` crate. It also works alone:
+//!
+//! ```no_run
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use kube::ResourceExt;
+//! use kube_manager_cluster::Cluster;
+//!
+//! # async fn example() -> kube_manager_cluster::Result<()> {
+//! let home = Cluster::infer().await?.in_namespace("shop");
+//! let maps = home.watch::<ConfigMap>();
+//!
+//! for map in maps.list().await?.readable() {
+//!     // Sends a patch only for those that lack the label.
+//!     home.edit(&map, |map| drop(map.labels_mut().insert("team".into(), "shop".into()))).await?;
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! [kube-manager]: https://docs.rs/kube-manager
+
+mod cache;
+mod change;
+mod cluster;
+mod conditions;
+mod config;
+mod discovery;
+mod error;
+mod events;
+mod fence;
+#[doc(hidden)]
+pub mod internal;
+mod key;
+mod kind;
+mod list;
+mod owner;
+mod pool;
+mod read;
+mod recent;
+mod scope;
+#[cfg(test)]
+mod testing;
+mod transport;
+mod watch;
+mod write;
+
+pub use self::{
+    change::Change,
+    cluster::Cluster,
+    conditions::Assessment,
+    config::ClusterConfig,
+    error::{Error, ErrorKind, Result},
+    events::Event,
+    key::Key,
+    kind::{Kind, Object},
+    list::List,
+    owner::Owned,
+    pool::{Pool, PoolBuilder},
+    watch::{Index, Watch},
+    write::{Effect, Verdict, Written},
+};

@@ -1,0 +1,120 @@
+//! A cluster's watches, and how our own writes reach them.
+
+mod frames;
+mod informer;
+mod objects;
+mod packed;
+mod postings;
+mod selection;
+mod store;
+mod stored;
+mod sync;
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::RwLock;
+use tokio_util::task::AbortOnDropHandle;
+
+pub use self::informer::WatchStatus;
+pub(crate) use self::{
+    informer::{Informer, Listener, Lookup},
+    postings::Indexer,
+    selection::{Selection, has_labels},
+    store::{Delta, Tick},
+    stored::{Intake, Stored, unreadable},
+    sync::list,
+};
+use crate::{Key, Kind, transport::Transport, write::FieldManagers};
+
+/// The watches that someone holds, at most one for each [`Selection`].
+#[derive(Default)]
+pub(crate) struct Cache {
+    watches: RwLock<Vec<Entry>>,
+}
+
+struct Entry {
+    selection: Selection,
+    running: Weak<Running>,
+}
+
+/// A watch, which runs until the last of these is dropped.
+pub(crate) struct Running {
+    pub(crate) informer: Arc<Informer>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Cache {
+    pub(crate) fn start(
+        &self,
+        selection: &Selection,
+        transport: &Arc<Transport>,
+        managers: &Arc<FieldManagers>,
+    ) -> Arc<Running> {
+        let mut watches = self.watches.write();
+        watches.retain(|entry| entry.running.strong_count() > 0);
+        let mut same = watches.iter().filter(|entry| entry.selection == *selection);
+        if let Some(running) = same.find_map(|entry| entry.running.upgrade()) {
+            return running;
+        }
+        let informer = Arc::new(Informer::new(transport.cluster.clone(), selection.clone()));
+        let intake = Intake::many(&selection.kind, managers);
+        let syncer = sync::Syncer::new(informer.clone(), transport.clone(), intake);
+        let task = AbortOnDropHandle::new(tokio::spawn(syncer.run()));
+        let running = Arc::new(Running { informer, _task: task });
+        watches.push(Entry { selection: selection.clone(), running: Arc::downgrade(&running) });
+        running
+    }
+
+    pub(crate) fn select(&self, wanted: impl Fn(&Selection) -> bool) -> Vec<Arc<Running>> {
+        let watches = self.watches.read();
+        let wanted = watches.iter().filter(|entry| wanted(&entry.selection));
+        wanted.filter_map(|entry| entry.running.upgrade()).collect()
+    }
+
+    /// The watches that can hold `key`, under any version of its kind.
+    fn holding(&self, kind: &Kind, key: &Key) -> Vec<Arc<Running>> {
+        self.select(|watch| watch.kind.same_resource(kind) && watch.spans(key.namespace()))
+    }
+
+    /// Records the answer to a write.
+    pub(crate) fn learn(&self, kind: &Kind, object: &Arc<Stored>) {
+        for watch in self.holding(kind, &object.key) {
+            if watch.informer.selection.kind == *kind {
+                watch.informer.learn(object);
+            } else {
+                // Only the server can convert the answer to this watch's version.
+                watch.informer.doubt(&object.key);
+            }
+        }
+    }
+
+    pub(crate) fn learn_gone(&self, kind: &Kind, last: &Stored) {
+        self.holding(kind, &last.key).iter().for_each(|watch| watch.informer.learn_gone(last));
+    }
+
+    /// A write's outcome is unknown. An empty name stands for one that the server was to generate.
+    pub(crate) fn doubt(&self, kind: &Kind, key: &Key) {
+        self.holding(kind, key).iter().for_each(|watch| watch.informer.doubt(key));
+    }
+
+    /// Runs a live read of one object, and lets every watch that can hold it learn the answer.
+    pub(crate) async fn refresh<E>(
+        &self,
+        kind: &Kind,
+        key: &Key,
+        read: impl Future<Output = Result<Option<Arc<Stored>>, E>>,
+    ) -> Result<Option<Arc<Stored>>, E> {
+        let watches = self.select(|watch| watch.kind == *kind && watch.spans(key.namespace()));
+        let before: Vec<_> = watches.iter().map(|w| w.informer.begin_live_read(key)).collect();
+        let answer = read.await?;
+        for (watch, (began, refuted)) in watches.iter().zip(before) {
+            match (&answer, refuted) {
+                (Some(object), _) => watch.informer.learn(object),
+                (None, Some(refuted)) => watch.informer.learn_gone(&refuted),
+                (None, None) => {}
+            }
+            watch.informer.end_live_read(key, began);
+        }
+        Ok(answer)
+    }
+}

@@ -1,0 +1,280 @@
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{DEPTH_LIMIT, Packed, dictionary::Dictionary, read::Reader, tag};
+
+/// Writes tapes. Those from one packer share its dictionary.
+#[derive(Default)]
+pub(crate) struct Packer {
+    tape: Vec<u8>,
+    text: String,
+    dictionary: Option<Dictionary>,
+    too_deep: bool,
+}
+
+/// Scratch space beyond this is given back, so that one huge object is not paid for for ever.
+const SCRATCH_LIMIT: usize = 64 << 10;
+
+impl Packer {
+    /// A packer for many similar objects. The default one has no dictionary.
+    pub(crate) fn sharing() -> Self {
+        Self { dictionary: Some(Dictionary::new()), ..Self::default() }
+    }
+
+    pub(crate) fn dictionary_bytes(&self) -> usize {
+        self.dictionary.as_ref().map_or(0, |dictionary| dictionary.bytes)
+    }
+
+    pub(crate) fn pack<'de, D: Deserializer<'de>>(&mut self, value: D) -> Result<Packed, D::Error> {
+        self.begin();
+        ValueSeed { packer: self, depth: 0 }.deserialize(value)?;
+        Ok(self.finish())
+    }
+
+    /// The same value on this packer's dictionary.
+    pub(crate) fn repack(&mut self, old: &Packed) -> Option<Packed> {
+        let new = self.pack(&mut Reader::new(old)).ok()?;
+        Some(Packed { too_deep: old.too_deep, ..new })
+    }
+
+    fn begin(&mut self) {
+        self.tape.clear();
+        self.text.clear();
+        self.too_deep = false;
+        if let Some(dictionary) = &mut self.dictionary {
+            dictionary.next_object();
+        }
+    }
+
+    fn finish(&mut self) -> Packed {
+        let packed = Packed {
+            tape: self.tape.as_slice().into(),
+            text: self.text.as_str().into(),
+            words: self.dictionary.as_ref().map(|dictionary| dictionary.words.clone()),
+            too_deep: self.too_deep,
+        };
+        if self.tape.capacity() + self.text.capacity() > SCRATCH_LIMIT {
+            (self.tape, self.text) = Default::default();
+        }
+        packed
+    }
+
+    fn number(&mut self, tag: u8, mut number: u64) {
+        self.tape.push(tag);
+        while number >= 0x80 {
+            self.tape.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.tape.push(number as u8);
+    }
+
+    fn string(&mut self, string: &str) {
+        match self.dictionary.as_mut().and_then(|dictionary| dictionary.number(string)) {
+            Some(number) => match u8::try_from(number + u32::from(tag::FIRST_WORD)) {
+                Ok(byte) => self.tape.push(byte),
+                Err(_) => self.number(tag::WORD, number.into()),
+            },
+            None => {
+                self.number(tag::LITERAL, string.len() as u64);
+                self.text.push_str(string);
+            }
+        }
+    }
+}
+
+/// Packs any value.
+struct ValueSeed<'a> {
+    packer: &'a mut Packer,
+    depth: u8,
+}
+
+impl ValueSeed<'_> {
+    fn child(&mut self) -> ValueSeed<'_> {
+        ValueSeed { packer: self.packer, depth: self.depth + 1 }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for ValueSeed<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, value: D) -> Result<(), D::Error> {
+        if self.depth <= DEPTH_LIMIT {
+            return value.deserialize_any(self);
+        }
+        // Skipping does not recurse, so the objects after this one can still be read.
+        self.packer.too_deep = true;
+        self.packer.tape.push(tag::NULL);
+        value.deserialize_ignored_any(IgnoredAny).map(drop)
+    }
+}
+
+impl<'de> Visitor<'de> for ValueSeed<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        self.packer.tape.push(tag::NULL);
+        Ok(())
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<(), E> {
+        self.packer.tape.push(if value { tag::TRUE } else { tag::FALSE });
+        Ok(())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<(), E> {
+        self.packer.number(tag::UNSIGNED, value);
+        Ok(())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<(), E> {
+        match u64::try_from(value) {
+            Ok(value) => self.packer.number(tag::UNSIGNED, value),
+            Err(_) => self.packer.number(tag::NEGATIVE, !value as u64),
+        }
+        Ok(())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<(), E> {
+        self.packer.number(tag::FLOAT, value.to_bits());
+        Ok(())
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<(), E> {
+        self.packer.string(value);
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
+        self.packer.tape.extend([tag::SEQUENCE, 0]);
+        let length_at = self.packer.tape.len() - 1;
+        while items.next_element_seed(self.child())?.is_some() {
+            self.packer.tape[length_at] = self.packer.tape[length_at].saturating_add(1);
+        }
+        self.packer.tape.push(tag::END);
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
+        self.packer.tape.push(tag::MAP);
+        while entries.next_key_seed(ValueSeed { packer: self.packer, depth: 0 })?.is_some() {
+            entries.next_value_seed(self.child())?;
+        }
+        self.packer.tape.push(tag::END);
+        Ok(())
+    }
+}
+
+/// Packs a Kubernetes object out of JSON text, and hands back its `managedFields` unpacked.
+///
+/// It writes `apiVersion` and `kind` itself: list items lack them, and
+/// metadata-only answers carry those of `PartialObjectMetadata`.
+pub(crate) struct ObjectSeed<'a> {
+    pub(crate) packer: &'a mut Packer,
+    pub(crate) api_version: &'a str,
+    pub(crate) kind: &'a str,
+}
+
+impl<'de> DeserializeSeed<'de> for ObjectSeed<'_> {
+    type Value = (Packed, Option<&'de RawValue>);
+
+    fn deserialize<D: Deserializer<'de>>(self, object: D) -> Result<Self::Value, D::Error> {
+        object.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for ObjectSeed<'_> {
+    type Value = (Packed, Option<&'de RawValue>);
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a Kubernetes object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let Self { packer, api_version, kind } = self;
+        packer.begin();
+        packer.tape.push(tag::MAP);
+        for string in ["apiVersion", api_version, "kind", kind] {
+            packer.string(string);
+        }
+        let mut managed_fields = None;
+        let names = &["metadata", "apiVersion", "kind"];
+        while let Some(special) = entries.next_key_seed(KeySeed { packer, names })? {
+            match special {
+                Some("metadata") => managed_fields = entries.next_value_seed(Metadata(packer))?,
+                Some(_) => drop(entries.next_value::<IgnoredAny>()?),
+                None => entries.next_value_seed(ValueSeed { packer, depth: 1 })?,
+            }
+        }
+        packer.tape.push(tag::END);
+        Ok((packer.finish(), managed_fields))
+    }
+}
+
+struct Metadata<'a>(&'a mut Packer);
+
+impl<'de> DeserializeSeed<'de> for Metadata<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn deserialize<D: Deserializer<'de>>(self, metadata: D) -> Result<Self::Value, D::Error> {
+        metadata.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Metadata<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("object metadata")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let (packer, names) = (self.0, &["managedFields"]);
+        packer.string("metadata");
+        packer.tape.push(tag::MAP);
+        let mut managed_fields = None;
+        while let Some(special) = entries.next_key_seed(KeySeed { packer, names })? {
+            match special {
+                Some(_) => managed_fields = Some(entries.next_value()?),
+                None => entries.next_value_seed(ValueSeed { packer, depth: 2 })?,
+            }
+        }
+        packer.tape.push(tag::END);
+        Ok(managed_fields)
+    }
+}
+
+/// Packs a key, unless it is one of `names`: that one it returns instead.
+struct KeySeed<'a> {
+    packer: &'a mut Packer,
+    names: &'static [&'static str],
+}
+
+impl<'de> DeserializeSeed<'de> for KeySeed<'_> {
+    type Value = Option<&'static str>;
+
+    fn deserialize<D: Deserializer<'de>>(self, key: D) -> Result<Self::Value, D::Error> {
+        key.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for KeySeed<'_> {
+    type Value = Option<&'static str>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E: de::Error>(self, key: &str) -> Result<Self::Value, E> {
+        let special = self.names.iter().copied().find(|name| *name == key);
+        if special.is_none() {
+            self.packer.string(key);
+        }
+        Ok(special)
+    }
+}

@@ -1,0 +1,74 @@
+use std::{collections::BTreeMap, fmt::Write, sync::Arc};
+
+use kube::core::{Selector, SelectorExt};
+use serde_json::Value;
+
+use super::Stored;
+use crate::{Kind, kind::escape};
+
+/// Which objects a watch or a list asks for, and in what form.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Selection {
+    pub(crate) kind: Kind,
+    pub(crate) namespace: Option<Arc<str>>,
+    pub(crate) labels: Selector,
+    /// Fields that must have these values.
+    pub(crate) fields: BTreeMap<String, String>,
+    pub(crate) metadata_only: bool,
+}
+
+impl Selection {
+    pub(crate) fn is_filtered(&self) -> bool {
+        !self.labels.selects_all() || !self.fields.is_empty()
+    }
+
+    /// Whether every object in `namespace` (or in all of them) is within the scope.
+    pub(crate) fn spans(&self, namespace: Option<&str>) -> bool {
+        self.namespace.as_deref().is_none_or(|ours| Some(ours) == namespace)
+    }
+
+    /// Whether the server would send this object.
+    pub(crate) fn matches(&self, object: &Stored) -> bool {
+        let field_matches = |(path, wanted): (&String, &String)| {
+            match object.body.field(&path.split('.').collect::<Vec<_>>()) {
+                Some(Value::String(value)) => value == *wanted,
+                // The server compares the zero value of a field that JSON omits.
+                None | Some(Value::Null) => matches!(wanted.as_str(), "" | "false" | "0"),
+                Some(value) => wanted.parse::<Value>().is_ok_and(|wanted| wanted == value),
+            }
+        };
+        self.spans(object.key.namespace())
+            && has_labels(object, &self.labels)
+            && self.fields.iter().all(field_matches)
+    }
+
+    /// The collection's path and selectors, ready for more query parameters.
+    pub(crate) fn url(&self) -> String {
+        let mut url = self.kind.collection_path(self.namespace.as_deref()) + "?";
+        if !self.labels.selects_all() {
+            let _ = write!(url, "labelSelector={}&", escape(&self.labels.to_string()));
+        }
+        if !self.fields.is_empty() {
+            let _ = write!(url, "fieldSelector={}&", escape(&self.field_selector()));
+        }
+        url
+    }
+
+    /// The selectors as a person would write them.
+    pub(crate) fn selectors(&self) -> String {
+        let both = [self.labels.to_string(), self.field_selector()];
+        both.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(",")
+    }
+
+    fn field_selector(&self) -> String {
+        let terms = self.fields.iter().map(|(path, value)| {
+            let value = value.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+            format!("{path}={value}")
+        });
+        terms.collect::<Vec<_>>().join(",")
+    }
+}
+
+pub(crate) fn has_labels(object: &Stored, selector: &Selector) -> bool {
+    selector.selects_all() || selector.matches(&object.meta("labels").unwrap_or_default())
+}

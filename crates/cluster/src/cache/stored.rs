@@ -1,0 +1,148 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, de::DeserializeSeed};
+use serde_json::{Value, json, value::RawValue};
+
+use super::packed::{ObjectSeed, Packed, Packer};
+use crate::{Error, ErrorKind, Key, Kind, Result, write::FieldManagers};
+
+/// An object as the cache holds it: packed, with the little metadata that the cache itself needs.
+pub(crate) struct Stored {
+    pub(crate) key: Key,
+    pub(crate) uid: Box<str>,
+    /// The resource version. Zero if it is no number, and so cannot be ordered.
+    pub(crate) version: u64,
+    pub(crate) generation: i64,
+    pub(crate) terminating: bool,
+    pub(crate) body: Packed,
+    /// The `managedFields` entries of our field managers alone.
+    pub(crate) managed: Option<Box<Packed>>,
+}
+
+impl Stored {
+    pub(crate) fn decode<'a, K: Deserialize<'a>>(&'a self, kind: &Kind) -> Result<K> {
+        self.body.decode().map_err(|cause| {
+            Error::new(
+                ErrorKind::Undecodable,
+                format!("{kind} {} does not decode: {cause}", self.key),
+            )
+        })
+    }
+
+    pub(crate) fn meta<'a, T: Deserialize<'a>>(&'a self, field: &str) -> Option<T> {
+        self.body.field(&["metadata", field])
+    }
+
+    pub(crate) fn same_revision(&self, other: &Self) -> bool {
+        self.version != 0 && self.version == other.version && self.uid == other.uid
+    }
+
+    /// The object on another dictionary.
+    pub(super) fn repacked(&self, packer: &mut Packer) -> Option<Self> {
+        let managed = match &self.managed {
+            Some(managed) => Some(Box::new(packer.repack(managed)?)),
+            None => None,
+        };
+        Some(self.with_body(packer.repack(&self.body)?, managed))
+    }
+
+    /// The object as a metadata-only watch would deliver it.
+    pub(super) fn metadata_only(&self, kind: &Kind) -> Option<Self> {
+        let metadata: Value = self.body.field(&["metadata"])?;
+        let body =
+            json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata});
+        Some(self.with_body(Packer::default().pack(body).ok()?, None))
+    }
+
+    fn with_body(&self, body: Packed, managed: Option<Box<Packed>>) -> Self {
+        Self { key: self.key.clone(), uid: self.uid.clone(), body, managed, ..*self }
+    }
+}
+
+/// Turns the JSON of one kind's objects into [`Stored`].
+pub(crate) struct Intake {
+    pub(super) packer: Packer,
+    api_version: String,
+    kind: Kind,
+    managers: Arc<FieldManagers>,
+}
+
+impl Intake {
+    /// Reads a single object, such as the answer to a write.
+    pub(crate) fn one(kind: &Kind, managers: &Arc<FieldManagers>, json: &[u8]) -> Result<Stored> {
+        Self::new(kind, managers, Packer::default())
+            .deserialize(&mut serde_json::Deserializer::from_slice(json))
+            .map_err(unreadable)
+    }
+
+    pub(crate) fn many(kind: &Kind, managers: &Arc<FieldManagers>) -> Self {
+        Self::new(kind, managers, Packer::sharing())
+    }
+
+    fn new(kind: &Kind, managers: &Arc<FieldManagers>, packer: Packer) -> Self {
+        let (kind, managers) = (kind.clone(), managers.clone());
+        Self { packer, api_version: kind.api_version(), kind, managers }
+    }
+
+    fn our_entries(&mut self, all: &RawValue) -> Option<Box<Packed>> {
+        #[derive(Deserialize)]
+        struct Entry {
+            #[serde(default)]
+            manager: String,
+            #[serde(default)]
+            operation: String,
+        }
+        if !self.managers.may_appear_in(all.get()) {
+            return None;
+        }
+        let ours: Vec<&str> = serde_json::from_str::<Vec<&RawValue>>(all.get())
+            .ok()?
+            .into_iter()
+            .map(RawValue::get)
+            .filter(|entry| {
+                serde_json::from_str(entry)
+                    .is_ok_and(|e: Entry| self.managers.role(&e.manager, &e.operation).is_some())
+            })
+            .collect();
+        if ours.is_empty() {
+            return None;
+        }
+        let ours = format!("[{}]", ours.join(","));
+        self.packer.pack(&mut serde_json::Deserializer::from_str(&ours)).ok().map(Box::new)
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Intake {
+    type Value = Stored;
+
+    fn deserialize<D: serde::Deserializer<'de>>(self, object: D) -> Result<Stored, D::Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Meta<'a> {
+            name: &'a str,
+            namespace: &'a str,
+            uid: &'a str,
+            resource_version: &'a str,
+            generation: i64,
+            deletion_timestamp: Option<&'a str>,
+        }
+        let Intake { packer, api_version, kind, .. } = self;
+        let (body, managed) =
+            ObjectSeed { packer, api_version, kind: kind.name() }.deserialize(object)?;
+        let meta: Meta<'_> = body.field(&["metadata"]).unwrap_or_default();
+        Ok(Stored {
+            key: Key::new(meta.namespace, meta.name),
+            uid: meta.uid.into(),
+            version: meta.resource_version.parse().unwrap_or(0),
+            generation: meta.generation,
+            terminating: meta.deletion_timestamp.is_some(),
+            managed: managed.and_then(|all| self.our_entries(all)),
+            body,
+        })
+    }
+}
+
+/// serde_json's own message may quote what it read.
+pub(crate) fn unreadable(cause: serde_json::Error) -> Error {
+    Error::unavailable(format!("the server's answer is malformed ({:?} error)", cause.classify()))
+}

@@ -1,0 +1,282 @@
+//! The list-and-watch loop that keeps an [`Informer`] current.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::Method;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use kube::core::Status;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    Informer, Intake, Selection, Stored,
+    frames::{EventReader, EventType, PageReader},
+    objects::Objects,
+    packed::Packer,
+};
+use crate::{
+    Error, ErrorKind, Result,
+    error::chain,
+    kind::escape,
+    transport::{JSON, Terms, Transport, request},
+};
+
+const PAGE_SIZE: u32 = 500;
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+
+const FIRST_PAUSE: Duration = Duration::from_millis(800);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// A missing CRD or role costs the server little, and whoever mends it is waiting.
+const LONGEST_PAUSE_WHEN_REFUSED: Duration = Duration::from_secs(10);
+/// A watch that lasted this long was healthy, and its end is no reason to back off.
+const HEALTHY_AFTER: Duration = Duration::from_secs(5);
+/// Growth of the dictionary, per object and overall, below which it is never rebuilt.
+const SLACK_PER_OBJECT: usize = 64;
+const SLACK: usize = 128 << 10;
+
+pub(super) struct Syncer {
+    informer: Arc<Informer>,
+    transport: Arc<Transport>,
+    intake: Intake,
+    /// Where the next watch starts. `None` calls for a list.
+    version: Option<String>,
+    /// Once a list has outlived its continue token, paging may never finish.
+    paged: bool,
+    /// The dictionary's size beyond which it is mostly strings that no object has any more.
+    dictionary_limit: usize,
+}
+
+impl Syncer {
+    pub(super) fn new(informer: Arc<Informer>, transport: Arc<Transport>, intake: Intake) -> Self {
+        Self { informer, transport, intake, version: None, paged: true, dictionary_limit: 0 }
+    }
+
+    pub(super) async fn run(mut self) {
+        let transport = self.transport.clone();
+        if let Err(closed) = transport.while_open(self.keep_current()).await {
+            self.informer.abandon(self.named("watch", closed));
+        }
+    }
+
+    async fn keep_current(&mut self) {
+        let mut pause = Duration::ZERO;
+        loop {
+            let outcome = match self.version.clone() {
+                None => match self.list().await {
+                    Ok(()) => continue,
+                    Err(error) => Err(self.named("list", error)),
+                },
+                Some(version) => {
+                    let started = Instant::now();
+                    let outcome = self.watch(&version).await;
+                    if started.elapsed() >= HEALTHY_AFTER {
+                        pause = Duration::ZERO;
+                    }
+                    if outcome.is_ok() && self.version.is_none() {
+                        continue;
+                    }
+                    outcome.map_err(|error| self.named("watch", error))
+                }
+            };
+            let longest = outcome.err().map_or(LONGEST_PAUSE, |error| self.fail(error));
+            sleep(pause.min(longest).mul_f32(0.5 + fastrand::f32() / 2.0)).await;
+            pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        }
+    }
+
+    /// Records a failure, and returns the longest pause that suits it.
+    fn fail(&mut self, error: Error) -> Duration {
+        // 504 is the answer to a version from the future, as after a restore of etcd.
+        if matches!(error.code(), Some(410 | 504)) {
+            let was_watching = self.version.take().is_some();
+            if was_watching {
+                tracing::debug!("{error}; listing again");
+                return LONGEST_PAUSE;
+            }
+            self.paged &= error.code() != Some(410);
+        }
+        let refused = matches!(error.code(), Some(403 | 404));
+        let mut state = self.informer.state();
+        if refused {
+            // This can last for days, so the store must not pass for current.
+            (self.version, state.listed) = (None, None);
+        }
+        if state.failure.as_ref().is_none_or(|last| last.to_string() != error.to_string()) {
+            tracing::warn!("{error}");
+        }
+        state.failure = Some(error);
+        state.failures += 1;
+        self.informer.progress.notify_waiters();
+        if refused { LONGEST_PAUSE_WHEN_REFUSED } else { LONGEST_PAUSE }
+    }
+
+    fn named(&self, verb: &str, error: Error) -> Error {
+        let Informer { selection, cluster, .. } = &*self.informer;
+        error.during(format_args!("cannot {verb} {} in cluster {cluster}", selection.kind))
+    }
+
+    async fn list(&mut self) -> Result<()> {
+        let Self { informer, transport, intake, paged, .. } = self;
+        let (began_at, began) = (Instant::now(), informer.state().store.tick());
+        let mut listed = Objects::default();
+        let version = list(transport, &informer.selection, intake, *paged, |object| {
+            // Keeping the unchanged ones is what stops a relist from doubling the memory.
+            let old = informer.state().store.watched().get(&object.key).cloned();
+            let old = old.filter(|old| old.same_revision(&object));
+            listed.insert(old.unwrap_or_else(|| Arc::new(object)));
+        })
+        .await?;
+
+        let mut first = false;
+        informer.update(|state| {
+            first = state.lists == 0;
+            state.lists += 1;
+            state.listed = Some(began_at);
+            let mut deltas = state.store.replace(listed, version.parse().unwrap_or(0), began);
+            deltas.iter_mut().for_each(|delta| delta.replayed = first);
+            deltas
+        });
+        informer.progress.notify_waiters();
+        (self.version, self.paged) = (Some(version), true);
+        if first {
+            self.reset_dictionary_limit();
+        }
+        self.compact().await;
+        Ok(())
+    }
+
+    /// Watches until the stream ends, or until a reader needs a new list.
+    async fn watch(&mut self, version: &str) -> Result<()> {
+        let informer = self.informer.clone();
+        let relist_wanted = async {
+            while informer.state().is_fresh_enough() {
+                informer.relist.notified().await;
+            }
+        };
+        // The spread keeps many watches from reconnecting together.
+        let lifetime = Duration::from_secs(fastrand::u64(300..600));
+        // Should a proxy swallow the end of the stream, this ends it anyway.
+        let events = timeout(lifetime + Duration::from_secs(30), self.events(version, lifetime));
+        tokio::select! {
+            biased;
+            () = relist_wanted => {}
+            outcome = events => return outcome.unwrap_or(Ok(())),
+        }
+        self.version = None;
+        Ok(())
+    }
+
+    async fn events(&mut self, version: &str, lifetime: Duration) -> Result<()> {
+        let selection = &self.informer.selection;
+        let url = format!(
+            "{}watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
+            selection.url(),
+            lifetime.as_secs(),
+            escape(version),
+        );
+        let accept = if selection.metadata_only { METADATA } else { JSON };
+        let mut body =
+            self.transport.open(request(Method::GET, &url, accept)?, Terms::default()).await?;
+        if self.informer.state().failure.take().is_some() {
+            let cluster = &*self.informer.cluster;
+            tracing::info!(cluster, "the watch of {} works now", selection.kind);
+        }
+
+        let mut reader = EventReader::default();
+        while let Some(chunk) = next_chunk(&mut body).await? {
+            reader.push(&chunk)?;
+            while let Some((what, object)) = reader.next(&mut self.intake)? {
+                self.take_event(what, object)?;
+            }
+            self.compact().await;
+        }
+        Ok(())
+    }
+
+    fn take_event(&mut self, what: EventType, object: Stored) -> Result<()> {
+        if what == EventType::Error {
+            let status: Status = object.body.decode().map_err(Error::unavailable)?;
+            return Err(Error::from_status(status, false));
+        }
+        if let Some((reached, version)) = self.version.as_mut().zip(object.meta("resourceVersion"))
+        {
+            str::clone_into(version, reached);
+        }
+        match what {
+            EventType::Deleted => self.informer.update(|state| [state.store.remove(object.into())]),
+            EventType::Bookmark => self.informer.update(|state| {
+                state.store.bookmark(object.version);
+                []
+            }),
+            _ => self.informer.update(|state| [state.store.put(object.into())]),
+        }
+        Ok(())
+    }
+
+    /// Moves every object to a new dictionary once the old one has doubled,
+    /// which frees the strings of objects long gone.
+    async fn compact(&mut self) {
+        if self.intake.packer.dictionary_bytes() <= self.dictionary_limit {
+            return;
+        }
+        self.intake.packer = Packer::sharing();
+        let mut objects: Vec<_> =
+            self.informer.state().store.watched().iter(None).cloned().collect();
+        // Objects of one workload have neighbouring names, and share strings only if seen together.
+        objects.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+        for object in objects {
+            if let Some(repacked) = object.repacked(&mut self.intake.packer) {
+                self.informer.state().store.exchange(repacked.into());
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        self.reset_dictionary_limit();
+    }
+
+    fn reset_dictionary_limit(&mut self) {
+        let objects = self.informer.state().store.watched().len();
+        self.dictionary_limit =
+            2 * self.intake.packer.dictionary_bytes() + SLACK + SLACK_PER_OBJECT * objects;
+    }
+}
+
+/// Hands each object of a consistent list to `item`, and returns the list's version.
+///
+/// It never asks for a version: another kind's would time out on a quiet kind,
+/// and "any" may be older than what we have seen.
+pub(crate) async fn list(
+    transport: &Transport,
+    selection: &Selection,
+    intake: &mut Intake,
+    paged: bool,
+    mut item: impl FnMut(Stored),
+) -> Result<String> {
+    let accept = if selection.metadata_only { METADATA_LIST } else { JSON };
+    let first = format!("{}limit={}", selection.url(), if paged { PAGE_SIZE } else { 0 });
+    let mut url = first.clone();
+    loop {
+        let mut body = transport
+            .open(request(Method::GET, &url, accept)?, Terms::default())
+            .await
+            .map_err(|error| match error.kind() {
+                ErrorKind::Invalid if selection.is_filtered() => error.advise("check the selector"),
+                _ => error,
+            })?;
+        let mut page = PageReader::default();
+        while let Some(chunk) = transport.limited(next_chunk(&mut body)).await?? {
+            page.push(&chunk, intake, &mut item)?;
+        }
+        let meta = page.finish(intake, &mut item)?;
+        if meta.next_page.is_empty() {
+            return Ok(meta.resource_version);
+        }
+        url = format!("{first}&continue={}", escape(&meta.next_page));
+    }
+}
+
+async fn next_chunk(body: &mut Incoming) -> Result<Option<Bytes>> {
+    let frame = body.frame().await.transpose().map_err(|e| Error::unavailable(chain(&e)))?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}

@@ -1,0 +1,128 @@
+use std::{
+    fmt,
+    marker::PhantomData,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+
+use crate::{
+    Key, Object, Result, Watch,
+    cache::{Delta, Informer, Listener, Running, Stored},
+    scope::Scope,
+};
+
+/// What a watch saw happen to one object. Nothing is decoded until it is asked for.
+///
+/// A first list and a resync present each object as new, so a filter that looks
+/// for a difference lets them through.
+pub struct Change<'a, K> {
+    delta: &'a Delta,
+    informer: &'a Informer,
+    view: PhantomData<fn() -> K>,
+}
+
+impl<K: Object> Change<'_, K> {
+    /// The object's key.
+    pub fn key(&self) -> &Key {
+        &self.delta.key
+    }
+
+    /// The object before, unless it is new to the watch or does not decode.
+    pub fn before(&self) -> Option<K> {
+        self.informer.decode(self.delta.old.as_ref()?).ok()
+    }
+
+    /// The object after, unless it has left the watch or does not decode.
+    pub fn after(&self) -> Option<K> {
+        self.informer.decode(self.delta.new.as_ref()?).ok()
+    }
+
+    /// Whether the object came or went, or `part` of it changed.
+    pub fn differs<T: PartialEq>(&self, part: impl Fn(K) -> T) -> bool {
+        self.continuous().is_none()
+            || self.before().zip(self.after()).is_none_or(|(old, new)| part(old) != part(new))
+    }
+
+    /// Whether the object came or went, began terminating, or got a new generation.
+    /// It decodes nothing.
+    pub fn generation_changed(&self) -> bool {
+        self.continuous().is_none_or(|(old, new)| {
+            old.generation != new.generation || old.terminating != new.terminating
+        })
+    }
+
+    /// Both states, if they are of the same object.
+    fn continuous(&self) -> Option<(&Stored, &Stored)> {
+        let (old, new) = self.delta.old.as_deref().zip(self.delta.new.as_deref())?;
+        (old.uid == new.uid).then_some((old, new))
+    }
+}
+
+impl<K> fmt::Debug for Change<'_, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Change").field(&self.delta.key).finish()
+    }
+}
+
+/// Whether a change comes from a first list or a resync.
+pub fn is_replay<K>(change: &Change<'_, K>) -> bool {
+    change.delta.replayed
+}
+
+/// The object's controlling owners, before and after. It works on undecodable objects too.
+pub fn controllers<K>(change: &Change<'_, K>) -> impl Iterator<Item = OwnerReference> {
+    let states = [&change.delta.old, &change.delta.new].into_iter().flatten();
+    states
+        .filter_map(|object| object.meta::<Vec<OwnerReference>>("ownerReferences"))
+        .flatten()
+        .filter(|owner| owner.controller == Some(true))
+}
+
+/// Keeps a watch running and a listener called.
+pub struct Subscription {
+    running: Arc<Running>,
+    listener: Arc<Listener>,
+}
+
+impl Subscription {
+    /// Calls `listener` with each object of `watch`, and then after each change to the cache.
+    /// It runs on the watch's task; a panic in it loses that one call.
+    pub fn new<K: Object>(
+        watch: &Watch<K>,
+        listener: impl Fn(&Change<'_, K>) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let running = watch.running()?.clone();
+        let informer = running.informer.clone();
+        let listener: Arc<Listener> = Arc::new(move |delta| {
+            let change = Change { delta, informer: &informer, view: PhantomData };
+            if catch_unwind(AssertUnwindSafe(|| listener(&change))).is_err() {
+                let (kind, key) = (&informer.selection.kind, &delta.key);
+                tracing::error!("a filter or mapper panicked on {kind} {key}");
+            }
+        });
+        running.informer.listen(&listener);
+        Ok(Self { running, listener })
+    }
+
+    /// Calls the listener with each object again.
+    pub fn replay(&self) {
+        self.running.informer.replay(&self.listener);
+    }
+
+    /// Whether the watch can serve reads in `scope` now. If it needs a list for that, it gets one.
+    pub fn is_synced(&self, scope: &Scope) -> bool {
+        self.running.informer.is_synced(scope.horizon())
+    }
+
+    /// Ends when the watch can serve reads in `scope`.
+    pub async fn synced(&self, scope: &Scope) {
+        self.running.informer.synced(scope.horizon()).await;
+    }
+
+    /// The watched kind, with its group.
+    pub fn kind(&self) -> String {
+        self.running.informer.selection.kind.to_string()
+    }
+}

@@ -1,0 +1,216 @@
+use std::{
+    fmt,
+    path::Path,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use http::Request;
+use kube::{client::Body, core::Selector};
+use parking_lot::Mutex;
+use tower::BoxError;
+
+use crate::{
+    ClusterConfig, Error, Key, Kind, Object, Result,
+    cache::{Cache, Selection},
+    discovery::Discovery,
+    events::Recorder,
+    scope::Scope,
+    transport::Transport,
+    write::{FieldManagers, Settled},
+};
+
+/// A Kubernetes cluster: its client, its watches, and the verbs that read and write it.
+///
+/// Clones are cheap and share all of that.
+///
+/// # Reads
+///
+/// [`get`](Self::get) and [`list`](Self::list) come from the cache for kinds that
+/// someone [watches](Self::watch), and from the server otherwise. Either way they
+/// show every write made through this cluster's verbs at once.
+///
+/// # Writes
+///
+/// | Verb | For |
+/// |---|---|
+/// | [`create`](Self::create) | things made once |
+/// | [`edit`](Self::edit) | objects that others write too, and any status |
+/// | [`ensure`](Self::ensure) | children that we adopt and keep exact |
+/// | [`apply`](Self::apply) | objects that are wholly ours |
+/// | [`delete`](Self::delete) | |
+///
+/// None sends a write that would change nothing. Within a manager's leader-only
+/// work, every write through any `Cluster` is refused once leadership has ended.
+#[derive(Clone)]
+pub struct Cluster {
+    pub(crate) shared: Arc<Shared>,
+    namespace: Option<Arc<str>>,
+    pub(crate) kind: Option<Arc<Kind>>,
+    pub(crate) live: bool,
+    /// Takes the place of the task's scope.
+    pub(crate) bound: Option<Scope>,
+}
+
+pub(crate) struct Shared {
+    pub(crate) transport: Arc<Transport>,
+    pub(crate) cache: Cache,
+    pub(crate) managers: Arc<FieldManagers>,
+    pub(crate) discovery: Discovery,
+    pub(crate) settled: Mutex<Settled>,
+    pub(crate) recorder: Recorder,
+}
+
+impl Cluster {
+    /// The cluster that [`ClusterConfig::infer`] finds, with default settings.
+    pub async fn infer() -> Result<Self> {
+        ClusterConfig::infer(None)?.connect().await
+    }
+
+    /// The current context of a kubeconfig file, with default settings.
+    pub async fn from_kubeconfig(name: &str, path: impl AsRef<Path>) -> Result<Self> {
+        ClusterConfig::from_kubeconfig(path)?.name(name).connect().await
+    }
+
+    pub(crate) fn new(config: ClusterConfig) -> Result<Self> {
+        let transport = Transport::new(config.name.into(), config.settings)?;
+        let managers = FieldManagers::new(config.field_manager, config.earlier_managers);
+        let shared = Arc::new(Shared {
+            transport: Arc::new(transport),
+            cache: Cache::default(),
+            managers: Arc::new(managers),
+            discovery: Discovery::default(),
+            settled: Mutex::default(),
+            recorder: Recorder::default(),
+        });
+        Ok(Self::whole(shared))
+    }
+
+    fn whole(shared: Arc<Shared>) -> Self {
+        Self { shared, namespace: None, kind: None, live: false, bound: None }
+    }
+
+    pub(crate) fn upgrade(shared: &Weak<Shared>) -> Option<Self> {
+        shared.upgrade().map(Self::whole)
+    }
+
+    /// The cluster's name in errors, logs and metrics.
+    pub fn name(&self) -> &str {
+        &self.shared.transport.cluster
+    }
+
+    /// The namespace that this handle is limited to.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    /// A handle limited to one namespace; the empty name lifts the limit.
+    ///
+    /// Its watches and lists cover that namespace, keys and objects without a
+    /// namespace get it, and those in another are an error. Cluster-scoped
+    /// kinds are not affected.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: (!namespace.is_empty()).then(|| namespace.into()), ..self.clone() }
+    }
+
+    /// A handle whose verbs work on `kind`, whichever Rust type views the objects.
+    /// `DynamicObject` needs one.
+    #[must_use]
+    pub fn of_kind(&self, kind: Kind) -> Self {
+        Self { kind: Some(Arc::new(kind)), ..self.clone() }
+    }
+
+    /// A handle that reads from the server even where the cache could answer.
+    #[must_use]
+    pub fn live(&self) -> Self {
+        Self { live: true, ..self.clone() }
+    }
+
+    /// A plain `kube::Client` on this cluster's connection, credentials and rate limit.
+    ///
+    /// A client taken within leader-only work is fenced wherever it goes; one
+    /// taken elsewhere never is. The cache sees its writes when the watch does.
+    pub fn client(&self) -> kube::Client {
+        let (transport, fence) = (self.shared.transport.clone(), self.scope().fence);
+        let namespace = self.namespace().unwrap_or(&transport.settings.kube.default_namespace);
+        let namespace = namespace.to_owned();
+        let service = tower::service_fn(move |request: Request<Body>| {
+            let (transport, fence) = (transport.clone(), fence.clone());
+            async move {
+                let (head, body) = request.into_parts();
+                let request = Request::from_parts(head, body.collect_bytes().await?);
+                Ok::<_, BoxError>(transport.send(request, fence.as_ref()).await?)
+            }
+        });
+        kube::Client::new(service, namespace)
+    }
+
+    /// The same server on connections of its own, with no rate limit. May block.
+    pub(crate) fn detached(&self, agent_suffix: &str, timeout: Duration) -> Result<Self> {
+        let ours = &self.shared.transport;
+        let mut config = ClusterConfig::from(ours.settings.kube.clone())
+            .name(self.name())
+            .user_agent(format!("{}{agent_suffix}", ours.settings.user_agent))
+            .timeout(timeout);
+        config.settings.stats = ours.settings.stats.clone();
+        Self::new(config)
+    }
+
+    pub(crate) fn scope(&self) -> Scope {
+        self.bound.clone().unwrap_or_else(Scope::current)
+    }
+
+    pub(crate) fn kind_of<K: Object>(&self) -> Result<Kind> {
+        self.kind.as_deref().cloned().or_else(K::static_kind).ok_or_else(|| {
+            let view = std::any::type_name::<K>();
+            Error::config(format!("{view} has no kind of its own; use Cluster::of_kind"))
+        })
+    }
+
+    /// Everything of a kind within this handle's scope.
+    pub(crate) fn selection<K: Object>(&self) -> Result<Selection> {
+        let kind = self.kind_of::<K>()?;
+        Ok(Selection {
+            namespace: self.namespace.clone().filter(|_| kind.is_namespaced()),
+            labels: Selector::default(),
+            fields: Default::default(),
+            metadata_only: K::metadata_api(),
+            kind,
+        })
+    }
+
+    /// The key under which the cache and the server know an object.
+    pub(crate) fn resolve(&self, kind: &Kind, key: Key) -> Result<Key> {
+        // A proxy on the way may fold these into another path.
+        if [key.namespace().unwrap_or(""), key.name()]
+            .iter()
+            .any(|part| matches!(*part, "." | ".."))
+        {
+            return Err(self.failed("use", kind, &key, Error::config("that is not a name")));
+        }
+        let problem = match (kind.is_namespaced(), key.namespace(), self.namespace()) {
+            (false, Some(_), _) => return Ok(Key::named(key.name())),
+            (true, None, Some(ours)) => return Ok(Key::new(ours, key.name())),
+            (true, None, None) => "it has no namespace".to_owned(),
+            (true, Some(theirs), Some(ours)) if theirs != ours => {
+                format!("this handle is limited to namespace {ours}")
+            }
+            _ => return Ok(key.local()),
+        };
+        Err(self.failed("use", kind, &key, Error::config(problem)))
+    }
+
+    pub(crate) fn failed(&self, verb: &str, kind: &Kind, key: &Key, error: Error) -> Error {
+        error.during(format_args!("cannot {verb} {kind} {key} in cluster {}", self.name()))
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster")
+            .field("name", &self.name())
+            .field("namespace", &self.namespace)
+            .finish_non_exhaustive()
+    }
+}

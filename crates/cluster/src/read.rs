@@ -1,0 +1,162 @@
+//! Reads: from a watch where one can answer, else from the server.
+
+use std::sync::Arc;
+
+use http::Method;
+use kube::core::Selector;
+
+use crate::{
+    Cluster, ErrorKind, Key, Kind, List, Object, Result,
+    cache::{self, Informer, Intake, Lookup, Selection, Stored},
+    transport::{JSON, Terms, request},
+};
+
+/// An object, and the watch that it came from, if any.
+pub(crate) struct Hit {
+    pub(crate) object: Arc<Stored>,
+    informer: Option<Arc<Informer>>,
+}
+
+impl Hit {
+    pub(crate) fn live(object: Arc<Stored>) -> Self {
+        Self { object, informer: None }
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        self.informer.is_none()
+    }
+
+    pub(crate) fn decode<K: Object>(&self, kind: &Kind) -> Result<K> {
+        match &self.informer {
+            Some(informer) => informer.decode(&self.object),
+            None => self.object.decode(kind),
+        }
+    }
+}
+
+impl Cluster {
+    /// One object, or `None` if it does not exist.
+    ///
+    /// A watch with selectors answers for the objects that it holds; for the
+    /// rest the server is asked. Before a watch's first list is complete this
+    /// waits, for up to two minutes, or fails with the reason why it is not.
+    pub async fn get<K: Object>(&self, key: impl Into<Key>) -> Result<Option<K>> {
+        let kind = self.kind_of::<K>()?;
+        let key = self.resolve(&kind, key.into())?;
+        match self.current(&kind, &key, K::metadata_api()).await? {
+            Some(hit) => hit.decode(&kind).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Every object of a kind within this handle's scope.
+    pub async fn list<K: Object>(&self) -> Result<List<K>> {
+        self.list_matching(Selector::default()).await
+    }
+
+    /// The objects of a kind within this handle's scope that have these labels.
+    pub async fn list_matching<K: Object>(&self, labels: impl Into<Selector>) -> Result<List<K>> {
+        let selection = Selection { labels: labels.into(), ..self.selection::<K>()? };
+        let (objects, informer) = self.select(&selection).await?;
+        Ok(List::new(selection.kind, informer, objects, Vec::new()))
+    }
+
+    async fn select(
+        &self,
+        wanted: &Selection,
+    ) -> Result<(Vec<Arc<Stored>>, Option<Arc<Informer>>)> {
+        let namespace = wanted.namespace.as_deref();
+        let watches = self.shared.cache.select(|watch| {
+            self.may_read(watch, &wanted.kind, namespace, wanted.metadata_only)
+                && watch.fields.is_empty()
+                && (watch.labels.selects_all() || watch.labels == wanted.labels)
+        });
+        if let Some(watch) = watches.first() {
+            self.catch_up(&watch.informer, namespace).await?;
+            let mut objects = watch.informer.list(namespace);
+            objects.retain(|object| cache::has_labels(object, &wanted.labels));
+            return Ok((objects, Some(watch.informer.clone())));
+        }
+        let mut objects = Vec::new();
+        let intake = &mut Intake::many(&wanted.kind, &self.shared.managers);
+        cache::list(&self.shared.transport, wanted, intake, true, |o| objects.push(Arc::new(o)))
+            .await
+            .map_err(|error| {
+                error.during(format_args!("cannot list {} in cluster {}", wanted.kind, self.name()))
+            })?;
+        Ok((objects, None))
+    }
+
+    /// Makes a watch fit to answer for a whole namespace, or for all.
+    pub(crate) async fn catch_up(
+        &self,
+        informer: &Informer,
+        namespace: Option<&str>,
+    ) -> Result<()> {
+        informer.readable(self.scope().horizon()).await?;
+        for key in informer.doubts(namespace) {
+            self.fetch(&informer.selection.kind, &key).await?;
+        }
+        Ok(())
+    }
+
+    fn may_read(
+        &self,
+        watch: &Selection,
+        kind: &Kind,
+        namespace: Option<&str>,
+        meta: bool,
+    ) -> bool {
+        !self.live
+            && watch.kind == *kind
+            && watch.spans(namespace)
+            && (meta || !watch.metadata_only)
+    }
+
+    /// The latest that we know of an object, or else what the server has.
+    pub(crate) async fn current(&self, kind: &Kind, key: &Key, meta: bool) -> Result<Option<Hit>> {
+        let watches =
+            self.shared.cache.select(|watch| self.may_read(watch, kind, key.namespace(), meta));
+        let horizon = self.scope().horizon();
+        for watch in watches {
+            let informer = &watch.informer;
+            let complete = !informer.selection.is_filtered();
+            if !informer.is_synced(horizon) {
+                if !complete {
+                    continue;
+                }
+                Box::pin(informer.readable(horizon)).await?;
+            }
+            match informer.get(key) {
+                Lookup::Known(Some(object)) => {
+                    return Ok(Some(Hit { object, informer: Some(informer.clone()) }));
+                }
+                Lookup::Known(None) if complete => return Ok(None),
+                Lookup::Known(None) => {}
+                Lookup::Doubted => break,
+            }
+        }
+        Ok(self.fetch(kind, key).await?.map(Hit::live))
+    }
+
+    /// Asks the server. Boxed, so that the futures of cached reads stay small.
+    pub(crate) fn fetch<'a>(
+        &'a self,
+        kind: &'a Kind,
+        key: &'a Key,
+    ) -> futures::future::BoxFuture<'a, Result<Option<Arc<Stored>>>> {
+        Box::pin(self.shared.cache.refresh(kind, key, async move {
+            let answer = self.fetch_json(kind, key).await;
+            match answer.and_then(|json| Intake::one(kind, &self.shared.managers, &json)) {
+                Ok(object) => Ok(Some(Arc::new(object))),
+                Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
+                Err(error) => Err(self.failed("get", kind, key, error)),
+            }
+        }))
+    }
+
+    pub(crate) async fn fetch_json(&self, kind: &Kind, key: &Key) -> Result<bytes::Bytes> {
+        let request = request(Method::GET, &kind.object_path(key)?, JSON)?;
+        self.shared.transport.call(request, Terms::default()).await
+    }
+}

@@ -1,0 +1,286 @@
+//! Sends requests: rate limit, then retry, then credentials, then the fence.
+
+mod connection;
+mod credentials;
+mod stats;
+
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+pub use self::stats::{LATENCY_BUCKETS, Latency, RequestStats};
+use self::{connection::Outgoing, credentials::Credentials};
+use crate::{Error, Result, error::chain, fence::Fence, recent::Recent};
+
+/// The largest answer or watch event that we read.
+pub(crate) const OBJECT_LIMIT: usize = 64 << 20;
+const RETRIES: u32 = 10;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub(crate) kube: kube::Config,
+    pub(crate) user_agent: String,
+    pub(crate) timeout: Duration,
+    pub(crate) rate_limit: Option<(f32, u32)>,
+    /// Where requests are counted. The election's transport shares its cluster's.
+    pub(crate) stats: Arc<Mutex<RequestStats>>,
+}
+
+impl Settings {
+    pub(crate) fn check_url(&self) -> Result<()> {
+        let url = &self.kube.cluster_url;
+        match (url.scheme_str(), url.authority()) {
+            (_, Some(authority)) if authority.as_str().contains('@') => {
+                Err(Error::config("the server's URL may not hold credentials"))
+            }
+            (Some("http" | "https"), Some(authority)) if !authority.host().is_empty() => Ok(()),
+            _ => Err(Error::config("the server's URL must be https://HOST or http://HOST")),
+        }
+    }
+}
+
+pub(crate) struct Transport {
+    pub(crate) cluster: Arc<str>,
+    pub(crate) settings: Arc<Settings>,
+    user_agent: HeaderValue,
+    credentials: Credentials,
+    /// The lock makes callers take their turns in order.
+    limiter: Option<tokio::sync::Mutex<DefaultDirectRateLimiter>>,
+    warnings: Mutex<Recent<String, ()>>,
+    closed: CancellationToken,
+}
+
+/// What a request adds to its HTTP parts.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Terms<'a> {
+    pub(crate) fence: Option<&'a Arc<Fence>>,
+    /// The server's error messages may quote a Secret.
+    pub(crate) sensitive: bool,
+}
+
+impl Transport {
+    /// May block: it reads files and runs credential plugins.
+    pub(crate) fn new(cluster: Arc<str>, settings: Settings) -> Result<Self> {
+        settings.check_url()?;
+        let settings = Arc::new(settings);
+        Ok(Self {
+            cluster,
+            user_agent: HeaderValue::try_from(&settings.user_agent)
+                .map_err(|_| Error::config("the user agent has a forbidden character"))?,
+            credentials: Credentials::new(settings.clone())?,
+            limiter: settings.rate_limit.map(limiter).transpose()?.map(Into::into),
+            warnings: Mutex::new(Recent::new(256)),
+            closed: CancellationToken::new(),
+            settings,
+        })
+    }
+
+    /// Sends a request and reads the whole answer, which must be a success.
+    pub(crate) async fn call(&self, request: Request<Bytes>, terms: Terms<'_>) -> Result<Bytes> {
+        let body = self.open(request, terms).await?;
+        self.collect(body).await
+    }
+
+    /// Sends a request and returns the body of a successful answer unread.
+    pub(crate) async fn open(&self, request: Request<Bytes>, terms: Terms<'_>) -> Result<Incoming> {
+        let (head, body) = self.send(request, terms.fence).await?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let body = self.collect(body).await.unwrap_or_default();
+        Err(Error::from_answer(head.status.as_u16(), &body, terms.sensitive))
+    }
+
+    /// One attempt that skips the rate limit, so that a busy cluster does not look dead.
+    pub(crate) async fn probe(&self, request: Request<Bytes>) -> Result<()> {
+        let (answer, _) = self.attempt(&request, None).await?;
+        let (head, body) =
+            answer.map_err(|failure| Error::unavailable(failure.message))?.into_parts();
+        let body = self.collect(body).await?;
+        // A server that asks us to slow down is alive.
+        if head.status.is_success() || head.status == StatusCode::TOO_MANY_REQUESTS {
+            return Ok(());
+        }
+        Err(Error::from_answer(head.status.as_u16(), &body, false))
+    }
+
+    async fn collect(&self, body: Incoming) -> Result<Bytes> {
+        let whole = self.limited(Limited::new(body, OBJECT_LIMIT).collect()).await?;
+        whole.map(|body| body.to_bytes()).map_err(|cause| Error::unavailable(chain(&*cause)))
+    }
+
+    /// Waits for `work` until the time limit passes or the cluster is closed.
+    pub(crate) async fn limited<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let limit = self.settings.timeout;
+        self.while_open(timeout(limit, work))
+            .await?
+            .map_err(|_| Error::unavailable(format!("no answer within {limit:?}")))
+    }
+
+    pub(crate) async fn while_open<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.closed.run_until_cancelled(work).await.ok_or_else(disconnected)
+    }
+
+    /// Sends a request, again where that is safe, and returns whatever the server answers.
+    pub(crate) async fn send(
+        &self,
+        request: Request<Bytes>,
+        fence: Option<&Arc<Fence>>,
+    ) -> Result<Response<Incoming>> {
+        let query = request.uri().query().unwrap_or_default();
+        let is_watch = query.split('&').any(|pair| matches!(pair, "watch=true" | "watch=1"));
+        // An upgraded GET runs a command or forwards a port, which is an effect like any write.
+        let is_read =
+            request.method().is_safe() && !request.headers().contains_key(header::UPGRADE);
+        let fence = fence.filter(|_| !is_read);
+
+        let mut retries = 0;
+        loop {
+            if !is_watch {
+                self.wait_for_turn(request.method()).await?;
+            }
+            let (answer, generation) = self.attempt(&request, fence).await?;
+            let pause = match &answer {
+                Ok(response) if response.status() == StatusCode::UNAUTHORIZED => {
+                    let renewed = retries == 0 && self.credentials.renew(generation).await;
+                    renewed.then_some(Duration::ZERO)
+                }
+                Ok(response) => retry_after(response),
+                // Whoever watches has a back-off of its own.
+                Err(failure) if is_read && !is_watch && failure.interrupted => {
+                    Some(Duration::from_millis(100) * retries)
+                }
+                Err(_) => None,
+            };
+            let Some(pause) = pause.filter(|_| retries < RETRIES) else {
+                return answer.map_err(|failure| Error::unavailable(failure.message));
+            };
+            self.settings
+                .stats
+                .lock()
+                .retried(request.method(), answer.ok().map(|answer| answer.status()));
+            retries += 1;
+            self.while_open(sleep(pause)).await?;
+        }
+    }
+
+    async fn attempt(
+        &self,
+        request: &Request<Bytes>,
+        fence: Option<&Arc<Fence>>,
+    ) -> Result<(Result<Response<Incoming>, connection::Failure>, u64)> {
+        let link = self.limited(self.credentials.current()).await?.ok_or_else(disconnected)?;
+        let admitted = fence.map(Fence::admit).transpose()?;
+        let mut outgoing = request.clone().map(|body| Outgoing::new(body, fence.cloned()));
+        outgoing.headers_mut().insert(header::USER_AGENT, self.user_agent.clone());
+
+        let started = Instant::now();
+        let answer = self.limited(link.send(outgoing)).await;
+        let response = answer.as_ref().ok().and_then(|answer| answer.as_ref().ok());
+        let status = response.map(Response::status);
+        self.settings.stats.lock().answered(request.method(), status, started.elapsed());
+        tracing::trace!(
+            cluster = &*self.cluster,
+            method = %request.method(),
+            uri = %request.uri(),
+            code = status.map(|status| status.as_u16()),
+            "request"
+        );
+        if let Some(response) = response {
+            self.log_warnings(response);
+        }
+
+        // After 504 the server may still be working on the write.
+        let settled = status.is_some_and(|status| status != StatusCode::GATEWAY_TIMEOUT)
+            || matches!(&answer, Ok(Err(failure)) if failure.unsent);
+        if let Some(admitted) = admitted.filter(|_| settled) {
+            admitted.settle();
+        }
+        match answer {
+            Ok(answer) => Ok((answer, link.generation)),
+            Err(error) => {
+                // The connection may be dead, and pings would take longer to say so.
+                link.reconnect();
+                Err(error)
+            }
+        }
+    }
+
+    async fn wait_for_turn(&self, method: &Method) -> Result<()> {
+        let Some(limiter) = &self.limiter else { return Ok(()) };
+        let started = Instant::now();
+        self.while_open(async {
+            let limiter = limiter.lock().await;
+            while let Err(refusal) = limiter.check() {
+                sleep(refusal.wait_time_from(limiter.clock().now())).await;
+            }
+        })
+        .await?;
+        self.settings.stats.lock().throttled(method, started.elapsed());
+        Ok(())
+    }
+
+    fn log_warnings(&self, response: &Response<Incoming>) {
+        for value in response.headers().get_all(header::WARNING) {
+            let text = String::from_utf8_lossy(value.as_bytes());
+            let Some(text) = text.strip_prefix("299 ").and_then(|rest| rest.split_once(' ')) else {
+                continue;
+            };
+            let text = serde_json::from_str(text.1).unwrap_or_else(|_| text.1.to_owned());
+            if self.warnings.lock().insert(String::clone(&text), ()).is_none() {
+                tracing::warn!(cluster = &*self.cluster, "the API server warns: {text}");
+            }
+        }
+    }
+
+    /// Fails every call from now on, and drops the connections.
+    pub(crate) fn close(&self) {
+        self.closed.cancel();
+        self.credentials.close();
+    }
+}
+
+fn disconnected() -> Error {
+    Error::unavailable("the cluster was disconnected")
+}
+
+fn limiter((per_second, burst): (f32, u32)) -> Result<DefaultDirectRateLimiter> {
+    let period = Duration::try_from_secs_f32(per_second.recip()).ok();
+    let quota = period.filter(|period| period.as_secs() <= 3600).and_then(Quota::with_period);
+    match (quota, NonZeroU32::new(burst).filter(|burst| burst.get() <= 1_000_000)) {
+        (Some(quota), Some(burst)) => Ok(RateLimiter::direct(quota.allow_burst(burst))),
+        _ => Err(Error::config(format!(
+            "cannot limit to {per_second} requests a second in bursts of {burst}: \
+             the rate must be at least one an hour, and the burst 1 to 1000000"
+        ))),
+    }
+}
+
+fn retry_after(response: &Response<Incoming>) -> Option<Duration> {
+    let status = response.status();
+    if status != StatusCode::TOO_MANY_REQUESTS && !status.is_server_error() {
+        return None;
+    }
+    let seconds = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER))
+}
+
+/// A request for `path`, which must be escaped already.
+pub(crate) fn request(method: Method, path: &str, accept: &'static str) -> Result<Request<Bytes>> {
+    Request::builder()
+        .method(method)
+        .uri(path)
+        .header(header::ACCEPT, HeaderValue::from_static(accept))
+        .body(Bytes::new())
+        .map_err(Error::config)
+}
+
+pub(crate) const JSON: &str = "application/json";

@@ -1,0 +1,188 @@
+use std::{
+    fmt,
+    marker::PhantomData,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, OnceLock},
+};
+
+use kube::core::Selector;
+
+use crate::{
+    Cluster, Error, ErrorKind, Key, List, Object, Result,
+    cache::{Indexer, Informer, Lookup, Running, Selection},
+};
+
+/// A cached set of objects: one kind within one scope, perhaps narrowed by selectors.
+///
+/// It starts with its first use, by a read or by a controller, and runs until
+/// the last clone is dropped. Equal watches on a cluster are one watch on the
+/// server, whichever Rust types view them. `PartialObjectMeta<K>` as the type
+/// makes it a metadata-only watch.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::Pod;
+/// # use kube::core::Expression;
+/// # async fn example(home: kube_manager_cluster::Cluster) -> kube_manager_cluster::Result<()> {
+/// let pods = home.watch::<Pod>().labels(Expression::Exists("app".into()));
+/// let by_node = pods.index(|pod| pod.spec.as_ref()?.node_name.clone());
+///
+/// for pod in by_node.list("node-1").await?.readable() {
+///     // ...
+/// }
+/// # Ok(()) }
+/// ```
+#[must_use]
+pub struct Watch<K> {
+    pub(crate) cluster: Cluster,
+    pub(crate) selection: Result<Selection>,
+    running: Arc<OnceLock<Arc<Running>>>,
+    view: PhantomData<fn() -> K>,
+}
+
+impl Cluster {
+    /// Declares that a kind is to be cached, within this handle's scope.
+    pub fn watch<K: Object>(&self) -> Watch<K> {
+        let (cluster, selection) = (self.clone(), self.selection::<K>());
+        Watch { cluster, selection, running: Arc::default(), view: PhantomData }
+    }
+}
+
+impl<K: Object> Watch<K> {
+    /// Narrows the watch to objects with these labels.
+    pub fn labels(self, selector: impl Into<Selector>) -> Self {
+        self.narrow(|selection| _ = selection.labels.extend(selector.into()))
+    }
+
+    /// Narrows the watch to objects whose field has this value, such as
+    /// `metadata.name` or a Pod's `spec.nodeName`. The server must be able to select by it.
+    pub fn field(self, path: &str, value: &str) -> Self {
+        self.narrow(|selection| drop(selection.fields.insert(path.into(), value.into())))
+    }
+
+    fn narrow(mut self, change: impl FnOnce(&mut Selection)) -> Self {
+        if let Ok(selection) = &mut self.selection {
+            change(selection);
+        }
+        Self { running: Arc::default(), ..self }
+    }
+
+    /// The cluster that it watches.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// One object, or `None` if it does not exist or is outside the selectors.
+    pub async fn get(&self, key: impl Into<Key>) -> Result<Option<K>> {
+        let informer = self.informer()?;
+        let selection = &informer.selection;
+        let key = self.cluster.resolve(&selection.kind, key.into())?;
+        informer.readable(self.cluster.scope().horizon()).await?;
+        let object = match informer.get(&key) {
+            Lookup::Known(object) => object,
+            Lookup::Doubted => {
+                let live = self.cluster.fetch(&selection.kind, &key).await?;
+                live.filter(|object| selection.matches(object))
+            }
+        };
+        object.map(|object| informer.decode(&object)).transpose()
+    }
+
+    /// Every object that the watch selects.
+    pub async fn list(&self) -> Result<List<K>> {
+        let informer = self.informer()?;
+        self.cluster.catch_up(informer, None).await?;
+        let kind = informer.selection.kind.clone();
+        Ok(List::new(kind, Some(informer.clone()), informer.list(None), Vec::new()))
+    }
+
+    /// The keys known so far, without waiting.
+    ///
+    /// This is for mapping triggers. There an answer from before the first list
+    /// does no harm, because that list triggers every key.
+    pub fn known_keys(&self) -> Vec<Key> {
+        let objects = self.informer().map(|informer| informer.list(None)).unwrap_or_default();
+        objects.iter().map(|object| object.key.clone()).collect()
+    }
+
+    /// An index that files each object under the strings that `values` gives.
+    ///
+    /// `values` runs while the watch is locked, so it must be quick and must not read the cache.
+    pub fn index<I>(&self, values: impl Fn(&K) -> I + Send + Sync + 'static) -> Index<K>
+    where
+        I: IntoIterator<Item = String>,
+    {
+        let indexer: Indexer = Arc::new(move |object| {
+            let unfiled = |cause| Error::new(ErrorKind::Undecodable, cause);
+            let view = object.body.decode().map_err(|cause| unfiled(cause.to_string()))?;
+            catch_unwind(AssertUnwindSafe(|| values(&view).into_iter().collect()))
+                .map_err(|_| unfiled("the index function panicked".into()))
+        });
+        Index { watch: self.clone(), indexer }
+    }
+
+    pub(crate) fn running(&self) -> Result<&Arc<Running>> {
+        let selection = self.selection.as_ref().map_err(Error::clone)?;
+        let shared = &self.cluster.shared;
+        let start = || shared.cache.start(selection, &shared.transport, &shared.managers);
+        Ok(self.running.get_or_init(start))
+    }
+
+    fn informer(&self) -> Result<&Arc<Informer>> {
+        self.running().map(|running| &running.informer)
+    }
+}
+
+impl<K> Clone for Watch<K> {
+    fn clone(&self) -> Self {
+        let (cluster, selection) = (self.cluster.clone(), self.selection.clone());
+        Self { cluster, selection, running: self.running.clone(), view: PhantomData }
+    }
+}
+
+impl<K> fmt::Debug for Watch<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Watch").field(&self.cluster).field(&self.selection).finish()
+    }
+}
+
+/// Finds a [`Watch`]'s objects by a value, without decoding the others.
+///
+/// It is built on its first use and kept current until the last clone is dropped.
+#[must_use]
+pub struct Index<K> {
+    watch: Watch<K>,
+    indexer: Indexer,
+}
+
+impl<K: Object> Index<K> {
+    /// The objects filed under `value`.
+    pub async fn list(&self, value: &str) -> Result<List<K>> {
+        let informer = self.watch.informer()?;
+        self.watch.cluster.catch_up(informer, None).await?;
+        let found = informer.find(&self.indexer, value);
+        for object in &found.undecodable {
+            // Decoding is what reports it.
+            let _ = informer.decode::<K>(object);
+        }
+        let kind = informer.selection.kind.clone();
+        Ok(List::new(kind, Some(informer.clone()), found.objects, found.undecodable))
+    }
+
+    /// The keys filed under `value` so far, without waiting. See [`Watch::known_keys`].
+    pub fn known_keys(&self, value: &str) -> Vec<Key> {
+        let found = self.watch.informer().map(|informer| informer.find(&self.indexer, value));
+        found.unwrap_or_default().objects.iter().map(|object| object.key.clone()).collect()
+    }
+}
+
+impl<K> Clone for Index<K> {
+    fn clone(&self) -> Self {
+        Self { watch: self.watch.clone(), indexer: self.indexer.clone() }
+    }
+}
+
+impl<K> fmt::Debug for Index<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Index").field(&self.watch).finish()
+    }
+}

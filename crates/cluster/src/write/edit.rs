@@ -1,0 +1,223 @@
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Effect, Part, Target, Write, Written, add_preconditions, merge, settled::Memo};
+use crate::{Cluster, Error, ErrorKind, Object, Result, cache::Stored, read::Hit};
+
+/// What an editing closure returns: `()`, or `anyhow::Result<()>` to be able to refuse.
+#[diagnostic::on_unimplemented(
+    message = "an editing closure returns `()` or `anyhow::Result<()>`, not `{Self}`",
+    note = "end its last statement with `;`"
+)]
+pub trait Verdict {
+    #[doc(hidden)]
+    fn into_result(self) -> anyhow::Result<()>;
+}
+
+impl Verdict for () {
+    fn into_result(self) -> anyhow::Result<()> {
+        Ok(())
+    }
+}
+
+impl Verdict for anyhow::Result<()> {
+    fn into_result(self) -> Self {
+        self
+    }
+}
+
+impl Cluster {
+    /// Changes an object through a closure, and sends only what the closure changed.
+    ///
+    /// `object` says which one; the closure gets its latest state, and runs again
+    /// if someone else wrote in between. Fields that `K` does not know survive,
+    /// inside list items too. A change to `status` goes to the status subresource
+    /// where the kind has one.
+    ///
+    /// Fails with [`NotFound`](ErrorKind::NotFound) if the object is gone, also
+    /// when another has taken its name.
+    ///
+    /// The closure should keep the server's defaults. One that removes a default
+    /// causes a write that changes nothing, once per object version and process.
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::Node;
+    /// # async fn example(home: kube_manager_cluster::Cluster, node: Node) -> kube_manager_cluster::Result<()> {
+    /// home.edit(&node, |node| node.spec.get_or_insert_default().unschedulable = Some(true)).await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn edit<K: Object, V: Verdict>(
+        &self,
+        object: &K,
+        change: impl FnMut(&mut K) -> V,
+    ) -> Result<Written<K>> {
+        Target::of(self, "edit", object)?.edit(None, change).await
+    }
+
+    /// [Edits](Self::edit) the object that has the name of `initial`, or, if there
+    /// is none, creates `initial` after passing it through the closure.
+    pub async fn ensure<K: Object, V: Verdict>(
+        &self,
+        initial: &K,
+        change: impl FnMut(&mut K) -> V,
+    ) -> Result<Written<K>> {
+        let target = Target { uid: None, version: 0, ..Target::of(self, "ensure", initial)? };
+        target.edit(Some(initial), change).await
+    }
+
+    /// Adds a finalizer, and returns the object to go on with.
+    ///
+    /// It fails for a terminating object that lacks the finalizer, so work that
+    /// follows it can count on being cleaned up.
+    pub async fn add_finalizer<K: Object>(&self, object: &K, finalizer: &str) -> Result<K> {
+        let edited = self.edit(object, |object| {
+            let finalizers = object.meta_mut().finalizers.get_or_insert_default();
+            if !finalizers.iter().any(|other| other == finalizer) {
+                finalizers.push(finalizer.to_owned());
+            }
+        });
+        edited.await.map(Written::into_inner)
+    }
+
+    /// Removes a finalizer, and says whether the object had it. An object that is gone is no error.
+    pub async fn remove_finalizer<K: Object>(&self, object: &K, finalizer: &str) -> Result<bool> {
+        let mut had = false;
+        let edited = self.edit(object, |object| {
+            let finalizers = object.meta_mut().finalizers.get_or_insert_default();
+            had = finalizers.extract_if(.., |other| other == finalizer).count() > 0;
+        });
+        match edited.await {
+            Ok(_) => Ok(had),
+            Err(error) if error.is(ErrorKind::NotFound) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// How far an edit has come. A closure that runs again must not repeat a part that has landed.
+#[derive(Default)]
+struct Progress {
+    sent: Option<Part>,
+    effect: Option<Effect>,
+}
+
+impl Target<'_> {
+    async fn edit<K: Object, V: Verdict>(
+        mut self,
+        initial: Option<&K>,
+        mut change: impl FnMut(&mut K) -> V,
+    ) -> Result<Written<K>> {
+        let (mut progress, mut attempt) = (Progress::default(), 0);
+        let mut current = self.current(attempt).await?;
+        loop {
+            let outcome = match (&current, initial) {
+                (Some(hit), _) => {
+                    let (object, patch) = self.plan(hit, &mut change)?;
+                    let Some(patch) = patch else {
+                        let effect = progress.effect.unwrap_or(Effect::Unchanged);
+                        return Ok(Written { object, effect });
+                    };
+                    Box::pin(self.patch(hit.object.clone(), patch, &mut progress)).await
+                }
+                (None, Some(initial)) if progress.sent.is_none() => {
+                    let mut object: K = serde_json::from_value(self.render(initial)?)
+                        .map_err(|_| self.failed(Error::config("it does not survive serde")))?;
+                    change(&mut object)
+                        .into_result()
+                        .map_err(|e| self.failed(Error::refused(e)))?;
+                    Box::pin(self.create_with_status(self.render(&object)?, &mut progress)).await
+                }
+                (None, _) => return Err(self.gone()),
+            };
+            match outcome {
+                Ok(answer) => {
+                    return self.written(&answer, progress.effect.unwrap_or(Effect::Unchanged));
+                }
+                // A create's NotFound is about the namespace.
+                Err(error) if current.is_none() && error.is(ErrorKind::NotFound) => {
+                    return Err(self.failed(error));
+                }
+                Err(error) if Self::should_retry(&error, attempt) => attempt += 1,
+                Err(error) => return Err(self.failed(error)),
+            }
+            if let (Some(hit), None) = (&current, initial) {
+                self.uid = Some(hit.object.uid.to_string());
+            }
+            current = self.current(attempt).await?;
+        }
+    }
+
+    async fn create_with_status(
+        &self,
+        body: Value,
+        progress: &mut Progress,
+    ) -> Result<Arc<Stored>> {
+        let status = body.get("status").filter(|status| merge::has_content(status)).cloned();
+        let created = self.create(body).await?;
+        progress.effect = Some(Effect::Created);
+        match status {
+            // Creating ignores a status that has a subresource.
+            Some(status) if self.cluster.has_status_subresource(&self.kind).await? => {
+                progress.sent = Some(Part::Main);
+                self.patch(created, json!({"status": status}), progress).await
+            }
+            _ => Ok(created),
+        }
+    }
+
+    /// Runs the closure. Returns its object, and the merge patch to it unless nothing changed.
+    fn plan<K: Object, V: Verdict>(
+        &self,
+        hit: &Hit,
+        change: &mut impl FnMut(&mut K) -> V,
+    ) -> Result<(K, Option<Value>)> {
+        let mut object: K = hit.decode(&self.kind)?;
+        let before = self.serialize(&object)?;
+        change(&mut object).into_result().map_err(|cause| self.failed(Error::refused(cause)))?;
+        let mut after = self.serialize(&object)?;
+        self.inherit(&mut after);
+        if after == before {
+            return Ok((object, None));
+        }
+        let stored: Value = hit.object.decode(&self.kind)?;
+        Ok((object, merge::patch(&stored, &before, after)))
+    }
+
+    /// Sends a patch: in two requests if it touches a status subresource and more.
+    async fn patch(
+        &self,
+        mut seen: Arc<Stored>,
+        mut main: Value,
+        progress: &mut Progress,
+    ) -> Result<Arc<Stored>> {
+        let mut status = json!({});
+        if main.get("status").is_some() && self.cluster.has_status_subresource(&self.kind).await? {
+            status["status"] = main.as_object_mut().and_then(|m| m.remove("status")).into();
+        }
+        let mut parts = [(Part::Main, main), (Part::Status, status)];
+        if seen.terminating {
+            // The main part may remove the last finalizer.
+            parts.reverse();
+        }
+        for (part, mut patch) in parts {
+            if !merge::has_content(&patch) || progress.sent == Some(part) {
+                continue;
+            }
+            let memo = Memo::of_patch(&seen, part, &patch);
+            if self.cluster.shared.settled.lock().holds(&memo) {
+                continue;
+            }
+            add_preconditions(&mut patch, &seen);
+            let answer = self.send(Write::merge_patch(part, &patch)).await?;
+            progress.sent = Some(part);
+            if answer.same_revision(&seen) && !super::is_finalized(&self.kind, &answer) {
+                self.cluster.shared.settled.lock().remember(memo);
+            } else {
+                progress.effect.get_or_insert(Effect::Updated);
+            }
+            seen = answer;
+        }
+        Ok(seen)
+    }
+}
