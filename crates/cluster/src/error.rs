@@ -94,12 +94,16 @@ impl Error {
 
     pub(crate) fn from_status(status: Status, sensitive: bool) -> Self {
         let names_object = status.details.as_ref().is_some_and(|details| !details.name.is_empty());
+        let mut causes = status.details.iter().flat_map(|details| &details.causes);
+        let has_other_uid = causes.any(|cause| cause.field == "metadata.uid");
         let kind = match status.code {
             401 | 403 => ErrorKind::Forbidden,
             404 if names_object => ErrorKind::NotFound,
             404 => ErrorKind::MissingKind,
             409 if status.is_already_exists() => ErrorKind::AlreadyExists,
             409 => ErrorKind::Conflict,
+            // An apply that meets a namesake is told that the uid is immutable.
+            422 if has_other_uid => ErrorKind::Conflict,
             400 | 405 | 406 | 413 | 415 | 422 => ErrorKind::Invalid,
             _ => ErrorKind::Unavailable,
         };

@@ -129,11 +129,12 @@ impl Target<'_> {
             return Ok((seen, Effect::Unchanged));
         }
 
-        if state.earlier.is_some() {
-            Box::pin(self.take_over(part, &seen)).await?;
-        }
+        let base = match state.earlier {
+            Some(_) => Box::pin(self.take_over(part, &seen)).await?,
+            None => seen.clone(),
+        };
         let answer =
-            Box::pin(self.send_apply(part, wanted, Some(&seen))).await.map_err(|error| {
+            Box::pin(self.send_apply(part, wanted, Some(&base))).await.map_err(|error| {
                 if error.is(ErrorKind::Invalid) && state.ours.is_none() && state.earlier.is_none() {
                     return error.advise(
                         "if another manager wrote it, name that in ClusterConfig::succeeds",
@@ -151,7 +152,12 @@ impl Target<'_> {
         wanted: &Value,
         seen: Option<&Stored>,
     ) -> Result<Arc<Stored>> {
-        let answer = self.send(apply_patch(part, &self.with_identity(wanted, seen))).await?;
+        let mut body = self.with_identity(wanted, seen);
+        // A custom resource's status endpoint ignores the uid, so only the version guards it.
+        if let (Part::Status, Some(seen)) = (part, seen) {
+            add_preconditions(&mut body, seen);
+        }
+        let answer = self.send(apply_patch(part, &body)).await?;
         let state = self.cached_state(part, wanted, &answer)?;
         self.cluster.shared.settled.lock().remember(state.memo(&answer, part, wanted));
         Ok(answer)
@@ -203,7 +209,7 @@ impl Target<'_> {
     }
 
     /// Moves the earlier managers' fields to ours, so that the apply removes those we do not send.
-    async fn take_over(&self, part: Part, seen: &Stored) -> Result<()> {
+    async fn take_over(&self, part: Part, seen: &Stored) -> Result<Arc<Stored>> {
         let live = self.cluster.fetch_json(&self.kind, &self.key).await?;
         let mut live: Value = serde_json::from_slice(&live).map_err(unreadable)?;
         let managers = &self.cluster.shared.managers;
@@ -228,7 +234,7 @@ impl Target<'_> {
         // The preconditions fail if `live` is newer than what the decision rests on.
         let mut patch = json!({"metadata": {"managedFields": entries}});
         add_preconditions(&mut patch, seen);
-        self.send(Write::merge_patch(Part::Main, &patch)).await.map(drop)
+        self.send(Write::merge_patch(Part::Main, &patch)).await
     }
 
     fn with_identity(&self, wanted: &Value, seen: Option<&Stored>) -> Value {
