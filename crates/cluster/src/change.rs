@@ -29,6 +29,11 @@ impl<K: Object> Change<'_, K> {
         &self.delta.key
     }
 
+    /// The name of the object's cluster.
+    pub fn cluster(&self) -> &str {
+        &self.informer.cluster
+    }
+
     /// The object before, unless it is new to the watch or does not decode.
     pub fn before(&self) -> Option<K> {
         self.informer.decode(self.delta.old.as_ref()?).ok()

@@ -59,8 +59,27 @@ pub fn kind_of<K>(watch: &Watch<K>) -> Result<Kind> {
     watch.selection.as_ref().map(|selection| selection.kind.clone()).map_err(Clone::clone)
 }
 
-/// Whether an object of the watched kind exists, within the selectors or not.
-pub async fn exists<K: Object>(watch: &Watch<K>, key: &crate::Key) -> Result<bool> {
-    let (cluster, kind) = (&watch.cluster, kind_of(watch)?);
-    Ok(cluster.current(&kind, &cluster.resolve(&kind, key.clone())?, true).await?.is_some())
+/// Where an object is that a watch does not hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Whereabouts {
+    /// It does not exist.
+    Nowhere,
+    /// It exists outside the watch's selectors.
+    Outside,
+    /// It exists, and the watch will deliver it.
+    Arriving,
+}
+
+/// Tells a deletion from a departure. Their events are alike, so that takes a live read.
+pub async fn whereabouts<K: Object>(watch: &Watch<K>, key: &crate::Key) -> Result<Whereabouts> {
+    let (cluster, selection) = (&watch.cluster, watch.selection.as_ref().map_err(Clone::clone)?);
+    if !selection.is_filtered() {
+        return Ok(Whereabouts::Nowhere);
+    }
+    let key = cluster.resolve(&selection.kind, key.clone())?;
+    Ok(match cluster.fetch(&selection.kind, &key).await? {
+        None => Whereabouts::Nowhere,
+        Some(object) if selection.matches(&object) => Whereabouts::Arriving,
+        Some(_) => Whereabouts::Outside,
+    })
 }
