@@ -1,1 +1,66 @@
-//! A manager for Kubernetes operators: lifecycle, leader election, controllers, webhooks, health and metrics.
+//! A manager for Kubernetes operators: lifecycle, leader election, controllers,
+//! webhooks, health and metrics, over one cluster or many.
+//!
+//! ```no_run
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use kube::ResourceExt;
+//! use kube_manager::{Action, Cluster, Context, Controller, Lease, Manager};
+//!
+//! #[tokio::main]
+//! async fn main() -> anyhow::Result<()> {
+//!     let home = Cluster::infer().await?;
+//!     Manager::new("labeller")
+//!         .elect(Lease::new(&home, "labeller"))
+//!         .metrics(":8080")
+//!         .health(":8081")
+//!         .add(Controller::<ConfigMap>::new(&home).run(reconcile))
+//!         .run()
+//!         .await
+//! }
+//!
+//! async fn reconcile(map: ConfigMap, cx: Context) -> anyhow::Result<Action> {
+//!     // Sends nothing if the label is there already.
+//!     cx.cluster().edit(&map, |map| _ = map.labels_mut().insert("seen".into(), "yes".into())).await?;
+//!     Ok(Action::await_change())
+//! }
+//! ```
+//!
+//! ```text
+//! Manager ── elects on ──▶ Lease ──▶ Cluster
+//!    └─ runs ─▶ Task ◀─ Controller ── is triggered by ──▶ Source ──▶ Watch ──▶ Cluster
+//!                           └─ calls your reconciler, which reads and writes ──▶ Cluster
+//! ```
+
+mod controller;
+mod crds;
+mod election;
+mod health;
+mod leadership;
+mod lifecycle;
+mod manager;
+pub mod metrics;
+mod overview;
+mod server;
+mod shard;
+mod signals;
+mod task;
+
+pub use kube;
+#[doc(inline)]
+pub use kube_manager_cluster::{
+    Assessment, Change, Cluster, ClusterConfig, Effect, Error, ErrorKind, Event, Index, Key, Kind,
+    List, Object, Owned, Pool, PoolBuilder, Verdict, Watch, Written,
+};
+#[doc(inline)]
+pub use kube_manager_flags as flags;
+
+pub use self::{
+    controller::{Action, Context, Controller, Gone, Source, terminal},
+    crds::install_crds,
+    election::Lease,
+    leadership::Leadership,
+    manager::Manager,
+    metrics::Metrics,
+    shard::Shard,
+    task::{Task, TaskContext},
+};

@@ -1,0 +1,311 @@
+//! Runs a controller: subscribes to its sources, and hands due keys to workers.
+
+use std::{collections::HashMap, future::pending, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use kube_manager_cluster::{
+    Cluster, Key, Kind,
+    internal::{self, Scope, Subscription},
+};
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    load::Reconcile,
+    queue::{Queue, Trigger},
+    source::{Feed, Origin},
+    worker::{Instruments, Worker},
+};
+use crate::{Shard, Task};
+
+/// A controller's settings, with its types erased.
+pub(super) struct Driver {
+    pub(super) name: String,
+    pub(super) event_source: Option<String>,
+    pub(super) shape: Shape,
+    /// The controller's own kind comes first.
+    pub(super) feeds: Vec<Feed>,
+    pub(super) streams: Vec<BoxStream<'static, Key>>,
+    pub(super) queue: Queue,
+    pub(super) timeout: Option<Duration>,
+    pub(super) resync: Duration,
+    pub(super) shard: Option<Shard>,
+}
+
+/// What the keys of a controller look like.
+pub(crate) struct Shape {
+    pub(crate) kind: Kind,
+    pub(super) namespace: Option<String>,
+    pub(super) pooled: bool,
+}
+
+/// The part of a controller that its sources, its workers and the diagnostics share.
+pub(crate) struct Status {
+    pub(crate) name: String,
+    pub(crate) shape: Shape,
+    pub(crate) queue: Mutex<Queue>,
+    pub(crate) phase: Mutex<Phase>,
+    /// Fires when a key may have become ready to take.
+    pub(super) wake: Notify,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// This replica does not lead.
+    Standby,
+    /// For the watch of this kind to sync.
+    Waiting(String),
+    Running,
+    Stopping,
+}
+
+/// Where a source puts its keys.
+#[derive(Clone)]
+pub(super) struct Sink {
+    status: Arc<Status>,
+    /// The pool's cluster that the source watches.
+    member: Option<Arc<str>>,
+}
+
+impl Sink {
+    pub(super) fn add(&self, key: Key, priority: i32, trigger: Trigger) {
+        if let Some(key) = self.canonical(key) {
+            self.status.queue.lock().add(key, priority, trigger, Instant::now());
+            self.status.wake.notify_one();
+        }
+    }
+
+    /// One spelling for each object, or two could run at once. `None` if it is out of scope.
+    fn canonical(&self, key: Key) -> Option<Key> {
+        let Shape { kind, namespace: limit, pooled } = &self.status.shape;
+        let namespace = match (key.namespace(), limit.as_deref()) {
+            _ if !kind.is_namespaced() => None,
+            (Some(theirs), Some(limit)) if theirs != limit => return None,
+            (theirs, limit) => theirs.or(limit),
+        };
+        let cluster = key.cluster().or(self.member.as_deref()).filter(|_| *pooled);
+        if *pooled && cluster.is_none() {
+            let controller = &self.status.name;
+            tracing::error!(controller, "key {key} names no cluster; use Key::in_cluster");
+            return None;
+        }
+        if (namespace, cluster) == (key.namespace(), key.cluster()) {
+            return Some(key);
+        }
+        let local = Key::new(namespace.unwrap_or(""), key.name());
+        Some(match cluster {
+            Some(cluster) => local.in_cluster(cluster),
+            None => local,
+        })
+    }
+}
+
+/// A controller's watches in one connected cluster of a pool.
+pub(super) struct Member {
+    pub(super) cluster: Cluster,
+    pub(super) subscriptions: Vec<Subscription>,
+    pub(super) disconnected: CancellationToken,
+}
+
+/// By the pool's place among the controller's pools, and the cluster's name.
+pub(super) type Members = Mutex<HashMap<(usize, String), Arc<Member>>>;
+
+impl Driver {
+    pub(super) fn new(shape: Shape) -> Self {
+        Self {
+            name: shape.kind.name().to_lowercase(),
+            event_source: None,
+            shape,
+            feeds: Vec::new(),
+            streams: Vec::new(),
+            queue: Queue::default(),
+            timeout: None,
+            resync: Duration::from_secs(10 * 3600),
+            shard: None,
+        }
+    }
+
+    pub(super) fn into_task(
+        self,
+        reconciler: Arc<dyn Reconcile>,
+        problem: Option<String>,
+        every_replica: bool,
+    ) -> Task {
+        let Self { name, event_source, shape, feeds, streams, queue, timeout, resync, shard } =
+            self;
+        let problem = problem
+            .or_else(|| feeds.iter().find_map(|feed| feed.problem.clone()))
+            .or_else(|| (queue.workers == 0).then(|| "it has no workers".into()))
+            .or_else(|| {
+                let zero = queue.first_backoff.min(queue.longest_backoff).is_zero();
+                zero.then(|| "its back-off is zero".into())
+            });
+        let (mut clusters, mut pools) = (Vec::new(), Vec::new());
+        for feed in &feeds {
+            match &feed.origin {
+                Origin::One(cluster) => clusters.push(cluster.clone()),
+                Origin::Each(pool) if pools.iter().any(|p| internal::same_pool(p, pool)) => {}
+                Origin::Each(pool) => pools.push(pool.clone()),
+            }
+        }
+        let (phase, wake) = (Mutex::new(Phase::Standby), Notify::new());
+        let status =
+            Arc::new(Status { name: name.clone(), shape, queue: queue.into(), phase, wake });
+        let running =
+            Running { status: status.clone(), feeds, pools: pools.clone(), resync, shard };
+
+        let mut task = Task::new(name, !every_replica, move |task| async move {
+            let instruments = Instruments::new(task.metrics(), &running.status.name);
+            let (status, members) = (running.status.clone(), Members::default());
+            running
+                .run(streams, Worker { status, members, reconciler, timeout, instruments, task })
+                .await
+        });
+        task.event_source = event_source;
+        (task.clusters, task.pools) = (clusters, pools);
+        (task.controller, task.problem) = (Some(status), problem);
+        task
+    }
+}
+
+struct Running {
+    status: Arc<Status>,
+    feeds: Vec<Feed>,
+    /// If the controller's own kind is in a pool, that pool comes first.
+    pools: Vec<kube_manager_cluster::Pool>,
+    resync: Duration,
+    shard: Option<Shard>,
+}
+
+impl Running {
+    async fn run(self, streams: Vec<BoxStream<'static, Key>>, worker: Worker) -> Result<()> {
+        let (worker, mut workers) = (Arc::new(worker), JoinSet::new());
+        let fixed = self.subscribe(None, |origin| matches!(origin, Origin::One(_)))?;
+        tracing::info!(controller = self.status.name, "starting");
+        tokio::select! {
+            biased;
+            () = worker.task.stopping() => {}
+            () = self.dispatch(&fixed, &worker, &mut workers) => {}
+            failed = self.follow_pools(&worker.members) => failed?,
+            () = self.follow_streams(streams) => {}
+            () = self.resync(&fixed, &worker.members) => {}
+        }
+        // Running reconciles may use the grace period. If they overrun it, the
+        // manager drops this task, and the set aborts them.
+        *self.status.phase.lock() = Phase::Stopping;
+        while workers.join_next().await.is_some() {}
+        Ok(())
+    }
+
+    fn subscribe(
+        &self,
+        member: Option<&Cluster>,
+        wanted: impl Fn(&Origin) -> bool,
+    ) -> Result<Vec<Subscription>> {
+        let sink = Sink { status: self.status.clone(), member: member.map(|c| c.name().into()) };
+        let shard = self.shard.as_ref().map(|shard| &shard.selector);
+        let feeds = self.feeds.iter().filter(|feed| wanted(&feed.origin));
+        feeds.map(|feed| Ok((feed.subscribe)(member, shard, sink.clone())?)).collect()
+    }
+
+    async fn dispatch(
+        &self,
+        fixed: &[Subscription],
+        worker: &Arc<Worker>,
+        workers: &mut JoinSet<()>,
+    ) {
+        self.wait_for_sync(fixed, worker.task.scope()).await;
+        *self.status.phase.lock() = Phase::Running;
+        loop {
+            while workers.try_join_next().is_some() {}
+            self.wait_for_sync(fixed, worker.task.scope()).await;
+            let (job, wake_at) = {
+                let mut queue = self.status.queue.lock();
+                (queue.take(Instant::now()), queue.next_wake())
+            };
+            match (job, wake_at) {
+                (Some(job), _) => drop(workers.spawn(worker.clone().work(job))),
+                (None, None) => self.status.wake.notified().await,
+                (None, Some(at)) => tokio::select! {
+                    () = self.status.wake.notified() => {}
+                    () = sleep_until(at) => {}
+                },
+            }
+        }
+    }
+
+    async fn wait_for_sync(&self, subscriptions: &[Subscription], scope: &Scope) {
+        // Asking all before waiting for one lets their lists run side by side.
+        while let Some(last) = subscriptions.iter().filter(|s| !s.is_synced(scope)).reduce(|_, s| s)
+        {
+            *self.status.phase.lock() = Phase::Waiting(last.kind());
+            last.synced(scope).await;
+            *self.status.phase.lock() = Phase::Running;
+        }
+    }
+
+    /// Watches each cluster while it is connected. Ends only with an error.
+    async fn follow_pools(&self, members: &Members) -> Result<()> {
+        let pools = self.pools.iter().enumerate();
+        let mut changes =
+            stream::select_all(pools.map(|(at, pool)| pool.changes().map(move |name| (at, name))));
+        while let Some(id) = changes.next().await {
+            let (pool, name) = (&self.pools[id.0], &id.1);
+            let connected = pool.get(name).ok();
+            let known = members.lock().get(&id).cloned();
+            if let Some(known) = known {
+                if connected.as_ref().is_some_and(|now| internal::same_cluster(now, &known.cluster))
+                {
+                    continue;
+                }
+                members.lock().remove(&id);
+                known.disconnected.cancel();
+                if id.0 == 0 && self.status.shape.pooled {
+                    self.status.queue.lock().forget(name);
+                }
+            }
+            if let Some(cluster) = connected {
+                // Nothing is dispatched before the insert: that happens on this same task.
+                let ours = |origin: &Origin| matches!(origin, Origin::Each(p) if internal::same_pool(p, pool));
+                let subscriptions = self.subscribe(Some(&cluster), ours)?;
+                let disconnected = CancellationToken::new();
+                members
+                    .lock()
+                    .insert(id, Arc::new(Member { cluster, subscriptions, disconnected }));
+            }
+        }
+        pending().await
+    }
+
+    async fn follow_streams(&self, streams: Vec<BoxStream<'static, Key>>) {
+        let sink = Sink { status: self.status.clone(), member: None };
+        let (trigger, mut keys) =
+            (Trigger { source: "stream".into(), object: None }, stream::select_all(streams));
+        while let Some(key) = keys.next().await {
+            sink.add(key, 0, trigger.clone());
+            tokio::task::coop::consume_budget().await;
+        }
+        pending().await
+    }
+
+    async fn resync(&self, fixed: &[Subscription], members: &Members) {
+        if self.resync.is_zero() {
+            return pending().await;
+        }
+        loop {
+            sleep((self.resync / 1000).saturating_mul(fastrand::u32(900..=1100))).await;
+            let members: Vec<_> = members.lock().values().cloned().collect();
+            let pooled = members.iter().flat_map(|member| &member.subscriptions);
+            fixed.iter().chain(pooled).for_each(Subscription::replay);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The typed end of a controller: from a key to a call of the author's function.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use kube_manager_cluster::{
+    Cluster, ErrorKind, Key, Object, Watch,
+    internal::{self, Scope, Whereabouts},
+};
+
+use super::{Action, Context, Gone, Handler, Source, source::Origin, terminal};
+use crate::{Shard, TaskContext};
+
+/// All that the driver knows of `K` and `S`, which keeps it from being compiled once per kind.
+#[async_trait]
+pub(super) trait Reconcile: Send + Sync {
+    async fn reconcile(
+        &self,
+        key: &Key,
+        member: Option<&Cluster>,
+        task: &TaskContext,
+    ) -> Result<Action>;
+}
+
+pub(super) struct Loader<K, S> {
+    source: Source<K>,
+    /// The watch, unless there is one in each cluster of a pool.
+    only: Option<Watch<K>>,
+    shard: Option<Shard>,
+    state: Arc<S>,
+    reconcile: Box<Handler<K, S>>,
+    gone: Option<Box<Handler<Gone, S>>>,
+}
+
+impl<K: Object, S> Loader<K, S> {
+    pub(super) fn new(
+        source: Source<K>,
+        shard: Option<Shard>,
+        state: S,
+        reconcile: Box<Handler<K, S>>,
+        gone: Option<Box<Handler<Gone, S>>>,
+    ) -> Self {
+        let selector = shard.as_ref().map(|shard| &shard.selector);
+        let only = matches!(source.origin, Origin::One(_)).then(|| source.watch(None, selector));
+        Self { source, only, shard, state: Arc::new(state), reconcile, gone }
+    }
+}
+
+#[async_trait]
+impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
+    async fn reconcile(
+        &self,
+        key: &Key,
+        member: Option<&Cluster>,
+        task: &TaskContext,
+    ) -> Result<Action> {
+        let in_member;
+        let watch = match &self.only {
+            Some(watch) => watch,
+            None => {
+                in_member = self.source.watch(member, self.shard.as_ref().map(|s| &s.selector));
+                &in_member
+            }
+        };
+        let context = |task: TaskContext| Context {
+            key: key.clone(),
+            cluster: task.bind(&internal::any_kind(watch.cluster())),
+            state: self.state.clone(),
+            task,
+        };
+
+        let running = match (watch.get(key).await, &self.gone) {
+            (Ok(Some(object)), _) => {
+                match self.shard.as_ref().and_then(|shard| shard.inheritance(object.meta())) {
+                    None => (self.reconcile)(object, context(task.clone())),
+                    Some(inheritance) => {
+                        let inheritance = Some(Arc::new(inheritance));
+                        let scope = Scope { inheritance, ..task.scope().clone() };
+                        let running = (self.reconcile)(object, context(task.within(scope.clone())));
+                        Box::pin(scope.enter(running))
+                    }
+                }
+            }
+            (Ok(None), None) => return Ok(Action::await_change()),
+            (Ok(None), Some(handler)) => match internal::whereabouts(watch, key).await? {
+                Whereabouts::Nowhere => handler(Gone::Deleted, context(task.clone())),
+                Whereabouts::Outside => handler(Gone::Left, context(task.clone())),
+                Whereabouts::Arriving => return Ok(Action::await_change()),
+            },
+            // Only a change to the object can help, and that is a trigger.
+            (Err(error), _)
+                if matches!(error.kind(), ErrorKind::Undecodable | ErrorKind::Config) =>
+            {
+                return Err(terminal(error));
+            }
+            (Err(error), _) => return Err(error.into()),
+        };
+        running.await
+    }
+}

@@ -1,0 +1,221 @@
+//! Controllers: sources feed a queue, and a driver hands its keys to the reconciler.
+
+mod action;
+mod context;
+mod driver;
+mod load;
+pub(crate) mod queue;
+mod source;
+mod turns;
+mod worker;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use futures::{FutureExt, Stream, StreamExt, future::BoxFuture};
+use kube_manager_cluster::{Change, Key, Kind, Object, internal};
+
+pub use self::{
+    action::{Action, Gone, terminal},
+    context::Context,
+    source::Source,
+};
+use self::{
+    driver::{Driver, Shape},
+    load::Loader,
+    source::Origin,
+};
+pub(crate) use self::{
+    driver::{Phase, Status},
+    worker::panic_error,
+};
+use crate::{Shard, Task};
+
+type Handler<A, S> =
+    dyn Fn(A, Context<S>) -> BoxFuture<'static, anyhow::Result<Action>> + Send + Sync;
+
+/// Calls a reconciler for each object of kind `K` whenever something relevant to it changes.
+///
+/// A key never runs twice at once, and triggers that arrive meanwhile cause one
+/// more run. An error, a panic or an overrun time limit is retried with a back-off
+/// of its own. No key runs until all of the controller's watches have synced, or
+/// while one of them is refused by the server; other controllers go on.
+///
+/// ```no_run
+/// # use k8s_openapi::api::{apps::v1::Deployment, core::v1::{Secret, Service}};
+/// # use kube_manager::{Action, Cluster, Context, Controller, Key};
+/// # async fn reconcile(_: Deployment, _: Context) -> anyhow::Result<Action> { Ok(Action::await_change()) }
+/// # fn example(home: &Cluster, hub: &Cluster) {
+/// let controller = Controller::<Deployment>::new(home)
+///     .owns::<Service>(home)
+///     .watches::<Secret>(hub, |secret| vec![Key::of(secret)])
+///     .workers(4)
+///     .run(reconcile);
+/// # }
+/// ```
+#[must_use]
+pub struct Controller<K, S = ()> {
+    primary: Source<K>,
+    driver: Driver,
+    state: S,
+    gone: Option<Box<Handler<Gone, S>>>,
+    /// Bad wiring, which the manager reports when it starts.
+    problem: Option<String>,
+    every_replica: bool,
+}
+
+impl<K: Object> Controller<K> {
+    /// A controller for the objects of a `&Cluster`, a [`Watch`](crate::Watch), a
+    /// [`Source`] or, with the cluster in each key, every cluster of a `&Pool`.
+    pub fn new(source: impl Into<Source<K>>) -> Self {
+        let primary = source.into();
+        let watch = primary.watch(None, None);
+        let kind = internal::kind_of(&watch).unwrap_or_else(|_| Kind::new("", "Object", ""));
+        let pooled = matches!(primary.origin, Origin::Each(_));
+        let namespace = watch.cluster().namespace().filter(|_| !pooled).map(str::to_owned);
+        let mut driver = Driver::new(Shape { kind, namespace, pooled });
+        driver.feeds.push(primary.clone().into_feed(true, |change| [change.key().clone()]));
+        Self { primary, driver, state: (), gone: None, problem: None, every_replica: false }
+    }
+
+    /// State that every reconcile can reach through [`Context::state`].
+    pub fn with_state<S: Send + Sync + 'static>(self, state: S) -> Controller<K, S> {
+        let Self { primary, driver, gone, every_replica, .. } = self;
+        let problem = gone.map(|_| "call with_state before on_gone".to_owned());
+        Controller { primary, driver, state, gone: None, problem, every_replica }
+    }
+}
+
+impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
+    /// The name in logs, metrics and events, unique within a manager.
+    /// The default is the kind in lower case.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.driver.name = name.into();
+        self
+    }
+
+    /// The source of the events that it records. The default is its name.
+    pub fn event_source(mut self, component: impl Into<String>) -> Self {
+        self.driver.event_source = Some(component.into());
+        self
+    }
+
+    /// Also runs an object when a `Child` that it controls changes.
+    pub fn owns<Child: Object>(mut self, source: impl Into<Source<Child>>) -> Self {
+        let kind = self.driver.shape.kind.clone();
+        self.driver.feeds.push(source.into().into_feed(true, move |change| {
+            let ours = internal::controllers(change).filter(|owner| {
+                let group = owner.api_version.rsplit_once('/').map_or("", |(group, _)| group);
+                owner.kind == kind.name() && group == kind.group()
+            });
+            let namespace = change.key().namespace().unwrap_or("");
+            ours.map(|owner| Key::new(namespace, &owner.name)).collect::<Vec<_>>()
+        }));
+        self
+    }
+
+    /// Also runs the keys that `keys` gives for a changed `T`, in any cluster.
+    ///
+    /// It is called for the object before and after the change, on the watch's
+    /// task, so it must be quick. [`Index::known_keys`](crate::Index::known_keys) helps.
+    pub fn watches<T: Object>(
+        self,
+        source: impl Into<Source<T>>,
+        keys: impl Fn(&T) -> Vec<Key> + Send + Sync + 'static,
+    ) -> Self {
+        self.watches_changes(source, move |change| {
+            [change.before(), change.after()].iter().flatten().flat_map(&keys).collect()
+        })
+    }
+
+    /// Like [`watches`](Self::watches), for a mapping that compares both states or needs their cluster.
+    pub fn watches_changes<T: Object>(
+        mut self,
+        source: impl Into<Source<T>>,
+        keys: impl Fn(&Change<'_, T>) -> Vec<Key> + Send + Sync + 'static,
+    ) -> Self {
+        self.driver.feeds.push(source.into().into_feed(false, keys));
+        self
+    }
+
+    /// Caches a kind that the reconciler reads, without running anything when it changes.
+    pub fn reads<T: Object>(mut self, source: impl Into<Source<T>>) -> Self {
+        self.driver.feeds.push(source.into().into_feed(false, |_| None));
+        self
+    }
+
+    /// Also runs each key that a stream gives, such as a timer or [`Pool::changes`](crate::Pool::changes).
+    pub fn triggered_by(mut self, keys: impl Stream<Item = Key> + Send + 'static) -> Self {
+        self.driver.streams.push(keys.boxed());
+        self
+    }
+
+    /// How many keys run at once; over a pool, how many in each cluster. The default is 1.
+    pub fn workers(mut self, workers: usize) -> Self {
+        self.driver.queue.workers = workers;
+        self
+    }
+
+    /// Cancels a reconcile that takes longer, which counts as an error. The default is no limit.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.driver.timeout = Some(limit);
+        self
+    }
+
+    /// A failing key waits `first`, then twice as long each time up to `longest`.
+    /// The defaults are 5 ms and 1000 s.
+    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
+        (self.driver.queue.first_backoff, self.driver.queue.longest_backoff) = (first, longest);
+        self
+    }
+
+    /// Runs every key this often (±10 %), from the cache. The default is 10 hours; zero is never.
+    pub fn resync(mut self, period: Duration) -> Self {
+        self.driver.resync = period;
+        self
+    }
+
+    /// Narrows the controller's own and owned kinds to a shard, and gives each object
+    /// that a reconcile writes with an owner reference to its object the shard's labels.
+    pub fn shard(mut self, shard: &Shard) -> Self {
+        self.driver.shard = Some(shard.clone());
+        self
+    }
+
+    /// Runs on every replica, unfenced, rather than on the leader alone.
+    pub fn on_every_replica(mut self) -> Self {
+        self.every_replica = true;
+        self
+    }
+
+    /// Calls `handler` in place of the reconciler for a key that has no object.
+    ///
+    /// Use it to drop state held in memory. It does not hear of what happened
+    /// while no controller ran, so clean-up that matters needs a finalizer.
+    pub fn on_gone<F>(
+        mut self,
+        handler: impl Fn(Gone, Context<S>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = anyhow::Result<Action>> + Send + 'static,
+    {
+        self.gone = Some(Box::new(move |gone, cx| handler(gone, cx).boxed()));
+        self
+    }
+
+    /// Completes the controller with its reconciler, ready for [`Manager::add`](crate::Manager::add).
+    pub fn run<F>(self, reconcile: impl Fn(K, Context<S>) -> F + Send + Sync + 'static) -> Task
+    where
+        F: Future<Output = anyhow::Result<Action>> + Send + 'static,
+    {
+        let Self { primary, driver, state, gone, problem, every_replica } = self;
+        let reconcile = Box::new(move |object, cx| reconcile(object, cx).boxed());
+        let loader = Loader::new(primary, driver.shard.clone(), state, reconcile, gone);
+        driver.into_task(Arc::new(loader), problem, every_replica)
+    }
+}
+
+impl<K, S> fmt::Debug for Controller<K, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Controller").field("name", &self.driver.name).finish_non_exhaustive()
+    }
+}

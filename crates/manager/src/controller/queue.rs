@@ -1,0 +1,419 @@
+//! Which key runs next. It does no I/O and reads no clock.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    fmt,
+    sync::Arc,
+    time::Duration,
+};
+
+use kube_manager_cluster::Key;
+use tokio::time::Instant;
+
+use super::turns::Turns;
+
+/// A longer delay is never, and would overflow the clock.
+const LONGEST_DELAY: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+pub(crate) struct Queue {
+    entries: HashMap<Key, Entry>,
+    /// May hold keys that have since moved to another priority, or been forgotten.
+    due: Turns,
+    later: BTreeSet<(Instant, Key)>,
+    /// Due keys by priority.
+    depth: BTreeMap<i32, usize>,
+    /// Running keys by cluster.
+    busy: HashMap<Box<str>, usize>,
+    pub(crate) workers: usize,
+    pub(super) first_backoff: Duration,
+    pub(super) longest_backoff: Duration,
+    /// Keys that became due.
+    pub(crate) adds: u64,
+    /// Keys that were put off.
+    pub(crate) retries: u64,
+}
+
+#[derive(Default)]
+struct Entry {
+    next: Option<Next>,
+    running_since: Option<Instant>,
+    failure: Option<Box<Failure>>,
+}
+
+struct Next {
+    /// When it is to run; for one that is due, since when.
+    at: Instant,
+    is_due: bool,
+    priority: i32,
+    trigger: Trigger,
+}
+
+/// Why a key was queued.
+#[derive(Clone, Debug)]
+pub(crate) struct Trigger {
+    /// A kind, or a word such as `requeue`.
+    pub(crate) source: Arc<str>,
+    pub(crate) object: Option<Key>,
+}
+
+/// A key whose last run failed, or asked for a retry.
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    /// `None` for a retry that the reconciler asked for.
+    pub(crate) error: Option<String>,
+    /// Failures in a row, not counting those of runs that cut a back-off short.
+    pub(crate) count: u32,
+    /// `None` after a terminal error.
+    pub(crate) next_try: Option<Instant>,
+    pub(crate) trigger: Trigger,
+}
+
+/// A key that a worker has taken.
+pub(super) struct Job {
+    pub(super) key: Key,
+    pub(super) trigger: Trigger,
+    pub(super) due_since: Instant,
+    pub(super) started: Instant,
+    priority: i32,
+}
+
+pub(super) enum Outcome {
+    Done,
+    After(Duration),
+    Retry,
+    Failed(String),
+    Terminal(String),
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self {
+            entries: HashMap::new(),
+            due: Turns::default(),
+            later: BTreeSet::new(),
+            depth: BTreeMap::from([(0, 0)]),
+            busy: HashMap::new(),
+            workers: 1,
+            first_backoff: Duration::from_millis(5),
+            longest_backoff: Duration::from_secs(1000),
+            adds: 0,
+            retries: 0,
+        }
+    }
+}
+
+impl Queue {
+    /// Makes a key due now. If it is running, it runs once more afterwards.
+    pub(super) fn add(&mut self, key: Key, priority: i32, trigger: Trigger, now: Instant) {
+        self.schedule(key, Next { at: now, is_due: true, priority, trigger });
+    }
+
+    /// Merges `new` with what the key has: the earliest time and the highest priority win.
+    fn schedule(&mut self, key: Key, mut new: Next) {
+        let entry = self.entries.entry(key.clone()).or_default();
+        match entry.next.take() {
+            Some(old) if old.is_due && old.priority >= new.priority => {
+                entry.next = Some(old);
+                return;
+            }
+            Some(old) if old.is_due => {
+                *self.depth.entry(old.priority).or_default() -= 1;
+                new = Next { priority: new.priority, ..old };
+            }
+            old => {
+                if let Some(old) = old {
+                    self.later.remove(&(old.at, key.clone()));
+                    new.priority = new.priority.max(old.priority);
+                }
+                self.adds += u64::from(new.is_due);
+            }
+        }
+        if new.is_due {
+            *self.depth.entry(new.priority).or_default() += 1;
+            if entry.running_since.is_none() {
+                self.due.push(new.priority, key);
+            }
+        } else {
+            self.later.insert((new.at, key));
+        }
+        entry.next = Some(new);
+    }
+
+    /// When a key that was put off becomes due.
+    pub(super) fn next_wake(&self) -> Option<Instant> {
+        self.later.first().map(|(at, _)| *at)
+    }
+
+    pub(super) fn take(&mut self, now: Instant) -> Option<Job> {
+        while self.next_wake().is_some_and(|at| at <= now) {
+            let (_, key) = self.later.pop_first()?;
+            if let Some(next) = self.entries.get_mut(&key).and_then(|entry| entry.next.take()) {
+                self.schedule(key, Next { is_due: true, ..next });
+            }
+        }
+        loop {
+            let has_room = |cluster: &str| self.busy.get(cluster).is_none_or(|n| *n < self.workers);
+            let (priority, key) = self.due.pop(has_room)?;
+            let idle = self.entries.get_mut(&key).filter(|entry| entry.running_since.is_none());
+            let Some(entry) = idle else { continue };
+            let Some(next) = entry.next.take_if(|next| next.is_due && next.priority == priority)
+            else {
+                continue;
+            };
+            entry.running_since = Some(now);
+            *self.depth.entry(priority).or_default() -= 1;
+            *self.busy.entry(key.cluster().unwrap_or("").into()).or_default() += 1;
+            return Some(Job {
+                key,
+                trigger: next.trigger,
+                due_since: next.at,
+                started: now,
+                priority,
+            });
+        }
+    }
+
+    pub(super) fn finish(&mut self, job: Job, outcome: Outcome, now: Instant) {
+        let Job { key, trigger, started, priority, .. } = job;
+        let cluster = key.cluster().unwrap_or("");
+        match self.busy.get_mut(cluster) {
+            Some(running) if *running > 1 => *running -= 1,
+            _ => drop(self.busy.remove(cluster)),
+        }
+        let Some(entry) = self.entries.get_mut(&key) else { return };
+        entry.running_since = None;
+        if let Some(again) = &entry.next {
+            self.due.push(again.priority, key.clone());
+        }
+
+        let (count, planned) = entry.failure.take().map_or((0, None), |f| (f.count, f.next_try));
+        let back_off = |error| {
+            // A run that an event brought forward says nothing new about how long the trouble lasts.
+            let (count, next_try) = match planned.filter(|planned| started < *planned) {
+                Some(planned) => (count, planned),
+                None => {
+                    let wait = self.first_backoff.saturating_mul(2_u32.saturating_pow(count));
+                    (
+                        count.saturating_add(1),
+                        now + wait.min(self.longest_backoff).min(LONGEST_DELAY),
+                    )
+                }
+            };
+            let trigger = trigger.clone();
+            (Some(Failure { error, count, next_try: Some(next_try), trigger }), Some(next_try))
+        };
+        let (failure, again) = match outcome {
+            Outcome::Done => (None, None),
+            Outcome::After(delay) => (None, Some(now + delay.min(LONGEST_DELAY))),
+            Outcome::Retry => back_off(None),
+            Outcome::Failed(error) => back_off(Some(error)),
+            Outcome::Terminal(error) => {
+                let (error, trigger) = (Some(error), trigger.clone());
+                (Some(Failure { error, count: count.max(1), next_try: None, trigger }), None)
+            }
+        };
+        // A retry keeps the trigger that began the trouble.
+        let trigger = match failure {
+            Some(_) => trigger,
+            None if again.is_some() => Trigger { source: "requeue".into(), object: None },
+            None => trigger,
+        };
+        entry.failure = failure.map(Box::new);
+        if let Some(at) = again {
+            self.retries += 1;
+            self.schedule(key, Next { at, is_due: false, priority, trigger });
+        } else if entry.next.is_none() && entry.failure.is_none() {
+            self.entries.remove(&key);
+            // A first list queues every object; do not keep room for them all.
+            if self.entries.capacity() > 64 + 8 * self.entries.len() {
+                self.entries.shrink_to_fit();
+            }
+        }
+    }
+
+    /// Drops the keys of a cluster that has disconnected. Running ones finish first.
+    pub(super) fn forget(&mut self, cluster: &str) {
+        self.later.retain(|(_, key)| key.cluster() != Some(cluster));
+        self.entries.retain(|key, entry| {
+            if key.cluster() != Some(cluster) {
+                return true;
+            }
+            if let Some(next) = entry.next.take().filter(|next| next.is_due) {
+                *self.depth.entry(next.priority).or_default() -= 1;
+            }
+            entry.running_since.is_some()
+        });
+    }
+
+    /// Due keys by priority.
+    pub(crate) fn depth(&self) -> &BTreeMap<i32, usize> {
+        &self.depth
+    }
+
+    /// Keys that wait for their time.
+    pub(crate) fn scheduled(&self) -> usize {
+        self.later.len()
+    }
+
+    pub(crate) fn running(&self) -> impl Iterator<Item = (&Key, Instant)> {
+        self.entries.iter().filter_map(|(key, entry)| Some((key, entry.running_since?)))
+    }
+
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (&Key, &Failure)> {
+        let all = self.entries.iter().filter_map(|(key, e)| Some((key, e.failure.as_deref()?)));
+        all.filter(|(_, failure)| failure.error.is_some())
+    }
+}
+
+impl fmt::Display for Trigger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.source)?;
+        self.object.iter().try_for_each(|object| write!(f, " {object}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const MS: Duration = Duration::from_millis(1);
+
+    /// `cluster:namespace/name`, with the first two optional.
+    fn key(text: &str) -> Key {
+        let (cluster, rest) = text.split_once(':').unwrap_or(("", text));
+        let key = Key::from(rest.split_once('/').unwrap_or(("", rest)));
+        if cluster.is_empty() { key } else { key.in_cluster(cluster) }
+    }
+
+    fn add(queue: &mut Queue, text: &str, priority: i32, now: Instant) {
+        queue.add(key(text), priority, Trigger { source: "test".into(), object: None }, now);
+    }
+
+    fn order(added: &[(&str, i32)]) -> String {
+        let (mut queue, now, mut order) = (Queue::default(), Instant::now(), Vec::new());
+        added.iter().for_each(|(key, priority)| add(&mut queue, key, *priority, now));
+        while let Some(job) = queue.take(now) {
+            order.push(job.key.to_string());
+            queue.finish(job, Outcome::Done, now);
+        }
+        assert!(queue.entries.is_empty() && queue.depth.values().all(|depth| *depth == 0));
+        order.join(" ")
+    }
+
+    /// Runs the key at `at` with this outcome, and returns the wait until its next run.
+    fn run(queue: &mut Queue, at: Instant, outcome: Outcome) -> Option<Duration> {
+        let job = queue.take(at).unwrap();
+        queue.finish(job, outcome, at);
+        queue.next_wake().map(|wake| wake - at)
+    }
+
+    fn failed() -> Outcome {
+        Outcome::Failed("no".into())
+    }
+
+    #[test]
+    fn keys_are_held_once_and_go_by_priority_then_arrival() {
+        assert_eq!(order(&[("a", -100), ("b", 0), ("c", 0), ("b", 0), ("b", -100)]), "b c a");
+        assert_eq!(order(&[("a", -100), ("b", -100), ("b", 0)]), "b a");
+    }
+
+    #[test]
+    fn a_flood_takes_turns_with_other_namespaces_and_clusters() {
+        assert_eq!(order(&[("n/1", 0), ("n/2", 0), ("n/3", 0), ("m/1", 0)]), "n/1 m/1 n/2 n/3");
+        let flood = [("x:n/1", 0), ("x:m/1", 0), ("x:o/1", 0), ("y:n/1", 0), ("y:n/2", 0)];
+        assert_eq!(order(&flood), "x:n/1 y:n/1 x:m/1 y:n/2 x:o/1");
+    }
+
+    #[test]
+    fn a_stuck_cluster_uses_only_its_own_workers() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        ["x:a", "x:b", "y:a"].iter().for_each(|key| add(&mut queue, key, 0, now));
+        let taken: Vec<_> = std::iter::from_fn(|| queue.take(now)).map(|job| job.key).collect();
+        assert_eq!(taken, [key("x:a"), key("y:a")]);
+    }
+
+    #[test]
+    fn backoff_doubles_to_its_cap_and_success_clears_it() {
+        let (mut queue, mut now) = (Queue::default(), Instant::now());
+        add(&mut queue, "a", 0, now);
+        let mut waits = Vec::new();
+        for _ in 0..70 {
+            waits.push(run(&mut queue, now, failed()).unwrap());
+            assert!(queue.take(now).is_none());
+            now += waits[waits.len() - 1];
+        }
+        assert_eq!([waits[0], waits[1], waits[69]], [5 * MS, 10 * MS, 1_000_000 * MS]);
+        assert_eq!(run(&mut queue, now, Outcome::After(MS)), Some(MS));
+        assert_eq!(run(&mut queue, now + MS, failed()), Some(5 * MS));
+    }
+
+    #[test]
+    fn events_cut_a_backoff_short_without_raising_it() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        for _ in 0..30 {
+            add(&mut queue, "a", 0, now);
+            assert_eq!(run(&mut queue, now, failed()), Some(5 * MS));
+        }
+        assert_eq!(run(&mut queue, now + 5 * MS, failed()), Some(10 * MS));
+    }
+
+    #[test]
+    fn a_terminal_error_is_shown_and_not_retried() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        add(&mut queue, "a", 0, now);
+        assert_eq!(run(&mut queue, now, Outcome::Terminal("never".into())), None);
+        assert_eq!(queue.failures().count(), 1);
+        add(&mut queue, "a", 0, now);
+        assert!(run(&mut queue, now, Outcome::After(Duration::MAX)).is_some());
+        assert_eq!(queue.failures().count(), 0);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn no_key_runs_twice_at_once_and_no_trigger_is_lost(
+            steps in prop::collection::vec((0..5_u8, 0..4_usize, -1..2_i32), 0..80),
+        ) {
+            let names = ["x:n/a", "x:n/b", "y:n/a", "y:m/a"];
+            let (mut queue, mut now) = (Queue { workers: 2, ..Queue::default() }, Instant::now());
+            let (mut running, mut owed) = (Vec::<Job>::new(), BTreeSet::new());
+            for (step, pick, priority) in steps {
+                now += MS;
+                match step {
+                    0 | 1 => {
+                        add(&mut queue, names[pick], priority, now);
+                        owed.insert(key(names[pick]));
+                    }
+                    2 => if let Some(job) = queue.take(now) {
+                        prop_assert!(running.iter().all(|other| other.key != job.key));
+                        owed.remove(&job.key);
+                        running.push(job);
+                    }
+                    3 if !running.is_empty() => {
+                        let job = running.remove(pick % running.len());
+                        owed.insert(job.key.clone());
+                        queue.finish(job, failed(), now);
+                    }
+                    _ if pick == 0 => {
+                        queue.forget("x");
+                        owed.retain(|key| key.cluster() != Some("x"));
+                    }
+                    _ => {}
+                }
+            }
+            running.into_iter().for_each(|job| queue.finish(job, Outcome::Done, now));
+            now += LONGEST_DELAY;
+            while let Some(job) = queue.take(now) {
+                owed.remove(&job.key);
+                queue.finish(job, Outcome::Done, now);
+            }
+            prop_assert!(owed.is_empty() && queue.entries.is_empty());
+            prop_assert!(queue.depth.values().all(|depth| *depth == 0));
+        }
+    }
+}

@@ -1,0 +1,161 @@
+use std::{fmt, sync::Arc};
+
+use kube::core::Selector;
+use kube_manager_cluster::{
+    Change, Cluster, Key, Object, Pool, Watch,
+    internal::{self, Subscription},
+};
+
+use super::{driver::Sink, queue::Trigger};
+
+/// First lists and resyncs wait for what has just happened.
+const REPLAY_PRIORITY: i32 = -100;
+
+type WatchIn<K> = Arc<dyn Fn(&Cluster) -> Watch<K> + Send + Sync>;
+type Filter<K> = Arc<dyn Fn(&Change<'_, K>) -> bool + Send + Sync>;
+
+/// Objects whose changes trigger a controller.
+///
+/// Where a source is wanted, a `&Cluster`, a [`Watch`] or a `&Pool` serves as it is.
+/// Build one to add a filter or a priority:
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::Node;
+/// # use kube_manager::{Cluster, Source};
+/// # fn example(home: &Cluster) {
+/// let relabelled = Source::<Node>::from(home).filter(|c| c.differs(|node| node.metadata.labels));
+/// # }
+/// ```
+#[must_use]
+pub struct Source<K> {
+    pub(super) origin: Origin,
+    watch: WatchIn<K>,
+    filters: Vec<Filter<K>>,
+    priority: i32,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Origin {
+    One(Cluster),
+    Each(Pool),
+}
+
+impl<K: Object> Source<K> {
+    /// A watch in each connected cluster of a pool, narrowed as `watch` sees fit.
+    pub fn each(pool: &Pool, watch: impl Fn(&Cluster) -> Watch<K> + Send + Sync + 'static) -> Self {
+        Self {
+            origin: Origin::Each(pool.clone()),
+            watch: Arc::new(watch),
+            filters: vec![],
+            priority: 0,
+        }
+    }
+
+    /// Lets only those changes trigger that pass `filter`, and any earlier one.
+    pub fn filter(
+        mut self,
+        filter: impl Fn(&Change<'_, K>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.filters.push(Arc::new(filter));
+        self
+    }
+
+    /// The priority of the keys that it triggers; higher runs first. The default
+    /// is 0, and a first list or a resync is 100 lower.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.priority = priority;
+        self
+    }
+
+    /// The watch in a pool's cluster or, without one, the source's only watch.
+    /// For a pool that is a stand-in, which tells the kind and scope.
+    pub(super) fn watch(&self, member: Option<&Cluster>, shard: Option<&Selector>) -> Watch<K> {
+        let watch = (self.watch)(match (member, &self.origin) {
+            (_, Origin::One(cluster)) | (Some(cluster), _) => cluster,
+            (None, Origin::Each(pool)) => internal::pool_home(pool),
+        });
+        match shard {
+            Some(shard) => watch.labels(shard.clone()),
+            None => watch,
+        }
+    }
+
+    pub(super) fn into_feed<I: IntoIterator<Item = Key>>(
+        self,
+        sharded: bool,
+        keys: impl Fn(&Change<'_, K>) -> I + Send + Sync + 'static,
+    ) -> Feed {
+        let (origin, keys) = (self.origin.clone(), Arc::new(keys));
+        let problem = internal::kind_of(&self.watch(None, None)).err().map(|e| e.to_string());
+        let subscribe = move |member: Option<&Cluster>, shard: Option<&Selector>, sink: Sink| {
+            let watch = self.watch(member, shard.filter(|_| sharded));
+            let source: Arc<str> = internal::kind_of(&watch)?.name().into();
+            let (filters, keys, priority) = (self.filters.clone(), keys.clone(), self.priority);
+            Subscription::new(&watch, move |change| {
+                if filters.iter().all(|filter| filter(change)) {
+                    let offset = if internal::is_replay(change) { REPLAY_PRIORITY } else { 0 };
+                    for key in keys(change) {
+                        let trigger =
+                            Trigger { source: source.clone(), object: Some(change.key().clone()) };
+                        sink.add(key, priority.saturating_add(offset), trigger);
+                    }
+                }
+            })
+        };
+        Feed { origin, problem, subscribe: Box::new(subscribe) }
+    }
+}
+
+/// A source with its type and its mapping erased.
+pub(super) struct Feed {
+    pub(super) origin: Origin,
+    pub(super) problem: Option<String>,
+    pub(super) subscribe: Box<Subscribe>,
+}
+
+type Subscribe = dyn Fn(Option<&Cluster>, Option<&Selector>, Sink) -> kube_manager_cluster::Result<Subscription>
+    + Send
+    + Sync;
+
+impl<K: Object> From<Watch<K>> for Source<K> {
+    fn from(watch: Watch<K>) -> Self {
+        let origin = Origin::One(watch.cluster().clone());
+        Self { origin, watch: Arc::new(move |_| watch.clone()), filters: vec![], priority: 0 }
+    }
+}
+
+impl<K: Object> From<&Watch<K>> for Source<K> {
+    fn from(watch: &Watch<K>) -> Self {
+        watch.clone().into()
+    }
+}
+
+impl<K: Object> From<&Cluster> for Source<K> {
+    fn from(cluster: &Cluster) -> Self {
+        cluster.watch().into()
+    }
+}
+
+impl<K: Object> From<&Pool> for Source<K> {
+    fn from(pool: &Pool) -> Self {
+        Self::each(pool, Cluster::watch)
+    }
+}
+
+impl<K> Clone for Source<K> {
+    fn clone(&self) -> Self {
+        let Self { origin, watch, filters, priority } = self;
+        Self {
+            origin: origin.clone(),
+            watch: watch.clone(),
+            filters: filters.clone(),
+            priority: *priority,
+        }
+    }
+}
+
+impl<K> fmt::Debug for Source<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Source").field(&self.origin).finish()
+    }
+}

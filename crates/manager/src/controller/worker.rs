@@ -1,0 +1,198 @@
+//! One reconcile: its span, its time limit, its panic and its metrics.
+
+use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use anyhow::{Result, anyhow};
+use futures::FutureExt;
+use kube_manager_cluster::{Cluster, Key};
+use tokio::time::Instant;
+use tracing::{Instrument, Span};
+
+use super::{
+    Action, Status,
+    action::{Then, is_terminal},
+    driver::{Member, Members},
+    load::Reconcile,
+    queue::{Job, Outcome},
+};
+use crate::{
+    TaskContext,
+    metrics::{Counter, Histogram, Metrics, QUEUE_BUCKETS},
+};
+
+const RECONCILE_BUCKETS: &[f64] = &[
+    0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9,
+    1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0, 15.0, 20.0,
+    25.0, 30.0, 40.0, 50.0, 60.0,
+];
+
+/// How much of a failing key's error is kept for the diagnostics.
+const ERROR_LIMIT: usize = 2048;
+
+pub(super) struct Worker {
+    pub(super) status: Arc<Status>,
+    pub(super) members: Members,
+    pub(super) reconciler: Arc<dyn Reconcile>,
+    pub(super) timeout: Option<Duration>,
+    pub(super) instruments: Instruments,
+    pub(super) task: TaskContext,
+}
+
+impl Worker {
+    pub(super) async fn work(self: Arc<Self>, job: Job) {
+        let outcome = match job.key.cluster() {
+            None => Some(self.reconcile(&job, None).await),
+            Some(name) => self.reconcile_in_member(&job, name).await,
+        };
+        self.status.queue.lock().finish(job, outcome.unwrap_or(Outcome::Done), Instant::now());
+        self.status.wake.notify_one();
+    }
+
+    /// `None` if the cluster is not connected. Connecting again triggers all of its keys.
+    async fn reconcile_in_member(&self, job: &Job, name: &str) -> Option<Outcome> {
+        let member = self.members.lock().get(&(0, name.to_owned())).cloned()?;
+        let Member { cluster, subscriptions, disconnected } = &*member;
+        let synced = subscriptions.iter().map(|watch| watch.synced(self.task.scope()));
+        tokio::select! {
+            biased;
+            () = disconnected.cancelled() => return None,
+            () = self.task.stopping() => return None,
+            _ = futures::future::join_all(synced) => {}
+        }
+        let outcome = self.reconcile(job, Some(cluster)).await;
+        (!disconnected.is_cancelled()).then_some(outcome)
+    }
+
+    async fn reconcile(&self, job: &Job, member: Option<&Cluster>) -> Outcome {
+        let Instruments { queue_time, work_time, reconcile_time, .. } = &self.instruments;
+        queue_time.observe((job.started - job.due_since).as_secs_f64());
+        let (span, started) = (self.span(job), Instant::now());
+        let running = self.task.scope().clone().enter(self.guarded(&job.key, member));
+        let result = running.instrument(span.clone()).await;
+        let took = started.elapsed().as_secs_f64();
+        work_time.observe(took);
+        reconcile_time.observe(took);
+        span.in_scope(|| self.judge(result))
+    }
+
+    async fn guarded(&self, key: &Key, member: Option<&Cluster>) -> Result<Action> {
+        let running =
+            AssertUnwindSafe(self.reconciler.reconcile(key, member, &self.task)).catch_unwind();
+        let ended = match self.timeout {
+            None => running.await,
+            Some(limit) => tokio::time::timeout(limit, running).await.map_err(|_| {
+                self.instruments.timeouts.inc();
+                anyhow!("the reconcile took longer than {limit:?}")
+            })?,
+        };
+        ended.unwrap_or_else(|panic| {
+            self.instruments.panics.inc();
+            Err(panic_error(&*panic))
+        })
+    }
+
+    fn judge(&self, result: Result<Action>) -> Outcome {
+        let counters = &self.instruments;
+        let (counter, outcome) = match result {
+            Ok(Action(Then::Wait)) => (&counters.success, Outcome::Done),
+            Ok(Action(Then::After(delay))) => (&counters.requeue_after, Outcome::After(delay)),
+            Ok(Action(Then::Retry)) => (&counters.requeue, Outcome::Retry),
+            Err(error) => {
+                let (mut text, terminal) = (format!("{error:#}"), is_terminal(&error));
+                tracing::error!(error = text, terminal, "the reconcile failed");
+                text.truncate(text.floor_char_boundary(ERROR_LIMIT));
+                counters.errors.inc();
+                counters.error.inc();
+                if !terminal {
+                    return Outcome::Failed(text);
+                }
+                counters.terminal_errors.inc();
+                return Outcome::Terminal(text);
+            }
+        };
+        tracing::debug!("reconciled");
+        counter.inc();
+        outcome
+    }
+
+    fn span(&self, job: &Job) -> Span {
+        let Status { name, shape, .. } = &*self.status;
+        tracing::info_span!(
+            parent: None,
+            "reconcile",
+            controller = name,
+            controllerGroup = shape.kind.group(),
+            controllerKind = shape.kind.name(),
+            cluster = job.key.cluster(),
+            namespace = job.key.namespace(),
+            name = job.key.name(),
+            reconcileID = %uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid(),
+            trigger = %job.trigger,
+        )
+    }
+}
+
+pub(crate) fn panic_error(panic: &(dyn Any + Send)) -> anyhow::Error {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+    anyhow!("panicked: {}", text.unwrap_or("no message"))
+}
+
+/// The series that a controller counts as it goes. The rest are read from its queue at each scrape.
+pub(super) struct Instruments {
+    success: Counter,
+    error: Counter,
+    requeue: Counter,
+    requeue_after: Counter,
+    errors: Counter,
+    terminal_errors: Counter,
+    panics: Counter,
+    timeouts: Counter,
+    reconcile_time: Histogram,
+    queue_time: Histogram,
+    work_time: Histogram,
+}
+
+impl Instruments {
+    pub(super) fn new(metrics: &Metrics, name: &str) -> Self {
+        let results = metrics.counter(
+            "controller_runtime_reconcile_total",
+            "Reconciles by their result.",
+            ["controller", "result"],
+        );
+        let counter = |metric, help| metrics.counter(metric, help, ["controller"]).with([name]);
+        let queue = |metric, help| {
+            metrics
+                .histogram(metric, help, ["name", "controller"], QUEUE_BUCKETS)
+                .with([name, name])
+        };
+        Self {
+            success: results.with([name, "success"]),
+            error: results.with([name, "error"]),
+            requeue: results.with([name, "requeue"]),
+            requeue_after: results.with([name, "requeue_after"]),
+            errors: counter("controller_runtime_reconcile_errors_total", "Reconciles that failed."),
+            terminal_errors: counter(
+                "controller_runtime_terminal_reconcile_errors_total",
+                "Reconciles that failed and are not retried.",
+            ),
+            panics: counter(
+                "controller_runtime_reconcile_panics_total",
+                "Reconciles that panicked.",
+            ),
+            timeouts: counter(
+                "controller_runtime_reconcile_timeouts_total",
+                "Reconciles that overran their time limit.",
+            ),
+            reconcile_time: metrics
+                .histogram(
+                    "controller_runtime_reconcile_time_seconds",
+                    "How long reconciles take.",
+                    ["controller"],
+                    RECONCILE_BUCKETS,
+                )
+                .with([name]),
+            queue_time: queue("workqueue_queue_duration_seconds", "How long due keys wait."),
+            work_time: queue("workqueue_work_duration_seconds", "How long keys are worked on."),
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! A manager's start and stop, in order.
+
+use std::{future::ready, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow};
+use futures::{FutureExt, future::join_all};
+use http::StatusCode;
+use kube_manager_cluster::internal::{self, Fence, Scope};
+use tokio::{
+    net::TcpListener,
+    sync::mpsc,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Leadership, Manager, Metrics, Task, TaskContext,
+    controller::panic_error,
+    election::{self, CloseOnDrop, Election},
+    overview::Overview,
+    server::{self, Handler},
+    task,
+};
+
+/// How long a stopping manager waits for its last events to be sent.
+const FLUSH_LIMIT: Duration = Duration::from_secs(1);
+/// How long it waits for dropped tasks to end, which takes time only if one blocks its thread.
+const ABORT_LIMIT: Duration = Duration::from_millis(200);
+
+/// A manager whose settings are good and whose ports are bound. It has sent no request.
+pub(crate) struct Prepared {
+    overview: Arc<Overview>,
+    tasks: Vec<Task>,
+    listeners: Vec<(TcpListener, Handler)>,
+    metrics: Metrics,
+    grace_period: Duration,
+}
+
+pub(crate) fn prepare(manager: Manager) -> Result<Prepared> {
+    let name = manager.name.clone();
+    let _span = tracing::info_span!("manager", manager = name).entered();
+    Prepared::new(manager).with_context(|| format!("cannot start {name}"))
+}
+
+impl Prepared {
+    fn new(manager: Manager) -> Result<Self> {
+        let Manager { name, leases, tasks, clusters, pools, metrics, health, grace_period, .. } =
+            manager;
+        if let Some(problem) = manager.problem.or_else(|| metrics.problem()) {
+            return Err(anyhow!(problem));
+        }
+        let identity = election::new_identity();
+        let leases =
+            leases.into_iter().map(|lease| lease.resolve(&identity)).collect::<Result<_>>()?;
+        let overview = Arc::new(Overview::new(name, leases, clusters, pools));
+        tasks.iter().try_for_each(|task| overview.admit(task))?;
+        metrics.include(&overview);
+
+        let health = health.with_defaults();
+        let probes: Handler = Arc::new(move |request| {
+            let answer = health.answer(request.uri());
+            ready(
+                answer.map_or_else(server::not_found, |(status, body)| server::text(status, body)),
+            )
+            .boxed()
+        });
+        let scraped = metrics.clone();
+        let scrapes: Handler = Arc::new(move |request| {
+            let format = "text/plain; version=0.0.4; charset=utf-8";
+            ready(match request.uri().path() {
+                "/metrics" => server::respond(StatusCode::OK, format, scraped.render()),
+                _ => server::not_found(),
+            })
+            .boxed()
+        });
+        let mut listeners = Vec::new();
+        listeners.extend(server::bind("probes", &manager.health_address)?.zip(Some(probes)));
+        listeners.extend(server::bind("metrics", &manager.metrics_address)?.zip(Some(scrapes)));
+        Ok(Self { overview, tasks, listeners, metrics, grace_period })
+    }
+
+    /// Runs until `stop` is cancelled, and cancels it on failure.
+    pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
+        let Self { overview, tasks, listeners, metrics, grace_period } = self;
+        let _stop_the_others = stop.clone().drop_guard();
+
+        // The listeners come first and go last, so that probes pass all the way through.
+        let mut servers = JoinSet::new();
+        for (listener, handler) in listeners {
+            servers.spawn(server::serve(listener, handler));
+        }
+
+        let (added, additions) = mpsc::unbounded_channel();
+        let shared = Arc::new(task::Shared { stop: stop.clone(), metrics, added });
+        let mut work = Work {
+            overview: overview.clone(),
+            shared,
+            additions,
+            leader: CloseOnDrop(Arc::default()),
+            replica: CloseOnDrop(Arc::default()),
+            unelected: Some(Vec::new()),
+            running: JoinSet::new(),
+        };
+        tasks.into_iter().for_each(|task| work.start(task));
+        let election = Election::start(&overview.leases, &work.leader.0, &stop)?;
+
+        let outcome = work.until_stopped(&election).await;
+        stop.cancel();
+        let outcome = outcome.and(work.drain(&election, grace_period).await);
+        if work.abort().await {
+            election.release().await;
+        }
+        tracing::info!(manager = overview.name, "stopped");
+        outcome.with_context(|| format!("{} stopped", overview.name))
+    }
+}
+
+/// A manager's tasks.
+struct Work {
+    overview: Arc<Overview>,
+    shared: Arc<task::Shared>,
+    additions: mpsc::UnboundedReceiver<Task>,
+    leader: CloseOnDrop,
+    /// Has no Lease, and so closes only when the manager has stopped.
+    replica: CloseOnDrop,
+    /// The leader's tasks, until the election is won.
+    unelected: Option<Vec<Task>>,
+    running: JoinSet<Result<()>>,
+}
+
+impl Work {
+    fn start(&mut self, task: Task) {
+        if let Some(unelected) = self.unelected.as_mut().filter(|_| task.leader_only) {
+            return unelected.push(task);
+        }
+        let Task { name, leader_only, event_source, body, .. } = task;
+        let fence: &Arc<Fence> = if leader_only { &self.leader.0 } else { &self.replica.0 };
+        let component = event_source.as_deref().unwrap_or(&name).into();
+        let scope =
+            Scope { fence: Some(fence.clone()), component: Some(component), inheritance: None };
+        let leadership = Leadership(fence.clone());
+        let cx = TaskContext { shared: self.shared.clone(), scope: scope.clone(), leadership };
+        self.running.spawn(scope.enter(async move {
+            let ended = AssertUnwindSafe(async { body(cx).await }).catch_unwind().await;
+            ended
+                .unwrap_or_else(|panic| Err(panic_error(&*panic)))
+                .context(format!("{name} failed"))
+        }));
+    }
+
+    async fn until_stopped(&mut self, election: &Election) -> Result<()> {
+        loop {
+            tokio::select! {
+                biased;
+                () = self.leader.0.closed() => return Err(election.loss()),
+                () = self.shared.stop.cancelled() => return Ok(()),
+                () = election.elected.cancelled(), if self.unelected.is_some() => {
+                    self.unelected.take().into_iter().flatten().for_each(|task| self.start(task));
+                }
+                Some(ended) = self.running.join_next() => ended??,
+                Some(task) = self.additions.recv() => {
+                    self.overview.admit(&task)?;
+                    self.start(task);
+                }
+            }
+        }
+    }
+
+    /// Lets running work end, for as long as the grace period and the Leases last.
+    async fn drain(&mut self, election: &Election, grace_period: Duration) -> Result<()> {
+        let Self { overview, leader, running, .. } = self;
+        let mut outcome = Ok(());
+        let draining = async {
+            while let Some(ended) = running.join_next().await {
+                let ended = ended.unwrap_or_else(|cause| Err(cause.into()));
+                outcome = std::mem::replace(&mut outcome, Ok(())).and(ended);
+            }
+            let clusters = overview.clusters();
+            let _ =
+                timeout(FLUSH_LIMIT, join_all(clusters.iter().map(internal::flush_events))).await;
+        };
+        tokio::select! {
+            biased;
+            () = leader.0.closed() => return Err(election.loss()),
+            () = draining => {}
+            () = sleep(grace_period) => {
+                tracing::warn!(manager = overview.name, "dropping work that outlasted {grace_period:?}");
+            }
+        }
+        outcome
+    }
+
+    /// Ends all writes and all tasks. Says whether the next leader may start at once.
+    async fn abort(&mut self) -> bool {
+        let (fence, lost) = (&self.leader.0, self.leader.0.check().is_err());
+        fence.close();
+        self.replica.0.close();
+        let ended = timeout(ABORT_LIMIT, self.running.shutdown()).await.is_ok();
+        let term = self.overview.leases.iter().map(|standing| standing.lease.term()).max();
+        let outstanding = term.is_some_and(|term| !ended || fence.has_outstanding_write(term));
+        if outstanding && !lost {
+            tracing::warn!(
+                manager = self.overview.name,
+                "work may still take effect, so the next leader must wait for the Lease to expire"
+            );
+        }
+        !lost && !outstanding
+    }
+}

@@ -1,0 +1,177 @@
+use std::{fmt, time::Duration};
+
+use anyhow::{Result, bail};
+use kube_manager_cluster::{Cluster, Pool};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Lease, Metrics, Task, health::Health, lifecycle, signals::Signals};
+
+/// Runs controllers and other tasks, under leader election, with probes and metrics.
+///
+/// It starts its listeners, then the tasks for every replica, then the election,
+/// and once elected the leader's tasks. To stop, it tells every task at once and
+/// keeps renewing its Leases until they have ended or the grace period has. It
+/// then refuses further writes, and releases the Leases unless a write is outstanding.
+///
+/// A manager has no global state, so several can share a process.
+#[must_use]
+pub struct Manager {
+    pub(crate) name: String,
+    pub(crate) leases: Vec<Lease>,
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) clusters: Vec<Cluster>,
+    pub(crate) pools: Vec<Pool>,
+    pub(crate) metrics: Metrics,
+    pub(crate) metrics_address: String,
+    pub(crate) health: Health,
+    pub(crate) health_address: String,
+    pub(crate) grace_period: Duration,
+    /// Bad wiring, which is reported at the start.
+    pub(crate) problem: Option<String>,
+}
+
+impl Manager {
+    /// A manager with no election, no listeners and no tasks. The name is for logs and errors.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            leases: Vec::new(),
+            tasks: Vec::new(),
+            clusters: Vec::new(),
+            pools: Vec::new(),
+            metrics: Metrics::default(),
+            metrics_address: String::new(),
+            health: Health::default(),
+            health_address: String::new(),
+            grace_period: Duration::from_secs(28),
+            problem: None,
+        }
+    }
+
+    /// Runs the leader's tasks only while holding this Lease; `None` changes nothing.
+    /// Several Leases are taken in order, and all are needed. Losing one stops the
+    /// manager with an error.
+    pub fn elect(mut self, lease: impl Into<Option<Lease>>) -> Self {
+        self.leases.extend(lease.into());
+        self
+    }
+
+    /// Adds a [controller](crate::Controller::run) or another task.
+    #[expect(clippy::should_implement_trait, reason = "it is no sum")]
+    pub fn add(mut self, task: Task) -> Self {
+        self.tasks.push(task);
+        self
+    }
+
+    /// Serves `/metrics` on an address such as `:8080`; `0` is off.
+    pub fn metrics(mut self, address: impl fmt::Display) -> Self {
+        self.metrics_address = address.to_string();
+        self
+    }
+
+    /// Uses this set of metrics, which may hold the author's own and be shared with other managers.
+    pub fn with_metrics(mut self, metrics: &Metrics) -> Self {
+        self.metrics = metrics.clone();
+        self
+    }
+
+    /// Serves `/healthz` and `/readyz` on an address such as `:8081`; `0` is off.
+    /// A probe without checks passes.
+    pub fn health(mut self, address: impl fmt::Display) -> Self {
+        self.health_address = address.to_string();
+        self
+    }
+
+    /// Adds a check to `/healthz`. It runs on each request, so it must be quick.
+    pub fn liveness_check(
+        mut self,
+        name: &str,
+        check: impl Fn() -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        if self.health.live.insert(name.into(), Box::new(check)).is_some() {
+            self.problem = Some(format!("two liveness checks are named {name}"));
+        }
+        self
+    }
+
+    /// Adds a check to `/readyz`. It runs on each request, so it must be quick.
+    pub fn readiness_check(
+        mut self,
+        name: &str,
+        check: impl Fn() -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        if self.health.ready.insert(name.into(), Box::new(check)).is_some() {
+            self.problem = Some(format!("two readiness checks are named {name}"));
+        }
+        self
+    }
+
+    /// How long running work may go on after a stop is asked for. Make it two
+    /// seconds less than the Pod's grace period. The default is 28 s.
+    pub fn grace_period(mut self, period: Duration) -> Self {
+        self.grace_period = period;
+        self
+    }
+
+    /// Reports on a cluster, and delivers its events before stopping. Clusters
+    /// that a controller watches or that hold a Lease are known without this.
+    pub fn uses(mut self, cluster: &Cluster) -> Self {
+        self.clusters.push(cluster.clone());
+        self
+    }
+
+    /// Reports on a pool that no controller watches.
+    pub fn uses_pool(mut self, pool: &Pool) -> Self {
+        self.pools.push(pool.clone());
+        self
+    }
+
+    /// Runs until SIGINT or SIGTERM, and then stops gracefully. A second signal
+    /// ends it at once, with an error.
+    pub async fn run(self) -> Result<()> {
+        Self::run_all([self]).await
+    }
+
+    /// Runs until `stop` ends, and then stops gracefully. It handles no signals.
+    pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
+        supervise(vec![self], stop).await
+    }
+
+    /// [Runs](Self::run) several managers, and stops them all when one fails.
+    pub async fn run_all(managers: impl IntoIterator<Item = Self>) -> Result<()> {
+        let (mut signals, stop) = (Signals::listen()?, CancellationToken::new());
+        let impatient = async {
+            tracing::info!("stopping on {}", signals.next().await);
+            stop.cancel();
+            signals.next().await
+        };
+        tokio::select! {
+            outcome = supervise(managers.into_iter().collect(), stop.cancelled()) => outcome,
+            signal = impatient => bail!("stopped at once by a second signal, {signal}"),
+        }
+    }
+}
+
+async fn supervise(managers: Vec<Manager>, stop_asked: impl Future<Output = ()>) -> Result<()> {
+    // Every manager's settings are checked before any of them sends a request.
+    let prepared: Vec<_> = managers.into_iter().map(lifecycle::prepare).collect::<Result<_>>()?;
+    let stop = CancellationToken::new();
+    let mut running = std::pin::pin!(futures::future::join_all(
+        prepared.into_iter().map(|manager| manager.run(stop.clone()))
+    ));
+    let outcomes = tokio::select! {
+        biased;
+        () = stop_asked => {
+            stop.cancel();
+            running.await
+        }
+        outcomes = &mut running => outcomes,
+    };
+    outcomes.into_iter().collect()
+}
+
+impl fmt::Debug for Manager {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Manager").field("name", &self.name).finish_non_exhaustive()
+    }
+}

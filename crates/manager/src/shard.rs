@@ -1,0 +1,44 @@
+use std::collections::BTreeMap;
+
+use kube::core::{Expression, ObjectMeta, Selector};
+use kube_manager_cluster::internal::Inheritance;
+
+/// One of several parts into which replicas split a kind, by label.
+///
+/// Give it to [`Lease::shard`](crate::Lease::shard) and
+/// [`Controller::shard`](crate::Controller::shard). The selectors of all shards
+/// together should cover every object exactly once.
+///
+/// When an object changes shard, the old shard's last reconcile can overlap the
+/// new one's first. Never shard a controller that hands out something unique,
+/// such as addresses or ports: shards do not see each other's writes at once.
+#[derive(Clone, Debug)]
+pub struct Shard {
+    pub(crate) name: String,
+    pub(crate) selector: Selector,
+}
+
+impl Shard {
+    /// The objects that `selector` matches. The name goes into the Lease's name.
+    pub fn new(name: impl Into<String>, selector: impl Into<Selector>) -> Self {
+        Self { name: name.into(), selector: selector.into() }
+    }
+
+    /// What the children of `owner` need in order to be in its shard.
+    pub(crate) fn inheritance(&self, owner: &ObjectMeta) -> Option<Inheritance> {
+        let none = BTreeMap::new();
+        let theirs = owner.labels.as_ref().unwrap_or(&none);
+        let labels = self.selector.clone().into_iter().map(|expression| {
+            use Expression::{DoesNotExist, Equal, Exists, In, NotEqual, NotIn};
+            let (In(name, _)
+            | NotIn(name, _)
+            | Equal(name, _)
+            | NotEqual(name, _)
+            | Exists(name)
+            | DoesNotExist(name)) = expression;
+            let value = theirs.get(&name).cloned();
+            (name, value)
+        });
+        Some(Inheritance { owner: owner.uid.clone()?, labels: labels.collect() })
+    }
+}

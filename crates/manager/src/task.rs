@@ -1,0 +1,154 @@
+use std::{fmt, sync::Arc};
+
+use anyhow::{Result, anyhow, ensure};
+use futures::{FutureExt, future::BoxFuture};
+use kube_manager_cluster::{
+    Cluster, Pool,
+    internal::{self, Scope},
+};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Leadership, Metrics, controller};
+
+/// Work that a [`Manager`](crate::Manager) runs: a controller, or any async function.
+///
+/// A task that returns an error or panics stops the manager; one that returns
+/// `Ok` is simply done. When the manager stops, it [tells](TaskContext::stopping)
+/// each task, and drops those that outlast the grace period.
+///
+/// ```
+/// # use kube_manager::Task;
+/// let greeter = Task::leader("greeter", async |cx| {
+///     tracing::info!("this replica leads");
+///     cx.stopping().await;
+///     Ok(())
+/// });
+/// ```
+#[must_use = "a task does nothing until it is added to a manager"]
+pub struct Task {
+    pub(crate) name: String,
+    pub(crate) leader_only: bool,
+    pub(crate) event_source: Option<String>,
+    pub(crate) body: Box<dyn FnOnce(TaskContext) -> BoxFuture<'static, Result<()>> + Send>,
+    /// What the diagnostics should show on this task's account.
+    pub(crate) clusters: Vec<Cluster>,
+    pub(crate) pools: Vec<Pool>,
+    pub(crate) controller: Option<Arc<controller::Status>>,
+    /// Bad wiring, which the manager reports when it starts.
+    pub(crate) problem: Option<String>,
+}
+
+impl Task {
+    /// A task that starts when this replica is elected, or at once without an election.
+    ///
+    /// Whatever it writes through any [`Cluster`] is fenced.
+    pub fn leader<F>(
+        name: impl Into<String>,
+        body: impl FnOnce(TaskContext) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        Self::new(name.into(), true, body)
+    }
+
+    /// A task that runs whether or not this replica leads.
+    pub fn every_replica<F>(
+        name: impl Into<String>,
+        body: impl FnOnce(TaskContext) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        Self::new(name.into(), false, body)
+    }
+
+    pub(crate) fn new<F>(
+        name: String,
+        leader_only: bool,
+        body: impl FnOnce(TaskContext) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        Self {
+            name,
+            leader_only,
+            event_source: None,
+            body: Box::new(|cx| body(cx).boxed()),
+            clusters: Vec::new(),
+            pools: Vec::new(),
+            controller: None,
+            problem: None,
+        }
+    }
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// A running [`Task`]'s link to its manager.
+#[derive(Clone)]
+pub struct TaskContext {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) scope: Scope,
+    pub(crate) leadership: Leadership,
+}
+
+/// What all of a manager's tasks share.
+pub(crate) struct Shared {
+    pub(crate) stop: CancellationToken,
+    pub(crate) metrics: Metrics,
+    pub(crate) added: mpsc::UnboundedSender<Task>,
+}
+
+impl TaskContext {
+    /// Ends when the manager begins to stop. Work under way may then use the grace period.
+    pub fn stopping(&self) -> impl Future<Output = ()> + Send + Sync + use<> {
+        self.shared.stop.clone().cancelled_owned()
+    }
+
+    /// What effects outside Kubernetes must check. For work on every replica, it
+    /// lasts until the manager has stopped.
+    pub fn leadership(&self) -> &Leadership {
+        &self.leadership
+    }
+
+    /// A handle that stays fenced wherever it goes.
+    ///
+    /// The fence follows the tokio task that the manager started. Work that is
+    /// handed to `tokio::spawn` leaves that task, and must use such a handle.
+    pub fn bind(&self, cluster: &Cluster) -> Cluster {
+        internal::bind(cluster, self.scope.clone())
+    }
+
+    /// The manager's metrics.
+    pub fn metrics(&self) -> &Metrics {
+        &self.shared.metrics
+    }
+
+    /// Adds a task to the running manager. It is refused once the manager is stopping.
+    pub fn add(&self, task: Task) -> Result<()> {
+        let refusal = format!("cannot add {}: the manager is stopping", task.name);
+        ensure!(!self.shared.stop.is_cancelled(), refusal);
+        self.shared.added.send(task).map_err(|_| anyhow!(refusal))
+    }
+
+    pub(crate) fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    pub(crate) fn within(&self, scope: Scope) -> Self {
+        Self { scope, ..self.clone() }
+    }
+}
+
+impl fmt::Debug for TaskContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskContext").finish_non_exhaustive()
+    }
+}

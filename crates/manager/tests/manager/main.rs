@@ -1,0 +1,1 @@
+//! The manager against real API servers.
