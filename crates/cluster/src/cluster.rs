@@ -15,6 +15,7 @@ use crate::{
     cache::{Cache, Selection},
     discovery::Discovery,
     events::Recorder,
+    kind::check_segment,
     scope::Scope,
     transport::Transport,
     write::{FieldManagers, Settled},
@@ -171,6 +172,9 @@ impl Cluster {
     /// Everything of a kind within this handle's scope.
     pub(crate) fn selection<K: Object>(&self) -> Result<Selection> {
         let kind = self.kind_of::<K>()?;
+        self.namespace().map_or(Ok(()), check_segment).map_err(|error| {
+            error.during(format_args!("cannot list {kind} in cluster {}", self.name()))
+        })?;
         Ok(Selection {
             namespace: self.namespace.clone().filter(|_| kind.is_namespaced()),
             labels: Selector::default(),
@@ -182,13 +186,9 @@ impl Cluster {
 
     /// The key under which the cache and the server know an object.
     pub(crate) fn resolve(&self, kind: &Kind, key: Key) -> Result<Key> {
-        // A proxy on the way may fold these into another path.
-        if [key.namespace().unwrap_or(""), key.name()]
-            .iter()
-            .any(|part| matches!(*part, "." | ".."))
-        {
-            return Err(self.failed("use", kind, &key, Error::config("that is not a name")));
-        }
+        check_segment(key.name())
+            .and_then(|()| key.namespace().or(self.namespace()).map_or(Ok(()), check_segment))
+            .map_err(|error| self.failed("use", kind, &key, error))?;
         let problem = match (kind.is_namespaced(), key.namespace(), self.namespace()) {
             (false, Some(_), _) => return Ok(Key::named(key.name())),
             (true, None, Some(ours)) => return Ok(Key::new(ours, key.name())),

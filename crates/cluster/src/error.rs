@@ -17,6 +17,8 @@ struct Details {
     kind: ErrorKind,
     message: String,
     code: Option<u16>,
+    /// No connection was made, so the server cannot have acted.
+    unsent: bool,
     source: Option<Arc<anyhow::Error>>,
 }
 
@@ -60,7 +62,8 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string(), code: None, source: None }))
+        let message = message.to_string();
+        Self(Box::new(Details { kind, message, code: None, unsent: false, source: None }))
     }
 
     pub(crate) fn config(message: impl fmt::Display) -> Self {
@@ -69,6 +72,12 @@ impl Error {
 
     pub(crate) fn unavailable(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Unavailable, message)
+    }
+
+    pub(crate) fn unanswered(message: impl fmt::Display, unsent: bool) -> Self {
+        let mut error = Self::unavailable(message);
+        error.0.unsent = unsent;
+        error
     }
 
     pub(crate) fn refused(cause: anyhow::Error) -> Self {
@@ -133,6 +142,13 @@ impl Error {
     pub(crate) fn advise(mut self, advice: &str) -> Self {
         self.0.message = format!("{}; {advice}", self.0.message);
         self
+    }
+
+    /// Whether a write that failed like this may have landed, or shows the cache to be behind.
+    pub(crate) fn casts_doubt(&self) -> bool {
+        use ErrorKind::{Config, Forbidden, Invalid, MissingKind, NotLeader};
+        !self.0.unsent
+            && !matches!(self.0.kind, Config | Forbidden | Invalid | MissingKind | NotLeader)
     }
 
     pub(crate) fn is(&self, kind: ErrorKind) -> bool {

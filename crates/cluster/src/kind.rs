@@ -127,7 +127,16 @@ impl fmt::Display for Kind {
     }
 }
 
-/// Keeps a name one path segment or one query value, whatever it holds.
+/// Refuses the names that no object can have. Escaping does not make them safe: the
+/// server decodes a slash before it routes, and a proxy may fold dots into another path.
+pub(crate) fn check_segment(name: &str) -> Result<()> {
+    if matches!(name, "." | "..") || name.contains(['/', '%']) {
+        return Err(Error::config(format!("{name:?} is not a name")));
+    }
+    Ok(())
+}
+
+/// Keeps a [checked](check_segment) name one path segment, and any text one query value.
 pub(crate) fn escape(text: &str) -> impl fmt::Display {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(text, RESERVED)

@@ -6,7 +6,7 @@ use http::Method;
 use kube::core::Selector;
 
 use crate::{
-    Cluster, ErrorKind, Key, Kind, List, Object, Result,
+    Cluster, Error, ErrorKind, Key, Kind, List, Object, Result,
     cache::{self, Informer, Intake, Lookup, Selection, Stored},
     transport::{JSON, Terms, request},
 };
@@ -65,6 +65,10 @@ impl Cluster {
         &self,
         wanted: &Selection,
     ) -> Result<(Vec<Arc<Stored>>, Option<Arc<Informer>>)> {
+        let failed = |error: Error| {
+            error.during(format_args!("cannot list {} in cluster {}", wanted.kind, self.name()))
+        };
+        wanted.check_labels().map_err(failed)?;
         let namespace = wanted.namespace.as_deref();
         let watches = self.shared.cache.select(|watch| {
             self.may_read(watch, &wanted.kind, namespace, wanted.metadata_only)
@@ -81,9 +85,7 @@ impl Cluster {
         let intake = &mut Intake::many(&wanted.kind, &self.shared.managers);
         cache::list(&self.shared.transport, wanted, intake, true, |o| objects.push(Arc::new(o)))
             .await
-            .map_err(|error| {
-                error.during(format_args!("cannot list {} in cluster {}", wanted.kind, self.name()))
-            })?;
+            .map_err(failed)?;
         Ok((objects, None))
     }
 

@@ -62,6 +62,11 @@ impl<K: Object> Watch<K> {
     fn narrow(mut self, change: impl FnOnce(&mut Selection)) -> Self {
         if let Ok(selection) = &mut self.selection {
             change(selection);
+            if let Err(error) = selection.check_labels() {
+                let what =
+                    format!("cannot watch {} in cluster {}", selection.kind, self.cluster.name());
+                self.selection = Err(error.during(what));
+            }
         }
         Self { running: Arc::default(), ..self }
     }

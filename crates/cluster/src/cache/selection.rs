@@ -1,10 +1,10 @@
 use std::{collections::BTreeMap, fmt::Write, sync::Arc};
 
-use kube::core::{Selector, SelectorExt};
+use kube::core::{Expression, Selector, SelectorExt};
 use serde_json::Value;
 
 use super::Stored;
-use crate::{Kind, kind::escape};
+use crate::{Error, Kind, Result, kind::escape};
 
 /// Which objects a watch or a list asks for, and in what form.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +40,23 @@ impl Selection {
         self.spans(object.key.namespace())
             && has_labels(object, &self.labels)
             && self.fields.iter().all(field_matches)
+    }
+
+    /// Label selectors have no escapes, so the server would read such text as further terms.
+    pub(crate) fn check_labels(&self) -> Result<()> {
+        use Expression::{DoesNotExist, Equal, Exists, In, NotEqual, NotIn};
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
+        for term in self.labels.clone() {
+            let texts = match term {
+                In(key, values) | NotIn(key, values) => values.into_iter().chain([key]).collect(),
+                Equal(key, value) | NotEqual(key, value) => vec![key, value],
+                Exists(key) | DoesNotExist(key) => vec![key],
+            };
+            if let Some(text) = texts.iter().find(|text| !text.chars().all(allowed)) {
+                return Err(Error::config(format!("{text:?} cannot be part of a label")));
+            }
+        }
+        Ok(())
     }
 
     /// The collection's path and selectors, ready for more query parameters.

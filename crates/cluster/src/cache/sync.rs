@@ -280,3 +280,40 @@ async fn next_chunk(body: &mut Incoming) -> Result<Option<Bytes>> {
     let frame = body.frame().await.transpose().map_err(|e| Error::unavailable(chain(&e)))?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde::de::DeserializeSeed;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::{ClusterConfig, Key};
+
+    #[tokio::test]
+    async fn the_dictionary_stays_bounded_under_churn() {
+        // Connecting sends nothing.
+        let cluster = ClusterConfig::for_server("http://127.0.0.1:1").unwrap();
+        let cluster = cluster.connect().await.unwrap();
+        let selection = cluster.selection::<k8s_openapi::api::core::v1::Namespace>().unwrap();
+        let intake = Intake::many(&selection.kind, &cluster.shared.managers);
+        let informer = Arc::new(Informer::new("test".into(), selection));
+        let mut syncer = Syncer::new(informer.clone(), cluster.shared.transport.clone(), intake);
+        let text = |round: u32| format!("{round:04}").repeat(250);
+
+        let mut largest = 0;
+        for (round, name) in (0..2000).flat_map(|round| [(round, "a"), (round, "b")]) {
+            let object = json!({"metadata": {"name": name}, "text": text(round)}).to_string();
+            let json = &mut serde_json::Deserializer::from_str(&object);
+            let object = syncer.intake.deserialize(json).unwrap();
+            syncer.take_event(EventType::Modified, object).unwrap();
+            largest = largest.max(syncer.intake.packer.dictionary_bytes());
+            syncer.compact().await;
+        }
+
+        assert!((SLACK..2 * SLACK).contains(&largest), "it grew to {largest} bytes");
+        for name in ["a", "b"] {
+            let object = informer.state().store.get(&Key::named(name)).cloned().unwrap();
+            assert_eq!(object.body.decode::<Value>().unwrap()["text"], text(1999));
+        }
+    }
+}

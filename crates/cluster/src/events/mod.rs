@@ -80,11 +80,12 @@ impl Cluster {
             return;
         };
         let (meta, scope) = (object.meta(), self.scope());
+        let namespace = meta.namespace.as_deref().filter(|it| !it.is_empty()).or(self.namespace());
         let report = Report {
             about: ObjectReference {
                 api_version: Some(kind.api_version()),
                 kind: Some(kind.name().to_owned()),
-                namespace: meta.namespace.clone(),
+                namespace: namespace.filter(|_| kind.is_namespaced()).map(str::to_owned),
                 name: meta.name.clone(),
                 uid: meta.uid.clone(),
                 resource_version: meta.resource_version.clone(),

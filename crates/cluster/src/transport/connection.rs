@@ -39,6 +39,9 @@ const PING_TIMEOUT: Duration = Duration::from_secs(8);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Bounds what a list buffers ahead of the cache, and so the memory it leaves behind.
 const STREAM_WINDOW: u32 = 512 << 10;
+/// kube-apiserver allows 100 streams on a connection. hyper queues further requests instead of
+/// opening another, and behind watches they would wait for minutes.
+const WATCHES_PER_CONNECTION: u32 = 50;
 
 type Dialer = BoxCloneSyncService<Uri, TokioIo<TcpStream>, BoxError>;
 type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
@@ -48,8 +51,35 @@ type Pooled = Client<Connector, Outgoing>;
 pub(super) struct Link {
     pub(super) generation: u64,
     service: BoxCloneSyncService<Request<Outgoing>, Response<Incoming>, BoxError>,
+    pool: Arc<Mutex<Connections>>,
+}
+
+/// The connections that new requests use.
+struct Connections {
     connector: Connector,
-    pool: Arc<Mutex<Pooled>>,
+    client: Pooled,
+    /// Those that have ended count too, which costs no more than an occasional new connection.
+    watches_started: u32,
+}
+
+impl Connections {
+    fn new(connector: Connector) -> Self {
+        Self { client: pooled(connector.clone()), connector, watches_started: 0 }
+    }
+
+    fn request(&mut self, request: Request<Outgoing>) -> legacy::ResponseFuture {
+        if super::is_watch(request.uri()) {
+            if self.watches_started == WATCHES_PER_CONNECTION {
+                self.replace();
+            }
+            self.watches_started += 1;
+        }
+        self.client.request(request)
+    }
+
+    fn replace(&mut self) {
+        *self = Self::new(self.connector.clone());
+    }
 }
 
 /// A request that got no answer.
@@ -69,10 +99,9 @@ impl Link {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let tls = config.rustls_client_config().map_err(setting)?;
 
-        let connector = connector(config, tls.clone(), true)?;
-        let pool = Arc::new(Mutex::new(pooled(connector.clone())));
+        let pool = Arc::new(Mutex::new(Connections::new(connector(config, tls.clone(), true)?)));
         // Exec and port-forward upgrade to WebSocket, which needs HTTP/1.1.
-        let upgrades = pooled(self::connector(config, tls, false)?);
+        let upgrades = pooled(connector(config, tls, false)?);
         let requests = pool.clone();
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())
@@ -86,7 +115,7 @@ impl Link {
                     requests.lock().request(request)
                 }
             });
-        Ok(Self { generation, service: BoxCloneSyncService::new(service), connector, pool })
+        Ok(Self { generation, service: BoxCloneSyncService::new(service), pool })
     }
 
     pub(super) async fn send(
@@ -101,7 +130,7 @@ impl Link {
 
     /// Later requests use new connections. Open streams keep theirs.
     pub(super) fn reconnect(&self) {
-        *self.pool.lock() = pooled(self.connector.clone());
+        self.pool.lock().replace();
     }
 }
 

@@ -4,6 +4,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use parking_lot::Mutex;
+use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
 use super::{Settings, connection::Link};
@@ -115,11 +116,9 @@ impl Loaded {
         let mut config = settings.kube.clone();
         let user = &mut config.auth_info;
         if let (Some(token), Some(path)) = (&files.token, user.token_file.take()) {
-            let token = str::from_utf8(token).unwrap_or_default().trim();
-            if token.is_empty() || !token.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
-                return Err(Error::config(format!("{path} does not hold one bearer token")));
-            }
-            user.token = Some(token.into());
+            user.token = Some(bearer(token, &path)?.into());
+        } else if let Some(token) = user.token.take().filter(|it| !it.expose_secret().is_empty()) {
+            user.token = Some(bearer(token.expose_secret().as_bytes(), "the user's token")?.into());
         }
         if let Some(certificate) = &files.certificate {
             user.client_certificate_data = Some(STANDARD.encode(certificate));
@@ -148,6 +147,15 @@ impl Files {
             key: key.map(read).transpose()?,
         })
     }
+}
+
+/// kube panics on a token that cannot be a header.
+fn bearer<'a>(text: &'a [u8], place: &str) -> Result<&'a str> {
+    let token = str::from_utf8(text).unwrap_or_default().trim();
+    if token.is_empty() || !token.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return Err(Error::config(format!("{place} does not hold one bearer token")));
+    }
+    Ok(token)
 }
 
 fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {

@@ -8,7 +8,7 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
-use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
@@ -135,8 +135,7 @@ impl Transport {
         request: Request<Bytes>,
         fence: Option<&Arc<Fence>>,
     ) -> Result<Response<Incoming>> {
-        let query = request.uri().query().unwrap_or_default();
-        let is_watch = query.split('&').any(|pair| matches!(pair, "watch=true" | "watch=1"));
+        let is_watch = is_watch(request.uri());
         // An upgraded GET runs a command or forwards a port, which is an effect like any write.
         let is_read =
             request.method().is_safe() && !request.headers().contains_key(header::UPGRADE);
@@ -161,7 +160,8 @@ impl Transport {
                 Err(_) => None,
             };
             let Some(pause) = pause.filter(|_| retries < RETRIES) else {
-                return answer.map_err(|failure| Error::unavailable(failure.message));
+                return answer
+                    .map_err(|it| Error::unanswered(it.message, it.unsent && retries == 0));
             };
             self.settings
                 .stats
@@ -246,6 +246,10 @@ impl Transport {
         self.closed.cancel();
         self.credentials.close();
     }
+}
+
+fn is_watch(uri: &Uri) -> bool {
+    uri.query().unwrap_or_default().split('&').any(|pair| matches!(pair, "watch=true" | "watch=1"))
 }
 
 fn disconnected() -> Error {

@@ -240,8 +240,7 @@ impl Unknown<'_> {
     }
 
     fn failed(mut self, error: Error) -> Error {
-        use ErrorKind::{Config, Forbidden, Invalid, MissingKind, NotLeader};
-        if matches!(error.kind(), Config | Forbidden | Invalid | MissingKind | NotLeader) {
+        if !error.casts_doubt() {
             self.0 = None;
         }
         error

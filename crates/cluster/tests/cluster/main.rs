@@ -1,7 +1,13 @@
 //! The cluster crate against real API servers.
 
 mod applies;
+mod client;
+mod credentials;
 mod edits;
+mod events;
 mod own_writes;
+mod pool;
+mod reads;
 mod server;
 mod support;
+mod watches;

@@ -6,7 +6,10 @@ use k8s_openapi::api::{
     networking::v1::NetworkPolicy,
 };
 use kube::{ResourceExt, core::Expression};
-use kube_manager_cluster::{Effect, ErrorKind, Kind, internal};
+use kube_manager_cluster::{
+    Effect, ErrorKind, Kind,
+    internal::{Whereabouts, whereabouts},
+};
 use serde_json::json;
 
 use crate::{
@@ -94,7 +97,7 @@ async fn an_object_that_leaves_the_selector_is_not_taken_for_deleted() -> Result
     triggers.wait_for("-a").await?;
 
     assert!(maps.get("a").await?.is_none());
-    assert!(internal::exists(&maps, &"a".into()).await?);
+    assert_eq!(whereabouts(&maps, &"a".into()).await?, Whereabouts::Outside);
     assert!(env.cluster.get::<ConfigMap>("a").await?.is_some());
     let ensured = env.cluster.ensure(&wanted, |map| *map = labelled(map.clone(), "red")).await?;
     assert_eq!((ensured.effect(), env.count("create")), (Effect::Updated, 0));
