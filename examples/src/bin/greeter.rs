@@ -19,7 +19,7 @@ struct Status {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    Logging::default().init()?;
+    Logging::default().init();
     let home = Cluster::infer().await?;
     kube_manager::install_crds(&home, [Greeting::crd()]).await?;
 
