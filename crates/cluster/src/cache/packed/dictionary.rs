@@ -59,8 +59,14 @@ impl Dictionary {
 
         let sighting = (hash >> 32) as u32 & !0xff | self.objects & 0xff;
         let slot = hash as usize & (sightings.len() - 1);
-        let earlier = std::mem::replace(&mut sightings[slot], sighting);
-        if earlier >> 8 != sighting >> 8 || earlier == sighting || numbers.len() >= MOST_WORDS {
+        let earlier = sightings[slot];
+        // Within one object the first string keeps the slot. Otherwise two that always
+        // come together would push each other out for ever.
+        if earlier as u8 == sighting as u8 {
+            return None;
+        }
+        sightings[slot] = sighting;
+        if earlier >> 8 != sighting >> 8 || numbers.len() >= MOST_WORDS {
             return None;
         }
 
