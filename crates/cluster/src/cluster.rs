@@ -141,7 +141,8 @@ impl Cluster {
             async move {
                 let (head, body) = request.into_parts();
                 let request = Request::from_parts(head, body.collect_bytes().await?);
-                Ok::<_, BoxError>(transport.send(request, fence.as_ref()).await?)
+                let response = transport.send(request, fence.as_ref()).await?;
+                Ok::<_, BoxError>(response.map(|body| transport.until_closed(body)))
             }
         });
         kube::Client::new(service, namespace)

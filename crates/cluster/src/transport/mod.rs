@@ -7,13 +7,16 @@ mod stats;
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use futures::{StreamExt, stream};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, header};
-use http_body_util::{BodyExt, Limited};
+use http_body::Body;
+use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tower::BoxError;
 
 pub use self::stats::{LATENCY_BUCKETS, Latency, RequestStats};
 use self::{connection::Outgoing, credentials::Credentials};
@@ -127,6 +130,18 @@ impl Transport {
 
     pub(crate) async fn while_open<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         self.closed.run_until_cancelled(work).await.ok_or_else(disconnected)
+    }
+
+    /// A body that fails when the cluster is closed, so that it cannot keep a connection open.
+    pub(crate) fn until_closed(
+        &self,
+        body: Incoming,
+    ) -> impl Body<Data = Bytes, Error = BoxError> + use<> {
+        let frames = stream::try_unfold((body, self.closed.clone()), async |(mut body, closed)| {
+            let frame = closed.run_until_cancelled(body.frame()).await.ok_or_else(disconnected)?;
+            Ok(frame.transpose()?.map(|frame| (frame, (body, closed))))
+        });
+        StreamBody::new(frames.fuse())
     }
 
     /// Sends a request, again where that is safe, and returns whatever the server answers.

@@ -3,7 +3,7 @@
 use std::{fs, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use kube::{Api, ResourceExt};
 use kube_manager_cluster::{Cluster, ErrorKind, Pool, PoolBuilder, internal};
@@ -83,19 +83,17 @@ async fn a_removed_cluster_leaves_no_watch_or_connection() -> Result<()> {
     let member = pool.get("member")?.in_namespace(&env.namespace);
     let maps = env.started(member.watch::<ConfigMap>()).await?;
     let plain = Api::<ConfigMap>::default_namespaced(member.client());
-    let plain = tokio::spawn(
-        plain
-            .watch(&Default::default(), "0")
-            .await?
-            .take_while(|event| std::future::ready(event.is_ok()))
-            .count(),
-    );
+    let version =
+        plain.list(&Default::default()).await?.metadata.resource_version.context("none")?;
+    let events = plain.watch(&Default::default(), &version).await?;
+    let plain = tokio::spawn(events.try_for_each(async |_| Ok(())));
 
     env.other.delete(&secret).await?;
 
     assert_eq!(next(&mut changes).await?, "member");
     refused(&pool, "member", "no kubeconfig Secret").await?;
-    timeout(Duration::from_secs(20), plain).await.context("a plain client's watch went on")??;
+    let ended = timeout(LONG, plain).await.context("a plain client's watch went on")??;
+    assert!(format!("{ended:?}").contains("disconnected"), "{ended:?}");
     eventually("the connections to close", async || {
         ensure!(env.proxy.open_watches().is_empty() && env.proxy.open_connections() == 0);
         Ok(())
