@@ -99,7 +99,15 @@ impl Cluster {
 #[derive(Default)]
 struct Progress {
     sent: Option<Part>,
+    /// The uid of the object on which it landed.
+    landed_on: Option<String>,
     effect: Option<Effect>,
+}
+
+impl Progress {
+    fn landed(&mut self, part: Part, object: &Stored) {
+        (self.sent, self.landed_on) = (Some(part), Some(object.uid.to_string()));
+    }
 }
 
 impl Target<'_> {
@@ -144,6 +152,8 @@ impl Target<'_> {
             if let (Some(hit), None) = (&current, initial) {
                 self.uid = Some(hit.object.uid.to_string());
             }
+            // A namesake would get the rest of the change without the part that has landed.
+            self.uid = progress.landed_on.take().or(self.uid);
             current = self.current(attempt).await?;
         }
     }
@@ -154,12 +164,13 @@ impl Target<'_> {
         progress: &mut Progress,
     ) -> Result<Arc<Stored>> {
         let status = body.get("status").filter(|status| merge::has_content(status)).cloned();
+        // Creating ignores a status that has a subresource. Asking first leaves nothing half made.
+        let separate = status.is_some() && self.cluster.has_status_subresource(&self.kind).await?;
         let created = self.create(body).await?;
         progress.effect = Some(Effect::Created);
         match status {
-            // Creating ignores a status that has a subresource.
-            Some(status) if self.cluster.has_status_subresource(&self.kind).await? => {
-                progress.sent = Some(Part::Main);
+            Some(status) if separate => {
+                progress.landed(Part::Main, &created);
                 self.patch(created, json!({"status": status}), progress).await
             }
             _ => Ok(created),
@@ -210,7 +221,7 @@ impl Target<'_> {
             }
             add_preconditions(&mut patch, &seen);
             let answer = self.send(Write::merge_patch(part, &patch)).await?;
-            progress.sent = Some(part);
+            progress.landed(part, &answer);
             if answer.same_revision(&seen) && !super::is_finalized(&self.kind, &answer) {
                 self.cluster.shared.settled.lock().remember(memo);
             } else {

@@ -1,5 +1,7 @@
 //! `create`, `edit`, `ensure`, `delete`, and what is built on them.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail};
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
@@ -30,7 +32,6 @@ async fn settled_edits_and_deletes_send_nothing_after_a_restart() -> Result<()> 
     let env = Env::new().await?;
     let secret: Secret = object(json!({"metadata": {"name": "a"}}))?;
     let mut expected = Effect::Created;
-    let mut writes = None;
     for cached in [true, true, false] {
         let cluster = env.restart().await?;
         let (widgets, secrets) = (cluster.watch::<Widget>(), cluster.watch::<Secret>());
@@ -52,7 +53,7 @@ async fn settled_edits_and_deletes_send_nothing_after_a_restart() -> Result<()> 
         assert!(!cluster.delete(&widget("absent", 0)).await?);
         assert!(!cluster.remove_finalizer(&held, "example.com/absent").await?);
 
-        assert_eq!(env.writes(), *writes.get_or_insert(4));
+        assert_eq!(env.writes(), 4);
         expected = Effect::Unchanged;
     }
     let stored = env.raw(Kind::of::<Widget>(), "a").await?;
@@ -238,6 +239,30 @@ async fn ensure_and_apply_recover_from_a_stale_cache() -> Result<()> {
     let stored = env.other.list::<ConfigMap>().await?.all()?;
     let values: Vec<_> = stored.into_iter().filter_map(|map| value(Some(map))).collect();
     assert_eq!(values, ["ours"; 5]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn half_an_ensure_does_not_land_on_a_namesake() -> Result<()> {
+    let env = Env::new().await?;
+    let (initial, slow) =
+        (widget("a", 1), env.proxy.when().verb("patch").delay(Duration::from_secs(600)));
+    let ensured = env.cluster.ensure(&initial, |widget| {
+        widget.spec.size = 2;
+        widget.status.get_or_insert_default().seen = 2;
+    });
+
+    let (ensured, replaced) = tokio::join!(ensured, async {
+        slow.wait_for_hits(1).await?;
+        env.other.delete(&initial).await?;
+        env.other.create(&initial).await?;
+        slow.lift();
+        anyhow::Ok(())
+    });
+
+    replaced?;
+    assert_eq!(failure(ensured)?.kind(), ErrorKind::NotFound);
+    assert!(env.api::<Widget>().get("a").await?.status.is_none());
     Ok(())
 }
 

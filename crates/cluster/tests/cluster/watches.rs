@@ -1,9 +1,6 @@
 //! Watches under faults.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
@@ -26,11 +23,9 @@ async fn a_black_holed_connection_is_replaced_and_the_watch_resumes() -> Result<
     let triggers = Triggers::of(&maps)?;
 
     env.proxy.black_hole();
-    let since = Instant::now();
     env.other.create(&map("a", "")).await?;
 
     triggers.wait_for("+a").await?;
-    println!("replaced after {:?}", since.elapsed());
     assert_eq!(env.count("list"), 1);
     env.cluster.create(&map("b", "")).await?;
     Ok(())
