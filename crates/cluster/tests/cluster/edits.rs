@@ -62,6 +62,30 @@ async fn settled_edits_and_deletes_send_nothing_after_a_restart() -> Result<()> 
 }
 
 #[tokio::test]
+async fn a_repeated_condition_keeps_its_transition_time_and_sends_nothing() -> Result<()> {
+    let env = Env::new().await?;
+    let (mut old, long_ago) = (widget("a", 1), "2020-01-01T00:00:00Z");
+    let conditions = json!([{
+        "type": "Ready", "status": "True", "reason": "Done", "message": "", "lastTransitionTime": long_ago,
+    }]);
+    old.status = Some(object(json!({"conditions": conditions}))?);
+    env.other.ensure(&old, |_| ()).await?;
+
+    for (reason, writes) in [("Done", 0), ("StillDone", 1), ("StillDone", 1)] {
+        let ready = Assessment::new("Ready", Some(true), reason);
+        let reported = env.cluster.edit(&old, |widget| {
+            ready.set_in(&mut widget.status.get_or_insert_default().conditions);
+        });
+        reported.await?;
+        assert_eq!(env.writes(), writes);
+    }
+
+    let stored = env.raw(Kind::of::<Widget>(), "a").await?;
+    assert_eq!(stored["status"]["conditions"][0]["lastTransitionTime"], long_ago);
+    Ok(())
+}
+
+#[tokio::test]
 async fn an_edit_that_the_server_undoes_is_sent_once() -> Result<()> {
     let env = Env::new().await?;
     let spec = json!({"ports": [{"port": 80}]});

@@ -114,7 +114,11 @@ async fn a_dropped_pool_disconnects_its_clusters() -> Result<()> {
     drop(pool);
 
     while timeout(LONG, changes.next()).await?.is_some() {}
-    eventually("no connection", async || Ok(ensure!(env.proxy.open_connections() == 0))).await
+    eventually("no connection", async || {
+        ensure!(env.proxy.open_connections() == 0);
+        Ok(())
+    })
+    .await
 }
 
 #[tokio::test]
@@ -128,7 +132,8 @@ async fn a_new_kubeconfig_reconnects_and_a_new_annotation_does_not() -> Result<(
     let touch = |secret: &mut Secret| drop(secret.annotations_mut().insert("a".into(), "b".into()));
     env.other.edit(&secret, touch).await?;
     eventually("a second probe", async || {
-        Ok(ensure!(internal::pool_members(&pool)["member"].good_probes == 2))
+        ensure!(internal::pool_members(&pool)["member"].good_probes == 2);
+        Ok(())
     })
     .await?;
     assert!(internal::same_cluster(&first, &pool.get("member")?));
@@ -153,7 +158,8 @@ async fn a_refused_probe_reconnects_at_once() -> Result<()> {
     let _refused = env.proxy.when().times(1).answer(401);
 
     eventually("a new connection", async || {
-        Ok(ensure!(!internal::same_cluster(&first, &pool.get("member")?)))
+        ensure!(!internal::same_cluster(&first, &pool.get("member")?));
+        Ok(())
     })
     .await
 }
@@ -167,7 +173,8 @@ async fn failing_probes_disconnect_until_the_cluster_is_back() -> Result<()> {
 
     let brief = env.proxy.when().times(2).answer(500);
     eventually("two failures", async || {
-        Ok(ensure!(probes().bad_probes == 2 && probes().failure.is_none()))
+        ensure!(probes().bad_probes == 2 && probes().failure.is_none());
+        Ok(())
     })
     .await?;
     assert!(internal::same_cluster(&first, &pool.get("member")?));

@@ -155,7 +155,11 @@ async fn a_missing_crd_is_named_at_once_and_the_watch_follows_its_coming_and_goi
     let crds = include_str!("crds.yaml").replace("example.com", "late.example.com");
     env.plane.apply_yaml(&crds).await?;
     env.other.of_kind(kind).create(&widget("a", 1)).await?;
-    eventually("the kind", async || Ok(ensure!(gadgets.list().await?.len() == 1))).await?;
+    eventually("the kind", async || {
+        ensure!(gadgets.list().await?.len() == 1);
+        Ok(())
+    })
+    .await?;
 
     let crd = env.other.discover("apiextensions.k8s.io/v1", "CustomResourceDefinition").await?;
     let named = object(json!({"metadata": {"name": "gadgets.late.example.com"}}))?;
