@@ -1,6 +1,6 @@
 //! Takes, renews and releases one Lease.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{future::ready, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Error, Result, anyhow};
 use futures::{Stream, StreamExt, stream};
@@ -14,6 +14,7 @@ use kube_manager_cluster::{
     Cluster, Event, Kind,
     internal::{self, Fence, Scope},
 };
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::{
@@ -30,6 +31,8 @@ pub(super) struct Candidate {
     api: Api<DynamicObject>,
     request_limit: Duration,
     observer: Observer,
+    /// The Lease's version when we last saw it.
+    seen: Arc<Mutex<Option<String>>>,
     /// The Lease as we last wrote it.
     ours: Option<DynamicObject>,
     /// Whether we ever sent a claim, answered or not.
@@ -61,6 +64,7 @@ impl Candidate {
             cluster,
             request_limit,
             observer: Observer::default(),
+            seen: Arc::default(),
             ours: None,
             claimed: false,
             deadline: Instant::now(),
@@ -72,7 +76,7 @@ impl Candidate {
     pub(super) async fn acquire(&mut self) -> Result<()> {
         let Standing { name, identity, lease, .. } = &*self.standing.clone();
         tracing::info!(lease = name, identity, "standing for election");
-        let mut changes = pin!(changes(self.api.clone(), name.clone(), lease.retry_period));
+        let mut changes = pin!(changes(self.api.clone(), self.standing.clone(), self.seen.clone()));
         loop {
             self.fence.check()?;
             let mut wake = Instant::now() + lease.retry_period.mul_f64(1.0 + 1.2 * fastrand::f64());
@@ -149,6 +153,7 @@ impl Candidate {
 
     fn observe(&mut self, stored: Option<&DynamicObject>) -> Option<Instant> {
         let spec = stored.map(|lease| &lease.data["spec"]);
+        *self.seen.lock() = stored.and_then(|lease| lease.metadata.resource_version.clone());
         self.standing.state.lock().holder = spec.map_or("", record::holder).to_owned();
         self.observer.observe(spec, &self.standing.identity, Instant::now())
     }
@@ -271,33 +276,36 @@ fn resource() -> ApiResource {
 }
 
 /// The Lease each time it changes. It ends if we may not watch, which leaves polling.
+///
+/// Each watch starts at the version last seen. Without one, servers that lack
+/// streaming lists refuse it, and getting one from a list would take another verb.
 fn changes(
     api: Api<DynamicObject>,
-    name: String,
-    pause: Duration,
+    standing: Arc<Standing>,
+    seen: Arc<Mutex<Option<String>>>,
 ) -> impl Stream<Item = DynamicObject> {
-    let params = WatchParams::default().fields(&format!("metadata.name={name}"));
-    let watches = stream::unfold((api, params, true), move |(api, params, first)| async move {
-        if !first {
+    let pauses =
+        std::iter::once(Duration::ZERO).chain(std::iter::repeat(standing.lease.retry_period));
+    let params = WatchParams::default().fields(&format!("metadata.name={}", standing.name));
+    let watches = stream::iter(pauses).then(move |pause| {
+        let (api, params, seen) = (api.clone(), params.clone(), seen.clone());
+        async move {
             sleep(pause).await;
+            let Some(version) = seen.lock().clone() else { return stream::empty().boxed() };
+            match api.watch(&params, &version).await {
+                Ok(events) => events.boxed(),
+                Err(error) => stream::iter([Err(error)]).boxed(),
+            }
         }
-        let events = match api.watch(&params, "0").await {
-            Ok(events) => events.boxed(),
-            Err(error) => stream::iter([Err(error)]).boxed(),
-        };
-        Some((events, (api, params, false)))
     });
-    let refused = |event: &kube::Result<WatchEvent<DynamicObject>>| match event {
-        Err(kube::Error::Api(status)) | Ok(WatchEvent::Error(status)) => status.is_forbidden(),
-        _ => false,
+    let allowed = |event: &kube::Result<WatchEvent<DynamicObject>>| {
+        ready(!matches!(event, Err(kube::Error::Api(status)) if status.is_forbidden()))
     };
-    let events = watches.flatten().take_while(move |event| std::future::ready(!refused(event)));
-    events
-        .filter_map(|event| {
-            std::future::ready(match event {
-                Ok(WatchEvent::Added(lease) | WatchEvent::Modified(lease)) => Some(lease),
-                _ => None,
-            })
+    let leases = watches.flatten().take_while(allowed).filter_map(|event| {
+        ready(match event {
+            Ok(WatchEvent::Added(lease) | WatchEvent::Modified(lease)) => Some(lease),
+            _ => None,
         })
-        .fuse()
+    });
+    leases.fuse()
 }

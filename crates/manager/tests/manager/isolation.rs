@@ -1,0 +1,185 @@
+//! A fault stops only what depends on it, shows by name, and heals without a restart.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use k8s_openapi::{
+    api::core::v1::{ConfigMap, Secret},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::{CustomResource, CustomResourceExt, Resource, core::ObjectMeta};
+use kube_manager::{Action, Controller, Manager, flags::Logging};
+use kube_manager_testkit::{FaultProxy, eventually, metric};
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::world::{Journal, Running, World};
+
+/// The log of everything on this test's thread.
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<Vec<u8>>>);
+
+impl Log {
+    fn capture() -> (Self, tracing::dispatcher::DefaultGuard) {
+        let log = Self::default();
+        let writer = log.clone();
+        let (subscriber, _) = Logging::default().build(move || writer.clone());
+        (log, tracing::dispatcher::set_default(&subscriber.into()))
+    }
+
+    fn count(&self, text: &str) -> usize {
+        String::from_utf8_lossy(&self.0.lock()).lines().filter(|line| line.contains(text)).count()
+    }
+}
+
+impl std::io::Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, Serialize)]
+#[kube(group = "isolation.example.com", version = "v1", kind = "Late", namespaced)]
+struct LateSpec {}
+
+#[tokio::test]
+async fn a_missing_crd_holds_up_only_its_controller_at_the_start_and_later() -> Result<()> {
+    let ((log, _logging), world, journal) =
+        (Log::capture(), World::new().await?, Journal::default());
+    let cluster = world.cluster().await?;
+    let manager = Manager::new("m")
+        .add(journal.follow(Controller::<Late>::new(&cluster)))
+        .add(journal.follow(Controller::<ConfigMap>::new(&cluster)));
+    let running = Running::start(manager)?;
+
+    for round in ["first", "second"] {
+        running
+            .shows("kube_manager_watch_up", &[("kind", "Late.isolation.example.com")], 0.0)
+            .await?;
+        world.put(round, "").await?;
+        journal.sees(round).await?;
+
+        world.plane.install_crds([Late::crd()]).await?;
+        world.admin.create(&Late::new(&format!("late-{round}"), LateSpec {})).await?;
+        journal.sees(&format!("late-{round}")).await?;
+        running.shows("kube_manager_controller_waiting", &[("controller", "late")], 0.0).await?;
+
+        world.admin.delete(&Late::crd()).await?;
+        world.plane.wait_gone::<CustomResourceDefinition>("", Late::crd_name()).await?;
+    }
+    assert!(
+        log.count(
+            "cannot list Late.isolation.example.com in cluster default: the server does not serve"
+        ) > 0
+    );
+    running.stop().await
+}
+
+#[tokio::test]
+async fn a_forbidden_list_holds_up_only_the_controller_that_needs_it() -> Result<()> {
+    let ((log, _logging), world) = (Log::capture(), World::new().await?);
+    let (needy, free) = (Journal::default(), Journal::default());
+    let user =
+        world.plane.user("half").allow_in(&world.namespace, "", &["configmaps"], &["*"]).await?;
+    let cluster = world.connect(user.config()).await?;
+    let manager =
+        Manager::new("m")
+            .add(needy.follow(
+                Controller::<ConfigMap>::new(&cluster).named("needy").owns::<Secret>(&cluster),
+            ))
+            .add(free.follow(Controller::<ConfigMap>::new(&cluster)));
+    let running = Running::start(manager)?;
+    world.put("a", "").await?;
+
+    free.sees("a").await?;
+    running.shows("kube_manager_controller_waiting", &[("controller", "needy")], 1.0).await?;
+    eventually("several refusals", async || {
+        let page = running.scrape().await?;
+        ensure!(metric(&page, "kube_manager_watch_errors_total", &[("kind", "Secret")])? > 1.0);
+        Ok(())
+    })
+    .await?;
+    assert_eq!((needy.count("a"), log.count("cannot list Secret in cluster default")), (0, 1));
+
+    user.allow_in(&world.namespace, "", &["secrets"], &["list", "watch"]).await?;
+    needy.sees("a").await?;
+    running.shows("kube_manager_watch_up", &[("kind", "Secret")], 1.0).await
+}
+
+#[derive(Deserialize, Resource, Serialize)]
+#[resource(inherit = ConfigMap)]
+struct Picky {
+    metadata: ObjectMeta,
+    data: PickyData,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(tag = "value", rename_all = "lowercase")]
+enum PickyData {
+    Good,
+}
+
+#[tokio::test]
+async fn an_undecodable_object_holds_up_only_its_own_key() -> Result<()> {
+    let ((log, _logging), world, journal) =
+        (Log::capture(), World::new().await?, Journal::default());
+    world.put("bad", "hunter2").await?;
+    world.put("fine", "good").await?;
+    let task = Controller::<Picky>::new(&world.cluster().await?)
+        .with_state(journal.clone())
+        .on_gone(async |_, cx| {
+            cx.state().note("taken for deleted");
+            Ok(Action::await_change())
+        })
+        .run(async |_, cx| {
+            cx.state().note(cx.key().name());
+            Ok(Action::await_change())
+        });
+    let running = Running::start(Manager::new("m").add(task))?;
+
+    journal.sees("fine").await?;
+    let bad = format!("{}/bad", world.namespace);
+    running
+        .shows("kube_manager_undecodable_object", &[("kind", "ConfigMap"), ("object", &bad)], 1.0)
+        .await?;
+    assert!(log.count(&format!("ConfigMap {bad} does not decode: data")) > 0);
+    assert_eq!(log.count("hunter2"), 0);
+
+    world.put("bad", "good").await?;
+    journal.sees("bad").await?;
+    running.shows("kube_manager_watch_undecodable_objects", &[], 0.0).await?;
+    running.shows("kube_manager_controller_failing_keys", &[], 0.0).await?;
+    assert_eq!(journal.entries(), ["fine", "bad"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_watch_that_fails_after_its_first_sync_shows_in_the_metrics() -> Result<()> {
+    let (world, journal) = (World::new().await?, Journal::default());
+    let proxy = FaultProxy::start(&world.plane)?;
+    let cluster = world.connect(proxy.config(&world.plane.admin())).await?;
+    world.put("before", "").await?;
+    let running = Running::start(
+        Manager::new("m").add(journal.follow(Controller::<ConfigMap>::new(&cluster))),
+    )?;
+    journal.sees("before").await?;
+
+    let outage = proxy.when().verb("watch").answer(500);
+    proxy.cut();
+    world.put("during", "").await?;
+
+    running.shows("kube_manager_watch_up", &[], 0.0).await?;
+    eventually("the silence to grow", async || {
+        ensure!(metric(&running.scrape().await?, "kube_manager_watch_silence_seconds", &[])? > 1.0);
+        Ok(())
+    })
+    .await?;
+    outage.lift();
+    journal.sees("during").await?;
+    running.shows("kube_manager_watch_up", &[], 1.0).await
+}
