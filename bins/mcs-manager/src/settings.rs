@@ -1,0 +1,135 @@
+//! Flags and environment variables.
+
+use std::path::PathBuf;
+
+use kube_manager::flags::{Address, KlogFlags};
+use kube_manager_mcs_api::hub::NAMESPACE_PREFIX;
+use kube_manager_mcs_controllers::internal_member_cluster::Version;
+
+/// Imports a fleet's services into a member cluster, and reports to the fleet's hub.
+///
+/// It has two halves, each with its own Lease and listeners. The member half turns each
+/// MultiClusterService into a LoadBalancer Service; the hub half sends heartbeats.
+#[derive(clap::Parser)]
+#[command(name = "mcs-manager", version)]
+pub(crate) struct Settings {
+    /// Where the hub half serves /metrics; 0 is off
+    #[arg(long, default_value = ":8080", value_name = "ADDRESS")]
+    pub(crate) hub_metrics_bind_address: Address,
+    /// Where the hub half serves /healthz and /readyz; 0 is off
+    #[arg(long, default_value = ":8081", value_name = "ADDRESS")]
+    pub(crate) hub_health_probe_bind_address: Address,
+    /// Where the member half serves /metrics; 0 is off
+    #[arg(long, default_value = ":8090", value_name = "ADDRESS")]
+    pub(crate) metrics_bind_address: Address,
+    /// Where the member half serves /healthz and /readyz; 0 is off
+    #[arg(long, default_value = ":8091", value_name = "ADDRESS")]
+    pub(crate) health_probe_bind_address: Address,
+    /// Run each half only while holding its Lease
+    #[arg(long, default_value_t = true)]
+    pub(crate) leader_elect: bool,
+    /// The member's namespace for both Leases; empty is the Pod's own
+    #[arg(long, default_value = "fleet-system", value_name = "NAME", value_parser = lease_namespace)]
+    pub(crate) leader_election_namespace: String,
+    /// The member's namespace for the derived Services
+    #[arg(long, default_value = "fleet-system", value_name = "NAME", value_parser = namespace)]
+    pub(crate) fleet_system_namespace: String,
+    /// Accept any certificate from the hub
+    #[arg(long)]
+    pub(crate) tls_insecure: bool,
+    /// Report through the hub's fleet.azure.com/v1alpha1 API
+    #[arg(long, default_value_t = true)]
+    pub(crate) enable_v1alpha1_apis: bool,
+    /// Report through the hub's cluster.kubernetes-fleet.io/v1beta1 API
+    #[arg(long)]
+    pub(crate) enable_v1beta1_apis: bool,
+    /// Import services, and delete MultiClusterServices on leaving; if false, only report
+    #[arg(long, default_value_t = true)]
+    pub(crate) enable_networking_features: bool,
+    /// The member's kubeconfig; else KUBECONFIG, the Pod's account, then ~/.kube/config
+    #[arg(long, value_name = "FILE", value_parser = |path: &str| Ok::<_, String>(PathBuf::from(path)))]
+    pub(crate) kubeconfig: Option<PathBuf>,
+
+    /// The URL of the hub's API server
+    #[arg(env = "HUB_SERVER_URL", hide_env_values = true)]
+    pub(crate) hub_url: String,
+    /// A file with the bearer token for the hub; it may appear up to a minute late, and change
+    #[arg(env = "CONFIG_PATH")]
+    pub(crate) token_file: PathBuf,
+    /// The member's name; its namespace on the hub is fleet-member-NAME
+    #[arg(env = "MEMBER_CLUSTER_NAME", value_parser = hub_namespace)]
+    pub(crate) hub_namespace: String,
+    /// The hub's certificate authorities, as base64 of PEM; else the system's roots
+    #[arg(env = "HUB_CERTIFICATE_AUTHORITY", hide_env_values = true)]
+    pub(crate) hub_authority: Option<String>,
+    /// Headers for every request to the hub, one "Name: value" on each line
+    #[arg(env = "HUB_KUBE_HEADER", hide_env_values = true)]
+    pub(crate) hub_headers: Option<String>,
+
+    #[command(flatten)]
+    pub(crate) klog: KlogFlags,
+}
+
+impl Settings {
+    /// The enabled versions of the hub's API.
+    pub(crate) fn versions(&self) -> impl Iterator<Item = Version> {
+        let alpha = self.enable_v1alpha1_apis.then_some(Version::V1Alpha1);
+        alpha.into_iter().chain(self.enable_v1beta1_apis.then_some(Version::V1Beta1))
+    }
+}
+
+/// Drops what an editor or a shell leaves around a value.
+pub(crate) fn tidy(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
+fn namespace(text: &str) -> Result<String, String> {
+    let name = tidy(text);
+    let valid = (1..=63).contains(&name.len())
+        && name.trim_matches('-') == name
+        && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
+    if valid {
+        return Ok(name.to_owned());
+    }
+    Err(format!("namespace {name:?} must be 1 to 63 lower-case letters, digits and inner dashes"))
+}
+
+fn lease_namespace(text: &str) -> Result<String, String> {
+    if text.is_empty() { Ok(String::new()) } else { namespace(text) }
+}
+
+fn hub_namespace(member: &str) -> Result<String, String> {
+    namespace(&format!("{NAMESPACE_PREFIX}{}", tidy(member)))
+}
+
+#[cfg(test)]
+mod tests {
+    use kube_manager::flags::Syntax;
+
+    use super::*;
+
+    #[test]
+    fn the_defaults_are_those_of_the_go_program() {
+        let env = [
+            ("HUB_SERVER_URL", "https://127.0.0.1"),
+            ("CONFIG_PATH", "token"),
+            ("MEMBER_CLUSTER_NAME", "\u{feff} east\r\n"),
+        ];
+        let it: Settings = Syntax::Go.try_parse_from(["mcs-manager"], &env).unwrap().settings;
+
+        let listeners = [
+            &it.hub_metrics_bind_address,
+            &it.hub_health_probe_bind_address,
+            &it.metrics_bind_address,
+            &it.health_probe_bind_address,
+        ];
+        assert_eq!(listeners.map(Address::to_string), [":8080", ":8081", ":8090", ":8091"]);
+        assert_eq!(
+            [&it.leader_election_namespace, &it.fleet_system_namespace],
+            ["fleet-system"; 2]
+        );
+        assert!(it.leader_elect && it.enable_networking_features && !it.tls_insecure);
+        assert_eq!(it.versions().collect::<Vec<_>>(), [Version::V1Alpha1]);
+        assert_eq!(it.hub_namespace, "fleet-member-east");
+    }
+}

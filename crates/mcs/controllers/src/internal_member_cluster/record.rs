@@ -1,0 +1,75 @@
+//! The part of an InternalMemberCluster that this agent reads, which is the same in every version.
+
+use kube::{Resource, core::ObjectMeta};
+use kube_manager_mcs_api::hub::{
+    AGENT_MULTI_CLUSTER_SERVICE, AgentStatus, CONDITION_JOINED, Membership, STATE_JOIN, v1beta1,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The cluster handle's kind decides which version this views.
+#[derive(Resource, Clone, Debug, Serialize, Deserialize)]
+#[resource(inherit = v1beta1::InternalMemberCluster)]
+pub(super) struct Record {
+    pub(super) metadata: ObjectMeta,
+    pub(super) spec: Membership,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    #[serde(default)]
+    agent_status: Vec<Entry>,
+}
+
+/// Whatever another agent writes must not stop our heartbeats.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Entry {
+    Readable(AgentStatus),
+    Opaque(Value),
+}
+
+impl Entry {
+    fn is_ours(&self) -> bool {
+        match self {
+            Self::Readable(entry) => entry.type_ == AGENT_MULTI_CLUSTER_SERVICE,
+            Self::Opaque(entry) => entry["type"] == AGENT_MULTI_CLUSTER_SERVICE,
+        }
+    }
+
+    fn read(&self) -> Option<&AgentStatus> {
+        match self {
+            Self::Readable(entry) => Some(entry),
+            Self::Opaque(_) => None,
+        }
+    }
+}
+
+impl Record {
+    /// Whether our entry confirms this generation's order.
+    pub(super) fn is_answered(&self) -> bool {
+        let expected = if self.spec.state == STATE_JOIN { "True" } else { "False" };
+        let ours = self.status.agent_status.iter().find(|it| it.is_ours()).and_then(Entry::read);
+        ours.into_iter().flat_map(|entry| &entry.conditions).any(|it| {
+            it.type_ == CONDITION_JOINED
+                && it.status == expected
+                && it.observed_generation == self.metadata.generation
+        })
+    }
+
+    /// Changes our entry, which starts afresh if it is missing or unreadable.
+    pub(super) fn change_entry(&mut self, change: impl FnOnce(&mut AgentStatus)) {
+        let entries = &mut self.status.agent_status;
+        let old = entries.iter_mut().find(|entry| entry.is_ours());
+        let mut entry = old.as_deref().and_then(Entry::read).cloned().unwrap_or_default();
+        entry.type_ = AGENT_MULTI_CLUSTER_SERVICE.into();
+        change(&mut entry);
+        match old {
+            Some(old) => *old = Entry::Readable(entry),
+            None => entries.push(Entry::Readable(entry)),
+        }
+    }
+}

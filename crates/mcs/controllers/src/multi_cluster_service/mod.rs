@@ -1,0 +1,98 @@
+//! Turns a MultiClusterService (MCS) into a ServiceImport and a LoadBalancer Service.
+//!
+//! ```text
+//! MultiClusterService ── controls ──▶ ServiceImport     (other agents fill in its status)
+//!          └── names by label ──▶ Service               (other agents attach endpoints)
+//! ```
+//!
+//! A label is written before the object that it names is created, and removed after
+//! that object is deleted, so a crash between any two writes leaks nothing.
+
+mod apply;
+mod import;
+mod names;
+mod observe;
+mod plan;
+mod service;
+mod status;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+use kube_manager::{Action, Cluster, Context, Controller, Key, Manager};
+use kube_manager_mcs_api::member::EVENT_SOURCE;
+
+use self::{
+    apply::Applied,
+    observe::{Caches, ImportMeta, McsMeta},
+    plan::Then,
+};
+
+/// How soon an MCS looks again at an import that it could not have.
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
+
+/// Settings of the controller.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    service_namespace: String,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { service_namespace: "fleet-system".into() }
+    }
+}
+
+impl Options {
+    /// The namespace of the derived Services. The default is `fleet-system`.
+    pub fn service_namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.service_namespace = namespace.into();
+        self
+    }
+}
+
+/// Adds the controller, named `multiclusterservice`.
+///
+/// `member` must not be limited to a namespace, since all MCSs share the Services' names.
+pub fn add(manager: Manager, member: &Cluster, options: Options) -> Manager {
+    let caches = Caches::new(member, &options.service_namespace);
+    let (by_import, by_service) = (caches.by_import.clone(), caches.by_service.clone());
+    let controller = Controller::<McsMeta>::new(member)
+        .named("multiclusterservice")
+        .event_source(EVENT_SOURCE)
+        .watches::<ImportMeta>(member, move |import| {
+            by_import.known_keys(&Key::of(import).to_string())
+        })
+        .watches::<Service>(&caches.services, move |service| {
+            let mut keys = by_service.known_keys(&service.name_any());
+            keys.extend(service::owner(service));
+            keys
+        })
+        // With one worker, each MCS sees every name that the ones before it have claimed.
+        .workers(1)
+        .with_state(caches)
+        .run(reconcile);
+    manager.add(controller)
+}
+
+async fn reconcile(mcs: McsMeta, cx: Context<Caches>) -> Result<Action> {
+    let Some(seen) = cx.state().observe(cx.cluster(), mcs).await? else {
+        return Ok(Action::await_change());
+    };
+    let plan = plan::plan(&seen);
+    for step in &plan.steps {
+        if apply::apply(step, &seen.mcs, cx.cluster(), &cx.state().services).await?
+            == Applied::Outdated
+        {
+            return Ok(Action::retry());
+        }
+    }
+    match plan.then {
+        Then::Wait => Ok(Action::await_change()),
+        Then::LookAgain => Ok(Action::requeue(LOOK_AGAIN)),
+        Then::Fail(cause) => bail!(cause),
+    }
+}
