@@ -3,6 +3,7 @@
 mod bench;
 mod gen_crds;
 mod lint;
+mod soak;
 mod test;
 mod workspace;
 
@@ -20,6 +21,8 @@ enum Command {
     GenCrds(gen_crds::Args),
     /// Run rustfmt, clippy, rustdoc, the CRD check, cargo-deny and Go's linters
     Lint,
+    /// Run two replicas of an operator under random faults
+    Soak(soak::Args),
     /// Run every test in the workspace, doctests included
     Test(test::Args),
 }
@@ -29,6 +32,7 @@ fn main() -> ExitCode {
         Command::Bench(args) => bench::run(&args),
         Command::GenCrds(args) => gen_crds::run(&args),
         Command::Lint => lint::run(),
+        Command::Soak(args) => soak::run(&args),
         Command::Test(args) => test::run(&args),
     };
     match outcome {

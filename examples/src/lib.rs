@@ -1,0 +1,21 @@
+//! The custom resource that several of the examples reconcile.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Asks for a port that no other claim has.
+#[derive(Clone, CustomResource, Debug, Default, Deserialize, JsonSchema, Serialize)]
+#[kube(group = "example.com", version = "v1", kind = "Claim", namespaced, status = "ClaimStatus")]
+#[kube(doc = "Asks for a port that no other claim has.")]
+pub struct ClaimSpec {
+    /// What the port is for.
+    pub purpose: String,
+}
+
+/// What a claim was given.
+#[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
+pub struct ClaimStatus {
+    /// The port, which never changes.
+    pub port: u16,
+}
