@@ -71,7 +71,7 @@ impl Target<'_> {
         let answer = match self.request(write, "").await {
             Ok(answer) => Some(Intake::one(&self.kind, &shared.managers, &answer)?),
             Err(error) if error.is(ErrorKind::NotFound) => None,
-            Err(error) => return Err(unknown.failed(error)),
+            Err(error) => return Err(unknown.failed(error).await),
         };
         let deleted = answer.is_some();
         // The answer is a Status, or the object, which may be terminating or gone.

@@ -15,7 +15,7 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, header};
 use serde_json::Value;
 
-pub use self::edit::Verdict;
+pub use self::{edit::Verdict, merge::merge};
 pub(crate) use self::{managers::FieldManagers, settled::Settled};
 use crate::{
     Cluster, Error, ErrorKind, Key, Kind, Object, Result,
@@ -27,6 +27,8 @@ use crate::{
 
 /// How often a write is tried against others who keep changing the object.
 const ATTEMPTS: u32 = 10;
+/// How long a write whose answer was lost is given to land before its caller hears of it.
+const LANDING_TIME: Duration = Duration::from_secs(1);
 const MERGE_PATCH: &str = "application/merge-patch+json";
 
 /// An object as a write left it. It dereferences to the object.
@@ -194,7 +196,7 @@ impl<'a> Target<'a> {
         let unknown = self.doubt_unless_answered();
         let answer = match self.request(write, "").await {
             Ok(answer) => Arc::new(Intake::one(&self.kind, &shared.managers, &answer)?),
-            Err(error) => return Err(unknown.failed(error)),
+            Err(error) => return Err(unknown.failed(error).await),
         };
         if is_finalized(&self.kind, &answer) {
             shared.cache.learn_gone(&self.kind, &answer);
@@ -239,9 +241,14 @@ impl Unknown<'_> {
         }
     }
 
-    fn failed(mut self, error: Error) -> Error {
+    async fn failed(mut self, error: Error) -> Error {
         if !error.casts_doubt() {
             self.0 = None;
+        } else if let (Some(target), None | Some(504)) = (self.0, error.code()) {
+            // The server may still be at it, and a live read that overtook the write would
+            // clear the doubt. So the object is doubted now, and again after the wait.
+            drop(target.doubt_unless_answered());
+            tokio::time::sleep(LANDING_TIME).await;
         }
         error
     }

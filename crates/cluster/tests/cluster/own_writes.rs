@@ -73,6 +73,27 @@ async fn after_a_dropped_answer_reads_go_live_once() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_read_that_overtakes_a_slow_write_does_not_clear_the_doubt() -> Result<()> {
+    let env = Env::new().await?;
+    let maps = env.started(env.cluster.watch::<ConfigMap>()).await?;
+    let (_held, timed_out) = (env.hold_events(), env.proxy.when().writes().answer(504));
+    let (wanted, began) = (map("a", "1"), std::time::Instant::now());
+
+    let (created, early) = tokio::join!(env.cluster.create(&wanted), async {
+        timed_out.wait_for_hits(1).await?;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        anyhow::Ok(maps.get("a").await?)
+    });
+    assert!(created.is_err() && early?.is_none());
+    assert!(began.elapsed() >= Duration::from_secs(1), "the write was given no time to land");
+
+    let landing = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
+    env.plane.apply_yaml_in(&env.namespace, landing).await?;
+    assert!(maps.get("a").await?.is_some());
+    Ok(())
+}
+
+#[tokio::test]
 async fn after_a_cancelled_write_reads_go_live() -> Result<()> {
     let env = Env::new().await?;
     let maps = env.started(env.cluster.watch::<ConfigMap>()).await?;
