@@ -78,7 +78,8 @@ impl Caches {
             seen.mcs = mcs;
         }
         if let Some(wanted) = &seen.mcs.spec.service_import {
-            seen.import = member.get(sibling(&seen.mcs, &wanted.name)).await?;
+            let import = member.get(sibling(&seen.mcs, &wanted.name)).await;
+            seen.import = import.map_err(final_if_undecodable)?;
         }
 
         for service in self.by_owner.list(&key.to_string()).await?.readable() {
