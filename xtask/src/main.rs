@@ -1,6 +1,7 @@
 //! Development commands, run as `cargo xtask <command>`.
 
 mod bench;
+mod demo;
 mod gen_crds;
 mod lint;
 mod soak;
@@ -17,6 +18,8 @@ use clap::Parser;
 enum Command {
     /// Measure one operator on kube-manager, controller-runtime and plain kube-rs
     Bench(bench::Args),
+    /// Start real API servers and show a manager at work
+    Demo(demo::Args),
     /// Write the CRDs under deploy/ from the Rust types
     GenCrds(gen_crds::Args),
     /// Run rustfmt, clippy, rustdoc, the CRD check, cargo-deny and Go's linters
@@ -30,6 +33,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Bench(args) => bench::run(&args),
+        Command::Demo(args) => demo::run(&args),
         Command::GenCrds(args) => gen_crds::run(&args),
         Command::Lint => lint::run(),
         Command::Soak(args) => soak::run(&args),
