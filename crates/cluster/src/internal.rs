@@ -5,13 +5,14 @@ use std::{sync::Arc, time::Duration};
 
 use crate::{Cluster, Kind, Object, Result, Watch};
 pub use crate::{
-    cache::WatchStatus,
+    cache::{WatchStatus, decode},
     change::{Subscription, controllers, is_replay},
     events::flush_events,
     fence::Fence,
     pool::{MemberStatus, pool_home, pool_members, same_pool},
     scope::{Inheritance, Scope},
     transport::{LATENCY_BUCKETS, Latency, RequestStats},
+    write::merge,
 };
 
 /// A handle that stays in `scope` whichever task uses it.

@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, fmt::Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use http::{StatusCode, Uri};
 use percent_encoding::percent_decode_str;
+use tokio_util::sync::CancellationToken;
 
 pub(crate) type Check = Box<dyn Fn() -> Result<()> + Send + Sync>;
 pub(crate) type Checks = BTreeMap<String, Check>;
@@ -24,6 +25,16 @@ impl Health {
             }
         }
         self
+    }
+
+    /// Adds a readiness check that fails from `stop` on. One of the same name must pass too.
+    pub(crate) fn ready_until(&mut self, name: &str, stop: CancellationToken) {
+        let other = self.ready.remove(name);
+        let check = move || {
+            ensure!(!stop.is_cancelled(), "the manager is stopping");
+            other.as_ref().map_or(Ok(()), |check| check())
+        };
+        self.ready.insert(name.into(), Box::new(check));
     }
 
     /// `None` for an unknown path.

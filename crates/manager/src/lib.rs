@@ -33,6 +33,7 @@
 
 mod controller;
 mod crds;
+mod diagnostics;
 mod election;
 mod health;
 mod leadership;
@@ -44,6 +45,8 @@ mod server;
 mod shard;
 mod signals;
 mod task;
+mod tls;
+mod webhook;
 
 pub use kube;
 #[doc(inline)]
@@ -54,13 +57,18 @@ pub use kube_manager_cluster::{
 #[doc(inline)]
 pub use kube_manager_flags as flags;
 
+#[cfg(feature = "otlp")]
+pub use self::diagnostics::traces::Traces;
 pub use self::{
     controller::{Action, Context, Controller, Gone, Source, terminal},
     crds::install_crds,
+    diagnostics::Diagnostics,
     election::Lease,
     leadership::Leadership,
     manager::Manager,
     metrics::Metrics,
     shard::Shard,
     task::{Task, TaskContext},
+    tls::Tls,
+    webhook::{Admission, Webhook, Webhooks},
 };

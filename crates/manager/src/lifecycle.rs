@@ -4,23 +4,23 @@ use std::{future::ready, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use futures::{FutureExt, future::join_all};
-use http::StatusCode;
 use kube_manager_cluster::internal::{self, Fence, Scope};
 use tokio::{
-    net::TcpListener,
     sync::mpsc,
     task::JoinSet,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use crate::{
-    Leadership, Manager, Metrics, Task, TaskContext,
+    Diagnostics, Leadership, Manager, Metrics, Task, TaskContext,
     controller::panic_error,
     election::{self, CloseOnDrop, Election},
     overview::Overview,
-    server::{self, Handler},
+    server::{self, Handler, Listener},
     task,
+    webhook::Serving,
 };
 
 /// How long a stopping manager waits for its last events to be sent.
@@ -32,19 +32,23 @@ const ABORT_LIMIT: Duration = Duration::from_millis(200);
 pub(crate) struct Prepared {
     overview: Arc<Overview>,
     tasks: Vec<Task>,
-    listeners: Vec<(TcpListener, Handler)>,
+    listeners: Vec<Listener>,
+    webhooks: Vec<Serving>,
     metrics: Metrics,
     grace_period: Duration,
 }
 
-pub(crate) fn prepare(manager: Manager) -> Result<Prepared> {
+pub(crate) async fn prepare(manager: Manager, stop: &CancellationToken) -> Result<Prepared> {
     let name = manager.name.clone();
-    let _span = tracing::info_span!("manager", manager = name).entered();
-    Prepared::new(manager).with_context(|| format!("cannot start {name}"))
+    let span = tracing::info_span!("manager", manager = name);
+    Prepared::new(manager, stop)
+        .instrument(span)
+        .await
+        .with_context(|| format!("cannot start {name}"))
 }
 
 impl Prepared {
-    fn new(manager: Manager) -> Result<Self> {
+    async fn new(manager: Manager, stop: &CancellationToken) -> Result<Self> {
         let Manager { name, leases, tasks, clusters, pools, metrics, health, grace_period, .. } =
             manager;
         if let Some(problem) = manager.problem.or_else(|| metrics.problem()) {
@@ -57,7 +61,23 @@ impl Prepared {
         tasks.iter().try_for_each(|task| overview.admit(task))?;
         metrics.include(&overview);
 
-        let health = health.with_defaults();
+        let (mut listeners, mut webhooks) = (Vec::new(), Vec::new());
+        for listener in
+            manager.diagnostics.into_iter().chain([Diagnostics::new(manager.metrics_address)])
+        {
+            listeners.extend(listener.bind(&overview, &metrics).await?);
+        }
+        // A watch may need a conversion webhook of this very process, so these serve from now on.
+        for server in manager.webhooks {
+            webhooks.extend(server.bind(&metrics).await?);
+        }
+        listeners.iter().for_each(|it| overview.watch_certificate(it.tls.as_ref()));
+        webhooks.iter().for_each(|it| overview.watch_certificate(it.tls.as_ref()));
+
+        let mut health = health.with_defaults();
+        if !webhooks.is_empty() {
+            health.ready_until("webhook", stop.clone());
+        }
         let probes: Handler = Arc::new(move |request| {
             let answer = health.answer(request.uri());
             ready(
@@ -65,30 +85,20 @@ impl Prepared {
             )
             .boxed()
         });
-        let scraped = metrics.clone();
-        let scrapes: Handler = Arc::new(move |request| {
-            let format = "text/plain; version=0.0.4; charset=utf-8";
-            ready(match request.uri().path() {
-                "/metrics" => server::respond(StatusCode::OK, format, scraped.render()),
-                _ => server::not_found(),
-            })
-            .boxed()
-        });
-        let mut listeners = Vec::new();
-        listeners.extend(server::bind("probes", &manager.health_address)?.zip(Some(probes)));
-        listeners.extend(server::bind("metrics", &manager.metrics_address)?.zip(Some(scrapes)));
-        Ok(Self { overview, tasks, listeners, metrics, grace_period })
+        let socket = server::bind("probes", &manager.health_address)?;
+        listeners.extend(socket.map(|socket| Listener { socket, tls: None, handler: probes }));
+        Ok(Self { overview, tasks, listeners, webhooks, metrics, grace_period })
     }
 
     /// Runs until `stop` is cancelled, and cancels it on failure.
     pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
-        let Self { overview, tasks, listeners, metrics, grace_period } = self;
+        let Self { overview, tasks, listeners, webhooks, metrics, grace_period } = self;
         let _stop_the_others = stop.clone().drop_guard();
 
-        // The listeners come first and go last, so that probes pass all the way through.
+        // The listeners come first and go last, so that probes are answered all the way through.
         let mut servers = JoinSet::new();
-        for (listener, handler) in listeners {
-            servers.spawn(server::serve(listener, handler));
+        for listener in listeners {
+            servers.spawn(listener.serve(CancellationToken::new()));
         }
 
         let (added, additions) = mpsc::unbounded_channel();
@@ -107,10 +117,13 @@ impl Prepared {
 
         let outcome = work.until_stopped(&election).await;
         stop.cancel();
+        let stop_asked = Instant::now();
         let outcome = outcome.and(work.drain(&election, grace_period).await);
         if work.abort().await {
             election.release().await;
         }
+        // After the release, so that the next leader does not wait for our webhooks' clients.
+        join_all(webhooks.into_iter().map(|server| server.drain(stop_asked, grace_period))).await;
         tracing::info!(manager = overview.name, "stopped");
         outcome.with_context(|| format!("{} stopped", overview.name))
     }

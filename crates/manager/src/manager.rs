@@ -4,7 +4,9 @@ use anyhow::{Result, bail};
 use kube_manager_cluster::{Cluster, Pool};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Lease, Metrics, Task, health::Health, lifecycle, signals::Signals};
+use crate::{
+    Diagnostics, Lease, Metrics, Task, Webhooks, health::Health, lifecycle, signals::Signals,
+};
 
 /// Runs controllers and other tasks, under leader election, with probes and metrics.
 ///
@@ -12,6 +14,7 @@ use crate::{Lease, Metrics, Task, health::Health, lifecycle, signals::Signals};
 /// and once elected the leader's tasks. To stop, it tells every task at once and
 /// keeps renewing its Leases until they have ended or the grace period has. It
 /// then refuses further writes, and releases the Leases unless a write is outstanding.
+/// Webhooks are served until the tasks have ended.
 ///
 /// A manager has no global state, so several can share a process.
 #[must_use]
@@ -23,6 +26,8 @@ pub struct Manager {
     pub(crate) pools: Vec<Pool>,
     pub(crate) metrics: Metrics,
     pub(crate) metrics_address: String,
+    pub(crate) diagnostics: Vec<Diagnostics>,
+    pub(crate) webhooks: Vec<Webhooks>,
     pub(crate) health: Health,
     pub(crate) health_address: String,
     pub(crate) grace_period: Duration,
@@ -41,6 +46,8 @@ impl Manager {
             pools: Vec::new(),
             metrics: Metrics::default(),
             metrics_address: String::new(),
+            diagnostics: Vec::new(),
+            webhooks: Vec::new(),
             health: Health::default(),
             health_address: String::new(),
             grace_period: Duration::from_secs(28),
@@ -64,8 +71,21 @@ impl Manager {
     }
 
     /// Serves `/metrics` on an address such as `:8080`; `0` is off.
+    /// For TLS or more routes, use [`diagnostics`](Self::diagnostics) instead.
     pub fn metrics(mut self, address: impl fmt::Display) -> Self {
         self.metrics_address = address.to_string();
+        self
+    }
+
+    /// Adds a listener for `/metrics` and debugging routes.
+    pub fn diagnostics(mut self, listener: Diagnostics) -> Self {
+        self.diagnostics.push(listener);
+        self
+    }
+
+    /// Adds a webhook server.
+    pub fn webhooks(mut self, server: Webhooks) -> Self {
+        self.webhooks.push(server);
         self
     }
 
@@ -154,8 +174,10 @@ impl Manager {
 
 async fn supervise(managers: Vec<Manager>, stop_asked: impl Future<Output = ()>) -> Result<()> {
     // Every manager's settings are checked before any of them sends a request.
-    let prepared: Vec<_> = managers.into_iter().map(lifecycle::prepare).collect::<Result<_>>()?;
-    let stop = CancellationToken::new();
+    let (stop, mut prepared) = (CancellationToken::new(), Vec::new());
+    for manager in managers {
+        prepared.push(lifecycle::prepare(manager, &stop).await?);
+    }
     let mut running = std::pin::pin!(futures::future::join_all(
         prepared.into_iter().map(|manager| manager.run(stop.clone()))
     ));

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use kube_manager_cluster::{Cluster, Pool, internal};
 use parking_lot::Mutex;
 
-use crate::{Task, controller, election::Standing};
+use crate::{Task, controller, election::Standing, tls::Acceptor};
 
 /// Everything of a running manager that its metrics and diagnostics report on.
 pub(crate) struct Overview {
@@ -18,6 +18,7 @@ struct Parts {
     clusters: Vec<Cluster>,
     pools: Vec<Pool>,
     controllers: Vec<Arc<controller::Status>>,
+    certificates: Vec<Acceptor>,
 }
 
 impl Overview {
@@ -27,7 +28,7 @@ impl Overview {
         clusters: Vec<Cluster>,
         pools: Vec<Pool>,
     ) -> Self {
-        Self { name, leases, parts: Mutex::new(Parts { clusters, pools, controllers: Vec::new() }) }
+        Self { name, leases, parts: Mutex::new(Parts { clusters, pools, ..Parts::default() }) }
     }
 
     /// Takes note of a task, unless it is badly wired.
@@ -43,6 +44,15 @@ impl Overview {
         parts.clusters.extend(task.clusters.iter().cloned());
         parts.pools.extend(task.pools.iter().cloned());
         Ok(())
+    }
+
+    /// Takes note of a listener's certificate, if it has one.
+    pub(crate) fn watch_certificate(&self, tls: Option<&Acceptor>) {
+        self.parts.lock().certificates.extend(tls.cloned());
+    }
+
+    pub(crate) fn certificates(&self) -> Vec<Acceptor> {
+        self.parts.lock().certificates.clone()
     }
 
     /// Every cluster that is not a pool's member, once.

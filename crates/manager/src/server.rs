@@ -1,24 +1,52 @@
 //! A small HTTP server for the manager's own endpoints.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
 use http::{HeaderValue, StatusCode, header};
-use http_body_util::Full;
-use hyper::{body::Incoming, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use http_body_util::{BodyExt, Full};
+use hyper::{
+    body::{Body, Incoming},
+    service::service_fn,
+};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::conn::auto,
+};
 use kube_manager_flags::Address;
-use tokio::{net::TcpListener, task::JoinSet};
+use percent_encoding::percent_decode_str;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    sync::Notify,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
 
-const CONNECTION_LIMIT: usize = 256;
-/// Also how long an idle connection is kept.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(32);
+use crate::tls::Acceptor;
+
+/// For each listener. Further clients wait to be accepted.
+const CONNECTION_LIMIT: usize = 1024;
+const HEADER_LIMIT: u32 = 64 << 10;
+/// How long a connection is kept without a new request. Go's clients hang up after
+/// 90 s, and if we went first, a request could cross our close.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(95);
+/// The longest that an API server waits for a webhook.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) type Request = http::Request<Incoming>;
 pub(crate) type Response = http::Response<Full<Bytes>>;
 pub(crate) type Handler = Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>;
+
+/// A bound port and what answers on it.
+pub(crate) struct Listener {
+    pub(crate) socket: TcpListener,
+    pub(crate) tls: Option<Acceptor>,
+    pub(crate) handler: Handler,
+}
 
 /// Binds the address of the listener called `what`, unless it is off.
 pub(crate) fn bind(what: &str, address: &str) -> Result<Option<TcpListener>> {
@@ -30,28 +58,129 @@ pub(crate) fn bind(what: &str, address: &str) -> Result<Option<TcpListener>> {
     bound().with_context(|| format!("cannot serve {what} on {address:?}"))
 }
 
-/// Serves until it is dropped.
-pub(crate) async fn serve(listener: TcpListener, handler: Handler) {
-    let mut connections = JoinSet::new();
-    loop {
-        while connections.try_join_next().is_some() {}
-        if connections.len() >= CONNECTION_LIMIT {
-            connections.join_next().await;
-        }
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(200)).await;
-                continue;
+impl Listener {
+    /// Serves until it is dropped, or until `closing`: then it closes the port and
+    /// ends once the requests under way are answered.
+    pub(crate) async fn serve(self, closing: CancellationToken) {
+        let Self { socket, tls, handler } = self;
+        let mut connections = JoinSet::new();
+        let accepting = async {
+            loop {
+                while connections.try_join_next().is_some() {}
+                if connections.len() >= CONNECTION_LIMIT {
+                    connections.join_next().await;
+                }
+                match socket.accept().await {
+                    Ok((stream, _)) => {
+                        let (handler, closing) = (handler.clone(), closing.clone());
+                        connections
+                            .spawn(Connection { handler, closing }.open(stream, tls.clone()));
+                    }
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        sleep(Duration::from_millis(200)).await;
+                    }
+                }
             }
         };
-        let handler = handler.clone();
-        let service = service_fn(move |request| handler(request).map(Ok::<_, Infallible>));
-        let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(64 << 10);
-        connections.spawn(http.serve_connection(TokioIo::new(stream), service));
+        closing.run_until_cancelled(accepting).await;
+        drop(socket);
+        while connections.join_next().await.is_some() {}
     }
+}
+
+struct Connection {
+    handler: Handler,
+    closing: CancellationToken,
+}
+
+impl Connection {
+    async fn open(self, stream: TcpStream, tls: Option<Acceptor>) {
+        let _ = stream.set_nodelay(true);
+        let Some(tls) = tls else { return self.serve(stream, false).await };
+        match self.closing.run_until_cancelled(tls.accept(stream)).await {
+            Some(Ok(stream)) => {
+                let is_h2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+                self.serve(stream, is_h2).await;
+            }
+            Some(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
+            None => {}
+        }
+    }
+
+    async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static, is_h2: bool) {
+        let Self { handler, closing } = self;
+        let (asked, abandoned) = (Arc::new(Notify::new()), CancellationToken::new());
+        // HTTP/2 answers on tasks of their own, which must not outlive the connection.
+        let _abandon = abandoned.clone().drop_guard();
+        let service = service_fn(|request| {
+            asked.notify_one();
+            let answer = abandoned.clone().run_until_cancelled_owned(handler(request));
+            let gone = || text(StatusCode::SERVICE_UNAVAILABLE, "the server has stopped\n");
+            answer.map(move |answer| Ok::<_, Infallible>(answer.unwrap_or_else(gone)))
+        });
+        let http = auto::Builder::new(TokioExecutor::new());
+        let mut http = if is_h2 { http.http2_only() } else { http.http1_only() };
+        http.http1().max_buf_size(HEADER_LIMIT as usize);
+        http.http2().timer(TokioTimer::new()).max_header_list_size(HEADER_LIMIT);
+
+        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+        let idle = async { while timeout(IDLE_TIMEOUT, asked.notified()).await.is_ok() {} };
+        tokio::select! {
+            biased;
+            _ = connection.as_mut() => return,
+            () = closing.cancelled() => {}
+            () = idle => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        let _ = timeout(REQUEST_TIMEOUT, connection).await;
+    }
+}
+
+/// Reads a body of fewer than `limit` bytes, or says why not.
+pub(crate) async fn read_body(
+    mut body: Incoming,
+    limit: usize,
+) -> Result<Vec<u8>, (StatusCode, String)> {
+    let too_large =
+        || (StatusCode::PAYLOAD_TOO_LARGE, format!("the body must be smaller than {limit} bytes"));
+    if body.size_hint().lower() >= limit as u64 {
+        return Err(too_large());
+    }
+    let reading = async {
+        let mut bytes = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|error| {
+                (StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"))
+            })?;
+            let data = frame.into_data().unwrap_or_default();
+            if bytes.len() + data.len() >= limit {
+                return Err(too_large());
+            }
+            bytes.extend_from_slice(&data);
+        }
+        Ok(bytes)
+    };
+    timeout(REQUEST_TIMEOUT, reading).await.unwrap_or_else(|_| {
+        Err((StatusCode::BAD_REQUEST, format!("the body took longer than {REQUEST_TIMEOUT:?}")))
+    })
+}
+
+/// The first value of a query parameter.
+pub(crate) fn parameter(uri: &http::Uri, name: &str) -> Option<String> {
+    let mut pairs = uri.query()?.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    let (_, value) = pairs.find(|(key, _)| *key == name)?;
+    Some(percent_decode_str(&value.replace('+', " ")).decode_utf8_lossy().trim().into())
+}
+
+/// Refuses a path that no request could have.
+pub(crate) fn check_path(path: &str) -> Result<()> {
+    let parsed = path.parse::<http::uri::PathAndQuery>().ok();
+    anyhow::ensure!(
+        path.starts_with('/') && parsed.is_some_and(|parsed| parsed.path() == path),
+        "{path:?} is not a URL path that starts with /"
+    );
+    Ok(())
 }
 
 pub(crate) fn respond(

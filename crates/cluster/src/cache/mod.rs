@@ -15,7 +15,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::RwLock;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::informer::WatchStatus;
+pub use self::{informer::WatchStatus, packed::decode};
 pub(crate) use self::{
     informer::{Informer, Listener, Lookup},
     postings::Indexer,

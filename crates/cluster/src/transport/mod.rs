@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tower::BoxError;
+use tracing::{Span, field::Empty};
 
 pub use self::stats::{LATENCY_BUCKETS, Latency, RequestStats};
 use self::{connection::Outgoing, credentials::Credentials};
@@ -155,6 +156,7 @@ impl Transport {
         let is_read =
             request.method().is_safe() && !request.headers().contains_key(header::UPGRADE);
         let fence = fence.filter(|_| !is_read);
+        let span = if is_read { Span::none() } else { write_span(&self.cluster, &request) };
 
         let mut retries = 0;
         loop {
@@ -162,6 +164,12 @@ impl Transport {
                 self.wait_for_turn(request.method()).await?;
             }
             let (answer, generation) = self.attempt(&request, fence).await?;
+            if !span.is_disabled() {
+                let code = answer.as_ref().ok().map(Response::status);
+                span.record("http.response.status_code", code.map(|code| i64::from(code.as_u16())));
+                let failed = !code.is_some_and(|code| code.is_success());
+                span.record("otel.status_code", if failed { "error" } else { "ok" });
+            }
             let pause = match &answer {
                 Ok(response) if response.status() == StatusCode::UNAUTHORIZED => {
                     let renewed = retries == 0 && self.credentials.renew(generation).await;
@@ -261,6 +269,22 @@ impl Transport {
         self.closed.cancel();
         self.credentials.close();
     }
+}
+
+/// A span for a write within traced work. It exists only for a trace exporter or at level `trace`.
+fn write_span(cluster: &str, request: &Request<Bytes>) -> Span {
+    if Span::current().is_none() {
+        return Span::none();
+    }
+    tracing::trace_span!(
+        "write",
+        cluster,
+        otel.kind = "client",
+        otel.status_code = Empty,
+        http.request.method = request.method().as_str(),
+        http.response.status_code = Empty,
+        url.path = request.uri().path(),
+    )
 }
 
 fn is_watch(uri: &Uri) -> bool {

@@ -80,7 +80,8 @@ pub(super) fn patch(stored: &Value, before: &Value, after: Value) -> Option<Valu
     difference(stored, &merge(stored, before, after))
 }
 
-fn merge(stored: &Value, before: &Value, mut after: Value) -> Value {
+/// Does to `stored` what turned its view `before` into `after`.
+pub fn merge(stored: &Value, before: &Value, mut after: Value) -> Value {
     if *before == after {
         return stored.clone();
     }

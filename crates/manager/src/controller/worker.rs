@@ -67,6 +67,8 @@ impl Worker {
         let Instruments { queue_time, work_time, reconcile_time, .. } = &self.instruments;
         queue_time.observe((job.started - job.due_since).as_secs_f64());
         let (span, started) = (self.span(job), Instant::now());
+        #[cfg(feature = "otlp")]
+        crate::diagnostics::traces::queued(&span, started - job.due_since);
         let running = self.task.scope().clone().enter(self.guarded(&job.key, member));
         let result = running.instrument(span.clone()).await;
         let took = started.elapsed().as_secs_f64();

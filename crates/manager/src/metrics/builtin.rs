@@ -34,6 +34,7 @@ pub(super) fn sample(managers: &[Arc<Overview>]) -> Samples {
     let mut samples = Samples::default();
     samples.process();
     for manager in managers {
+        manager.certificates().iter().for_each(|tls| samples.certificate(tls));
         manager.leases.iter().for_each(|lease| samples.lease(lease));
         manager.controllers().iter().for_each(|controller| samples.controller(controller));
     }
@@ -123,6 +124,13 @@ impl Samples {
                 self.add(name, help, &[], value);
             }
         }
+    }
+
+    fn certificate(&mut self, tls: &crate::tls::Acceptor) {
+        let (reads, errors) = tls.reads();
+        let mut add = |name, help, value: u64| self.add(name, help, &[], value as f64);
+        add("certwatcher_read_certificate_total", "Reads of certificate files.", reads);
+        add("certwatcher_read_certificate_errors_total", "Certificate reads that failed.", errors);
     }
 
     fn lease(&mut self, lease: &Standing) {

@@ -1,8 +1,16 @@
 //! The manager against real API servers.
+mod caller;
 mod controllers;
+mod diagnostics;
 mod election;
 mod fleets;
 mod isolation;
 mod lifecycle;
+#[cfg(feature = "pprof")]
+mod profiles;
 mod shards;
+#[cfg(feature = "otlp")]
+mod traces;
+mod webhook_server;
+mod webhooks;
 mod world;

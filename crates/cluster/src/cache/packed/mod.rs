@@ -48,6 +48,12 @@ mod tag {
     pub(super) const FIRST_WORD: u8 = 11;
 }
 
+/// Decodes JSON as the cache does: an error gives a field's path and not its value.
+pub fn decode<T: serde::de::DeserializeOwned>(json: &str) -> Result<T, String> {
+    let packed = Packer::default().pack(&mut serde_json::Deserializer::from_str(json));
+    packed.map_err(|cause| cause.to_string())?.decode().map_err(|cause| cause.to_string())
+}
+
 /// One JSON value.
 pub(crate) struct Packed {
     tape: Box<[u8]>,
