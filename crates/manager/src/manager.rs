@@ -161,7 +161,8 @@ impl Manager {
     pub async fn run_all(managers: impl IntoIterator<Item = Self>) -> Result<()> {
         let (mut signals, stop) = (Signals::listen()?, CancellationToken::new());
         let impatient = async {
-            tracing::info!("stopping on {}", signals.next().await);
+            let signal = signals.next().await;
+            tracing::info!("stopping on {signal}");
             stop.cancel();
             signals.next().await
         };
@@ -195,5 +196,16 @@ async fn supervise(managers: Vec<Manager>, stop_asked: impl Future<Output = ()>)
 impl fmt::Debug for Manager {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Manager").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn it_waits_for_a_signal_also_when_nothing_is_logged() {
+        let running = tokio::spawn(Manager::new("quiet").run());
+        assert!(tokio::time::timeout(Duration::from_secs(3600), running).await.is_err());
     }
 }
