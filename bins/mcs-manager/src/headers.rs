@@ -18,7 +18,8 @@ pub(crate) struct Header<'a> {
 /// Splits the text. Which names and values are allowed is for the client to say.
 pub(crate) fn parse(text: &str) -> Result<Vec<Header<'_>>> {
     ensure!(text.len() <= MAX_BYTES, "it is longer than {MAX_BYTES} bytes");
-    let lines = (1..).zip(text.lines()).filter(|(_, text)| !tidy(text).is_empty());
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    let lines = (1..).zip(lines).filter(|(_, text)| !tidy(text).is_empty());
     let headers = lines.map(|(line, text)| {
         let (name, value) = (text.split_once(':'))
             .with_context(|| format!("line {line} is not of the form \"Name: value\""))?;
@@ -58,7 +59,7 @@ mod tests {
             headers in vec(("[A-Za-z][-A-Za-z0-9]{0,9}", "([!-~]([ -~]{0,20}[!-~])?)?"), 0..6),
             bom in "\u{feff}?",
             pad in "[ \t]{0,2}",
-            end in "(\r?\n){1,2}",
+            end in "(\r\n|\r|\n){1,2}",
             ends_bare in any::<bool>(),
         ) {
             let lines = headers.iter().map(|(name, value)| format!("{pad}{name}{pad}:{pad}{value}{pad}"));
@@ -71,7 +72,7 @@ mod tests {
         #[test]
         fn any_text_gives_single_lines_or_an_error_without_it(text in "(SECRET|[:\r\n ]|\\PC){0,30}") {
             match parse(&text) {
-                Ok(all) => prop_assert!(all.iter().all(|it| !it.value.contains('\n'))),
+                Ok(all) => prop_assert!(all.iter().all(|it| !it.value.contains(['\r', '\n']))),
                 Err(error) => prop_assert!(!error.to_string().contains("SECRET")),
             }
         }

@@ -47,7 +47,7 @@ pub(crate) struct Settings {
     #[arg(long, default_value_t = true)]
     pub(crate) enable_networking_features: bool,
     /// The member's kubeconfig; else KUBECONFIG, the Pod's account, then ~/.kube/config
-    #[arg(long, value_name = "FILE", value_parser = |path: &str| Ok::<_, String>(PathBuf::from(path)))]
+    #[arg(long, value_name = "FILE", value_parser = path_or_empty)]
     pub(crate) kubeconfig: Option<PathBuf>,
 
     /// The URL of the hub's API server
@@ -92,6 +92,11 @@ fn namespace(text: &str) -> Result<String, String> {
         return Ok(name.to_owned());
     }
     Err(format!("namespace {name:?} must be 1 to 63 lower-case letters, digits and inner dashes"))
+}
+
+/// Go reads `--kubeconfig=` as unset, where clap would refuse it.
+fn path_or_empty(text: &str) -> Result<PathBuf, String> {
+    Ok(text.into())
 }
 
 fn lease_namespace(text: &str) -> Result<String, String> {

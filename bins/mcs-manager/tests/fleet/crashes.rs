@@ -29,6 +29,7 @@ fn a_restart_on_settled_objects_writes_nothing() -> Result<()> {
         fleet.ask_for("work/loser", "app").await?;
         member.create::<Mcs>("work/empty", json!({"spec": {}})).await?;
         fleet.until_valid("work/empty", "Unknown").await?;
+        fleet.until_valid("work/loser", "Unknown").await?;
         fleet.assert_settles().await?;
         first.signal(Signal::Term)?;
         assert!(first.wait_exit().await?.success());

@@ -32,7 +32,9 @@ fn the_kustomization_is_a_restricted_pod_with_arguments_that_work() -> Result<()
 
         let deployment = member.wait_for::<Deployment>(SYSTEM, "mcs-manager", |_| true).await?;
         let container = &deployment.spec.unwrap().template.spec.unwrap().containers[0];
-        let _manager = Process::spawn(fleet.command().args(container.args.iter().flatten()))?;
+        let _manager = Process::spawn(
+            fleet.command().arg("--kubeconfig=").args(container.args.iter().flatten()),
+        )?;
         fleet.hub.create::<Beta>(RECORD, order("Join", 60)).await?;
         fleet.until_joined::<Beta>("True").await.map(drop)
     })

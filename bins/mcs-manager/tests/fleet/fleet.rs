@@ -147,7 +147,7 @@ impl Fleet {
     /// Fails unless the manager stops writing to the member.
     pub(crate) async fn assert_settles(&self) -> Result<()> {
         let audit =
-            self.member.audit().with_periods(Duration::from_millis(700), Duration::from_secs(1));
+            self.member.audit().with_periods(Duration::from_millis(1500), Duration::from_secs(1));
         audit.assert_settles(&self.on_member).await
     }
 }

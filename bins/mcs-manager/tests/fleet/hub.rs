@@ -182,7 +182,7 @@ fn a_leave_report_survives_a_conflict_with_another_agent() -> Result<()> {
 #[test]
 fn without_networking_features_or_an_election_it_only_reports() -> Result<()> {
     scenario(async |fleet| {
-        let (hub, audit) = (&fleet.hub, fleet.member.audit());
+        let (hub, on_hub, audit) = (&fleet.hub, fleet.hub.audit(), fleet.member.audit());
         fleet.ask_for("work/web", "app").await?;
         hub.create::<Alpha>(RECORD, order("Join", 1)).await?;
         let ignored = hub.create::<Beta>(RECORD, order("Join", 1)).await?;
@@ -198,6 +198,9 @@ fn without_networking_features_or_an_election_it_only_reports() -> Result<()> {
 
         assert_eq!(heartbeat(&fleet.until_joined::<Alpha>("False").await?), None);
         assert_eq!(hub.read::<Beta>(RECORD).await?, ignored);
+        // So the disabled version's CRD need not exist.
+        let asked = on_hub.requests(&fleet.on_hub).await?;
+        assert!(asked.iter().all(|it| it.group != "cluster.kubernetes-fleet.io"), "{asked:?}");
         assert!(fleet.member.all::<Lease>().await?.is_empty());
         audit.assert_no_writes(&fleet.on_member).await
     })

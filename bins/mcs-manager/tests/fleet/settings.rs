@@ -24,7 +24,7 @@ fn a_bad_setting_names_itself_and_nothing_is_sent() -> Result<()> {
             ("HUB_KUBE_HEADER", Some("SECRET"), 1),
             ("HUB_KUBE_HEADER", Some("Bearer SECRET: x"), 1),
             ("HUB_KUBE_HEADER", Some("Authorization: SECRET"), 1),
-            ("HUB_KUBE_HEADER", Some("X-Key: SECRET\rX-Other: b"), 1),
+            ("HUB_KUBE_HEADER", Some("X-Key: SECRET\u{1}"), 1),
             ("--kubeconfig", Some("/nowhere"), 1),
             ("--fleet-system-namespace", Some(""), 2),
             ("--leader-election-namespace", Some("Fleet"), 2),
