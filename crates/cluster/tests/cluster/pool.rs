@@ -192,10 +192,14 @@ async fn failing_probes_disconnect_until_the_cluster_is_back() -> Result<()> {
 async fn a_dead_cluster_is_refused_without_waiting_and_delays_no_other() -> Result<()> {
     let env = Env::new().await?;
     let dead = FaultProxy::start(&env.plane)?;
-    dead.black_hole_all();
+    // No time limit ends its first probe, so the next cluster cannot be connected after it.
+    let (hang, never) = (dead.when().delay(10 * LONG), 10 * LONG);
     register(&env, "dead", &kubeconfig(&dead, &env.plane.admin())?).await?;
-    let pool = with_member(&env).await?.1.start()?;
+    let pool = Pool::multicluster_runtime(&env.other).probe(OFTEN, never, 3);
+    let pool = pool.configure(move |config| config.timeout(never)).start()?;
+    hang.wait_for_hits(1).await?;
 
+    register(&env, "member", &kubeconfig(&env.proxy, &env.plane.admin())?).await?;
     connected(&pool, "member").await?;
 
     assert_says(&failure(pool.get("dead"))?, &["cluster dead is not connected", "connecting"]);
