@@ -98,6 +98,12 @@ impl Sink {
             tracing::error!(controller, "key {key} names no cluster; use Key::in_cluster");
             return None;
         }
+        // Each cluster of a pool may have its own namespace limit, so none can be filled in here.
+        if *pooled && kind.is_namespaced() && namespace.is_none() {
+            let controller = &self.status.name;
+            tracing::error!(controller, "key {key} names no namespace; use Key::new");
+            return None;
+        }
         if (namespace, cluster) == (key.namespace(), key.cluster()) {
             return Some(key);
         }

@@ -88,9 +88,10 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
                 Whereabouts::Outside => handler(Gone::Left, context(task.clone())),
                 Whereabouts::Arriving => return Ok(Action::await_change()),
             },
-            // Only a change to the object can help, and that is a trigger.
+            (Err(error), _) if error.kind() == ErrorKind::Config => return Err(terminal(error)),
+            // Only a change to the object can help, and that is a trigger unless a filter hides it.
             (Err(error), _)
-                if matches!(error.kind(), ErrorKind::Undecodable | ErrorKind::Config) =>
+                if error.kind() == ErrorKind::Undecodable && !self.source.has_filter() =>
             {
                 return Err(terminal(error));
             }

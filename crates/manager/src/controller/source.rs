@@ -67,6 +67,10 @@ impl<K: Object> Source<K> {
         self
     }
 
+    pub(super) fn has_filter(&self) -> bool {
+        !self.filters.is_empty()
+    }
+
     /// The watch in a pool's cluster or, without one, the source's only watch.
     /// For a pool that is a stand-in, which tells the kind and scope.
     pub(super) fn watch(&self, member: Option<&Cluster>, shard: Option<&Selector>) -> Watch<K> {

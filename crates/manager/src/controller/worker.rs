@@ -40,10 +40,18 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) async fn work(self: Arc<Self>, job: Job) {
-        let outcome = match job.key.cluster() {
-            None => Some(self.reconcile(&job, None).await),
-            Some(name) => self.reconcile_in_member(&job, name).await,
+        let working = async {
+            match job.key.cluster() {
+                None => Some(self.reconcile(&job, None).await),
+                Some(name) => self.reconcile_in_member(&job, name).await,
+            }
         };
+        // The author's code also runs when a reconcile is dropped at its time limit and when
+        // its error is shown. A panic there must not keep the key and its worker for ever.
+        let outcome = AssertUnwindSafe(working).catch_unwind().await.unwrap_or_else(|panic| {
+            self.instruments.panics.inc();
+            Some(self.span(&job).in_scope(|| self.judge(Err(panic_error(&*panic)))))
+        });
         self.status.queue.lock().finish(job, outcome.unwrap_or(Outcome::Done), Instant::now());
         self.status.wake.notify_one();
     }

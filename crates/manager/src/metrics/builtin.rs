@@ -61,8 +61,21 @@ impl Samples {
 
     /// A counter if the name ends in `_total`, else a gauge.
     fn add(&mut self, name: &'static str, help: &'static str, labels: Pairs<'_>, value: f64) {
-        if let Value::Number(sum) = self.slot(name, help, labels, Value::Number(0.0)) {
-            *sum += value;
+        // Flags and ages make no sum. Of those with equal labels, the worst shows.
+        let (start, combine): (f64, fn(f64, f64) -> f64) = match name {
+            "leader_election_master_status"
+            | "kube_manager_watch_up"
+            | "capi_cluster_cache_connection_up"
+            | "capi_cluster_cache_healthcheck" => (value, f64::min),
+            "kube_manager_election_failing"
+            | "kube_manager_controller_waiting"
+            | "kube_manager_undecodable_object"
+            | "kube_manager_watch_silence_seconds"
+            | "workqueue_longest_running_processor_seconds" => (value, f64::max),
+            _ => (0.0, |sum, more| sum + more),
+        };
+        if let Value::Number(all) = self.slot(name, help, labels, Value::Number(start)) {
+            *all = combine(*all, value);
         }
     }
 

@@ -179,6 +179,32 @@ async fn each_way_of_ending_is_counted_and_retried_as_it_should_be() -> Result<(
 }
 
 #[tokio::test]
+async fn a_panic_while_a_slow_reconcile_is_dropped_frees_its_worker() -> Result<()> {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            std::panic::resume_unwind(Box::new("oh"));
+        }
+    }
+    let (world, journal) = (World::new().await?, Journal::default());
+    world.put("a", "").await?;
+    let controller = Controller::<ConfigMap>::new(&world.cluster().await?).timeout(SECOND / 2);
+    let task = controller.with_state(journal.clone()).run(async |_, cx: Context<Journal>| {
+        cx.state().note("ran");
+        if cx.state().count("ran") == 1 {
+            let _bomb = Bomb;
+            std::future::pending::<()>().await;
+        }
+        Ok(Action::await_change())
+    });
+    let running = Running::start(Manager::new("m").add(task))?;
+
+    journal.reaches("ran", 2).await?;
+    running.shows("controller_runtime_reconcile_panics_total", &[], 1.0).await?;
+    running.stop().await
+}
+
+#[tokio::test]
 async fn a_key_has_one_spelling_and_never_runs_twice_at_once() -> Result<()> {
     let (world, journal) = (World::new().await?, Journal::default());
     world.put("a", "").await?;

@@ -280,6 +280,18 @@ async fn several_leases_are_taken_in_order_and_all_are_needed() -> Result<()> {
 }
 
 #[tokio::test]
+async fn two_leases_of_one_name_show_as_one_leadership() -> Result<()> {
+    let (home, hub, journal) = (World::new().await?, World::new().await?, Journal::default());
+    let manager = Manager::new("a").elect(home.lease(&home.admin, "lock"));
+    let manager = manager.elect(hub.lease(&hub.admin, "lock"));
+    let running = Running::start(manager.add(journal.leader("a")))?;
+    journal.sees("a leads").await?;
+
+    running.shows("leader_election_master_status", &[("name", "lock")], 1.0).await?;
+    running.stop().await
+}
+
+#[tokio::test]
 async fn a_candidate_that_cannot_stand_shows_it_and_heals() -> Result<()> {
     let (world, journal) = (World::new().await?, Journal::default());
     let user = world.plane.user("candidate").await?;

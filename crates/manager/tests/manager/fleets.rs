@@ -81,6 +81,29 @@ async fn one_controller_follows_clusters_as_they_come_rotate_and_go() -> Result<
 }
 
 #[tokio::test]
+async fn a_key_without_its_namespace_is_no_second_name_for_an_object() -> Result<()> {
+    let (world, journal) = (World::new().await?, Journal::default());
+    let east = FaultProxy::start(&world.plane)?;
+    join(&world, "east", &east).await?;
+    world.put("a", "").await?;
+    world.put("marker", "").await?;
+    let (pool, (keys, stream)) =
+        (pool(&world).await?.start()?, futures::channel::mpsc::unbounded());
+    let controller = Controller::<ConfigMap>::new(each(&pool, &world)).triggered_by(stream);
+    let running =
+        Running::start(Manager::new("m").add(controller.with_state(journal.clone()).run(visit)))?;
+    journal.sees("east:a").await?;
+    journal.sees("east:marker").await?;
+
+    keys.unbounded_send(Key::named("a").in_cluster("east"))?;
+    keys.unbounded_send(Key::new(&world.namespace, "marker").in_cluster("east"))?;
+
+    journal.reaches("east:marker", 2).await?;
+    assert_eq!(journal.count("east:a"), 1);
+    running.stop().await
+}
+
+#[tokio::test]
 async fn a_dead_cluster_delays_no_other() -> Result<()> {
     let (world, journal) = (World::new().await?, Journal::default());
     let [alive, hanging, unreachable] = [(); 3].map(|()| FaultProxy::start(&world.plane));

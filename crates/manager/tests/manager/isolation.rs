@@ -8,7 +8,7 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::{CustomResource, CustomResourceExt, Resource, core::ObjectMeta};
-use kube_manager::{Action, Controller, Manager, flags::Logging};
+use kube_manager::{Action, Controller, Manager, Source, flags::Logging};
 use kube_manager_testkit::{FaultProxy, eventually, metric};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
@@ -25,7 +25,7 @@ impl Log {
         let log = Self::default();
         let writer = log.clone();
         let (subscriber, _) = Logging::default().build(move || writer.clone());
-        (log, tracing::dispatcher::set_default(&subscriber.into()))
+        (log, tracing::dispatcher::set_default(&subscriber))
     }
 
     fn count(&self, text: &str) -> usize {
@@ -156,6 +156,22 @@ async fn an_undecodable_object_holds_up_only_its_own_key() -> Result<()> {
     running.shows("kube_manager_controller_failing_keys", &[], 0.0).await?;
     assert_eq!(journal.entries(), ["fine", "bad"]);
     Ok(())
+}
+
+#[tokio::test]
+async fn an_undecodable_object_heals_though_a_filter_hides_its_repair() -> Result<()> {
+    let (world, journal) = (World::new().await?, Journal::default());
+    world.put("bad", "odd").await?;
+    // A ConfigMap's generation never changes, just as a status write changes no other kind's.
+    let source =
+        Source::<Picky>::from(&world.cluster().await?).filter(|change| change.generation_changed());
+    let running = Running::start(Manager::new("m").add(journal.follow(Controller::new(source))))?;
+    running.shows("kube_manager_controller_failing_keys", &[], 1.0).await?;
+
+    world.put("bad", "good").await?;
+
+    journal.sees("bad").await?;
+    running.stop().await
 }
 
 #[tokio::test]

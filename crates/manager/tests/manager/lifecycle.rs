@@ -199,7 +199,7 @@ async fn probes_answer_while_the_cluster_is_unreachable_and_follow_their_checks(
 
     running.stop().await?;
     eventually("the port to close", async || {
-        Ok(get("/healthz").await.err().ok_or(anyhow::anyhow!("open"))?)
+        get("/healthz").await.err().ok_or(anyhow::anyhow!("open"))
     })
     .await?;
     Ok(())
