@@ -102,7 +102,12 @@ impl Prepared {
         }
 
         let (added, additions) = mpsc::unbounded_channel();
-        let shared = Arc::new(task::Shared { stop: stop.clone(), metrics, added });
+        let shared = Arc::new(task::Shared {
+            stop: stop.clone(),
+            metrics,
+            added,
+            reconciles: Default::default(),
+        });
         let mut work = Work {
             overview: overview.clone(),
             shared,
@@ -209,7 +214,12 @@ impl Work {
         let (fence, lost) = (&self.leader.0, self.leader.0.check().is_err());
         fence.close();
         self.replica.0.close();
-        let ended = timeout(ABORT_LIMIT, self.running.shutdown()).await.is_ok();
+        let ending = async {
+            self.running.shutdown().await;
+            self.shared.reconciles.close();
+            self.shared.reconciles.wait().await;
+        };
+        let ended = timeout(ABORT_LIMIT, ending).await.is_ok();
         let term = self.overview.leases.iter().map(|standing| standing.lease.term()).max();
         let outstanding = term.is_some_and(|term| !ended || fence.has_outstanding_write(term));
         if outstanding && !lost {

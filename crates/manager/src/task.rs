@@ -7,7 +7,7 @@ use kube_manager_cluster::{
     internal::{self, Scope},
 };
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{Leadership, Metrics, controller};
 
@@ -104,6 +104,8 @@ pub(crate) struct Shared {
     pub(crate) stop: CancellationToken,
     pub(crate) metrics: Metrics,
     pub(crate) added: mpsc::UnboundedSender<Task>,
+    /// Running reconciles. Dropping their controller aborts them, but does not wait for them.
+    pub(crate) reconciles: TaskTracker,
 }
 
 impl TaskContext {

@@ -239,7 +239,10 @@ impl Running {
                 (queue.take(Instant::now()), queue.next_wake())
             };
             match (job, wake_at) {
-                (Some(job), _) => drop(workers.spawn(worker.clone().work(job))),
+                (Some(job), _) => {
+                    let reconciles = &worker.task.shared.reconciles;
+                    workers.spawn(reconciles.track_future(worker.clone().work(job)));
+                }
                 (None, None) => self.status.wake.notified().await,
                 (None, Some(at)) => tokio::select! {
                     () = self.status.wake.notified() => {}

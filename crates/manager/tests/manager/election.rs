@@ -256,6 +256,30 @@ async fn a_write_without_an_answer_keeps_the_lease_from_being_released() -> Resu
     Ok(())
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_reconcile_that_blocks_its_thread_keeps_the_lease_from_being_released() -> Result<()> {
+    let (world, journal) = (World::new().await?, Journal::default());
+    world.put("a", "").await?;
+    let (_unblock, blocked) = std::sync::mpsc::channel::<()>();
+    let controller = kube_manager::Controller::<ConfigMap>::new(&world.cluster().await?)
+        .with_state((journal.clone(), parking_lot::Mutex::new(blocked)));
+    let task = controller.run(async |_, cx| {
+        let (journal, blocked) = cx.state();
+        journal.note("began");
+        let _ = tokio::task::block_in_place(|| blocked.lock().recv());
+        Ok(kube_manager::Action::await_change())
+    });
+    let manager =
+        Manager::new("a").elect(world.lease(&world.admin, "lock")).grace_period(SECOND / 4);
+    let running = Running::start(manager.add(task))?;
+    journal.sees("began").await?;
+
+    running.stop().await?;
+
+    assert_ne!(world.holder("lock").await?, "");
+    Ok(())
+}
+
 #[tokio::test]
 async fn several_leases_are_taken_in_order_and_all_are_needed() -> Result<()> {
     let (world, journal) = (World::new().await?, Journal::default());
