@@ -65,3 +65,15 @@ fn describe(command: &Command) -> String {
     let words = std::iter::once(program).chain(command.get_args());
     format!("`{}`", words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" "))
 }
+
+/// Runs `cargo build` with arguments that choose one binary, and returns its path.
+pub(crate) fn build(root: &Path, args: &[&str]) -> Result<PathBuf> {
+    let build = ["build", "--message-format=json-render-diagnostics"];
+    let messages = output(cargo().current_dir(root).args(build).args(args))?;
+    let executable = |line| {
+        let message: serde_json::Value = serde_json::from_str(line).ok()?;
+        message["executable"].as_str().map(PathBuf::from)
+    };
+    let program = messages.lines().rev().find_map(executable);
+    program.with_context(|| format!("cargo build {} made no binary", args.join(" ")))
+}

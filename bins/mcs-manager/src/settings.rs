@@ -85,10 +85,7 @@ pub(crate) fn tidy(text: &str) -> &str {
 
 fn namespace(text: &str) -> Result<String, String> {
     let name = tidy(text);
-    let valid = (1..=63).contains(&name.len())
-        && name.trim_matches('-') == name
-        && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
-    if valid {
+    if kube_manager::names::is_dns_label(name) {
         return Ok(name.to_owned());
     }
     Err(format!("namespace {name:?} must be 1 to 63 lower-case letters, digits and inner dashes"))

@@ -35,6 +35,7 @@ pub mod internal;
 mod key;
 mod kind;
 mod list;
+pub mod names;
 mod owner;
 mod pool;
 mod read;

@@ -52,7 +52,7 @@ pub use kube;
 #[doc(inline)]
 pub use kube_manager_cluster::{
     Assessment, Change, Cluster, ClusterConfig, Effect, Error, ErrorKind, Event, Index, Key, Kind,
-    List, Object, Owned, Pool, PoolBuilder, Verdict, Watch, Written,
+    List, Object, Owned, Pool, PoolBuilder, Verdict, Watch, Written, names,
 };
 #[doc(inline)]
 pub use kube_manager_flags as flags;

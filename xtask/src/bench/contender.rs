@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
 use crate::workspace;
 
@@ -37,17 +36,7 @@ impl Contender {
             )?;
             return Ok(program);
         }
-        let messages = workspace::output(
-            workspace::cargo()
-                .current_dir(root)
-                .args(["build", "--release", "--package", "bench-operators", "--bin", &name])
-                .arg("--message-format=json-render-diagnostics"),
-        )?;
-        let executable = |line| {
-            let message: Value = serde_json::from_str(line).ok()?;
-            message["executable"].as_str().map(PathBuf::from)
-        };
-        messages.lines().rev().find_map(executable).context(format!("cargo built no {name}"))
+        workspace::build(&root, &["--release", "--package", "bench-operators", "--bin", &name])
     }
 }
 

@@ -3,12 +3,10 @@
 mod mcs;
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use kube_manager_testkit::Programs;
-use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::workspace;
@@ -36,7 +34,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let (root, mut story) = (workspace::root()?, Story::new(2 + mcs::STEPS));
 
     story.step("Build mcs-manager (minutes, the first time)");
-    let binary = build(&root, "mcs-manager")?;
+    let binary = workspace::build(&root, &["--package", "mcs-manager"])?;
     story.step("Find etcd, kube-apiserver and kubectl (installed the first time)");
     let programs = Programs::locate()?;
     story.say("demo", format_args!("uses {}", programs.apiserver().display()));
@@ -68,21 +66,6 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         println!("The manager and both clusters are stopped, and their data is removed.");
         Ok(())
     })
-}
-
-/// Builds a package's binary, and returns its path.
-fn build(root: &Path, package: &str) -> Result<PathBuf> {
-    let messages = workspace::output(workspace::cargo().current_dir(root).args([
-        "build",
-        "--package",
-        package,
-        "--message-format=json-render-diagnostics",
-    ]))?;
-    let executable = |line| {
-        let message: Value = serde_json::from_str(line).ok()?;
-        message["executable"].as_str().map(PathBuf::from)
-    };
-    messages.lines().rev().find_map(executable).context(format!("cargo built no {package}"))
 }
 
 /// Numbered steps, each with lines on who did what.

@@ -9,7 +9,7 @@ use std::{
 use tokio::time::Instant;
 
 use super::Report;
-use crate::recent::Recent;
+use crate::{names::is_dns_subdomain, recent::Recent};
 
 const REMEMBERED: usize = 4096;
 const BURST: f64 = 25.0;
@@ -89,15 +89,7 @@ impl Correlator {
 
 fn event_name(object: &str, stamp: i128) -> String {
     let name = format!("{object}.{stamp:x}");
-    let is_label = |label: &str| {
-        let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-        !label.is_empty() && label.trim_matches('-') == label && label.bytes().all(allowed)
-    };
-    if name.len() <= 253 && name.split('.').all(is_label) {
-        name
-    } else {
-        uuid::Uuid::new_v4().to_string()
-    }
+    if is_dns_subdomain(&name) { name } else { uuid::Uuid::new_v4().to_string() }
 }
 
 #[cfg(test)]

@@ -5,9 +5,13 @@ mod record;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::{FutureExt, future};
-use kube_manager_cluster::{Cluster, internal::Fence};
+use kube_manager_cluster::{
+    Cluster,
+    internal::Fence,
+    names::{is_dns_label, is_dns_subdomain},
+};
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::Instant};
 use tokio_util::sync::CancellationToken;
@@ -115,13 +119,9 @@ impl Lease {
                 .trim()
                 .to_owned(),
         };
-        for (what, name, dots) in [("name", &self.name, true), ("namespace", &namespace, false)] {
-            let allowed = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-') || (dots && c == '.');
-            let is_label = |label: &str| !label.is_empty() && label.trim_matches('-') == label;
-            if name.len() > 253 || !name.chars().all(allowed) || !name.split('.').all(is_label) {
-                bail!("its {what} {name:?} is not a lower-case DNS name");
-            }
-        }
+        let name = &self.name;
+        ensure!(is_dns_subdomain(name), "its name {name:?} is not a lower-case DNS name");
+        ensure!(is_dns_label(&namespace), "its namespace {namespace:?} is not a DNS label");
         Ok(namespace)
     }
 }

@@ -69,10 +69,7 @@ pub(super) fn candidates(mcs: &Key) -> impl Iterator<Item = String> {
 
 /// Whether a Service can have this name: a label as in RFC 1035.
 fn is_valid(name: &str) -> bool {
-    name.len() <= MAX_LENGTH
-        && name.starts_with(|c: char| c.is_ascii_lowercase())
-        && !name.ends_with('-')
-        && name.chars().all(is_allowed)
+    kube_manager::names::is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase())
 }
 
 fn is_allowed(c: char) -> bool {
