@@ -6,7 +6,7 @@ use std::{
 };
 
 use http::StatusCode;
-use pprof::{ProfilerGuardBuilder, protos::Message};
+use pprof::{Frames, ProfilerGuardBuilder, Symbol, protos::Message};
 
 use crate::server::{self, Request, Response};
 
@@ -32,7 +32,8 @@ pub(super) async fn take(request: Request) -> Response {
         let profiler = profiler.build()?;
         match abandoned.recv_timeout(Duration::from_secs(seconds)) {
             Err(RecvTimeoutError::Timeout) => {
-                Ok(profiler.report().build()?.pprof()?.encode_to_vec())
+                let report = profiler.report().frames_post_processor(drop_unwinder).build()?;
+                Ok(report.pprof()?.encode_to_vec())
             }
             _ => Ok(Vec::new()),
         }
@@ -43,6 +44,18 @@ pub(super) async fn take(request: Request) -> Response {
         Ok(Err(cause)) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &cause.to_string()),
         Err(cause) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &cause.to_string()),
     }
+}
+
+/// Where the profiler's own frames are not inlined, they top every stack and get all the time.
+fn drop_unwinder(stack: &mut Frames) {
+    let is_unwinder = |symbol: &Symbol| {
+        let name = symbol.name();
+        ["backtrace::", "pprof::"]
+            .iter()
+            .any(|krate| name.trim_start_matches('<').starts_with(krate))
+    };
+    let own = stack.frames.iter().take_while(|frame| frame.iter().any(is_unwinder)).count();
+    stack.frames.drain(..own);
 }
 
 fn refuse(status: StatusCode, cause: &str) -> Response {

@@ -44,5 +44,6 @@ async fn a_profile_names_the_busy_function_and_only_one_is_taken_at_a_time() -> 
     let profile = Profile::decode(answers[0].body().clone())?;
     assert!(!profile.sample.is_empty());
     assert!(profile.string_table.iter().any(|name| name.contains("burn_for_the_profile")));
+    assert!(!profile.string_table.iter().any(|name| name.contains("trace_unsynchronized")));
     Ok(())
 }

@@ -93,6 +93,7 @@ fn refusal<T>(outcome: kube::Result<T>) -> Result<(u16, String)> {
     }
 }
 
+#[expect(clippy::panic, reason = "the server must survive one")]
 async fn validate(map: ConfigMap, request: Admission, journal: Journal) -> Result<()> {
     let value = |map: &ConfigMap| map.data.as_ref().and_then(|data| data.get("value").cloned());
     let old = request.old::<ConfigMap>()?.as_ref().and_then(value);
