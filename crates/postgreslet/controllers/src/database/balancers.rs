@@ -1,0 +1,103 @@
+//! A database's two load balancers.
+
+use kube_manager_postgreslet_api::{Socket, keys};
+use serde_json::{Value, json};
+
+use super::plan::Step;
+use crate::{
+    Options,
+    cidr::Cidr,
+    kinds::Sort,
+    names,
+    order::{Order, POSTGRES_PORT},
+    wanted::Wanted,
+};
+
+const ROLE: &str = "spilo-role";
+const POD: &str = "statefulset.kubernetes.io/pod-name";
+
+/// The Service that shares its address with other databases and has a port of its own.
+pub(super) fn shared(order: &Order, options: &Options, socket: &Socket) -> Wanted {
+    let role = if !order.is_standby() {
+        Some("master")
+    } else if options.enable_standby_leader_selector {
+        Some("standby_leader")
+    } else {
+        options.enable_legacy_standby_selector.then_some("master")
+    };
+    service(order, options, &names::shared_service(&order.name), role, socket)
+        .annotations([("metallb.universe.tf/allow-shared-ip", "spilo")])
+}
+
+pub(super) fn dedicated(order: &Order, options: &Options) -> Step<'static> {
+    let name = names::dedicated_service(&order.name);
+    let Some(address) = order.dedicated else {
+        return Step::Remove(Sort::Service, order.inside(&name));
+    };
+    let socket = Socket::new(address.ip().to_string(), address.port().into());
+    let role = (!order.is_standby()).then_some("master");
+    let mut service = service(order, options, &name, role, &socket);
+    service.body["spec"]["externalTrafficPolicy"] = "Local".into();
+    Step::Keep(service)
+}
+
+/// Without a role it selects the first pod.
+fn service(order: &Order, options: &Options, name: &str, role: Option<&str>, socket: &Socket) -> Wanted {
+    let ranges = order.access.iter().chain(&options.standby_clusters_source_ranges);
+    let mut body = json!({"spec": {
+        "type": "LoadBalancer",
+        "ports": [{
+            "name": "postgresql", "protocol": "TCP", "port": socket.port, "targetPort": POSTGRES_PORT,
+        }],
+        "selector": {
+            "application": "spilo",
+            "cluster-name": order.name,
+            "team": names::team(&order.spec.tenant),
+            ROLE: role,
+            POD: role.is_none().then(|| format!("{}-0", order.name)),
+        },
+        "loadBalancerSourceRanges": options.enable_lb_source_ranges.then(|| Cidr::or_nobody(ranges)),
+    }});
+    if !socket.ip.is_empty() {
+        body["spec"]["loadBalancerIP"] = Value::from(socket.ip.as_str());
+    }
+    Wanted::new(Sort::Service, order.inside(name), body)
+        .exact(&["/spec/selector"])
+        .labels([(keys::MANAGED_BY_LABEL, keys::MANAGER)])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{options, order, standby};
+
+    #[test]
+    fn a_standbys_selector_follows_the_settings() {
+        let mut spec = standby();
+        spec["dedicatedLoadBalancerIP"] = "192.0.2.1".into();
+        let (order, first) = (order(spec), (POD, "pgacme-db1-0"));
+        let selects = |service: &Wanted, (key, value): (&str, &str)| {
+            let selector = &service.object().data["spec"]["selector"];
+            selector[key] == value && selector.as_object().unwrap().len() == 4
+        };
+        for (leader, legacy, expected) in [
+            ("true", "true", (ROLE, "standby_leader")),
+            ("false", "true", (ROLE, "master")),
+            ("false", "false", first),
+        ] {
+            let options = options(&[
+                ("ENABLE_STANDBY_LEADER_SELECTOR", leader),
+                ("ENABLE_LEGACY_STANDBY_SELECTOR", legacy),
+            ]);
+            assert!(selects(&shared(&order, &options, &Socket::new("", 1)), expected));
+            assert!(matches!(dedicated(&order, &options), Step::Keep(it) if selects(&it, first)));
+        }
+    }
+
+    #[test]
+    fn no_ranges_at_all_admit_nobody() {
+        let options = options(&[("STANDBY_CLUSTERS_SOURCE_RANGES", " ")]);
+        let service = shared(&order(json!({})), &options, &Socket::new("", 1));
+        assert_eq!(service.body["spec"]["loadBalancerSourceRanges"], json!(["255.255.255.255/32"]));
+    }
+}

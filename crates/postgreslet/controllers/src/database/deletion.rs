@@ -1,0 +1,133 @@
+//! Takes a database down. Any step can be repeated, and the finalizer goes last.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    core::v1::{Namespace, Service},
+};
+use kube::{
+    ResourceExt,
+    core::{Expression, PartialObjectMeta},
+};
+use kube_manager::{Action, Key};
+use kube_manager_postgreslet_api::{Postgres, keys};
+
+use super::{
+    State,
+    network::rule_key,
+    operator::Item,
+    provision::{claim_namespace, waits},
+    storage_key,
+};
+use crate::{
+    caches::owner,
+    identity::{Identity, Tenure},
+    installation::Installation,
+    kinds::Sort,
+    names,
+    wanted::remove,
+};
+
+/// No trigger leads from a namespace to an order whose `projectID` no longer gives its name.
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
+
+pub(super) async fn run(state: &State, postgres: &Postgres, identity: &Identity) -> Result<Action> {
+    let (it, key, name) = (&*state.installation, Key::of(postgres), &identity.name);
+    it.ledger.forget(&key);
+    state.ports.settle(&key).await;
+    if !postgres.finalizers().iter().any(|finalizer| finalizer == keys::FINALIZER) {
+        return Ok(Action::await_change());
+    }
+    // The next passes will have no `postgresql` to tell them the name and the namespace.
+    let terminating = |postgres: &mut Postgres| {
+        let status = postgres.status.get_or_insert_default();
+        status.description = keys::TERMINATING.into();
+        if identity.database.is_some() {
+            status.child_name.clone_from(name);
+        }
+    };
+    it.control.edit(postgres, terminating).await?;
+    let tenure = identity.tenure(&it.caches).await?;
+    if matches!(&tenure, Tenure::Ours(namespace) if owner(&**namespace).is_none()) {
+        claim_namespace(it, &identity.uid, &identity.namespace).await?;
+    }
+    let namespaces = it.caches.namespaces_by_uid.list(&identity.uid).await?.all()?;
+
+    let refused = namespaces.is_empty() && matches!(tenure, Tenure::Foreign);
+    if !refused && !identity.name_is_taken(&it.caches).await? {
+        for rule in [name.clone(), names::standby_ingress(name), names::standby_egress(name)] {
+            remove(&it.service.live(), Sort::FirewallRule, &rule_key(&rule)).await?;
+        }
+    }
+    for namespace in namespaces.iter().map(ResourceExt::name_any) {
+        remove_database(it, &namespace, name).await?;
+        if let Some(what) = left_to_the_operator(it, &namespace, name).await? {
+            waits(it, postgres, format!("deletion waits for the operator to remove {what}"));
+            let triggered = namespace == names::namespace(postgres);
+            return Ok(if triggered { Action::await_change() } else { Action::requeue(LOOK_AGAIN) });
+        }
+    }
+    for namespace in &namespaces {
+        remove_operator(state, namespace).await?;
+    }
+    if matches!(tenure, Tenure::Vacant) {
+        for binding in state.operator.bindings() {
+            binding.leave(&identity.namespace).await?;
+        }
+    }
+
+    let passwords = Key::new(key.namespace().unwrap_or_default(), &names::passwords(key.name()));
+    // Reports that begin from now on see that the order is being deleted.
+    drop(it.passwords.write().await);
+    remove(&it.control, Sort::Secret, &passwords).await?;
+    it.control.remove_finalizer(postgres, keys::FINALIZER).await?;
+    tracing::info!(database = name, "deleted the database");
+    Ok(Action::await_change())
+}
+
+async fn remove_database(it: &Installation, namespace: &str, name: &str) -> Result<()> {
+    for (sort, name) in [
+        (Sort::Service, names::shared_service(name)),
+        (Sort::Service, names::dedicated_service(name)),
+        (Sort::Service, names::EXPORTER.into()),
+        (Sort::Postgresql, name.into()),
+        (Sort::NetworkPolicy, names::network_policy(name)),
+    ] {
+        remove(&it.service, sort, &Key::new(namespace, &name)).await?;
+    }
+    Ok(storage_key::release(&it.service, namespace).await?)
+}
+
+/// Something that only the operator removes. The server is asked, since a cache that lags
+/// would let the operator go too early.
+async fn left_to_the_operator(it: &Installation, namespace: &str, name: &str) -> Result<Option<String>> {
+    let live = it.service.in_namespace(namespace).live();
+    let spilo = Expression::Equal("application".into(), "spilo".into());
+    let sets = live.list_matching::<PartialObjectMeta<StatefulSet>>(spilo).await?;
+    if let Some(set) = sets.keys().next() {
+        return Ok(Some(format!("the StatefulSet {set}")));
+    }
+    let key = Key::new(namespace, name);
+    if live.get::<Service>(&key).await?.is_some() {
+        return Ok(Some(format!("the Service {key}")));
+    }
+    let held = it.caches.databases.get(&key).await?;
+    Ok(held.map(|_| format!("its finalizer from the postgresql {key}")))
+}
+
+async fn remove_operator(state: &State, namespace: &Namespace) -> Result<()> {
+    let (service, name) = (&state.installation.service, namespace.name_any());
+    for item in state.operator.items(&name).into_iter().rev() {
+        match item {
+            // The other databases need these.
+            Item::Object(object) if object.sort == Sort::ClusterRole => {}
+            Item::Object(object) => drop(remove(service, object.sort, &object.key).await?),
+            Item::Binding(binding) => binding.leave(&name).await?,
+        }
+    }
+    remove(service, Sort::ConfigMap, &Key::new(&name, names::POD_CONFIG)).await?;
+    service.delete(namespace).await?;
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! The environment of a database's pods, which sets up WAL-G. Any change restarts them.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use serde_json::json;
+
+use super::inputs::{Archive, Relative};
+use crate::{Options, kinds::Sort, names, order::Order, wanted::Wanted};
+
+type Variables = BTreeMap<String, String>;
+
+/// Whether the database starts from its primary's backups.
+pub(super) fn is_seeding(order: &Order, options: &Options) -> bool {
+    order.is_standby() && options.enable_bootstrap_standby_from_s3
+}
+
+/// The ConfigMap and the Secret. Without an archive they must exist, and their data is left alone.
+pub(super) fn objects(order: &Order, options: &Options, archive: Option<&Archive>) -> [Wanted; 2] {
+    let seeding = is_seeding(order, options);
+    let object = |sort, name, data: Option<serde_json::Value>| match data {
+        Some(data) => Wanted::new(sort, order.inside(name), json!({"data": data})).exact(&["/data"]),
+        None => Wanted::new(sort, order.inside(name), json!({})),
+    };
+    [
+        object(Sort::ConfigMap, names::POD_CONFIG, archive.map(|it| json!(config(order, it, seeding)))),
+        object(Sort::Secret, names::POD_SECRET, archive.map(|it| json!(secret(order, it, seeding)))),
+    ]
+}
+
+fn config(order: &Order, Archive { backup, .. }: &Archive, seeding: bool) -> Variables {
+    // The kubelet expands `$(SCOPE)`, which the operator sets to the database's name.
+    let own = format!("s3://{}/$(SCOPE)", backup.bucket);
+    let cores = order.resources.cores.to_string();
+    let concurrency = [
+        ("WALG_UPLOAD_DISK_CONCURRENCY", cores.as_str()),
+        ("WALG_UPLOAD_CONCURRENCY", "32"),
+        ("WALG_DOWNLOAD_CONCURRENCY", "32"),
+    ];
+    let mut variables = prefixed(
+        "",
+        [
+            ("USE_WALG_BACKUP", "true"),
+            ("USE_WALG_RESTORE", "true"),
+            ("AWS_S3_FORCE_PATH_STYLE", "true"),
+            ("WALG_DISABLE_S3_SSE", "true"),
+            ("WALE_S3_PREFIX", &own),
+            ("WALG_S3_PREFIX", &own),
+            ("CLONE_WALG_S3_PREFIX", &format!("s3://{}/$(CLONE_SCOPE)", backup.bucket)),
+            ("WALE_BACKUP_THRESHOLD_PERCENTAGE", "100"),
+            ("AWS_ENDPOINT", &backup.endpoint),
+            ("WALE_S3_ENDPOINT", &backup.path_style_endpoint()),
+            ("AWS_REGION", &backup.region),
+            ("BACKUP_SCHEDULE", &backup.schedule),
+            ("BACKUP_NUM_TO_RETAIN", &backup.retention),
+        ],
+    );
+    for prefix in ["", "CLONE_"].into_iter().chain(seeding.then_some("STANDBY_")) {
+        variables.extend(prefixed(prefix, concurrency));
+    }
+    variables
+}
+
+fn secret(order: &Order, archive: &Archive, seeding: bool) -> BTreeMap<String, ByteString> {
+    let Archive { backup, key, primary } = archive;
+    let access = [
+        ("AWS_ACCESS_KEY_ID", backup.access_key.as_str()),
+        ("AWS_SECRET_ACCESS_KEY", &backup.secret_key),
+    ];
+    let texts = prefixed("", access).into_iter().chain(primary.iter().flat_map(seed));
+    let mut variables: BTreeMap<_, _> =
+        texts.map(|(name, value)| (name, ByteString(value.into()))).collect();
+    let prefixes =
+        [Some(""), order.spec.restore.as_ref().map(|_| "CLONE_"), seeding.then_some("STANDBY_")];
+    for prefix in prefixes.into_iter().flatten() {
+        variables.extend(key.clone().map(|key| (format!("{prefix}WALG_LIBSODIUM_KEY"), key)));
+    }
+    variables
+}
+
+fn seed(Relative { name, backup }: &Relative) -> Variables {
+    let endpoint = backup.path_style_endpoint();
+    prefixed(
+        "STANDBY_",
+        [
+            ("AWS_ACCESS_KEY_ID", backup.access_key.as_str()),
+            ("AWS_SECRET_ACCESS_KEY", &backup.secret_key),
+            ("AWS_REGION", &backup.region),
+            ("AWS_ENDPOINT", &backup.endpoint),
+            ("AWS_WALG_S3_ENDPOINT", &endpoint),
+            ("WALE_S3_ENDPOINT", &endpoint),
+            ("WALG_S3_ENDPOINT", &endpoint),
+            ("WALG_S3_PREFIX", &format!("s3://{}/{name}", backup.bucket)),
+            ("AWS_S3_FORCE_PATH_STYLE", "true"),
+            ("USE_WALG_BACKUP", "true"),
+            ("USE_WALG_RESTORE", "true"),
+            ("WALG_DISABLE_S3_SSE", "true"),
+            ("WITH_WALG", "true"),
+            ("WALG_S3_SSE", ""),
+        ],
+    )
+}
+
+fn prefixed<const N: usize>(prefix: &str, variables: [(&str, &str); N]) -> Variables {
+    variables.into_iter().map(|(name, value)| (format!("{prefix}{name}"), value.into())).collect()
+}

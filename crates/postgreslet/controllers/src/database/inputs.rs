@@ -1,0 +1,164 @@
+//! What a database is built from, besides its order.
+//!
+//! A read that fails ends the pass. Only "not found" counts as absence.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use k8s_openapi::{
+    ByteString,
+    api::core::v1::{ConfigMap, Secret},
+};
+use kube_manager::{Cluster, Key, Object, Watch, names::is_dns_subdomain};
+use kube_manager_postgreslet_api::Postgres;
+
+use super::{State, backup::Backup, credentials, sidecars::Sidecars};
+use crate::{
+    Options, caches::Postgresql, installation::Installation, names, order::Order, wanted::Wanted,
+};
+
+const WALG_KEY_BYTES: usize = 32;
+
+/// An input, or why it is not usable.
+pub(super) type Input<T> = Result<T, String>;
+
+/// The inputs in the installation's own namespace.
+pub(super) struct Home {
+    pub(super) sidecars: Watch<ConfigMap>,
+    pub(super) initdb: Watch<ConfigMap>,
+    pub(super) walg_key: Option<Watch<Secret>>,
+}
+
+pub(super) struct Inputs {
+    pub(super) sidecars: Input<Sidecars>,
+    /// `None` for an order without backups.
+    pub(super) archive: Input<Option<Archive>>,
+    /// `None` unless it is a clone whose source is still needed or still there.
+    pub(super) source: Input<Option<Relative>>,
+    pub(super) credentials: Input<Vec<Wanted>>,
+    pub(super) initdb: Option<BTreeMap<String, String>>,
+}
+
+/// What WAL-G needs.
+pub(super) struct Archive {
+    pub(super) backup: Backup,
+    pub(super) key: Option<ByteString>,
+    /// The primary whose backups a standby can start from.
+    pub(super) primary: Option<Relative>,
+}
+
+/// Another order's database and backups.
+pub(super) struct Relative {
+    pub(super) name: String,
+    pub(super) backup: Backup,
+}
+
+impl Home {
+    pub(super) fn new(service: &Cluster, options: &Options) -> Self {
+        fn named<K: Object>(home: &Cluster, name: &str) -> Watch<K> {
+            home.watch().field("metadata.name", name)
+        }
+        let home = service.in_namespace(options.namespace());
+        Self {
+            sidecars: named(&home, &options.sidecars_configmap_name),
+            initdb: named(&home, &options.initdb_job_configmap_name),
+            walg_key: (options.enable_walg_encryption)
+                .then(|| named(&home, &options.walg_secret_name())),
+        }
+    }
+
+    async fn sidecars(&self, options: &Options) -> Result<Input<Sidecars>> {
+        let key = Key::new(options.namespace(), &options.sidecars_configmap_name);
+        let map = self.sidecars.get(&key).await?;
+        Ok(usable(format!("the sidecars ConfigMap {key}"), map, |map| Sidecars::of(&map)))
+    }
+
+    async fn walg_key(&self, options: &Options) -> Result<Input<Option<ByteString>>> {
+        let Some(watch) = &self.walg_key else { return Ok(Ok(None)) };
+        let key = Key::new(options.namespace(), &options.walg_secret_name());
+        Ok(usable(format!("the WAL-G Secret {key}"), watch.get(&key).await?, |secret| {
+            let bytes = secret.data.and_then(|mut data| data.remove("key")).unwrap_or_default();
+            let length = bytes.0.len();
+            anyhow::ensure!(length == WALG_KEY_BYTES, "its key has {length} bytes, and needs 32");
+            Ok(Some(bytes))
+        }))
+    }
+}
+
+impl Inputs {
+    pub(super) async fn read(
+        state: &State,
+        order: &Order,
+        database: Option<&Postgresql>,
+    ) -> Result<Self> {
+        let (it, home) = (&*state.installation, &state.home);
+        let initdb = home.initdb.get(&it.options.initdb_job_configmap_name).await?;
+        Ok(Self {
+            sidecars: home.sidecars(&it.options).await?,
+            archive: archive(it, home, order).await?,
+            source: source(it, order, database.is_some()).await?,
+            credentials: credentials::copies(it, order).await?,
+            initdb: initdb.map(|map| map.data.unwrap_or_default()),
+        })
+    }
+
+    pub(super) fn problems(&self) -> impl Iterator<Item = &String> {
+        let all = [
+            self.sidecars.as_ref().err(),
+            self.archive.as_ref().err(),
+            self.source.as_ref().err(),
+            self.credentials.as_ref().err(),
+        ];
+        all.into_iter().flatten()
+    }
+}
+
+pub(super) fn usable<K, T>(
+    what: String,
+    object: Option<K>,
+    read: impl FnOnce(K) -> Result<T>,
+) -> Input<T> {
+    let object = object.ok_or_else(|| format!("{what} does not exist"))?;
+    read(object).map_err(|cause| format!("{what} is not usable: {cause:#}"))
+}
+
+async fn archive(it: &Installation, home: &Home, order: &Order) -> Result<Input<Option<Archive>>> {
+    if order.spec.backup_secret_ref.is_empty() {
+        return Ok(Ok(None));
+    }
+    let backup = backup(it, order.beside(&order.spec.backup_secret_ref)).await?;
+    let key = home.walg_key(&it.options).await?;
+    let mut primary = None;
+    if super::environment::is_seeding(order, &it.options)
+        && let Some(peer) = order.peer()
+        && let Some(peer) = it.caches.orders.get(peer).await?
+    {
+        primary = relative(it, order, &peer).await?.ok();
+    }
+    Ok(backup.and_then(|backup| Ok(Some(Archive { backup, key: key?, primary }))))
+}
+
+async fn source(it: &Installation, order: &Order, exists: bool) -> Result<Input<Option<Relative>>> {
+    let Some(restore) = &order.spec.restore else { return Ok(Ok(None)) };
+    let key = order.beside(&restore.postgres_id);
+    Ok(match it.caches.orders.get(&key).await? {
+        Some(source) => relative(it, order, &source).await?.map(Some),
+        None if exists => Ok(None),
+        // Going on would give an empty database in place of the restored one.
+        None => Err(format!("the Postgres {key} to restore from does not exist")),
+    })
+}
+
+async fn relative(it: &Installation, order: &Order, other: &Postgres) -> Result<Input<Relative>> {
+    let secret = &other.spec.backup_secret_ref;
+    if !is_dns_subdomain(secret) {
+        return Ok(Err(format!("the Postgres {} names no backup Secret", Key::of(other))));
+    }
+    let backup = backup(it, order.beside(secret)).await?;
+    Ok(backup.map(|backup| Relative { name: names::database(other), backup }))
+}
+
+async fn backup(it: &Installation, key: Key) -> Result<Input<Backup>> {
+    let secret = it.control.get::<Secret>(&key).await?;
+    Ok(usable(format!("the backup Secret {key}"), secret, |secret| Backup::of(&secret)))
+}

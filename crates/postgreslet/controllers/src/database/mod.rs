@@ -1,0 +1,88 @@
+//! The controller `postgres`: builds, keeps and deletes each order's database.
+//!
+//! A pass reads its [`inputs`], turns them into a [`plan`] and carries that out in
+//! [`provision`]. An input that is not usable holds back the `postgresql` and what is
+//! made from that input, but never the load balancers or the firewall.
+
+mod backup;
+mod balancers;
+mod binding;
+mod claims;
+mod credentials;
+mod deletion;
+mod environment;
+mod initdb;
+mod inputs;
+mod network;
+mod operator;
+mod plan;
+mod ports;
+mod postgresql;
+mod provision;
+mod sidecars;
+mod storage_key;
+mod triggers;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use kube_manager::{Action, Context, Controller, Source, Task};
+use kube_manager_postgreslet_api::{Postgres, keys};
+
+use self::{claims::Claims, inputs::Home, operator::Operator, ports::Ports};
+use crate::{identity::Identity, installation::Installation};
+
+const WORKERS: usize = 8;
+
+struct State {
+    installation: Arc<Installation>,
+    operator: Operator,
+    home: Home,
+    ports: Ports,
+    names: Claims,
+}
+
+pub(crate) fn controller(installation: &Arc<Installation>) -> Result<Task> {
+    let Installation { service, options, caches, .. } = &**installation;
+    let state = State {
+        operator: Operator::load(service, options)?,
+        home: Home::new(service, options),
+        ports: Ports::new(&caches.services, options)?,
+        names: Claims::default(),
+        installation: installation.clone(),
+    };
+    let orders = Source::from(&caches.orders).filter(|change| {
+        change.generation_changed() || change.differs(|order| order.metadata.finalizers)
+    });
+    let controller = Controller::<Postgres>::new(orders)
+        .named("postgres")
+        .event_source(keys::EVENT_SOURCE)
+        .workers(WORKERS)
+        .backoff(Duration::from_millis(250), Duration::from_secs(300));
+    Ok(triggers::add(controller, &state)
+        .with_state(state)
+        .on_gone(async |_, cx: Context<State>| {
+            cx.state().installation.ledger.forget(cx.key());
+            cx.state().ports.stop_waiting(cx.key());
+            Ok(Action::await_change())
+        })
+        .run(reconcile))
+}
+
+async fn reconcile(postgres: Postgres, cx: Context<State>) -> Result<Action> {
+    let (state, it) = (cx.state(), &cx.state().installation);
+    if !it.serves(&postgres) {
+        it.ledger.forget(cx.key());
+        return Ok(Action::await_change());
+    }
+    let pass = async {
+        let identity = Identity::of(&postgres, &it.caches).await?;
+        let Some(_claim) = state.names.claim(&identity.name) else { return Ok(Action::retry()) };
+        if postgres.metadata.deletion_timestamp.is_some() {
+            deletion::run(state, &postgres, &identity).await
+        } else {
+            provision::run(state, &postgres, &identity).await
+        }
+    };
+    it.reported(&postgres, pass.await)
+}

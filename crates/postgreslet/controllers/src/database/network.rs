@@ -1,0 +1,98 @@
+//! Firewall rules and the NetworkPolicy.
+
+use std::net::SocketAddrV4;
+
+use kube_manager::Key;
+use serde_json::{Value, json};
+
+use super::plan::Step;
+use crate::{
+    Options,
+    cidr::Cidr,
+    kinds::Sort,
+    names,
+    order::{Order, Role},
+    wanted::Wanted,
+};
+
+const ETCD_PORT: u16 = 2379;
+
+pub(super) fn rule_key(name: &str) -> Key {
+    Key::new(names::FIREWALL_NAMESPACE, name)
+}
+
+/// The rules that let clients and the peer reach `port`. Without a port there are none.
+pub(super) fn ingress_rules(order: &Order, options: &Options, port: Option<i32>) -> [Step<'static>; 2] {
+    let admit = |port: i32, ranges: &[Cidr]| {
+        let from: Vec<_> = Cidr::or_nobody(ranges).iter().map(|it| json!({"cidr": it})).collect();
+        json!({"ingress": [{"ports": tcp(port), "from": from}]})
+    };
+    let peers = &options.standby_clusters_source_ranges;
+    let for_peers = port.filter(|_| order.role != Role::Alone).map(|port| admit(port, peers));
+    [
+        rule(&order.name, port.map(|port| admit(port, &order.access))),
+        rule(&names::standby_ingress(&order.name), for_peers),
+    ]
+}
+
+pub(super) fn egress_rule(order: &Order) -> Step<'static> {
+    let spec = order.role.peer_socket().map(|peer| {
+        json!({"egress": [{"ports": tcp(peer.port().into()), "to": [{"cidr": host(peer)}]}]})
+    });
+    rule(&names::standby_egress(&order.name), spec)
+}
+
+fn rule(name: &str, spec: Option<Value>) -> Step<'static> {
+    let spec = spec.map(|spec| json!({"ingress": spec["ingress"], "egress": spec["egress"]}));
+    let body = spec.map(|spec| json!({"spec": spec}));
+    Step::keep_or_remove(Sort::FirewallRule, rule_key(name), body, &["/spec/ingress", "/spec/egress"])
+}
+
+pub(super) fn policy(order: &Order, options: &Options) -> Step<'static> {
+    let key = order.inside(&names::network_policy(&order.name));
+    if !options.enable_netpol {
+        return Step::Remove(Sort::NetworkPolicy, key);
+    }
+    let mut labels = order.id_labels();
+    labels.insert("application", "spilo");
+    let pods = json!({"matchLabels": labels});
+    let to = |cidr: &str, port: u16| json!({"to": [{"ipBlock": {"cidr": cidr}}], "ports": tcp(port.into())});
+    let mut egress = vec![
+        json!({"to": [{"podSelector": pods}]}),
+        json!({"to": [{
+            "namespaceSelector": {"matchLabels": {"gardener.cloud/purpose": "kube-system"}},
+            "podSelector": {"matchLabels": {"k8s-app": "kube-dns"}},
+        }]}),
+    ];
+    egress.extend(options.etcd_host.as_deref().map(|host| to("0.0.0.0/0", etcd_port(host))));
+    egress.push(to("0.0.0.0/0", 443));
+    if let Role::Standby { peer, .. } = order.role {
+        egress.push(to(&host(peer), peer.port()));
+    }
+    let body = json!({"spec": {"podSelector": pods, "policyTypes": ["Egress"], "egress": egress}});
+    Step::Keep(Wanted::new(Sort::NetworkPolicy, key, body).exact(&["/spec"]))
+}
+
+fn etcd_port(host: &str) -> u16 {
+    let port = host.rsplit_once(':').and_then(|(_, port)| port.trim_end_matches('/').parse().ok());
+    port.filter(|port| *port != 0).unwrap_or(ETCD_PORT)
+}
+
+fn host(peer: SocketAddrV4) -> String {
+    format!("{}/32", peer.ip())
+}
+
+fn tcp(port: i32) -> Value {
+    json!([{"protocol": "TCP", "port": port}])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn etcds_port_comes_from_its_host() {
+        let hosts = ["etcd:12379", "etcd", "[::1]:7", "[::1]", "http://etcd:7/", "http://etcd"];
+        assert_eq!(hosts.map(etcd_port), [12379, 2379, 7, 2379, 7, 2379]);
+    }
+}

@@ -1,0 +1,123 @@
+//! Gives out the ports of the shared address. The Services are the only record of them.
+
+use std::{
+    collections::{HashMap, HashSet},
+    net::IpAddr,
+    ops::RangeInclusive,
+    sync::Arc,
+};
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Service;
+use kube::{ResourceExt, api::DynamicObject};
+use kube_manager::{Change, Error, ErrorKind, Index, Key, Watch};
+use kube_manager_postgreslet_api::Socket;
+use parking_lot::Mutex;
+
+use crate::{Options, caches::is_managed, kinds::Sort, names, sockets::socket, wanted::Wanted};
+
+/// Files the shared Services that have an address.
+const ADDRESSED: &str = "addressed";
+
+pub(super) struct Ports {
+    pub(super) range: RangeInclusive<i32>,
+    address: Option<IpAddr>,
+    services: Watch<Service>,
+    /// By the port that each Service takes, and under [`ADDRESSED`].
+    index: Index<Service>,
+    /// Held from choosing a port until its Service is written. It keeps the ports of orders
+    /// whose write got no answer, since that may still land.
+    in_doubt: tokio::sync::Mutex<HashMap<Key, i32>>,
+    waiting: Arc<Mutex<HashSet<Key>>>,
+}
+
+impl Ports {
+    pub(super) fn new(services: &Watch<Service>, options: &Options) -> Result<Self> {
+        let index = services.index(|service| {
+            let Some(socket) = taken_by(service) else { return Vec::new() };
+            let addressed = (is_shared(service) && !socket.ip.is_empty()).then(|| ADDRESSED.into());
+            socket.port.map(|port| port.to_string()).into_iter().chain(addressed).collect()
+        });
+        Ok(Self {
+            range: options.ports()?,
+            address: options.load_balancer_ip,
+            services: services.clone(),
+            index,
+            in_doubt: Default::default(),
+            waiting: Arc::default(),
+        })
+    }
+
+    /// Creates an order's shared Service, on its `former` port if that can be had, else on
+    /// the lowest. Says whether there was a port; if not, the order is woken when one is freed.
+    pub(super) async fn allocate(
+        &self,
+        order: &Key,
+        former: Option<i32>,
+        service: impl FnOnce(&Socket) -> Wanted,
+    ) -> Result<bool, Error> {
+        let mut in_doubt = self.in_doubt.lock().await;
+        // Before the search, so that no port is freed unnoticed in between.
+        self.waiting.lock().insert(order.clone());
+        let preferred = [in_doubt.get(order).copied(), former].into_iter().flatten();
+        let mut chosen = None;
+        for port in preferred.filter(|port| self.range.contains(port)).chain(self.range.clone()) {
+            let reserved = in_doubt.iter().any(|(other, theirs)| other != order && *theirs == port);
+            if !reserved && self.index.list(&port.to_string()).await?.is_empty() {
+                chosen = Some(port);
+                break;
+            }
+        }
+        let Some(port) = chosen else { return Ok(false) };
+        self.stop_waiting(order);
+
+        let service = service(&Socket::new(self.address().await?, port)).object();
+        in_doubt.insert(order.clone(), port);
+        let cluster = self.services.cluster().of_kind(Sort::Service.kind());
+        let created = cluster.create::<DynamicObject>(&service).await;
+        if !created.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable) {
+            in_doubt.remove(order);
+        }
+        created.map(|_| true)
+    }
+
+    /// Drops what is held for an order that has its Service, or needs none.
+    pub(super) async fn settle(&self, order: &Key) {
+        self.stop_waiting(order);
+        self.in_doubt.lock().await.remove(order);
+    }
+
+    pub(super) fn stop_waiting(&self, order: &Key) {
+        self.waiting.lock().remove(order);
+    }
+
+    /// Maps a change that frees a port to the orders that wait for one.
+    pub(super) fn waiting_orders(&self) -> impl Fn(&Change<'_, Service>) -> Vec<Key> + use<> {
+        let waiting = self.waiting.clone();
+        move |change| {
+            let waiting: Vec<Key> = waiting.lock().iter().cloned().collect();
+            let port = |service: Option<Service>| taken_by(&service?)?.port;
+            let freed = || port(change.before()).is_some_and(|it| Some(it) != port(change.after()));
+            if !waiting.is_empty() && freed() { waiting } else { Vec::new() }
+        }
+    }
+
+    async fn address(&self) -> Result<String, Error> {
+        if let Some(address) = self.address {
+            return Ok(address.to_string());
+        }
+        let first = self.index.list(ADDRESSED).await?.readable().next();
+        Ok(first.as_ref().and_then(socket).map(|socket| socket.ip).unwrap_or_default())
+    }
+}
+
+/// A shared Service whose label was removed still holds its port, and gets the label back.
+fn taken_by(service: &Service) -> Option<Socket> {
+    let selector = service.spec.as_ref()?.selector.as_ref();
+    let spilo = selector.and_then(|it| it.get("application")).is_some_and(|it| it == "spilo");
+    socket(service).filter(|_| is_managed(service) || (spilo && is_shared(service)))
+}
+
+fn is_shared(service: &Service) -> bool {
+    service.name_any().ends_with(names::SHARED_SUFFIX)
+}

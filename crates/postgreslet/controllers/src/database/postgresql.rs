@@ -1,0 +1,185 @@
+//! The `postgresql` from which the operator builds a database. A needless change restarts it.
+
+use std::collections::BTreeMap;
+
+use kube_manager_postgreslet_api::keys;
+use serde_json::{Value, json};
+
+use super::{inputs::Relative, sidecars::Sidecars};
+use crate::{
+    Options,
+    kinds::Sort,
+    names,
+    order::{Order, Role},
+    wanted::{Wanted, unless_empty},
+};
+
+const AUDIT_PARAMETERS: [(&str, &str); 5] = [
+    (
+        "shared_preload_libraries",
+        "pg_stat_statements,pgextwlist,pg_auth_mon,set_user,timescaledb,pg_cron,pg_stat_kcache,pgaudit",
+    ),
+    ("pgaudit.log", "ddl"),
+    ("pgaudit.log_catalog", "off"),
+    ("pgaudit.log_relation", "on"),
+    ("pgaudit.log_parameter", "on"),
+];
+
+const COMMON_PARAMETERS: [(&str, &str); 5] = [
+    ("tcp_keepalives_idle", "200"),
+    ("tcp_keepalives_interval", "30"),
+    ("log_file_mode", "0600"),
+    ("ssl_prefer_server_ciphers", "on"),
+    (
+        "ssl_ciphers",
+        "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:\
+         ECDHE-ECDSA-AES256-GCM-SHA384:ECDHE-RSA-AES256-GCM-SHA384:\
+         ECDHE-ECDSA-CHACHA20-POLY1305:ECDHE-RSA-CHACHA20-POLY1305:\
+         DHE-RSA-AES128-GCM-SHA256:DHE-RSA-AES256-GCM-SHA384",
+    ),
+];
+
+/// The rest of the spec, such as `tolerations` or `patroni.pg_hba`, belongs to others.
+const EXACT: &[&str] = &[
+    "/spec/postgresql/parameters",
+    "/spec/resources/requests",
+    "/spec/resources/limits",
+    "/spec/users",
+    "/spec/databases",
+    "/spec/preparedDatabases",
+    "/spec/sidecars",
+    "/spec/additionalVolumes",
+    "/spec/standby",
+    "/spec/clone",
+];
+
+pub(super) fn object(order: &Order, options: &Options, sidecars: &Sidecars, clone: Value) -> Wanted {
+    let tenant = names::alphanumeric(&order.spec.tenant, usize::MAX).to_ascii_lowercase();
+    let owner = format!("{tenant}dbo");
+    let superuser = options.enable_superuser_for_dbo.then_some("superuser");
+    let rights: Vec<_> = ["createdb", "createrole"].into_iter().chain(superuser).collect();
+    let resources = json!({"cpu": order.resources.cpu, "memory": order.resources.memory});
+    let retry_timeout = u64::from(options.patroni_retry_timeout);
+    let spec = json!({
+        "teamId": names::team(&order.spec.tenant),
+        "numberOfInstances": order.spec.number_of_instances.unwrap_or(1),
+        "postgresql": {"version": order.spec.version, "parameters": parameters(order, options)},
+        "dockerImage": options.postgres_image,
+        "resources": {"requests": resources, "limits": resources},
+        "volume": {"size": order.resources.storage, "storageClass": options.storage_class},
+        "patroni": {
+            "loop_wait": 10,
+            "retry_timeout": retry_timeout,
+            "ttl": 2 * retry_timeout + 10,
+            "synchronous_mode": true,
+            "synchronous_mode_strict": null,
+        },
+        "enableConnectionPooler": false,
+        "users": {&owner: rights, "auditor": ["nologin"], "monitoring": ["login"]},
+        "databases": {format!("{tenant}db01"): owner},
+        "preparedDatabases": {format!("{tenant}prepdb01"): {
+            "defaultUsers": true,
+            "extensions": {"pg_partman": "public", "pgcrypto": "public"},
+            "schemas": {"data": {}, "history": {}},
+        }},
+        "maintenanceWindows": unless_empty(&order.spec.maintenance),
+        "allowedSourceRanges": unless_empty(&order.access),
+        "sidecars": sidecars.containers(&order.name),
+        "additionalVolumes": sidecars.volumes(),
+        "tls": options.tls_cluster_issuer.as_ref().map(|_| json!({"secretName": names::TLS_SECRET})),
+        "standby": standby(order),
+        "clone": clone,
+    });
+    Wanted::new(Sort::Postgresql, order.inside(&order.name), json!({"spec": spec}))
+        .exact(EXACT)
+        .labels(order.id_labels())
+        .labels([(keys::PARTITION_LABEL, options.partition())])
+}
+
+/// `fallback` is the point in time for an order that names none.
+pub(super) fn clone_of(order: &Order, Relative { name, backup }: &Relative, fallback: &str) -> Value {
+    let ordered = order.spec.restore.as_ref().map(|restore| restore.timestamp.trim());
+    let time = ordered.filter(|time| !time.is_empty()).unwrap_or(fallback);
+    let set = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    json!({
+        "cluster": name,
+        // The operator's CRD takes an offset, but not its short form.
+        "timestamp": time.strip_suffix(['Z', 'z']).map_or(time.into(), |it| format!("{it}+00:00")),
+        "s3_force_path_style": true,
+        "s3_endpoint": set(&backup.endpoint),
+        "s3_access_key_id": set(&backup.access_key),
+        "s3_secret_access_key": set(&backup.secret_key),
+    })
+}
+
+fn standby(order: &Order) -> Value {
+    let Role::Standby { peer, .. } = &order.role else { return Value::Null };
+    json!({
+        "standby_method": "streaming_host",
+        "standby_host": peer.ip().to_string(),
+        "standby_port": peer.port().to_string(),
+        "standby_secret_name": names::credentials("standby", &order.name),
+        "standby_application_name": order.key.name(),
+    })
+}
+
+/// Layers, of which the later win.
+fn parameters(order: &Order, options: &Options) -> BTreeMap<String, String> {
+    let mut layers = Vec::new();
+    if order.spec.audit_logs != Some(false) {
+        layers.extend(AUDIT_PARAMETERS);
+    }
+    layers.extend(COMMON_PARAMETERS);
+    if let Ok(version) = order.spec.version.parse::<i64>() {
+        layers.push(("pg_stat_statements.max", "500"));
+        layers.extend((version >= 12).then_some(("ssl_min_protocol_version", "TLSv1.2")));
+        layers.push(if version >= 13 { ("wal_keep_size", "1GB") } else { ("wal_keep_segments", "64") });
+    }
+    let blocklist = &options.postgres_param_blocklist;
+    let allowed = |name: &str| !blocklist.iter().any(|it| it.eq_ignore_ascii_case(name.trim()));
+    let ordered = order.spec.postgres_params.iter().filter(|(name, _)| allowed(name));
+    layers.extend(ordered.map(|(name, value)| (name.as_str(), value.as_str())));
+    let buffers = order.resources.shared_buffers_mib.map(|mib| format!("{mib}MB"));
+    layers.extend(buffers.as_deref().map(|size| ("shared_buffers", size)));
+    layers.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{options, order};
+
+    #[test]
+    fn the_version_chooses_parameters() {
+        let names = ["pg_stat_statements.max", "ssl_min_protocol_version", "wal_keep_size", "wal_keep_segments"];
+        for (version, expected) in [
+            ("9.6", [false, false, false, false]),
+            ("11", [true, false, false, true]),
+            ("12", [true, true, false, true]),
+            ("13", [true, true, true, false]),
+        ] {
+            let all = parameters(&order(json!({"version": version})), &options(&[]));
+            assert_eq!(names.map(|name| all.contains_key(name)), expected, "{version}");
+        }
+    }
+
+    #[test]
+    fn a_blocked_name_is_blocked_in_any_spelling() {
+        let order = order(json!({"postgresParams": {"FSYNC": "off", " fsync ": "off", "a": "b"}}));
+        let all = parameters(&order, &options(&[("POSTGRES_PARAM_BLOCKLIST", "port Fsync")]));
+        assert!(all.contains_key("a") && !all.keys().any(|it| it.to_lowercase().contains("fsync")));
+    }
+
+    #[test]
+    fn a_point_in_time_gets_an_offset() {
+        let source = Relative { name: "source".into(), backup: Default::default() };
+        for (ordered, written) in [
+            ("2024-10-01T08:30:00+02:00", "2024-10-01T08:30:00+02:00"),
+            ("2024-10-01T08:30:00Z", "2024-10-01T08:30:00+00:00"),
+            ("", "2030-01-01T00:00:00+00:00"),
+        ] {
+            let order = order(json!({"restore": {"postgresID": "a", "timestamp": ordered}}));
+            assert_eq!(clone_of(&order, &source, "2030-01-01T00:00:00Z")["timestamp"], written);
+        }
+    }
+}

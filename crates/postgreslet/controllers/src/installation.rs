@@ -1,0 +1,59 @@
+//! What the three controllers share.
+
+use anyhow::Result;
+use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
+use kube_manager::{Cluster, Event, Key};
+use kube_manager_postgreslet_api::{Postgres, keys};
+use tokio::sync::RwLock;
+
+use crate::{Options, caches::Caches, ledger::Ledger};
+
+pub(crate) struct Installation {
+    pub(crate) control: Cluster,
+    pub(crate) service: Cluster,
+    pub(crate) options: Options,
+    pub(crate) caches: Caches,
+    pub(crate) ledger: Ledger,
+    /// Shared while passwords are reported and exclusive while they are deleted, so that a
+    /// late report cannot bring them back.
+    pub(crate) passwords: RwLock<()>,
+    patroni_checks: UnboundedSender<Key>,
+}
+
+impl Installation {
+    /// It comes with the keys of the orders whose Patroni is due for a check.
+    pub(crate) fn new(
+        control: &Cluster,
+        service: &Cluster,
+        options: &Options,
+    ) -> (Self, UnboundedReceiver<Key>) {
+        let (patroni_checks, due) = unbounded();
+        let installation = Self {
+            control: control.clone(),
+            service: service.clone(),
+            options: options.clone(),
+            caches: Caches::new(control, service),
+            ledger: Ledger::default(),
+            passwords: RwLock::default(),
+            patroni_checks,
+        };
+        (installation, due)
+    }
+
+    pub(crate) fn serves(&self, postgres: &Postgres) -> bool {
+        postgres.spec.partition_id == self.options.partition()
+            && self.options.tenant.as_ref().is_none_or(|tenant| postgres.spec.tenant == *tenant)
+    }
+
+    pub(crate) fn check_patroni(&self, order: &Key) {
+        // It fails only when the manager is stopping.
+        let _ = self.patroni_checks.unbounded_send(order.clone());
+    }
+
+    /// Puts a failure on the order as a Warning, and passes the outcome on.
+    pub(crate) fn reported<T>(&self, postgres: &Postgres, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|error| {
+            self.control.record(postgres, Event::warning(keys::EVENT_ERROR, format!("{error:#}")));
+        })
+    }
+}

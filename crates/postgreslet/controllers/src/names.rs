@@ -1,0 +1,102 @@
+//! The names that follow from an order. Running databases depend on each formula.
+
+use kube::ResourceExt;
+use kube_manager::names::is_dns_label;
+use kube_manager_postgreslet_api::Postgres;
+
+pub(crate) const FIREWALL_NAMESPACE: &str = "firewall";
+pub(crate) const POD_CONFIG: &str = "postgres-pod-config";
+pub(crate) const POD_SECRET: &str = "postgres-pod-secret";
+pub(crate) const SIDECAR_FILES: &str = "postgres-sidecars-configmap";
+pub(crate) const EXPORTER: &str = "postgres-exporter";
+pub(crate) const INITDB: &str = "postgres-initdb";
+pub(crate) const STORAGE_KEY: &str = "storage-encryption-key";
+pub(crate) const TLS_SECRET: &str = "pg-tls";
+pub(crate) const SHARED_SUFFIX: &str = "-external";
+
+/// The first `count` ASCII letters and digits.
+pub(crate) fn alphanumeric(text: &str, count: usize) -> String {
+    text.chars().filter(char::is_ascii_alphanumeric).take(count).collect()
+}
+
+pub(crate) fn team(tenant: &str) -> String {
+    format!("pg{}", alphanumeric(tenant, 14).to_ascii_lowercase())
+}
+
+pub(crate) fn namespace(postgres: &Postgres) -> String {
+    let project = alphanumeric(&postgres.spec.project_id, 16);
+    format!("{project}-{}", alphanumeric(&postgres.name_any(), 20))
+}
+
+/// The database's name as the order alone tells it: the reported one, else the formula's.
+pub(crate) fn database(postgres: &Postgres) -> String {
+    let reported = postgres.status.as_ref().map(|status| &status.child_name);
+    reported.filter(|name| is_dns_label(name)).cloned().unwrap_or_else(|| {
+        let description = alphanumeric(&postgres.spec.description, 15).to_ascii_lowercase();
+        let own = alphanumeric(&(description + &postgres.name_any()), 20);
+        format!("{}-{own}", team(&postgres.spec.tenant))
+    })
+}
+
+pub(crate) fn credentials(user: &str, database: &str) -> String {
+    format!("{}.{database}.credentials", user.replace('_', "-"))
+}
+
+pub(crate) fn passwords(order: &str) -> String {
+    format!("{order}-passwords")
+}
+
+pub(crate) fn shared_service(database: &str) -> String {
+    format!("{database}{SHARED_SUFFIX}")
+}
+
+pub(crate) fn dedicated_service(database: &str) -> String {
+    format!("{database}-dedicated")
+}
+
+pub(crate) fn network_policy(database: &str) -> String {
+    format!("{database}-egress")
+}
+
+pub(crate) fn standby_ingress(database: &str) -> String {
+    format!("{database}-standby-ingress")
+}
+
+pub(crate) fn standby_egress(database: &str) -> String {
+    format!("{database}-standby-egress")
+}
+
+/// The database that a firewall rule belongs to.
+pub(crate) fn database_of_rule(rule: &str) -> &str {
+    let standby = ["-standby-ingress", "-standby-egress"];
+    standby.iter().find_map(|suffix| rule.strip_suffix(suffix)).unwrap_or(rule)
+}
+
+pub(crate) fn is_label_value(text: &str) -> bool {
+    text.len() <= 63
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && text.trim_matches(['-', '_', '.']) == text
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::postgres;
+
+    #[test]
+    fn names_are_stripped_and_cut() {
+        let mut order = postgres(json!({
+            "tenant": "Äcme-Corp International", "projectID": "3f2b8c1d-55AA-4c0e-9d11",
+            "description": "Orders DB (production) İ",
+        }));
+        order.metadata.name = Some("7c9e6679-7425-40de-944b-e07fc1f90ae7".into());
+        assert_eq!(namespace(&order), "3f2b8c1d55AA4c0e-7c9e6679742540de944b");
+        assert_eq!(database(&order), "pgcmecorpinterna-ordersdbproduct7c9e6");
+        assert_eq!(credentials("a_b_c", "n"), "a-b-c.n.credentials");
+
+        order.status.get_or_insert_default().child_name = "pgacme-old".into();
+        assert_eq!(database(&order), "pgacme-old");
+    }
+}
