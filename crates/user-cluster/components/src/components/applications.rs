@@ -1,0 +1,23 @@
+//! The API through which a tenant installs applications.
+
+use kube::ResourceExt;
+use kube_manager_user_cluster_api::applications::installation_crd;
+
+use crate::{Component, Inputs, Settings, build::*, crds};
+
+const WEBHOOKS: &str = "kubermatic-application-installations";
+
+pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+    let crd = installation_crd();
+    let webhook = |path| {
+        Webhook::on_seed(&crd.name_any(), settings, "usercluster-webhook", path)
+            .trusted(inputs)
+            .on(&crd.spec.group, "*", &crd.spec.names.plural)
+            .timeout(30)
+    };
+    Component::new("applications").keep([
+        crds::enforced(settings, &crd),
+        validating(WEBHOOKS, [webhook("/validate-application-installation")]),
+        mutating(WEBHOOKS, [webhook("/mutate-application-installation")]),
+    ])
+}

@@ -1,0 +1,79 @@
+//! Keeps the platform's own objects in the user cluster, and reports the health of some.
+//!
+//! ```text
+//! Options ─────────────────────────┐
+//! the seed's Cluster and Secrets ──┼─▶ components ─▶ the user cluster ─▶ the Cluster's health
+//! the tenant's scrape ConfigMaps ──┘
+//! ```
+//!
+//! `kube-manager-user-cluster-components` says what the objects are.
+
+mod health;
+mod options;
+mod scrape;
+mod seed_inputs;
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use kube_manager::{Action, Cluster, Context, Controller, Manager};
+use kube_manager_user_cluster_components::{Inputs, Settings, components};
+
+pub use self::options::Options;
+use self::{scrape::ScrapeConfigs, seed_inputs::SeedInputs};
+use crate::{furnish::Furnisher, seed_cluster::SeedCluster};
+
+const NAME: &str = "kkp-user-cluster-controller";
+/// Certificates age without any event.
+const RESYNC: Duration = Duration::from_secs(12 * 60 * 60);
+
+struct State {
+    settings: Settings,
+    cluster: SeedCluster,
+    seed: SeedInputs,
+    scrape: ScrapeConfigs,
+    furnisher: Furnisher,
+}
+
+/// Adds the controller, named `kkp-user-cluster-controller`, and a readiness check that its
+/// first pass without an error satisfies.
+pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -> Manager {
+    let Options { settings, pause } = options;
+    let state = State {
+        cluster: SeedCluster::new(seed, &settings.cluster_name),
+        seed: SeedInputs::new(&seed.in_namespace(&settings.namespace)),
+        scrape: ScrapeConfigs::new(user, &settings),
+        furnisher: Furnisher::new(user, &components(&settings, &Inputs::default())),
+        settings,
+    };
+    let cluster_changes = state.cluster.changes_of(|cluster| {
+        let (spec, status) = (cluster.spec, cluster.status);
+        let version = status.versions.map(|versions| versions.control_plane);
+        (spec, status.address, version, status.extended_health)
+    });
+    let controller = Controller::single(NAME, user)
+        .ready_after_first_pass(format!("{NAME}-reconciled_successfully_once"))
+        .paused_by(&pause)
+        .backoff(Duration::from_millis(100), Duration::from_secs(60))
+        .resync(RESYNC)
+        .rerun_on(cluster_changes);
+    let controller = state.furnisher.trigger(state.scrape.trigger(state.seed.trigger(controller)));
+    manager.add(controller.with_state(state).run(reconcile))
+}
+
+async fn reconcile(cx: Context<State>) -> Result<Action> {
+    let State { settings, cluster, seed, scrape, furnisher } = cx.state();
+    let missing = || format!("the seed has no Cluster {}", settings.cluster_name);
+
+    let mut inputs = Inputs::default();
+    inputs.cluster = cluster.get().await?.with_context(missing)?;
+    inputs.scrape_jobs = scrape.jobs().await;
+    let authorities = seed.read(&mut inputs).await;
+
+    let components = components(settings, &inputs);
+    let mut failures = furnisher.furnish(&components, &authorities).await;
+    let reported = health::report(cluster, furnisher, &components, &failures).await;
+    failures.note("health", reported);
+    failures.into_result()?;
+    Ok(Action::await_change())
+}
