@@ -42,7 +42,10 @@ async fn manager(settings: &Settings) -> Result<Manager> {
     controllers::add(manager, &control, &service, &settings.options)
 }
 
-async fn connect(name: &str, config: Result<ClusterConfig, kube_manager::Error>) -> Result<Cluster> {
+async fn connect(
+    name: &str,
+    config: Result<ClusterConfig, kube_manager::Error>,
+) -> Result<Cluster> {
     // The file may be called `manager`, which is also the Go program's field manager.
     Ok(config?.name(name).field_manager("postgreslet").connect().await?)
 }

@@ -48,7 +48,8 @@ fn the_crd_validates_like_the_upstream_one() {
         return writeln!(std::io::stderr(), "{notice}").unwrap();
     };
     let file = Path::new(&corpus).join("postgreslet/crds/postgres.database.fits.cloud.yaml");
-    let mut theirs: Value = serde_saphyr::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
+    let mut theirs: Value =
+        serde_saphyr::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
     let mut ours = json!(crds()[0]);
     without_prose(&mut theirs);
     without_prose(&mut ours);

@@ -25,7 +25,8 @@ pub fn add(manager: Manager, service: &Cluster, options: &Options) -> Result<Man
     let (etcd, home) = (Etcd::new(options), service.in_namespace(options.namespace()));
     let task = if options.deploy_etcd {
         let path = manifests::ETCD.path;
-        let objects = etcd.objects(manifests::ETCD.load()?).context(format!("cannot use {path}"))?;
+        let objects =
+            etcd.objects(manifests::ETCD.load()?).context(format!("cannot use {path}"))?;
         Task::leader("etcd", async move |_| install(&home, objects).await)
     } else {
         let labels: Selector = etcd.labels().into_iter().collect();
@@ -104,8 +105,7 @@ impl<'a> Etcd<'a> {
                     .for_each(|rule| overlay(rule, &json!({"resourceNames": [policy]})));
             }
             Sort::RoleBinding => {
-                let account =
-                    json!({"kind": "ServiceAccount", "name": name, "namespace": options.namespace()});
+                let account = json!({"kind": "ServiceAccount", "name": name, "namespace": options.namespace()});
                 let role =
                     json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name});
                 item.body = json!({"roleRef": role, "subjects": [account]});
@@ -218,7 +218,8 @@ mod tests {
     fn the_built_in_manifest_gives_the_objects_of_the_upstream_one() {
         let Some(path) = upstream(&manifests::ETCD) else { return };
         let options = options(&[]);
-        let render = |items: Result<_>| objects(&Etcd::new(&options).objects(items.unwrap()).unwrap());
+        let render =
+            |items: Result<_>| objects(&Etcd::new(&options).objects(items.unwrap()).unwrap());
         assert_eq!(render(manifests::ETCD.load()), render(manifests::ETCD.load_from(&path)));
     }
 }

@@ -26,7 +26,8 @@ impl Ledger {
         let earlier = entries.get(&order.key);
         let news =
             wrote || !complete || earlier.is_some_and(|it| it.news || it.generation != generation);
-        entries.insert(order.key.clone(), Entry { order: order.into(), generation, complete, news });
+        entries
+            .insert(order.key.clone(), Entry { order: order.into(), generation, complete, news });
     }
 
     pub(crate) fn forget(&self, key: &Key) {
@@ -37,7 +38,8 @@ impl Ledger {
     pub(crate) fn current(&self, postgres: &Postgres) -> Option<Arc<Order>> {
         let (entries, meta) = (self.0.lock(), &postgres.metadata);
         let entry = entries.get(&Key::of(postgres))?;
-        let same = entry.generation == meta.generation && meta.uid.as_ref() == Some(&entry.order.uid);
+        let same =
+            entry.generation == meta.generation && meta.uid.as_ref() == Some(&entry.order.uid);
         (same && meta.deletion_timestamp.is_none()).then(|| entry.order.clone())
     }
 

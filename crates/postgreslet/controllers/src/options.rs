@@ -169,7 +169,10 @@ impl Options {
     pub(crate) fn ports(&self) -> Result<RangeInclusive<i32>> {
         let first = i32::from(self.port_range_start);
         let last = first + i32::from(self.port_range_size) - 1;
-        ensure!(last <= 65535, "PORT_RANGE_START and PORT_RANGE_SIZE reach {last}, past port 65535");
+        ensure!(
+            last <= 65535,
+            "PORT_RANGE_START and PORT_RANGE_SIZE reach {last}, past port 65535"
+        );
         Ok(first..=last)
     }
 

@@ -146,7 +146,8 @@ impl Role {
     fn parse(connection: &Connection) -> Result<Self> {
         check_reference("spec.connection.postgresID", &connection.postgres_id)?;
         let ip = optional(&connection.ip).map(str::parse::<Ipv4Addr>).transpose();
-        let ip = ip.or(Err(anyhow!("spec.connection.ip {:?} is no IPv4 address", connection.ip)))?;
+        let ip =
+            ip.or(Err(anyhow!("spec.connection.ip {:?} is no IPv4 address", connection.ip)))?;
         let port = port("spec.connection.port", connection.port)?;
         let peer = ip.zip(port).map(|(ip, port)| SocketAddrV4::new(ip, port));
         if connection.local_side_is_primary {

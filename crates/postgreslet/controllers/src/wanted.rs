@@ -43,7 +43,10 @@ impl Wanted {
         self
     }
 
-    pub(crate) fn annotations<'a>(mut self, new: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+    pub(crate) fn annotations<'a>(
+        mut self,
+        new: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Self {
         self.annotations.extend(new.into_iter().map(|(key, value)| (key.into(), value.into())));
         self
     }
@@ -190,7 +193,8 @@ mod tests {
     #[test]
     fn an_added_range_does_not_pass_for_a_default() {
         let rule = json!({"rules": [{"from": [{"cidr": "192.0.2.0/24"}]}]});
-        let widened = json!({"rules": [{"from": [{"cidr": "192.0.2.0/24"}, {"cidr": "0.0.0.0/0"}]}]});
+        let widened =
+            json!({"rules": [{"from": [{"cidr": "192.0.2.0/24"}, {"cidr": "0.0.0.0/0"}]}]});
         check(widened, rule.clone(), rule);
     }
 }

@@ -25,7 +25,11 @@ impl Backup {
     fn parse(config: &[u8]) -> Result<Self> {
         let config = config.strip_prefix("\u{feff}".as_bytes()).unwrap_or(config);
         let fields: Map<String, Value> = serde_json::from_slice(config).map_err(|error| {
-            anyhow!("its config is no JSON object: see line {}, column {}", error.line(), error.column())
+            anyhow!(
+                "its config is no JSON object: see line {}, column {}",
+                error.line(),
+                error.column()
+            )
         })?;
         // Go matches names in any case, so Secrets in use may spell them so.
         let text = |name: &str| {

@@ -42,7 +42,13 @@ pub(super) fn dedicated(order: &Order, options: &Options) -> Step<'static> {
 }
 
 /// Without a role it selects the first pod.
-fn service(order: &Order, options: &Options, name: &str, role: Option<&str>, socket: &Socket) -> Wanted {
+fn service(
+    order: &Order,
+    options: &Options,
+    name: &str,
+    role: Option<&str>,
+    socket: &Socket,
+) -> Wanted {
     let ranges = order.access.iter().chain(&options.standby_clusters_source_ranges);
     let mut body = json!({"spec": {
         "type": "LoadBalancer",

@@ -38,7 +38,14 @@ impl Binding {
             let once = census(binding).into_iter().filter(|((_, it), n)| *it == name && *n == 1);
             once.map(|((namespace, _), _)| namespace.to_owned()).collect::<Vec<_>>()
         });
-        Ok(Self { template, account, watch, bound, joining: Mutex::default(), turn: Default::default() })
+        Ok(Self {
+            template,
+            account,
+            watch,
+            bound,
+            joining: Mutex::default(),
+            turn: Default::default(),
+        })
     }
 
     pub(super) fn watch(&self) -> &Watch<ClusterRoleBinding> {
@@ -89,7 +96,10 @@ impl Binding {
     }
 
     fn namespace_of<'a>(&self, subject: &'a Subject) -> Option<&'a str> {
-        subject.namespace.as_deref().filter(|_| subject.kind == ACCOUNT && subject.name == self.account)
+        subject
+            .namespace
+            .as_deref()
+            .filter(|_| subject.kind == ACCOUNT && subject.name == self.account)
     }
 }
 

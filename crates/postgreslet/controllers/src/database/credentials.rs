@@ -31,7 +31,12 @@ impl Transfer {
             return Some(Self { source, markers, essential: "standby", left_out: None });
         }
         let source = names::passwords(&order.spec.restore.as_ref()?.postgres_id);
-        Some(Self { source, markers: &["postgres"], essential: "postgres", left_out: Some("standby") })
+        Some(Self {
+            source,
+            markers: &["postgres"],
+            essential: "postgres",
+            left_out: Some("standby"),
+        })
     }
 
     fn secrets(&self, order: &Order, source: Secret) -> Result<Vec<Wanted>> {
@@ -44,8 +49,9 @@ impl Transfer {
             let name = names::credentials(&user, &order.name);
             let body = json!({"data": {"username": ByteString(user.into()), "password": password}});
             // The operator cannot have a Secret for such a user either.
-            is_dns_subdomain(&name)
-                .then(|| Wanted::new(Sort::Secret, order.inside(&name), body).labels(order.id_labels()))
+            is_dns_subdomain(&name).then(|| {
+                Wanted::new(Sort::Secret, order.inside(&name), body).labels(order.id_labels())
+            })
         });
         Ok(secrets.collect())
     }
@@ -56,7 +62,8 @@ pub(super) async fn copies(it: &Installation, order: &Order) -> Result<Input<Vec
     let Some(copy) = Transfer::of(order) else { return Ok(Ok(Vec::new())) };
     let key = order.beside(&copy.source);
     let source = it.control.get::<Secret>(&key).await?;
-    let secrets = usable(format!("the passwords Secret {key}"), source, |it| copy.secrets(order, it));
+    let secrets =
+        usable(format!("the passwords Secret {key}"), source, |it| copy.secrets(order, it));
     if secrets.is_err() {
         for user in copy.markers {
             let key = order.inside(&names::credentials(user, &order.name));

@@ -36,7 +36,7 @@ const LOOK_AGAIN: Duration = Duration::from_secs(5);
 pub(super) async fn run(state: &State, postgres: &Postgres, identity: &Identity) -> Result<Action> {
     let (it, key, name) = (&*state.installation, Key::of(postgres), &identity.name);
     it.ledger.forget(&key);
-    state.ports.settle(&key).await;
+    state.ports.settle(&key);
     if !postgres.finalizers().iter().any(|finalizer| finalizer == keys::FINALIZER) {
         return Ok(Action::await_change());
     }
@@ -66,7 +66,11 @@ pub(super) async fn run(state: &State, postgres: &Postgres, identity: &Identity)
         if let Some(what) = left_to_the_operator(it, &namespace, name).await? {
             waits(it, postgres, format!("deletion waits for the operator to remove {what}"));
             let triggered = namespace == names::namespace(postgres);
-            return Ok(if triggered { Action::await_change() } else { Action::requeue(LOOK_AGAIN) });
+            return Ok(if triggered {
+                Action::await_change()
+            } else {
+                Action::requeue(LOOK_AGAIN)
+            });
         }
     }
     for namespace in &namespaces {
@@ -102,7 +106,11 @@ async fn remove_database(it: &Installation, namespace: &str, name: &str) -> Resu
 
 /// Something that only the operator removes. The server is asked, since a cache that lags
 /// would let the operator go too early.
-async fn left_to_the_operator(it: &Installation, namespace: &str, name: &str) -> Result<Option<String>> {
+async fn left_to_the_operator(
+    it: &Installation,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<String>> {
     let live = it.service.in_namespace(namespace).live();
     let spilo = Expression::Equal("application".into(), "spilo".into());
     let sets = live.list_matching::<PartialObjectMeta<StatefulSet>>(spilo).await?;

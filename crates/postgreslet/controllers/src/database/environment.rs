@@ -19,12 +19,22 @@ pub(super) fn is_seeding(order: &Order, options: &Options) -> bool {
 pub(super) fn objects(order: &Order, options: &Options, archive: Option<&Archive>) -> [Wanted; 2] {
     let seeding = is_seeding(order, options);
     let object = |sort, name, data: Option<serde_json::Value>| match data {
-        Some(data) => Wanted::new(sort, order.inside(name), json!({"data": data})).exact(&["/data"]),
+        Some(data) => {
+            Wanted::new(sort, order.inside(name), json!({"data": data})).exact(&["/data"])
+        }
         None => Wanted::new(sort, order.inside(name), json!({})),
     };
     [
-        object(Sort::ConfigMap, names::POD_CONFIG, archive.map(|it| json!(config(order, it, seeding)))),
-        object(Sort::Secret, names::POD_SECRET, archive.map(|it| json!(secret(order, it, seeding)))),
+        object(
+            Sort::ConfigMap,
+            names::POD_CONFIG,
+            archive.map(|it| json!(config(order, it, seeding))),
+        ),
+        object(
+            Sort::Secret,
+            names::POD_SECRET,
+            archive.map(|it| json!(secret(order, it, seeding))),
+        ),
     ]
 }
 

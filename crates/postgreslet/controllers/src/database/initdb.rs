@@ -14,13 +14,21 @@ pub(super) struct Initdb {
 }
 
 impl Initdb {
-    pub(super) fn new(order: &Order, image: &str, script: Option<&BTreeMap<String, String>>) -> Self {
+    pub(super) fn new(
+        order: &Order,
+        image: &str,
+        script: Option<&BTreeMap<String, String>>,
+    ) -> Self {
         let fresh = !order.is_standby() && order.spec.restore.is_none();
         let placeholder = json!({"initdb.sql": "SELECT 'NOOP';"});
         let data = script.filter(|_| fresh).map_or(placeholder, |script| json!(script));
         Self {
             job: fresh.then(|| job(order, image)),
-            record: Wanted::new(Sort::ConfigMap, order.inside(names::INITDB), json!({"data": data})),
+            record: Wanted::new(
+                Sort::ConfigMap,
+                order.inside(names::INITDB),
+                json!({"data": data}),
+            ),
         }
     }
 }

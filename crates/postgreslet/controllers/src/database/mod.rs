@@ -63,7 +63,7 @@ pub(crate) fn controller(installation: &Arc<Installation>) -> Result<Task> {
         .with_state(state)
         .on_gone(async |_, cx: Context<State>| {
             cx.state().installation.ledger.forget(cx.key());
-            cx.state().ports.stop_waiting(cx.key());
+            cx.state().ports.settle(cx.key());
             Ok(Action::await_change())
         })
         .run(reconcile))

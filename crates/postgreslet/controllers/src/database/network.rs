@@ -22,7 +22,11 @@ pub(super) fn rule_key(name: &str) -> Key {
 }
 
 /// The rules that let clients and the peer reach `port`. Without a port there are none.
-pub(super) fn ingress_rules(order: &Order, options: &Options, port: Option<i32>) -> [Step<'static>; 2] {
+pub(super) fn ingress_rules(
+    order: &Order,
+    options: &Options,
+    port: Option<i32>,
+) -> [Step<'static>; 2] {
     let admit = |port: i32, ranges: &[Cidr]| {
         let from: Vec<_> = Cidr::or_nobody(ranges).iter().map(|it| json!({"cidr": it})).collect();
         json!({"ingress": [{"ports": tcp(port), "from": from}]})
@@ -45,7 +49,12 @@ pub(super) fn egress_rule(order: &Order) -> Step<'static> {
 fn rule(name: &str, spec: Option<Value>) -> Step<'static> {
     let spec = spec.map(|spec| json!({"ingress": spec["ingress"], "egress": spec["egress"]}));
     let body = spec.map(|spec| json!({"spec": spec}));
-    Step::keep_or_remove(Sort::FirewallRule, rule_key(name), body, &["/spec/ingress", "/spec/egress"])
+    Step::keep_or_remove(
+        Sort::FirewallRule,
+        rule_key(name),
+        body,
+        &["/spec/ingress", "/spec/egress"],
+    )
 }
 
 pub(super) fn policy(order: &Order, options: &Options) -> Step<'static> {

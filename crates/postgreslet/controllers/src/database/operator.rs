@@ -147,6 +147,9 @@ mod tests {
             let items = items.unwrap().into_iter();
             objects(&items.map(|item| place(adapt(item, &options(&[])), "ns")).collect::<Vec<_>>())
         };
-        assert_eq!(render(manifests::OPERATOR.load()), render(manifests::OPERATOR.load_from(&path)));
+        assert_eq!(
+            render(manifests::OPERATOR.load()),
+            render(manifests::OPERATOR.load_from(&path))
+        );
     }
 }

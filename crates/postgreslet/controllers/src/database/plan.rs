@@ -59,7 +59,9 @@ pub(super) fn plan<'a>(
     let (sidecars, archive) = (inputs.sidecars.as_ref().ok(), inputs.archive.as_ref().ok());
     let mut steps = Vec::new();
     steps.extend(sidecars.map(|it| Step::Keep(sidecar_files(order, it))));
-    steps.extend(environment::objects(order, options, archive.and_then(Option::as_ref)).map(Step::Keep));
+    steps.extend(
+        environment::objects(order, options, archive.and_then(Option::as_ref)).map(Step::Keep),
+    );
     steps.extend(operator.items(&order.namespace).into_iter().map(|item| match item {
         Item::Object(object) => Step::Keep(object),
         Item::Binding(binding) => Step::Join(binding),
@@ -87,7 +89,11 @@ pub(super) fn plan<'a>(
 }
 
 fn sidecar_files(order: &Order, sidecars: &Sidecars) -> Wanted {
-    Wanted::new(Sort::ConfigMap, order.inside(names::SIDECAR_FILES), json!({"data": sidecars.files}))
+    Wanted::new(
+        Sort::ConfigMap,
+        order.inside(names::SIDECAR_FILES),
+        json!({"data": sidecars.files}),
+    )
 }
 
 /// The Service in front of the metrics exporter, and its ServiceMonitor.

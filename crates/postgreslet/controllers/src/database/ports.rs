@@ -25,9 +25,10 @@ pub(super) struct Ports {
     services: Watch<Service>,
     /// By the port that each Service takes, and under [`ADDRESSED`].
     index: Index<Service>,
-    /// Held from choosing a port until its Service is written. It keeps the ports of orders
-    /// whose write got no answer, since that may still land.
-    in_doubt: tokio::sync::Mutex<HashMap<Key, i32>>,
+    /// Held from choosing a port until its Service is written.
+    turn: tokio::sync::Mutex<()>,
+    /// The ports of orders whose write got no answer, since that may still land.
+    in_doubt: Mutex<HashMap<Key, i32>>,
     waiting: Arc<Mutex<HashSet<Key>>>,
 }
 
@@ -43,7 +44,8 @@ impl Ports {
             address: options.load_balancer_ip,
             services: services.clone(),
             index,
-            in_doubt: Default::default(),
+            turn: Default::default(),
+            in_doubt: Mutex::default(),
             waiting: Arc::default(),
         })
     }
@@ -56,7 +58,8 @@ impl Ports {
         former: Option<i32>,
         service: impl FnOnce(&Socket) -> Wanted,
     ) -> Result<bool, Error> {
-        let mut in_doubt = self.in_doubt.lock().await;
+        let _turn = self.turn.lock().await;
+        let in_doubt = self.in_doubt.lock().clone();
         // Before the search, so that no port is freed unnoticed in between.
         self.waiting.lock().insert(order.clone());
         let preferred = [in_doubt.get(order).copied(), former].into_iter().flatten();
@@ -69,25 +72,21 @@ impl Ports {
             }
         }
         let Some(port) = chosen else { return Ok(false) };
-        self.stop_waiting(order);
+        self.waiting.lock().remove(order);
 
         let service = service(&Socket::new(self.address().await?, port)).object();
-        in_doubt.insert(order.clone(), port);
+        self.in_doubt.lock().insert(order.clone(), port);
         let cluster = self.services.cluster().of_kind(Sort::Service.kind());
         let created = cluster.create::<DynamicObject>(&service).await;
         if !created.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable) {
-            in_doubt.remove(order);
+            self.in_doubt.lock().remove(order);
         }
         created.map(|_| true)
     }
 
     /// Drops what is held for an order that has its Service, or needs none.
-    pub(super) async fn settle(&self, order: &Key) {
-        self.stop_waiting(order);
-        self.in_doubt.lock().await.remove(order);
-    }
-
-    pub(super) fn stop_waiting(&self, order: &Key) {
+    pub(super) fn settle(&self, order: &Key) {
+        self.in_doubt.lock().remove(order);
         self.waiting.lock().remove(order);
     }
 

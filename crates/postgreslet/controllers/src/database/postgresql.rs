@@ -53,7 +53,12 @@ const EXACT: &[&str] = &[
     "/spec/clone",
 ];
 
-pub(super) fn object(order: &Order, options: &Options, sidecars: &Sidecars, clone: Value) -> Wanted {
+pub(super) fn object(
+    order: &Order,
+    options: &Options,
+    sidecars: &Sidecars,
+    clone: Value,
+) -> Wanted {
     let tenant = names::alphanumeric(&order.spec.tenant, usize::MAX).to_ascii_lowercase();
     let owner = format!("{tenant}dbo");
     let superuser = options.enable_superuser_for_dbo.then_some("superuser");
@@ -97,7 +102,11 @@ pub(super) fn object(order: &Order, options: &Options, sidecars: &Sidecars, clon
 }
 
 /// `fallback` is the point in time for an order that names none.
-pub(super) fn clone_of(order: &Order, Relative { name, backup }: &Relative, fallback: &str) -> Value {
+pub(super) fn clone_of(
+    order: &Order,
+    Relative { name, backup }: &Relative,
+    fallback: &str,
+) -> Value {
     let ordered = order.spec.restore.as_ref().map(|restore| restore.timestamp.trim());
     let time = ordered.filter(|time| !time.is_empty()).unwrap_or(fallback);
     let set = |text: &str| (!text.is_empty()).then(|| text.to_owned());
@@ -133,7 +142,11 @@ fn parameters(order: &Order, options: &Options) -> BTreeMap<String, String> {
     if let Ok(version) = order.spec.version.parse::<i64>() {
         layers.push(("pg_stat_statements.max", "500"));
         layers.extend((version >= 12).then_some(("ssl_min_protocol_version", "TLSv1.2")));
-        layers.push(if version >= 13 { ("wal_keep_size", "1GB") } else { ("wal_keep_segments", "64") });
+        layers.push(if version >= 13 {
+            ("wal_keep_size", "1GB")
+        } else {
+            ("wal_keep_segments", "64")
+        });
     }
     let blocklist = &options.postgres_param_blocklist;
     let allowed = |name: &str| !blocklist.iter().any(|it| it.eq_ignore_ascii_case(name.trim()));
@@ -151,7 +164,12 @@ mod tests {
 
     #[test]
     fn the_version_chooses_parameters() {
-        let names = ["pg_stat_statements.max", "ssl_min_protocol_version", "wal_keep_size", "wal_keep_segments"];
+        let names = [
+            "pg_stat_statements.max",
+            "ssl_min_protocol_version",
+            "wal_keep_size",
+            "wal_keep_segments",
+        ];
         for (version, expected) in [
             ("9.6", [false, false, false, false]),
             ("11", [true, false, false, true]),

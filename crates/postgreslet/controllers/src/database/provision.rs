@@ -180,11 +180,15 @@ impl Pass<'_> {
         if !wants_shared && self.failures.len() == failed {
             let shared = order.inside(&names::shared_service(&order.name));
             self.take(&Step::Remove(Sort::Service, shared)).await?;
-            self.state.ports.settle(&order.key).await;
+            self.state.ports.settle(&order.key);
         }
         self.has_socket = port.is_some();
         if !self.has_socket {
-            waits(it, self.postgres, "the socket has no port yet, so the firewall stays shut".into());
+            waits(
+                it,
+                self.postgres,
+                "the socket has no port yet, so the firewall stays shut".into(),
+            );
         }
         Ok(())
     }
@@ -195,8 +199,9 @@ impl Pass<'_> {
         let key = order.inside(&names::shared_service(&order.name));
         if let Some(existing) = it.caches.services.get(&key).await? {
             let socket = sockets::socket(&existing);
-            let socket = socket.with_context(|| format!("the Service {key} has no port; delete it"))?;
-            ports.settle(&order.key).await;
+            let socket =
+                socket.with_context(|| format!("the Service {key} has no port; delete it"))?;
+            ports.settle(&order.key);
             return Ok(service(&socket).correct(&it.service).await?);
         }
         let former = self.postgres.status.as_ref().and_then(|status| status.socket.port);
@@ -265,7 +270,11 @@ impl Pass<'_> {
 }
 
 /// A clone's `postgresql` holds S3 keys, which the server may quote when it refuses the object.
-async fn keep_postgresql(it: &Installation, wanted: &Wanted, old: Option<&Postgresql>) -> Result<bool> {
+async fn keep_postgresql(
+    it: &Installation,
+    wanted: &Wanted,
+    old: Option<&Postgresql>,
+) -> Result<bool> {
     wanted.keep(&it.service).await.map_err(|error| {
         let new = &wanted.body["spec"]["clone"];
         let new = ["s3_secret_access_key", "s3_access_key_id"].map(|field| new[field].as_str());

@@ -105,7 +105,10 @@ mod tests {
             {"name": "P", "valueFrom": secret("monitoring.db.credentials")},
             {"name": "Q", "valueFrom": secret("own")},
         ]);
-        assert_eq!(written, json!([{"name": "a", "env": env, "resources": {"limits": {"cpu": "1"}}}]));
+        assert_eq!(
+            written,
+            json!([{"name": "a", "env": env, "resources": {"limits": {"cpu": "1"}}}])
+        );
     }
 
     #[test]
@@ -127,9 +130,11 @@ mod tests {
 
     #[test]
     fn bad_yaml_is_an_error_and_not_an_empty_list() {
-        for (key, text) in
-            [("sidecars", "- name: ["), ("sidecars", "name: a"), ("additional-volumes", "- name: a")]
-        {
+        for (key, text) in [
+            ("sidecars", "- name: ["),
+            ("sidecars", "name: a"),
+            ("additional-volumes", "- name: a"),
+        ] {
             let error = read(json!({key: text})).err().unwrap();
             assert!(error.to_string().contains(key), "{error:#}");
         }

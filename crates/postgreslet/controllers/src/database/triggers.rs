@@ -74,7 +74,9 @@ fn made_objects(mut controller: Orders, state: &State) -> Orders {
     for item in state.operator.objects() {
         match item.sort {
             Sort::Service => {}
-            Sort::ClusterRole => controller = controller.rerun_on(named(item.sort, item.key.name())),
+            Sort::ClusterRole => {
+                controller = controller.rerun_on(named(item.sort, item.key.name()))
+            }
             _ => in_namespaces.push(named(item.sort, item.key.name())),
         }
     }
@@ -89,7 +91,8 @@ fn made_objects(mut controller: Orders, state: &State) -> Orders {
         });
     }
 
-    let firewall = service.in_namespace(names::FIREWALL_NAMESPACE).of_kind(Sort::FirewallRule.kind());
+    let firewall =
+        service.in_namespace(names::FIREWALL_NAMESPACE).of_kind(Sort::FirewallRule.kind());
     let by_name = caches.orders_by_database.clone();
     let spilo = Expression::Equal("application".into(), "spilo".into());
     let sets = service.watch::<PartialObjectMeta<StatefulSet>>().labels(spilo);

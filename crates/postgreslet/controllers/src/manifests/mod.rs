@@ -61,7 +61,8 @@ impl Manifest {
     }
 
     pub(crate) fn load_from(&self, path: &Path) -> Result<Vec<Wanted>> {
-        let items = read(path).and_then(|text| self.parse(text.as_deref().unwrap_or(self.built_in)));
+        let items =
+            read(path).and_then(|text| self.parse(text.as_deref().unwrap_or(self.built_in)));
         items.with_context(|| format!("cannot use {}", path.display()))
     }
 
@@ -78,8 +79,8 @@ impl Manifest {
 
     fn item(&self, item: &Value) -> Result<Wanted> {
         let sort = Sort::deserialize(&item["kind"]).ok().filter(|sort| self.sorts.contains(sort));
-        let sort = sort
-            .with_context(|| format!("its kind {} is none of {:?}", item["kind"], self.sorts))?;
+        let sort =
+            sort.with_context(|| format!("its kind {} is none of {:?}", item["kind"], self.sorts))?;
         let name = item["metadata"]["name"].as_str().filter(|name| is_dns_subdomain(name));
         let name = name.context("metadata.name is missing or is no name")?;
         let labels: Option<BTreeMap<String, String>> =
@@ -106,7 +107,10 @@ fn read(path: &Path) -> Result<Option<String>> {
 }
 
 /// The items of the list at a JSON pointer, if there is one.
-pub(crate) fn items_at<'a>(body: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+pub(crate) fn items_at<'a>(
+    body: &'a mut Value,
+    pointer: &str,
+) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     body.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
 }
 

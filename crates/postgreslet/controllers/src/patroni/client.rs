@@ -30,7 +30,12 @@ pub(super) async fn patch_config(ip: IpAddr, patch: &Value, leader: &Leadership)
 }
 
 /// No error quotes an answer, since a configuration can hold credentials.
-async fn call(ip: IpAddr, method: Method, body: Bytes, leader: Option<&Leadership>) -> Result<Bytes> {
+async fn call(
+    ip: IpAddr,
+    method: Method,
+    body: Bytes,
+    leader: Option<&Leadership>,
+) -> Result<Bytes> {
     let address = SocketAddr::new(ip, PORT);
     let exchange = async {
         let request = Request::builder()

@@ -1,0 +1,24 @@
+//! The real binary between two real API servers, under the RBAC in `deploy/`.
+//!
+//! The tests play the operator, the load balancer and, but for one, Patroni.
+
+#![expect(clippy::unwrap_used, reason = "a test's helpers may panic")]
+
+mod database;
+mod deletion;
+mod etcd;
+mod faults;
+mod identity;
+mod inputs;
+mod network;
+mod objects;
+mod patroni;
+mod process;
+mod provisioning;
+mod real_patroni;
+mod replication;
+mod status;
+mod stub;
+mod takeover;
+mod webhook;
+mod world;
