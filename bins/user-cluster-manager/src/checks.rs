@@ -1,0 +1,125 @@
+//! What the flags must satisfy beyond their syntax. A fault here is exit code 1.
+
+use std::{collections::BTreeMap, fs::File, io::Read, net::IpAddr};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use kube_manager::names::{is_dns_label, is_dns_subdomain};
+use rustls::{
+    RootCertStore,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+
+use crate::settings::Settings;
+
+const ENVOY_STATISTICS_PORT: u16 = 8002;
+/// What a ConfigMap can hold.
+const BUNDLE_LIMIT: usize = 1 << 20;
+
+pub(crate) fn check(it: &Settings) -> Result<()> {
+    let valid = |flag: &str, value: &str, is_valid: fn(&str) -> bool, what: &str| {
+        ensure!(!value.is_empty(), "-{flag} is required");
+        ensure!(is_valid(value), "-{flag} must be {what}");
+        Ok(())
+    };
+    valid("namespace", &it.namespace, is_dns_label, "the name of a namespace")?;
+    valid("cluster-name", &it.cluster_name, is_dns_subdomain, "the name of an object")?;
+    valid("cluster-url", &it.cluster_url, is_url, "a URL such as https://host:6443")?;
+    valid("version", &it.version, is_version, "a Kubernetes version such as 1.27.2")?;
+    valid(
+        "dns-cluster-ip",
+        &it.dns_cluster_ip,
+        |ip| ip.parse::<IpAddr>().is_ok(),
+        "an IP address",
+    )?;
+    ensure!(!it.ca_bundle.is_empty(), "-ca-bundle is required");
+    ensure!(!it.application_cache.is_empty(), "-application-cache is required");
+    ensure!(
+        !it.konnectivity_enabled || !it.konnectivity_server_host.is_empty(),
+        "-konnectivity-server-host is required with -konnectivity-enabled"
+    );
+    ensure!(
+        it.konnectivity_enabled || it.openvpn_server_port != 0,
+        "-openvpn-server-port is required without -konnectivity-enabled"
+    );
+    ensure!(
+        it.kas_secure_port != ENVOY_STATISTICS_PORT,
+        "-kas-secure-port cannot be {ENVOY_STATISTICS_PORT}, where envoy serves its statistics"
+    );
+    ensure!(
+        !(it.user_cluster_logging || it.user_cluster_monitoring) || !it.mla_gateway_url.is_empty(),
+        "-mla-gateway-url is required with -user-cluster-logging or -user-cluster-monitoring"
+    );
+    Ok(())
+}
+
+fn is_url(text: &str) -> bool {
+    text.parse::<http::Uri>()
+        .is_ok_and(|url| url.scheme().is_some() && url.host().is_some_and(|host| !host.is_empty()))
+}
+
+fn is_version(text: &str) -> bool {
+    text.strip_prefix('v').unwrap_or(text).parse::<semver::Version>().is_ok()
+}
+
+pub(crate) fn node_labels(json: &str) -> Result<BTreeMap<String, String>> {
+    if json.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    // Go writes a map that was never filled as null.
+    let labels: Option<_> =
+        serde_json::from_str(json).context("it must be a JSON object of strings")?;
+    Ok(labels.unwrap_or_default())
+}
+
+/// The file's text, if it holds a certificate.
+pub(crate) fn ca_bundle(path: &str) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(BUNDLE_LIMIT as u64 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {path}"))?;
+    ensure!(bytes.len() <= BUNDLE_LIMIT, "{path} is larger than 1 MiB");
+    let text = String::from_utf8(bytes).map_err(|_| anyhow!("{path} is not PEM text"))?;
+    let text = text.trim_start_matches('\u{feff}');
+
+    let certificates = CertificateDer::pem_slice_iter(text.as_bytes()).flatten();
+    let (usable, _) = RootCertStore::empty().add_parsable_certificates(certificates);
+    ensure!(usable > 0, "{path} holds no PEM certificate");
+    Ok(text.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(content: impl AsRef<[u8]>) -> Result<String> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, content)?;
+        ca_bundle(&file.path().to_string_lossy())
+    }
+
+    #[test]
+    fn a_bundle_from_any_editor_is_read_and_one_without_a_certificate_is_not() {
+        let pem = rcgen::generate_simple_self_signed(["ca".to_owned()]).unwrap().cert.pem();
+        let crlf = pem.replace('\n', "\r\n");
+        assert_eq!(read(format!("\u{feff}{crlf}")).unwrap(), crlf);
+        let loose = format!("# Ours\n\n{}\n", pem.replace('\n', " \n"));
+        assert_eq!(read(&loose).unwrap(), loose);
+
+        let hollow = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+        for (content, fault) in [
+            (&b""[..], "holds no PEM certificate"),
+            (hollow.as_bytes(), "holds no PEM certificate"),
+            (b"\xff\xfe", "is not PEM text"),
+            (pem.repeat(4000).as_bytes(), "is larger than 1 MiB"),
+        ] {
+            assert!(read(content).unwrap_err().to_string().ends_with(fault), "{fault}");
+        }
+    }
+
+    #[test]
+    fn no_labels_can_be_spelled_in_three_ways() {
+        for json in ["", "{}", "null"] {
+            assert!(node_labels(json).unwrap().is_empty());
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! From settings to the three clusters. Nothing here sends a request.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use kube_manager::{Cluster, ClusterConfig, kube::Config};
+
+use crate::settings::Settings;
+
+pub(crate) struct Clusters {
+    pub(crate) user: Cluster,
+    pub(crate) seed: Cluster,
+    /// Only with `-kv-vmi-eviction-controller`.
+    pub(crate) infra: Option<Cluster>,
+}
+
+impl Clusters {
+    pub(crate) async fn connect(settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            user: user(&settings.kubeconfig).await.context("-kubeconfig")?,
+            seed: seed(&settings.seed_kubeconfig).await.context("-seed-kubeconfig")?,
+            infra: infra(settings).await.context("-kv-infra-kubeconfig")?,
+        })
+    }
+}
+
+async fn user(kubeconfig: &str) -> Result<Cluster> {
+    Ok(ClusterConfig::infer(Some(Path::new(kubeconfig)))?.name("user").connect().await?)
+}
+
+/// Never `KUBECONFIG`, which names the user cluster.
+async fn seed(kubeconfig: &str) -> Result<Cluster> {
+    let config = match kubeconfig {
+        "" => Config::incluster().context("it is required outside a Pod")?.into(),
+        path => ClusterConfig::from_kubeconfig(path)?,
+    };
+    Ok(config.name("seed").connect().await?)
+}
+
+async fn infra(settings: &Settings) -> Result<Option<Cluster>> {
+    if !settings.kv_vmi_eviction_controller {
+        return Ok(None);
+    }
+    let path = &settings.kv_infra_kubeconfig;
+    ensure!(!path.is_empty(), "it is required with -kv-vmi-eviction-controller");
+    Ok(Some(Cluster::from_kubeconfig("infra", path).await?))
+}

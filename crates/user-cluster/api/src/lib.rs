@@ -1,0 +1,34 @@
+//! Types of the APIs that a tenant cluster's manager reads and writes.
+//!
+//! | Module | Cluster | Kinds |
+//! |---|---|---|
+//! | [`seed`] | the seed, which hosts the tenant's control plane | `Cluster` |
+//! | [`constraints`] | the seed | `Constraint` |
+//! | [`machines`] | the user cluster | `Machine` |
+//! | [`applications`] | both | `ApplicationDefinition`, `ApplicationInstallation` |
+//! | [`kubevirt`] | the infrastructure cluster | `VirtualMachineInstance` |
+//!
+//! Other programs define most of these kinds. Their types here are views of the fields that
+//! the manager uses: edit an object through one, and never replace an object with one.
+//! The crate needs no client and no async runtime.
+
+pub mod applications;
+pub mod constraints;
+pub mod kubevirt;
+pub mod machines;
+pub mod seed;
+mod view;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+/// CRDs for the kinds that the platform and KubeVirt install, to try the manager without them.
+///
+/// Most have open schemas. Never apply them where the real ones are.
+pub fn stand_in_crds() -> Vec<CustomResourceDefinition> {
+    vec![
+        view::with_status(view::open_crd::<seed::Cluster>()),
+        view::open_crd::<constraints::Constraint>(),
+        applications::definition_crd(),
+        view::open_crd::<kubevirt::VirtualMachineInstance>(),
+    ]
+}

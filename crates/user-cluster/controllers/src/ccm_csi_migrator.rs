@@ -1,0 +1,120 @@
+//! Tells, in the Cluster's condition `CSIKubeletMigrationCompleted`, whether every
+//! Machine's kubelet uses the external cloud provider.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use kube_manager::{Action, Cluster, Context, Controller, Manager, Pause, flags::parse_bool};
+use kube_manager_user_cluster_api::{
+    machines::{EXTERNAL_CLOUD_PROVIDER, Machine},
+    seed::Condition,
+};
+
+use crate::{
+    digest::{Digest, Pace},
+    seed_cluster::SeedCluster,
+    warning::OrWarn,
+};
+
+const CONDITION: &str = "CSIKubeletMigrationCompleted";
+
+/// Settings of the controller.
+#[derive(Clone, Debug)]
+pub struct Options {
+    cluster_name: String,
+    pause: Option<Pause>,
+}
+
+impl Options {
+    /// For the seed's Cluster of this name.
+    pub fn new(cluster_name: impl Into<String>) -> Self {
+        Self { cluster_name: cluster_name.into(), pause: None }
+    }
+
+    /// Writes nothing while the pause holds.
+    #[must_use]
+    pub fn paused_by(mut self, pause: &Pause) -> Self {
+        self.pause = Some(pause.clone());
+        self
+    }
+}
+
+/// Mounts the controller.
+pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -> Manager {
+    let state = State {
+        migrated: Digest::new(user, is_migrated),
+        cluster: SeedCluster::new(seed, &options.cluster_name),
+        pace: Pace::default(),
+    };
+    let controller = Controller::single("kkp-ccm-csi-migrator", user)
+        .rerun_on(state.migrated.changes())
+        .rerun_on(state.cluster.changes_of(|mut it| it.status.conditions.remove(CONDITION)))
+        .paused_by(options.pause.as_ref())
+        .with_state(state);
+    manager.add(controller.run(reconcile))
+}
+
+struct State {
+    migrated: Digest<Machine, bool>,
+    cluster: SeedCluster,
+    pace: Pace,
+}
+
+async fn reconcile(cx: Context<State>) -> Result<Action> {
+    let State { migrated, cluster, pace } = cx.state();
+    if let Some(later) = pace.too_soon() {
+        return Ok(later);
+    }
+    let Some(object) = cluster.get().await? else { return Ok(Action::await_change()) };
+    let done = migrated.current().await?.values().all(|migrated| *migrated);
+    let written = cluster.edit_status(|status| {
+        assess(status.conditions.entry(CONDITION.into()).or_default(), done, Timestamp::now());
+    });
+    written.await.or_warn(cluster.seed(), &object, "CCMCSIMigrationFailed")?;
+    Ok(Action::await_change())
+}
+
+fn is_migrated(machine: Machine) -> bool {
+    let value = machine.annotations().get(EXTERNAL_CLOUD_PROVIDER);
+    value.is_some_and(|value| matches!(parse_bool(value), Ok(true)))
+}
+
+fn assess(condition: &mut Condition, done: bool, now: Timestamp) {
+    let (status, reason, message) = if done {
+        ("True", "CSIKubeletMigrationSuccess", "all Machines use the external cloud provider")
+    } else {
+        ("False", "CSIKubeletMigrationInProgress", "some Machines use the in-tree cloud provider")
+    };
+    let before = condition.clone();
+    (condition.status, condition.reason) = (status.into(), reason.into());
+    condition.message = message.into();
+    condition.kubermatic_version = env!("CARGO_PKG_VERSION").into();
+
+    let now = format!("{now:.0}");
+    if *condition != before {
+        condition.last_heartbeat_time = Some(now.clone());
+    }
+    if !before.status.is_empty() && before.status != status {
+        condition.last_transition_time = Some(now);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_times_move_only_with_the_other_fields() {
+        let mut condition = Condition::default();
+        let mut times_after = |done, minute: i64| {
+            assess(&mut condition, done, Timestamp::from_second(minute * 60).unwrap());
+            (condition.last_heartbeat_time.clone(), condition.last_transition_time.clone())
+        };
+        let at = |minute| Some(format!("1970-01-01T00:0{minute}:00Z"));
+
+        assert_eq!(times_after(false, 1), (at(1), None));
+        assert_eq!(times_after(false, 2), (at(1), None));
+        assert_eq!(times_after(true, 3), (at(3), at(3)));
+        assert_eq!(times_after(true, 4), (at(3), at(3)));
+    }
+}

@@ -1,0 +1,104 @@
+//! For controllers that sum up all objects of a kind, without decoding all on each change.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Result;
+use kube_manager::{Action, Cluster, ErrorKind, Key, Object, Source, Watch};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{self, MappedMutexGuard, MutexGuard},
+    time::Instant,
+};
+
+/// One small value for each object that decodes.
+pub(crate) struct Digest<K, T> {
+    watch: Watch<K>,
+    value_of: fn(K) -> T,
+    stale: Arc<Mutex<BTreeSet<Key>>>,
+    values: sync::Mutex<Option<BTreeMap<Key, T>>>,
+}
+
+impl<K: Object, T: PartialEq + 'static> Digest<K, T> {
+    pub(crate) fn new(cluster: &Cluster, value_of: fn(K) -> T) -> Self {
+        let (stale, values) = Default::default();
+        Self { watch: cluster.watch(), value_of, stale, values }
+    }
+
+    /// Triggers when a value changes. The digest is current only while a controller has this source.
+    pub(crate) fn changes(&self) -> Source<K> {
+        let (value_of, stale) = (self.value_of, self.stale.clone());
+        Source::from(&self.watch).filter(move |change| {
+            let differs = change.differs(value_of);
+            if differs {
+                stale.lock().insert(change.key().clone());
+            }
+            differs
+        })
+    }
+
+    pub(crate) async fn current(&self) -> Result<MappedMutexGuard<'_, BTreeMap<Key, T>>> {
+        let mut guard = self.values.lock().await;
+        let stale = std::mem::take(&mut *self.stale.lock());
+        // Taken out meanwhile, so that after an error the next call starts afresh.
+        let values = match guard.take() {
+            Some(values) => self.refresh(values, stale).await?,
+            None => {
+                let all = self.watch.list().await?;
+                all.readable().map(|object| (Key::of(&object), (self.value_of)(object))).collect()
+            }
+        };
+        Ok(MutexGuard::map(guard, |slot| slot.insert(values)))
+    }
+
+    async fn refresh(
+        &self,
+        mut values: BTreeMap<Key, T>,
+        stale: BTreeSet<Key>,
+    ) -> Result<BTreeMap<Key, T>> {
+        for key in stale {
+            match self.watch.get(&key).await {
+                Ok(Some(object)) => values.insert(key, (self.value_of)(object)),
+                Err(error) if error.kind() != ErrorKind::Undecodable => return Err(error.into()),
+                _ => values.remove(&key),
+            };
+        }
+        Ok(values)
+    }
+}
+
+/// Turns a burst of changes into a few passes, and so a few writes.
+#[derive(Default)]
+pub(crate) struct Pace(Mutex<Option<Instant>>);
+
+impl Pace {
+    const GAP: Duration = Duration::from_millis(250);
+
+    /// What to return instead of running a pass, if the last one has only just begun.
+    pub(crate) fn too_soon(&self) -> Option<Action> {
+        let (mut next, now) = (self.0.lock(), Instant::now());
+        if let Some(next) = next.filter(|next| *next > now) {
+            return Some(Action::requeue(next - now));
+        }
+        *next = Some(now + Self::GAP);
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pass_that_comes_too_soon_is_put_off_until_the_gap_ends() {
+        let pace = Pace::default();
+        assert_eq!(pace.too_soon(), None);
+        tokio::time::advance(Duration::from_millis(100)).await;
+        assert_eq!(pace.too_soon(), Some(Action::requeue(Duration::from_millis(150))));
+        tokio::time::advance(Duration::from_millis(150)).await;
+        assert_eq!(pace.too_soon(), None);
+    }
+}

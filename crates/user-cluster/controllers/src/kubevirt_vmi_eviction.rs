@@ -1,0 +1,52 @@
+//! Deletes the Machine of a virtual machine that must leave its host and cannot be
+//! live-migrated, so that machine-controller drains and replaces the Node.
+
+use anyhow::Result;
+use kube::ResourceExt;
+use kube_manager::{Action, Cluster, Context, Controller, ErrorKind, Manager, Pause};
+use kube_manager_user_cluster_api::{kubevirt::VirtualMachineInstance, machines::Machine};
+
+/// Settings of the controller.
+#[derive(Clone, Debug)]
+pub struct Options {
+    infra_namespace: String,
+    pause: Option<Pause>,
+}
+
+impl Options {
+    /// For the virtual machines in this namespace of the infrastructure cluster.
+    pub fn new(infra_namespace: impl Into<String>) -> Self {
+        Self { infra_namespace: infra_namespace.into(), pause: None }
+    }
+
+    /// Writes nothing while the pause holds.
+    #[must_use]
+    pub fn paused_by(mut self, pause: &Pause) -> Self {
+        self.pause = Some(pause.clone());
+        self
+    }
+}
+
+/// Mounts the controller.
+pub fn add(manager: Manager, user: &Cluster, infra: &Cluster, options: Options) -> Manager {
+    let instances = infra.in_namespace(&options.infra_namespace);
+    let controller = Controller::<VirtualMachineInstance>::new(&instances)
+        .named("kkp-kubevirt-vmi-eviction")
+        .paused_by(options.pause.as_ref())
+        // Live, since nothing would wake it if a cache had not seen the Machine yet.
+        .with_state(user.in_namespace("kube-system").live());
+    manager.uses(user).add(controller.run(reconcile))
+}
+
+async fn reconcile(instance: VirtualMachineInstance, cx: Context<Cluster>) -> Result<Action> {
+    if instance.awaits_external_eviction() {
+        let (name, mut machine) = (instance.name_any(), Machine::default());
+        machine.metadata.name = Some(name.clone());
+        match cx.state().delete(&machine).await {
+            Ok(true) => tracing::info!(machine = name, "deleted the Machine of an evicted VM"),
+            Err(error) if error.kind() != ErrorKind::MissingKind => return Err(error.into()),
+            _ => {}
+        }
+    }
+    Ok(Action::await_change())
+}

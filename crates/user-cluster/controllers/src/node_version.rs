@@ -1,0 +1,80 @@
+//! Writes the lowest kubelet version to the Cluster's `status.versions.oldestNodeVersion`.
+
+use anyhow::Result;
+use kube_manager::{Action, Cluster, Context, Controller, Manager};
+use semver::Version;
+
+use crate::{
+    digest::{Digest, Pace},
+    nodes::Node,
+    seed_cluster::SeedCluster,
+};
+
+/// Settings of the controller.
+#[derive(Clone, Debug)]
+pub struct Options {
+    cluster_name: String,
+}
+
+impl Options {
+    /// For the seed's Cluster of this name.
+    pub fn new(cluster_name: impl Into<String>) -> Self {
+        Self { cluster_name: cluster_name.into() }
+    }
+}
+
+/// Mounts the controller.
+pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -> Manager {
+    let state = State {
+        versions: Digest::new(user, |node: Node| parse(&node.status.node_info.kubelet_version)),
+        cluster: SeedCluster::new(seed, &options.cluster_name),
+        pace: Pace::default(),
+    };
+    let controller = Controller::single("kkp-node-version-controller", user)
+        .rerun_on(state.versions.changes())
+        .rerun_on(state.cluster.changes_of(|cluster| cluster.status.versions))
+        .with_state(state);
+    manager.add(controller.run(reconcile))
+}
+
+struct State {
+    versions: Digest<Node, Option<Version>>,
+    cluster: SeedCluster,
+    pace: Pace,
+}
+
+async fn reconcile(cx: Context<State>) -> Result<Action> {
+    let State { versions, cluster, pace } = cx.state();
+    if let Some(later) = pace.too_soon() {
+        return Ok(later);
+    }
+    let oldest = versions.current().await?.values().flatten().min().map(Version::to_string);
+    let written = cluster.edit_status(|status| {
+        if oldest.is_some() || status.versions.is_some() {
+            status.versions.get_or_insert_default().oldest_node_version.clone_from(&oldest);
+        }
+    });
+    written.await.map(|()| Action::await_change())
+}
+
+fn parse(kubelet_version: &str) -> Option<Version> {
+    kubelet_version.strip_prefix('v').unwrap_or(kubelet_version).parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_ordered_by_precedence_and_junk_is_skipped() {
+        for (kubelets, oldest) in [
+            (&["v1.25.11", "v1.25.3", "junk", ""][..], Some("1.25.3")),
+            (&["1.26.0", "v1.26.0-rc.1"], Some("1.26.0-rc.1")),
+            (&["v1.27.1", "v1.26.4+k3s1"], Some("1.26.4+k3s1")),
+            (&["junk"], None),
+        ] {
+            let found = kubelets.iter().copied().filter_map(parse).min();
+            assert_eq!(found.map(|it| it.to_string()).as_deref(), oldest);
+        }
+    }
+}

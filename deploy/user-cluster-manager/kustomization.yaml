@@ -1,0 +1,10 @@
+# The seed's part, for the tenant "demo". The manager installs the user cluster's CRDs itself.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - seed-rbac.yaml
+  - deployment.yaml
+images:
+  - name: user-cluster-manager
+    newName: registry.example.com/user-cluster-manager
+    newTag: 0.1.0
