@@ -1,6 +1,9 @@
 //! The groups on cached Pods: idle, cache, churn and large.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
+use kube_manager_testkit::eventually;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -110,15 +113,20 @@ async fn relist(
 ) -> Result<()> {
     operators.iter().try_for_each(|operator| operator.signal(Signal::STOP))?;
     server.restart().await?;
-    let echo = fleet.echo(server).await?;
+    fleet.update_one(server).await?;
     for operator in operators {
         let before = server.requests().await?.pod_lists;
         operator.signal(Signal::CONT)?;
-        operator.expect(&echo).await?;
+        let listing = eventually("a list", async || {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+            ensure!(server.requests().await?.pod_lists > before, "the server has counted none");
+            Ok(())
+        });
+        listing.await.map_err(|error| operator.failure(&format!("did not relist: {error:#}")))?;
+        // Newer than the list, so it comes by the watch that follows. One within the list would
+        // not do: kube-runtime reconciles what it relists before its store shows the new state.
+        operator.expect(&fleet.echo(server).await?).await?;
         operator.cpu_when_quiet().await?;
-        if server.requests().await?.pod_lists == before {
-            return Err(operator.failure("resumed its watch without a relist"));
-        }
         bench.record(CACHE_PEAK_RSS, operator.contender, operator.peak_rss()?);
     }
     Ok(())
@@ -203,6 +211,15 @@ impl Fleet {
         let patch = annotation("bench.example.com/revision", self.revision);
         in_parallel(self.paths.iter().map(|path| patch_as_kubelet(server, path, patch.clone())))
             .await
+    }
+
+    /// Gives one Pod a revision that it has not had, which [`read`](Self::read) then expects.
+    async fn update_one(&mut self, server: &Server) -> Result<()> {
+        let ahead = self.echoes + 1;
+        self.revision_sum = self.revision * self.paths.len() + ahead;
+        let path = self.paths.first().context("there are no Pods")?;
+        let patch = annotation("bench.example.com/revision", self.revision + ahead);
+        patch_as_kubelet(server, path, patch).await
     }
 
     /// Changes one Pod, and returns the line that says an operator has got that far.
