@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::Input;
 
-/// The documents that are not empty. An error gives a position and no text, which may be secret.
+/// The documents that are not empty. An error quotes no line, since that may hold a secret.
 pub(crate) fn documents(text: &str) -> Result<Vec<Value>> {
     let options = serde_saphyr::options! {
         // A label value `on` or a property named `y` is text.

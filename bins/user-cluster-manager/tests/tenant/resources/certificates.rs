@@ -6,12 +6,14 @@ use rcgen::{CertificateParams, DnType, Issuer, KeyPair};
 use serde_json::{Value, json};
 use x509_parser::{pem::parse_x509_pem, public_key::PublicKey};
 
-use super::{EVERYTHING, entry, on_seed};
+use super::{GATEWAY, entry, on_seed};
 use crate::{
     objects::Objects,
-    tenant::{Tenant, authority, fresh_scenario},
+    tenant::{Tenant, authority, scenario},
 };
 
+/// The namespace that they leave behind is one that no other scenario on this cluster uses.
+const FLAGS: &[&str] = &["-user-cluster-logging", GATEWAY, "-cloud-provider-name=openstack"];
 const DAY: u64 = 24 * 60 * 60;
 
 struct Issued {
@@ -88,7 +90,7 @@ async fn age(tenant: &Tenant, days: u64) -> Result<String> {
 
 #[test]
 fn certificates_verify_and_are_kept_until_they_age_break_or_lose_their_authority() -> Result<()> {
-    fresh_scenario(async |tenant| {
+    scenario(async |tenant| {
         let (seed, user) = (&tenant.seed, &tenant.user);
         let all = async || {
             tokio::try_join!(
@@ -97,7 +99,7 @@ fn certificates_verify_and_are_kept_until_they_age_break_or_lose_their_authority
                 LOGGING.until_new(tenant)
             )
         };
-        let manager = tenant.start_ready(EVERYTHING).await?;
+        let manager = tenant.start_ready(FLAGS).await?;
         let first = all().await?;
         let metrics = user.read::<Secret>(METRICS.secret).await?;
         assert!(entry(&metrics, "serving.key").starts_with("-----BEGIN RSA PRIVATE KEY-----"));
@@ -105,7 +107,7 @@ fn certificates_verify_and_are_kept_until_they_age_break_or_lose_their_authority
         assert_eq!(entry(&metrics, "tls.crt"), entry(&metrics, "serving.crt"));
 
         manager.stop().await?;
-        let manager = tenant.start_ready(EVERYTHING).await?;
+        let manager = tenant.start_ready(FLAGS).await?;
         assert_eq!(all().await?, first);
 
         let still_good = age(tenant, 31).await?;

@@ -70,7 +70,8 @@ async fn until_all(tenant: &Tenant, objects: &[Object], exist: bool) -> Result<(
             Some(namespace) => Api::namespaced_with(client, namespace, &resource),
             None => Api::all_with(client, &resource),
         };
-        let settled = eventually(&format!("{object} to come or go"), async || {
+        let what = format!("{object} to come or go");
+        let settled = eventually(&what, async || {
             let live = api.get_opt(object.key().name()).await?;
             let exists = live.is_some_and(|live| live.metadata.deletion_timestamp.is_none());
             ensure!(exists == exist, "it exists: {exists}");
