@@ -92,7 +92,8 @@ impl Database<'_> {
 
     /// Waits for an event whose message holds `text`.
     pub(crate) async fn told(&self, reason: &str, text: &str) -> Result<()> {
-        let event = eventually(&format!("{reason}: {text}"), async || {
+        let what = format!("{reason}: {text}");
+        let event = eventually(&what, async || {
             let events = self.events().await?;
             let mut about =
                 events.iter().filter(|it| it["message"].as_str().unwrap().contains(text));

@@ -87,7 +87,7 @@ fn nothing_is_written_without_the_second_lease_and_losing_it_ends_the_process() 
         leases[0].until(|lease| lease["spec"]["renewTime"] != taken["spec"]["renewTime"]).await?;
         mark.assert_no_writes().await?;
 
-        leases[1].delete().await?;
+        leases[1].patch(json!({"spec": {"holderIdentity": ""}})).await?;
         db.port().await?;
         leases[1].patch(theirs).await?;
         assert_eq!(manager.wait_exit().await?.code(), Some(1));

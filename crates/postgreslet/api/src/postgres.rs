@@ -1,5 +1,7 @@
 //! The `Postgres` kind. Its schema requires nothing, so an absent text reads as empty.
 
+#![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
+
 use std::collections::BTreeMap;
 
 use kube::CustomResource;

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use kube::{api::DynamicObject, core::Selector};
+use kube::{
+    api::DynamicObject,
+    core::{Expression, Selector},
+};
 use kube_manager::{Cluster, Key, Manager, Task};
 use kube_manager_postgreslet_api::keys;
 use serde_json::{Value, json};
@@ -29,7 +32,11 @@ pub fn add(manager: Manager, service: &Cluster, options: &Options) -> Result<Man
             etcd.objects(manifests::ETCD.load()?).context(format!("cannot use {path}"))?;
         Task::leader("etcd", async move |_| install(&home, objects).await)
     } else {
-        let labels: Selector = etcd.labels().into_iter().collect();
+        let labels = etcd
+            .labels()
+            .into_iter()
+            .map(|(key, value)| Expression::Equal(key.into(), value.into()));
+        let labels: Selector = labels.collect();
         Task::leader("etcd", async move |_| {
             uninstall(&home, labels).await;
             Ok(())
