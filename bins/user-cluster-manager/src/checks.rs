@@ -53,8 +53,13 @@ pub(crate) fn check(it: &Settings) -> Result<()> {
 }
 
 fn is_url(text: &str) -> bool {
-    text.parse::<http::Uri>()
-        .is_ok_and(|url| url.scheme().is_some() && url.host().is_some_and(|host| !host.is_empty()))
+    let Ok(url) = text.parse::<http::Uri>() else { return false };
+    let (Some("http" | "https"), Some(authority)) = (url.scheme_str(), url.authority()) else {
+        return false;
+    };
+    // `Uri` takes a malformed port for none.
+    let host = authority.host();
+    !host.is_empty() && (authority.port().is_some() || authority.as_str().ends_with(host))
 }
 
 fn is_version(text: &str) -> bool {
@@ -113,6 +118,16 @@ mod tests {
             (pem.repeat(4000).as_bytes(), "is larger than 1 MiB"),
         ] {
             assert!(read(content).unwrap_err().to_string().ends_with(fault), "{fault}");
+        }
+    }
+
+    #[test]
+    fn a_url_needs_a_scheme_a_host_and_a_port_that_is_a_number() {
+        for url in ["https://a.example", "https://a.example:6443/", "http://[::1]:80"] {
+            assert!(is_url(url), "{url}");
+        }
+        for url in ["a.example:6443", "://a", "https://:1", "https://a:x", "https://a:70000", "/"] {
+            assert!(!is_url(url), "{url}");
         }
     }
 

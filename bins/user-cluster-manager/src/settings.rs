@@ -13,7 +13,7 @@ use tracing::Level;
 /// Furnishes and looks after one tenant cluster (the user cluster), from the cluster that
 /// hosts its control plane (the seed).
 #[derive(clap::Parser)]
-#[command(name = "user-cluster-manager")]
+#[command(name = "user-cluster-manager", mut_args = hide_empty_default)]
 pub(crate) struct Settings {
     /// The user cluster's kubeconfig; else KUBECONFIG, the Pod's account, then ~/.kube/config
     #[arg(long, default_value = "", value_name = "FILE")]
@@ -175,6 +175,11 @@ impl FromStr for OptionalIp {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose().map(Self)
     }
+}
+
+fn hide_empty_default(flag: clap::Arg) -> clap::Arg {
+    let is_empty = flag.get_default_values().iter().all(|value| value.is_empty());
+    if is_empty && flag.get_action().takes_values() { flag.hide_default_value(true) } else { flag }
 }
 
 /// Drops what an editor or a shell leaves around a value.

@@ -1,6 +1,6 @@
 //! What happens before the first request.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use kube_manager_testkit::Process;
 use serde_json::Value;
 
@@ -11,7 +11,9 @@ fn a_bad_flag_names_itself_and_nothing_is_sent() -> Result<()> {
     scenario(async |tenant| {
         let (on_seed, on_user) = (tenant.seed.audit(), tenant.user.audit());
         let no_pem = format!("-ca-bundle={}", deploy_dir().join("user-rbac.yaml").display());
-        let no_crds = format!("-crd-dir={}", deploy_dir().display());
+        let broken = tempfile::tempdir()?;
+        std::fs::write(broken.path().join("crd.yaml"), "kind: [")?;
+        let no_crds = format!("-crd-dir={}", broken.path().display());
         // The last flag is the one at fault.
         for (flags, code) in [
             (&["-kubeconfig=/nowhere"][..], 1),
@@ -53,7 +55,8 @@ fn a_bad_flag_names_itself_and_nothing_is_sent() -> Result<()> {
             (&["-no-such-flag=1"], 2),
         ] {
             let manager = Process::spawn(tenant.command().args(flags))?;
-            let (status, log) = (manager.wait_exit().await?, manager.log());
+            let status = manager.wait_exit().await.with_context(|| format!("{flags:?}"))?;
+            let log = manager.log();
             let (flag, _) = flags[flags.len() - 1].split_once('=').unwrap();
             assert_eq!(status.code(), Some(code), "{flags:?}: {log}");
             assert!(log.contains(flag), "{flags:?}: {log}");
@@ -90,7 +93,7 @@ fn the_manual_names_every_flag_of_the_help() -> Result<()> {
     let help = String::from_utf8(output.stdout)?;
     let manual = std::fs::read_to_string(deploy_dir().join("../../docs/user-cluster-manager.md"))?;
     let firsts =
-        help.lines().filter_map(|line| line.split([' ', ',', '=']).find(|it| !it.is_empty()));
+        help.lines().filter_map(|line| line.split([' ', ',', '[']).find(|it| !it.is_empty()));
     let flags: Vec<_> = firsts.filter(|word| word.starts_with('-') && *word != "-h").collect();
 
     assert!(output.status.success() && flags.len() > 40, "{help}");

@@ -14,8 +14,9 @@ use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use k8s_openapi::api::{
     coordination::v1::Lease,
-    core::v1::{ConfigMap, Event, Node, Secret},
+    core::v1::{ConfigMap, Event, Namespace, Node, Secret},
 };
+use kube::ResourceExt;
 use kube_manager_testkit::{
     ControlPlane, Identity, Process, Signal, eventually, free_port, http_get,
 };
@@ -188,6 +189,15 @@ impl Tenant {
         user.purge::<Node>("").await?;
         user.purge::<ApplicationInstallation>("").await?;
         user.purge::<Event>("").await?;
+        // No controller finishes them here, and the manager may need one of the names again.
+        let namespaces = user.api::<Namespace>("");
+        for mut namespace in user.all::<Namespace>("").await? {
+            if namespace.metadata.deletion_timestamp.is_some() {
+                namespace.data["spec"]["finalizers"] = json!([]);
+                let (name, options) = (namespace.name_any(), Default::default());
+                namespaces.replace_subresource("finalize", &name, &options, &namespace).await?;
+            }
+        }
         if user.read::<Lease>(LEASE).await?.is_object() {
             user.delete::<Lease>(LEASE).await?;
         }

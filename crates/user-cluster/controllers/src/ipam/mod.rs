@@ -129,7 +129,8 @@ impl Pool {
     async fn lowest_free(&self, machine: &Key) -> Result<(&Network, IpAddr)> {
         let (start, promised) = {
             let mut ledger = self.ledger.lock();
-            if std::mem::take(&mut ledger.reopened) {
+            let is_retry = ledger.in_doubt.iter().any(|(_, key)| key == machine);
+            if std::mem::take(&mut ledger.reopened) || is_retry {
                 ledger.resume_at = Position::default();
             }
             let to_others = ledger.in_doubt.iter().filter(|(_, key)| key != machine);
