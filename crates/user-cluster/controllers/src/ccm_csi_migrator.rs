@@ -61,17 +61,16 @@ struct State {
 }
 
 async fn reconcile(cx: Context<State>) -> Result<Action> {
-    let State { migrated, cluster, pace } = cx.state();
-    if let Some(later) = pace.too_soon() {
-        return Ok(later);
-    }
-    let Some(object) = cluster.get().await? else { return Ok(Action::await_change()) };
+    cx.state().pace.run(report(cx.state())).await
+}
+
+async fn report(State { migrated, cluster, .. }: &State) -> Result<()> {
     let done = migrated.current().await?.values().all(|migrated| *migrated);
+    let Some(object) = cluster.get().await? else { return Ok(()) };
     let written = cluster.edit_status(|status| {
         assess(status.conditions.entry(CONDITION.into()).or_default(), done, Timestamp::now());
     });
-    written.await.or_warn(cluster.seed(), &object, "CCMCSIMigrationFailed")?;
-    Ok(Action::await_change())
+    written.await.or_warn(cluster.seed(), &object, "CCMCSIMigrationFailed")
 }
 
 fn is_migrated(machine: Machine) -> bool {

@@ -77,28 +77,35 @@ pub(crate) struct Pace(Mutex<Option<Instant>>);
 impl Pace {
     const GAP: Duration = Duration::from_millis(250);
 
-    /// What to return instead of running a pass, if the last one has only just begun.
-    pub(crate) fn too_soon(&self) -> Option<Action> {
-        let (mut next, now) = (self.0.lock(), Instant::now());
+    /// Runs `pass`, or puts it off if a good one has only just ended. A failed one sets no gap,
+    /// since putting off its retry would count as a success and clear the back-off.
+    pub(crate) async fn run(&self, pass: impl Future<Output = Result<()>>) -> Result<Action> {
+        let (next, now) = (*self.0.lock(), Instant::now());
         if let Some(next) = next.filter(|next| *next > now) {
-            return Some(Action::requeue(next - now));
+            return Ok(Action::requeue(next - now));
         }
-        *next = Some(now + Self::GAP);
-        None
+        pass.await?;
+        *self.0.lock() = Some(Instant::now() + Self::GAP);
+        Ok(Action::await_change())
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use anyhow::bail;
+
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_pass_that_comes_too_soon_is_put_off_until_the_gap_ends() {
-        let pace = Pace::default();
-        assert_eq!(pace.too_soon(), None);
-        tokio::time::advance(Duration::from_millis(100)).await;
-        assert_eq!(pace.too_soon(), Some(Action::requeue(Duration::from_millis(150))));
-        tokio::time::advance(Duration::from_millis(150)).await;
-        assert_eq!(pace.too_soon(), None);
+    async fn a_pass_waits_for_the_gap_after_a_good_one_but_not_after_a_failure() {
+        let (pace, ms) = (Pace::default(), Duration::from_millis);
+        let fail = async || pace.run(async { bail!("refused") }).await;
+        assert!(fail().await.is_err() && fail().await.is_err());
+
+        assert_eq!(pace.run(async { Ok(()) }).await.unwrap(), Action::await_change());
+        tokio::time::advance(ms(100)).await;
+        assert_eq!(fail().await.unwrap(), Action::requeue(ms(150)));
+        tokio::time::advance(ms(150)).await;
+        assert!(fail().await.is_err());
     }
 }

@@ -44,17 +44,17 @@ struct State {
 }
 
 async fn reconcile(cx: Context<State>) -> Result<Action> {
-    let State { versions, cluster, pace } = cx.state();
-    if let Some(later) = pace.too_soon() {
-        return Ok(later);
-    }
+    cx.state().pace.run(report(cx.state())).await
+}
+
+async fn report(State { versions, cluster, .. }: &State) -> Result<()> {
     let oldest = versions.current().await?.values().flatten().min().map(Version::to_string);
     let written = cluster.edit_status(|status| {
         if oldest.is_some() || status.versions.is_some() {
             status.versions.get_or_insert_default().oldest_node_version.clone_from(&oldest);
         }
     });
-    written.await.map(|()| Action::await_change())
+    written.await
 }
 
 fn parse(kubelet_version: &str) -> Option<Version> {

@@ -77,15 +77,15 @@ impl Share {
 }
 
 async fn reconcile(cx: Context<State>) -> Result<Action> {
-    let state = cx.state();
-    if let Some(later) = state.pace.too_soon() {
-        return Ok(later);
-    }
+    cx.state().pace.run(report(cx.state())).await
+}
+
+async fn report(state: &State) -> Result<()> {
     let total = state.total().await?;
     let written = state.cluster.edit_status(|status| {
         total.write_to(status.resource_usage.get_or_insert_default());
     });
-    written.await.map(|()| Action::await_change())
+    written.await
 }
 
 impl State {
