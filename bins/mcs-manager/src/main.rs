@@ -6,13 +6,11 @@ mod settings;
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result};
 use kube_manager::{Cluster, Lease, Manager, Metrics, flags::Syntax};
 use kube_manager_mcs_controllers::{
     internal_member_cluster::{self, Version},
     multi_cluster_service,
 };
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{clusters::Clusters, settings::Settings};
 
@@ -25,25 +23,12 @@ const GRACE_PERIOD: Duration = Duration::from_secs(8);
 async fn main() -> ExitCode {
     let settings = Syntax::Go.parse::<Settings>();
     settings.klog.logging().init();
-    match run(&settings).await {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            tracing::error!("{error:#}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-async fn run(settings: &Settings) -> Result<()> {
-    let clusters = tokio::select! {
-        biased;
-        stopped = stop_signal() => return stopped,
-        clusters = Clusters::connect(settings) => clusters?,
-    };
-    let metrics = Metrics::default();
-    let halves = [hub_half(settings, &clusters), member_half(settings, &clusters.member)];
-    Manager::run_all(halves.map(|half| half.with_metrics(&metrics).grace_period(GRACE_PERIOD)))
-        .await
+    Manager::launch(async {
+        let (clusters, metrics) = (Clusters::connect(&settings).await?, Metrics::default());
+        let halves = [hub_half(&settings, &clusters), member_half(&settings, &clusters.member)];
+        Ok(halves.map(|half| half.with_metrics(&metrics).grace_period(GRACE_PERIOD)))
+    })
+    .await
 }
 
 /// Reports joining, heartbeats and leaving. Its Lease is in the member too.
@@ -80,14 +65,4 @@ fn member_half(settings: &Settings, member: &Cluster) -> Manager {
 fn lease(settings: &Settings, member: &Cluster, name: &str) -> Option<Lease> {
     let namespace = &settings.leader_election_namespace;
     settings.leader_elect.then(|| Lease::new(member, name).in_namespace(namespace))
-}
-
-/// Ends on SIGINT or SIGTERM. Once the managers run, they see to signals.
-async fn stop_signal() -> Result<()> {
-    let mut interrupt = signal(SignalKind::interrupt()).context("cannot handle SIGINT")?;
-    let mut terminate = signal(SignalKind::terminate()).context("cannot handle SIGTERM")?;
-    tokio::select! {
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-    }
 }

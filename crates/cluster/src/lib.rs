@@ -21,6 +21,7 @@
 //!
 //! [kube-manager]: https://docs.rs/kube-manager
 
+mod amount;
 mod cache;
 mod change;
 mod cluster;
@@ -48,6 +49,7 @@ mod watch;
 mod write;
 
 pub use self::{
+    amount::Amount,
     change::Change,
     cluster::Cluster,
     conditions::Assessment,

@@ -31,6 +31,7 @@
 //!                           └─ calls your reconciler, which reads and writes ──▶ Cluster
 //! ```
 
+mod claims;
 mod controller;
 mod crds;
 mod diagnostics;
@@ -51,8 +52,8 @@ mod webhook;
 pub use kube;
 #[doc(inline)]
 pub use kube_manager_cluster::{
-    Assessment, Change, Cluster, ClusterConfig, Effect, Error, ErrorKind, Event, Index, Key, Kind,
-    List, Object, Owned, Pool, PoolBuilder, Verdict, Watch, Written, names,
+    Amount, Assessment, Change, Cluster, ClusterConfig, Effect, Error, ErrorKind, Event, Index,
+    Key, Kind, List, Object, Owned, Pool, PoolBuilder, Verdict, Watch, Written, names,
 };
 #[doc(inline)]
 pub use kube_manager_flags as flags;
@@ -60,7 +61,8 @@ pub use kube_manager_flags as flags;
 #[cfg(feature = "otlp")]
 pub use self::diagnostics::traces::Traces;
 pub use self::{
-    controller::{Action, Context, Controller, Gone, Source, terminal},
+    claims::{Claim, Claims},
+    controller::{Action, Context, Controller, Gone, Pause, Single, Source, terminal},
     crds::install_crds,
     diagnostics::Diagnostics,
     election::Lease,

@@ -1,4 +1,4 @@
-use std::{fmt, time::Duration};
+use std::{fmt, process::ExitCode, time::Duration};
 
 use anyhow::{Result, bail};
 use kube_manager_cluster::{Cluster, Pool};
@@ -65,7 +65,10 @@ impl Manager {
 
     /// Adds a [controller](crate::Controller::run) or another task.
     #[expect(clippy::should_implement_trait, reason = "it is no sum")]
-    pub fn add(mut self, task: Task) -> Self {
+    pub fn add(mut self, mut task: Task) -> Self {
+        if let Some((name, check)) = task.readiness.take() {
+            self = self.readiness_check(&name, check);
+        }
         self.tasks.push(task);
         self
     }
@@ -159,17 +162,57 @@ impl Manager {
 
     /// [Runs](Self::run) several managers, and stops them all when one fails.
     pub async fn run_all(managers: impl IntoIterator<Item = Self>) -> Result<()> {
-        let (mut signals, stop) = (Signals::listen()?, CancellationToken::new());
-        let impatient = async {
-            let signal = signals.next().await;
-            tracing::info!("stopping on {signal}");
-            stop.cancel();
-            signals.next().await
+        until_signalled(managers.into_iter().collect(), Signals::listen()?).await
+    }
+
+    /// The rest of a `main`: awaits `set_up`, [runs](Self::run_all) the managers that it
+    /// gives, and logs an error. A signal during the set-up ends it with success.
+    ///
+    /// ```no_run
+    /// # use kube_manager::{Cluster, Lease, Manager};
+    /// #[tokio::main]
+    /// async fn main() -> std::process::ExitCode {
+    ///     Manager::launch(async {
+    ///         let home = Cluster::infer().await?;
+    ///         Ok([Manager::new("widgets").elect(Lease::new(&home, "widgets"))])
+    ///     })
+    ///     .await
+    /// }
+    /// ```
+    pub async fn launch<I>(set_up: impl Future<Output = Result<I>>) -> ExitCode
+    where
+        I: IntoIterator<Item = Self>,
+    {
+        let run = async {
+            let mut signals = Signals::listen()?;
+            let managers = tokio::select! {
+                biased;
+                _ = signals.next() => return Ok(()),
+                managers = set_up => managers?.into_iter().collect(),
+            };
+            until_signalled(managers, signals).await
         };
-        tokio::select! {
-            outcome = supervise(managers.into_iter().collect(), stop.cancelled()) => outcome,
-            signal = impatient => bail!("stopped at once by a second signal, {signal}"),
+        match run.await {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                tracing::error!("{error:#}");
+                ExitCode::FAILURE
+            }
         }
+    }
+}
+
+async fn until_signalled(managers: Vec<Manager>, mut signals: Signals) -> Result<()> {
+    let stop = CancellationToken::new();
+    let impatient = async {
+        let signal = signals.next().await;
+        tracing::info!("stopping on {signal}");
+        stop.cancel();
+        signals.next().await
+    };
+    tokio::select! {
+        outcome = supervise(managers, stop.cancelled()) => outcome,
+        signal = impatient => bail!("stopped at once by a second signal, {signal}"),
     }
 }
 

@@ -9,7 +9,7 @@ use kube_manager_cluster::{
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Leadership, Metrics, controller};
+use crate::{Leadership, Metrics, controller, health::Check};
 
 /// Work that a [`Manager`](crate::Manager) runs: a controller, or any async function.
 ///
@@ -35,6 +35,8 @@ pub struct Task {
     pub(crate) clusters: Vec<Cluster>,
     pub(crate) pools: Vec<Pool>,
     pub(crate) controller: Option<Arc<controller::Status>>,
+    /// A readiness check that the task satisfies, and its name.
+    pub(crate) readiness: Option<(String, Check)>,
     /// Bad wiring, which the manager reports when it starts.
     pub(crate) problem: Option<String>,
 }
@@ -80,6 +82,7 @@ impl Task {
             clusters: Vec::new(),
             pools: Vec::new(),
             controller: None,
+            readiness: None,
             problem: None,
         }
     }
@@ -135,6 +138,11 @@ impl TaskContext {
 
     /// Adds a task to the running manager. It is refused once the manager is stopping.
     pub fn add(&self, task: Task) -> Result<()> {
+        ensure!(
+            task.readiness.is_none(),
+            "cannot add {}: a running manager takes no new readiness check",
+            task.name
+        );
         let refusal = format!("cannot add {}: the manager is stopping", task.name);
         ensure!(!self.shared.stop.is_cancelled(), refusal);
         self.shared.added.send(task).map_err(|_| anyhow!(refusal))

@@ -1,3 +1,4 @@
+mod export;
 mod kubeconfig;
 
 use std::{fmt, path::Path, time::Duration};

@@ -1,6 +1,14 @@
 //! Runs a controller: subscribes to its sources, and hands due keys to workers.
 
-use std::{collections::HashMap, future::pending, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    future::pending,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use anyhow::Result;
 use futures::{
@@ -15,11 +23,12 @@ use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
     task::JoinSet,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    Pause,
     load::Reconcile,
     queue::{Queue, Trigger},
     source::{Feed, Origin},
@@ -27,13 +36,17 @@ use super::{
 };
 use crate::{Shard, Task};
 
+/// How long a controller waits before it asks again for a pause that it could not read.
+const UNREADABLE_PAUSE: Duration = Duration::from_secs(10);
+
 /// A controller's settings, with its types erased.
 pub(super) struct Driver {
     pub(super) name: String,
     pub(super) event_source: Option<String>,
     pub(super) shape: Shape,
-    /// The controller's own kind comes first.
+    /// The controller's own kind, if it has one, comes first.
     pub(super) feeds: Vec<Feed>,
+    pub(super) pauses: Vec<Pause>,
     pub(super) streams: Vec<BoxStream<'static, Key>>,
     pub(super) queue: Queue,
     pub(super) timeout: Option<Duration>,
@@ -46,6 +59,8 @@ pub(crate) struct Shape {
     pub(crate) kind: Kind,
     pub(super) namespace: Option<String>,
     pub(super) pooled: bool,
+    /// The only key of a controller that has no kind.
+    pub(super) single: Option<Key>,
 }
 
 /// The part of a controller that its sources, its workers and the diagnostics share.
@@ -56,6 +71,9 @@ pub(crate) struct Status {
     pub(crate) phase: Mutex<Phase>,
     /// Fires when a key may have become ready to take.
     pub(super) wake: Notify,
+    /// Fires when every key is to run.
+    rerun: Notify,
+    pause_changed: AtomicBool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +83,7 @@ pub(crate) enum Phase {
     /// For the watch of this kind to sync.
     Waiting(String),
     Running,
+    Paused,
     Stopping,
 }
 
@@ -84,9 +103,25 @@ impl Sink {
         }
     }
 
+    pub(super) fn add_all(&self, priority: i32, trigger: Trigger) {
+        match &self.status.shape.single {
+            Some(key) => self.add(key.clone(), priority, trigger),
+            // The driver replays its watch, once for a whole burst of changes.
+            None => self.status.rerun.notify_one(),
+        }
+    }
+
+    pub(super) fn pause_changed(&self) {
+        self.status.pause_changed.store(true, Ordering::Release);
+        self.status.wake.notify_one();
+    }
+
     /// One spelling for each object, or two could run at once. `None` if it is out of scope.
     fn canonical(&self, key: Key) -> Option<Key> {
-        let Shape { kind, namespace: limit, pooled } = &self.status.shape;
+        let Shape { kind, namespace: limit, pooled, single } = &self.status.shape;
+        if single.is_some() {
+            return single.clone();
+        }
         let namespace = match (key.namespace(), limit.as_deref()) {
             _ if !kind.is_namespaced() => None,
             (Some(theirs), Some(limit)) if theirs != limit => return None,
@@ -132,6 +167,7 @@ impl Driver {
             event_source: None,
             shape,
             feeds: Vec::new(),
+            pauses: Vec::new(),
             streams: Vec::new(),
             queue: Queue::default(),
             timeout: None,
@@ -146,8 +182,18 @@ impl Driver {
         problem: Option<String>,
         every_replica: bool,
     ) -> Task {
-        let Self { name, event_source, shape, feeds, streams, queue, timeout, resync, shard } =
-            self;
+        let Self {
+            name,
+            event_source,
+            shape,
+            feeds,
+            pauses,
+            streams,
+            queue,
+            timeout,
+            resync,
+            shard,
+        } = self;
         let problem = problem
             .or_else(|| feeds.iter().find_map(|feed| feed.problem.clone()))
             .or_else(|| (queue.workers == 0).then(|| "it has no workers".into()))
@@ -163,11 +209,17 @@ impl Driver {
                 Origin::Each(pool) => pools.push(pool.clone()),
             }
         }
-        let (phase, wake) = (Mutex::new(Phase::Standby), Notify::new());
-        let status =
-            Arc::new(Status { name: name.clone(), shape, queue: queue.into(), phase, wake });
+        let status = Arc::new(Status {
+            name: name.clone(),
+            shape,
+            queue: queue.into(),
+            phase: Mutex::new(Phase::Standby),
+            wake: Notify::new(),
+            rerun: Notify::new(),
+            pause_changed: AtomicBool::new(true),
+        });
         let running =
-            Running { status: status.clone(), feeds, pools: pools.clone(), resync, shard };
+            Running { status: status.clone(), feeds, pauses, pools: pools.clone(), resync, shard };
 
         let mut task = Task::new(name, !every_replica, move |task| async move {
             let instruments = Instruments::new(task.metrics(), &running.status.name);
@@ -186,6 +238,7 @@ impl Driver {
 struct Running {
     status: Arc<Status>,
     feeds: Vec<Feed>,
+    pauses: Vec<Pause>,
     /// If the controller's own kind is in a pool, that pool comes first.
     pools: Vec<kube_manager_cluster::Pool>,
     resync: Duration,
@@ -197,9 +250,11 @@ impl Running {
         let (worker, mut workers) = (Arc::new(worker), JoinSet::new());
         let fixed = self.subscribe(None, |origin| matches!(origin, Origin::One(_)))?;
         tracing::info!(controller = self.status.name, "starting");
+        self.run_single("start");
         tokio::select! {
             biased;
             () = worker.task.stopping() => {}
+            () = self.follow_reruns(&fixed, &worker.members) => {}
             () = self.dispatch(&fixed, &worker, &mut workers) => {}
             failed = self.follow_pools(&worker.members) => failed?,
             () = self.follow_streams(streams) => {}
@@ -234,6 +289,11 @@ impl Running {
         loop {
             while workers.try_join_next().is_some() {}
             self.wait_for_sync(fixed, worker.task.scope()).await;
+            if self.status.pause_changed.swap(false, Ordering::Acquire)
+                && self.wait_out_pause(fixed, worker.task.scope()).await
+            {
+                self.run_all(fixed, &worker.members, "resume");
+            }
             let (job, wake_at) = {
                 let mut queue = self.status.queue.lock();
                 (queue.take(Instant::now()), queue.next_wake())
@@ -259,6 +319,61 @@ impl Running {
             *self.status.phase.lock() = Phase::Waiting(last.kind());
             last.synced(scope).await;
             *self.status.phase.lock() = Phase::Running;
+        }
+    }
+
+    /// Ends when no pause holds, and tells whether one did.
+    async fn wait_out_pause(&self, subscriptions: &[Subscription], scope: &Scope) -> bool {
+        let (controller, mut paused) = (&self.status.name, false);
+        loop {
+            match Pause::any_holds(&self.pauses).await {
+                Ok(false) => break,
+                Ok(true) if paused => {}
+                Ok(true) => tracing::info!(controller, "paused"),
+                Err(error) => tracing::warn!(controller, "paused, as it cannot tell: {error:#}"),
+            }
+            paused = true;
+            *self.status.phase.lock() = Phase::Paused;
+            let changed = async {
+                while !self.status.pause_changed.swap(false, Ordering::Acquire) {
+                    self.status.wake.notified().await;
+                }
+            };
+            let _ = timeout(UNREADABLE_PAUSE, changed).await;
+            self.wait_for_sync(subscriptions, scope).await;
+        }
+        if paused {
+            tracing::info!(controller, "resumed");
+            *self.status.phase.lock() = Phase::Running;
+        }
+        paused
+    }
+
+    async fn follow_reruns(&self, fixed: &[Subscription], members: &Members) {
+        loop {
+            self.status.rerun.notified().await;
+            self.run_all(fixed, members, "rerun");
+        }
+    }
+
+    fn run_all(&self, fixed: &[Subscription], members: &Members, why: &str) {
+        if self.status.shape.single.is_some() {
+            self.run_single(why);
+        } else if self.status.shape.pooled {
+            let own = |(id, member): (&(usize, String), &Arc<Member>)| {
+                (id.0 == 0).then(|| member.clone())
+            };
+            let members: Vec<_> = members.lock().iter().filter_map(own).collect();
+            members.iter().filter_map(|it| it.subscriptions.first()).for_each(Subscription::replay);
+        } else if let Some(own) = fixed.first() {
+            own.replay();
+        }
+    }
+
+    fn run_single(&self, why: &str) {
+        if let Some(key) = &self.status.shape.single {
+            let sink = Sink { status: self.status.clone(), member: None };
+            sink.add(key.clone(), 0, Trigger { source: why.into(), object: None });
         }
     }
 
@@ -312,6 +427,7 @@ impl Running {
         }
         loop {
             sleep((self.resync / 1000).saturating_mul(fastrand::u32(900..=1100))).await;
+            self.run_single("resync");
             let members: Vec<_> = members.lock().values().cloned().collect();
             let pooled = members.iter().flat_map(|member| &member.subscriptions);
             fixed.iter().chain(pooled).for_each(Subscription::replay);

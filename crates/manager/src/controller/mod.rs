@@ -4,7 +4,9 @@ mod action;
 mod context;
 mod driver;
 mod load;
+mod pause;
 pub(crate) mod queue;
+mod single;
 mod source;
 mod turns;
 mod worker;
@@ -12,11 +14,13 @@ mod worker;
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures::{FutureExt, Stream, StreamExt, future::BoxFuture};
-use kube_manager_cluster::{Change, Key, Kind, Object, internal};
+use kube_manager_cluster::{Change, Cluster, Key, Kind, Object, internal};
 
 pub use self::{
     action::{Action, Gone, terminal},
     context::Context,
+    pause::Pause,
+    single::Single,
     source::Source,
 };
 use self::{
@@ -54,13 +58,19 @@ type Handler<A, S> =
 /// ```
 #[must_use]
 pub struct Controller<K, S = ()> {
-    primary: Source<K>,
+    primary: Primary<K>,
     driver: Driver,
     state: S,
     gone: Option<Box<Handler<Gone, S>>>,
     /// Bad wiring, which the manager reports when it starts.
     problem: Option<String>,
     every_replica: bool,
+}
+
+/// What a controller's keys stand for.
+enum Primary<K> {
+    Objects(Source<K>),
+    Single { cluster: Cluster, readiness_check: Option<String> },
 }
 
 impl<K: Object> Controller<K> {
@@ -72,11 +82,14 @@ impl<K: Object> Controller<K> {
         let kind = internal::kind_of(&watch).unwrap_or_else(|_| Kind::new("", "Object", ""));
         let pooled = matches!(primary.origin, Origin::Each(_));
         let namespace = watch.cluster().namespace().filter(|_| !pooled).map(str::to_owned);
-        let mut driver = Driver::new(Shape { kind, namespace, pooled });
+        let mut driver = Driver::new(Shape { kind, namespace, pooled, single: None });
         driver.feeds.push(primary.clone().into_feed(true, |change| [change.key().clone()]));
+        let primary = Primary::Objects(primary);
         Self { primary, driver, state: (), gone: None, problem: None, every_replica: false }
     }
+}
 
+impl<K> Controller<K> {
     /// State that every reconcile can reach through [`Context::state`].
     pub fn with_state<S: Send + Sync + 'static>(self, state: S) -> Controller<K, S> {
         let Self { primary, driver, gone, every_replica, .. } = self;
@@ -85,7 +98,7 @@ impl<K: Object> Controller<K> {
     }
 }
 
-impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
+impl<K, S> Controller<K, S> {
     /// The name in logs, metrics and events, unique within a manager.
     /// The default is the kind in lower case.
     pub fn named(mut self, name: impl Into<String>) -> Self {
@@ -96,20 +109,6 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
     /// The source of the events that it records. The default is its name.
     pub fn event_source(mut self, component: impl Into<String>) -> Self {
         self.driver.event_source = Some(component.into());
-        self
-    }
-
-    /// Also runs an object when a `Child` that it controls changes.
-    pub fn owns<Child: Object>(mut self, source: impl Into<Source<Child>>) -> Self {
-        let kind = self.driver.shape.kind.clone();
-        self.driver.feeds.push(source.into().into_feed(true, move |change| {
-            let ours = internal::controllers(change).filter(|owner| {
-                let group = owner.api_version.rsplit_once('/').map_or("", |(group, _)| group);
-                owner.kind == kind.name() && group == kind.group()
-            });
-            let namespace = change.key().namespace().unwrap_or("");
-            ours.map(|owner| Key::new(namespace, &owner.name)).collect::<Vec<_>>()
-        }));
         self
     }
 
@@ -134,6 +133,21 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
         keys: impl Fn(&Change<'_, T>) -> Vec<Key> + Send + Sync + 'static,
     ) -> Self {
         self.driver.feeds.push(source.into().into_feed(false, keys));
+        self
+    }
+
+    /// Runs every key when any `T` changes. It suits settings that all objects depend on.
+    pub fn rerun_on<T: Object>(mut self, source: impl Into<Source<T>>) -> Self {
+        self.driver.feeds.push(source.into().into_rerun_feed());
+        self
+    }
+
+    /// Starts no reconcile while the pause holds; `None` changes nothing.
+    pub fn paused_by<'a>(mut self, pause: impl Into<Option<&'a Pause>>) -> Self {
+        if let Some(pause) = pause.into() {
+            self.driver.feeds.push(pause.feed());
+            self.driver.pauses.push(pause.clone());
+        }
         self
     }
 
@@ -174,16 +188,32 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
         self
     }
 
+    /// Runs on every replica, unfenced, rather than on the leader alone.
+    pub fn on_every_replica(mut self) -> Self {
+        self.every_replica = true;
+        self
+    }
+}
+
+impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
+    /// Also runs an object when a `Child` that it controls changes.
+    pub fn owns<Child: Object>(mut self, source: impl Into<Source<Child>>) -> Self {
+        let kind = self.driver.shape.kind.clone();
+        self.driver.feeds.push(source.into().into_feed(true, move |change| {
+            let ours = internal::controllers(change).filter(|owner| {
+                let group = owner.api_version.rsplit_once('/').map_or("", |(group, _)| group);
+                owner.kind == kind.name() && group == kind.group()
+            });
+            let namespace = change.key().namespace().unwrap_or("");
+            ours.map(|owner| Key::new(namespace, &owner.name)).collect::<Vec<_>>()
+        }));
+        self
+    }
+
     /// Narrows the controller's own and owned kinds to a shard, and gives each object
     /// that a reconcile writes with an owner reference to its object the shard's labels.
     pub fn shard(mut self, shard: &Shard) -> Self {
         self.driver.shard = Some(shard.clone());
-        self
-    }
-
-    /// Runs on every replica, unfenced, rather than on the leader alone.
-    pub fn on_every_replica(mut self) -> Self {
-        self.every_replica = true;
         self
     }
 
@@ -208,6 +238,7 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
         F: Future<Output = anyhow::Result<Action>> + Send + 'static,
     {
         let Self { primary, driver, state, gone, problem, every_replica } = self;
+        let Primary::Objects(primary) = primary else { unreachable!("Single is no Object") };
         let reconcile = Box::new(move |object, cx| reconcile(object, cx).boxed());
         let loader = Loader::new(primary, driver.shard.clone(), state, reconcile, gone);
         driver.into_task(Arc::new(loader), problem, every_replica)

@@ -89,20 +89,39 @@ impl<K: Object> Source<K> {
         sharded: bool,
         keys: impl Fn(&Change<'_, K>) -> I + Send + Sync + 'static,
     ) -> Feed {
-        let (origin, keys) = (self.origin.clone(), Arc::new(keys));
+        self.feed(sharded, move |change, sink, source, priority| {
+            let offset = if internal::is_replay(change) { REPLAY_PRIORITY } else { 0 };
+            for key in keys(change) {
+                let trigger =
+                    Trigger { source: source.clone(), object: Some(change.key().clone()) };
+                sink.add(key, priority.saturating_add(offset), trigger);
+            }
+        })
+    }
+
+    pub(super) fn into_rerun_feed(self) -> Feed {
+        self.feed(false, |change, sink, source, priority| {
+            let trigger = Trigger { source: source.clone(), object: Some(change.key().clone()) };
+            sink.add_all(priority, trigger);
+        })
+    }
+
+    /// `deliver` gets each change that passes the filters, with the kind's name and the priority.
+    pub(super) fn feed(
+        self,
+        sharded: bool,
+        deliver: impl Fn(&Change<'_, K>, &Sink, &Arc<str>, i32) + Send + Sync + 'static,
+    ) -> Feed {
+        let (origin, deliver) = (self.origin.clone(), Arc::new(deliver));
         let problem = internal::kind_of(&self.watch(None, None)).err().map(|e| e.to_string());
         let subscribe = move |member: Option<&Cluster>, shard: Option<&Selector>, sink: Sink| {
             let watch = self.watch(member, shard.filter(|_| sharded));
             let source: Arc<str> = internal::kind_of(&watch)?.name().into();
-            let (filters, keys, priority) = (self.filters.clone(), keys.clone(), self.priority);
+            let (filters, deliver, priority) =
+                (self.filters.clone(), deliver.clone(), self.priority);
             Subscription::new(&watch, move |change| {
                 if filters.iter().all(|filter| filter(change)) {
-                    let offset = if internal::is_replay(change) { REPLAY_PRIORITY } else { 0 };
-                    for key in keys(change) {
-                        let trigger =
-                            Trigger { source: source.clone(), object: Some(change.key().clone()) };
-                        sink.add(key, priority.saturating_add(offset), trigger);
-                    }
+                    deliver(change, &sink, &source, priority);
                 }
             })
         };

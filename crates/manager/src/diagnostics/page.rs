@@ -196,7 +196,7 @@ fn controllers(out: &mut String, report: &Report) {
         html!(out, "<tr><th scope=row>{} <span class=dim>{}</span><td>", it.name, it.kind);
         let tone = match it.state {
             "running" => "good",
-            "waiting" => "wait",
+            "waiting" | "paused" => "wait",
             _ => "idle",
         };
         pill(out, tone, it.state);

@@ -221,6 +221,7 @@ fn controller(status: &Status, selection: &Selection) -> Controller {
         Phase::Standby => ("standby", None),
         Phase::Waiting(kind) => ("waiting", Some(kind)),
         Phase::Running => ("running", None),
+        Phase::Paused => ("paused", None),
         Phase::Stopping => ("stopping", None),
     };
     let (queue, now) = (status.queue.lock(), Instant::now());

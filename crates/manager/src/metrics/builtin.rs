@@ -193,6 +193,11 @@ impl Samples {
             matches!(phase, Phase::Waiting(_)).into(),
         );
         add(
+            "kube_manager_controller_paused",
+            "1 while a pause holds the controller.",
+            (phase == Phase::Paused).into(),
+        );
+        add(
             "kube_manager_controller_failing_keys",
             "Keys whose last reconcile failed.",
             queue.failures().count() as f64,

@@ -6,9 +6,11 @@ mod election;
 mod fleets;
 mod isolation;
 mod lifecycle;
+mod pauses;
 #[cfg(feature = "pprof")]
 mod profiles;
 mod shards;
+mod singles;
 #[cfg(feature = "otlp")]
 mod traces;
 mod webhook_server;
