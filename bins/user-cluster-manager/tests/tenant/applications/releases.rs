@@ -1,0 +1,246 @@
+//! What becomes of a release.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    core::v1::{ConfigMap, Namespace, Secret},
+};
+use kube::ResourceExt;
+use kube_manager_testkit::{Signal, eventually};
+use kube_manager_user_cluster_api::seed::Cluster;
+use serde_json::{Value, json};
+
+use super::{Definition, Installation, packaged};
+use crate::{
+    objects::Objects,
+    tenant::{NAME, Tenant, scenario},
+};
+
+/// The status of each revision that Helm keeps, oldest first.
+async fn revisions(tenant: &Tenant, name: &str) -> Result<Vec<String>> {
+    let secrets = tenant.user.all::<Secret>(&format!("owner=helm,name=default-{name}")).await?;
+    Ok(secrets.iter().map(|secret| secret.labels()["status"].clone()).collect())
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn s19_only_a_change_makes_a_revision_and_values_are_never_carried_over() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        // The Go program, or a person, installed it earlier.
+        let by_hand = ["upgrade", "--install", "default-values", "hello", "--set=greeting=old"];
+        tenant.helm(&sources, "values", &[&by_hand[..], &["--create-namespace"]].concat()).await?;
+        let is_at = async |revision: u64, greeting: &str, edition: &str| {
+            let there = |it: &Value| it["status"]["helmRelease"]["version"] == revision;
+            tenant.user.until::<Installation>("default/values", there).await?;
+            assert_eq!(
+                tenant.hello("values").await?,
+                json!({"greeting": greeting, "edition": edition})
+            );
+            anyhow::Ok(())
+        };
+
+        tenant.install("values", packaged(&sources), json!({"values": {"greeting": "hi"}})).await?;
+        is_at(2, "hi", "first").await?;
+        tenant.respec("values", json!({"values": {"greeting": null}})).await?;
+        is_at(3, "hello", "first").await?;
+
+        let audit = tenant.user.audit();
+        tenant.touch("values", "1").await?;
+        tenant.until_checked(&audit, "values").await?;
+        tenant.assert_settles().await?;
+        audit.assert_no_writes(&tenant.on_user).await?;
+        manager.stop().await?;
+        let (audit, _manager) = (tenant.user.audit(), tenant.start_ready(&[]).await?);
+        tenant.until_checked(&audit, "values").await?;
+        tenant.assert_settles().await?;
+        let mut writes = audit.writes(&tenant.on_user).await?;
+        writes.retain(|it| !it.name.starts_with("user-cluster-controller-leader-lock."));
+        assert!(writes.is_empty(), "{writes:?}");
+
+        sources.publish("hello", "second").await?;
+        tenant.touch("values", "2").await?;
+        is_at(4, "hello", "second").await?;
+        tenant.helm(&sources, "values", &by_hand).await?;
+        tenant.touch("values", "3").await?;
+        is_at(6, "hello", "second").await?;
+        assert!(revisions(tenant, "values").await?.len() <= 2);
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn s21_an_atomic_installation_gives_up_after_six_attempts_until_it_is_edited() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, _manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        let (audit, atomic) =
+            (tenant.user.audit(), json!({"atomic": true, "wait": true, "timeout": "1m"}));
+        let spec = json!({"deployOptions": {"helm": atomic}, "values": {"broken": true}});
+        tenant.install("atomic", packaged(&sources), spec).await?;
+
+        let status = tenant.reports("atomic", "InstallationFailedRetriesExceeded").await?;
+        assert_eq!(status["failures"], 6);
+        assert!(
+            status["conditions"]["Ready"]["message"].to_string().contains("Not_A_Name"),
+            "{status}"
+        );
+        tenant.touch("atomic", "1").await?;
+        tenant.assert_settles().await?;
+        assert_eq!(tenant.reports("atomic", "InstallationFailedRetriesExceeded").await?, status);
+        let writes = audit.writes(&tenant.on_user).await?;
+        assert_eq!(writes.iter().filter(|it| it.code == Some(422)).count(), 6);
+
+        tenant.respec("atomic", json!({"values": {"broken": false}})).await?;
+        assert!(tenant.installed("atomic").await?["failures"].is_null());
+
+        tenant.respec("atomic", json!({"values": {"broken": true}})).await?;
+        let status = tenant.reports("atomic", "InstallationFailed").await?;
+        assert_eq!(status["helmRelease"]["info"]["status"], "deployed", "it was rolled back");
+        tenant.respec("atomic", json!({"deployOptions": {"helm": {"wait": false}}})).await?;
+        let status = tenant.reports("atomic", "InstallationFailed").await?;
+        assert_eq!(status["conditions"]["Ready"]["message"], "deploy option atomic needs wait");
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn s22_a_wait_holds_up_no_other_and_the_next_process_recovers_what_it_left() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        let wait = json!({"helm": {"wait": true, "timeout": "10m"}});
+        let waiting = json!({"deployOptions": wait, "values": {"workload": true}});
+        tenant.install("upgrading", packaged(&sources), json!({})).await?;
+        tenant.installed("upgrading").await?;
+        tenant.respec("upgrading", waiting.clone()).await?;
+        tenant.install("installing", packaged(&sources), waiting).await?;
+        for name in ["upgrading", "installing"] {
+            tenant.user.until::<Deployment>(&format!("{name}/hello"), Value::is_object).await?;
+            tenant.reports(name, "InstallationInProgress").await?;
+        }
+
+        tenant.install("meanwhile", packaged(&sources), json!({})).await?;
+        tenant.installed("meanwhile").await?;
+
+        // The second signal leaves no time for anything but killing the children.
+        manager.signal(Signal::Term)?;
+        manager.wait_for_log("stopping on SIGTERM").await?;
+        manager.signal(Signal::Term)?;
+        manager.wait_exit().await?;
+        // A Helm that lived on would ask for its Deployment every two seconds.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let audit = tenant.user.audit();
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        assert!(audit.requests(&tenant.on_user).await?.is_empty());
+        assert_eq!(revisions(tenant, "installing").await?, ["pending-install"]);
+        assert_eq!(revisions(tenant, "upgrading").await?, ["deployed", "pending-upgrade"]);
+
+        for name in ["upgrading", "installing"] {
+            tenant
+                .respec(name, json!({"values": {"workload": false, "greeting": "again"}}))
+                .await?;
+        }
+        let _manager = tenant.start_ready(&[]).await?;
+        for (name, revision) in [("upgrading", 4), ("installing", 1)] {
+            assert_eq!(tenant.installed(name).await?["helmRelease"]["version"], revision);
+            assert_eq!(tenant.hello(name).await?["greeting"], "again");
+            assert!(tenant.user.read::<Deployment>(&format!("{name}/hello")).await?.is_null());
+        }
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn s23_what_is_withdrawn_is_uninstalled_and_what_never_existed_stays() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, _manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        for name in ["no-version", "no-definition", "terminating", "mistyped"] {
+            tenant.install(name, packaged(&sources), json!({})).await?;
+        }
+        tenant.order("unheard-of", json!({})).await?;
+        for name in ["no-version", "no-definition", "terminating", "mistyped"] {
+            tenant.installed(name).await?;
+        }
+
+        tenant.respec("mistyped", json!({"applicationRef": {"version": "1.O"}})).await?;
+        tenant.seed.patch::<Definition>("no-version", json!({"spec": {"versions": []}})).await?;
+        tenant.seed.delete::<Definition>("no-definition").await?;
+        let held = json!({"metadata": {"finalizers": ["example.com/hold"]}});
+        tenant.seed.patch::<Definition>("terminating", held).await?;
+        tenant.seed.delete::<Definition>("terminating").await?;
+
+        for (name, reason) in [
+            ("no-version", "ApplicationVersionRemoved"),
+            ("no-definition", "ApplicationDefinitionRemoved"),
+            ("terminating", "ApplicationDefinitionDeleting"),
+        ] {
+            tenant.gone(name).await?;
+            tenant.user.event(name, reason).await?;
+            assert!(
+                tenant.hello(name).await?.is_null() && revisions(tenant, name).await?.is_empty()
+            );
+            assert_eq!(tenant.user.read::<Namespace>(name).await?["status"]["phase"], "Active");
+        }
+        for name in ["mistyped", "unheard-of"] {
+            tenant.user.event(name, "ApplicationInstallationReconcileFailed").await?;
+        }
+        assert!(tenant.hello("mistyped").await?.is_object());
+        tenant.user.delete::<Installation>("default/unheard-of").await?;
+        tenant.gone("unheard-of").await
+    })
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_deletion_waits_for_the_pause_to_end_and_for_the_uninstall_to_work() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        tenant.install("stubborn", packaged(&sources), json!({})).await?;
+        tenant.installed("stubborn").await?;
+        let key = "stubborn/sh.helm.release.v1.default-stubborn.v1";
+        let whole = tenant.user.read::<Secret>(key).await?["data"].take();
+        tenant.user.patch::<Secret>(key, json!({"stringData": {"release": "damaged"}})).await?;
+
+        tenant.seed.patch::<Cluster>(NAME, json!({"spec": {"pause": true}})).await?;
+        eventually("the pause", async || {
+            let paused =
+                |line: &str| line.contains("paused") && line.contains("kkp-app-installation");
+            ensure!(manager.log().lines().any(paused));
+            Ok(())
+        })
+        .await?;
+        let audit = tenant.user.audit();
+        tenant.user.delete::<Installation>("default/stubborn").await?;
+        tenant.assert_settles().await?;
+        audit.assert_no_writes(&tenant.on_user).await?;
+
+        tenant.seed.patch::<Cluster>(NAME, json!({"spec": {"pause": false}})).await?;
+        tenant.reports("stubborn", "UninstallFailed").await?;
+        assert!(tenant.hello("stubborn").await?.is_object());
+        tenant.user.patch::<Secret>(key, json!({"data": whole})).await?;
+        tenant.gone("stubborn").await?;
+        assert!(tenant.hello("stubborn").await?.is_null());
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn s24_with_an_interval_a_deleted_object_comes_back() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, _manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        let spec = json!({"reconciliationInterval": "2s"});
+        tenant.install("interval", packaged(&sources), spec).await?;
+        tenant.installed("interval").await?;
+
+        tenant.user.delete::<ConfigMap>("interval/hello").await?;
+
+        let back = tenant.user.until::<ConfigMap>("interval/hello", Value::is_object).await?;
+        assert_eq!(back["data"]["greeting"], "hello");
+        Ok(())
+    })
+}

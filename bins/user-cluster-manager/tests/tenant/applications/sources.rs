@@ -1,0 +1,215 @@
+//! Where charts come from: a chart repository, git over HTTP and an OCI registry, all on loopback.
+
+use std::{
+    fs,
+    net::TcpStream,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
+use hyper::{
+    body::{Bytes, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::rt::TokioIo;
+use kube_manager_testkit::{ControlPlane, Process, eventually, free_port};
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::{io::AsyncWriteExt, net::TcpListener, task::JoinSet};
+
+pub(super) const USER: &str = "reader";
+pub(super) const PASSWORD: &str = "open sesame/1";
+pub(super) const TOKEN: &str = "sesame-token";
+/// `PASSWORD` under bcrypt.
+const HASH: &str = "$2b$04$Tr7BCaZMgUxEh.yo26.AruyqVAHzRiVt5xynq6YNqMAMKwJxh8Paq";
+
+const SETTINGS: &str = r#"
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ if .Values.broken }}Not_A_Name{{ else }}{{ .Chart.Name }}{{ end }}
+data:
+  greeting: {{ .Values.greeting | quote }}
+  edition: {{ .Files.Get "edition" | quote }}
+"#;
+/// With no nodes, it never gets ready.
+const WORKLOAD: &str = "
+{{- if .Values.workload }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: hello}
+spec:
+  selector: {matchLabels: {app: hello}}
+  template:
+    metadata: {labels: {app: hello}}
+    spec: {containers: [{name: hello, image: hello}]}
+{{- end }}
+";
+
+/// Serves `/charts` and `/git` to those who sign in, until it is dropped.
+pub(super) struct Sources {
+    pub(super) url: String,
+    dir: TempDir,
+    _server: JoinSet<()>,
+}
+
+impl Sources {
+    /// It begins with version 1.0.0 of chart `hello`, in its first edition.
+    pub(super) async fn start() -> Result<Self> {
+        let (dir, listener) = (TempDir::new()?, TcpListener::bind("127.0.0.1:0").await?);
+        let (url, root) = (format!("http://{}", listener.local_addr()?), dir.path().to_owned());
+        let mut server = JoinSet::new();
+        server.spawn(async move {
+            let mut connections = JoinSet::new();
+            while let Ok((stream, _)) = listener.accept().await {
+                let root = root.clone();
+                let service = service_fn(move |request| answer(root.clone(), request));
+                connections
+                    .spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+            }
+        });
+        let sources = Self { url, dir, _server: server };
+        sources.publish("hello", "first").await?;
+        Ok(sources)
+    }
+
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    /// Writes a chart that makes a ConfigMap of its own name.
+    pub(super) fn write_chart(&self, folder: &str, name: &str, edition: &str) -> Result<()> {
+        let folder = self.path(folder);
+        fs::create_dir_all(folder.join("templates"))?;
+        for (file, text) in [
+            ("Chart.yaml", &*format!("apiVersion: v2\nname: {name}\nversion: 1.0.0\n")),
+            ("values.yaml", "greeting: hello"),
+            ("edition", edition),
+            ("templates/settings.yaml", SETTINGS),
+            ("templates/workload.yaml", WORKLOAD),
+            ("templates/NOTES.txt", "Enjoy."),
+        ] {
+            fs::write(folder.join(file), text)?;
+        }
+        Ok(())
+    }
+
+    /// Puts version 1.0.0 of a chart into the repository, in the place of an earlier edition.
+    pub(super) async fn publish(&self, name: &str, edition: &str) -> Result<()> {
+        self.write_chart(name, name, edition)?;
+        self.run("helm", &["package", name, "--destination=charts"]).await?;
+        self.run("helm", &["repo", "index", "charts"]).await.map(drop)
+    }
+
+    /// Runs git in the repository at `/git/apps`.
+    pub(super) async fn git(&self, arguments: &[&str]) -> Result<String> {
+        let setting =
+            ["-C", "git/apps", "-c", "user.name=test", "-c", "user.email=test@example.com"];
+        self.run("git", &[&setting, arguments].concat()).await
+    }
+
+    /// Commits all that is in `git/apps`, and gives the commit's id.
+    pub(super) async fn commit(&self) -> Result<String> {
+        self.git(&["init", "--quiet", "--initial-branch=main"]).await?;
+        self.git(&["add", "--all"]).await?;
+        self.git(&["commit", "--message=change"]).await?;
+        self.git(&["rev-parse", "HEAD"]).await
+    }
+
+    /// Starts a registry that has `team/hello`. Its authority is in `ca.pem`.
+    pub(super) async fn registry(&self, plane: &ControlPlane) -> Result<(Process, String)> {
+        let (certificate, host) =
+            (plane.serving_certificate()?, format!("127.0.0.1:{}", free_port()?));
+        let config = json!({
+            "version": "0.1",
+            "storage": {"filesystem": {"rootdirectory": "registry"}},
+            "http": {"addr": host, "tls": {"certificate": "tls.pem", "key": "tls.key"}},
+            "auth": {"htpasswd": {"realm": "test", "path": "htpasswd"}},
+        });
+        for (file, text) in [
+            ("registry.yaml", &*config.to_string()),
+            ("tls.pem", certificate.cert_pem()),
+            ("tls.key", certificate.key_pem()),
+            ("ca.pem", certificate.ca_pem()),
+            ("htpasswd", &format!("{USER}:{HASH}\n")),
+        ] {
+            fs::write(self.path(file), text)?;
+        }
+        let registry =
+            Process::spawn(self.command("docker-registry").args(["serve", "registry.yaml"]))?;
+        eventually("the registry", async || Ok(TcpStream::connect(&host)?)).await?;
+        let (to, login) =
+            (format!("oci://{host}/team"), ["--username", USER, "--password", PASSWORD]);
+        let push = ["push", "charts/hello-1.0.0.tgz", &to, "--ca-file=ca.pem"];
+        self.run("helm", &[&push[..], &login].concat()).await?;
+        Ok((registry, host))
+    }
+
+    pub(super) async fn run(&self, program: &str, arguments: &[&str]) -> Result<String> {
+        let output = tokio::process::Command::from(self.command(program)).args(arguments).output();
+        let output = output.await.with_context(|| format!("cannot run {program}"))?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "{program} {arguments:?}: {complaint}");
+        Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+    }
+
+    fn command(&self, program: &str) -> Command {
+        isolated(program, self.dir.path())
+    }
+}
+
+fn isolated(program: &str, home: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command.env("HOME", home).current_dir(home);
+    command
+}
+
+pub(super) fn basic() -> String {
+    STANDARD.encode(format!("{USER}:{PASSWORD}"))
+}
+
+async fn answer(root: PathBuf, request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
+    let (head, body) = request.into_parts();
+    let header = |name: &str| head.headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or("");
+    let (path, mut response) = (head.uri.path(), Response::builder());
+    if ![format!("Basic {}", basic()), format!("Bearer {TOKEN}")]
+        .contains(&header("authorization").into())
+    {
+        let challenge = response.status(401).header("www-authenticate", "Basic realm=\"test\"");
+        return Ok(challenge.body(Full::default())?);
+    }
+    if let Some(name) = path.strip_prefix("/charts/") {
+        return Ok(match fs::read(root.join("charts").join(name)) {
+            Ok(file) => response.body(file.into())?,
+            Err(_) => response.status(404).body(Full::default())?,
+        });
+    }
+
+    let mut git = tokio::process::Command::from(isolated("git", &root))
+        .arg("http-backend")
+        .env("GIT_PROJECT_ROOT", &root)
+        .envs([("GIT_HTTP_EXPORT_ALL", "1"), ("REQUEST_METHOD", head.method.as_str())])
+        .envs([("PATH_INFO", path), ("QUERY_STRING", head.uri.query().unwrap_or(""))])
+        .envs([("CONTENT_TYPE", header("content-type")), ("GIT_PROTOCOL", header("git-protocol"))])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    git.stdin.take().unwrap().write_all(&body.collect().await?.to_bytes()).await?;
+    let output = Bytes::from(git.wait_with_output().await?.stdout);
+    let end = output.windows(4).position(|it| it == b"\r\n\r\n").context("git sent no headers")?;
+    for (name, value) in
+        str::from_utf8(&output[..end])?.lines().filter_map(|it| it.split_once(": "))
+    {
+        response = match name {
+            "Status" => response.status(&value[..3]),
+            _ => response.header(name, value),
+        };
+    }
+    Ok(response.body(output.slice(end + 4..).into())?)
+}

@@ -1,0 +1,183 @@
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{DeployOptions, Method, VERSION, any_object};
+
+/// An application and where its versions come from.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "apps.kubermatic.k8c.io",
+    version = "v1",
+    kind = "ApplicationDefinition",
+    doc = "An application that user clusters may install.",
+    shortname = "appdef",
+    derive = "Default",
+    derive = "PartialEq"
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ApplicationDefinitionSpec {
+    /// What the application is for.
+    pub description: String,
+    /// How it is installed.
+    pub method: Method,
+    /// Values that a user interface may propose. The installer does not use them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    pub default_values: Option<Value>,
+    /// For installations that have no options of their own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_deploy_options: Option<DeployOptions>,
+    /// What can be installed. Removing an entry removes its installations.
+    pub versions: Vec<ApplicationVersion>,
+}
+
+/// One version of an application.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ApplicationVersion {
+    /// What installations name, compared as text.
+    #[schemars(pattern(VERSION))]
+    pub version: String,
+    /// Its chart.
+    pub template: Template,
+}
+
+/// A chart, and the credentials for its dependencies.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Template {
+    /// Where the chart is.
+    pub source: ChartSource,
+    /// For the dependencies of a chart from git.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template_credentials: Option<DependencyCredentials>,
+}
+
+/// Credentials for a chart's dependencies.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DependencyCredentials {
+    /// Sent to every repository and registry that the chart depends on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helm_credentials: Option<HelmCredentials>,
+}
+
+/// Where a chart is. Set one field.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ChartSource {
+    /// A chart repository or an OCI registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helm: Option<HelmSource>,
+    /// A git repository.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitSource>,
+}
+
+/// A packaged chart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HelmSource {
+    /// The repository or registry, without the chart's name.
+    #[schemars(pattern(r"^(http|https|oci)://.+"))]
+    pub url: String,
+    /// The chart's name there.
+    #[schemars(length(min = 1))]
+    pub chart_name: String,
+    /// The chart's version there.
+    #[schemars(length(min = 1))]
+    pub chart_version: String,
+    /// How to sign in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials: Option<HelmCredentials>,
+}
+
+/// Keys of Secrets in the cluster's namespace on the seed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HelmCredentials {
+    /// For basic authentication, with `password`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<SecretKey>,
+    /// For basic authentication, with `username`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password: Option<SecretKey>,
+    /// A Docker `config.json`, for registries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry_config_file: Option<SecretKey>,
+}
+
+/// A chart's folder in a git repository.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GitSource {
+    /// The repository, over http, https, ssh or git.
+    #[schemars(length(min = 1))]
+    pub remote: String,
+    /// What to check out.
+    #[serde(rename = "ref")]
+    pub reference: GitReference,
+    /// The chart's folder. The default is the root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// How to sign in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials: Option<GitCredentials>,
+}
+
+/// A commit on a branch, else the tip of a branch, else a tag.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GitReference {
+    /// A branch's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// A full commit id. It must lie on `branch`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^[a-f0-9]{40}$"))]
+    pub commit: Option<String>,
+    /// A tag's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+}
+
+/// Keys of Secrets in the cluster's namespace on the seed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GitCredentials {
+    /// Which of the other fields apply.
+    pub method: GitSignIn,
+    /// For `password`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<SecretKey>,
+    /// For `password`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password: Option<SecretKey>,
+    /// For `token`. It is sent as a bearer token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<SecretKey>,
+    /// For `ssh-key`: the private key of user `git`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ssh_key: Option<SecretKey>,
+}
+
+/// How to sign in to a git remote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "a variant's docs would change the schema's form")]
+pub enum GitSignIn {
+    Password,
+    Token,
+    SshKey,
+}
+
+/// One key of a Secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretKey {
+    /// The Secret's name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// The key in its data.
+    pub key: String,
+    /// Has no effect: a missing credential is always an error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub optional: Option<bool>,
+}

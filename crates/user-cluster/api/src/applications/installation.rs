@@ -1,0 +1,156 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{ApplicationVersion, DeployOptions, Method, VERSION, any_object};
+
+/// Keeps an installation until its release is uninstalled.
+pub const FINALIZER: &str = "kubermatic.k8c.io/cleanup-application-installation";
+/// The condition that tells whether the chart could be fetched.
+pub const CONDITION_MANIFESTS_RETRIEVED: &str = "ManifestsRetrieved";
+/// The condition that tells whether the release is installed.
+pub const CONDITION_READY: &str = "Ready";
+
+/// What to install, and where.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "apps.kubermatic.k8c.io",
+    version = "v1",
+    kind = "ApplicationInstallation",
+    doc = "Installs one version of an application as a Helm release.",
+    namespaced,
+    shortname = "appinstall",
+    status = "ApplicationInstallationStatus",
+    derive = "Default",
+    derive = "PartialEq"
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ApplicationInstallationSpec {
+    /// The namespace of the release.
+    pub namespace: TargetNamespace,
+    /// The entry of the catalogue.
+    pub application_ref: ApplicationRef,
+    /// Overrides of the chart's own values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    pub values: Option<Value>,
+    /// How often to look for a changed chart or missing objects, such as `10m`. The default is never.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reconciliation_interval: Option<String>,
+    /// Used in place of the definition's default options.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deploy_options: Option<DeployOptions>,
+}
+
+/// The namespace of a release. It stays when the release goes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TargetNamespace {
+    /// Its name.
+    #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+    /// Whether to create it, and to set its labels and annotations.
+    #[schemars(extend("default" = true))]
+    pub create: bool,
+    /// Added to its labels.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Added to its annotations.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+/// Names a version of an ApplicationDefinition.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ApplicationRef {
+    /// The definition's name.
+    #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+    /// One of its versions.
+    #[schemars(pattern(VERSION))]
+    pub version: String,
+}
+
+/// How an installation stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApplicationInstallationStatus {
+    /// `ManifestsRetrieved` and `Ready`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub conditions: BTreeMap<String, InstallationCondition>,
+    /// The definition's entry, as it was last used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application_version: Option<ApplicationVersion>,
+    /// How it is installed.
+    pub method: Method,
+    /// The release, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helm_release: Option<HelmRelease>,
+    /// Failed attempts in a row at this generation. Only atomic ones count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failures: Option<i64>,
+}
+
+/// One aspect of an installation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InstallationCondition {
+    /// `True`, `False` or `Unknown`.
+    pub status: String,
+    /// Why, in one word.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// Why, for people.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The generation that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// When any of the above last changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_heartbeat_time: Option<Time>,
+    /// When `status` last changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_transition_time: Option<Time>,
+}
+
+/// The latest revision of a Helm release.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HelmRelease {
+    /// The release's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The revision's number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<i64>,
+    /// What Helm says of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub info: Option<HelmReleaseInfo>,
+}
+
+/// What Helm says of a revision.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HelmReleaseInfo {
+    /// When the release was installed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_deployed: Option<Time>,
+    /// When this revision was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_deployed: Option<Time>,
+    /// When it was uninstalled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<Time>,
+    /// What happened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Such as `deployed` or `failed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    /// The chart's rendered notes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notes: Option<String>,
+}

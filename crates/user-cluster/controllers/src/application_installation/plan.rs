@@ -1,0 +1,306 @@
+//! The decisions of a pass. They do no I/O.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube_manager_user_cluster_api::applications::{
+    ApplicationDefinition, ApplicationInstallation, ApplicationInstallationStatus as Status,
+    ApplicationVersion, CONDITION_MANIFESTS_RETRIEVED, CONDITION_READY, DeployOptions,
+    HelmDeployOptions,
+};
+use sha1::{Digest, Sha1};
+
+use super::digest::hex;
+
+/// Helm's limit.
+const LONGEST_RELEASE_NAME: usize = 53;
+/// An atomic installation that has failed more often waits for a new generation.
+const MOST_FAILURES: i64 = 5;
+const RETRIES_EXCEEDED: &str = "InstallationFailedRetriesExceeded";
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) fn release_name(namespace: &str, name: &str) -> String {
+    let whole = format!("{namespace}-{name}");
+    if whole.len() <= LONGEST_RELEASE_NAME {
+        return whole;
+    }
+    let start = &name[..name.floor_char_boundary(43)];
+    format!("{start}-{}", &hex(&Sha1::digest(namespace))[..9])
+}
+
+/// What the catalogue has for an installation.
+#[derive(Debug, PartialEq)]
+pub(super) enum Offer {
+    Version(Box<ApplicationVersion>, HelmDeployOptions),
+    /// The administrator took back what is installed. An event's reason and message.
+    Withdrawn(&'static str, String),
+}
+
+pub(super) fn offer(
+    installation: &ApplicationInstallation,
+    definition: Option<&ApplicationDefinition>,
+) -> Result<Offer> {
+    let (name, version) =
+        (&installation.spec.application_ref.name, &installation.spec.application_ref.version);
+    let installed = installation.status.as_ref().and_then(|it| it.application_version.as_ref());
+    let Some(definition) = definition else {
+        let message = format!("the seed has no ApplicationDefinition {name}");
+        ensure!(installed.is_some(), message);
+        return Ok(Offer::Withdrawn("ApplicationDefinitionRemoved", message));
+    };
+    if definition.metadata.deletion_timestamp.is_some() {
+        let message = format!("ApplicationDefinition {name} is being deleted");
+        return Ok(Offer::Withdrawn("ApplicationDefinitionDeleting", message));
+    }
+    let find = |version: &str| definition.spec.versions.iter().find(|it| it.version == version);
+    let Some(entry) = find(version) else {
+        let message = format!("ApplicationDefinition {name} has no version {version}");
+        // While what is installed is still on offer, this is a slip of the user's.
+        ensure!(installed.is_some_and(|it| find(&it.version).is_none()), message);
+        return Ok(Offer::Withdrawn("ApplicationVersionRemoved", message));
+    };
+    let helm = |options: &Option<DeployOptions>| options.as_ref()?.helm.clone();
+    let options = helm(&installation.spec.deploy_options)
+        .or_else(|| helm(&definition.spec.default_deploy_options));
+    Ok(Offer::Version(Box::new(entry.clone()), options.unwrap_or_default()))
+}
+
+/// Deploy options that agree with each other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Deploy {
+    pub(super) wait: Wait,
+    pub(super) timeout: Option<Duration>,
+    pub(super) enable_dns: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Wait {
+    No,
+    Yes,
+    OrUndo,
+}
+
+impl Deploy {
+    pub(super) fn new(options: &HelmDeployOptions) -> Result<Self> {
+        let timeout = duration(options.timeout.as_deref()).context("deploy option timeout")?;
+        let wait = match (options.wait == Some(true), options.atomic == Some(true)) {
+            (false, true) => bail!("deploy option atomic needs wait"),
+            (true, _) if timeout.is_none() => bail!("deploy option wait needs a timeout"),
+            (false, false) => Wait::No,
+            (true, false) => Wait::Yes,
+            (true, true) => Wait::OrUndo,
+        };
+        Ok(Self { wait, timeout, enable_dns: options.enable_dns == Some(true) })
+    }
+}
+
+pub(super) fn interval(installation: &ApplicationInstallation) -> Result<Option<Duration>> {
+    let interval = duration(installation.spec.reconciliation_interval.as_deref());
+    Ok(interval.context("spec.reconciliationInterval")?.map(|it| it.max(SHORTEST_INTERVAL)))
+}
+
+/// `None` unless it is above zero.
+fn duration(text: Option<&str>) -> Result<Option<Duration>> {
+    let Some(text) = text.map(str::trim).filter(|text| !text.is_empty()) else { return Ok(None) };
+    let parsed: kube::core::Duration =
+        text.parse().map_err(|_| anyhow!("{text:?} is no duration such as 90s or 5m"))?;
+    Ok(Some(Duration::from(parsed)).filter(|it| !parsed.is_negative() && !it.is_zero()))
+}
+
+/// Changes to a status, made about one generation at one time.
+pub(super) struct Report<'a> {
+    pub(super) status: &'a mut Status,
+    pub(super) generation: Option<i64>,
+    pub(super) now: Timestamp,
+}
+
+impl Report<'_> {
+    /// Notes the version, and gives up if atomic attempts have failed too often.
+    pub(super) fn begin(&mut self, version: &ApplicationVersion, atomic: bool) {
+        self.status.application_version = Some(version.clone());
+        let ready = self.status.conditions.get(CONDITION_READY).cloned().unwrap_or_default();
+        if ready.observed_generation != self.generation {
+            self.status.failures = None;
+        }
+        if has_given_up(self.status, atomic) && ready.reason != RETRIES_EXCEEDED {
+            let message = format!("no more attempts until the spec changes: {}", ready.message);
+            self.set(CONDITION_READY, "False", RETRIES_EXCEEDED, &message);
+        }
+    }
+
+    pub(super) fn download_failed(&mut self, error: &str) {
+        self.set(CONDITION_MANIFESTS_RETRIEVED, "False", "DownloadSourceFailed", error);
+    }
+
+    pub(super) fn downloaded(&mut self) {
+        let message = "the chart is fetched";
+        self.set(CONDITION_MANIFESTS_RETRIEVED, "True", "DownloadSourceSuccessful", message);
+    }
+
+    pub(super) fn in_progress(&mut self) {
+        self.set(CONDITION_READY, "Unknown", "InstallationInProgress", "Helm is at work");
+    }
+
+    pub(super) fn installed(&mut self) {
+        self.set(CONDITION_READY, "True", "InstallationSuccessful", "the release is deployed");
+        self.status.failures = self.status.failures.filter(|failures| *failures == 0);
+    }
+
+    pub(super) fn install_failed(&mut self, error: &str, atomic: bool) {
+        self.set(CONDITION_READY, "False", "InstallationFailed", error);
+        if atomic {
+            self.status.failures = Some(self.status.failures.unwrap_or(0).saturating_add(1));
+        }
+    }
+
+    pub(super) fn uninstall_failed(&mut self, error: &str) {
+        self.set(CONDITION_READY, "False", "UninstallFailed", error);
+    }
+
+    fn set(&mut self, name: &str, status: &str, reason: &str, message: &str) {
+        let condition = self.status.conditions.entry(name.to_owned()).or_default();
+        let before = condition.clone();
+        if condition.status != status {
+            condition.last_transition_time = Some(Time(self.now));
+        }
+        (condition.status, condition.reason) = (status.into(), reason.into());
+        (condition.message, condition.observed_generation) = (message.into(), self.generation);
+        if *condition != before {
+            condition.last_heartbeat_time = Some(Time(self.now));
+        }
+    }
+}
+
+pub(super) fn has_given_up(status: &Status, atomic: bool) -> bool {
+    atomic && status.failures.is_some_and(|failures| failures > MOST_FAILURES)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn version(version: &str) -> Value {
+        json!({"version": version, "template": {"source": {}}})
+    }
+
+    fn installation(wanted: &str, installed: Option<&str>) -> ApplicationInstallation {
+        let status =
+            installed.map(|it| json!({"method": "helm", "applicationVersion": version(it)}));
+        let spec = json!({
+            "namespace": {"name": "x", "create": true},
+            "applicationRef": {"name": "hello", "version": wanted},
+        });
+        from_value(json!({"metadata": {}, "spec": spec, "status": status})).unwrap()
+    }
+
+    fn definition() -> ApplicationDefinition {
+        let spec = json!({
+            "description": "", "method": "helm", "versions": [version("1.0")],
+            "defaultDeployOptions": {"helm": {"wait": true, "timeout": "1m"}},
+        });
+        from_value(json!({"metadata": {}, "spec": spec})).unwrap()
+    }
+
+    #[test]
+    fn long_release_names_end_in_a_hash_of_the_namespace() {
+        assert_eq!(release_name("default", "hello"), "default-hello");
+        assert_eq!(release_name("abc", &"n".repeat(49)).len(), 53);
+        assert_eq!(release_name("abc", &"n".repeat(50)), "n".repeat(43) + "-a9993e364");
+        assert!(release_name(&"n".repeat(60), "app").starts_with("app-"));
+    }
+
+    #[test]
+    fn only_a_withdrawal_deletes_an_installation() {
+        let (present, mut deleting) = (definition(), definition());
+        deleting.metadata.deletion_timestamp = Some(Time(Timestamp::UNIX_EPOCH));
+        for (wanted, installed, definition, expected) in [
+            ("1.0", None, Some(&present), "install"),
+            ("1.0", None, None, "error"),
+            ("1.0", Some("1.0"), None, "ApplicationDefinitionRemoved"),
+            ("1.0", None, Some(&deleting), "ApplicationDefinitionDeleting"),
+            ("v1.0", None, Some(&present), "error"),
+            ("2.0", Some("2.0"), Some(&present), "ApplicationVersionRemoved"),
+            ("2.0", Some("1.0"), Some(&present), "error"),
+        ] {
+            let found = match offer(&installation(wanted, installed), definition) {
+                Ok(Offer::Version(..)) => "install",
+                Ok(Offer::Withdrawn(reason, _)) => reason,
+                Err(_) => "error",
+            };
+            assert_eq!(found, expected, "{wanted} over {installed:?}");
+        }
+    }
+
+    #[test]
+    fn options_are_taken_whole() {
+        let options = |installation| match offer(&installation, Some(&definition())) {
+            Ok(Offer::Version(_, options)) => json!(options),
+            other => json!(format!("{other:?}")),
+        };
+        let mut own = installation("1.0", None);
+        assert_eq!(options(own.clone()), json!({"wait": true, "timeout": "1m"}));
+        own.spec.deploy_options = from_value(json!({"helm": {"enableDNS": true}})).unwrap();
+        assert_eq!(options(own), json!({"enableDNS": true}));
+    }
+
+    #[test]
+    fn options_must_agree() {
+        for (options, expected) in [
+            (json!({}), "No"),
+            (json!({"wait": true, "timeout": " 5m "}), "Yes"),
+            (json!({"wait": true, "atomic": true, "timeout": "1s"}), "OrUndo"),
+            (json!({"atomic": true, "timeout": "1s"}), "atomic needs wait"),
+            (json!({"wait": true, "timeout": "0s"}), "wait needs a timeout"),
+            (json!({"wait": true, "timeout": "-1s"}), "wait needs a timeout"),
+            (json!({"timeout": "soon"}), "timeout: \"soon\" is no duration"),
+        ] {
+            let found = Deploy::new(&from_value(options).unwrap());
+            let found = found.map_or_else(|e| format!("{e:#}"), |it| format!("{:?}", it.wait));
+            assert!(found.contains(expected), "{found} lacks {expected}");
+        }
+    }
+
+    #[test]
+    fn six_atomic_failures_end_the_attempts_until_the_next_generation() {
+        let (mut status, version) = (Status::default(), ApplicationVersion::default());
+        let mut report =
+            Report { status: &mut status, generation: Some(1), now: Timestamp::UNIX_EPOCH };
+        for _ in 0..6 {
+            report.begin(&version, true);
+            assert!(!has_given_up(report.status, true));
+            report.install_failed("boom", true);
+        }
+        report.begin(&version, true);
+        let given_up = report.status.clone();
+        assert_eq!(given_up.conditions["Ready"].reason, RETRIES_EXCEEDED);
+        assert!(given_up.conditions["Ready"].message.ends_with(": boom"));
+
+        report.now = Timestamp::MAX;
+        report.begin(&version, true);
+        assert_eq!(*report.status, given_up);
+
+        report.generation = Some(2);
+        report.begin(&version, true);
+        assert!(!has_given_up(report.status, true));
+    }
+
+    #[test]
+    fn times_move_only_with_what_they_date() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let mut status = Status::default();
+        let mut times = |second, error| {
+            Report { status: &mut status, generation: Some(1), now: at(second) }
+                .install_failed(error, false);
+            let ready = status.conditions["Ready"].clone();
+            [ready.last_transition_time, ready.last_heartbeat_time].map(|it| it.unwrap().0)
+        };
+        assert_eq!(times(1, "a"), [at(1), at(1)]);
+        assert_eq!(times(2, "a"), [at(1), at(1)]);
+        assert_eq!(times(3, "b"), [at(1), at(3)]);
+        assert_eq!(status.failures, None);
+    }
+}

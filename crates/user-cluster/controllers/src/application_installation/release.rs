@@ -1,0 +1,283 @@
+//! One Helm release: what it is, and making it what is wanted.
+
+use std::{
+    io::{BufReader, Read},
+    path::Path,
+    process::Command,
+};
+
+use anyhow::{Context, Result, anyhow};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use flate2::read::GzDecoder;
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::Time};
+use kube::{
+    ResourceExt,
+    core::{DynamicObject, PartialObjectMeta, Selector},
+};
+use kube_manager::{Cluster, ErrorKind, Key};
+use kube_manager_user_cluster_api::applications::{HelmRelease, HelmReleaseInfo};
+use serde::Deserialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::{
+    digest,
+    plan::{Deploy, Wait},
+    scratch::{PATIENCE, Scratch},
+};
+
+/// A label of each revision that we make: a digest of its number, chart and values.
+const STAMP: &str = "apps.kubermatic.k8c.io/content";
+/// Helm 3's way, under which a field that another manager took is no conflict.
+const CLIENT_SIDE: &str = "--server-side=false";
+/// The most that we unpack of one revision.
+const LARGEST_RELEASE: u64 = 32 << 20;
+
+pub(super) struct Release<'a> {
+    pub(super) scratch: &'a Scratch,
+    pub(super) user: &'a Cluster,
+    pub(super) namespace: &'a str,
+    pub(super) name: &'a str,
+}
+
+pub(super) struct Wanted<'a> {
+    chart: &'a Path,
+    chart_digest: String,
+    values: String,
+    deploy: Deploy,
+}
+
+impl<'a> Wanted<'a> {
+    pub(super) async fn new(
+        chart: &'a Path,
+        values: Option<&Value>,
+        deploy: Deploy,
+    ) -> Result<Self> {
+        let path = chart.to_owned();
+        let chart_digest = tokio::task::spawn_blocking(move || digest::of_chart(&path)).await??;
+        let values = values.map_or_else(|| "{}".to_owned(), Value::to_string);
+        Ok(Self { chart, chart_digest, values, deploy })
+    }
+
+    /// The number is part of it, because an upgrade by hand inherits the labels.
+    fn stamp(&self, revision: u64) -> String {
+        let Self { chart_digest, values, deploy, .. } = self;
+        let all = format!("{revision} {chart_digest} {} {values}", deploy.enable_dns);
+        digest::hex(&Sha256::digest(all)[..20])
+    }
+}
+
+/// What the labels of Helm's Secret say.
+struct Revision {
+    secret: Key,
+    number: u64,
+    status: String,
+    stamp: Option<String>,
+}
+
+/// What we need of the content of Helm's Secret.
+#[derive(Deserialize)]
+struct Described {
+    version: i64,
+    info: Value,
+    #[serde(default)]
+    manifest: String,
+}
+
+impl Release<'_> {
+    /// Whether it is deployed as wanted, with all of its objects there.
+    pub(super) async fn is(&self, wanted: &Wanted<'_>) -> Result<bool> {
+        let is_wanted =
+            |it: &Revision| it.status == "deployed" && it.stamp == Some(wanted.stamp(it.number));
+        let Some(last) = self.history().await?.pop().filter(is_wanted) else { return Ok(false) };
+        // What we cannot read, Helm has to check.
+        let Some(objects) = objects_in(&self.describe(&last).await?.manifest) else {
+            return Ok(false);
+        };
+        for Named { api_version, kind, metadata } in objects {
+            let kind = match self.user.discover(&api_version, &kind).await {
+                Err(error) if error.kind() == ErrorKind::MissingKind => return Ok(false),
+                kind => kind?,
+            };
+            let namespace = metadata.namespace.as_deref().filter(|it| !it.is_empty());
+            let namespace =
+                if kind.is_namespaced() { namespace.unwrap_or(self.namespace) } else { "" };
+            let key = Key::new(namespace, &metadata.name);
+            if self.user.of_kind(kind).live().get::<DynamicObject>(key).await?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Undoes what a process that died left half done, since Helm will not touch that.
+    pub(super) async fn recover(&self) -> Result<()> {
+        let history = self.history().await?;
+        let Some(Revision { status, .. }) = history.last() else { return Ok(()) };
+        let good = history.iter().rfind(|it| matches!(&*it.status, "deployed" | "superseded"));
+        let recovered = match good {
+            Some(good) if status.starts_with("pending-") => {
+                let mut helm = self.helm("rollback");
+                helm.args([&good.number.to_string(), CLIENT_SIDE]);
+                self.scratch.run(helm, 2 * PATIENCE).await.map(drop)
+            }
+            _ if status.starts_with("pending-") || status == "uninstalling" => {
+                self.uninstall().await
+            }
+            _ => return Ok(()),
+        };
+        recovered.with_context(|| format!("release {} is stuck in {status}", self.name))
+    }
+
+    pub(super) async fn upgrade(&self, wanted: &Wanted<'_>) -> Result<()> {
+        let next = self.history().await?.last().map_or(1, |it| it.number.saturating_add(1));
+        self.scratch.write("values.json", &wanted.values)?;
+        let mut helm = self.helm("upgrade");
+        helm.arg(wanted.chart).args(["--install", "--history-max=1", CLIENT_SIDE]);
+        helm.args(["--reset-values", "--values=values.json"]);
+        helm.arg(format!("--labels={STAMP}={}", wanted.stamp(next)));
+
+        let Deploy { wait, timeout, enable_dns } = wanted.deploy;
+        helm.args(match wait {
+            Wait::No => &[][..],
+            Wait::Yes => &["--wait=legacy"],
+            Wait::OrUndo => &["--wait=legacy", "--rollback-on-failure"],
+        });
+        helm.args(enable_dns.then_some("--enable-dns"));
+        let timeout = timeout.unwrap_or(PATIENCE);
+        helm.arg(format!("--timeout={}ms", timeout.as_millis()));
+        // Helm allows that time for the hooks before, the wait, the hooks after and a rollback.
+        let limit = timeout.saturating_mul(4).saturating_add(PATIENCE);
+        self.scratch.run(helm, limit).await.map(drop)
+    }
+
+    pub(super) async fn uninstall(&self) -> Result<()> {
+        if !self.history().await?.is_empty() {
+            self.scratch.run(self.helm("uninstall"), 3 * PATIENCE).await?;
+        }
+        Ok(())
+    }
+
+    /// The latest revision, for the installation's status.
+    pub(super) async fn summary(&self) -> Result<Option<HelmRelease>> {
+        let Some(last) = self.history().await?.pop() else { return Ok(None) };
+        let Described { version, info, .. } = self.describe(&last).await?;
+        let text = |field| info.get(field)?.as_str().filter(|it| !it.is_empty()).map(str::to_owned);
+        // Go's unset time is in the year 1.
+        let time = |field| text(field)?.parse().ok().map(Time).filter(|it| it.0.as_second() > 0);
+        let info = HelmReleaseInfo {
+            first_deployed: time("first_deployed"),
+            last_deployed: time("last_deployed"),
+            deleted: time("deleted"),
+            description: text("description"),
+            status: text("status"),
+            notes: text("notes"),
+        };
+        Ok(Some(HelmRelease {
+            name: Some(self.name.into()),
+            version: Some(version),
+            info: Some(info),
+        }))
+    }
+
+    /// Its revisions, oldest first.
+    async fn history(&self) -> Result<Vec<Revision>> {
+        let labels = [("owner", "helm"), ("name", self.name)];
+        let labels: Selector =
+            labels.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        let namespace = self.user.in_namespace(self.namespace).live();
+        let secrets = namespace.list_matching::<PartialObjectMeta<Secret>>(labels).await?.all()?;
+        let revision = |secret: &PartialObjectMeta<Secret>| {
+            let label = |key| secret.labels().get(key).cloned();
+            let number = label("version")?.parse().ok()?;
+            Some(Revision {
+                secret: Key::of(secret),
+                number,
+                status: label("status")?,
+                stamp: label(STAMP),
+            })
+        };
+        let mut history: Vec<Revision> = secrets.iter().filter_map(revision).collect();
+        history.sort_by_key(|revision| revision.number);
+        Ok(history)
+    }
+
+    /// Reads Helm's Secret. `helm status` would fetch every object too, and fail if a kind has gone.
+    async fn describe(&self, revision: &Revision) -> Result<Described> {
+        let secret = self.user.live().get::<Secret>(&revision.secret).await?;
+        let stored = secret.and_then(|secret| secret.data?.remove("release"));
+        let zipped = stored.and_then(|stored| STANDARD.decode(stored.0).ok()).unwrap_or_default();
+        let json = BufReader::new(GzDecoder::new(&*zipped).take(LARGEST_RELEASE));
+        // The parser's own message may quote a value.
+        serde_json::from_reader(json).map_err(|_| {
+            anyhow!("Secret {} holds no Helm release of up to 32 MiB", revision.secret)
+        })
+    }
+
+    /// Both names are Kubernetes names, so neither reads as an option.
+    fn helm(&self, verb: &str) -> Command {
+        let mut helm = self.scratch.helm();
+        helm.args([verb, self.name, &format!("--namespace={}", self.namespace)]);
+        helm
+    }
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+struct Named {
+    api_version: String,
+    kind: String,
+    metadata: Metadata,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+struct Metadata {
+    name: String,
+    namespace: Option<String>,
+}
+
+/// The objects of a release's manifest, if it can be read.
+fn objects_in(manifest: &str) -> Option<Vec<Named>> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Document {
+        api_version: String,
+        kind: String,
+        metadata: Option<Metadata>,
+        items: Option<Vec<Named>>,
+    }
+
+    let mut objects = Vec::new();
+    // Helm puts this line before each document. One at a time, they stay within the parser's limits.
+    for text in manifest.split("\n---\n") {
+        match serde_saphyr::from_str::<Option<Document>>(text).ok()? {
+            Some(Document { kind, items: Some(items), .. }) if kind.ends_with("List") => {
+                objects.extend(items);
+            }
+            Some(Document { api_version, kind, metadata, .. }) => {
+                objects.push(Named { api_version, kind, metadata: metadata? });
+            }
+            None => {}
+        }
+    }
+    Some(objects)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_manifest_names_its_objects() {
+        let manifest = "---\n# Source: a\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n\
+                        data:\n  text: |\n    ---\n    b\n\
+                        ---\n# Source: nothing but comments\n\
+                        ---\napiVersion: v1\nkind: List\nitems:\n\
+                        - {apiVersion: v1, kind: Secret, metadata: {name: b, namespace: c}}\n";
+        let objects = objects_in(manifest).unwrap();
+        let names: Vec<_> = objects.iter().map(|it| (&*it.kind, &*it.metadata.name)).collect();
+        assert_eq!(names, [("ConfigMap", "a"), ("Secret", "b")]);
+        assert_eq!(objects_in(""), Some(Vec::new()));
+        assert_eq!(objects_in("kind: ["), None);
+    }
+}

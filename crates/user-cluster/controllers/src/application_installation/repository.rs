@@ -1,0 +1,182 @@
+//! Charts and dependencies from chart repositories and OCI registries.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use kube_manager::Cluster;
+use kube_manager_user_cluster_api::applications::{HelmCredentials, HelmSource};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{
+    credentials::{self, authority, password_in},
+    git::Checkout,
+    scratch::{PATIENCE, Scratch},
+};
+
+/// The most that a file which lists dependencies may hold.
+const LARGEST_CHART_FILE: u64 = 1 << 20;
+
+/// Downloads a packaged chart, and gives its path.
+pub(super) async fn pull(
+    scratch: &mut Scratch,
+    seed: &Cluster,
+    source: &HelmSource,
+) -> Result<PathBuf> {
+    let (url, name) = (source.url.trim().trim_end_matches('/'), source.chart_name.trim());
+    sign_in(scratch, seed, &[url], source.credentials.as_ref()).await?;
+    let chart = format!("{}/{name}", if url.starts_with("oci://") { url } else { "source-0" });
+
+    let folder = scratch.path("download");
+    fs::create_dir(&folder).context("cannot make a folder in the application cache")?;
+    let mut helm = scratch.helm();
+    let version = format!("--version={}", source.chart_version.trim());
+    helm.args(["pull", "--destination=download", &version, "--", &chart]);
+    scratch.run(helm, PATIENCE).await?;
+    Ok(fs::read_dir(folder)?.next().context("helm pull gave no file")??.path())
+}
+
+/// Puts the dependencies of a chart from git into its `charts` folder.
+pub(super) async fn build_dependencies(
+    scratch: &mut Scratch,
+    seed: &Cluster,
+    checkout: &Checkout,
+    credentials: Option<&HelmCredentials>,
+) -> Result<()> {
+    let repositories = dependencies(checkout)?;
+    if repositories.is_empty() {
+        return Ok(());
+    }
+    let mut remote = Vec::new();
+    for repository in &repositories {
+        match repository.strip_prefix("file://") {
+            Some(path) => drop(
+                checkout
+                    .resolve(&checkout.chart, path)
+                    .context("a file:// dependency is unusable")?,
+            ),
+            None if repository.contains("://") => remote.push(repository.as_str()),
+            None => {}
+        }
+    }
+    remote.sort_unstable();
+    remote.dedup();
+    sign_in(scratch, seed, &remote, credentials).await?;
+    let mut helm = scratch.helm();
+    helm.args(["dependency", "build", "--skip-refresh"]).arg(&checkout.chart);
+    scratch.run(helm, PATIENCE).await.map(drop)
+}
+
+/// The `repository` of each dependency.
+fn dependencies(checkout: &Checkout) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct File {
+        dependencies: Option<Vec<Dependency>>,
+    }
+    #[derive(Deserialize)]
+    struct Dependency {
+        repository: Option<String>,
+    }
+
+    ensure!(checkout.chart.join("Chart.yaml").is_file(), "the chart's folder has no Chart.yaml");
+    let mut found = Vec::new();
+    for name in ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"] {
+        let path = checkout.chart.join(name);
+        let Ok(about) = path.metadata() else { continue };
+        ensure!(about.len() <= LARGEST_CHART_FILE, "{name} is larger than 1 MiB");
+        let file: Option<File> = serde_saphyr::from_slice(&fs::read(path)?)
+            .with_context(|| format!("cannot read the chart's {name}"))?;
+        let listed = file.and_then(|file| file.dependencies).unwrap_or_default();
+        found.extend(listed.into_iter().map(|it| it.repository.unwrap_or_default()));
+    }
+    Ok(found)
+}
+
+/// Tells Helm of these repositories, as `source-0` and so on, and registries. The
+/// credentials go into files, since any process can read another's arguments.
+async fn sign_in(
+    scratch: &mut Scratch,
+    seed: &Cluster,
+    urls: &[&str],
+    credentials: Option<&HelmCredentials>,
+) -> Result<()> {
+    let none = HelmCredentials::default();
+    let HelmCredentials { username, password, registry_config_file } = credentials.unwrap_or(&none);
+    let mut auths = Map::new();
+    if registry_config_file.is_some() {
+        let file = credentials::read(seed, "registryConfigFile", registry_config_file.as_ref());
+        auths = auths_in(&file.await?)?;
+    }
+    let mut login = None;
+    if username.is_some() || password.is_some() {
+        let username = credentials::read(seed, "username", username.as_ref()).await?;
+        login = Some((username, credentials::read(seed, "password", password.as_ref()).await?));
+    }
+
+    let mut repositories = Vec::new();
+    for url in urls {
+        scratch.hide(password_in(url).unwrap_or(""));
+        if !url.starts_with("oci://") {
+            let (username, password) = login.clone().unwrap_or_default();
+            let name = format!("source-{}", repositories.len());
+            repositories.push(
+                json!({"name": name, "url": url, "username": username, "password": password}),
+            );
+            continue;
+        }
+        ensure!(!authority(url).contains('@'), "an oci:// address may not hold credentials");
+        if let Some((username, password)) = &login {
+            let auth = STANDARD.encode(format!("{username}:{password}"));
+            auths.insert(registry_key(authority(url)).into(), json!({"auth": auth}));
+        }
+    }
+    for entry in auths.values() {
+        for field in ["auth", "password", "identitytoken", "registrytoken"] {
+            scratch.hide(entry[field].as_str().unwrap_or(""));
+        }
+    }
+    scratch.hide(login.as_ref().map_or("", |(_, password)| password));
+
+    scratch.write("registries.json", json!({"auths": auths}).to_string())?;
+    scratch.write("repositories.yaml", json!({"repositories": repositories}).to_string())?;
+    if !repositories.is_empty() {
+        let mut helm = scratch.helm();
+        helm.args(["repo", "update"]);
+        scratch.run(helm, PATIENCE).await?;
+    }
+    Ok(())
+}
+
+/// Docker's own registry is filed under an address of its own.
+fn registry_key(host: &str) -> &str {
+    match host {
+        "docker.io" | "registry-1.docker.io" => "https://index.docker.io/v1/",
+        host => host,
+    }
+}
+
+/// The credentials in a Docker config. The rest of it can name programs to run.
+fn auths_in(file: &str) -> Result<Map<String, Value>> {
+    #[derive(Deserialize)]
+    struct Config {
+        auths: Map<String, Value>,
+    }
+    // The parser's own message may quote the file.
+    let config: Config = serde_json::from_str(file)
+        .map_err(|_| anyhow!("registryConfigFile is not a JSON object with \"auths\""))?;
+    Ok(config.auths)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_docker_config_gives_credentials_alone_and_is_never_quoted() {
+        let auths = auths_in(r#"{"credsStore": "x", "auths": {"r": {"auth": "a"}}}"#).unwrap();
+        assert_eq!(json!(auths), json!({"r": {"auth": "a"}}));
+        let error = auths_in(r#"{"auths": "opensesame"}"#).unwrap_err();
+        assert!(!format!("{error:#}").contains("opensesame"));
+    }
+}
