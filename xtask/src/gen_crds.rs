@@ -20,6 +20,12 @@ struct Set {
 const SETS: &[Set] = &[
     Set { binary: "mcs-manager", cluster: "hub", crds: kube_manager_mcs_api::hub::crds },
     Set { binary: "mcs-manager", cluster: "member", crds: kube_manager_mcs_api::member::crds },
+    Set { binary: "postgreslet", cluster: "control", crds: kube_manager_postgreslet_api::crds },
+    Set {
+        binary: "user-cluster-manager",
+        cluster: "user",
+        crds: kube_manager_user_cluster_components::crds,
+    },
 ];
 
 #[derive(clap::Args)]

@@ -5,6 +5,7 @@ mod demo;
 mod gen_crds;
 mod lint;
 mod soak;
+mod tenant;
 mod test;
 mod workspace;
 

@@ -7,6 +7,7 @@ mod cache;
 mod chart;
 mod contender;
 mod handover;
+mod managers;
 mod measure;
 mod operator;
 mod pods;
@@ -31,6 +32,13 @@ use server::Server;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
+    /// Measure this manager at two sizes instead
+    #[arg(value_enum, conflicts_with_all = ["json", "chart", "only", "large", "contenders", "runs"])]
+    #[arg(conflicts_with_all = ["ours", "controller_runtime", "kube_rs"])]
+    manager: Option<managers::Manager>,
+    /// Run this program as the manager instead of building it
+    #[arg(long, value_name = "FILE", requires = "manager")]
+    program: Option<PathBuf>,
     /// Write the medians of the measures with a target, in bytes and seconds
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -90,6 +98,9 @@ enum Group {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark reads Linux's process accounting");
+    if let Some(manager) = args.manager {
+        return managers::run(manager, args);
+    }
     let mut bench = Bench {
         programs: BTreeMap::new(),
         groups: args.only.iter().copied().chain(args.large.then_some(Group::Large)).collect(),

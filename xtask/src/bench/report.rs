@@ -57,7 +57,7 @@ fn cell(results: &Results, measure: Measure, contender: Contender) -> String {
 }
 
 /// Padded, so that it reads well in a terminal too.
-fn table(rows: &[Vec<String>]) -> String {
+pub(super) fn table(rows: &[Vec<String>]) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let widths: Vec<usize> = (0..rows[0].len()).filter_map(width).collect();
     let rule: Vec<String> = widths.iter().map(|&width| "-".repeat(width)).collect();

@@ -1,31 +1,21 @@
-//! mcs-manager between a hub and a member. Each line about the manager is printed
-//! only once an API server has shown it.
+//! mcs-manager between a hub and a member.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use k8s_openapi::api::core::v1::Service;
 use kube::Api;
 use kube::api::Patch;
 use kube_manager_mcs_api::hub::{self, v1beta1::InternalMemberCluster};
 use kube_manager_mcs_api::member::{self, MultiClusterService, ServiceImport};
-use kube_manager_testkit::{ControlPlane, Process, Signal, free_port};
+use kube_manager_testkit::{ControlPlane, Process, free_port};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::Story;
-
-pub(super) const INTRODUCTION: &str = "\
-mcs-manager imports a service from a fleet of clusters into one member of that fleet.
-The manager and the API servers below are real, and listen on 127.0.0.1 only. There are
-no nodes and no cloud, so the demo plays the user, the exporting agent and the cloud's
-load balancer.";
-
-pub(super) const STEPS: usize = 6;
+use super::{Demo, Story, quoted};
 
 const DEMO: &str = "demo";
 const MANAGER: &str = "mcs-manager";
@@ -47,7 +37,6 @@ metadata: {name: web}
 spec: {serviceImport: {name: web}}
 ";
 
-/// Dropping it ends every process.
 pub(super) struct Fleet {
     manager: Process,
     hub: ControlPlane,
@@ -56,20 +45,16 @@ pub(super) struct Fleet {
     _token: TempDir,
 }
 
-pub(super) async fn show(story: &mut Story, root: &Path, binary: &Path) -> Result<Fleet> {
-    let fleet = Fleet::start(story, &root.join("deploy/mcs-manager"), binary).await?;
-    let shown = async {
-        fleet.join(story).await?;
-        fleet.import(story).await
-    };
-    tokio::select! {
-        shown = shown => shown.map_err(|error| anyhow!("{error:#}\n{}", fleet.log()))?,
-        error = fleet.failure() => return Err(error),
-    }
-    Ok(fleet)
-}
+impl Demo for Fleet {
+    const BINARY: &str = MANAGER;
+    const INTRODUCTION: &str = "\
+mcs-manager imports a service from a fleet of clusters into one member of that fleet.
+The manager and the API servers below are real, and listen on 127.0.0.1 only. There are
+no nodes and no cloud, so the demo plays the user, the exporting agent and the cloud's
+load balancer.";
+    const STEPS: usize = 6;
+    const OUTCOME: &str = "The service is imported";
 
-impl Fleet {
     async fn start(story: &mut Story, deploy: &Path, binary: &Path) -> Result<Self> {
         story.step("Start two clusters");
         let (hub, member) = tokio::try_join!(ControlPlane::start(), ControlPlane::start())?;
@@ -105,6 +90,43 @@ impl Fleet {
         Ok(Self { manager, hub, member, metrics, _token: dir })
     }
 
+    async fn show(&self, story: &mut Story) -> Result<()> {
+        self.join(story).await?;
+        self.import(story).await
+    }
+
+    fn invite(&self, kubectl: &Path) {
+        println!(
+            "
+The clusters stay up until Ctrl-C. In another terminal, name their kubeconfigs:
+
+  member={member}
+  hub={hub}
+  kubectl={kubectl}
+
+and try:
+
+  \"$kubectl\" --kubeconfig \"$member\" get multiclusterservices,services --all-namespaces
+  curl http://{metrics}/metrics
+
+To make the member leave the fleet, which removes the import:
+
+  \"$kubectl\" --kubeconfig \"$hub\" --namespace {ON_HUB} patch \\
+    internalmemberclusters.cluster.kubernetes-fleet.io east \\
+    --type merge --patch '{{\"spec\": {{\"state\": \"Leave\"}}}}'",
+            member = quoted(self.member.kubeconfig()),
+            hub = quoted(self.hub.kubeconfig()),
+            kubectl = quoted(kubectl),
+            metrics = self.metrics,
+        );
+    }
+
+    fn manager(&self) -> &Process {
+        &self.manager
+    }
+}
+
+impl Fleet {
     async fn join(&self, story: &Story) -> Result<()> {
         self.hub.apply_yaml_in(ON_HUB, JOIN).await?;
         story.say(DEMO, "set InternalMemberCluster east to Join, on the hub");
@@ -163,53 +185,5 @@ impl Fleet {
         member.wait_for("shop", "web", has_address).await?;
         story.say(MANAGER, format_args!("showed {ADDRESS} on MultiClusterService shop/web"));
         Ok(())
-    }
-
-    pub(super) fn invite(&self, kubectl: &Path) {
-        let quoted = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
-        println!(
-            "
-The clusters stay up until Ctrl-C. In another terminal, name their kubeconfigs:
-
-  member={member}
-  hub={hub}
-  kubectl={kubectl}
-
-and try:
-
-  \"$kubectl\" --kubeconfig \"$member\" get multiclusterservices,services --all-namespaces
-  curl http://{metrics}/metrics
-
-To make the member leave the fleet, which removes the import:
-
-  \"$kubectl\" --kubeconfig \"$hub\" --namespace {ON_HUB} patch \\
-    internalmemberclusters.cluster.kubernetes-fleet.io east \\
-    --type merge --patch '{{\"spec\": {{\"state\": \"Leave\"}}}}'",
-            member = quoted(self.member.kubeconfig()),
-            hub = quoted(self.hub.kubeconfig()),
-            kubectl = quoted(kubectl),
-            metrics = self.metrics,
-        );
-    }
-
-    /// Ends if the manager does.
-    pub(super) async fn failure(&self) -> anyhow::Error {
-        loop {
-            if let Some(status) = self.manager.exit_status() {
-                return anyhow!("{MANAGER} ended with {status}\n{}", self.log());
-            }
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        }
-    }
-
-    pub(super) async fn stop(self) -> Result<()> {
-        self.manager.signal(Signal::Term)?;
-        let status = self.manager.wait_exit().await?;
-        ensure!(status.success(), "{MANAGER} ended with {status}\n{}", self.log());
-        Ok(())
-    }
-
-    fn log(&self) -> String {
-        format!("The log of {MANAGER}:\n{}", self.manager.log())
     }
 }

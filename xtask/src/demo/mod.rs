@@ -1,12 +1,15 @@
 //! `cargo xtask demo`: a real manager at work on real API servers, step by step.
 
 mod mcs;
+pub(crate) mod postgreslet;
+mod user_cluster;
 
 use std::fmt::Display;
-use std::time::Instant;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use kube_manager_testkit::Programs;
+use anyhow::{Result, anyhow, bail, ensure};
+use kube_manager_testkit::{Process, Programs, Signal};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::workspace;
@@ -26,15 +29,50 @@ enum Manager {
     /// Imports a service into a member cluster of a fleet
     #[value(name = "mcs-manager")]
     Mcs,
+    /// Turns an order for a PostgreSQL database into its objects
+    Postgreslet,
+    /// Furnishes a tenant cluster, gives a Machine an address and installs a chart
+    #[value(name = "user-cluster-manager")]
+    UserCluster,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let Manager::Mcs = args.manager;
-    println!("{}", mcs::INTRODUCTION);
-    let (root, mut story) = (workspace::root()?, Story::new(2 + mcs::STEPS));
+    match args.manager {
+        Manager::Mcs => play::<mcs::Fleet>(args.keep),
+        Manager::Postgreslet => play::<postgreslet::Orders>(args.keep),
+        Manager::UserCluster => play::<user_cluster::Platform>(args.keep),
+    }
+}
 
-    story.step("Build mcs-manager (minutes, the first time)");
-    let binary = workspace::build(&root, &["--package", "mcs-manager"])?;
+/// A manager and the servers around it. Dropping it ends every process.
+trait Demo: Sized {
+    /// The binary, and its package.
+    const BINARY: &str;
+    /// What it does, and which parts the demo plays itself.
+    const INTRODUCTION: &str;
+    /// The steps that `start` and `show` take together.
+    const STEPS: usize;
+    /// What the viewer has seen in the end, as a sentence without its full stop.
+    const OUTCOME: &str;
+
+    /// Starts the servers and the manager. `deploy` is its folder of manifests.
+    async fn start(story: &mut Story, deploy: &Path, binary: &Path) -> Result<Self>;
+
+    /// Puts it to work. A line about the manager is said only once a server has shown it.
+    async fn show(&self, story: &mut Story) -> Result<()>;
+
+    /// Prints what to try while it stays up.
+    fn invite(&self, kubectl: &Path);
+
+    fn manager(&self) -> &Process;
+}
+
+fn play<D: Demo>(keep: bool) -> Result<()> {
+    println!("{}", D::INTRODUCTION);
+    let (root, mut story) = (workspace::root()?, Story::new(2 + D::STEPS));
+
+    story.step(&format!("Build {} (minutes, the first time)", D::BINARY));
+    let binary = workspace::build(&root, &["--package", D::BINARY])?;
     story.step("Find etcd, kube-apiserver and kubectl (installed the first time)");
     let programs = Programs::locate()?;
     story.say("demo", format_args!("uses {}", programs.apiserver().display()));
@@ -48,24 +86,56 @@ pub(crate) fn run(args: &Args) -> Result<()> {
                 _ = terminate.recv() => {}
             }
         };
-        let fleet = tokio::select! {
-            fleet = mcs::show(&mut story, &root, &binary) => fleet?,
-            () = stop() => bail!("interrupted before the service was imported"),
+        let shown = async {
+            let demo = D::start(&mut story, &root.join("deploy").join(D::BINARY), &binary).await?;
+            tokio::select! {
+                shown = demo.show(&mut story) => {
+                    shown.map_err(|error| anyhow!("{error:#}\n{}", log(&demo)))?;
+                }
+                error = failure(&demo) => return Err(error),
+            }
+            Ok(demo)
         };
-        println!("\nThe service is imported ({:.0?} in all).", story.started.elapsed());
-        if args.keep {
-            fleet.invite(programs.kubectl());
+        let demo = tokio::select! {
+            demo = shown => demo?,
+            () = stop() => bail!("interrupted before the end"),
+        };
+        println!("\n{} ({:.0?} in all).", D::OUTCOME, story.started.elapsed());
+        if keep {
+            demo.invite(programs.kubectl());
             tokio::select! {
                 () = stop() => println!(),
-                error = fleet.failure() => return Err(error),
+                error = failure(&demo) => return Err(error),
             }
         } else {
-            println!("Run `cargo xtask demo --keep` to look around with kubectl.");
+            println!("Run `cargo xtask demo {} --keep` to look around with kubectl.", D::BINARY);
         }
-        fleet.stop().await?;
-        println!("The manager and both clusters are stopped, and their data is removed.");
+        demo.manager().signal(Signal::Term)?;
+        let status = demo.manager().wait_exit().await?;
+        ensure!(status.success(), "{} ended with {status}\n{}", D::BINARY, log(&demo));
+        drop(demo);
+        println!("The manager and the clusters are stopped, and their data is removed.");
         Ok(())
     })
+}
+
+/// Ends if the manager does.
+async fn failure<D: Demo>(demo: &D) -> anyhow::Error {
+    loop {
+        if let Some(status) = demo.manager().exit_status() {
+            return anyhow!("{} ended with {status}\n{}", D::BINARY, log(demo));
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
+
+fn log<D: Demo>(demo: &D) -> String {
+    format!("The log of {}:\n{}", D::BINARY, demo.manager().log())
+}
+
+/// A path as one word for a shell.
+fn quoted(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }
 
 /// Numbered steps, each with lines on who did what.
