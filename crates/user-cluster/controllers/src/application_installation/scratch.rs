@@ -126,7 +126,10 @@ impl Scratch {
             .await
             .map_err(|_| anyhow!("{what} took longer than {limit:?}"))??;
         if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr);
+            let [mut said, progress] =
+                [&output.stderr, &output.stdout].map(|it| String::from_utf8_lossy(it).into_owned());
+            // Why a repository failed is an indented line among Helm's progress.
+            said.extend(progress.lines().filter(|line| line.starts_with('\t')));
             bail!("{what} failed: {}", complaint(&said, &self.secrets, self.root()));
         }
         Ok(output.stdout)
