@@ -79,6 +79,25 @@ fn a_lost_service_returns_with_its_port_unless_that_is_taken() -> Result<()> {
 }
 
 #[test]
+fn a_port_that_the_firewall_still_opens_goes_to_no_other_order() -> Result<()> {
+    scenario(async |world| {
+        let manager = world.start(&[("PORT_RANGE_SIZE", "1")])?;
+        let refused = world.order("a", json!({})).await?;
+        refused.port().await?;
+        refused.edit(json!({"size": null})).await?;
+        refused.told("Error", "spec.size is needed").await?;
+        refused.shared().delete().await?;
+
+        let next = world.order("b", json!({})).await?;
+        next.told("Error", "no free port").await?;
+        manager.rests().await?;
+        refused.order.delete().await?;
+        assert_eq!(next.port().await?, 32000);
+        Ok(())
+    })
+}
+
+#[test]
 fn the_access_list_reaches_three_objects_and_an_empty_one_denies() -> Result<()> {
     scenario(async |world| {
         let _manager =

@@ -17,7 +17,7 @@ use kube_manager_testkit::{
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::objects::{At, at, label, merged};
+use crate::objects::{At, FIREWALL, at, label, merged};
 
 pub(crate) const HOME: &str = "postgreslet-system";
 pub(crate) const SECRET_KEY: &str = "very-secret-key";
@@ -128,12 +128,12 @@ impl World {
             let text = |field| service["metadata"][field].as_str().unwrap();
             at(&self.service, "Service", text("namespace"), text("name")).delete().await?;
         }
-        self.restore_inputs().await?;
+        for rule in at(&self.service, FIREWALL, "firewall", "").list("").await? {
+            let name = rule["metadata"]["name"].as_str().unwrap();
+            at(&self.service, FIREWALL, "firewall", name).delete().await?;
+        }
+        self.service.apply_yaml(INPUTS).await?;
         at(&self.control, "Namespace", "", &self.id).create(json!({})).await.map(drop)
-    }
-
-    pub(crate) async fn restore_inputs(&self) -> Result<()> {
-        self.service.apply_yaml(INPUTS).await
     }
 
     /// The manager with no listener, and with nothing from our environment.

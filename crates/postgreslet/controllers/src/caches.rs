@@ -3,13 +3,14 @@
 use k8s_openapi::api::core::v1::{Namespace, Secret, Service};
 use kube::{
     CustomResource, Resource, ResourceExt,
+    api::DynamicObject,
     core::{Expression, PartialObjectMeta},
 };
 use kube_manager::{Change, Cluster, Index, Key, Object, Watch};
 use kube_manager_postgreslet_api::{Postgres, keys};
 use serde::{Deserialize, Serialize};
 
-use crate::names;
+use crate::{kinds::Sort, names};
 
 /// What we read of the operator's `postgresql`.
 #[derive(CustomResource, Clone, Debug, Deserialize, Serialize)]
@@ -57,6 +58,7 @@ pub(crate) struct Caches {
     pub(crate) databases_by_name: Index<Postgresql>,
     pub(crate) databases_by_namespace: Index<Postgresql>,
     pub(crate) services: Watch<Service>,
+    pub(crate) firewall_rules: Watch<DynamicObject>,
     pub(crate) credentials: Watch<Secret>,
     pub(crate) credentials_by_namespace: Index<Secret>,
 }
@@ -67,6 +69,7 @@ impl Caches {
         let (namespaces, databases) = (service.watch::<Namespace>(), service.watch::<Postgresql>());
         let credentials =
             service.watch::<Secret>().labels(Expression::Exists(keys::UID_LABEL.into()));
+        let firewall = service.in_namespace(names::FIREWALL_NAMESPACE);
         Self {
             orders_by_namespace: orders.index(|order| [names::namespace(order)]),
             orders_by_database: orders.index(|order| [names::database(order)]),
@@ -78,6 +81,7 @@ impl Caches {
             databases_by_name: databases.index(|it| [it.name_any()]),
             databases_by_namespace: databases.index(|it| it.namespace()),
             services: service.watch(),
+            firewall_rules: firewall.of_kind(Sort::FirewallRule.kind()).watch(),
             credentials_by_namespace: credentials.index(|it| it.namespace()),
             orders,
             namespaces,

@@ -47,7 +47,7 @@ pub(crate) fn controller(installation: &Arc<Installation>) -> Result<Task> {
     let state = State {
         operator: Operator::load(service, options)?,
         home: Home::new(service, options),
-        ports: Ports::new(&caches.services, options)?,
+        ports: Ports::new(caches, options)?,
         names: Claims::default(),
         installation: installation.clone(),
     };

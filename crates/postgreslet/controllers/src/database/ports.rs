@@ -1,4 +1,4 @@
-//! Gives out the ports of the shared address. The Services are the only record of them.
+//! Gives out the ports of the shared address. The cluster is the only record of them.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,11 +10,18 @@ use std::{
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Service;
 use kube::{ResourceExt, api::DynamicObject};
-use kube_manager::{Change, Error, ErrorKind, Index, Key, Watch};
-use kube_manager_postgreslet_api::Socket;
+use kube_manager::{Change, Error, ErrorKind, Index, Key, Object, Watch};
+use kube_manager_postgreslet_api::{Postgres, Socket};
 use parking_lot::Mutex;
 
-use crate::{Options, caches::is_managed, kinds::Sort, names, sockets::socket, wanted::Wanted};
+use crate::{
+    Options,
+    caches::{Caches, is_managed},
+    kinds::Sort,
+    names,
+    sockets::socket,
+    wanted::Wanted,
+};
 
 /// Files the shared Services that have an address.
 const ADDRESSED: &str = "addressed";
@@ -25,6 +32,9 @@ pub(super) struct Ports {
     services: Watch<Service>,
     /// By the port that each Service takes, and under [`ADDRESSED`].
     index: Index<Service>,
+    /// By the port that each admits clients to.
+    rules: Index<DynamicObject>,
+    orders_by_database: Index<Postgres>,
     /// Held from choosing a port until its Service is written.
     turn: tokio::sync::Mutex<()>,
     /// The ports of orders whose write got no answer, since that may still land.
@@ -33,7 +43,8 @@ pub(super) struct Ports {
 }
 
 impl Ports {
-    pub(super) fn new(services: &Watch<Service>, options: &Options) -> Result<Self> {
+    pub(super) fn new(caches: &Caches, options: &Options) -> Result<Self> {
+        let services = &caches.services;
         let index = services.index(|service| {
             let Some(socket) = taken_by(service) else { return Vec::new() };
             let addressed = (is_shared(service) && !socket.ip.is_empty()).then(|| ADDRESSED.into());
@@ -44,6 +55,8 @@ impl Ports {
             address: options.load_balancer_ip,
             services: services.clone(),
             index,
+            rules: caches.firewall_rules.index(opened_by),
+            orders_by_database: caches.orders_by_database.clone(),
             turn: Default::default(),
             in_doubt: Mutex::default(),
             waiting: Arc::default(),
@@ -66,7 +79,7 @@ impl Ports {
         let mut chosen = None;
         for port in preferred.filter(|port| self.range.contains(port)).chain(self.range.clone()) {
             let reserved = in_doubt.iter().any(|(other, theirs)| other != order && *theirs == port);
-            if !reserved && self.index.list(&port.to_string()).await?.is_empty() {
+            if !reserved && self.is_free_for(order, port).await? {
                 chosen = Some(port);
                 break;
             }
@@ -90,15 +103,40 @@ impl Ports {
         self.waiting.lock().remove(order);
     }
 
+    pub(super) fn woken_by_services(&self) -> impl Fn(&Change<'_, Service>) -> Vec<Key> + use<> {
+        self.woken(|service| Some(taken_by(service)?.port?.to_string()))
+    }
+
+    pub(super) fn woken_by_rules(&self) -> impl Fn(&Change<'_, DynamicObject>) -> Vec<Key> + use<> {
+        self.woken(opened_by)
+    }
+
     /// Maps a change that frees a port to the orders that wait for one.
-    pub(super) fn waiting_orders(&self) -> impl Fn(&Change<'_, Service>) -> Vec<Key> + use<> {
+    fn woken<K: Object>(
+        &self,
+        port_of: fn(&K) -> Option<String>,
+    ) -> impl Fn(&Change<'_, K>) -> Vec<Key> + use<K> {
         let waiting = self.waiting.clone();
         move |change| {
             let waiting: Vec<Key> = waiting.lock().iter().cloned().collect();
-            let port = |service: Option<Service>| taken_by(&service?)?.port;
+            let port = |object: Option<K>| port_of(&object?);
             let freed = || port(change.before()).is_some_and(|it| Some(it) != port(change.after()));
             if !waiting.is_empty() && freed() { waiting } else { Vec::new() }
         }
+    }
+
+    /// An order that has lost its Service keeps its port for as long as the firewall admits its
+    /// clients there. They would otherwise reach another customer's database.
+    async fn is_free_for(&self, order: &Key, port: i32) -> Result<bool, Error> {
+        let port = port.to_string();
+        if !self.index.list(&port).await?.is_empty() {
+            return Ok(false);
+        }
+        let anothers = |rule: &Key| {
+            let orders = self.orders_by_database.known_keys(names::database_of_rule(rule.name()));
+            !orders.is_empty() && !orders.contains(order)
+        };
+        Ok(!self.rules.list(&port).await?.keys().any(anothers))
     }
 
     async fn address(&self) -> Result<String, Error> {
@@ -115,6 +153,10 @@ fn taken_by(service: &Service) -> Option<Socket> {
     let selector = service.spec.as_ref()?.selector.as_ref();
     let spilo = selector.and_then(|it| it.get("application")).is_some_and(|it| it == "spilo");
     socket(service).filter(|_| is_managed(service) || (spilo && is_shared(service)))
+}
+
+fn opened_by(rule: &DynamicObject) -> Option<String> {
+    Some(rule.data.pointer("/spec/ingress/0/ports/0/port")?.as_i64()?.to_string())
 }
 
 fn is_shared(service: &Service) -> bool {

@@ -52,7 +52,8 @@ fn scarce_things(controller: Orders, state: &State) -> Orders {
         .watches_changes(&caches.namespaces, move |it| by_namespace.known_keys(it.key().name()))
         .watches_changes(databases.clone(), move |it| by_name.known_keys(it.key().name()))
         .watches_changes(databases, caches.by_namespace())
-        .watches_changes(&caches.services, state.ports.waiting_orders())
+        .watches_changes(&caches.services, state.ports.woken_by_services())
+        .watches_changes(&caches.firewall_rules, state.ports.woken_by_rules())
 }
 
 fn made_objects(mut controller: Orders, state: &State) -> Orders {
@@ -91,13 +92,11 @@ fn made_objects(mut controller: Orders, state: &State) -> Orders {
         });
     }
 
-    let firewall =
-        service.in_namespace(names::FIREWALL_NAMESPACE).of_kind(Sort::FirewallRule.kind());
     let by_name = caches.orders_by_database.clone();
     let spilo = Expression::Equal("application".into(), "spilo".into());
     let sets = service.watch::<PartialObjectMeta<StatefulSet>>().labels(spilo);
     controller
-        .watches_changes(ignoring_status(firewall.watch()), move |change| {
+        .watches_changes(ignoring_status(caches.firewall_rules.clone()), move |change| {
             by_name.known_keys(names::database_of_rule(change.key().name()))
         })
         .watches_changes(&caches.services, caches.by_namespace())
