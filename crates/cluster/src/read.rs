@@ -70,7 +70,7 @@ impl Cluster {
         };
         wanted.check_labels().map_err(failed)?;
         let namespace = wanted.namespace.as_deref();
-        let watches = self.shared.cache.select(|watch| {
+        let watches = self.shared.cache.freshest(|watch| {
             self.may_read(watch, &wanted.kind, namespace, wanted.metadata_only)
                 && watch.fields.is_empty()
                 && (watch.labels.selects_all() || watch.labels == wanted.labels)
@@ -118,9 +118,10 @@ impl Cluster {
     /// The latest that we know of an object, or else what the server has.
     pub(crate) async fn current(&self, kind: &Kind, key: &Key, meta: bool) -> Result<Option<Hit>> {
         let watches =
-            self.shared.cache.select(|watch| self.may_read(watch, kind, key.namespace(), meta));
+            self.shared.cache.freshest(|watch| self.may_read(watch, kind, key.namespace(), meta));
         let horizon = self.scope().horizon();
-        for watch in watches {
+        let mut lacking: Vec<&Selection> = Vec::new();
+        for watch in &watches {
             let informer = &watch.informer;
             let complete = !informer.selection.is_filtered();
             if !informer.is_synced(horizon) {
@@ -131,10 +132,14 @@ impl Cluster {
             }
             match informer.get(key) {
                 Lookup::Known(Some(object)) => {
+                    // A fresher watch has seen it leave.
+                    if lacking.iter().any(|fresher| fresher.matches(&object)) {
+                        break;
+                    }
                     return Ok(Some(Hit { object, informer: Some(informer.clone()) }));
                 }
                 Lookup::Known(None) if complete => return Ok(None),
-                Lookup::Known(None) => {}
+                Lookup::Known(None) => lacking.push(&informer.selection),
                 Lookup::Doubted => break,
             }
         }

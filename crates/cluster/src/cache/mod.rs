@@ -10,7 +10,10 @@ mod store;
 mod stored;
 mod sync;
 
-use std::sync::{Arc, Weak};
+use std::{
+    cmp::Reverse,
+    sync::{Arc, Weak},
+};
 
 use parking_lot::RwLock;
 use tokio_util::task::AbortOnDropHandle;
@@ -69,6 +72,14 @@ impl Cache {
         let watches = self.watches.read();
         let wanted = watches.iter().filter(|entry| wanted(&entry.selection));
         wanted.filter_map(|entry| entry.running.upgrade()).collect()
+    }
+
+    /// Watches of one kind to read from, the one that has come furthest first. Any of them may
+    /// have triggered the reader, and one that lags would hide the change for good.
+    pub(crate) fn freshest(&self, wanted: impl Fn(&Selection) -> bool) -> Vec<Arc<Running>> {
+        let mut watches = self.select(wanted);
+        watches.sort_by_cached_key(|watch| Reverse(watch.informer.state().store.position()));
+        watches
     }
 
     /// The watches that can hold `key`, under any version of its kind.

@@ -90,6 +90,10 @@ impl Store {
         &self.watched
     }
 
+    pub(super) fn position(&self) -> u64 {
+        self.position
+    }
+
     pub(super) fn tick(&mut self) -> Tick {
         self.clock.0 += 1;
         self.clock

@@ -188,3 +188,25 @@ async fn a_long_list_comes_in_pages_and_a_relist_reuses_what_is_unchanged() -> R
     assert_eq!(env.count("list"), 6);
     Ok(())
 }
+
+#[tokio::test]
+async fn of_two_watches_the_one_that_is_ahead_answers() -> Result<()> {
+    let env = Env::new().await?;
+    let (cluster, team) = (&env.cluster, &env.namespace);
+    let ours = || Expression::Equal("team".into(), team.clone());
+    let edited = env.other.create(&labelled(map("edited", "old"), team)).await?;
+    let deleted = env.other.create(&labelled(map("deleted", "old"), team)).await?;
+    let _behind = env.started(cluster.watch::<ConfigMap>()).await?;
+    let ahead = env.started(cluster.in_namespace("").watch::<ConfigMap>().labels(ours())).await?;
+    let triggers = Triggers::of(&ahead)?;
+    let _held = env.proxy.when().namespace(team).hold_events();
+
+    env.other.edit(&edited, |map| set(map, "new")).await?;
+    env.other.delete(&deleted).await?;
+    triggers.wait_for("-deleted").await?;
+
+    assert_eq!(names(cluster.list_matching::<ConfigMap>(ours()).await?), ["edited"]);
+    assert_eq!(value(cluster.get("edited").await?).as_deref(), Some("new"));
+    assert_eq!(value(cluster.get("deleted").await?), None);
+    Ok(())
+}
