@@ -7,7 +7,6 @@
 mod backup;
 mod balancers;
 mod binding;
-mod claims;
 mod credentials;
 mod deletion;
 mod environment;
@@ -26,10 +25,10 @@ mod triggers;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
-use kube_manager::{Action, Context, Controller, Source, Task};
+use kube_manager::{Action, Claims, Context, Controller, Source, Task};
 use kube_manager_postgreslet_api::{Postgres, keys};
 
-use self::{claims::Claims, inputs::Home, operator::Operator, ports::Ports};
+use self::{inputs::Home, operator::Operator, ports::Ports};
 use crate::{identity::Identity, installation::Installation};
 
 const WORKERS: usize = 8;
@@ -39,6 +38,7 @@ struct State {
     operator: Operator,
     home: Home,
     ports: Ports,
+    /// Keeps two orders that want one name from both finding it free.
     names: Claims,
 }
 
