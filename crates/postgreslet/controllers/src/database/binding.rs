@@ -1,6 +1,9 @@
 //! The ClusterRoleBinding that all databases' operators share, with one subject for each.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, Subject};
@@ -8,10 +11,15 @@ use kube::ResourceExt;
 use kube_manager::{Change, Cluster, Error, Index, Watch};
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio::time::{Instant, sleep_until};
 
 use crate::wanted::Wanted;
 
 const ACCOUNT: &str = "ServiceAccount";
+/// A write costs as much as the binding is long, so the rest after it is that long too. In a
+/// burst of orders, more of them then share a write, and the cost of each stays level.
+const REST_PER_SUBJECT: Duration = Duration::from_millis(3);
+const LONGEST_REST: Duration = Duration::from_secs(2);
 
 pub(super) struct Binding {
     /// Without subjects.
@@ -22,7 +30,8 @@ pub(super) struct Binding {
     bound: Index<ClusterRoleBinding>,
     /// Namespaces that wait for their turn. Whoever writes next adds them all.
     joining: Mutex<BTreeSet<String>>,
-    turn: tokio::sync::Mutex<()>,
+    /// It holds the earliest time for the next namespaces to join.
+    turn: tokio::sync::Mutex<Instant>,
 }
 
 impl Binding {
@@ -44,7 +53,7 @@ impl Binding {
             watch,
             bound,
             joining: Mutex::default(),
-            turn: Default::default(),
+            turn: Instant::now().into(),
         })
     }
 
@@ -58,13 +67,17 @@ impl Binding {
             return Ok(false);
         }
         self.joining.lock().insert(namespace.into());
-        let _turn = self.turn.lock().await;
+        let mut turn = self.turn.lock().await;
         self.joining.lock().remove(namespace);
         if !self.has(namespace).await? {
+            sleep_until(*turn).await;
             let mut batch = std::mem::take(&mut *self.joining.lock());
             batch.insert(namespace.into());
             let add = |binding: &mut ClusterRoleBinding| self.add(binding, &batch);
-            self.watch.cluster().ensure(&self.template, add).await?;
+            let written = self.watch.cluster().ensure(&self.template, add).await?.into_inner();
+            let subjects = written.subjects.map_or(0, |all| all.len()).try_into();
+            let rest = subjects.map_or(LONGEST_REST, |count: u32| REST_PER_SUBJECT * count);
+            *turn = Instant::now() + rest.min(LONGEST_REST);
         }
         Ok(true)
     }
