@@ -18,8 +18,8 @@ use crate::wanted::Wanted;
 const ACCOUNT: &str = "ServiceAccount";
 /// A write costs as much as the binding is long, so the rest after it is that long too. In a
 /// burst of orders, more of them then share a write, and the cost of each stays level.
-const REST_PER_SUBJECT: Duration = Duration::from_millis(3);
-const LONGEST_REST: Duration = Duration::from_secs(2);
+const REST_PER_SUBJECT: Duration = Duration::from_millis(1);
+const LONGEST_REST: Duration = Duration::from_secs(1);
 
 pub(super) struct Binding {
     /// Without subjects.
