@@ -17,10 +17,10 @@ use super::{
     scratch::{PATIENCE, Scratch},
 };
 
-/// The API has no field for a host's key.
+/// The API has no field for a host's key. Without a key of the source's, our own user's are not tried.
 const SSH: &str = "ssh -F /dev/null -o BatchMode=yes -o IdentityAgent=none -o IdentitiesOnly=yes \
                    -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR \
-                   -i \"$HOME/ssh-key\"";
+                   -i \"$HOME/ssh-key\" -o IdentityFile=none";
 
 /// The files of one commit. No link among them leads outside.
 pub(super) struct Checkout {
