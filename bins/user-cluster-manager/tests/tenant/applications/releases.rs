@@ -201,11 +201,14 @@ fn a_deletion_waits_for_the_pause_to_end_and_for_the_uninstall_to_work() -> Resu
         let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
         tenant.install("stubborn", packaged(&sources), json!({})).await?;
         tenant.installed("stubborn").await?;
+        // A pause lets a running pass go on, and that one would report the damage.
+        manager.stop().await?;
         let key = "stubborn/sh.helm.release.v1.default-stubborn.v1";
         let whole = tenant.user.read::<Secret>(key).await?["data"].take();
         tenant.user.patch::<Secret>(key, json!({"stringData": {"release": "damaged"}})).await?;
 
         tenant.seed.patch::<Cluster>(NAME, json!({"spec": {"pause": true}})).await?;
+        let manager = tenant.start(&[])?;
         eventually("the pause", async || {
             let paused =
                 |line: &str| line.contains("paused") && line.contains("kkp-app-installation");
@@ -213,6 +216,7 @@ fn a_deletion_waits_for_the_pause_to_end_and_for_the_uninstall_to_work() -> Resu
             Ok(())
         })
         .await?;
+        tenant.assert_settles().await?;
         let audit = tenant.user.audit();
         tenant.user.delete::<Installation>("default/stubborn").await?;
         tenant.assert_settles().await?;
