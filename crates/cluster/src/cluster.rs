@@ -46,7 +46,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Cluster {
     pub(crate) shared: Arc<Shared>,
-    namespace: Option<Arc<str>>,
+    pub(crate) namespace: Option<Arc<str>>,
     pub(crate) kind: Option<Arc<Kind>>,
     pub(crate) live: bool,
     /// Takes the place of the task's scope.
@@ -57,7 +57,7 @@ pub(crate) struct Shared {
     pub(crate) transport: Arc<Transport>,
     pub(crate) cache: Cache,
     pub(crate) managers: Arc<FieldManagers>,
-    pub(crate) discovery: Discovery,
+    pub(crate) discovery: Arc<Discovery>,
     pub(crate) settled: Mutex<Settled>,
     pub(crate) recorder: Recorder,
 }
@@ -80,7 +80,7 @@ impl Cluster {
             transport: Arc::new(transport),
             cache: Cache::default(),
             managers: Arc::new(managers),
-            discovery: Discovery::default(),
+            discovery: Arc::default(),
             settled: Mutex::default(),
             recorder: Recorder::default(),
         });
@@ -151,6 +151,7 @@ impl Cluster {
     /// The same server on connections of its own, with no rate limit. May block.
     pub(crate) fn detached(&self, agent_suffix: &str, timeout: Duration) -> Result<Self> {
         let ours = &self.shared.transport;
+        ours.identity.as_ref().map_err(Clone::clone)?;
         let mut config = ClusterConfig::from(ours.settings.kube.clone())
             .name(self.name())
             .user_agent(format!("{}{agent_suffix}", ours.settings.user_agent))

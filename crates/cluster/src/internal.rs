@@ -1,7 +1,10 @@
-//! What `kube-manager` builds on. The two crates are released together, and
+//! What `kube-manager` and `kube-manager-apply` build on. They are released together, and
 //! nothing here is covered by the promise of compatibility.
 
 use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::Request;
 
 use crate::{Cluster, Kind, Object, Result, Watch};
 pub use crate::{
@@ -12,7 +15,7 @@ pub use crate::{
     pool::{MemberStatus, pool_home, pool_members, same_pool},
     scope::{Inheritance, Scope},
     transport::{LATENCY_BUCKETS, Latency, RequestStats},
-    write::merge,
+    write::{merge, unite_fields},
 };
 
 /// A handle that stays in `scope` whichever task uses it.
@@ -83,4 +86,27 @@ pub async fn whereabouts<K: Object>(watch: &Watch<K>, key: &crate::Key) -> Resul
         Some(object) if selection.matches(&object) => Whereabouts::Arriving,
         Some(_) => Whereabouts::Outside,
     })
+}
+
+/// The path of an object, with its name and namespace checked and escaped.
+pub fn object_path(cluster: &Cluster, kind: &Kind, key: crate::Key) -> Result<String> {
+    kind.object_path(&cluster.resolve(kind, key)?)
+}
+
+/// The field manager of the cluster's writes, and the same as a query value.
+pub fn field_manager(cluster: &Cluster) -> (&str, String) {
+    let name = cluster.shared.managers.ours();
+    (name, crate::kind::escape(name).to_string())
+}
+
+/// Sends a request through the fence, past the cache, and reads whatever the server answers.
+pub async fn exchange(cluster: &Cluster, request: Request<Bytes>) -> Result<(u16, Bytes)> {
+    let transport = &cluster.shared.transport;
+    let answer = transport.send(request, cluster.scope().fence.as_ref()).await?;
+    Ok((answer.status().as_u16(), transport.collect(answer.into_body()).await?))
+}
+
+/// The error for an answer about an object of `kind`. It quotes no value of a Secret.
+pub fn refusal(kind: &Kind, code: u16, body: &[u8]) -> crate::Error {
+    crate::Error::from_answer(code, body, kind.is_secret())
 }

@@ -31,6 +31,7 @@ mod discovery;
 mod error;
 mod events;
 mod fence;
+mod identity;
 #[doc(hidden)]
 pub mod internal;
 mod key;
@@ -56,6 +57,7 @@ pub use self::{
     config::ClusterConfig,
     error::{Error, ErrorKind, Result},
     events::Event,
+    identity::Identity,
     key::Key,
     kind::{Kind, Object},
     list::List,

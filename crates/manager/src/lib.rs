@@ -52,8 +52,8 @@ mod webhook;
 pub use kube;
 #[doc(inline)]
 pub use kube_manager_cluster::{
-    Amount, Assessment, Change, Cluster, ClusterConfig, Effect, Error, ErrorKind, Event, Index,
-    Key, Kind, List, Object, Owned, Pool, PoolBuilder, Verdict, Watch, Written, names,
+    Amount, Assessment, Change, Cluster, ClusterConfig, Effect, Error, ErrorKind, Event, Identity,
+    Index, Key, Kind, List, Object, Owned, Pool, PoolBuilder, Verdict, Watch, Written, names,
 };
 #[doc(inline)]
 pub use kube_manager_flags as flags;

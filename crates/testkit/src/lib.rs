@@ -43,6 +43,7 @@
 mod apply;
 mod audit;
 mod builder;
+pub mod corpus;
 mod endpoint;
 mod identity;
 mod pki;

@@ -11,6 +11,7 @@ impl Cluster {
     ///
     /// It fails if the cluster needs extra headers, which a kubeconfig cannot hold.
     pub fn kubeconfig(&self) -> Result<String> {
+        self.shared.transport.identity.as_ref().map_err(Clone::clone)?;
         render(&self.shared.transport.settings.kube).map_err(|error| {
             error.during(format_args!("cannot make a kubeconfig for cluster {}", self.name()))
         })

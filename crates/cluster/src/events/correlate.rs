@@ -52,7 +52,7 @@ impl Correlator {
         let object = (&about.api_version, &about.kind, &about.namespace, &about.name, &about.uid);
         let subject = self.hasher.hash_one((source, object, event.severity));
         let reason = self.hasher.hash_one((subject, &event.reason));
-        let exact = self.hasher.hash_one((reason, &event.message));
+        let exact = self.hasher.hash_one((reason, &event.message, &event.annotations));
 
         let (messages, last) = self.similar.get_or_insert(reason, || (HashSet::new(), now));
         if now - std::mem::replace(last, now) > SIMILAR_WITHIN {

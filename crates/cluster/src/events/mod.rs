@@ -3,6 +3,7 @@
 mod correlate;
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, OnceLock, Weak},
     time::Duration,
 };
@@ -35,6 +36,8 @@ pub struct Event {
     severity: &'static str,
     reason: String,
     message: String,
+    annotations: BTreeMap<String, String>,
+    source: Option<Arc<str>>,
 }
 
 impl Event {
@@ -42,12 +45,25 @@ impl Event {
     pub fn normal(reason: &str, message: impl Into<String>) -> Self {
         let mut message = message.into();
         message.truncate(message.floor_char_boundary(MESSAGE_LIMIT));
-        Self { severity: "Normal", reason: reason.to_owned(), message }
+        let (reason, annotations) = (reason.to_owned(), BTreeMap::new());
+        Self { severity: "Normal", reason, message, annotations, source: None }
     }
 
     /// An event of type `Warning`.
     pub fn warning(reason: &str, message: impl Into<String>) -> Self {
         Self { severity: "Warning", ..Self::normal(reason, message) }
+    }
+
+    /// Annotates the Event. One with other annotations is not a repeat.
+    pub fn annotated(mut self, annotations: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.annotations.extend(annotations);
+        self
+    }
+
+    /// Names the source, in place of the controller or the field manager.
+    pub fn source(mut self, component: &str) -> Self {
+        self.source = Some(component.into());
+        self
     }
 }
 
@@ -91,7 +107,8 @@ impl Cluster {
                 resource_version: meta.resource_version.clone(),
                 field_path: None,
             },
-            source: scope.component.unwrap_or_else(|| self.shared.managers.ours().into()),
+            source: (event.source.clone().or(scope.component))
+                .unwrap_or_else(|| self.shared.managers.ours().into()),
             at: jiff::Timestamp::now(),
             fence: scope.fence,
             event,
@@ -173,7 +190,7 @@ async fn send(cluster: &Cluster, report: &Report, occurrence: &Occurrence) -> Re
             outcome => return outcome,
         }
     }
-    body["metadata"] = json!({"name": name});
+    body["metadata"] = json!({"name": name, "annotations": report.event.annotations});
     body["involvedObject"] = json!(report.about);
     body["type"] = report.event.severity.into();
     body["reason"] = report.event.reason.as_str().into();

@@ -9,7 +9,7 @@ use std::{num::NonZeroU32, sync::Arc, time::Duration};
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
-use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, header};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 use http_body::Body;
 use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::Incoming;
@@ -51,14 +51,17 @@ impl Settings {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Transport {
     pub(crate) cluster: Arc<str>,
     pub(crate) settings: Arc<Settings>,
     user_agent: HeaderValue,
-    credentials: Credentials,
+    /// Headers that name whom we impersonate. With an error, nothing may be sent.
+    pub(crate) identity: Result<HeaderMap>,
+    credentials: Arc<Credentials>,
     /// The lock makes callers take their turns in order.
-    limiter: Option<tokio::sync::Mutex<DefaultDirectRateLimiter>>,
-    warnings: Mutex<Recent<String, ()>>,
+    limiter: Option<Arc<tokio::sync::Mutex<DefaultDirectRateLimiter>>>,
+    warnings: Arc<Mutex<Recent<String, ()>>>,
     closed: CancellationToken,
 }
 
@@ -79,9 +82,10 @@ impl Transport {
             cluster,
             user_agent: HeaderValue::try_from(&settings.user_agent)
                 .map_err(|_| Error::config("the user agent has a forbidden character"))?,
-            credentials: Credentials::new(settings.clone())?,
-            limiter: settings.rate_limit.map(limiter).transpose()?.map(Into::into),
-            warnings: Mutex::new(Recent::new(256)),
+            identity: Ok(HeaderMap::new()),
+            credentials: Arc::new(Credentials::new(settings.clone())?),
+            limiter: settings.rate_limit.map(limiter).transpose()?.map(|it| Arc::new(it.into())),
+            warnings: Arc::new(Mutex::new(Recent::new(256))),
             closed: CancellationToken::new(),
             settings,
         })
@@ -116,7 +120,7 @@ impl Transport {
         Err(Error::from_answer(head.status.as_u16(), &body, false))
     }
 
-    async fn collect(&self, body: Incoming) -> Result<Bytes> {
+    pub(crate) async fn collect(&self, body: Incoming) -> Result<Bytes> {
         let whole = self.limited(Limited::new(body, OBJECT_LIMIT).collect()).await?;
         whole.map(|body| body.to_bytes()).map_err(|cause| Error::unavailable(chain(&*cause)))
     }
@@ -200,10 +204,12 @@ impl Transport {
         request: &Request<Bytes>,
         fence: Option<&Arc<Fence>>,
     ) -> Result<(Result<Response<Incoming>, connection::Failure>, u64)> {
+        let identity = self.identity.clone()?;
         let link = self.limited(self.credentials.current()).await?.ok_or_else(disconnected)?;
         let admitted = fence.map(Fence::admit).transpose()?;
         let mut outgoing = request.clone().map(|body| Outgoing::new(body, fence.cloned()));
         outgoing.headers_mut().insert(header::USER_AGENT, self.user_agent.clone());
+        outgoing.headers_mut().extend(identity);
 
         let started = Instant::now();
         let answer = self.limited(link.send(outgoing)).await;

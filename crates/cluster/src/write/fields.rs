@@ -74,7 +74,7 @@ impl Item {
 }
 
 /// Adds `other` to `set`.
-pub(super) fn unite(set: &mut Value, other: &Value) {
+pub fn unite(set: &mut Value, other: &Value) {
     let Some(other) = other.as_object() else { return };
     if !set.is_object() {
         *set = Fields::new().into();

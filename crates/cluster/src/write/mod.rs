@@ -15,6 +15,7 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, header};
 use serde_json::Value;
 
+pub use self::fields::unite as unite_fields;
 pub use self::{edit::Verdict, merge::merge};
 pub(crate) use self::{managers::FieldManagers, settled::Settled};
 use crate::{

@@ -2,6 +2,7 @@ use std::{fmt, sync::Arc};
 
 use kube_manager_cluster::{Cluster, Key};
 
+use super::Status;
 use crate::{Leadership, TaskContext};
 
 /// What a reconcile gets besides its object. `S` is the controller's [state](crate::Controller::with_state).
@@ -10,6 +11,7 @@ pub struct Context<S = ()> {
     pub(super) cluster: Cluster,
     pub(super) state: Arc<S>,
     pub(super) task: TaskContext,
+    pub(super) controller: Arc<Status>,
 }
 
 impl<S> Context<S> {
@@ -33,6 +35,22 @@ impl<S> Context<S> {
         self.task.stopping()
     }
 
+    /// Ends once the key has been triggered since this run began, so that another run follows.
+    ///
+    /// Select on it beside a long wait whose outcome that trigger makes pointless.
+    pub fn retriggered(&self) -> impl Future<Output = ()> + Send + use<S> {
+        let (controller, key) = (self.controller.clone(), self.key.clone());
+        async move {
+            loop {
+                let triggered = controller.triggered.notified();
+                if controller.queue.lock().is_due(&key) {
+                    return;
+                }
+                triggered.await;
+            }
+        }
+    }
+
     /// See [`TaskContext::leadership`].
     pub fn leadership(&self) -> &Leadership {
         self.task.leadership()
@@ -46,12 +64,13 @@ impl<S> Context<S> {
 
 impl<S> Clone for Context<S> {
     fn clone(&self) -> Self {
-        let Self { key, cluster, state, task } = self;
+        let Self { key, cluster, state, task, controller } = self;
         Self {
             key: key.clone(),
             cluster: cluster.clone(),
             state: state.clone(),
             task: task.clone(),
+            controller: controller.clone(),
         }
     }
 }

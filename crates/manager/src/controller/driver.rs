@@ -71,6 +71,8 @@ pub(crate) struct Status {
     pub(crate) phase: Mutex<Phase>,
     /// Fires when a key may have become ready to take.
     pub(super) wake: Notify,
+    /// Fires for those who wait when any key has been triggered.
+    pub(super) triggered: Notify,
     /// Fires when every key is to run.
     rerun: Notify,
     pause_changed: AtomicBool,
@@ -100,6 +102,7 @@ impl Sink {
         if let Some(key) = self.canonical(key) {
             self.status.queue.lock().add(key, priority, trigger, Instant::now());
             self.status.wake.notify_one();
+            self.status.triggered.notify_waiters();
         }
     }
 
@@ -215,6 +218,7 @@ impl Driver {
             queue: queue.into(),
             phase: Mutex::new(Phase::Standby),
             wake: Notify::new(),
+            triggered: Notify::new(),
             rerun: Notify::new(),
             pause_changed: AtomicBool::new(true),
         });

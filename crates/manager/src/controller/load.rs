@@ -9,7 +9,7 @@ use kube_manager_cluster::{
     internal::{self, Scope, Whereabouts},
 };
 
-use super::{Action, Context, Gone, Handler, Source, source::Origin, terminal};
+use super::{Action, Context, Gone, Handler, Source, Status, source::Origin, terminal};
 use crate::{Shard, TaskContext};
 
 /// All that the driver knows of `K` and `S`, which keeps it from being compiled once per kind.
@@ -20,6 +20,7 @@ pub(super) trait Reconcile: Send + Sync {
         key: &Key,
         member: Option<&Cluster>,
         task: &TaskContext,
+        controller: &Arc<Status>,
     ) -> Result<Action>;
 }
 
@@ -54,6 +55,7 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
         key: &Key,
         member: Option<&Cluster>,
         task: &TaskContext,
+        controller: &Arc<Status>,
     ) -> Result<Action> {
         let in_member;
         let watch = match &self.only {
@@ -68,6 +70,7 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
             cluster: task.bind(&internal::any_kind(watch.cluster())),
             state: self.state.clone(),
             task,
+            controller: controller.clone(),
         };
 
         let running = match (watch.get(key).await, &self.gone) {

@@ -139,6 +139,10 @@ impl Queue {
         entry.next = Some(new);
     }
 
+    pub(super) fn is_due(&self, key: &Key) -> bool {
+        self.entries.get(key).and_then(|entry| entry.next.as_ref()).is_some_and(|next| next.is_due)
+    }
+
     /// When a key that was put off becomes due.
     pub(super) fn next_wake(&self) -> Option<Instant> {
         self.later.first().map(|(at, _)| *at)

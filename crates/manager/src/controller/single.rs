@@ -11,7 +11,7 @@ use futures::{FutureExt, future::BoxFuture};
 use kube_manager_cluster::{Cluster, Key, Kind, internal};
 
 use super::{
-    Action, Context, Controller, Primary,
+    Action, Context, Controller, Primary, Status,
     action::Then,
     driver::{Driver, Shape},
     load::Reconcile,
@@ -101,12 +101,14 @@ impl<S: Send + Sync + 'static> Reconcile for Pass<S> {
         key: &Key,
         _: Option<&Cluster>,
         task: &TaskContext,
+        controller: &Arc<Status>,
     ) -> Result<Action> {
         let cx = Context {
             key: key.clone(),
             cluster: task.bind(&self.cluster),
             state: self.state.clone(),
             task: task.clone(),
+            controller: controller.clone(),
         };
         let action = (self.reconcile)(cx).await?;
         self.passed.fetch_or(!matches!(action, Action(Then::Retry)), Ordering::Relaxed);

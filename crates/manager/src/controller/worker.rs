@@ -87,7 +87,8 @@ impl Worker {
 
     async fn guarded(&self, key: &Key, member: Option<&Cluster>) -> Result<Action> {
         let running =
-            AssertUnwindSafe(self.reconciler.reconcile(key, member, &self.task)).catch_unwind();
+            AssertUnwindSafe(self.reconciler.reconcile(key, member, &self.task, &self.status))
+                .catch_unwind();
         let ended = match self.timeout {
             None => running.await,
             Some(limit) => tokio::time::timeout(limit, running).await.map_err(|_| {
