@@ -14,4 +14,5 @@
 pub mod hub;
 pub mod keys;
 pub mod member;
-mod schema;
+
+use kube_manager_schema as schema;

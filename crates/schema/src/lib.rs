@@ -1,8 +1,21 @@
 //! Schemas for Kubernetes' shared types, with the validation that controller-gen
-//! gives them and k8s-openapi does not. Nothing here knows an API family.
+//! gives them and k8s-openapi does not.
 //!
-//! Use a function as `#[schemars(schema_with = "schema::conditions")]`, on a field
-//! with `#[serde(default, skip_serializing_if = ...)]` if it is optional.
+//! Use a function as `#[schemars(schema_with = "...")]`, on a field with
+//! `#[serde(default, skip_serializing_if = ...)]` if it is optional.
+//!
+//! ```
+//! use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+//!
+//! #[derive(schemars::JsonSchema)]
+//! struct WidgetStatus {
+//!     #[schemars(schema_with = "kube_manager_schema::conditions")]
+//!     conditions: Vec<Condition>,
+//! }
+//!
+//! let schema = schemars::schema_for!(WidgetStatus);
+//! assert_eq!(schema.as_value()["properties"]["conditions"]["x-kubernetes-list-type"], "map");
+//! ```
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
@@ -13,7 +26,7 @@ const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0
 const QUANTITY: &str = r"^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$";
 
 /// Standard conditions, merged by `type`.
-pub(crate) fn conditions(generator: &mut SchemaGenerator) -> Schema {
+pub fn conditions(generator: &mut SchemaGenerator) -> Schema {
     let mut list = atomic_conditions(generator);
     list.insert("x-kubernetes-list-type".into(), "map".into());
     list.insert("x-kubernetes-list-map-keys".into(), ["type"].into());
@@ -21,7 +34,7 @@ pub(crate) fn conditions(generator: &mut SchemaGenerator) -> Schema {
 }
 
 /// Standard conditions in a list that is replaced whole.
-pub(crate) fn atomic_conditions(_: &mut SchemaGenerator) -> Schema {
+pub fn atomic_conditions(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
         "type": "array",
         "items": {
@@ -68,26 +81,61 @@ pub(crate) fn atomic_conditions(_: &mut SchemaGenerator) -> Schema {
     })
 }
 
+/// A `LabelSelector`.
+pub fn label_selector(_: &mut SchemaGenerator) -> Schema {
+    let requirement = json_schema!({
+        "type": "object",
+        "required": ["key", "operator"],
+        "properties": {
+            "key": { "description": "The label.", "type": "string" },
+            "operator": { "description": "In, NotIn, Exists or DoesNotExist.", "type": "string" },
+            "values": {
+                "description": "What In and NotIn compare with.",
+                "type": "array",
+                "x-kubernetes-list-type": "atomic",
+                "items": { "type": "string" },
+            },
+        },
+    });
+    json_schema!({
+        "type": "object",
+        "x-kubernetes-map-type": "atomic",
+        "properties": {
+            "matchExpressions": {
+                "description": "Requirements that must all hold.",
+                "type": "array",
+                "x-kubernetes-list-type": "atomic",
+                "items": requirement,
+            },
+            "matchLabels": {
+                "description": "Labels that must all have these values.",
+                "type": "object",
+                "additionalProperties": { "type": "string" },
+            },
+        },
+    })
+}
+
 /// An `IntOrString`.
-pub(crate) fn int_or_string(_: &mut SchemaGenerator) -> Schema {
+pub fn int_or_string(_: &mut SchemaGenerator) -> Schema {
     // kube's derive would strip the types from an `anyOf`, so `conventional` adds it.
     json_schema!({ "x-kubernetes-int-or-string": true })
 }
 
 /// A `Quantity`.
-pub(crate) fn quantity(generator: &mut SchemaGenerator) -> Schema {
+pub fn quantity(generator: &mut SchemaGenerator) -> Schema {
     let mut schema = int_or_string(generator);
     schema.insert("pattern".into(), QUANTITY.into());
     schema
 }
 
 /// A map from resource names to quantities.
-pub(crate) fn resource_list(generator: &mut SchemaGenerator) -> Schema {
+pub fn resource_list(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "object", "additionalProperties": quantity(generator) })
 }
 
 /// A Service's `LoadBalancerStatus`.
-pub(crate) fn load_balancer_status(_: &mut SchemaGenerator) -> Schema {
+pub fn load_balancer_status(_: &mut SchemaGenerator) -> Schema {
     let port = json_schema!({
         "type": "object",
         "required": ["error", "port", "protocol"],
@@ -132,7 +180,7 @@ pub(crate) fn load_balancer_status(_: &mut SchemaGenerator) -> Schema {
 }
 
 /// A Service's `SessionAffinityConfig`.
-pub(crate) fn session_affinity_config(_: &mut SchemaGenerator) -> Schema {
+pub fn session_affinity_config(_: &mut SchemaGenerator) -> Schema {
     json_schema!({
         "type": "object",
         "properties": {
@@ -155,7 +203,7 @@ pub(crate) fn session_affinity_config(_: &mut SchemaGenerator) -> Schema {
 ///
 /// Above all, no field is nullable: the server then drops an explicit `null`
 /// instead of storing it, and applies the default.
-pub(crate) fn conventional(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+pub fn conventional(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
     let names = &mut crd.spec.names;
     names.list_kind = Some(format!("{}List", names.kind));
     for version in &mut crd.spec.versions {

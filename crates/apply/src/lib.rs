@@ -1,0 +1,1 @@
+//! Applies sets of Kubernetes objects: stages, drift, inventory, pruning and health.

@@ -1,0 +1,1 @@
+//! The controllers of flux-manager: ResourceSets, the FluxInstance and the entitlement.
