@@ -43,6 +43,7 @@ mod pool;
 mod read;
 mod recent;
 mod scope;
+mod selector;
 #[cfg(test)]
 mod testing;
 mod transport;
@@ -63,6 +64,7 @@ pub use self::{
     list::List,
     owner::Owned,
     pool::{Pool, PoolBuilder},
+    selector::parse_selector,
     watch::{Index, Watch},
     write::{Effect, Verdict, Written},
 };

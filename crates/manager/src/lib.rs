@@ -54,6 +54,7 @@ pub use kube;
 pub use kube_manager_cluster::{
     Amount, Assessment, Change, Cluster, ClusterConfig, Effect, Error, ErrorKind, Event, Identity,
     Index, Key, Kind, List, Object, Owned, Pool, PoolBuilder, Verdict, Watch, Written, names,
+    parse_selector,
 };
 #[doc(inline)]
 pub use kube_manager_flags as flags;

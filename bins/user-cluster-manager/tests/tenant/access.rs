@@ -7,13 +7,10 @@ use k8s_openapi::api::{
     rbac::v1::{ClusterRole, ClusterRoleBinding, Role},
 };
 use kube::ResourceExt;
-use kube_manager_testkit::{ControlPlane, FaultProxy, eventually};
+use kube_manager_testkit::{ControlPlane, FaultProxy, Objects, eventually};
 use serde_json::{Value, json};
 
-use crate::{
-    objects::Objects,
-    tenant::{Tenant, scenario},
-};
+use crate::tenant::{Tenant, scenario};
 
 const OWNER: &str = "-owner-email=owner@example.com";
 const BINDINGS: &str = "component=userClusterBinding";

@@ -6,16 +6,14 @@ use anyhow::Result;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResource, CustomResourceExt};
 use kube_manager::{ClusterConfig, Manager};
+use kube_manager_testkit::Objects;
 use kube_manager_user_cluster_api::constraints::{Constraint, FINALIZER};
 use kube_manager_user_cluster_controllers::constraint_syncer;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{
-    objects::Objects,
-    tenant::{NAMESPACE, Tenant, scenario},
-};
+use crate::tenant::{NAMESPACE, Tenant, scenario};
 
 /// Two kinds such as Gatekeeper makes at run time, with plurals that no rule would guess.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]

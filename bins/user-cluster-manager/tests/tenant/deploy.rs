@@ -4,13 +4,10 @@ use std::process::Command;
 
 use anyhow::Result;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Namespace};
-use kube_manager_testkit::{Process, Programs};
+use kube_manager_testkit::{Objects, Process, Programs};
 use serde_json::json;
 
-use crate::{
-    objects::Objects,
-    tenant::{Manager, NAMESPACE, deploy_dir, scenario},
-};
+use crate::tenant::{Manager, NAMESPACE, deploy_dir, scenario};
 
 #[test]
 fn the_kustomization_is_a_restricted_pod_with_arguments_that_work() -> Result<()> {

@@ -8,7 +8,7 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Namespace, Node},
     rbac::v1::{ClusterRole, Role},
 };
-use kube_manager_testkit::{AuditEntry, Signal, free_port, http_get, metric};
+use kube_manager_testkit::{AuditEntry, Objects, Signal, free_port, http_get, metric};
 use kube_manager_user_cluster_api::{
     constraints::Constraint, kubevirt::VirtualMachineInstance, machines::Machine, seed::Cluster,
 };
@@ -19,7 +19,6 @@ use crate::{
     constraints::{Labels, constraint, install_kinds},
     machines::{NETWORK, address_of, evacuating, waiting},
     nodes::{node, until_oldest},
-    objects::Objects,
     tenant::{LEASE, NAME, NAMESPACE, Tenant, scenario},
 };
 

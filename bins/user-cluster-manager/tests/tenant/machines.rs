@@ -8,7 +8,7 @@ use k8s_openapi::{
     api::core::v1::Node,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use kube_manager_testkit::FaultProxy;
+use kube_manager_testkit::{FaultProxy, Objects};
 use kube_manager_user_cluster_api::{
     kubevirt::VirtualMachineInstance,
     machines::{self, EXTERNAL_CLOUD_PROVIDER, INITIALIZERS, Machine},
@@ -16,10 +16,7 @@ use kube_manager_user_cluster_api::{
 };
 use serde_json::{Value, json};
 
-use crate::{
-    objects::Objects,
-    tenant::{Manager, NAME, NAMESPACE, Tenant, fresh_scenario, scenario},
-};
+use crate::tenant::{Manager, NAME, NAMESPACE, Tenant, fresh_scenario, scenario};
 
 pub(crate) const NETWORK: &str = "-ipam-controller-network=10.9.0.0/28,10.9.0.1,1.1.1.1";
 

@@ -9,7 +9,6 @@ mod deploy;
 mod lifecycle;
 mod machines;
 mod nodes;
-mod objects;
 mod resources;
 mod settings;
 mod tenant;

@@ -2,13 +2,11 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Node;
+use kube_manager_testkit::Objects;
 use kube_manager_user_cluster_api::seed::Cluster;
 use serde_json::{Value, json};
 
-use crate::{
-    objects::Objects,
-    tenant::{NAME, Tenant, scenario},
-};
+use crate::tenant::{NAME, Tenant, scenario};
 
 const DISTRIBUTION: &str = "x-kubernetes.io/distribution";
 

@@ -18,7 +18,7 @@ use k8s_openapi::api::{
 };
 use kube::ResourceExt;
 use kube_manager_testkit::{
-    ControlPlane, Identity, Process, Signal, eventually, free_port, http_get,
+    ControlPlane, Identity, Objects, Process, Signal, eventually, free_port, http_get,
 };
 use kube_manager_user_cluster_api::{
     applications::{ApplicationDefinition, ApplicationInstallation},
@@ -32,8 +32,6 @@ use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair, Signatur
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
-
-use crate::objects::Objects;
 
 /// The Cluster's name, and its namespace on the seed.
 pub(crate) const NAME: &str = "demo";

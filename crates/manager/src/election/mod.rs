@@ -33,6 +33,7 @@ pub struct Lease {
     pub(crate) cluster: Cluster,
     name: String,
     namespace: Option<String>,
+    outside_a_pod: Option<String>,
     duration: Duration,
     renew_deadline: Duration,
     retry_period: Duration,
@@ -46,6 +47,7 @@ impl Lease {
             cluster: cluster.clone(),
             name: name.into(),
             namespace: None,
+            outside_a_pod: None,
             duration: Duration::from_secs(15),
             renew_deadline: Duration::from_secs(10),
             retry_period: Duration::from_secs(2),
@@ -56,6 +58,12 @@ impl Lease {
     /// The Lease's namespace, which must be given outside a Pod. Empty means the Pod's own.
     pub fn in_namespace(mut self, namespace: impl Into<String>) -> Self {
         self.namespace = Some(namespace.into()).filter(|namespace| !namespace.is_empty());
+        self
+    }
+
+    /// The namespace to use when none is [given](Self::in_namespace) and this is no Pod.
+    pub fn or_in_namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.outside_a_pod = Some(namespace.into());
         self
     }
 
@@ -115,6 +123,7 @@ impl Lease {
         let namespace = match &self.namespace {
             Some(namespace) => namespace.clone(),
             None => std::fs::read_to_string(NAMESPACE_FILE)
+                .or_else(|error| self.outside_a_pod.clone().ok_or(error))
                 .context("its namespace must be given when not running in a Pod")?
                 .trim()
                 .to_owned(),

@@ -4,14 +4,11 @@ use std::{fs, os::unix::fs::symlink};
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Namespace, Secret};
-use kube_manager_testkit::eventually;
+use kube_manager_testkit::{Objects, eventually};
 use serde_json::{Value, json};
 
 use super::{Definition, Installation, Sources, login, packaged, signed_in, sources::basic};
-use crate::{
-    objects::Objects,
-    tenant::{Manager, NAMESPACE, Tenant, scenario},
-};
+use crate::tenant::{Manager, NAMESPACE, Tenant, scenario};
 
 fn from_git(sources: &Sources, path: &str, reference: Value) -> Value {
     let mut credentials = signed_in();

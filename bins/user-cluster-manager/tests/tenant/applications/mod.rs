@@ -6,17 +6,14 @@ mod sources;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube_manager_testkit::{Audit, eventually};
+use kube_manager_testkit::{Audit, Objects, eventually};
 use kube_manager_user_cluster_api::applications::{
     ApplicationDefinition as Definition, ApplicationInstallation as Installation,
 };
 use serde_json::{Value, json};
 
 use self::sources::{PASSWORD, Sources, TOKEN, USER};
-use crate::{
-    objects::Objects,
-    tenant::{NAMESPACE, Tenant},
-};
+use crate::tenant::{NAMESPACE, Tenant};
 
 /// A key of the seed's Secret `login`.
 fn login(key: &str) -> Value {

@@ -8,15 +8,12 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Namespace, Secret},
 };
 use kube::ResourceExt;
-use kube_manager_testkit::{Signal, eventually};
+use kube_manager_testkit::{Objects, Signal, eventually};
 use kube_manager_user_cluster_api::seed::Cluster;
 use serde_json::{Value, json};
 
 use super::{Definition, Installation, packaged};
-use crate::{
-    objects::Objects,
-    tenant::{NAME, Tenant, scenario},
-};
+use crate::tenant::{NAME, Tenant, scenario};
 
 /// The status of each revision that Helm keeps, oldest first.
 async fn revisions(tenant: &Tenant, name: &str) -> Result<Vec<String>> {

@@ -2,15 +2,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
+use kube_manager_testkit::Objects;
 use rcgen::{CertificateParams, DnType, Issuer, KeyPair};
 use serde_json::{Value, json};
 use x509_parser::{pem::parse_x509_pem, public_key::PublicKey};
 
 use super::{GATEWAY, entry, on_seed};
-use crate::{
-    objects::Objects,
-    tenant::{Tenant, authority, scenario},
-};
+use crate::tenant::{Tenant, authority, scenario};
 
 /// The namespace that they leave behind is one that no other scenario on this cluster uses.
 const FLAGS: &[&str] = &["-user-cluster-logging", GATEWAY, "-cloud-provider-name=openstack"];

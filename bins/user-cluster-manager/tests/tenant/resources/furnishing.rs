@@ -10,7 +10,7 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
 };
 use kube::ResourceExt;
-use kube_manager_testkit::{free_port, http_get};
+use kube_manager_testkit::{Objects, free_port, http_get};
 use kube_manager_user_cluster_api::seed::Cluster;
 use kube_manager_user_cluster_components::crds;
 use serde_json::{Value, json};
@@ -18,10 +18,7 @@ use serde_json::{Value, json};
 use super::{
     EVERYTHING, components_with, created_for, entry, flatcar::flatcar_node, on_seed, until_all,
 };
-use crate::{
-    objects::Objects,
-    tenant::{NAME, cluster_authority, fresh_scenario, scenario},
-};
+use crate::tenant::{NAME, cluster_authority, fresh_scenario, scenario};
 
 const COREDNS: &str = "kube-system/coredns";
 

@@ -4,15 +4,13 @@ use k8s_openapi::api::{
     apps::v1::{DaemonSet, Deployment},
     core::v1::{ConfigMap, Namespace, Secret, ServiceAccount},
 };
+use kube_manager_testkit::Objects;
 use kube_manager_user_cluster_api::seed::{Cluster, HEALTH_DOWN, HEALTH_PROVISIONING, HEALTH_UP};
 use kube_manager_user_cluster_components::Object;
 use serde_json::{Value, json};
 
 use super::{EVERYTHING, GATEWAY, components_with, created_for, until_all};
-use crate::{
-    objects::Objects,
-    tenant::{NAME, Tenant, fresh_scenario},
-};
+use crate::tenant::{NAME, Tenant, fresh_scenario};
 
 const MONITORING: &str = "mla-system/mla-monitoring-agent";
 const IGNORE: &str = "admission.gatekeeper.sh/ignore";

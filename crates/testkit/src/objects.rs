@@ -1,26 +1,32 @@
 //! What people and other programs do to objects, and what they expect to see.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use kube::{
     Api, Resource, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams, Patch},
 };
-use kube_manager_testkit::{ControlPlane, eventually};
 use serde_json::{Value, json};
 
-pub(crate) trait Kind: Resource<DynamicType = ()> {}
-impl<K: Resource<DynamicType = ()>> Kind for K {}
+use crate::{ControlPlane, eventually};
 
 /// The administrator's verbs, on JSON. A key is `namespace/name`, or a name alone.
-pub(crate) trait Objects {
-    fn api<K: Kind>(&self, namespace: &str) -> Api<DynamicObject>;
+#[expect(async_fn_in_trait, reason = "it has one implementation")]
+pub trait Objects {
+    /// The kind's objects in a namespace, or with `""` in all.
+    fn api<K: Resource<DynamicType = ()>>(&self, namespace: &str) -> Api<DynamicObject>;
 
-    fn at<'a, K: Kind>(&self, key: &'a str) -> (Api<DynamicObject>, &'a str) {
+    /// The API and the name for a key.
+    fn at<'a, K: Resource<DynamicType = ()>>(&self, key: &'a str) -> (Api<DynamicObject>, &'a str) {
         let (namespace, name) = key.split_once('/').unwrap_or(("", key));
         (self.api::<K>(namespace), name)
     }
 
-    async fn create<K: Kind>(&self, key: &str, mut body: Value) -> Result<Value> {
+    /// Creates an object from `body`, which needs no API version, kind or name.
+    async fn create<K: Resource<DynamicType = ()>>(
+        &self,
+        key: &str,
+        mut body: Value,
+    ) -> Result<Value> {
         let (api, name) = self.at::<K>(key);
         body["metadata"]["name"] = name.into();
         (body["apiVersion"], body["kind"]) = (K::api_version(&()).into(), K::kind(&()).into());
@@ -28,7 +34,7 @@ pub(crate) trait Objects {
     }
 
     /// Null for an object that does not exist.
-    async fn read<K: Kind>(&self, key: &str) -> Result<Value> {
+    async fn read<K: Resource<DynamicType = ()>>(&self, key: &str) -> Result<Value> {
         let (api, name) = self.at::<K>(key);
         match api.get(name).await {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(Value::Null),
@@ -37,32 +43,49 @@ pub(crate) trait Objects {
     }
 
     /// Waits with `Value::is_object` for an object to come, and with `Value::is_null` to go.
-    async fn until<K: Kind>(&self, key: &str, accept: impl Fn(&Value) -> bool) -> Result<Value> {
+    async fn until<K: Resource<DynamicType = ()>>(
+        &self,
+        key: &str,
+        accept: impl Fn(&Value) -> bool,
+    ) -> Result<Value> {
         eventually(&format!("{} {key}", K::kind(&())), async || {
             let object = self.read::<K>(key).await?;
-            ensure!(accept(&object), "last seen as {object}");
+            if !accept(&object) {
+                let hidden = K::kind(&()) == "Secret" && object.is_object();
+                bail!(
+                    "last seen as {}",
+                    if hidden { &object["metadata"]["resourceVersion"] } else { &object }
+                );
+            }
             Ok(object)
         })
         .await
     }
 
-    async fn patch<K: Kind>(&self, key: &str, patch: Value) -> Result<()> {
+    /// Sends a merge patch.
+    async fn patch<K: Resource<DynamicType = ()>>(&self, key: &str, patch: Value) -> Result<()> {
         let (api, name) = self.at::<K>(key);
         Ok(api.patch(name, &Default::default(), &Patch::Merge(patch)).await.map(drop)?)
     }
 
-    async fn set_status<K: Kind>(&self, key: &str, status: Value) -> Result<()> {
+    /// Merges `status` into the object's.
+    async fn set_status<K: Resource<DynamicType = ()>>(
+        &self,
+        key: &str,
+        status: Value,
+    ) -> Result<()> {
         let ((api, name), patch) = (self.at::<K>(key), Patch::Merge(json!({"status": status})));
         Ok(api.patch_status(name, &Default::default(), &patch).await.map(drop)?)
     }
 
-    async fn delete<K: Kind>(&self, key: &str) -> Result<()> {
+    /// Deletes an object, and does not wait for it to go.
+    async fn delete<K: Resource<DynamicType = ()>>(&self, key: &str) -> Result<()> {
         let (api, name) = self.at::<K>(key);
         Ok(api.delete(name, &Default::default()).await.map(drop)?)
     }
 
     /// The objects in all namespaces that match a label selector, which may be empty.
-    async fn all<K: Kind>(&self, labels: &str) -> Result<Vec<DynamicObject>> {
+    async fn all<K: Resource<DynamicType = ()>>(&self, labels: &str) -> Result<Vec<DynamicObject>> {
         match self.api::<K>("").list(&ListParams::default().labels(labels)).await {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
             found => Ok(found?.items),
@@ -70,7 +93,7 @@ pub(crate) trait Objects {
     }
 
     /// Removes them, whatever their finalizers.
-    async fn purge<K: Kind>(&self, labels: &str) -> Result<()> {
+    async fn purge<K: Resource<DynamicType = ()>>(&self, labels: &str) -> Result<()> {
         for object in self.all::<K>(labels).await? {
             let key = format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any());
             if !object.finalizers().is_empty() {
@@ -97,7 +120,7 @@ pub(crate) trait Objects {
 }
 
 impl Objects for ControlPlane {
-    fn api<K: Kind>(&self, namespace: &str) -> Api<DynamicObject> {
+    fn api<K: Resource<DynamicType = ()>>(&self, namespace: &str) -> Api<DynamicObject> {
         let resource = ApiResource::erase::<K>(&());
         match namespace {
             "" => Api::all_with(self.client(), &resource),
