@@ -1,0 +1,33 @@
+use std::fmt;
+
+/// How many objects one error names.
+const NAMED: usize = 20;
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a set is not as wanted. It names the objects and the cause, and no value of a Secret.
+#[derive(Clone, Debug)]
+pub struct Error(String);
+
+impl Error {
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
+        Self(message.to_string())
+    }
+
+    pub(crate) fn listing(what: impl fmt::Display, items: &[String]) -> Self {
+        let named = items[..items.len().min(NAMED)].join("; ");
+        match items.len().saturating_sub(NAMED) {
+            0 => Self(format!("{what}: {named}")),
+            more => Self(format!("{what}: {named}; and {more} more")),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,97 @@
+use std::fmt;
+
+use serde_json::{Map, Value};
+
+use crate::{Error, Id, Result, normalise::normalise};
+
+/// An object as it is wanted, checked and in the form in which it is sent.
+#[derive(Clone, PartialEq)]
+pub struct Manifest {
+    id: Id,
+    version: String,
+    /// A map, with a map as `metadata`.
+    object: Value,
+}
+
+impl Manifest {
+    /// Checks that the object has an API version, a kind and a name, and normalises it.
+    ///
+    /// - What the server sets goes: `status` (but a CRD's), `uid`, `resourceVersion` and the like.
+    /// - A Secret's `stringData` moves to `data`, so that a key which is dropped goes away.
+    /// - Ports without a protocol get `TCP`, and a CRD loses a `caBundle` that is no certificate.
+    /// - Built-in kinds other than roles lose nulls, empty lists, and the blanks that hold a
+    ///   place for what others fill in, such as `caBundle: ""`.
+    pub fn new(mut object: Value) -> Result<Self> {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let (group, version) =
+            text("/apiVersion").split_once('/').unwrap_or(("", text("/apiVersion")));
+        let id = Id::new(group, text("/kind"), text("/metadata/namespace"), text("/metadata/name"));
+        let version = version.to_owned();
+        let invalid = |problem: &str| Error::new(format!("{id} is invalid: {problem}"));
+
+        for (field, value) in
+            [("apiVersion", &*version), ("kind", id.kind()), ("metadata.name", id.name())]
+        {
+            if value.is_empty() {
+                return Err(invalid(&format!("{field} must be a string that is not empty")));
+            }
+        }
+        if !matches!(object["metadata"]["namespace"], Value::Null | Value::String(_)) {
+            return Err(invalid("metadata.namespace must be a string"));
+        }
+        let is_path = |name: &str| matches!(name, "." | "..") || name.contains(['/', '%']);
+        if is_path(id.name()) || is_path(id.namespace()) {
+            return Err(invalid("no name or namespace has a / or a %, or is . or .."));
+        }
+        // An inventory could not hold these.
+        if [id.group(), id.kind(), id.namespace()].iter().any(|part| part.contains('_')) {
+            return Err(invalid("no group, kind or namespace has a _"));
+        }
+        normalise(&id, &mut object).map_err(|problem| invalid(&problem))?;
+        Ok(Self { id, version, object })
+    }
+
+    /// Which object it is.
+    pub fn id(&self) -> &Id {
+        &self.id
+    }
+
+    /// The version of its API, without the group.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// The object.
+    pub fn object(&self) -> &Value {
+        &self.object
+    }
+
+    /// Sets a label in the object's own metadata.
+    pub fn label(&mut self, key: &str, value: &str) {
+        self.object["metadata"]["labels"][key] = value.into();
+    }
+
+    /// Sets an annotation in the object's own metadata.
+    pub fn annotate(&mut self, key: &str, value: &str) {
+        self.object["metadata"]["annotations"][key] = value.into();
+    }
+
+    pub(crate) fn object_mut(&mut self) -> &mut Value {
+        &mut self.object
+    }
+
+    /// A namespace on a cluster-scoped object means nothing.
+    pub(crate) fn drop_namespace(&mut self) {
+        self.id = self.id.without_namespace();
+        self.object["metadata"]
+            .as_object_mut()
+            .map(|meta: &mut Map<_, _>| meta.remove("namespace"));
+    }
+}
+
+/// Without the content, which may be a Secret's.
+impl fmt::Debug for Manifest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Manifest({})", self.id)
+    }
+}

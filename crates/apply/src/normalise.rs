@@ -1,0 +1,232 @@
+//! Brings an object into the form that server-side apply handles well.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+
+use crate::{
+    Id,
+    id::{EXTENSIONS, RBAC},
+};
+
+const SERVER_METADATA: &[&str] =
+    &["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
+/// Maps of strings, in which a null is the empty string rather than an absent field.
+const STRING_MAPS: &[&str] =
+    &["annotations", "binaryData", "data", "labels", "matchLabels", "nodeSelector", "stringData"];
+/// Fields that others fill in. To own a blank would be to wipe their value.
+const FILLED_IN: &[&str] = &["caBundle", "clusterIP", "nodeName", "nodePort", "volumeName"];
+const BUILT_IN_GROUPS: &[&str] = &[
+    "",
+    "admissionregistration.k8s.io",
+    "apps",
+    "autoscaling",
+    "batch",
+    "certificates.k8s.io",
+    "coordination.k8s.io",
+    "discovery.k8s.io",
+    "events.k8s.io",
+    "flowcontrol.apiserver.k8s.io",
+    "networking.k8s.io",
+    "node.k8s.io",
+    "policy",
+    RBAC,
+    "resource.k8s.io",
+    "scheduling.k8s.io",
+    "storage.k8s.io",
+];
+
+/// Whether fields that mean nothing may be dropped from it. In a role they may not: without
+/// a misspelt `resourceNames`, a rule would grant more than was meant.
+pub(crate) fn is_tidied(id: &Id) -> bool {
+    BUILT_IN_GROUPS.contains(&id.group()) && !id.is(RBAC, "Role") && !id.is(RBAC, "ClusterRole")
+}
+
+/// The object must be a map with a map as `metadata`. An error quotes no value.
+pub(crate) fn normalise(id: &Id, object: &mut Value) -> Result<(), String> {
+    let is_crd = id.is(EXTENSIONS, "CustomResourceDefinition");
+    retain(&mut object["metadata"], |field, value| {
+        !SERVER_METADATA.contains(&field) && !value.is_null()
+    });
+    retain(object, |field, _| field != "status" || is_crd);
+    for field in ["labels", "annotations"] {
+        if let Some(map) = object["metadata"].get_mut(field) {
+            check_strings(map, &format!("metadata.{field}"))?;
+        }
+    }
+    if is_tidied(id) {
+        tidy(object);
+    }
+
+    let pod = match (id.group(), id.kind()) {
+        ("", "Secret") => return fold_string_data(object),
+        ("", "Service") => {
+            object.get_mut("spec").into_iter().for_each(default_protocols);
+            return Ok(());
+        }
+        _ if is_crd => {
+            if let Some(config) = object.pointer_mut("/spec/conversion/webhook/clientConfig") {
+                retain(config, |field, value| field != "caBundle" || is_certificate(value));
+            }
+            return Ok(());
+        }
+        ("", "Pod") => "/spec",
+        ("batch", "CronJob") => "/spec/jobTemplate/spec/template/spec",
+        ("apps" | "batch", _) => "/spec/template/spec",
+        _ => return Ok(()),
+    };
+    for field in ["containers", "initContainers"] {
+        items(object.pointer_mut(&format!("{pod}/{field}"))).for_each(default_protocols);
+    }
+    Ok(())
+}
+
+fn retain(map: &mut Value, test: impl Fn(&str, &Value) -> bool) {
+    if let Value::Object(map) = map {
+        map.retain(|field, value| test(field, value));
+    }
+}
+
+fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
+    list.and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+fn check_strings<'a>(map: &'a mut Value, path: &str) -> Result<&'a Map<String, Value>, String> {
+    let map = map.as_object_mut().ok_or_else(|| format!("{path} must be a map"))?;
+    for (key, value) in map.iter_mut() {
+        match value {
+            Value::String(_) => {}
+            Value::Null => *value = "".into(),
+            _ => return Err(format!("{path}[{key:?}] must be a string; quote it")),
+        }
+    }
+    Ok(map)
+}
+
+fn tidy(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(tidy),
+        Value::Object(map) => map.retain(|field, value| {
+            match value {
+                Value::Null => return false,
+                Value::Array(items) if items.is_empty() => return false,
+                Value::Object(map) if STRING_MAPS.contains(&&**field) => {
+                    map.values_mut().filter(|it| it.is_null()).for_each(|it| *it = "".into());
+                }
+                // A driver's own settings.
+                _ if field == "opaque" => {}
+                _ => tidy(value),
+            }
+            !(FILLED_IN.contains(&&**field) && (*value == "" || *value == 0))
+        }),
+        _ => {}
+    }
+}
+
+fn fold_string_data(secret: &mut Value) -> Result<(), String> {
+    if let Some(data) = secret.get_mut("data") {
+        check_strings(data, "data")?;
+    }
+    let Some(mut plain) = secret.as_object_mut().and_then(|it| it.remove("stringData")) else {
+        return Ok(());
+    };
+    for (key, value) in check_strings(&mut plain, "stringData")? {
+        secret["data"][key] = BASE64_STANDARD.encode(value.as_str().unwrap_or_default()).into();
+    }
+    Ok(())
+}
+
+fn default_protocols(holder: &mut Value) {
+    for port in items(holder.get_mut("ports")).filter_map(Value::as_object_mut) {
+        if port.get("protocol").is_none_or(|protocol| protocol == "") {
+            port.insert("protocol".into(), "TCP".into());
+        }
+    }
+}
+
+fn is_certificate(bundle: &Value) -> bool {
+    let encoded = bundle.as_str().unwrap_or_default().replace(['\r', '\n'], "");
+    let pem = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+    String::from_utf8_lossy(&pem).contains("-----BEGIN CERTIFICATE-----")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Manifest;
+
+    fn object(kind: &str, mut fields: Value) -> Value {
+        let (api_version, kind) = kind.split_once(' ').unwrap();
+        (fields["apiVersion"], fields["kind"]) = (api_version.into(), kind.into());
+        fields["metadata"]["name"] = "x".into();
+        fields
+    }
+
+    #[test]
+    fn each_kind_gets_its_form() {
+        let conversion = |config| json!({"spec": {"conversion": {"webhook": {"clientConfig": config}}}, "status": {}});
+        let pod =
+            |port| json!({"spec": {"template": {"spec": {"initContainers": [{"ports": [port]}]}}}});
+        let crd = "apiextensions.k8s.io/v1 CustomResourceDefinition";
+        let pem = json!({"caBundle": BASE64_STANDARD.encode("-----BEGIN CERTIFICATE-----\n")});
+        let untouched = json!({"spec": {"a": null, "b": [], "caBundle": ""}});
+        for (kind, before, after) in [
+            (
+                "v1 Secret",
+                json!({"data": {"a": "eA==", "b": "eA=="}, "stringData": {"b": "y", "c": null}}),
+                json!({"data": {"a": "eA==", "b": "eQ==", "c": ""}}),
+            ),
+            (
+                "v1 Service",
+                json!({"spec": {"clusterIP": "", "ports": [{"nodePort": 0}, {"protocol": "UDP"}]}}),
+                json!({"spec": {"ports": [{"protocol": "TCP"}, {"protocol": "UDP"}]}}),
+            ),
+            ("apps/v1 Deployment", pod(json!({})), pod(json!({"protocol": "TCP"}))),
+            (
+                "apps/v1 Deployment",
+                json!({"metadata": {"uid": "u", "labels": null}, "spec": {"replicas": null}, "status": {}}),
+                json!({"spec": {}}),
+            ),
+            (
+                "v1 ConfigMap",
+                json!({"data": {"caBundle": "", "n": null}}),
+                json!({"data": {"caBundle": "", "n": ""}}),
+            ),
+            (crd, conversion(json!({"caBundle": "Cg=="})), conversion(json!({}))),
+            (crd, conversion(pem.clone()), conversion(pem)),
+            ("example.com/v1 Widget", untouched.clone(), untouched),
+            (
+                "rbac.authorization.k8s.io/v1 ClusterRole",
+                json!({"rules": []}),
+                json!({"rules": []}),
+            ),
+        ] {
+            assert_eq!(*Manifest::new(object(kind, before)).unwrap().object(), object(kind, after));
+        }
+    }
+
+    #[test]
+    fn a_malformed_object_is_refused_by_field_and_not_by_value() {
+        for (given, problem) in [
+            (json!([]), "apiVersion must be a string"),
+            (json!({"apiVersion": "v1", "kind": "Pod", "metadata": 7}), "metadata.name must be"),
+            (object("v1 Pod", json!({"metadata": {"namespace": 7}})), "metadata.namespace must be"),
+            (
+                object("v1 Pod", json!({"metadata": {"labels": []}})),
+                "metadata.labels must be a map",
+            ),
+            (
+                object("v1 Secret", json!({"stringData": {"pin": 1234}})),
+                r#"stringData["pin"] must"#,
+            ),
+            (
+                object("v1 Secret", json!({"data": "1234", "stringData": {"a": ""}})),
+                "data must be a map",
+            ),
+        ] {
+            let error = Manifest::new(given).unwrap_err().to_string();
+            assert!(error.contains(problem) && !error.contains("1234"), "{error}");
+        }
+    }
+}

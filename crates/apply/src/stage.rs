@@ -1,0 +1,222 @@
+//! One stage: look at every object and dry-run it, then write those that need it.
+
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use kube_manager_cluster::{ErrorKind, internal};
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    Applier, Change, Error, Inventory, Manifest, Result, State, Verb,
+    applier::Progress,
+    id::{EXTENSIONS, Stage},
+    normalise::is_tidied,
+    remote::{Answer, Refusal, Remote},
+    undeclared,
+    wait::{AT_ONCE, SETTLING},
+};
+
+/// How long discovery may trail a CRD that is established.
+const DISCOVERY_LAG: Duration = Duration::from_secs(10);
+/// The server names one unknown field of each map at a time.
+const UNKNOWN_FIELD_ROUNDS: usize = 32;
+const CLEANING_ATTEMPTS: usize = 5;
+/// How the server's validators say that a field cannot change.
+const IMMUTABLE: &[&str] = &[
+    "immutable",
+    "cannot change",
+    "may not change",
+    "may not be changed",
+    "cannot be updated",
+    "updates to",
+];
+
+struct Plan<'a> {
+    manifest: Manifest,
+    remote: Remote<'a>,
+    step: Step,
+}
+
+enum Step {
+    Leave { uid: Value, is_current: bool },
+    Create,
+    Configure { clean: bool },
+    Replace { uid: Value },
+}
+
+impl Applier {
+    pub(crate) async fn apply_stage(
+        &self,
+        stage: Stage,
+        manifests: Vec<Manifest>,
+        progress: &mut Progress<'_>,
+    ) -> Result<()> {
+        let is_crd = |change: &Change| change.id().group() == EXTENSIONS;
+        let lag = if progress.changes.iter().any(is_crd) { DISCOVERY_LAG } else { Duration::ZERO };
+        let patience = Instant::now() + lag;
+        let plans = stream::iter(manifests).map(|manifest| self.plan(manifest, patience));
+        let mut plans: Vec<Plan> = plans.buffered(AT_ONCE).try_collect().await?;
+        plans.sort_by(|a, b| a.manifest.id().cmp(b.manifest.id()));
+        plans.dedup_by(|later, earlier| later.manifest.id() == earlier.manifest.id());
+
+        let mut unsettled = Inventory::default();
+        for plan in plans {
+            let (id, version) = (plan.manifest.id(), plan.manifest.version());
+            // Before the write, which may land though its answer is lost.
+            progress.inventory.insert(id.clone(), version);
+            progress.wanted.insert(id.clone(), version);
+            let (uid, is_current) = match &plan.step {
+                Step::Leave { uid, is_current } => (uid.clone(), *is_current),
+                _ => {
+                    let (verb, live) = self.write(&plan).await?;
+                    progress.changes.push(Change::logged(id.clone(), verb));
+                    (live["metadata"]["uid"].clone(), self.is_current(&live))
+                }
+            };
+            progress.uids.extend(uid.as_str().map(str::to_owned));
+            if !is_current && stage <= Stage::Classes {
+                unsettled.insert(id.clone(), version);
+            }
+        }
+        self.wait(&unsettled, SETTLING).await
+    }
+
+    fn is_current(&self, live: &Value) -> bool {
+        (self.health)(live).state() == State::Current
+    }
+
+    async fn plan(&self, mut manifest: Manifest, patience: Instant) -> Result<Plan<'_>> {
+        loop {
+            match self.inspect(&mut manifest).await {
+                Ok((remote, step)) => return Ok(Plan { manifest, remote, step }),
+                Err(it) if it.is(ErrorKind::MissingKind) && Instant::now() < patience => {
+                    sleep(Duration::from_millis(100)).await;
+                }
+                Err(refusal) => return Err(refusal.during("apply", manifest.id())),
+            }
+        }
+    }
+
+    async fn inspect(&self, manifest: &mut Manifest) -> Answer<(Remote<'_>, Step)> {
+        let remote = Remote::locate(&self.cluster, manifest.id(), manifest.version()).await?;
+        if !remote.is_namespaced() {
+            manifest.drop_namespace();
+        }
+        let live = remote.get().await?;
+        let mut outcome = self.dry_run(&remote, manifest).await;
+        let Some(live) = live else { return outcome.map(|_| (remote, Step::Create)) };
+
+        let mut clean = self.cleaning(manifest, &live).is_some();
+        let is_invalid =
+            |outcome: &Answer<_>| outcome.as_ref().is_err_and(|it| it.is(ErrorKind::Invalid));
+        if clean && is_invalid(&outcome) {
+            // What another tool added may be all that is wrong, as with a port that it renumbered.
+            self.clean(&remote, manifest).await?;
+            (clean, outcome) = (true, self.dry_run(&remote, manifest).await);
+        }
+        let uid = live["metadata"]["uid"].clone();
+        let step = match outcome {
+            Ok(outcome) if clean || differs(&live, &outcome) => Step::Configure { clean },
+            Ok(_) => Step::Leave { uid, is_current: self.is_current(&live) },
+            Err(refusal) => {
+                let forced = (self.forced)(manifest.object()) || (self.forced)(&live);
+                if !forced || !is_about_immutability(manifest, &refusal) {
+                    return Err(refusal);
+                }
+                check_as_new(&remote, manifest).await?;
+                Step::Replace { uid }
+            }
+        };
+        Ok((remote, step))
+    }
+
+    async fn dry_run(&self, remote: &Remote<'_>, manifest: &mut Manifest) -> Answer<Value> {
+        let lenient = self.drops_unknown_fields && is_tidied(manifest.id());
+        let mut rounds = if lenient { UNKNOWN_FIELD_ROUNDS } else { 0 };
+        loop {
+            let refusal = match remote.apply(manifest.object(), true).await {
+                Err(refusal) if rounds > 0 => refusal,
+                outcome => return outcome,
+            };
+            let dropped = undeclared::drop_fields(manifest.object_mut(), refusal.message());
+            if dropped.is_empty() {
+                return Err(refusal);
+            }
+            tracing::warn!(
+                "{} has unknown fields, left out: {}",
+                manifest.id(),
+                dropped.join(", ")
+            );
+            rounds -= 1;
+        }
+    }
+
+    fn cleaning(&self, manifest: &Manifest, live: &Value) -> Option<Value> {
+        self.takeover.patch(internal::field_manager(&self.cluster).0, manifest.object(), live)
+    }
+
+    async fn clean(&self, remote: &Remote<'_>, manifest: &Manifest) -> Answer<()> {
+        let mut attempt = 1;
+        loop {
+            let Some(patch) = remote.get().await?.and_then(|live| self.cleaning(manifest, &live))
+            else {
+                return Ok(());
+            };
+            match remote.merge(&patch).await {
+                Err(it) if it.is(ErrorKind::Conflict) && attempt < CLEANING_ATTEMPTS => {
+                    attempt += 1
+                }
+                outcome => return outcome.map(drop),
+            }
+        }
+    }
+
+    async fn write(&self, Plan { manifest, remote, step }: &Plan<'_>) -> Result<(Verb, Value)> {
+        let id = manifest.id();
+        let verb = match step {
+            Step::Configure { clean: true } => {
+                self.clean(remote, manifest).await.map_err(|it| it.during("take over", id))?;
+                Verb::Configured
+            }
+            Step::Replace { uid } => {
+                remote.delete(uid).await.map_err(|refusal| refusal.during("replace", id))?;
+                let old = [(id.clone(), manifest.version().to_owned())].into_iter().collect();
+                let gone = self.wait_gone(&old, SETTLING).await;
+                gone.map_err(|error| Error::new(format!("cannot replace {id}: {error}")))?;
+                Verb::Created
+            }
+            Step::Create => Verb::Created,
+            Step::Configure { .. } | Step::Leave { .. } => Verb::Configured,
+        };
+        let live = remote.apply(manifest.object(), false).await;
+        Ok((verb, live.map_err(|refusal| refusal.during("apply", id))?))
+    }
+}
+
+/// Whether an apply would change labels, annotations, or anything outside metadata and status.
+fn differs(live: &Value, applied: &Value) -> bool {
+    let fields = [live, applied].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+    let mut content = fields.filter(|field| !matches!(field.as_str(), "metadata" | "status"));
+    content.any(|field| live[field] != applied[field])
+        || ["labels", "annotations"]
+            .iter()
+            .any(|it| live["metadata"][it] != applied["metadata"][it])
+}
+
+fn is_about_immutability(manifest: &Manifest, refusal: &Refusal) -> bool {
+    let message = refusal.message().to_lowercase();
+    // A CRD's rule against change can have any message; `check_as_new` tells it from the rest.
+    let is_custom = !is_tidied(manifest.id()) && refusal.status["code"] == 422;
+    let is_verdict = refusal.status["code"].as_u64().is_some_and(|code| code < 500);
+    is_custom || is_verdict && IMMUTABLE.iter().any(|words| message.contains(words))
+}
+
+/// Fails unless the server would accept the manifest, were the old object gone.
+async fn check_as_new(remote: &Remote<'_>, manifest: &Manifest) -> Answer<()> {
+    let Err(refusal) = remote.dry_run_create(manifest.object()).await else { return Ok(()) };
+    // The old object holds the name, and perhaps an address, a port or some quota.
+    let held =
+        ["already allocated", "exceeded quota"].iter().any(|it| refusal.message().contains(it));
+    if held || refusal.is(ErrorKind::AlreadyExists) { Ok(()) } else { Err(refusal) }
+}

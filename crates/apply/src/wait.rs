@@ -1,0 +1,113 @@
+//! Waiting for objects to be healthy, or gone.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use kube_manager_cluster::ErrorKind;
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use crate::{
+    Applier, Error, Health, Id, Inventory, Result, State, health::condition, remote::Remote,
+};
+
+/// How long one step of a pass waits for the server's own controllers, or for finalizers.
+pub(crate) const SETTLING: Duration = Duration::from_secs(60);
+/// Reads and dry runs of one set that run side by side.
+pub(crate) const AT_ONCE: usize = 4;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// A longer limit would overflow the clock.
+const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+type Judge<'a> = &'a (dyn Fn(Option<&Value>) -> Health + Sync);
+
+impl Applier {
+    /// Waits until every object is [current](State::Current).
+    ///
+    /// It fails at the time limit, or sooner once some have failed and none is in progress.
+    /// The error names those that are not current. It is safe to cancel.
+    pub async fn wait(&self, objects: &Inventory, limit: Duration) -> Result<()> {
+        let judge = |live: Option<&Value>| match live {
+            None => Health::new(State::InProgress, "it does not exist"),
+            Some(live) => explained((self.health)(live), live),
+        };
+        self.poll(objects, limit, &judge).await.map_err(|(timed_out, lines)| match timed_out {
+            true => Error::listing(format!("not healthy within {limit:?}"), &lines),
+            false => Error::listing("the health check failed", &lines),
+        })
+    }
+
+    /// Waits until none of the objects exists.
+    pub async fn wait_gone(&self, objects: &Inventory, limit: Duration) -> Result<()> {
+        let judge = |live: Option<&Value>| match live {
+            None => Health::new(State::Current, ""),
+            Some(live) => Health::new(
+                State::Terminating,
+                format!("its finalizers are {}", live["metadata"]["finalizers"]),
+            ),
+        };
+        let polled = self.poll(objects, limit, &judge).await;
+        polled.map_err(|(_, lines)| Error::listing(format!("not gone within {limit:?}"), &lines))
+    }
+
+    /// The error says whether time ran out, and describes each object that is left.
+    async fn poll(
+        &self,
+        objects: &Inventory,
+        limit: Duration,
+        judge: Judge<'_>,
+    ) -> Result<(), (bool, Vec<String>)> {
+        let all = || objects.iter().map(|(id, v)| (id.clone(), v.to_owned())).collect::<Vec<_>>();
+        let (deadline, mut pause) = (Instant::now() + limit.min(LONGEST_WAIT), FIRST_PAUSE);
+        let mut pending = all();
+        loop {
+            let was_whole = pending.len() == objects.len();
+            let looks = stream::iter(pending).map(|(id, version)| self.look(id, version, judge));
+            let mut left: Vec<_> = looks.buffered(AT_ONCE).collect().await;
+            left.retain(|(_, health)| health.state() != State::Current);
+            if left.is_empty() {
+                if was_whole {
+                    return Ok(());
+                }
+                // One that was current early on may not be any more.
+                pending = all();
+                continue;
+            }
+
+            let failed = left.iter().filter(|(_, health)| health.state() == State::Failed).count();
+            let hopeless = failed == left.len() || (failed > 0 && self.fails_fast);
+            if hopeless || Instant::now() >= deadline {
+                left.sort_by_key(|(_, health)| health.state() != State::Failed);
+                let lines = left.iter().map(|((id, _), health)| format!("{id} is {health}"));
+                return Err((!hopeless, lines.collect()));
+            }
+            pending = left.into_iter().map(|(object, _)| object).collect();
+            sleep_until(deadline.min(Instant::now() + pause)).await;
+            // A few objects are cheap to ask about often.
+            let affordable = Duration::from_millis(1000 + 100 * pending.len().min(100) as u64);
+            pause = (pause * 2).min(affordable).min(LONGEST_PAUSE);
+        }
+    }
+
+    async fn look(&self, id: Id, version: String, judge: Judge<'_>) -> ((Id, String), Health) {
+        let health = match Remote::find(&self.cluster, &id, &version).await {
+            Ok(found) => judge(found.as_ref().map(|(_, live)| live)),
+            Err(refusal) if refusal.is(ErrorKind::Config) => Health::new(State::Failed, refusal),
+            Err(refusal) => Health::new(State::InProgress, format!("cannot read it: {refusal}")),
+        };
+        ((id, version), health)
+    }
+}
+
+/// Adds the `Ready` condition's message, which tends to have the real cause.
+fn explained(health: Health, live: &Value) -> Health {
+    let ready = condition(live, "Ready").filter(|ready| ready["status"] != "True");
+    match ready.and_then(|ready| ready["message"].as_str()) {
+        Some(cause) if !health.message().contains(cause) => {
+            Health::new(health.state(), format!("{} ({cause})", health.message()))
+        }
+        _ => health,
+    }
+}

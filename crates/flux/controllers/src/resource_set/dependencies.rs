@@ -1,0 +1,110 @@
+//! `spec.dependsOn`.
+
+use anyhow::{Context, Result, bail, ensure};
+use kube::api::DynamicObject;
+use kube_manager::{Cluster, Key};
+use kube_manager_apply::State;
+use kube_manager_flux_api::resource_set::Dependency;
+use kube_manager_flux_cel::Expression;
+use serde_json::{Value, json};
+
+use super::links::Followed;
+use crate::applying::{self, LAST_APPLIED};
+
+/// A dependency whose expression has been parsed.
+pub(super) struct Check<'a> {
+    dependency: &'a Dependency,
+    expression: Option<Expression>,
+}
+
+pub(super) fn parse(dependencies: &[Dependency]) -> Result<Vec<Check<'_>>> {
+    let checks = dependencies.iter().enumerate().map(|(at, dependency)| {
+        let source = dependency.ready_expr.as_deref();
+        let source = source.filter(|it| !it.is_empty() && dependency.ready == Some(true));
+        let expression = source.map(Expression::parse).transpose();
+        let expression = expression.with_context(|| format!("spec.dependsOn[{at}].readyExpr"))?;
+        Ok(Check { dependency, expression })
+    });
+    checks.collect()
+}
+
+impl Check<'_> {
+    pub(super) fn object(&self) -> Followed {
+        let Dependency { kind, namespace, name, .. } = self.dependency;
+        (kind.clone(), Key::new(namespace.as_deref().unwrap_or_default(), name))
+    }
+
+    /// Fails with the reason why it is unmet.
+    ///
+    /// It reads as the manager, for a set in `namespace` whose author may not see the object,
+    /// so the reason quotes nothing of it.
+    pub(super) async fn require(&self, cluster: &Cluster, namespace: &str) -> Result<()> {
+        let (kind, key) = self.object();
+        let unmet = self.examine(cluster, key.clone(), namespace).await;
+        unmet.with_context(|| format!("dependency {kind}/{key} is not ready"))
+    }
+
+    async fn examine(&self, cluster: &Cluster, key: Key, namespace: &str) -> Result<()> {
+        let kind = cluster.discover(&self.dependency.api_version, &self.dependency.kind).await?;
+        let is_secret = (kind.group(), kind.name()) == ("", "Secret");
+        let is_foreign = key.namespace() != Some(namespace);
+        let object = cluster.of_kind(kind.clone()).get::<DynamicObject>(key).await?;
+        let mut object = object.context("it does not exist")?;
+        if self.dependency.ready != Some(true) {
+            return Ok(());
+        }
+        object.metadata.annotations.as_mut().map(|all| all.remove(LAST_APPLIED));
+        let mut object = json!(object);
+        (object["apiVersion"], object["kind"]) = (kind.api_version().into(), kind.name().into());
+
+        let Some(expression) = self.expression.clone() else {
+            let state = state_of(&object);
+            ensure!(state == State::Current, "it is {state}");
+            return Ok(());
+        };
+        let Value::Object(mut variables) = object else { bail!("it is no object") };
+        if is_secret && is_foreign {
+            variables.remove("data");
+        }
+        match tokio::task::spawn_blocking(move || expression.evaluate(&variables)).await? {
+            Ok(Value::Bool(true)) => Ok(()),
+            Ok(Value::Bool(false)) => bail!("readyExpr is false"),
+            Ok(_) => bail!("readyExpr is no boolean"),
+            Err(error) => bail!("readyExpr failed: {error}"),
+        }
+    }
+}
+
+fn state_of(object: &Value) -> State {
+    let state = applying::health(object).state();
+    if object["apiVersion"] != "batch/v1" || object["kind"] != "Job" {
+        return state;
+    }
+    // A Job need only have begun, and one that is merely suspended has not.
+    let (status, suspended) = (&object["status"], object["spec"]["suspend"] == true);
+    match state {
+        State::InProgress if status["startTime"].is_string() => State::Current,
+        State::Current if suspended && status["startTime"].is_null() => State::InProgress,
+        state => state,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_counts_once_it_has_started_and_until_it_fails() {
+        let failed = json!([{"type": "Failed", "status": "True"}]);
+        for (spec, status, state) in [
+            (json!({}), json!({}), State::InProgress),
+            (json!({"suspend": true}), json!({}), State::InProgress),
+            (json!({}), json!({"startTime": "then"}), State::Current),
+            (json!({}), json!({"startTime": "then", "conditions": failed}), State::Failed),
+        ] {
+            let job =
+                json!({"apiVersion": "batch/v1", "kind": "Job", "spec": spec, "status": status});
+            assert_eq!(state_of(&job), state, "{job}");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Stamps out each ResourceSet's objects, and prunes those that go away.
+
+mod copies;
+mod dependencies;
+mod inputs;
+mod links;
+mod reconcile;
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::{
+    Resource,
+    core::{Expression, PartialObjectMeta, Selector},
+};
+use kube_manager::{Change, Key, Manager, Object, Source};
+use kube_manager_flux_api::{FluxInstance, ResourceSet, ResourceSetInputProvider};
+use kube_manager_flux_lifecycle::Lifecycle;
+use tokio::sync::Semaphore;
+
+use self::links::Links;
+
+/// Renders that run at once, whatever the number of workers. Each has a budget of memory.
+const RENDERS: usize = 2;
+
+/// Settings of the controller.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The ServiceAccount for sets that name none. Without it they act as the manager.
+    pub default_service_account: Option<String>,
+    /// More field managers whose fields are taken over.
+    pub override_managers: Vec<String>,
+    /// How often an unmet dependency is looked at. The default is 5 s.
+    pub requeue_dependency: Duration,
+    /// The ConfigMaps and Secrets whose changes reach the sets that copy them at once.
+    /// The default is `reconcile.fluxcd.io/watch=Enabled`.
+    pub watched_configs: Selector,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let watched = Expression::Equal("reconcile.fluxcd.io/watch".into(), "Enabled".into());
+        Self {
+            default_service_account: None,
+            override_managers: Vec::new(),
+            requeue_dependency: Duration::from_secs(5),
+            watched_configs: watched.into(),
+        }
+    }
+}
+
+struct State {
+    lifecycle: Lifecycle,
+    options: Options,
+    links: Arc<Links>,
+    renders: Semaphore,
+}
+
+/// Mounts the controller `resourceset`.
+pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
+    let (cluster, links) = (lifecycle.cluster(), Arc::<Links>::default());
+    let watched = options.watched_configs.clone();
+    let maps = cluster.watch::<PartialObjectMeta<ConfigMap>>().labels(watched.clone());
+    let secrets = cluster.watch::<PartialObjectMeta<Secret>>().labels(watched);
+    let exports = Source::<ResourceSetInputProvider>::from(cluster).filter(|change| {
+        change
+            .differs(|it| (it.metadata.labels, it.status.and_then(|it| it.last_exported_revision)))
+    });
+    let selecting = links.clone();
+    let renders = Semaphore::new(RENDERS);
+    let state = State { lifecycle: lifecycle.clone(), options, links: links.clone(), renders };
+
+    let controller = lifecycle
+        .controller::<ResourceSet, _>(state)
+        .watches(exports, move |provider| selecting.sets_selecting(provider))
+        .watches_changes(maps, following(&links))
+        .watches_changes(secrets, following(&links))
+        .watches_changes::<ResourceSet>(cluster, following(&links))
+        .watches_changes::<ResourceSetInputProvider>(cluster, following(&links))
+        .watches_changes::<FluxInstance>(cluster, following(&links))
+        .on_gone(reconcile::forget);
+    manager.add(controller.run(reconcile::reconcile))
+}
+
+/// The sets that copy from the changed object, or wait for it.
+fn following<K: Object + Resource<DynamicType = ()>>(
+    links: &Arc<Links>,
+) -> impl Fn(&Change<'_, K>) -> Vec<Key> + use<K> {
+    let links = links.clone();
+    move |change| links.sets_following(&K::kind(&()), change.key())
+}

@@ -1,0 +1,198 @@
+//! One pass over a set: dependencies, inputs, render, copies, apply, prune, health.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::ResourceExt;
+use kube_manager::{Action, Cluster, Context, Gone, Identity, Key, names};
+use kube_manager_apply::{Applier, Inventory, Manifest};
+use kube_manager_flux_api::{
+    ResourceSet,
+    keys::{self, reason},
+};
+use kube_manager_flux_lifecycle::{Managed, Notice, Pass, Setback, is_suspended};
+use serde_json::Value;
+
+use super::{State, copies, dependencies, inputs};
+use crate::applying::{self, Owner};
+
+/// Flux's appliers clean up with the accounts and sources beside them, so they go first.
+const APPLIERS: [&str; 2] = ["kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io"];
+const PRUNING_ATTEMPTS: u64 = 3;
+
+pub(super) async fn reconcile(set: ResourceSet, cx: Context<State>) -> Result<Action> {
+    let State { lifecycle, links, .. } = cx.state();
+    if set.metadata.deletion_timestamp.is_some() {
+        links.forget(cx.key());
+        if set.finalizers().iter().any(|it| it == keys::FINALIZER) && !is_suspended(&set) {
+            tear_down(&set, &cx).await?;
+        }
+        return lifecycle.release(&set).await;
+    }
+    let Some(mut pass) = lifecycle.begin(set).await? else {
+        links.forget(cx.key());
+        return Ok(Action::await_change());
+    };
+    let outcome = converge(&mut pass, &cx).await;
+    pass.finish(outcome).await
+}
+
+pub(super) async fn forget(_: Gone, cx: Context<State>) -> Result<Action> {
+    cx.state().links.forget(cx.key());
+    cx.state().lifecycle.forget::<ResourceSet>(cx.key());
+    Ok(Action::await_change())
+}
+
+/// What a set wants to exist.
+struct Build {
+    manifests: Vec<Manifest>,
+    inputs: usize,
+    /// A provider that has yet to export.
+    pending: Option<String>,
+}
+
+async fn converge(pass: &mut Pass<ResourceSet>, cx: &Context<State>) -> Result<(), Setback> {
+    await_dependencies(pass.object(), cx).await?;
+    let tenant = acting_for(pass.object(), cx)?;
+    let Build { manifests, inputs, pending } = build(pass.object(), &tenant, cx).await?;
+    let (digest, wanted) =
+        (applying::digest(&manifests), Inventory::default().expecting(&manifests));
+    let counts = [("inputs", inputs.to_string()), ("resources", manifests.len().to_string())];
+    pass.works_on(digest.clone(), counts);
+
+    let applier = applier(pass.object(), &tenant, cx);
+    let mut inventory = applying::load(pass.status().inventory.as_ref())?;
+    pass.status().inventory = applying::store(&inventory.expecting(&manifests));
+    let changes = async {
+        pass.progress().await?;
+        anyhow::Ok(match &pending {
+            None => applier.sync(manifests, &mut inventory).await?,
+            Some(provider) => {
+                tracing::info!("nothing is pruned until the provider {provider} has exported");
+                applier.apply(manifests, &mut inventory).await?
+            }
+        })
+    };
+    let changes = changes.await;
+    pass.status().inventory = applying::store(&inventory);
+    let changes = changes?;
+    if !changes.is_empty() {
+        let lines = applying::lines(&changes);
+        tracing::info!(changes = lines, "applied");
+        pass.notify(Notice::normal(reason::APPLY_SUCCEEDED, lines).forwarded());
+    }
+
+    if pass.object().spec.wait == Some(true) {
+        pass.progress().await?;
+        applying::wait(&applier, &wanted, pass.object().timeout(), cx).await?;
+    }
+    pass.status().last_applied_revision = Some(digest);
+    Ok(())
+}
+
+async fn await_dependencies(set: &ResourceSet, cx: &Context<State>) -> Result<(), Setback> {
+    let State { links, options, .. } = cx.state();
+    let checks = dependencies::parse(&set.spec.depends_on)
+        .map_err(|error| Setback::stalled(reason::INVALID_CEL_EXPRESSION, error))?;
+    for check in checks {
+        if let Err(unmet) = check.require(cx.cluster(), &set.namespace().unwrap_or_default()).await
+        {
+            // A change that slips in before this is found by the next look.
+            links.follow(cx.key(), vec![check.object()]);
+            let (message, again_in) = (format!("{unmet:#}"), options.requeue_dependency);
+            return Err(Setback::waiting(reason::DEPENDENCY_NOT_READY, message, again_in));
+        }
+    }
+    Ok(())
+}
+
+async fn build(set: &ResourceSet, tenant: &Cluster, cx: &Context<State>) -> Result<Build, Setback> {
+    let (links, stall) = (&cx.state().links, |error| Setback::stalled(reason::BUILD_FAILED, error));
+    links.follow(cx.key(), Vec::new());
+    let picks = inputs::picks(set).map_err(stall)?;
+    links.pick(cx.key(), &picks);
+    let sources = inputs::gather(cx.cluster(), set, &picks).await?;
+    let pending = sources.iter().find_map(inputs::Source::pending_name).map(str::to_owned);
+
+    let (mut objects, inputs) = render(set, sources, cx).await?.map_err(stall)?;
+    let copies = copies::find(&objects)?;
+    links.follow(cx.key(), copies.iter().map(copies::Copy::source).collect());
+    copies::fill(tenant, &copies, &mut objects).await?;
+    let manifests = owner(set).stamp(objects, set.spec.common_metadata.as_ref()).map_err(stall)?;
+    Ok(Build { manifests, inputs, pending })
+}
+
+/// The objects and the number of inputs. The inner error is the set's own fault.
+async fn render(
+    set: &ResourceSet,
+    sources: Vec<inputs::Source>,
+    cx: &Context<State>,
+) -> Result<Result<(Vec<Value>, usize)>> {
+    let _turn = cx.state().renders.acquire().await?;
+    let (items, stream) = (set.spec.resources.clone(), set.spec.resources_template.clone());
+    let strategy = set.spec.input_strategy.as_ref().map(|it| it.name).unwrap_or_default();
+    let has_providers = !set.spec.inputs_from.is_empty();
+    let rendering = tokio::task::spawn_blocking(move || {
+        let inputs = inputs::combine(sources, strategy)?;
+        if inputs.is_empty() && has_providers {
+            return Ok((Vec::new(), 0));
+        }
+        Ok((kube_manager_flux_template::render(&items, stream.as_deref(), &inputs)?, inputs.len()))
+    });
+    Ok(rendering.await?)
+}
+
+async fn tear_down(set: &ResourceSet, cx: &Context<State>) -> Result<()> {
+    let mut inventory = applying::salvage(set.status.as_ref().and_then(|it| it.inventory.as_ref()));
+    if let Some(name) = account(set, cx) {
+        let key = Key::new(&set.namespace().unwrap_or_default(), name);
+        if !names::is_dns_subdomain(name)
+            || cx.cluster().get::<ServiceAccount>(&key).await?.is_none()
+        {
+            tracing::warn!("nothing is pruned, since ServiceAccount {key} does not exist");
+            return Ok(());
+        }
+    }
+    let applier = applier(set, &acting_for(set, cx)?, cx);
+    for attempt in 1..=PRUNING_ATTEMPTS {
+        match applier.prune(&mut inventory).await {
+            Ok(changes) => {
+                tracing::info!(changes = applying::lines(&changes), "pruned");
+                break;
+            }
+            Err(error) if attempt == PRUNING_ATTEMPTS => tracing::error!("left behind: {error}"),
+            Err(_) => tokio::time::sleep(Duration::from_secs(attempt)).await,
+        }
+    }
+    Ok(())
+}
+
+fn account<'a>(set: &'a ResourceSet, cx: &'a Context<State>) -> Option<&'a str> {
+    let names = [&set.spec.service_account_name, &cx.state().options.default_service_account];
+    names.into_iter().flatten().map(String::as_str).find(|name| !name.is_empty())
+}
+
+/// The cluster as the set may use it.
+fn acting_for(set: &ResourceSet, cx: &Context<State>) -> Result<Cluster> {
+    let Some(name) = account(set, cx) else { return Ok(cx.cluster().clone()) };
+    // The server would take any other for the name of an ordinary user.
+    anyhow::ensure!(names::is_dns_subdomain(name), "{name:?} is no name of a ServiceAccount");
+    let identity = Identity::service_account(&set.namespace().unwrap_or_default(), name);
+    Ok(cx.cluster().impersonating(identity))
+}
+
+fn owner(set: &ResourceSet) -> Owner {
+    Owner::new([keys::RESOURCE_SET_NAME, keys::RESOURCE_SET_NAMESPACE], set)
+}
+
+fn applier(set: &ResourceSet, tenant: &Cluster, cx: &Context<State>) -> Applier {
+    let switch = set.annotations().get(keys::FORCE);
+    let forces_all = switch.is_some_and(|it| it.eq_ignore_ascii_case(keys::ENABLED));
+    owner(set)
+        .applier(tenant, &cx.state().options.override_managers)
+        .force(move |object| forces_all || applying::is_marked(object, keys::FORCE, keys::ENABLED))
+        .prune_first(|id| APPLIERS.contains(&id.group()))
+        .health(applying::health)
+        .fail_fast()
+}
