@@ -122,9 +122,9 @@ fn install_deny() -> Result<PathBuf> {
 }
 
 fn go(root: &Path) -> Result<Outcome> {
-    let modules = go_modules(&root.join("bench"))?;
+    let modules = [go_modules(&root.join("bench"))?, go_modules(&root.join("crates"))?].concat();
     if modules.is_empty() {
-        return Ok(Outcome::Skipped("bench/ holds no Go module"));
+        return Ok(Outcome::Skipped("there is no Go module"));
     }
     let (Some(go), Some(gofmt)) = (find_program("go"), find_program("gofmt")) else {
         let why = "go or gofmt is not on the PATH";

@@ -1,0 +1,8 @@
+//! Behaviour that Go's standard library decides, and that templates depend on.
+
+pub(crate) mod duration;
+pub(crate) mod json;
+pub(crate) mod print;
+pub(crate) mod printf;
+pub(crate) mod strconv;
+pub(crate) mod time;
