@@ -24,7 +24,7 @@ const NAMESPACES: [(&str, &[&str]); 4] = [
 /// Returns the field names and strings that the tree spells out.
 pub(crate) fn instrument(tree: &mut IdedExpr) -> Result<BTreeSet<String>, Error> {
     let mut words = BTreeSet::new();
-    visit(tree, true, 0, &mut words)?;
+    visit(tree, true, 0, &[], &mut words)?;
     Ok(words)
 }
 
@@ -32,6 +32,7 @@ fn visit(
     node: &mut IdedExpr,
     weigh: bool,
     depth: u16,
+    locals: &[String],
     words: &mut BTreeSet<String>,
 ) -> Result<(), Error> {
     if depth > MAX_DEPTH {
@@ -45,7 +46,12 @@ fn visit(
     // The interpreter knows a macro's loop by its shape, and only then runs it in linear
     // time and absorbs errors. So the shape stays, and the user's parts in it are weighed.
     let gathers = gathers(node);
-    let mut child = |node: &mut IdedExpr, weigh: bool| visit(node, weigh, depth + 1, words);
+    let mut locals = locals.to_vec();
+    if let Expr::Comprehension(fold) = &node.expr {
+        locals.extend([fold.iter_var.clone(), fold.accu_var.clone()]);
+    }
+    let mut child =
+        |node: &mut IdedExpr, weigh: bool| visit(node, weigh, depth + 1, &locals, words);
     match &mut node.expr {
         Expr::Call(call) => {
             let namespace = namespace(call);
@@ -54,7 +60,7 @@ fn visit(
             }
             let indexes = call.func_name == operators::INDEX;
             for (position, arg) in call.args.iter_mut().enumerate() {
-                let borrowed = indexes && position == 0 && is_name(arg);
+                let borrowed = indexes && position == 0 && is_path(arg, &locals);
                 let appended = gathers && position == 1 && call.func_name == operators::ADD;
                 child(arg, !borrowed && !appended)?;
             }
@@ -85,7 +91,7 @@ fn visit(
             }
         }
         Expr::Select(select) => {
-            let borrowed = is_name(&select.operand);
+            let borrowed = is_path(&select.operand, &locals);
             child(&mut select.operand, !borrowed)?;
         }
         Expr::Struct(_) => return Err(Error::new("there are no message types to construct")),
@@ -103,11 +109,13 @@ fn gathers(node: &IdedExpr) -> bool {
     is_accumulator(node) || matches!(&node.expr, Expr::Call(c) if c.args.iter().any(is_accumulator))
 }
 
-fn is_name(mut node: &IdedExpr) -> bool {
+/// Whether the node is `a.b.c` in one of the caller's variables, which is read in place.
+/// A macro's variable may hold an optional, and selecting from that copies.
+fn is_path(mut node: &IdedExpr, locals: &[String]) -> bool {
     while let Expr::Select(select) = &node.expr {
         node = &select.operand;
     }
-    matches!(node.expr, Expr::Ident(_))
+    matches!(&node.expr, Expr::Ident(name) if !locals.contains(name))
 }
 
 fn namespace(call: &CallExpr) -> Option<&'static str> {

@@ -18,7 +18,7 @@ fn run(source: &str) -> Result<Value, String> {
         "long": "a".repeat(100_000),
     });
     Expression::parse(source)
-        .and_then(|expression| expression.evaluate(variables.as_object().unwrap()))
+        .and_then(|expression| expression.evaluate(variables.as_object().expect("a map")))
         .map_err(|error| error.to_string())
 }
 
@@ -132,6 +132,7 @@ fn limits_hold_on_a_small_stack() {
         (format!("['aa']{}", ".map(x, x + x)".repeat(40)), "64 MiB"),
         (format!("[[1]]{}", ".map(x, [x, x])".repeat(40)), "64 MiB"),
         (format!("[1]{}", ".map(x, [[x]])".repeat(97)), "deeper than 1"),
+        ("[optional.of({'l': many})].all(o, many.all(i, o.l[0].hasValue()))".into(), "64 MiB"),
         ("many.map(x, long)".into(), "64 MiB"),
         ("long.replace('a', long)".into(), "64 MiB"),
         ("long.split('').join(long)".into(), "64 MiB"),

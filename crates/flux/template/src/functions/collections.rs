@@ -63,9 +63,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     f(&["hasKey"], "ms", |c| Ok(Value::Bool(get(&c.args[0], &c.str(1)).is_some()))),
     f(&["set"], "msa", set),
     f(&["unset"], "ms", |c| {
-        if let Value::Map(map) = &c.args[0] {
-            map.entries.borrow_mut().remove(&*c.str(1));
-        }
+        let Value::Map(map) = &c.args[0] else { return c.map(Element::Any, std::iter::empty()) };
+        map.entries.borrow_mut().remove(&*c.str(1));
         Ok(c.args[0].clone())
     }),
     f(&["pluck"], "sm*", |c| {

@@ -194,23 +194,11 @@ fn decode(call: &Call<'_>, encoding: &Encoding, name: &str) -> Result<Value> {
 
 fn slugify(text: &str) -> String {
     let mut slug = String::new();
-    let mut utf8 = [0; 4];
-    for c in text.trim().chars() {
-        let ascii = match c {
-            '&' => "and",
-            '@' => "at",
-            '‒' | '–' | '—' | '―' => "-",
-            // Go's tables end with the basic plane, so emoji vanish.
-            '"' | '\'' | '’' | '\u{fffd}'.. => "",
-            _ if c.is_ascii() => c.encode_utf8(&mut utf8),
-            _ => deunicode::deunicode_char(c).unwrap_or(""),
-        };
-        for c in ascii.chars() {
-            if c.is_ascii_alphanumeric() || c == '_' {
-                slug.push(c.to_ascii_lowercase());
-            } else if !slug.ends_with('-') {
-                slug.push('-');
-            }
+    for c in text.trim().chars().flat_map(|c| transliterate(c).chars()) {
+        if c.is_ascii_alphanumeric() || c == '_' {
+            slug.push(c.to_ascii_lowercase());
+        } else if !slug.ends_with('-') {
+            slug.push('-');
         }
     }
     let slug = slug.trim_matches(['-', '_']);
@@ -220,4 +208,23 @@ fn slugify(text: &str) -> String {
         slug.len()
     };
     slug[..end].to_owned()
+}
+
+/// Slugs name objects, so a different letter would replace one. Of the crates for this,
+/// `unidecode` has the tables closest to Go's; these are the differences that text may meet.
+fn transliterate(c: char) -> &'static str {
+    match c {
+        '&' => "and",
+        '@' => "at",
+        '"' | '\'' | '’' | '™' => "",
+        '‒' | '–' | '—' | '―' | 'Ъ' | 'ъ' => "-",
+        '€' => "eu",
+        'Є' => "ie",
+        'し' | 'シ' => "shi",
+        'ち' | 'チ' => "chi",
+        'っ' | 'つ' | 'ッ' | 'ツ' => "tsu",
+        '\u{800}'..='\u{8ff}' | '\u{1900}'..='\u{1dff}' | '\u{2900}'..='\u{2dff}' => "",
+        '\u{3400}'..='\u{4cff}' | '\u{a500}'..='\u{abff}' | '\u{fffd}'.. => "",
+        _ => unidecode::unidecode_char(c),
+    }
 }

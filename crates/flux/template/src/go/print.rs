@@ -139,6 +139,8 @@ impl Spec {
             verb @ ('e' | 'f') => format_float(float, verb, self.precision.or(Some(6))),
             _ => format_float(float, 'g', self.precision),
         };
+        // Exact digits take long division.
+        out.budget.steps(self.precision.unwrap_or(0).max(text.len()) / 8)?;
         if !float.is_finite() {
             return Self { zero: false, ..self }.pad(out, &text);
         }

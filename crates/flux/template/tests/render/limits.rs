@@ -10,7 +10,10 @@ const DEEP: &str = "nests deeper than 100 levels";
 
 fn on_a_small_stack(test: impl FnOnce() + Send) {
     std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(2 << 20).spawn_scoped(scope, test).unwrap();
+        std::thread::Builder::new()
+            .stack_size(2 << 20)
+            .spawn_scoped(scope, test)
+            .expect("a thread");
     });
 }
 

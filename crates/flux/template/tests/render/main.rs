@@ -7,7 +7,7 @@ mod objects;
 use serde_json::{Map, Value, json};
 
 fn inputs(list: Value) -> Vec<Map<String, Value>> {
-    serde_json::from_value(list).unwrap()
+    serde_json::from_value(list).expect("a list of maps")
 }
 
 fn config_map(name: &str, data: Value) -> Value {
