@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use crate::{config_map, document, inputs};
 
 fn names(objects: &[Value]) -> Vec<&str> {
-    objects.iter().map(|object| object["metadata"]["name"].as_str().unwrap()).collect()
+    objects.iter().map(|object| object["metadata"]["name"].as_str().expect("a name")).collect()
 }
 
 fn stream_error(stream: &str) -> String {
-    render(&[], Some(stream), &[]).unwrap_err().to_string()
+    render(&[], Some(stream), &[]).expect_err(stream).to_string()
 }
 
 #[test]
