@@ -18,6 +18,7 @@ struct Set {
 }
 
 const SETS: &[Set] = &[
+    Set { binary: "flux-manager", cluster: "home", crds: kube_manager_flux_api::crds },
     Set { binary: "mcs-manager", cluster: "hub", crds: kube_manager_mcs_api::hub::crds },
     Set { binary: "mcs-manager", cluster: "member", crds: kube_manager_mcs_api::member::crds },
     Set { binary: "postgreslet", cluster: "control", crds: kube_manager_postgreslet_api::crds },

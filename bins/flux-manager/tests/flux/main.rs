@@ -1,0 +1,17 @@
+//! The real binary on real API servers, under the RBAC in `deploy/`.
+//!
+//! The input providers, the FluxInstance, the report and the web interface have their
+//! scenarios in their own crates.
+#![cfg(test)]
+
+mod applying;
+mod copies;
+mod dependencies;
+mod events;
+mod health;
+mod inputs;
+mod process;
+mod pruning;
+mod rendering;
+mod tenants;
+mod world;

@@ -1,0 +1,79 @@
+//! Sets that act as a ServiceAccount.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
+use kube_manager_flux_api::{ResourceSet, keys};
+use kube_manager_testkit::Objects;
+use serde_json::{Value, json};
+
+use crate::world::{Manager, alone, inventory, map, message, scenario};
+
+#[test]
+fn s13_an_account_does_only_what_it_may() -> Result<()> {
+    scenario(async |world, _| {
+        let (tenant, vault) =
+            (world.service_account(&world.ns, "tenant").await?, world.namespace("vault").await?);
+        world
+            .create::<Secret>(&format!("{vault}/token"), json!({"stringData": {"a": "b"}}))
+            .await?;
+        let annotations = json!({keys::COPY_FROM: format!("{vault}/token")});
+        let metadata = json!({"name": "copy", "namespace": "$NS", "annotations": annotations});
+        let copy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata});
+
+        world
+            .add_set(
+                "app",
+                json!({"serviceAccountName": "tenant", "resources": [map("a", json!({}))]}),
+            )
+            .await?;
+        let set = world.verdict("app", "ReconciliationFailed").await?;
+        assert!(message(&set).contains(tenant.name()), "{}", message(&set));
+        assert_eq!(inventory(&set), [""; 0]);
+        world.has_maps(&[]).await?;
+
+        tenant.allow_in(&world.ns, "", &["configmaps", "secrets"], &["*"]).await?;
+        world.ready("app").await?;
+
+        world.edit_set("app", json!({"resources": [copy]})).await?;
+        assert!(
+            message(&world.verdict("app", "ReconciliationFailed").await?).contains("forbidden")
+        );
+        assert!(world.read::<Secret>(&world.key("copy")).await?.is_null());
+        world.has_maps(&["a"]).await?;
+
+        tenant.allow_in(&vault, "", &["secrets"], &["get"]).await?;
+        world.ready("app").await?;
+
+        world.delete::<ServiceAccount>(&world.key("tenant")).await?;
+        world.delete::<ResourceSet>(&world.key("app")).await?;
+        world.until::<ResourceSet>(&world.key("app"), Value::is_null).await?;
+        assert!(world.read::<Secret>(&world.key("copy")).await?.is_object(), "pruned as nobody");
+        Ok(())
+    })
+}
+
+#[test]
+fn s13_the_default_account_serves_sets_that_name_none() -> Result<()> {
+    alone(async |world| {
+        let mut command = world.command();
+        command.arg("--default-service-account=beaten").env("DEFAULT_SERVICE_ACCOUNT", "fallback");
+        let manager = Manager::spawn(&mut command).await?;
+        for (name, account, refusal) in [
+            ("unnamed", Value::Null, ":fallback"),
+            ("blank", json!(""), ":fallback"),
+            ("named", json!("own"), ":own"),
+            ("odd", json!("a:b"), "no name of a ServiceAccount"),
+        ] {
+            world
+                .add_set(
+                    name,
+                    json!({"serviceAccountName": account, "resources": [map("a", json!({}))]}),
+                )
+                .await?;
+            let set = world.verdict(name, "ReconciliationFailed").await?;
+            assert!(message(&set).contains(refusal), "{}", message(&set));
+        }
+        world.has_maps(&[]).await?;
+        manager.stop().await
+    })
+}
