@@ -1,0 +1,97 @@
+//! One reconcile: check, wait for the schedule, fetch, export.
+
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
+use kube_manager::{Action, Context, Manager, Metrics, flags::GoDuration};
+use kube_manager_flux_api::{ResourceSetInputProvider, keys::reason, provider::NextSchedule};
+use kube_manager_flux_lifecycle::{Lifecycle, Managed, Pass, Setback, digest};
+
+use crate::{
+    Options, export,
+    fetch::{Fetch, Shared},
+    schedule::Schedules,
+    source::Source,
+};
+
+struct State {
+    lifecycle: Lifecycle,
+    shared: Shared,
+}
+
+/// Adds the controller `resourcesetinputprovider`, and registers the `flux_token_*` metrics.
+///
+/// Besides providers, their status and Events, it needs `get` on Secrets and ServiceAccounts,
+/// and `create` on `serviceaccounts/token`.
+pub fn add(
+    manager: Manager,
+    lifecycle: &Lifecycle,
+    metrics: &Metrics,
+    options: Options,
+) -> Manager {
+    let state = State { lifecycle: lifecycle.clone(), shared: Shared::new(options, metrics) };
+    let controller = lifecycle.controller::<ResourceSetInputProvider, _>(state).on_gone(|_, cx| {
+        cx.state().lifecycle.forget::<ResourceSetInputProvider>(cx.key());
+        cx.state().shared.tokens.forget(cx.key());
+        async { Ok(Action::await_change()) }
+    });
+    manager.add(controller.run(reconcile))
+}
+
+async fn reconcile(provider: ResourceSetInputProvider, cx: Context<State>) -> Result<Action> {
+    let lifecycle = &cx.state().lifecycle;
+    if provider.metadata.deletion_timestamp.is_some() {
+        return lifecycle.release(&provider).await;
+    }
+    let Some(mut pass) = lifecycle.begin(provider).await? else {
+        return Ok(Action::await_change());
+    };
+    let outcome = work(&mut pass, &cx).await;
+    pass.finish(outcome).await
+}
+
+async fn work(
+    pass: &mut Pass<ResourceSetInputProvider>,
+    cx: &Context<State>,
+) -> Result<(), Setback> {
+    pass.status().next_schedule = None;
+    let provider = pass.object().clone();
+    let (spec, timeout) = (&provider.spec, provider.timeout());
+    let stall = |reason| move |error| Setback::stalled(reason, error);
+
+    let source = Source::of(spec).map_err(stall(reason::INVALID_SPEC))?;
+    export::check_size([&spec.default_values]).map_err(stall(reason::INVALID_DEFAULT_VALUES))?;
+    let schedules =
+        Schedules::new(&spec.schedule, timeout).map_err(stall(reason::INVALID_SCHEDULE))?;
+
+    if let Some(next) = schedules.closed_until(Timestamp::now()).filter(|_| !pass.is_forced()) {
+        let message = format!("Reconciliation skipped; the next is scheduled at {}", next.when.0);
+        let wait = time_until(&next);
+        pass.status().next_schedule = Some(next);
+        return Err(Setback::skipped(reason::SKIPPED_DUE_TO_SCHEDULE, message, wait));
+    }
+
+    pass.progress().await?;
+    let fetch = Fetch::new(&cx.state().shared, cx.cluster(), &provider);
+    let mut inputs = tokio::select! {
+        fetched = tokio::time::timeout(timeout, source.fetch(&fetch)) => fetched.map_err(|_| {
+            anyhow!("the fetch took longer than its limit of {}", GoDuration::from(timeout))
+        })??,
+        () = cx.stopping() => return Err(Setback::stopping()),
+    };
+    export::add_defaults(&mut inputs, &spec.default_values)
+        .map_err(stall(reason::INVALID_EXPORTED_INPUTS))?;
+
+    let next = schedules.after_fetch(Timestamp::now(), provider.interval());
+    if let Some(next) = &next {
+        pass.again_in(time_until(next));
+    }
+    let status = pass.status();
+    status.last_exported_revision = Some(digest(&inputs));
+    status.exported_inputs = inputs;
+    status.next_schedule = next;
+    Ok(())
+}
+
+fn time_until(next: &NextSchedule) -> std::time::Duration {
+    next.when.0.duration_since(Timestamp::now()).try_into().unwrap_or_default()
+}

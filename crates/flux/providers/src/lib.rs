@@ -1,0 +1,37 @@
+//! The ResourceSetInputProvider controller: it lists branches, tags, requests and environments,
+//! and exports them as inputs for ResourceSets.
+//!
+//! ```no_run
+//! use kube_manager::{Cluster, Manager, Metrics};
+//! use kube_manager_flux_lifecycle::{Events, Lifecycle};
+//! use kube_manager_flux_providers::Options;
+//!
+//! # async fn example() -> anyhow::Result<()> {
+//! let (cluster, metrics) = (Cluster::infer().await?, Metrics::default());
+//! let lifecycle = Lifecycle::new(&cluster, &metrics, Events::new(&cluster));
+//! let manager = Manager::new("providers").with_metrics(&metrics);
+//! kube_manager_flux_providers::add(manager, &lifecycle, &metrics, Options::default()).run().await
+//! # }
+//! ```
+//!
+//! A listing is whole or it is an error, and an error leaves the exports as they were: an input
+//! that goes missing prunes what was made from it.
+//!
+//! The features `aws`, `azure` and `gcp` each add a cloud's SDK, for workload identity.
+
+mod clients;
+mod cloud;
+mod controller;
+mod export;
+mod external;
+mod fetch;
+mod filter;
+mod forge;
+mod oci;
+mod options;
+mod pattern;
+mod schedule;
+mod source;
+mod tokens;
+
+pub use self::{controller::add, options::Options};
