@@ -27,6 +27,8 @@ const CHATTY: [&str; 14] = [
     "tower_http",
     "want",
 ];
+/// The same for the clouds' SDKs, which are many crates each, by the start of their names.
+const CHATTY_FAMILIES: [&str; 4] = ["aws_", "azure_", "google_cloud_", "typespec"];
 
 /// Reads and changes the log level while the program runs. Clones share the level.
 ///
@@ -105,7 +107,9 @@ impl Filter {
     fn allows(&self, site: &Metadata<'_>) -> bool {
         let level = if site.is_span() { self.span_level() } else { *self.0.0.read() };
         let krate = site.target().split("::").next().unwrap_or_default();
-        *site.level() <= level && (*site.level() <= Level::WARN || !CHATTY.contains(&krate))
+        let chatty =
+            || CHATTY.contains(&krate) || CHATTY_FAMILIES.iter().any(|it| krate.starts_with(it));
+        *site.level() <= level && (*site.level() <= Level::WARN || !chatty())
     }
 }
 

@@ -48,6 +48,7 @@ fn the_level_changes_at_run_time_and_dependencies_stay_quiet() {
         capture.level.clone().set(text).unwrap();
         warn!(target: "h2::codec", "heard");
         info!(target: "hyper_util::client", "never heard");
+        info!(target: "aws_smithy_runtime::client", "never heard");
         info!(target: "hyperdrive", "heard");
         debug!("heard");
         trace!("heard");
