@@ -13,7 +13,6 @@ import (
 
 	sprig "github.com/go-task/slim-sprig/v3"
 	"github.com/gosimple/slug"
-	goyaml "go.yaml.in/yaml/v2"
 	"sigs.k8s.io/yaml"
 )
 
@@ -26,7 +25,6 @@ type answer struct {
 func main() {
 	time.Local = time.UTC
 	slug.MaxLength = 63
-	goyaml.FutureLineWrap() // No folding of long lines.
 
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)

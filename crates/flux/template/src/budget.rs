@@ -147,6 +147,11 @@ impl<'a> Text<'a> {
         self.budget.bytes(bytes.max(1))
     }
 
+    /// The number of characters on the last line.
+    pub(crate) fn column(&self) -> usize {
+        self.text.chars().rev().take_while(|c| *c != '\n').count()
+    }
+
     pub(crate) fn finish(self) -> String {
         self.text
     }

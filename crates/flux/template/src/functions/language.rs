@@ -66,8 +66,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     f(&["toPrettyJson"], "a", |c| to_json(c, Style::Pretty).or_else(|_| c.text(""))),
     f(&["mustToPrettyJson"], "a", |c| to_json(c, Style::Pretty)),
     f(&["toRawJson", "mustToRawJson"], "a", |c| to_json(c, Style::Raw)),
-    f(&["toYaml"], "a", |c| c.text(yaml::write(&c.args[0], c.budget).unwrap_or_default())),
-    f(&["mustToYaml"], "a", |c| c.text(yaml::write(&c.args[0], c.budget)?)),
+    f(&["toYaml"], "a", |c| c.text(yaml::write_folded(&c.args[0], c.budget).unwrap_or_default())),
+    f(&["mustToYaml"], "a", |c| c.text(yaml::write_folded(&c.args[0], c.budget)?)),
 ];
 
 fn last(call: &Call<'_>) -> Result<Value> {

@@ -1,8 +1,8 @@
-//! YAML as `sigs.k8s.io/yaml` reads and writes it, except that long lines are not folded.
+//! YAML as `sigs.k8s.io/yaml` reads and writes it, except that an item's lines are not folded.
 
 mod read;
 mod scalar;
 mod write;
 
 pub(crate) use self::read::Reader;
-pub(crate) use self::write::write;
+pub(crate) use self::write::{write, write_folded};

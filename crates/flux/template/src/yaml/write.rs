@@ -12,14 +12,28 @@ use crate::value::{Entries, Value};
 /// A longer key is introduced by `?`.
 const MAX_SIMPLE_KEY: usize = 128;
 
+/// Go breaks a string at its first space past this column.
+const WIDTH: usize = 80;
+
+/// For an item, in which a fold would break a string inside an action.
 pub(crate) fn write(value: &Value, budget: &Budget) -> Result<String> {
-    let mut writer = Writer { out: Text::new(budget) };
+    lay_out(value, budget, false)
+}
+
+/// For `toYaml`, whose text may be hashed or stored, and so must be Go's to the byte.
+pub(crate) fn write_folded(value: &Value, budget: &Budget) -> Result<String> {
+    lay_out(value, budget, true)
+}
+
+fn lay_out(value: &Value, budget: &Budget, folds: bool) -> Result<String> {
+    let mut writer = Writer { out: Text::new(budget), folds };
     writer.node(value, 0, 0)?;
     Ok(writer.out.finish())
 }
 
 struct Writer<'a> {
     out: Text<'a>,
+    folds: bool,
 }
 
 impl Writer<'_> {
@@ -92,7 +106,7 @@ impl Writer<'_> {
             && !text.contains(" \n")
             && text.chars().all(|c| c == '\n' || is_printable(c));
         if !block {
-            return self.out.push(&(one_line(text) + "\n"));
+            return self.scalar(&one_line(text), indent.max(2));
         }
         self.out.push(if text.starts_with([' ', '\n']) { "|2" } else { "|" })?;
         self.out.push(match text.strip_suffix('\n') {
@@ -106,6 +120,32 @@ impl Writer<'_> {
             self.out.push("\n")?;
         }
         Ok(())
+    }
+
+    /// `text` has its quotes, if it needs any.
+    fn scalar(&mut self, text: &str, indent: usize) -> Result<()> {
+        let quotes = usize::from(text.starts_with(['"', '\'']));
+        let (mut column, mut written) = (self.out.column(), 0);
+        for (at, c) in text.char_indices().filter(|_| self.folds) {
+            let may_break = c == ' '
+                && column > WIDTH
+                && at > quotes
+                && at + 1 + quotes < text.len()
+                && !text[..at].ends_with(' ');
+            let before_space = may_break && text[at + 1..].starts_with(' ');
+            // Only double quotes have an escape that keeps a space at the start of a line.
+            if !may_break || before_space && !text.starts_with('"') {
+                column += 1;
+                continue;
+            }
+            self.out.push(&text[written..at])?;
+            self.out.push("\n")?;
+            self.out.repeat(" ", indent)?;
+            self.out.repeat("\\", before_space.into())?;
+            (column, written) = (indent + usize::from(before_space), at + 1);
+        }
+        self.out.push(&text[written..])?;
+        self.out.push("\n")
     }
 }
 
