@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use crate::workspace;
 
 /// What the tests marked `#[ignore = "needs ..."]` run. We cannot install these.
-const PROGRAMS: [&str; 4] = ["docker-registry", "git", "helm", "patroni"];
+const PROGRAMS: [&str; 5] = ["docker-registry", "git", "gitea", "helm", "patroni"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

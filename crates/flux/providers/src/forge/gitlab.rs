@@ -43,7 +43,7 @@ pub(super) async fn list(api: &Api<'_>, listed: Listed, filter: &Filter) -> Resu
             listing.items(listed, filter, |it: Ref| Some(it.into_item(Item::tag))).await
         }
         Listed::Requests => {
-            // GitLab judges the labels, so that its wildcards for scoped ones work.
+            // GitLab judges the labels, so `None` and `Any` mean what they do there.
             let labels = filter.labels.join(",");
             query.push(("state", "opened"));
             query.extend((!labels.is_empty()).then_some(("labels", &*labels)));
