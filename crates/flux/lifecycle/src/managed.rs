@@ -179,7 +179,13 @@ fn without_credentials(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return String::new() };
     let rest = rest.split(['?', '#']).next().unwrap_or_default();
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or_default())
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    // What is no port is the start of a password that holds an unescaped `/`, `?` or `#`.
+    let port = host.rsplit_once(':').map(|(_, port)| port).filter(|_| !host.ends_with(']'));
+    if port.is_some_and(|port| port.parse::<u16>().is_err()) {
+        return String::new();
+    }
+    format!("{scheme}://{host}{path}")
 }
 
 #[cfg(test)]
@@ -201,6 +207,8 @@ mod tests {
     #[test]
     fn a_gauge_shows_no_credentials() {
         assert_eq!(without_credentials("https://me:p@ss@host/a@b?token=1"), "https://host/a@b");
+        assert_eq!(without_credentials("https://me:pa/ss@host/a"), "");
+        assert_eq!(without_credentials("http://[::1]/a"), "http://[::1]/a");
         assert_eq!(without_credentials("oci://host:5000/app"), "oci://host:5000/app");
     }
 }
