@@ -1,0 +1,94 @@
+// Picks the page for an address, and keeps it fresh.
+
+import * as api from './lib/api.js';
+import { ago, text } from './lib/format.js';
+import { navigate } from './lib/routes.js';
+import * as shell from './lib/shell.js';
+import { updateTimes } from './lib/widgets.js';
+import { notFound, profile, signIn } from './views/account.js';
+import { events } from './views/events.js';
+import { favorites } from './views/favorites.js';
+import { overview } from './views/overview.js';
+import { resource } from './views/resource/page.js';
+import { resources } from './views/resources.js';
+
+const PERIOD = 30_000;
+/** After an action, and while the server is away. */
+const SHORT_PERIOD = 5000;
+const CLOSE_WATCH = 60_000;
+/** The server takes a snapshot every 20 s. */
+const STALE = 300_000;
+
+const PAGES = new Map([['', overview], ['/resources', resources], ['/events', events], ['/favorites', favorites], ['/user/profile', profile]]);
+
+/** @type {View | undefined} */
+let view;
+let [pending, timer, actedAt] = [new AbortController(), 0, -Infinity];
+
+/** @returns {View} */
+function pick() {
+  const path = location.pathname.replace(/\/$/, '');
+  try {
+    const [, kind, namespace, name] = /^\/resource\/([^/]+)\/([^/]+)\/([^/]+)$/.exec(path)?.map(decodeURIComponent) ?? [];
+    if (kind && namespace && name) return resource({ kind, namespace, name });
+  } catch {
+    // A stray percent sign names nothing.
+  }
+  return (PAGES.get(path) ?? notFound)();
+}
+
+function askToSignIn() {
+  view = undefined;
+  shell.warn();
+  shell.present(signIn(), true);
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  pending.abort();
+  const { signal } = (pending = new AbortController());
+  if (!view) return;
+  let isSoon = performance.now() - actedAt < CLOSE_WATCH;
+  try {
+    const report = await api.report(signal);
+    shell.showUser(report.spec.userInfo.username);
+    await view.refresh?.(report, signal);
+    const taken = report.status.conditions[0]?.lastTransitionTime ?? '';
+    shell.warn(Date.now() - Date.parse(taken) > STALE ? `The server last read the whole cluster ${ago(taken)}. Counts and search may be out of date.` : undefined);
+  } catch (error) {
+    if (signal.aborted) return;
+    if (error instanceof api.ApiError && error.status === 401) return askToSignIn();
+    const cause = error instanceof Error ? error.message : String(error);
+    shell.warn(`${cause.charAt(0).toUpperCase()}${cause.slice(1)}. What you see may be out of date.`);
+    isSoon = true;
+  }
+  if (!signal.aborted) timer = setTimeout(() => document.hidden || refresh(), isSoon ? SHORT_PERIOD : PERIOD);
+}
+
+function open() {
+  if (text(api.cookie('auth-provider'), 'authenticated') === 'false') askToSignIn();
+  else shell.present((view = pick()));
+  refresh();
+}
+
+document.addEventListener('click', (event) => {
+  const link = event.target instanceof Element ? event.target.closest('a') : null;
+  const isPlain = !(event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+  if (!link || !isPlain || link.target || link.download || link.origin !== location.origin) return;
+  event.preventDefault();
+  navigate(link.pathname + link.search);
+});
+document.addEventListener('visibilitychange', () => document.hidden || refresh());
+addEventListener('popstate', open);
+addEventListener('flux:navigate', () => {
+  open();
+  scrollTo(0, 0);
+});
+addEventListener('flux:refresh', refresh);
+addEventListener('flux:acted', () => {
+  actedAt = performance.now();
+  refresh();
+});
+setInterval(updateTimes, 10_000);
+shell.mount();
+open();

@@ -1,0 +1,169 @@
+//! What users can do to objects. Each action is carried out as its user.
+
+use axum::{Json, body::Bytes};
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::Job;
+use kube_manager_flux_api::keys;
+use kube_manager_flux_report::{Row, Status, internal::text};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Call, Named, Verb, audit, parse_body,
+    workload::{CREATED_BY, RESTARTED_AT},
+};
+use crate::{
+    failure::{Failure, Result},
+    kinds,
+    store::{Target, builtin, workload_kind},
+};
+
+#[derive(Deserialize)]
+struct Order {
+    #[serde(flatten)]
+    named: Named,
+    #[serde(default)]
+    action: String,
+}
+
+/// The object and the action of a body, if the action is one of this route's.
+fn order(call: &Call, body: &Bytes, ours: &[Verb]) -> Result<(Named, Verb)> {
+    call.require_actions()?;
+    let Order { named, action } = parse_body(body)?;
+    let verb = Verb::named(&action).filter(|verb| ours.contains(verb)).ok_or_else(|| {
+        let names: Vec<_> = ours.iter().map(|verb| verb.name()).collect();
+        Failure::bad_request(format!("action must be one of {}", names.join(", ")))
+    })?;
+    Ok((named.complete()?, verb))
+}
+
+fn misplaced(verb: Verb, named: &Named) -> Failure {
+    Failure::bad_request(format!("{} does not apply to kind {:?}", verb.name(), named.kind))
+}
+
+fn done(message: String) -> Result<Json<Value>> {
+    Ok(Json(json!({"success": true, "message": message})))
+}
+
+/// `POST /resource/action`
+pub(crate) async fn resource_action(call: Call, body: Bytes) -> Result<Json<Value>> {
+    let (named, verb) = order(&call, &body, &[Verb::Reconcile, Verb::Suspend, Verb::Resume])?;
+    let kind = kinds::find(&named.kind).filter(|kind| verb.applies_to(kind.name()));
+    let kind = kind.ok_or_else(|| misplaced(verb, &named))?;
+    let target = call.app.versions.target(kind.name(), &named.namespace, &named.name).await?;
+    let (target, store) = (target.ok_or_else(|| named.missing())?, call.user.store());
+    call.require(verb, &target).await?;
+
+    let (is_ours, now) = (kind.group() == keys::GROUP, format!("{:.9}", Timestamp::now()));
+    let mut patch = json!({});
+    let mut annotate = |key: &str, value: Value| patch["metadata"]["annotations"][key] = value;
+    let message = match verb {
+        Verb::Suspend => {
+            if Row::of(&store.require(&target).await?).status == Status::Suspended {
+                return done(format!("{target} was suspended already"));
+            }
+            annotate(keys::SUSPENDED_BY, call.user.username.as_str().into());
+            match is_ours {
+                true => annotate(keys::RECONCILE, keys::DISABLED.into()),
+                false => patch["spec"] = json!({"suspend": true}),
+            }
+            format!("Suspended {target}")
+        }
+        Verb::Resume => {
+            annotate(keys::SUSPENDED_BY, Value::Null);
+            annotate(keys::REQUESTED_AT, now.into());
+            match is_ours {
+                true => annotate(keys::RECONCILE, keys::ENABLED.into()),
+                false => patch["spec"] = json!({"suspend": null}),
+            }
+            format!("Resumed {target}")
+        }
+        _ => {
+            if matches!(kind.name(), "HelmRelease" | "ResourceSetInputProvider") {
+                annotate(keys::FORCE_AT, now.as_str().into());
+            }
+            annotate(keys::REQUESTED_AT, now.into());
+            format!("Requested a reconcile of {target}")
+        }
+    };
+    to_the_end(async move {
+        let object = call.user.store().merge(&target, patch).await?;
+        audit::record(&call, verb, &object, None);
+        call.app.snapshots.refresh_soon();
+        done(message)
+    })
+    .await
+}
+
+/// `POST /workload/action`
+pub(crate) async fn workload_action(call: Call, body: Bytes) -> Result<Json<Value>> {
+    let (named, verb) = order(&call, &body, &[Verb::Restart, Verb::Delete])?;
+    let kind = workload_kind(&named.kind).filter(|kind| verb.applies_to(&kind.kind));
+    let kind = kind.ok_or_else(|| misplaced(verb, &named))?;
+    let target = Target::new(kind, &named.namespace, &named.name).ok_or_else(|| named.missing())?;
+    call.require(verb, &target).await?;
+
+    // Looked up first, since a pod that is deleted leads nowhere.
+    let manager = audit::manager_of(&call, verb, &target).await;
+    to_the_end(async move {
+        let message = match target.kind.kind.as_str() {
+            "Pod" => call.user.store().delete(&target).await.map(|()| format!("Deleted {target}")),
+            "CronJob" => run_now(&call, &target).await,
+            _ => roll(&call, &target).await,
+        }?;
+        manager.iter().for_each(|object| audit::record(&call, verb, object, Some(&target)));
+        done(message)
+    })
+    .await
+}
+
+/// A client that hangs up must not part a write from its audit event.
+async fn to_the_end<F>(work: F) -> Result<Json<Value>>
+where
+    F: Future<Output = Result<Json<Value>>> + Send + 'static,
+{
+    tokio::spawn(work).await.map_err(|_| Failure::unavailable("the action was cut short"))?
+}
+
+async fn roll(call: &Call, target: &Target) -> Result<String> {
+    // An apply would try to create what is missing.
+    let uid = call.user.store().require(target).await?["metadata"]["uid"].take();
+    let now = Timestamp::now().strftime("%FT%TZ").to_string();
+    let restarted = json!({
+        "apiVersion": target.kind.api_version,
+        "kind": target.kind.kind,
+        "metadata": {"name": target.name, "namespace": target.namespace, "uid": uid},
+        "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: now}}}},
+    });
+    call.user.store().apply(target, restarted).await?;
+    Ok(format!("Restarting {target}"))
+}
+
+async fn run_now(call: &Call, target: &Target) -> Result<String> {
+    let (cron_job, user) = (call.user.store().require(target).await?, call.user.username.as_str());
+    let template = &cron_job["spec"]["jobTemplate"];
+    let owner = json!({
+        "apiVersion": target.kind.api_version,
+        "kind": target.kind.kind,
+        "name": target.name,
+        "uid": cron_job["metadata"]["uid"],
+        "controller": true,
+    });
+    let mut job = json!({
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {
+            "generateName": format!("{}-", target.name),
+            "labels": template["metadata"]["labels"],
+            "annotations": template["metadata"]["annotations"],
+            "ownerReferences": [owner],
+        },
+        "spec": template["spec"],
+    });
+    // As kubectl marks it, so that the CronJob's controller does not warn of a stranger.
+    job["metadata"]["annotations"]["cronjob.kubernetes.io/instantiate"] = "manual".into();
+    job["metadata"]["annotations"][CREATED_BY] = user.into();
+    job["spec"]["template"]["metadata"]["annotations"][CREATED_BY] = user.into();
+    let job = call.user.store().create(&builtin::<Job>(), Some(&target.namespace), job).await?;
+    Ok(format!("Created Job {} from {target}", text(&job, "/metadata/name")))
+}

@@ -1,0 +1,60 @@
+//! What all requests share.
+
+use std::sync::Arc;
+
+use kube_manager::Cluster;
+use kube_manager_flux_lifecycle::Events;
+use tokio::sync::watch;
+
+use crate::{
+    Options, auth::Authenticator, config::Config, failure::Failure, kinds::Versions,
+    snapshot::Snapshots, store::Store,
+};
+
+pub(crate) struct App {
+    /// The cluster under the manager's own identity.
+    pub(crate) cluster: Cluster,
+    pub(crate) manager: Store,
+    pub(crate) options: Options,
+    pub(crate) events: Events,
+    pub(crate) versions: Versions,
+    pub(crate) snapshots: Snapshots,
+    /// Empty until a valid configuration has arrived.
+    pub(crate) site: watch::Sender<Option<Arc<Site>>>,
+}
+
+/// One configuration in force, with all that is remembered under it.
+pub(crate) struct Site {
+    pub(crate) cached_search: bool,
+    pub(crate) audited: Vec<crate::api::Verb>,
+    pub(crate) authenticator: Authenticator,
+}
+
+impl App {
+    pub(crate) fn new(cluster: Cluster, options: Options) -> Self {
+        let manager = Store::new(cluster.client());
+        Self {
+            versions: Versions::new(cluster.client()),
+            snapshots: Snapshots::default(),
+            events: options.events.clone().unwrap_or_else(|| Events::new(&cluster)),
+            site: watch::Sender::new(None),
+            cluster,
+            manager,
+            options,
+        }
+    }
+
+    /// Puts a configuration in force. Requests under way finish under the one before.
+    pub(crate) fn configure(&self, config: Config) -> anyhow::Result<()> {
+        let Config { cached_search, audited, authentication } = config;
+        let authenticator = Authenticator::new(self, authentication)?;
+        self.site.send_replace(Some(Arc::new(Site { cached_search, audited, authenticator })));
+        self.snapshots.refresh_soon();
+        Ok(())
+    }
+
+    pub(crate) fn site(&self) -> Result<Arc<Site>, Failure> {
+        let site = self.site.borrow().clone();
+        site.ok_or_else(|| Failure::unavailable("the web server is waiting for its configuration"))
+    }
+}

@@ -1,0 +1,139 @@
+//! Signing in and out.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::{RawQuery, State},
+    http::HeaderMap,
+    response::Redirect,
+};
+use jiff::Timestamp;
+use openidconnect::{Nonce, PkceCodeChallenge};
+use serde_json::json;
+use url::form_urlencoded;
+
+use super::{
+    Authenticator,
+    cookies::{Jar, Session},
+    issuer::Denial,
+    sessions::Sessions,
+    state::{self, LoginState},
+};
+use crate::{app::App, failure::Result};
+
+const STATE_COOKIE: &str = "oauth2-state";
+const STATE_PATH: &str = "/oauth2/";
+const STATE_LIFE: Duration = Duration::from_secs(300);
+
+type Answer = Result<(HeaderMap, Redirect)>;
+
+/// `GET /oauth2/authorize`
+pub(crate) async fn authorize(
+    State(app): State<Arc<App>>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Answer {
+    let (site, mut jar) = (app.site()?, Jar::new(&headers));
+    let destination = state::destination(&query.unwrap_or_default());
+    let next = match &site.authenticator {
+        Authenticator::Fixed(_) => destination,
+        Authenticator::Oidc(sessions) => match start(sessions, &destination, &mut jar).await {
+            Ok(issuer) => issuer,
+            Err(denial) => {
+                explain(denial, &mut jar);
+                destination
+            }
+        },
+    };
+    Ok((jar.into_headers(), Redirect::to(&next)))
+}
+
+async fn start(sessions: &Sessions, destination: &str, jar: &mut Jar) -> Result<String, Denial> {
+    let ((challenge, verifier), nonce) =
+        (PkceCodeChallenge::new_random_sha256(), Nonce::new_random());
+    let state = LoginState {
+        verifier: verifier.into_secret(),
+        nonce: nonce.secret().clone(),
+        destination: destination.into(),
+        expires: Timestamp::now() + STATE_LIFE,
+    };
+    let state = sessions.seal.close(&state).map_err(Denial::refused)?;
+    let url = sessions.issuer.login_url(&sessions.config.scopes, state.clone(), nonce, challenge);
+    let url = url.await?;
+    jar.keep(STATE_COOKIE, &state, STATE_PATH, STATE_LIFE, sessions.config.secure);
+    Ok(url.into())
+}
+
+/// `GET /oauth2/callback`
+pub(crate) async fn callback(
+    State(app): State<Arc<App>>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Answer {
+    let (site, mut jar, query) = (app.site()?, Jar::new(&headers), query.unwrap_or_default());
+    let mut destination = "/".to_owned();
+    if let Authenticator::Oidc(sessions) = &site.authenticator {
+        jar.keep(STATE_COOKIE, "", STATE_PATH, Duration::ZERO, sessions.config.secure);
+        let outcome = match returned_state(sessions, &query, &jar) {
+            Ok(state) => {
+                destination.clone_from(&state.destination);
+                finish(sessions, &query, state, &mut jar).await
+            }
+            Err(denial) => Err(denial),
+        };
+        site.authenticator.announce(&mut jar, outcome.is_ok());
+        outcome.unwrap_or_else(|denial| explain(denial, &mut jar));
+    }
+    Ok((jar.into_headers(), Redirect::to(&destination)))
+}
+
+fn returned_state(sessions: &Sessions, query: &str, jar: &Jar) -> Result<LoginState, Denial> {
+    let state = parameter(query, "state").filter(|state| Some(&**state) == jar.get(STATE_COOKIE));
+    let state = state.ok_or_else(|| {
+        Denial::Refused("the state differs from its cookie; is the page opened at baseURL?".into())
+    })?;
+    sessions.seal.open(&state, Timestamp::now()).map_err(Denial::refused)
+}
+
+async fn finish(
+    sessions: &Sessions,
+    query: &str,
+    state: LoginState,
+    jar: &mut Jar,
+) -> Result<(), Denial> {
+    let code = parameter(query, "code").ok_or_else(|| {
+        let error: String =
+            parameter(query, "error").unwrap_or_default().chars().take(64).collect();
+        Denial::Refused(format!("the issuer sent no code, and the error {error:?}"))
+    })?;
+    let tokens = sessions.issuer.exchange(code, state.verifier).await?;
+    let session = Session {
+        id_token: tokens.id,
+        refresh_token: tokens.refresh.unwrap_or_default(),
+        session_start: Some(Timestamp::now()),
+    };
+    sessions.begin(&session, Some(&state.nonce), jar).await.map(drop)
+}
+
+/// `POST /logout`
+pub(crate) async fn logout(State(app): State<Arc<App>>, headers: HeaderMap) -> Answer {
+    let (site, mut jar) = (app.site()?, Jar::new(&headers));
+    jar.end_session(matches!(&site.authenticator, Authenticator::Oidc(it) if it.config.secure));
+    site.authenticator.announce(&mut jar, false);
+    Ok((jar.into_headers(), Redirect::to("/")))
+}
+
+/// The cause goes to the log, and the page gets no more than its class.
+fn explain(denial: Denial, jar: &mut Jar) {
+    let (cause, message) = match denial {
+        Denial::Unreachable(cause) => (cause, "The identity provider cannot be reached."),
+        Denial::Refused(cause) => (cause, "The sign-in was refused. The server's log says why."),
+    };
+    tracing::warn!("a sign-in failed: {cause}");
+    jar.tell_page("auth-error", &json!({"msg": message}));
+}
+
+fn parameter(query: &str, name: &str) -> Option<String> {
+    let mut pairs = form_urlencoded::parse(query.as_bytes());
+    pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}

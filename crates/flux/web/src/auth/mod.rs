@@ -1,0 +1,124 @@
+//! Finds out who sent a request.
+
+mod claims;
+mod cookies;
+mod issuer;
+mod login;
+mod sessions;
+mod state;
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{
+    extract::{Request, State},
+    http::HeaderMap,
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use kube_manager::{Cluster, Identity};
+use serde_json::json;
+use tokio::time::sleep;
+
+pub(crate) use self::{
+    claims::{Mapping, Rule},
+    login::{authorize, callback, logout},
+};
+use self::{cookies::Jar, sessions::Sessions};
+use crate::{
+    app::App,
+    config::Authentication,
+    failure::Result,
+    store::Store,
+    user::{Access, Subject, User},
+};
+
+const DISCOVERY_PERIOD: Duration = Duration::from_secs(60);
+
+pub(crate) enum Authenticator {
+    /// Every request is this user's.
+    Fixed(User),
+    Oidc(Box<Sessions>),
+}
+
+impl Authenticator {
+    pub(crate) fn new(app: &App, config: Authentication) -> anyhow::Result<Self> {
+        let (username, access, impersonation) = match config {
+            Authentication::Oidc(config) => {
+                return Ok(Self::Oidc(Box::new(Sessions::new(&app.cluster, *config)?)));
+            }
+            Authentication::Anonymous(subject) => {
+                (subject.username().into(), impersonate(&app.cluster, &subject), Some(subject))
+            }
+            Authentication::None => {
+                (app.options.host_name.clone(), Access::new(app.manager.clone()), None)
+            }
+        };
+        Ok(Self::Fixed(User { username, impersonation, access, claims: None, session_start: None }))
+    }
+
+    /// Tells the page how to sign in, and whether it seems to have a session.
+    pub(crate) fn introduce(&self, request: &HeaderMap) -> HeaderMap {
+        let mut jar = Jar::new(request);
+        let signed_in = jar.session().is_some();
+        self.announce(&mut jar, signed_in);
+        jar.into_headers()
+    }
+
+    fn announce(&self, jar: &mut Jar, authenticated: bool) {
+        let provider = match self {
+            Self::Fixed(_) => json!({"provider": "Anonymous", "url": "", "authenticated": true}),
+            Self::Oidc(sessions) => {
+                let url = format!("{}/oauth2/authorize", sessions.config.base_url);
+                json!({"provider": "OIDC", "url": url, "authenticated": authenticated})
+            }
+        };
+        jar.tell_page("auth-provider", &provider);
+    }
+}
+
+fn impersonate(cluster: &Cluster, subject: &Subject) -> Arc<Access> {
+    let identity = Identity::user(subject.username()).in_groups(subject.groups());
+    Access::new(Store::new(cluster.impersonating(identity).client()))
+}
+
+/// Lets a request through with its [`User`] and the configuration that admitted it.
+pub(crate) async fn require_user(
+    State(app): State<Arc<App>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let site = app.site()?;
+    let mut jar = Jar::new(request.headers());
+    let user = match &site.authenticator {
+        Authenticator::Fixed(user) => Ok(user.clone()),
+        Authenticator::Oidc(sessions) => sessions.user(&mut jar).await,
+    };
+    site.authenticator.announce(&mut jar, user.is_ok());
+    let response = match user {
+        Ok(user) => {
+            request.extensions_mut().insert(Arc::new(user));
+            request.extensions_mut().insert(site);
+            next.run(request).await
+        }
+        Err(failure) => failure.into_response(),
+    };
+    Ok((jar.into_headers(), response).into_response())
+}
+
+/// Reads the issuer's endpoints and keys when a configuration loads, and each minute.
+pub(crate) async fn keep_discovering(app: &App) -> Infallible {
+    let mut sites = app.site.subscribe();
+    loop {
+        let site = sites.borrow_and_update().clone();
+        let discover = async {
+            if let Some(Authenticator::Oidc(sessions)) = site.as_ref().map(|it| &it.authenticator) {
+                sessions.issuer.discover().await;
+            }
+            sleep(DISCOVERY_PERIOD).await;
+        };
+        tokio::select! {
+            () = discover => {}
+            _ = sites.changed() => {}
+        }
+    }
+}

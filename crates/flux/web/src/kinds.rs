@@ -1,0 +1,76 @@
+//! The kinds that the API serves, and the versions that the cluster has them at.
+
+use std::{collections::HashMap, time::Duration};
+
+use kube::{Client, core::ApiResource};
+use kube_manager_flux_report::{FLUX_KINDS, FluxKind, OWN_KINDS};
+use tokio::{sync::Mutex, time::Instant};
+
+use crate::{failure::Result, store::Target};
+
+const REMEMBER: Duration = Duration::from_secs(20);
+
+/// What a live list covers when it names no kind.
+const LISTED: [&str; 10] = [
+    "ResourceSet",
+    "ResourceSetInputProvider",
+    "Kustomization",
+    "HelmRelease",
+    "GitRepository",
+    "OCIRepository",
+    "HelmChart",
+    "HelmRepository",
+    "Bucket",
+    "ArtifactGenerator",
+];
+
+/// One of our kinds or Flux's, by name in any letter case.
+pub(crate) fn find(name: &str) -> Option<&'static FluxKind> {
+    OWN_KINDS.iter().chain(FLUX_KINDS).find(|kind| kind.name().eq_ignore_ascii_case(name))
+}
+
+/// The kinds of a live list that asks for `name`, which may be empty.
+pub(crate) fn listed(name: &str, whole_cluster: bool) -> Vec<&'static FluxKind> {
+    if !name.is_empty() {
+        return find(name).into_iter().collect();
+    }
+    LISTED.into_iter().chain(whole_cluster.then_some("FluxInstance")).filter_map(find).collect()
+}
+
+type Answer = (Instant, Option<ApiResource>);
+
+/// Discovery, under the manager's identity.
+pub(crate) struct Versions {
+    client: Client,
+    known: HashMap<&'static str, Mutex<Option<Answer>>>,
+}
+
+impl Versions {
+    pub(crate) fn new(client: Client) -> Self {
+        let known = OWN_KINDS.iter().chain(FLUX_KINDS).map(|kind| (kind.name(), Mutex::default()));
+        Self { client, known: known.collect() }
+    }
+
+    /// `None` if the cluster does not serve the kind.
+    pub(crate) async fn of(&self, kind: &FluxKind) -> Result<Option<ApiResource>> {
+        let Some(slot) = self.known.get(kind.name()) else { return Ok(None) };
+        let mut slot = slot.lock().await;
+        if let Some((_, known)) = slot.as_ref().filter(|(at, _)| at.elapsed() < REMEMBER) {
+            return Ok(known.clone());
+        }
+        let found = kind.discover(&self.client).await?;
+        *slot = Some((Instant::now(), found.clone()));
+        Ok(found)
+    }
+
+    /// `None` if there can be no such object.
+    pub(crate) async fn target(
+        &self,
+        kind: &str,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Target>> {
+        let Some(kind) = find(kind) else { return Ok(None) };
+        Ok(self.of(kind).await?.and_then(|kind| Target::new(kind, namespace, name)))
+    }
+}

@@ -1,0 +1,119 @@
+//! The routes, and the rules that hold for all of them.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::{Body, HttpBody},
+    extract::Request,
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    middleware::{Next, from_fn, from_fn_with_state},
+    response::{IntoResponse, Response},
+    routing::{any, get, post},
+};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::time::timeout;
+use tower_http::compression::{
+    CompressionLayer, CompressionLevel, DefaultPredicate, Predicate, predicate::NotForContentType,
+};
+
+use crate::{
+    api,
+    app::App,
+    auth,
+    failure::{Failure, Result},
+    pages,
+    server::TIMEOUT,
+};
+
+const BODY_LIMIT: usize = 1 << 20;
+
+const ALWAYS: [(&str, &str); 7] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'",
+    ),
+    ("x-frame-options", "DENY"),
+    ("x-content-type-options", "nosniff"),
+    ("x-xss-protection", "1; mode=block"),
+    ("referrer-policy", "strict-origin-when-cross-origin"),
+    ("permissions-policy", "geolocation=(), microphone=(), camera=()"),
+    ("x-robots-tag", "noindex, nofollow"),
+];
+
+pub(crate) fn router(app: Arc<App>) -> Router {
+    let unknown = any(async || Failure::not_found("no such API route"));
+    let api = Router::new()
+        .route("/api/v1/report", get(api::report))
+        .route("/api/v1/resources", get(api::resources))
+        .route("/api/v1/search", get(api::search))
+        .route("/api/v1/events", get(api::events))
+        .route("/api/v1/resource", get(api::resource))
+        .route("/api/v1/favorites", post(api::favorites))
+        .route("/api/v1/workload", get(api::workload))
+        .route("/api/v1/workloads", post(api::workloads))
+        .route("/api/v1/resource/action", post(api::resource_action))
+        .route("/api/v1/workload/action", post(api::workload_action))
+        .route("/api/v1/artifact/download", get(api::download))
+        .route("/api/", unknown.clone())
+        .route("/api/{*rest}", unknown)
+        .route_layer(from_fn_with_state(app.clone(), auth::require_user));
+    let compression = CompressionLayer::new()
+        .quality(CompressionLevel::Precise(3))
+        .compress_when(DefaultPredicate::new().and(NotForContentType::new(api::ARCHIVE)));
+    api.route("/oauth2/authorize", get(auth::authorize))
+        .route("/oauth2/callback", get(auth::callback))
+        .route("/logout", post(auth::logout))
+        .route("/assets/{*path}", get(pages::asset))
+        .fallback(get(pages::application))
+        .layer(from_fn(frame))
+        .layer(compression)
+        .with_state(app)
+}
+
+/// Checks a request before any route sees it, and completes every answer.
+async fn frame(request: Request, next: Next) -> Response {
+    let answer = async { Ok(next.run(admit(request).await?).await) };
+    let late = || Failure::new(StatusCode::GATEWAY_TIMEOUT, "the request took over 60 s");
+    let answer: Result<Response> = timeout(TIMEOUT, answer).await.unwrap_or_else(|_| Err(late()));
+    let mut response = answer.into_response();
+    let headers = response.headers_mut();
+    for (name, value) in ALWAYS {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+    let uncached = HeaderValue::from_static("no-cache, no-store, must-revalidate");
+    headers.entry(header::CACHE_CONTROL).or_insert(uncached);
+    response
+}
+
+/// Refuses what another site could make a browser send, and reads the body.
+async fn admit(request: Request) -> Result<Request> {
+    if request.method().is_safe() {
+        return Ok(request);
+    }
+    let (head, body) = request.into_parts();
+    let site = head.headers.get("sec-fetch-site");
+    if site.is_some_and(|site| site == "cross-site" || site == "same-site") {
+        return Err(Failure::new(StatusCode::FORBIDDEN, "requests from other sites are refused"));
+    }
+    if !body.is_end_stream() && !is_json(&head.headers) {
+        let message = "the body must be application/json";
+        return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
+    }
+    let body = Limited::new(body, BODY_LIMIT).collect().await.map_err(|error| {
+        if error.is::<LengthLimitError>() {
+            Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than 1 MiB")
+        } else {
+            Failure::bad_request(format!("cannot read the body: {error}"))
+        }
+    })?;
+    Ok(Request::from_parts(head, Body::from(body.to_bytes())))
+}
+
+fn is_json(headers: &HeaderMap) -> bool {
+    let value = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let essence = value.and_then(|value| value.split(';').next());
+    essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case("application/json"))
+}

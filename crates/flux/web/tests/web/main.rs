@@ -1,0 +1,14 @@
+//! The web server in a manager, on a real API server.
+
+mod access;
+mod actions;
+mod browser;
+#[path = "../../../report/tests/report/flux.rs"]
+mod flux;
+mod issuer;
+mod pages;
+mod reading;
+mod server;
+mod serving;
+mod shop;
+mod signing_in;
