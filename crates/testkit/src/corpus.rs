@@ -1,6 +1,8 @@
 //! Upstream CRDs and goldens, which a project tests against but does not hold.
 
-use std::{io::Write, path::PathBuf};
+use std::{collections::BTreeSet, io::Write, path::PathBuf};
+
+use serde_json::Value;
 
 /// The directory that `KUBE_MANAGER_CORPUS` names, unless that is unset or empty.
 pub fn path() -> Option<PathBuf> {
@@ -15,4 +17,35 @@ pub fn or_skip(test: &str) -> Option<PathBuf> {
         let _ = writeln!(std::io::stderr(), "SKIPPED {test}: KUBE_MANAGER_CORPUS is not set");
     }
     path
+}
+
+/// How a CRD's `spec` differs from upstream's, a leaf a line. Words for people do not count.
+pub fn crd_differences(ours: &Value, theirs: &Value) -> Vec<String> {
+    let (ours, theirs) = (facts("", ours), facts("", theirs));
+    let missing = theirs.difference(&ours).map(|fact| format!("lacks {fact}"));
+    missing.chain(ours.difference(&theirs).map(|fact| format!("adds {fact}"))).collect()
+}
+
+fn facts(path: &str, value: &Value) -> BTreeSet<String> {
+    let says_nothing = |key: &str, value: &Value| match key {
+        "description" | "message" => value.is_string(),
+        "format" => value == "int64",
+        "categories" | "shortNames" => value.as_array().is_some_and(Vec::is_empty),
+        "subresources" => value.as_object().is_some_and(|it| it.is_empty()),
+        _ => false,
+    };
+    match value {
+        Value::Object(map) if !map.is_empty() => (map.iter())
+            .filter(|(key, value)| !says_nothing(key, value))
+            .flat_map(|(key, value)| facts(&format!("{path}.{key}"), value))
+            .collect(),
+        Value::Array(items) if path.ends_with(".required") => {
+            items.iter().flat_map(|item| facts(path, item)).collect()
+        }
+        Value::Array(items) if !items.is_empty() => (items.iter().enumerate())
+            .flat_map(|(index, item)| facts(&format!("{path}[{index}]"), item))
+            .collect(),
+        Value::Number(number) => [format!("{path} = {}", number.as_f64().unwrap_or(0.0))].into(),
+        other => [format!("{path} = {other}")].into(),
+    }
 }

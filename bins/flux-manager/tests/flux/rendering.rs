@@ -165,7 +165,9 @@ fn an_endless_or_huge_template_is_refused_and_the_process_lives() -> Result<()> 
         world.add_set("modest", json!({"resources": [map("a", json!({}))]})).await?;
         for at in 0..templates.len() {
             let set = world.verdict(&format!("greedy-{at}"), "BuildFailed").await?;
-            assert!(message(&set).contains("limit"), "{}", message(&set));
+            let states_a_limit =
+                ["200 levels", "steps", "MiB"].iter().any(|it| message(&set).contains(it));
+            assert!(states_a_limit, "{}", message(&set));
         }
         world.ready("modest").await?;
         manager.probe().await

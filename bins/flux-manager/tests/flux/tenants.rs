@@ -11,6 +11,7 @@ use crate::world::{Manager, alone, inventory, map, message, scenario};
 #[test]
 fn s13_an_account_does_only_what_it_may() -> Result<()> {
     scenario(async |world, _| {
+        world.create::<ServiceAccount>(&world.key("tenant"), json!({})).await?;
         let (tenant, vault) =
             (world.service_account(&world.ns, "tenant").await?, world.namespace("vault").await?);
         world

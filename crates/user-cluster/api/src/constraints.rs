@@ -4,7 +4,7 @@ use kube::core::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::view::{is_default, view};
+use kube_manager_schema::{is_default, view};
 
 /// Holds a Constraint until its copy in the user cluster is gone.
 pub const FINALIZER: &str = "kubermatic.k8c.io/cleanup-gatekeeper-constraints";

@@ -3,7 +3,7 @@
 use kube::core::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use crate::view::{is_default, view};
+use kube_manager_schema::{is_default, view};
 
 /// A running virtual machine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

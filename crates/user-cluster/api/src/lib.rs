@@ -17,18 +17,18 @@ pub mod constraints;
 pub mod kubevirt;
 pub mod machines;
 pub mod seed;
-mod view;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube_manager_schema as schema;
 
 /// CRDs for the kinds that the platform and KubeVirt install, to try the manager without them.
 ///
 /// Most have open schemas. Never apply them where the real ones are.
 pub fn stand_in_crds() -> Vec<CustomResourceDefinition> {
     vec![
-        view::with_status(view::open_crd::<seed::Cluster>()),
-        view::open_crd::<constraints::Constraint>(),
+        schema::with_status(schema::open_crd::<seed::Cluster>()),
+        schema::open_crd::<constraints::Constraint>(),
         applications::definition_crd(),
-        view::open_crd::<kubevirt::VirtualMachineInstance>(),
+        schema::open_crd::<kubevirt::VirtualMachineInstance>(),
     ]
 }

@@ -7,7 +7,7 @@ use kube::core::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::view::{self, view};
+use kube_manager_schema::{self as schema, view};
 
 /// Annotation that lists, with commas, who must prepare a Machine before it is provisioned.
 pub const INITIALIZERS: &str = "machine-controller.kubermatic.io/initializers";
@@ -77,7 +77,7 @@ fn group_crd(
     ];
     columns.extend(owner);
     columns.push(column("Kubelet", "string", ".spec.template.spec.versions.kubelet"));
-    let mut crd = view::with_status(crd(kind, short_name, columns));
+    let mut crd = schema::with_status(crd(kind, short_name, columns));
     crd.spec.versions[0].subresources.get_or_insert_default().scale =
         Some(CustomResourceSubresourceScale {
             spec_replicas_path: ".spec.replicas".into(),
@@ -93,7 +93,7 @@ fn crd(
     mut columns: Vec<CustomResourceColumnDefinition>,
 ) -> CustomResourceDefinition {
     let plural = format!("{}s", kind.to_lowercase());
-    let mut crd = view::crd("cluster.k8s.io", "v1alpha1", kind, &plural, true);
+    let mut crd = schema::open_crd_named("cluster.k8s.io", "v1alpha1", kind, &plural, true);
     // The API server refuses a group under k8s.io without it.
     let approval = ("api-approved.kubernetes.io".into(), "unapproved, legacy API".into());
     crd.metadata.annotations = Some([approval].into());

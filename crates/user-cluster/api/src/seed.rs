@@ -10,7 +10,7 @@ use k8s_openapi::{
 use kube::core::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use crate::view::{is_default, view};
+use kube_manager_schema::{is_default, view};
 
 /// Health of a workload that is missing or has no ready Pod.
 pub const HEALTH_DOWN: &str = "HealthStatusDown";

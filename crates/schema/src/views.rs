@@ -1,4 +1,4 @@
-//! Kinds that others define, and CRDs that accept anything for them.
+//! Kinds as plain structs, and CRDs for them.
 
 use std::any::TypeId;
 
@@ -10,10 +10,23 @@ use k8s_openapi::{
         JSONSchemaProps,
     },
 };
-use kube::{Resource, core::ObjectMeta};
+use kube::{
+    Resource,
+    core::{ObjectMeta, schema::StructuralSchemaRewriter},
+};
+use schemars::{JsonSchema, generate::SchemaSettings};
 
 /// Makes a struct with a `metadata` field a `kube::Resource`. Unlike kube's derive it
-/// offers no CRD, which would prune the fields that the view leaves out.
+/// offers no CRD, which would prune the fields that the view leaves out, and its spec may be absent.
+///
+/// ```
+/// struct Widget {
+///     metadata: kube::core::ObjectMeta,
+/// }
+/// kube_manager_schema::view!(Widget, "example.com", "v1", "widgets", NamespaceResourceScope);
+/// assert_eq!(kube_manager_schema::open_crd::<Widget>().spec.scope, "Namespaced");
+/// ```
+#[macro_export]
 macro_rules! view {
     ($kind:ident, $group:literal, $version:literal, $plural:literal, $scope:ident) => {
         impl k8s_openapi::Resource for $kind {
@@ -38,15 +51,38 @@ macro_rules! view {
         }
     };
 }
-pub(crate) use view;
 
-pub(crate) fn open_crd<K: Resource<DynamicType = (), Scope: 'static>>() -> CustomResourceDefinition
+/// A CRD with the schema of a [`view!`] that has every field of its kind.
+///
+/// A field is required unless it has `skip_serializing_if`. Leave `metadata` out with
+/// `#[schemars(skip)]`. A `status` field gets the subresource.
+pub fn typed_crd<K>() -> CustomResourceDefinition
+where
+    K: Resource<DynamicType = (), Scope: 'static> + JsonSchema,
 {
-    let namespaced = TypeId::of::<K::Scope>() != TypeId::of::<ClusterResourceScope>();
-    crd(&K::group(&()), &K::version(&()), &K::kind(&()), &K::plural(&()), namespaced)
+    let settings = SchemaSettings::openapi3().for_serialize().with(|settings| {
+        (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    });
+    let generator = settings.with_transform(StructuralSchemaRewriter).into_generator();
+    let schema = generator.into_root_schema_for::<K>().to_value();
+    let has_status = schema["properties"].get("status").is_some();
+    let mut crd = open_crd::<K>();
+    for version in &mut crd.spec.versions {
+        // A schema that is none leaves the CRD without one, which a server refuses.
+        let open_api_v3_schema = serde_json::from_value(schema.clone()).ok();
+        version.schema = Some(CustomResourceValidation { open_api_v3_schema });
+    }
+    crate::conventional(if has_status { with_status(crd) } else { crd })
 }
 
-pub(crate) fn crd(
+/// A CRD that accepts anything for a kind, to stand in for another project's in tests.
+pub fn open_crd<K: Resource<DynamicType = (), Scope: 'static>>() -> CustomResourceDefinition {
+    let namespaced = TypeId::of::<K::Scope>() != TypeId::of::<ClusterResourceScope>();
+    open_crd_named(&K::group(&()), &K::version(&()), &K::kind(&()), &K::plural(&()), namespaced)
+}
+
+/// An [`open_crd`] for a kind that has no type.
+pub fn open_crd_named(
     group: &str,
     version: &str,
     kind: &str,
@@ -81,7 +117,8 @@ pub(crate) fn crd(
     CustomResourceDefinition { metadata, spec, status: None }
 }
 
-pub(crate) fn with_status(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+/// Gives every version the status subresource.
+pub fn with_status(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
     for version in &mut crd.spec.versions {
         version.subresources.get_or_insert_default().status =
             Some(CustomResourceSubresourceStatus(serde_json::json!({})));
@@ -89,6 +126,7 @@ pub(crate) fn with_status(mut crd: CustomResourceDefinition) -> CustomResourceDe
     crd
 }
 
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+/// For `skip_serializing_if`, where Go has `omitempty`.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
