@@ -1,0 +1,3 @@
+//! Cluster API's infrastructure provider for vSphere.
+
+fn main() {}

@@ -1,0 +1,8 @@
+//! Govmomi mode's kinds, in `infrastructure.cluster.x-k8s.io/v1beta1`.
+
+mod clone;
+mod cluster;
+mod machine;
+mod zone;
+
+pub use self::{clone::*, cluster::*, machine::*, zone::*};

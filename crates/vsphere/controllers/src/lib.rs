@@ -1,0 +1,1 @@
+//! The controllers and webhooks of vsphere-manager.

@@ -1,0 +1,1 @@
+//! A vCenter client for the calls that a Cluster API provider makes.
