@@ -19,13 +19,14 @@ enum Outcome {
 
 type Check = fn(&Path) -> Result<Outcome>;
 
-const CHECKS: [(&str, Check); 6] = [
+const CHECKS: [(&str, Check); 7] = [
     ("rustfmt", rustfmt),
     ("clippy", clippy),
     ("rustdoc", rustdoc),
     ("gen-crds --check", crds),
     ("cargo-deny", deny),
     ("gofmt and go vet", go),
+    ("tsc, eslint and prettier", pages),
 ];
 
 pub(crate) fn run() -> Result<()> {
@@ -121,15 +122,28 @@ fn install_deny() -> Result<PathBuf> {
     Ok(program)
 }
 
+fn skip_outside_ci(why: &'static str) -> Result<Outcome> {
+    ensure!(env::var_os("CI").is_none_or(|ci| ci.is_empty()), "{why}, and CI is set");
+    Ok(Outcome::Skipped(why))
+}
+
+/// The JavaScript and CSS of flux-manager's web interface.
+fn pages(root: &Path) -> Result<Outcome> {
+    let Some(npm) = find_program("npm") else { return skip_outside_ci("npm is not on the PATH") };
+    let npm = |args: &[&str]| {
+        passes(Command::new(&npm).current_dir(root.join("crates/flux/web")).args(args))
+    };
+    npm(&["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"])?;
+    npm(&["run", "--silent", "lint"])
+}
+
 fn go(root: &Path) -> Result<Outcome> {
     let modules = [go_modules(&root.join("bench"))?, go_modules(&root.join("crates"))?].concat();
     if modules.is_empty() {
         return Ok(Outcome::Skipped("there is no Go module"));
     }
     let (Some(go), Some(gofmt)) = (find_program("go"), find_program("gofmt")) else {
-        let why = "go or gofmt is not on the PATH";
-        ensure!(env::var_os("CI").is_none_or(|ci| ci.is_empty()), "{why}, and CI is set");
-        return Ok(Outcome::Skipped(why));
+        return skip_outside_ci("go or gofmt is not on the PATH");
     };
     for module in modules {
         let unformatted = workspace::output(Command::new(&gofmt).arg("-l").arg(&module))?;

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use crate::workspace;
 
 /// What the tests marked `#[ignore = "needs ..."]` run. We cannot install these.
-const PROGRAMS: [&str; 5] = ["docker-registry", "git", "gitea", "helm", "patroni"];
+const PROGRAMS: [&str; 8] =
+    ["chromedriver", "docker-registry", "git", "gitea", "helm", "node", "npm", "patroni"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -14,4 +14,5 @@ mod process;
 mod pruning;
 mod rendering;
 mod tenants;
+mod web;
 mod world;

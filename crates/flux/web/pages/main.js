@@ -5,7 +5,7 @@ import { ago, text } from './lib/format.js';
 import { navigate } from './lib/routes.js';
 import * as shell from './lib/shell.js';
 import { updateTimes } from './lib/widgets.js';
-import { notFound, profile, signIn } from './views/account.js';
+import { notFound, profile, signIn, takeSignInProblem } from './views/account.js';
 import { events } from './views/events.js';
 import { favorites } from './views/favorites.js';
 import { overview } from './views/overview.js';
@@ -19,7 +19,13 @@ const CLOSE_WATCH = 60_000;
 /** The server takes a snapshot every 20 s. */
 const STALE = 300_000;
 
-const PAGES = new Map([['', overview], ['/resources', resources], ['/events', events], ['/favorites', favorites], ['/user/profile', profile]]);
+const PAGES = new Map([
+  ['', overview],
+  ['/resources', resources],
+  ['/events', events],
+  ['/favorites', favorites],
+  ['/user/profile', profile],
+]);
 
 /** @type {View | undefined} */
 let view;
@@ -29,7 +35,8 @@ let [pending, timer, actedAt] = [new AbortController(), 0, -Infinity];
 function pick() {
   const path = location.pathname.replace(/\/$/, '');
   try {
-    const [, kind, namespace, name] = /^\/resource\/([^/]+)\/([^/]+)\/([^/]+)$/.exec(path)?.map(decodeURIComponent) ?? [];
+    const [, kind, namespace, name] =
+      /^\/resource\/([^/]+)\/([^/]+)\/([^/]+)$/.exec(path)?.map(decodeURIComponent) ?? [];
     if (kind && namespace && name) return resource({ kind, namespace, name });
   } catch {
     // A stray percent sign names nothing.
@@ -52,9 +59,15 @@ async function refresh() {
   try {
     const report = await api.report(signal);
     shell.showUser(report.spec.userInfo.username);
+    // With a session that works, it is of no more interest.
+    takeSignInProblem();
     await view.refresh?.(report, signal);
     const taken = report.status.conditions[0]?.lastTransitionTime ?? '';
-    shell.warn(Date.now() - Date.parse(taken) > STALE ? `The server last read the whole cluster ${ago(taken)}. Counts and search may be out of date.` : undefined);
+    shell.warn(
+      Date.now() - Date.parse(taken) > STALE
+        ? `The server last read the whole cluster ${ago(taken)}. Counts and search may be out of date.`
+        : undefined,
+    );
   } catch (error) {
     if (signal.aborted) return;
     if (error instanceof api.ApiError && error.status === 401) return askToSignIn();
@@ -73,7 +86,13 @@ function open() {
 
 document.addEventListener('click', (event) => {
   const link = event.target instanceof Element ? event.target.closest('a') : null;
-  const isPlain = !(event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+  const isPlain = !(
+    event.defaultPrevented ||
+    event.ctrlKey ||
+    event.metaKey ||
+    event.shiftKey ||
+    event.altKey
+  );
   if (!link || !isPlain || link.target || link.download || link.origin !== location.origin) return;
   event.preventDefault();
   navigate(link.pathname + link.search);

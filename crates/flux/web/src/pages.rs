@@ -36,9 +36,11 @@ const ASSETS: &[(&str, &str)] = files![
     "lib/widgets.js",
     "lib/yaml.js",
     "styles/base.css",
+    "styles/lists.css",
+    "styles/overview.css",
     "styles/parts.css",
+    "styles/resource.css",
     "styles/shell.css",
-    "styles/views.css",
     "views/account.js",
     "views/events.js",
     "views/favorites.js",
@@ -100,7 +102,7 @@ mod tests {
 
     #[test]
     fn every_file_of_the_pages_is_served() {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("pages");
+        let root = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("pages");
         let (mut pending, mut files) = (vec![root.clone()], BTreeSet::new());
         while let Some(path) = pending.pop() {
             if path.is_dir() {

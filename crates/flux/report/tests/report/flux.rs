@@ -1,6 +1,6 @@
 //! Flux's CRDs and objects, for a cluster in which no Flux runs. The web tests use this too.
 
-use std::{env, fs, path::PathBuf};
+use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::{Timestamp, ToSpan};
@@ -14,9 +14,7 @@ use kube_manager_testkit::ControlPlane;
 use serde_json::{Value, json};
 
 fn corpus() -> Option<PathBuf> {
-    env::var_os("KUBE_MANAGER_CORPUS")
-        .filter(|it| !it.is_empty())
-        .map(|it| PathBuf::from(it).join("flux"))
+    kube_manager_testkit::corpus::path().map(|corpus| corpus.join("flux"))
 }
 
 pub(crate) async fn install_own_crds(plane: &ControlPlane) -> Result<()> {
@@ -72,6 +70,7 @@ pub(crate) fn resource(kind: &str) -> ApiResource {
     let flux = FLUX_KINDS.iter().chain(OWN_KINDS).find(|it| it.name() == kind);
     let (group, version) = match (kind, flux) {
         ("Alert" | "Provider", Some(flux)) => (flux.group(), "v1beta3"),
+        ("HelmRelease", Some(flux)) => (flux.group(), "v2"),
         ("ArtifactGenerator", Some(flux)) => (flux.group(), "v1beta1"),
         (_, Some(flux)) => (flux.group(), "v1"),
         ("Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet", _) => ("apps", "v1"),

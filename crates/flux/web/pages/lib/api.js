@@ -14,7 +14,11 @@ export class ApiError extends Error {
 
 /** @param {string} path @param {AbortSignal} [signal] @param {object} [body] */
 async function send(path, signal, body) {
-  const post = body && { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) };
+  const post = body && {
+    method: 'POST',
+    headers: { 'Content-Type': 'application/json' },
+    body: JSON.stringify(body),
+  };
   const limit = AbortSignal.any([AbortSignal.timeout(TIMEOUT), ...(signal ? [signal] : [])]);
   const response = await fetch(`/api/v1/${path}`, { ...post, signal: limit }).catch(() => {
     throw new ApiError(0, 'The server cannot be reached');
@@ -22,7 +26,10 @@ async function send(path, signal, body) {
   if (response.ok) return response;
   // A proxy in between answers with a page of its own.
   const isOurs = response.headers.get('Content-Type')?.startsWith('text/plain');
-  throw new ApiError(response.status, isOurs ? (await response.text()).trim() : `The server answered ${response.status}`);
+  throw new ApiError(
+    response.status,
+    isOurs ? (await response.text()).trim() : `The server answered ${response.status}`,
+  );
 }
 
 /** @type {(...request: Parameters<typeof send>) => Promise<any>} */
@@ -32,7 +39,8 @@ const json = async (...request) => (await send(...request)).json();
 export const report = (signal) => json('report', signal);
 
 /** @type {(filter: object, signal: AbortSignal) => Promise<Row[]>} */
-export const resources = async (filter, signal) => (await json(withQuery('resources', filter), signal)).resources;
+export const resources = async (filter, signal) =>
+  (await json(withQuery('resources', filter), signal)).resources;
 
 /** @type {(filter: object, signal: AbortSignal) => Promise<Row[]>} */
 export const search = async (filter, signal) => (await json(withQuery('search', filter), signal)).resources;
@@ -54,14 +62,19 @@ export async function workload(ref, signal) {
 
 /** The rows of the first 1,000. @type {(refs: Ref[], signal: AbortSignal) => Promise<Row[]>} */
 export const rows = async (refs, signal) =>
-  refs.length ? (await json('favorites', signal, { favorites: refs.slice(0, 1000).map(refOf) })).resources : [];
+  refs.length
+    ? (await json('favorites', signal, { favorites: refs.slice(0, 1000).map(refOf) })).resources
+    : [];
 
 /** The states of the first 2,000. @type {(refs: Ref[], signal: AbortSignal) => Promise<Workload[]>} */
 export const workloads = async (refs, signal) =>
-  refs.length ? (await json('workloads', signal, { workloads: refs.slice(0, 2000).map(refOf) })).workloads : [];
+  refs.length
+    ? (await json('workloads', signal, { workloads: refs.slice(0, 2000).map(refOf) })).workloads
+    : [];
 
 /** @type {(route: 'resource' | 'workload', ref: Ref, action: string) => Promise<string>} */
-export const act = async (route, ref, action) => (await json(`${route}/action`, undefined, { ...refOf(ref), action })).message;
+export const act = async (route, ref, action) =>
+  (await json(`${route}/action`, undefined, { ...refOf(ref), action })).message;
 
 /** @type {(ref: Ref) => Promise<Blob>} */
 export const artifact = async (ref) => (await send(withQuery('artifact/download', refOf(ref)))).blob();
@@ -70,7 +83,12 @@ export const artifact = async (ref) => (await send(withQuery('artifact/download'
 export function cookie(name) {
   const pair = document.cookie.split('; ').find((each) => each.startsWith(`${name}=`));
   try {
-    const binary = atob((pair ?? '').slice(name.length + 1).replaceAll('-', '+').replaceAll('_', '/'));
+    const binary = atob(
+      (pair ?? '')
+        .slice(name.length + 1)
+        .replaceAll('-', '+')
+        .replaceAll('_', '/'),
+    );
     return JSON.parse(new TextDecoder().decode(Uint8Array.from(binary, (byte) => byte.charCodeAt(0))));
   } catch {
     return undefined;

@@ -11,7 +11,8 @@
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === 'function') element.addEventListener(name, value);
-    else if (value !== undefined && value !== false) element.setAttribute(name, value === true ? '' : String(value));
+    else if (value !== undefined && value !== false)
+      element.setAttribute(name, value === true ? '' : String(value));
   }
   append(element, children);
   return element;
@@ -57,7 +58,9 @@ export function fill(element, ...children) {
   append(content, children);
   element.replaceChildren(content);
   if (focused === undefined) return;
-  const same = [...element.querySelectorAll('a, button, input, summary')].find((it) => identity(it) === focused);
+  const same = [...element.querySelectorAll('a, button, input, summary')].find(
+    (it) => identity(it) === focused,
+  );
   if (same instanceof HTMLElement) same.focus({ preventScroll: true });
 }
 

@@ -18,8 +18,20 @@ export function toast(tone, message) {
 
 /** @param {Question} question @returns {Promise<boolean>} */
 export function confirmed({ title, consequence, verb }) {
-  const dialog = h('dialog', { class: 'question', 'aria-label': title }, h('h2', {}, title), h('p', {}, consequence));
-  dialog.append(h('footer', {}, button('Cancel', () => dialog.close()), button(verb, () => dialog.close('yes'), { style: 'danger' })));
+  const dialog = h(
+    'dialog',
+    { class: 'question', 'aria-label': title },
+    h('h2', {}, title),
+    h('p', {}, consequence),
+  );
+  dialog.append(
+    h(
+      'footer',
+      {},
+      button('Cancel', () => dialog.close()),
+      button(verb, () => dialog.close('yes'), { style: 'danger' }),
+    ),
+  );
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {

@@ -1,7 +1,11 @@
 // Values as people read them.
 
 /** @type {[string, number][]} */
-const SPANS = [['d', 86400], ['h', 3600], ['m', 60]];
+const SPANS = [
+  ['d', 86400],
+  ['h', 3600],
+  ['m', 60],
+];
 
 /** @param {string} time */
 export function ago(time) {
@@ -33,7 +37,9 @@ export const shorten = (revision) => revision.replace(/\b([0-9a-f]{12})[0-9a-f]{
  * @param {unknown} value @param {string} path @returns {unknown}
  */
 export function at(value, path) {
-  return path.split('.').reduce((inner, key) => (inner instanceof Object ? Reflect.get(inner, key) : undefined), value);
+  return path
+    .split('.')
+    .reduce((inner, key) => (inner instanceof Object ? Reflect.get(inner, key) : undefined), value);
 }
 
 /**
@@ -53,9 +59,17 @@ export function items(value, path) {
 
 /** @type {Record<string, Tone>} */
 const TONES = {
-  Ready: 'good', Current: 'good', Running: 'good', Succeeded: 'good', Idle: 'good',
-  Failed: 'bad', Warning: 'bad',
-  Progressing: 'busy', InProgress: 'busy', Pending: 'busy', Terminating: 'busy',
+  Ready: 'good',
+  Current: 'good',
+  Running: 'good',
+  Succeeded: 'good',
+  Idle: 'good',
+  Failed: 'bad',
+  Warning: 'bad',
+  Progressing: 'busy',
+  InProgress: 'busy',
+  Pending: 'busy',
+  Terminating: 'busy',
   Suspended: 'paused',
 };
 

@@ -7,14 +7,15 @@ const PATHS = {
   bad: 'M8.5 3h7L21 8.5v7L15.5 21h-7L3 15.5v-7zM12 7.5v5.5M12 16.4v.1',
   busy: `${RING}M12 7.5V12l3 2`,
   paused: `${RING}M10 9v6M14 9v6`,
-  idle: `${RING}M8.5 12h7`,
+  idle: `${RING}M12 11v5.5M12 7.6v.1`,
   logo: 'M4.5 10a7.7 7.7 0 0 1 14-2.3M19.5 3.5v4.7h-4.7M19.5 14a7.7 7.7 0 0 1-14 2.3M4.5 20.5v-4.7h4.7',
   play: 'M7 4.5v15l12-7.5z',
   pause: 'M8.5 5v14M15.5 5v14',
   download: 'M12 4v11M7.5 11l4.5 4.5 4.5-4.5M5 20h14',
   search: 'M10.5 4a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13M15.5 15.5l5 5',
   star: 'M12 3.5l2.6 5.5 6 .8-4.4 4.2 1.1 6L12 17.1 6.7 20l1.1-6-4.4-4.2 6-.8z',
-  light: 'M12 8a4 4 0 1 0 0 8 4 4 0 0 0 0-8M12 2.5v2M12 19.5v2M2.5 12h2M19.5 12h2M5.3 5.3l1.4 1.4M17.3 17.3l1.4 1.4M5.3 18.7l1.4-1.4M17.3 6.7l1.4-1.4',
+  light:
+    'M12 8a4 4 0 1 0 0 8 4 4 0 0 0 0-8M12 2.5v2M12 19.5v2M2.5 12h2M19.5 12h2M5.3 5.3l1.4 1.4M17.3 17.3l1.4 1.4M5.3 18.7l1.4-1.4M17.3 6.7l1.4-1.4',
   dark: 'M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z',
   auto: `${RING}M12 3v18M12 8.5l4.3-4.3M12 14l7.4-7.4M12 19.5l8.9-8.9`,
   user: 'M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8M4.5 20.5c.8-3.5 3.7-5 7.5-5s6.7 1.5 7.5 5',
@@ -29,5 +30,9 @@ const PATHS = {
 
 /** @param {IconName} name */
 export function icon(name) {
-  return svg('svg', { class: 'icon', viewBox: '0 0 24 24', 'aria-hidden': 'true' }, svg('path', { d: PATHS[name] }));
+  return svg(
+    'svg',
+    { class: 'icon', viewBox: '0 0 24 24', 'aria-hidden': 'true' },
+    svg('path', { d: PATHS[name] }),
+  );
 }

@@ -21,7 +21,9 @@ export class Feed {
     this.list = h('ul', 'rows');
     this.footer = h('div', 'more');
     this.element = h('div', {}, this.list, this.footer);
-    new IntersectionObserver((seen) => seen.some((it) => it.isIntersecting) && this.more(), { rootMargin: '600px' }).observe(this.footer);
+    this.observer = new IntersectionObserver((seen) => seen.some((it) => it.isIntersecting) && this.more(), {
+      rootMargin: '600px',
+    });
   }
 
   /** @param {T[]} items @param {boolean} [anew] Whether these are another question's answer. */
@@ -41,7 +43,13 @@ export class Feed {
 
   offer() {
     const left = this.items.length - this.shown;
-    fill(this.footer, left > 0 && button(`Show more (${number(left)} left)`, () => this.more(), { key: 'more' }));
+    fill(
+      this.footer,
+      left > 0 && button(`Show more (${number(left)} left)`, () => this.more(), { key: 'more' }),
+    );
+    // Anew, since an observer says nothing of a footer that stays in view.
+    this.observer.disconnect();
+    if (left > 0) this.observer.observe(this.footer);
   }
 }
 
@@ -84,12 +92,23 @@ export function listView({ title, noun, facet, states, limit, load, describe, dr
     const value = query.get(name)?.trim() ?? '';
     return known?.find((it) => it.toLowerCase() === value.toLowerCase()) ?? value;
   };
-  const filter = { kind: read('kind', KINDS), namespace: read('namespace'), name: read('name'), state: read(facet, states), sort: read('sort') };
+  const filter = {
+    kind: read('kind', KINDS),
+    namespace: read('namespace'),
+    name: read('name'),
+    state: read(facet, states),
+    sort: read('sort'),
+  };
   const pattern = () => (filter.name.includes('*') ? filter.name : `*${filter.name}*`);
   /** @type {T[]} */
   let all = [];
   let [loaded, isCut, timer] = [false, false, 0];
-  const [feed, split, results, changed] = [new Feed(draw), h('div', 'split'), h('div', 'card', loading()), changes()];
+  const [feed, split, results, changed] = [
+    new Feed(draw),
+    h('div', 'split'),
+    h('div', 'card', loading()),
+    changes(),
+  ];
 
   /** @param {Partial<typeof filter>} change */
   function set(change) {
@@ -97,27 +116,56 @@ export function listView({ title, noun, facet, states, limit, load, describe, dr
     history.replaceState(null, '', withQuery(location.pathname, { ...rest, [facet]: state }));
     if (loaded) show(true);
     clearTimeout(timer);
-    if (isCut || 'kind' in change || 'namespace' in change) timer = setTimeout(refresh, 'name' in change ? 300 : 0);
+    if (isCut || 'kind' in change || 'namespace' in change)
+      timer = setTimeout(refresh, 'name' in change ? 300 : 0);
   }
 
   /** @param {boolean} anew */
   function show(anew) {
     const named = all.filter((item) => matches(pattern(), describe(item).name));
     const tally = Map.groupBy(named, (item) => describe(item).state);
-    const total = (/** @type {string} */ state) => (state ? tally.get(state) ?? [] : named).length;
-    const chips = ['', ...states].map((state) => h('button', {
-      class: `chip ${state && toneOf(state)}`, type: 'button', 'data-key': state,
-      'aria-pressed': String(filter.state === state), click: () => set({ state: filter.state === state ? '' : state }),
-    }, state && h('i'), state || 'All', h('b', {}, number(total(state)))));
+    const total = (/** @type {string} */ state) => (state ? (tally.get(state) ?? []) : named).length;
+    const chips = ['', ...states].map((state) =>
+      h(
+        'button',
+        {
+          class: `chip ${state && toneOf(state)}`,
+          type: 'button',
+          'data-key': state,
+          'aria-pressed': String(filter.state === state),
+          click: () => set({ state: filter.state === state ? '' : state }),
+        },
+        state && h('i'),
+        state || 'All',
+        h('b', {}, number(total(state))),
+      ),
+    );
     fill(split, h('div', 'chips', chips), bar(states.map((state) => [toneOf(state), total(state)])));
 
-    const order = orders && Object.entries(orders).find(([key], index) => (filter.sort ? key === filter.sort : index === 0));
-    const items = (filter.state ? tally.get(filter.state) ?? [] : named).toSorted(order?.[1][1] ?? (() => 0));
+    const order =
+      orders &&
+      Object.entries(orders).find(([key], index) => (filter.sort ? key === filter.sort : index === 0));
+    const items = (filter.state ? (tally.get(filter.state) ?? []) : named).toSorted(
+      order?.[1][1] ?? (() => 0),
+    );
     const isFiltered = filter.kind || filter.namespace || filter.name || filter.state;
     feed.show(items, anew);
-    fill(results,
-      isCut && h('p', 'note', `Only the newest ${count(limit(filter), noun)} of a kind are listed. Narrow the filters to reach the others.`),
-      items.length ? feed.element : empty('search', `No ${noun}s${isFiltered ? ' match' : ''}`, isFiltered && h('a', { href: location.pathname }, 'Clear the filters')));
+    fill(
+      results,
+      isCut &&
+        h(
+          'p',
+          'note',
+          `Only the newest ${count(limit(filter), noun)} of a kind are listed. Narrow the filters to reach the others.`,
+        ),
+      items.length
+        ? feed.element
+        : empty(
+            'search',
+            `No ${noun}s${isFiltered ? ' match' : ''}`,
+            isFiltered && h('a', { href: location.pathname }, 'Clear the filters'),
+          ),
+    );
   }
 
   /** @param {string} label @param {'kind' | 'namespace' | 'sort'} field @param {Child} options */
@@ -128,25 +176,69 @@ export function listView({ title, noun, facet, states, limit, load, describe, dr
   }
   /** @param {string} value @param {string} chosen @param {string} [label] */
   const option = (value, chosen, label = value) => h('option', { value, selected: value === chosen }, label);
-  const name = h('input', { type: 'search', value: filter.name, placeholder: 'Filter by name', 'aria-label': 'Name', maxlength: 253, spellcheck: 'false' });
+  const name = h('input', {
+    type: 'search',
+    value: filter.name,
+    placeholder: 'Filter by name',
+    'aria-label': 'Name',
+    maxlength: 253,
+    spellcheck: 'false',
+  });
   name.addEventListener('input', () => set({ name: name.value.trim() }));
-  const kinds = FAMILIES.map(([label, members]) => h('optgroup', { label }, members.map((kind) => option(kind, filter.kind))));
-  const [namespaces, namespacesChanged] = [choice('Namespace', 'namespace', option('', '', 'All namespaces')), changes()];
-  const sorting = orders && choice('Order', 'sort', Object.entries(orders).map(([key, [label]]) => option(key, filter.sort, label)));
+  const kinds = FAMILIES.map(([label, members]) =>
+    h(
+      'optgroup',
+      { label },
+      members.map((kind) => option(kind, filter.kind)),
+    ),
+  );
+  const [namespaces, namespacesChanged] = [
+    choice('Namespace', 'namespace', option('', '', 'All namespaces')),
+    changes(),
+  ];
+  const sorting =
+    orders &&
+    choice(
+      'Order',
+      'sort',
+      Object.entries(orders).map(([key, [label]]) => option(key, filter.sort, label)),
+    );
 
   return {
     title,
-    element: h('div', 'stack',
+    element: h(
+      'div',
+      'stack',
       h('h1', {}, title),
-      h('div', { class: 'filters', role: 'search' }, name, choice('Kind', 'kind', [option('', '', 'Appliers and sources'), kinds]), namespaces, sorting),
-      split, results),
+      h(
+        'div',
+        { class: 'filters', role: 'search' },
+        name,
+        choice('Kind', 'kind', [option('', '', 'Appliers and sources'), kinds]),
+        namespaces,
+        sorting,
+      ),
+      split,
+      results,
+    ),
     async refresh(report, signal) {
       const known = [...new Set([...report.spec.namespaces, filter.namespace])].filter(Boolean);
-      if (namespacesChanged(known)) fill(namespaces, option('', '', 'All namespaces'), known.map((it) => option(it, filter.namespace)));
+      if (namespacesChanged(known))
+        fill(
+          namespaces,
+          option('', '', 'All namespaces'),
+          known.map((it) => option(it, filter.namespace)),
+        );
       const scope = { kind: filter.kind, namespace: filter.namespace };
       let items = await load(scope, signal);
-      isCut = [...Map.groupBy(items, (item) => describe(item).kind).values()].some((group) => group.length >= limit(scope));
-      if (isCut && (filter.name || filter.state)) items = await load({ ...scope, name: pattern(), [facet]: filter.state }, signal);
+      isCut = [...Map.groupBy(items, (item) => describe(item).kind).values()].some(
+        (group) => group.length >= limit(scope),
+      );
+      if (isCut && (filter.name || filter.state)) {
+        // Those in other states stay, for their counts.
+        const others = items.filter((item) => filter.state && describe(item).state !== filter.state);
+        items = [...(await load({ ...scope, name: pattern(), [facet]: filter.state }, signal)), ...others];
+      }
       [all, loaded] = [items, true];
       if (changed([items, isCut])) show(false);
     },

@@ -3,7 +3,19 @@
 /** @type {[string, string[]][]} */
 export const FAMILIES = [
   ['Appliers', ['Kustomization', 'HelmRelease', 'ResourceSet', 'FluxInstance']],
-  ['Sources', ['GitRepository', 'OCIRepository', 'HelmRepository', 'HelmChart', 'Bucket', 'ExternalArtifact', 'ArtifactGenerator', 'ResourceSetInputProvider']],
+  [
+    'Sources',
+    [
+      'GitRepository',
+      'OCIRepository',
+      'HelmRepository',
+      'HelmChart',
+      'Bucket',
+      'ExternalArtifact',
+      'ArtifactGenerator',
+      'ResourceSetInputProvider',
+    ],
+  ],
   ['Notifications', ['Alert', 'Provider', 'Receiver']],
   ['Image automation', ['ImageRepository', 'ImagePolicy', 'ImageUpdateAutomation']],
 ];
@@ -11,10 +23,14 @@ export const FAMILIES = [
 export const KINDS = FAMILIES.flatMap(([, kinds]) => kinds);
 
 /** Other projects have a Bucket or a Provider too. @param {InventoryEntry} entry */
-export const isFlux = (entry) => KINDS.includes(entry.kind) && /(^|\.)fluxcd\.(controlplane\.)?io\//.test(entry.apiVersion);
+export const isFlux = (entry) =>
+  KINDS.includes(entry.kind) && /(^|\.)fluxcd\.(controlplane\.)?io\//.test(entry.apiVersion);
 
 /** @param {InventoryEntry} entry */
-export const isWorkload = (entry) => /^(apps\/v1 (Deployment|StatefulSet|DaemonSet)|batch\/v1 CronJob)$/.test(`${entry.apiVersion} ${entry.kind}`);
+export const isWorkload = (entry) =>
+  /^(apps\/v1 (Deployment|StatefulSet|DaemonSet)|batch\/v1 CronJob)$/.test(
+    `${entry.apiVersion} ${entry.kind}`,
+  );
 
 /** @param {Ref} ref */
 export const keyOf = (ref) => `${ref.kind}/${ref.namespace}/${ref.name}`;
@@ -30,7 +46,9 @@ export function withQuery(path, parameters) {
 
 /** @param {Ref} ref @param {string} [tab] */
 export function pathOf(ref, tab) {
-  return withQuery(`/resource/${[ref.kind, ref.namespace, ref.name].map(encodeURIComponent).join('/')}`, { tab });
+  return withQuery(`/resource/${[ref.kind, ref.namespace, ref.name].map(encodeURIComponent).join('/')}`, {
+    tab,
+  });
 }
 
 /** @param {string} url */

@@ -13,7 +13,8 @@ function parse(typed) {
   for (const word of typed.toLowerCase().replace(/:\s+/g, ':').split(/\s+/).filter(Boolean)) {
     const value = word.slice(word.indexOf(':') + 1);
     if (word.startsWith('ns:')) filter.namespace = value;
-    else if (word.startsWith('kind:')) filter.kind = (value && KINDS.find((kind) => kind.toLowerCase().startsWith(value))) || value;
+    else if (word.startsWith('kind:'))
+      filter.kind = (value && KINDS.find((kind) => kind.toLowerCase().startsWith(value))) || value;
     else filter.name = filter.name ? `*${filter.name}*${word}*` : word;
   }
   return filter;
@@ -22,12 +23,42 @@ function parse(typed) {
 export function openSearch() {
   if (document.querySelector('dialog[open]')) return;
   const input = h('input', {
-    placeholder: 'Search resources', 'aria-label': 'Search resources', maxlength: 200, spellcheck: 'false', autocomplete: 'off',
-    role: 'combobox', 'aria-expanded': 'true', 'aria-controls': 'found',
+    placeholder: 'Search resources',
+    'aria-label': 'Search resources',
+    maxlength: 200,
+    spellcheck: 'false',
+    autocomplete: 'off',
+    role: 'combobox',
+    'aria-expanded': 'true',
+    'aria-controls': 'found',
   });
-  const [caption, list] = [h('p', { class: 'caption', role: 'status' }), h('div', { id: 'found', role: 'listbox', 'aria-label': 'Results' })];
-  const hints = h('footer', {}, h('span', {}, 'Narrow with ', h('kbd', {}, 'ns:'), ' and ', h('kbd', {}, 'kind:')), h('span', {}, h('kbd', {}, '↑'), ' ', h('kbd', {}, '↓'), ' to choose, ', h('kbd', {}, 'Enter'), ' to open'));
-  const dialog = h('dialog', { class: 'finder', 'aria-label': 'Search' }, h('label', {}, icon('search'), input), caption, list, hints);
+  const [caption, list] = [
+    h('p', { class: 'caption', role: 'status' }),
+    h('div', { id: 'found', role: 'listbox', 'aria-label': 'Results' }),
+  ];
+  const hints = h(
+    'footer',
+    {},
+    h('span', {}, 'Narrow with ', h('kbd', {}, 'ns:'), ' and ', h('kbd', {}, 'kind:')),
+    h(
+      'span',
+      {},
+      h('kbd', {}, '↑'),
+      ' ',
+      h('kbd', {}, '↓'),
+      ' to choose, ',
+      h('kbd', {}, 'Enter'),
+      ' to open',
+    ),
+  );
+  const dialog = h(
+    'dialog',
+    { class: 'finder', 'aria-label': 'Search' },
+    h('label', {}, icon('search'), input),
+    caption,
+    list,
+    hints,
+  );
   let [chosen, pending, settled] = [0, new AbortController(), Promise.resolve()];
 
   /** @param {number} index */
@@ -41,7 +72,12 @@ export function openSearch() {
   /** @param {string} heading @param {[string, Child][]} options */
   function offer(heading, options) {
     caption.textContent = heading;
-    fill(list, options.map(([href, label], index) => h('a', { href, id: `found-${index}`, role: 'option', tabindex: -1 }, label)));
+    fill(
+      list,
+      options.map(([href, label], index) =>
+        h('a', { href, id: `found-${index}`, role: 'option', tabindex: -1 }, label),
+      ),
+    );
     choose(0);
   }
 
@@ -50,13 +86,21 @@ export function openSearch() {
     const { signal } = (pending = new AbortController());
     const filter = parse(input.value);
     if (!Object.values(filter).some(Boolean)) {
-      return offer(recent().length ? 'Recent' : 'Type a part of a name', recent().map((ref) => [pathOf(ref), [icon('next'), subject(ref)]]));
+      return offer(
+        recent().length ? 'Recent' : 'Type a part of a name',
+        recent().map((ref) => [pathOf(ref), [icon('next'), subject(ref)]]),
+      );
     }
     try {
       const rows = await api.search(filter, signal);
+      const rank = (/** @type {Row} */ row) =>
+        Number(row.name === filter.name) + Number(row.name.startsWith(filter.name));
       /** @type {[string, Child][]} */
-      const options = rows.map((row) => [pathOf(row), [mark(row.status), subject(row)]]);
-      if (rows.length >= 10) options.push([withQuery('/resources', filter), [icon('search'), 'Show all matches']]);
+      const options = rows
+        .toSorted((a, b) => rank(b) - rank(a))
+        .map((row) => [pathOf(row), [mark(row.status), subject(row)]]);
+      if (rows.length >= 10)
+        options.push([withQuery('/resources', filter), [icon('search'), 'Show all matches']]);
       offer(rows.length ? 'Resources' : 'Nothing matches', options);
     } catch (error) {
       if (!signal.aborted) offer(error instanceof Error ? error.message : 'The search failed', []);

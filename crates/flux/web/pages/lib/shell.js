@@ -8,11 +8,20 @@ import { openSearch } from './search.js';
 import { setTheme, theme } from './storage.js';
 import { button } from './widgets.js';
 
-const SECTIONS = { '/': 'Overview', '/resources': 'Resources', '/events': 'Events', '/favorites': 'Favorites' };
+const SECTIONS = {
+  '/': 'Overview',
+  '/resources': 'Resources',
+  '/events': 'Events',
+  '/favorites': 'Favorites',
+};
 const NEXT_THEME = { auto: 'light', light: 'dark', dark: 'auto' };
 
 const links = Object.entries(SECTIONS).map(([href, label]) => h('a', { href }, label));
-const account = h('a', { class: 'tool account', href: '/user/profile', 'aria-label': 'Profile' }, icon('user'));
+const account = h(
+  'a',
+  { class: 'tool account', href: '/user/profile', 'aria-label': 'Profile' },
+  icon('user'),
+);
 const themeSwitch = h('button', { class: 'tool theme', type: 'button' });
 const banner = h('div', { class: 'banner', role: 'alert' });
 const main = h('main', { tabindex: -1 });
@@ -44,12 +53,33 @@ export function mount() {
     showTheme();
   });
   document.addEventListener('keydown', shortcut);
-  const search = h('button', { class: 'find', type: 'button', 'aria-label': 'Search', click: openSearch }, icon('search'), h('span', {}, 'Search'), h('kbd', {}, '/'));
-  fill(document.body,
+  const search = h(
+    'button',
+    { class: 'find', type: 'button', 'aria-label': 'Search', click: openSearch },
+    icon('search'),
+    h('span', {}, 'Search'),
+    h('kbd', {}, '/'),
+  );
+  fill(
+    document.body,
     button('Skip to content', () => main.focus(), { style: 'skip' }),
-    h('header', 'top', h('div', {},
-      h('a', { class: 'brand', href: '/' }, icon('logo'), 'Flux'), h('nav', { 'aria-label': 'Sections' }, links), search, themeSwitch, account)),
-    banner, main, toasts);
+    h(
+      'header',
+      'top',
+      h(
+        'div',
+        {},
+        h('a', { class: 'brand', href: '/' }, icon('logo'), 'Flux'),
+        h('nav', { 'aria-label': 'Sections' }, links),
+        search,
+        themeSwitch,
+        account,
+      ),
+    ),
+    banner,
+    main,
+    toasts,
+  );
 }
 
 /** @param {View} view @param {boolean} [isBare] Whether to leave out what needs a session. */
@@ -71,5 +101,15 @@ export function showUser(name) {
 
 /** @param {string} [trouble] Nothing takes the banner away. */
 export function warn(trouble) {
-  fill(banner, trouble && h('div', {}, icon('bad'), h('p', {}, trouble), button('Try again', () => refresh(), { style: 'small' })));
+  fill(
+    banner,
+    trouble &&
+      h(
+        'div',
+        {},
+        icon('bad'),
+        h('p', {}, trouble),
+        button('Try again', () => refresh(), { style: 'small' }),
+      ),
+  );
 }

@@ -1,14 +1,19 @@
 // The small parts that several pages share.
 
 import { h } from './dom.js';
-import { ago, toneOf } from './format.js';
+import { ago, shorten, toneOf } from './format.js';
 import { icon } from './icons.js';
 import { keyOf, pathOf } from './routes.js';
 import * as storage from './storage.js';
 
 /** A state, in colour, shape and word. @param {string} status @param {Tone} tone */
 export function badge(status, tone = toneOf(status)) {
-  return h('span', `badge ${tone}`, icon(tone), status.replace(/([a-z])([A-Z])/, (_, a, b) => `${a} ${b.toLowerCase()}`));
+  return h(
+    'span',
+    `badge ${tone}`,
+    icon(tone),
+    status.replace(/([a-z])([A-Z])/, (_, a, b) => `${a} ${b.toLowerCase()}`),
+  );
 }
 
 /** A state as a shape alone. @param {string} status @param {Tone} tone */
@@ -32,34 +37,51 @@ export function updateTimes() {
 
 /** @param {Child} title @param {Child} aside @param {Child[]} content */
 export function card(title, aside, ...content) {
-  return h('section', 'card', h('header', {}, h('h2', {}, title), aside && h('div', 'aside', aside)), content);
+  return h(
+    'section',
+    'card',
+    h('header', {}, h('h2', {}, title), aside && h('div', 'aside', aside)),
+    content,
+  );
 }
 
 /** Names and values. A pair without a value is left out. @param {[string, Child][]} pairs */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => (Array.isArray(value) ? value.length : value || value === 0));
-  return h('dl', 'facts', given.map(([name, value]) => h('div', {}, h('dt', {}, name), h('dd', {}, value))));
+  return h(
+    'dl',
+    'facts',
+    given.map(([name, value]) => h('div', {}, h('dt', {}, name), h('dd', {}, value))),
+  );
 }
 
 /** @param {string} value @param {string} [shown] */
-export const code = (value, shown = value) => value && h('code', { title: shown === value ? undefined : value }, shown);
+export const code = (value, shown = value) =>
+  value && h('code', { title: shown === value ? undefined : value }, shown);
 
 /** @param {import('./icons.js').IconName} name @param {string} title @param {Child[]} advice */
 export function empty(name, title, ...advice) {
   return h('div', 'empty', icon(name), h('strong', {}, title), advice.length > 0 && h('p', {}, advice));
 }
 
-export const loading = () => h('div', { class: 'loading', role: 'status', 'aria-label': 'Loading' }, h('i'), h('i'), h('i'));
+export const loading = () =>
+  h('div', { class: 'loading', role: 'status', 'aria-label': 'Loading' }, h('i'), h('i'), h('i'));
 
 /** @param {Ref} ref */
-export const link = (ref) => h('a', { href: pathOf(ref) }, h('span', 'quiet', `${ref.kind} ${ref.namespace}/`), ref.name);
+export const link = (ref) =>
+  h('a', { href: pathOf(ref) }, h('span', 'quiet', `${ref.kind} ${ref.namespace}/`), ref.name);
 
 /**
  * @param {Child} label @param {(event: Event) => unknown} click
  * @param {{ icon?: import('./icons.js').IconName, style?: string, key?: string }} [options]
  */
 export function button(label, click, { icon: name, style = '', key } = {}) {
-  return h('button', { class: `button ${style}`, type: 'button', 'data-key': key, click }, name && icon(name), label);
+  return h(
+    'button',
+    { class: `button ${style}`, type: 'button', 'data-key': key, click },
+    name && icon(name),
+    label,
+  );
 }
 
 /** The keys of the favorites. */
@@ -68,7 +90,12 @@ export const pinned = () => new Set(storage.favorites().map(keyOf));
 /** @param {Ref} ref @param {Set<string>} favorites Kept up to date. */
 export function star(ref, favorites = pinned()) {
   const key = keyOf(ref);
-  const attributes = { class: 'tool star', type: 'button', 'aria-label': `Favorite ${ref.name}`, 'data-key': `star ${key}` };
+  const attributes = {
+    class: 'tool star',
+    type: 'button',
+    'aria-label': `Favorite ${ref.name}`,
+    'data-key': `star ${key}`,
+  };
   const element = h('button', { ...attributes, 'aria-pressed': String(favorites.has(key)) }, icon('star'));
   element.addEventListener('click', () => {
     if (!favorites.delete(key)) favorites.add(key);
@@ -80,11 +107,13 @@ export function star(ref, favorites = pinned()) {
 
 /** A bar in which each tone has its share. @param {[Tone, number][]} shares */
 export function bar(shares) {
-  const parts = shares.filter(([, share]) => share > 0).map(([tone, share]) => {
-    const part = h('i', tone);
-    part.style.flexGrow = String(share);
-    return part;
-  });
+  const parts = shares
+    .filter(([, share]) => share > 0)
+    .map(([tone, share]) => {
+      const part = h('i', tone);
+      part.style.flexGrow = String(share);
+      return part;
+    });
   return h('div', { class: 'bar', 'aria-hidden': 'true' }, parts);
 }
 
@@ -96,8 +125,15 @@ export function subject(ref, href) {
 
 /** @param {Row} row @param {Set<string>} favorites */
 export function resourceRow(row, favorites) {
-  return h('li', `row ${toneOf(row.status)}`,
-    badge(row.status), subject(row, pathOf(row)), h('p', 'message', row.message), when(row.lastReconciled) ?? h('span'), star(row, favorites));
+  return h(
+    'li',
+    `row ${toneOf(row.status)}`,
+    badge(row.status),
+    subject(row, pathOf(row)),
+    h('p', 'message', shorten(row.message)),
+    when(row.lastReconciled) ?? h('span'),
+    star(row, favorites),
+  );
 }
 
 /** @param {FluxEvent} event @returns {Ref} */
@@ -108,5 +144,11 @@ export function eventRef(event) {
 
 /** An event on its object's own page. @param {FluxEvent} event */
 export function eventLine(event) {
-  return h('li', `line ${toneOf(event.type)}`, mark(event.type), h('p', 'message', event.message), when(event.lastTimestamp));
+  return h(
+    'li',
+    `line ${toneOf(event.type)}`,
+    mark(event.type),
+    h('p', 'message', event.message),
+    when(event.lastTimestamp),
+  );
 }

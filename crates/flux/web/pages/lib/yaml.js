@@ -6,8 +6,10 @@ import { button, card } from './widgets.js';
 
 /** Text that YAML reads back as the same string without quotes. @param {string} value */
 function isPlain(value) {
-  return /^(?:[A-Za-z_/]|\.+\/|\d+[hms](?=\d|$))[\w ./@:=+,()'-]*$/.test(value)
-    && !/: |[: ]$|^(true|false|null|yes|no|on|off|y|n)$/i.test(value);
+  return (
+    /^(?:[A-Za-z_/]|\.+\/|\d+[hms](?=\d|$))[\w ./@:=+,()'-]*$/.test(value) &&
+    !/: |[: ]$|^(true|false|null|yes|no|on|off|y|n)$/i.test(value)
+  );
 }
 
 /** @param {string} value */
@@ -17,7 +19,10 @@ const quoted = (value) => (isPlain(value) ? value : JSON.stringify(value));
 function scalar(value, indent) {
   if (typeof value !== 'string') return h('span', 'literal', JSON.stringify(value));
   if (!/^\S.*\n/.test(value) || /\n\n$|[^\P{Cc}\n\t]/u.test(value)) return quoted(value);
-  const lines = value.replace(/\n$/, '').split('\n').map((line) => `\n${line && indent}${line}`);
+  const lines = value
+    .replace(/\n$/, '')
+    .split('\n')
+    .map((line) => `\n${line && indent}${line}`);
   return (value.endsWith('\n') ? '|' : '|-') + lines.join('');
 }
 
@@ -30,14 +35,25 @@ function block(value, indent) {
   const inner = `${indent}  `;
   const lines = Array.isArray(value)
     ? value.map((item) => ['- ', block(item, inner)])
-    : Object.entries(value).map(([key, item]) => [h('span', 'key', quoted(key)), isNested(item) ? `:\n${inner}` : ': ', block(item, inner)]);
+    : Object.entries(value).map(([key, item]) => [
+        h('span', 'key', quoted(key)),
+        isNested(item) ? `:\n${inner}` : ': ',
+        block(item, inner),
+      ]);
   return lines.map((line, index) => [index > 0 && `\n${indent}`, line]);
 }
 
 /** @param {string} title @param {unknown} value */
 export function yamlCard(title, value) {
-  const listing = h('pre', { class: 'yaml', tabindex: 0, 'aria-label': title }, block(value, ''));
-  const copy = () => navigator.clipboard.writeText(`${listing.textContent}\n`)
-    .then(() => toast('good', 'Copied'), () => toast('bad', 'The browser does not allow copying'));
-  return card(title, isSecureContext && button('Copy', copy, { icon: 'copy', style: 'small', key: `copy ${title}` }), listing);
+  const listing = h('pre', 'yaml', block(value, ''));
+  const copy = () =>
+    navigator.clipboard.writeText(`${listing.textContent}\n`).then(
+      () => toast('good', 'Copied'),
+      () => toast('bad', 'The browser does not allow copying'),
+    );
+  return card(
+    title,
+    isSecureContext && button('Copy', copy, { icon: 'copy', style: 'small', key: `copy ${title}` }),
+    listing,
+  );
 }

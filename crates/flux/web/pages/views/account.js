@@ -26,14 +26,34 @@ async function clearData() {
 
 /** @param {UserInfo} user @param {string[]} namespaces */
 function identity({ impersonation, provider, sessionStart }, namespaces) {
-  const tags = (/** @type {string[]} */ names) => names.length > 0 && h('div', 'tags', names.map((name) => code(name)));
-  return card('Identity', undefined, facts([
-    ['Sign-in', provider ? 'OpenID Connect' : impersonation ? 'Anonymous: all visitors share this identity' : 'None: the pages are read-only, with the manager’s own access'],
-    ['Kubernetes user', code(impersonation?.username ?? '')],
-    ['Groups', tags(impersonation?.groups ?? [])],
-    ['Session started', when(sessionStart)],
-    ['Namespaces', namespaces.length > 30 ? count(namespaces.length, 'namespace') : tags(namespaces) || 'None'],
-  ]));
+  const tags = (/** @type {string[]} */ names) =>
+    names.length > 0 &&
+    h(
+      'div',
+      'tags',
+      names.map((name) => code(name)),
+    );
+  return card(
+    'Identity',
+    undefined,
+    facts([
+      [
+        'Sign-in',
+        provider
+          ? 'OpenID Connect'
+          : impersonation
+            ? 'Anonymous: all visitors share this identity'
+            : 'None: the pages are read-only, with the manager’s own access',
+      ],
+      ['Kubernetes user', code(impersonation?.username ?? '')],
+      ['Groups', tags(impersonation?.groups ?? [])],
+      ['Session started', when(sessionStart)],
+      [
+        'Namespaces',
+        namespaces.length > 30 ? count(namespaces.length, 'namespace') : tags(namespaces) || 'None',
+      ],
+    ]),
+  );
 }
 
 /** @returns {View} */
@@ -45,25 +65,48 @@ export function profile() {
     element,
     async refresh({ spec: { userInfo: user, namespaces } }) {
       if (!changed([user, namespaces])) return;
-      fill(element,
-        h('div', 'heading', h('div', {}, h('p', 'quiet', 'Profile'), h('h1', {}, user.username)), user.provider && button('Sign out', signOut)),
+      fill(
+        element,
+        h(
+          'div',
+          'heading',
+          h('div', {}, h('p', 'quiet', 'Profile'), h('h1', {}, user.username)),
+          user.provider && button('Sign out', signOut),
+        ),
         identity(user, namespaces),
         user.provider && yamlCard('Claims', user.provider),
-        card('In this browser', button('Clear local data', clearData, { style: 'small' }),
-          facts([['Favorites', storage.favorites().length], ['Recent items', storage.recent().length]])),
-        card('Keyboard', undefined, facts([
-          ['Search', [key('/'), ' or ', key('Ctrl'), ' ', key('K')]],
-          ['Next, previous row', [key('J'), ' ', key('K')]],
-          ['Open the row', key('Enter')],
-        ])));
+        card(
+          'In this browser',
+          button('Clear local data', clearData, { style: 'small' }),
+          facts([
+            ['Favorites', storage.favorites().length],
+            ['Recent items', storage.recent().length],
+          ]),
+        ),
+        card(
+          'Keyboard',
+          undefined,
+          facts([
+            ['Search', [key('/'), ' or ', key('Ctrl'), ' ', key('K')]],
+            ['Next, previous row', [key('J'), ' ', key('K')]],
+            ['Open the row', key('Enter')],
+          ]),
+        ),
+      );
     },
   };
 }
 
+/** Why the last sign-in failed, told once. */
+export function takeSignInProblem() {
+  const problem = text(cookie('auth-error'), 'msg');
+  if (problem) document.cookie = 'auth-error=; Path=/; Max-Age=0; SameSite=Lax';
+  return problem;
+}
+
 /** @returns {View} */
 export function signIn() {
-  const problem = text(cookie('auth-error'), 'msg');
-  document.cookie = 'auth-error=; Path=/; Max-Age=0; SameSite=Lax';
+  const problem = takeSignInProblem();
   // The login must start at the configured address, to which the issuer returns.
   const told = text(cookie('auth-provider'), 'url');
   const url = new URL(/^https?:\/\//.test(told) ? told : '/oauth2/authorize', location.origin);
@@ -71,17 +114,26 @@ export function signIn() {
   url.searchParams.set('originalPath', location.pathname);
   return {
     title: 'Sign in',
-    element: h('div', 'card gate',
+    element: h(
+      'div',
+      'card gate',
       h('span', 'brand', icon('logo')),
       h('h1', {}, 'Sign in to Flux'),
       h('p', 'quiet', 'You will see what your Kubernetes roles allow, and return to the page you asked for.'),
       problem && h('p', { class: 'callout bad', role: 'alert' }, icon('bad'), problem),
-      h('a', { class: 'button primary', href: url.href, target: '_self' }, 'Sign in with OpenID Connect')),
+      h('a', { class: 'button primary', href: url.href, target: '_self' }, 'Sign in with OpenID Connect'),
+    ),
   };
 }
 
 /** @returns {View} */
 export function notFound() {
-  const advice = ['Nothing is at this address. Go to the ', h('a', { href: '/' }, 'overview'), ', or press ', h('kbd', {}, '/'), ' to search.'];
+  const advice = [
+    'Nothing is at this address. Go to the ',
+    h('a', { href: '/' }, 'overview'),
+    ', or press ',
+    h('kbd', {}, '/'),
+    ' to search.',
+  ];
   return { title: 'Not found', element: h('div', 'card', empty('search', 'Page not found', advice)) };
 }

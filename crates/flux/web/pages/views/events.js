@@ -14,7 +14,14 @@ export function events() {
     limit: ({ kind }) => (kind ? 1000 : 500),
     load: api.events,
     describe: (event) => ({ ...eventRef(event), state: event.type }),
-    draw: (event) => h('li', `row event ${toneOf(event.type)}`,
-      badge(event.type), subject(eventRef(event), pathOf(eventRef(event), 'events')), h('p', 'message', event.message), when(event.lastTimestamp)),
+    draw: (event) =>
+      h(
+        'li',
+        `row event ${toneOf(event.type)}`,
+        badge(event.type),
+        subject(eventRef(event), pathOf(eventRef(event), 'events')),
+        h('p', 'message', event.message),
+        when(event.lastTimestamp),
+      ),
   });
 }

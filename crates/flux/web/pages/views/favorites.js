@@ -12,13 +12,33 @@ export function favorites() {
   const feed = new Feed((/** @type {Row} */ row) => resourceRow(row, stars));
   return {
     title: 'Favorites',
-    element: h('div', 'stack', h('div', {}, h('h1', {}, 'Favorites'), h('p', 'quiet', 'The resources you have starred. They are kept in this browser.')), results),
+    element: h(
+      'div',
+      'stack',
+      h(
+        'div',
+        {},
+        h('h1', {}, 'Favorites'),
+        h('p', 'quiet', 'The resources you have starred. They are kept in this browser.'),
+      ),
+      results,
+    ),
     async refresh(_, signal) {
       const rows = await api.rows(storage.favorites(), signal);
       if (!changed(rows)) return;
       stars = pinned();
       feed.show(rows.toSorted((a, b) => urgency(a.status) - urgency(b.status)));
-      if (rows.length === 0) fill(results, empty('star', 'No favorites yet', 'Star some ', h('a', { href: '/resources' }, 'resources'), ' to see their states together.'));
+      if (rows.length === 0)
+        fill(
+          results,
+          empty(
+            'star',
+            'No favorites yet',
+            'Star some ',
+            h('a', { href: '/resources' }, 'resources'),
+            ' to see their states together.',
+          ),
+        );
       else if (!results.contains(feed.element)) fill(results, feed.element);
     },
   };

@@ -15,7 +15,11 @@ const sum = (reconcilers, field) => reconcilers.reduce((total, it) => total + it
 /** @param {Reconciler[]} reconcilers @returns {[Tone, number][]} */
 function shares(reconcilers) {
   const failing = sum(reconcilers, 'failing');
-  return [['bad', failing], ['paused', sum(reconcilers, 'suspended')], ['good', sum(reconcilers, 'running') - failing]];
+  return [
+    ['bad', failing],
+    ['paused', sum(reconcilers, 'suspended')],
+    ['good', sum(reconcilers, 'running') - failing],
+  ];
 }
 
 /** @param {FluxReport['spec']} spec @param {Row[]} failed @returns {[Tone, string]} */
@@ -38,101 +42,200 @@ function verdict(spec, failed) {
   const [running, suspended] = [sum(all, 'running'), sum(all, 'suspended')];
   /** @param {string} label @param {number} value @param {Tone} shade @param {string} status */
   const figure = (label, value, shade, status) =>
-    h('a', { class: `figure ${value ? shade : 'idle'}`, href: withQuery('/resources', { status }) }, h('b', {}, number(value)), label);
+    h(
+      'a',
+      { class: `figure ${value ? shade : 'idle'}`, href: withQuery('/resources', { status }) },
+      h('b', {}, number(value)),
+      label,
+    );
   const healthy = Math.max(0, running - failed.length);
-  return h('section', `card verdict ${tone}`,
+  return h(
+    'section',
+    `card verdict ${tone}`,
     icon(tone),
-    h('div', {}, h('h1', {}, headline), h('p', 'quiet', spec.namespaces.length
-      ? `${count(running + suspended, 'resource')} in ${count(spec.namespaces.length, 'namespace')}`
-      : 'Ask an administrator for the verb get on resourcesets.fluxcd.controlplane.io in your namespaces.')),
+    h(
+      'div',
+      {},
+      h('h1', {}, headline),
+      h(
+        'p',
+        'quiet',
+        spec.namespaces.length
+          ? `${count(running + suspended, 'resource')} in ${count(spec.namespaces.length, 'namespace')}`
+          : 'Ask an administrator for the verb get on resourcesets.fluxcd.controlplane.io in your namespaces.',
+      ),
+    ),
     spec.namespaces.length > 0 && [
-      h('div', 'figures', figure('Failing', failed.length, 'bad', 'Failed'), figure('Suspended', suspended, 'paused', 'Suspended'), figure('Running', healthy, 'good', '')),
-      bar([['bad', failed.length], ['paused', suspended], ['good', healthy]]),
-    ]);
+      h(
+        'div',
+        'figures',
+        figure('Failing', failed.length, 'bad', 'Failed'),
+        figure('Suspended', suspended, 'paused', 'Suspended'),
+        figure('Running', healthy, 'good', ''),
+      ),
+      bar([
+        ['bad', failed.length],
+        ['paused', suspended],
+        ['good', healthy],
+      ]),
+    ],
+  );
 }
 
 /** @param {Row} row */
 function problem(row) {
   /** @param {'events' | 'graph'} tab @param {string} label */
-  const shortcut = (tab, label) => h('a', { class: 'button small', href: pathOf(row, tab), 'aria-label': `${label} of ${row.name}` }, icon(tab), label);
-  return h('li', 'problem bad',
-    mark(row.status), subject(row, pathOf(row)),
+  const shortcut = (tab, label) =>
+    h(
+      'a',
+      { class: 'button small', href: pathOf(row, tab), 'aria-label': `${label} of ${row.name}` },
+      icon(tab),
+      label,
+    );
+  return h(
+    'li',
+    'problem bad',
+    mark(row.status),
+    subject(row, pathOf(row)),
     h('div', 'shortcuts', when(row.lastReconciled), shortcut('events', 'Events'), shortcut('graph', 'Graph')),
-    h('p', 'message', row.message));
+    h('p', 'message', row.message),
+  );
 }
 
 /** @param {Row[]} failed */
 function problems(failed) {
   if (failed.length === 0) return undefined;
   const rest = Map.groupBy(failed.slice(PROBLEMS_SHOWN), (row) => row.kind);
-  const more = [...rest].map(([kind, rows]) => h('a', { href: withQuery('/resources', { kind, status: 'Failed' }) }, `${number(rows.length)} ${kind}`));
-  return card('Needs attention', 'Latest first', h('ul', 'rows', failed.slice(0, PROBLEMS_SHOWN).map(problem)), more.length > 0 && h('footer', {}, 'Also failing:', more));
+  const more = [...rest].map(([kind, rows]) =>
+    h('a', { href: withQuery('/resources', { kind, status: 'Failed' }) }, `${number(rows.length)} ${kind}`),
+  );
+  return card(
+    'Needs attention',
+    'Latest first',
+    h('ul', 'rows', failed.slice(0, PROBLEMS_SHOWN).map(problem)),
+    more.length > 0 && h('footer', {}, 'Also failing:', more),
+  );
 }
 
 /** @param {Reconciler} reconciler */
 function tile(reconciler) {
-  const { kind, stats: { running, failing, suspended, totalSize } } = reconciler;
-  const notes = [failing > 0 && h('span', 'bad', `${number(failing)} failing`), suspended > 0 && h('span', 'paused', `${number(suspended)} suspended`)];
-  return h('a', { class: 'tile', href: withQuery('/resources', { kind }), title: reconciler.apiVersion },
-    h('span', 'kind', kind), h('b', {}, number(running + suspended)), bar(shares([reconciler])),
-    h('span', 'notes', notes.some(Boolean) ? notes : totalSize ? `${totalSize} stored` : 'None failing'));
+  const {
+    kind,
+    stats: { running, failing, suspended, totalSize },
+  } = reconciler;
+  const notes = [
+    failing > 0 && h('span', 'bad', `${number(failing)} failing`),
+    suspended > 0 && h('span', 'paused', `${number(suspended)} suspended`),
+  ];
+  return h(
+    'a',
+    { class: 'tile', href: withQuery('/resources', { kind }), title: reconciler.apiVersion },
+    h('span', 'kind', kind),
+    h('b', {}, number(running + suspended)),
+    bar(shares([reconciler])),
+    h('span', 'notes', notes.some(Boolean) ? notes : totalSize ? `${totalSize} stored` : 'None failing'),
+  );
 }
 
 /** @param {Reconciler[]} reconcilers */
 function kinds(reconcilers) {
-  const used = Map.groupBy(reconcilers.filter(({ stats }) => stats.running + stats.suspended > 0), (it) => it.kind);
+  const used = Map.groupBy(
+    reconcilers.filter(({ stats }) => stats.running + stats.suspended > 0),
+    (it) => it.kind,
+  );
   const families = FAMILIES.map(([name, members]) => {
     const tiles = members.flatMap((kind) => used.get(kind) ?? []).map(tile);
     return tiles.length > 0 && h('div', 'family', h('h3', {}, name), h('div', 'tiles', tiles));
   });
-  return card('Resources', h('a', { href: '/resources' }, 'List all'), families.some(Boolean) ? families : empty('search', 'No resources yet'));
+  return card(
+    'Resources',
+    h('a', { href: '/resources' }, 'List all'),
+    families.some(Boolean) ? families : empty('search', 'No resources yet'),
+  );
 }
 
 /** @param {FluxReport} report */
 function sync({ metadata: { namespace }, spec: { sync } }) {
   if (!sync) return undefined;
   const name = sync.id.split('/')[1] ?? '';
-  const state = sync.status.startsWith('Suspended ') ? badge('Suspended') : sync.ready ? badge('Synced', 'good') : badge('Not synced', 'bad');
-  return card('Cluster sync', state, facts([
-    ['Source', external(sync.source ?? '')],
-    ['Path', code(sync.path ?? '')],
-    ['Applied by', h('a', { href: pathOf({ kind: 'Kustomization', namespace, name }) }, name)],
-    ['State', h('p', `message ${sync.ready ? '' : 'bad'}`, shorten(sync.status))],
-  ]));
+  const state = sync.status.startsWith('Suspended ')
+    ? badge('Suspended')
+    : sync.ready
+      ? badge('Synced', 'good')
+      : badge('Not synced', 'bad');
+  return card(
+    'Cluster sync',
+    state,
+    facts([
+      ['Source', external(sync.source ?? '')],
+      ['Path', code(sync.path ?? '')],
+      ['Applied by', h('a', { href: pathOf({ kind: 'Kustomization', namespace, name }) }, name)],
+      ['State', h('p', `message ${sync.ready ? '' : 'bad'}`, shorten(sync.status))],
+    ]),
+  );
 }
 
 /** @param {string} label @param {number} used @param {number} limit @param {(value: number) => string} unit */
 function meter(label, used, limit, unit) {
-  return h('div', { class: 'meter', title: `${unit(used)} of ${unit(limit)}` },
-    h('span', {}, label, h('b', {}, unit(used))), bar([[used > 0.9 * limit ? 'bad' : 'busy', 100 * used / limit], ['idle', 100 - 100 * used / limit]]));
+  return h(
+    'div',
+    { class: 'meter', title: `${unit(used)} of ${unit(limit)}` },
+    h('span', {}, label, h('b', {}, unit(used))),
+    bar([
+      [used > 0.9 * limit ? 'bad' : 'busy', (100 * used) / limit],
+      ['idle', 100 - (100 * used) / limit],
+    ]),
+  );
 }
 
 /** @param {FluxReport['spec']} spec */
 function controllers({ components = [], metrics = [] }) {
   if (components.length === 0) return undefined;
-  const lines = components.toSorted((a, b) => Number(a.ready) - Number(b.ready)).map(({ name, ready, status, image }) => {
-    // A Deployment's pod has its name and two more words.
-    const samples = metrics.filter((it) => it.pod.replace(/-[^-]+-[^-]+$/, '') === name);
-    const total = (/** @type {Exclude<keyof Usage, 'pod'>} */ field) => samples.reduce((all, it) => all + it[field], 0);
-    const cores = (/** @type {number} */ value) => `${Math.round(value * 1000)}m`;
-    return h('li', 'controller',
-      mark(ready ? 'Ready' : 'Not ready', ready ? 'good' : 'bad'), h('span', 'name', name), h('span', { class: 'image', title: image }, image.split('@')[0]),
-      !ready && h('p', 'message bad', status),
-      samples.length > 0 && h('div', 'meters', meter('CPU', total('cpu'), total('cpuLimit'), cores), meter('Memory', total('memory'), total('memoryLimit'), bytes)));
-  });
-  return card('Controllers', `${components.filter((it) => it.ready).length} of ${components.length} ready`, h('ul', 'rows', lines));
+  const lines = components
+    .toSorted((a, b) => Number(a.ready) - Number(b.ready))
+    .map(({ name, ready, status, image }) => {
+      // A Deployment's pod has its name and two more words.
+      const samples = metrics.filter((it) => it.pod.replace(/-[^-]+-[^-]+$/, '') === name);
+      const total = (/** @type {Exclude<keyof Usage, 'pod'>} */ field) =>
+        samples.reduce((all, it) => all + it[field], 0);
+      const cores = (/** @type {number} */ value) => `${Math.round(value * 1000)}m`;
+      return h(
+        'li',
+        'controller',
+        mark(ready ? 'Ready' : 'Not ready', ready ? 'good' : 'bad'),
+        h('span', 'name', name),
+        h('span', { class: 'image', title: image }, image.split('@')[0]),
+        !ready && h('p', 'message bad', status),
+        samples.length > 0 &&
+          h(
+            'div',
+            'meters',
+            meter('CPU', total('cpu'), total('cpuLimit'), cores),
+            meter('Memory', total('memory'), total('memoryLimit'), bytes),
+          ),
+      );
+    });
+  return card(
+    'Controllers',
+    `${components.filter((it) => it.ready).length} of ${components.length} ready`,
+    h('ul', 'rows', lines),
+  );
 }
 
 /** @param {FluxReport['spec']} spec */
 function installation({ distribution, cluster, operator }) {
-  return card('Installation', undefined, facts([
-    ['Flux', distribution.version ?? distribution.status],
-    ['Managed by', distribution.managedBy],
-    ['Manager', operator && `${operator.version} · ${operator.platform}`],
-    ['Kubernetes', cluster && `${cluster.serverVersion} · ${cluster.platform}`],
-    ['Nodes', cluster?.nodes],
-    ['Entitlement', distribution.entitlement !== 'Unknown' && distribution.entitlement],
-  ]));
+  return card(
+    'Installation',
+    undefined,
+    facts([
+      ['Flux', distribution.version ?? distribution.status],
+      ['Managed by', distribution.managedBy],
+      ['Manager', operator && `${operator.version} · ${operator.platform}`],
+      ['Kubernetes', cluster && `${cluster.serverVersion} · ${cluster.platform}`],
+      ['Nodes', cluster?.nodes],
+      ['Entitlement', distribution.entitlement !== 'Unknown' && distribution.entitlement],
+    ]),
+  );
 }
 
 /** @returns {View} */
@@ -144,13 +247,26 @@ export function overview() {
     async refresh(report, signal) {
       const { spec } = report;
       // Only the kinds that have failures are listed. Without Flux there are no counts to go by.
-      const suspects = spec.reconcilers?.filter((it) => it.stats.failing > 0 && KINDS.includes(it.kind)).map((it) => it.kind) ?? [''];
-      const lists = await Promise.all(suspects.map((kind) => api.resources({ kind, status: 'Failed' }, signal)));
-      const failed = lists.flat().sort((a, b) => Date.parse(b.lastReconciled ?? '') - Date.parse(a.lastReconciled ?? ''));
+      const suspects = spec.reconcilers
+        ?.filter((it) => it.stats.failing > 0 && KINDS.includes(it.kind))
+        .map((it) => it.kind) ?? [''];
+      const lists = await Promise.all(
+        suspects.map((kind) => api.resources({ kind, status: 'Failed' }, signal)),
+      );
+      const failed = lists
+        .flat()
+        .sort((a, b) => Date.parse(b.lastReconciled ?? '') - Date.parse(a.lastReconciled ?? ''));
       if (!changed([spec, failed])) return;
-      fill(element, verdict(spec, failed), h('div', 'columns',
-        h('div', 'stack', problems(failed), kinds(spec.reconcilers ?? [])),
-        h('div', 'stack', sync(report), controllers(spec), installation(spec))));
+      fill(
+        element,
+        verdict(spec, failed),
+        h(
+          'div',
+          'columns',
+          h('div', 'stack', problems(failed), kinds(spec.reconcilers ?? [])),
+          h('div', 'stack', sync(report), controllers(spec), installation(spec)),
+        ),
+      );
     },
   };
 }

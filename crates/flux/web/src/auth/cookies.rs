@@ -112,7 +112,10 @@ mod tests {
     use super::*;
 
     fn jar(cookies: &str) -> Jar {
-        Jar::new(&HeaderMap::from_iter([(header::COOKIE, cookies.parse().unwrap())]))
+        Jar::new(&HeaderMap::from_iter([(
+            header::COOKIE,
+            HeaderValue::from_bytes(cookies.as_bytes()).unwrap(),
+        )]))
     }
 
     fn lines(jar: Jar) -> Vec<String> {

@@ -11,7 +11,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
     extract::{Request, State},
-    http::HeaderMap,
+    http::{HeaderMap, StatusCode},
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -93,7 +93,9 @@ pub(crate) async fn require_user(
         Authenticator::Fixed(user) => Ok(user.clone()),
         Authenticator::Oidc(sessions) => sessions.user(&mut jar).await,
     };
-    site.authenticator.announce(&mut jar, user.is_ok());
+    // A session that could not be checked has not ended.
+    let has_ended = user.as_ref().is_err_and(|it| it.status == StatusCode::UNAUTHORIZED);
+    site.authenticator.announce(&mut jar, !has_ended);
     let response = match user {
         Ok(user) => {
             request.extensions_mut().insert(Arc::new(user));

@@ -23,13 +23,13 @@ use crate::{
 
 /// A page sends several requests at once, and many issuers take a refresh token only once.
 /// For this long, all who bring the same token get the same answer.
-const SHARE_REFRESH: Duration = Duration::from_secs(10);
+const SHARE_REFRESH: Duration = Duration::from_secs(30);
 
 type Refresh = (Instant, Arc<OnceCell<Tokens>>);
 
 pub(crate) struct Sessions {
     pub(super) config: Oidc,
-    pub(super) issuer: Issuer,
+    pub(super) issuer: Arc<Issuer>,
     pub(super) seal: Seal,
     cluster: Cluster,
     users: Mutex<LruCache<Subject, Arc<Access>>>,
@@ -44,7 +44,7 @@ impl Sessions {
         users.resize(config.user_cache_size);
         refreshes.resize(config.user_cache_size.saturating_add(100));
         Ok(Self {
-            issuer: Issuer::new(&config)?,
+            issuer: Arc::new(Issuer::new(&config)?),
             seal: Seal::new(config.client_secret.secret())?,
             cluster: cluster.clone(),
             users: Mutex::new(users),
@@ -121,6 +121,11 @@ impl Sessions {
             }
             refresh.1.clone()
         };
-        shared.get_or_try_init(|| self.issuer.refresh(token)).await.cloned()
+        // On a task of its own: if the browser hangs up, its next request needs the answer.
+        let (issuer, token) = (self.issuer.clone(), token.to_owned());
+        let asked = async move { shared.get_or_try_init(|| issuer.refresh(&token)).await.cloned() };
+        tokio::spawn(asked)
+            .await
+            .map_err(|_| Denial::Unreachable("a refresh was cut short".into()))?
     }
 }

@@ -5,15 +5,22 @@ import { createServer } from 'node:http';
 import Provider from 'oidc-provider';
 
 const [port, redirect] = process.argv.slice(2);
-const account = { sub: 'on-call', name: 'On-call <b>engineer</b>', email: 'on-call@example.com', groups: ['platform'] };
+const account = {
+  sub: 'on-call',
+  name: 'On-call <b>engineer</b>',
+  email: 'on-call@example.com',
+  groups: ['platform'],
+};
 
 const provider = new Provider(`http://127.0.0.1:${port}`, {
-  clients: [{
-    client_id: 'flux',
-    client_secret: 'a secret: with & signs+',
-    redirect_uris: [redirect],
-    grant_types: ['authorization_code', 'refresh_token'],
-  }],
+  clients: [
+    {
+      client_id: 'flux',
+      client_secret: 'a secret: with & signs+',
+      redirect_uris: [redirect],
+      grant_types: ['authorization_code', 'refresh_token'],
+    },
+  ],
   claims: { email: ['email'], profile: ['name'], groups: ['groups'] },
   // The pages read claims from the ID token alone.
   conformIdTokenClaims: false,
@@ -34,5 +41,6 @@ async function signIn(request, response) {
 }
 
 const serve = provider.callback();
-createServer((request, response) => (request.url.startsWith('/interaction/') ? signIn : serve)(request, response))
-  .listen(Number(port), '127.0.0.1', () => console.log('the provider listens'));
+createServer((request, response) =>
+  (request.url.startsWith('/interaction/') ? signIn : serve)(request, response),
+).listen(Number(port), '127.0.0.1', () => console.log('the provider listens'));

@@ -122,7 +122,7 @@ pub(crate) async fn real(port: u16) -> Result<(Process, String)> {
     static INSTALLED: tokio::sync::OnceCell<()> = tokio::sync::OnceCell::const_new();
     let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("oidc-provider");
     let install = async || {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/provider");
+        let source = Path::new(&std::env::var("CARGO_MANIFEST_DIR")?).join("tests/provider");
         fs::create_dir_all(&home)?;
         for file in ["package.json", "package-lock.json", "provider.js"] {
             fs::copy(source.join(file), home.join(file))?;

@@ -55,7 +55,7 @@ async fn scenario_6_every_page_renders_and_suspend_and_resume_work() -> Result<(
             CHECKOUT.into(),
             &[
                 "UpgradeFailed",
-                "Manages Deployment checkout",
+                "Manages Deployment checkout:",
                 "checkout 3.4.0",
                 "https://charts.example.com",
             ],
@@ -109,6 +109,11 @@ async fn scenario_6_every_page_renders_and_suspend_and_resume_work() -> Result<(
     browser.click(&button("Resume")).await?;
     browser.shows(&["UpgradeFailed"]).await?;
     assert!(!suspended().await?);
+
+    browser.click("//nav[@class='tabs']/a[starts-with(., 'Workloads')]").await?;
+    browser.click(&button("Restart")).await?;
+    browser.click("//dialog//button[.='Restart']").await?;
+    browser.shows(&["Restarted"]).await?;
 
     // By keyboard alone: search, then the list and its filter.
     browser.press(&format!("/ns:payments kind:kust led{ENTER}")).await?;
@@ -198,10 +203,11 @@ async fn a_list_of_2500_rows_draws_what_is_scrolled_to_and_filters_all() -> Resu
     browser.open("/resources?sort=name").await?;
     browser.shows(&["2,500", "Only the newest", "bucket-0000"]).await?;
     browser.expect(ROWS, 100).await?;
-    browser.expect(&format!("(scrollTo(0, document.body.scrollHeight), {ROWS})"), 2500).await?;
+    browser.evaluate("window.reader = setInterval(() => scrollBy(0, 1e6), 20)").await?;
+    browser.expect(ROWS, 2500).await?;
     browser.shows(&["bucket-2499"]).await?;
 
-    browser.evaluate("scrollTo(0, 0)").await?;
+    browser.evaluate("clearInterval(reader), scrollTo(0, 0)").await?;
     browser.click("//input[@aria-label='Name']").await?;
     browser.press("BUCKET-24*7").await?;
     browser.expect(ROWS, 10).await?;

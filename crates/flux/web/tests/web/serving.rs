@@ -31,8 +31,7 @@ async fn scenario_4_a_secret_configures_the_server_live_and_a_broken_one_changes
     assert_eq!(client.get("/resources").await?.status, 200);
 
     let write = async |text: &str| {
-        let secret =
-            json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"config.yaml": text}});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "web"}, "stringData": {"config.yaml": text}});
         secrets.patch("web", &PatchParams::apply("test"), &Patch::Apply(secret)).await
     };
     let user =

@@ -205,6 +205,7 @@ async fn scenario_3_expiry_refreshes_and_large_tokens_span_cookies() -> Result<(
     client.set_cookie("auth-storage", &merged(expired, json!({"refreshToken": "revoked"})));
     mock.state.lock().is_down = true;
     assert_eq!((status(&client).await?, has_session(&client)), (503, true));
+    assert_eq!(client.cookie("auth-provider")["authenticated"], true);
     mock.state.lock().is_down = false;
     assert_eq!((status(&client).await?, has_session(&client)), (401, false));
     Ok(())

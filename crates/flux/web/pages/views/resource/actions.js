@@ -27,12 +27,21 @@ export function actions(object) {
     verb: 'Suspend',
   };
   return [
-    holds('download') && Boolean(at(object, 'status.artifact')) && button('Download', performing(() => download(ref)), { icon: 'download' }),
+    holds('download') &&
+      Boolean(at(object, 'status.artifact')) &&
+      button(
+        'Download',
+        performing(() => download(ref)),
+        { icon: 'download' },
+      ),
     object.status.reconcilerRef.status === 'Suspended'
-      ? holds('resume') && button('Resume', performing(act('resume')), { icon: 'play', style: 'primary', key: 'suspension' })
+      ? holds('resume') &&
+        button('Resume', performing(act('resume')), { icon: 'play', style: 'primary', key: 'suspension' })
       : [
-        holds('suspend') && button('Suspend', performing(act('suspend'), question), { icon: 'pause', key: 'suspension' }),
-        holds('reconcile') && button('Reconcile', performing(act('reconcile')), { icon: 'logo', style: 'primary' }),
-      ],
+          holds('suspend') &&
+            button('Suspend', performing(act('suspend'), question), { icon: 'pause', key: 'suspension' }),
+          holds('reconcile') &&
+            button('Reconcile', performing(act('reconcile')), { icon: 'logo', style: 'primary' }),
+        ],
   ];
 }

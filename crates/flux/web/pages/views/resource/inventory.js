@@ -9,16 +9,27 @@ import { refTo } from './relations.js';
 
 /** Gives the tab's drawing function. What was typed and scrolled to outlasts a refresh. */
 export function inventoryTab() {
-  const input = h('input', { type: 'search', placeholder: 'Filter', 'aria-label': 'Filter the inventory', 'data-key': 'inventory', spellcheck: 'false' });
+  const input = h('input', {
+    type: 'search',
+    placeholder: 'Filter',
+    'aria-label': 'Filter the inventory',
+    'data-key': 'inventory',
+    spellcheck: 'false',
+  });
   const [total, results] = [h('span'), h('div')];
   const element = card(total, input, results);
   /** @type {{ entry: InventoryEntry, href?: string, status?: string }[]} */
   let all = [];
-  const feed = new Feed((/** @type {typeof all[number]} */ { entry, href, status }) => h('li', 'entry',
-    h('span', { class: 'quiet', title: entry.apiVersion }, entry.kind),
-    h(href ? 'a' : 'span', { class: 'name', href }, entry.name),
-    h('span', 'quiet', entry.namespace),
-    status && badge(status)));
+  const feed = new Feed((/** @type {typeof all[number]} */ { entry, href, status }) =>
+    h(
+      'li',
+      'entry',
+      h('span', { class: 'quiet', title: entry.apiVersion }, entry.kind),
+      h(href ? 'a' : 'span', { class: 'name', href }, entry.name),
+      h('span', 'quiet', entry.namespace),
+      status && badge(status),
+    ),
+  );
 
   /** @param {boolean} anew */
   function show(anew) {
@@ -33,7 +44,11 @@ export function inventoryTab() {
     const { inventory = [], inventoryError } = object.status;
     if (inventoryError) return h('div', 'card', empty('bad', 'The inventory cannot be read', inventoryError));
     all = inventory.map((entry) => {
-      const href = isFlux(entry) ? pathOf(entry) : isWorkload(entry) ? pathOf(refTo(object), 'workloads') : undefined;
+      const href = isFlux(entry)
+        ? pathOf(entry)
+        : isWorkload(entry)
+          ? pathOf(refTo(object), 'workloads')
+          : undefined;
       return { entry, href, status: href && states.get(keyOf(entry))?.status };
     });
     const rank = (/** @type {string | undefined} */ status) => (status ? urgency(status) : 9);

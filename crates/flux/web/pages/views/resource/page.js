@@ -19,12 +19,23 @@ import { WorkloadsTab } from './workloads.js';
 /** @param {Resource} object */
 function heading(object) {
   const { kind, namespace, name } = refTo(object);
-  return h('div', 'heading',
-    h('div', {},
-      h('nav', { class: 'trail', 'aria-label': 'Breadcrumb' },
-        h('a', { href: withQuery('/resources', { kind }) }, kind), ' in ', h('a', { href: withQuery('/resources', { namespace }) }, namespace)),
-      h('div', 'title', h('h1', {}, name), badge(object.status.reconcilerRef.status), star(refTo(object)))),
-    h('div', 'actions', actions(object)));
+  return h(
+    'div',
+    'heading',
+    h(
+      'div',
+      {},
+      h(
+        'nav',
+        { class: 'trail', 'aria-label': 'Breadcrumb' },
+        h('a', { href: withQuery('/resources', { kind }) }, kind),
+        ' in ',
+        h('a', { href: withQuery('/resources', { namespace }) }, namespace),
+      ),
+      h('div', 'title', h('h1', {}, name), badge(object.status.reconcilerRef.status), star(refTo(object))),
+    ),
+    h('div', 'actions', actions(object)),
+  );
 }
 
 /** @param {Ref} ref @returns {View} */
@@ -43,15 +54,36 @@ export function resource(ref) {
     const tabs = [
       overview,
       { id: 'graph', label: 'Graph', total: 0, draw: () => graph(object, states) },
-      { id: 'events', label: 'Events', total: events.length, draw: () => h('div', 'card', events.length ? eventFeed.show(events) : noEvents()) },
-      ...(applied || object.status.inventoryError ? [{ id: 'inventory', label: 'Inventory', total: applied, draw: () => inventory(object, states) }] : []),
-      ...(workloads.length ? [{ id: 'workloads', label: 'Workloads', total: workloads.length, draw: () => workloadsTab.draw() }] : []),
+      {
+        id: 'events',
+        label: 'Events',
+        total: events.length,
+        draw: () => h('div', 'card', events.length ? eventFeed.show(events) : noEvents()),
+      },
+      ...(applied || object.status.inventoryError
+        ? [{ id: 'inventory', label: 'Inventory', total: applied, draw: () => inventory(object, states) }]
+        : []),
+      ...(workloads.length
+        ? [{ id: 'workloads', label: 'Workloads', total: workloads.length, draw: () => workloadsTab.draw() }]
+        : []),
       { id: 'yaml', label: 'YAML', total: 0, draw: () => manifest(object) },
     ];
     const current = tabs.find((tab) => tab.id === chosen()) ?? overview;
-    const links = tabs.map((tab) => h('a', { href: pathOf(ref, tab.id), 'aria-current': tab === current && 'page', click: switchTab },
-      tab.label, tab.total > 0 && h('b', {}, number(tab.total))));
-    fill(element, heading(object), state(object, states), h('nav', { class: 'tabs', 'aria-label': 'Views' }, links), current.draw());
+    const links = tabs.map((tab) =>
+      h(
+        'a',
+        { href: pathOf(ref, tab.id), 'aria-current': tab === current && 'page', click: switchTab },
+        tab.label,
+        tab.total > 0 && h('b', {}, number(tab.total)),
+      ),
+    );
+    fill(
+      element,
+      heading(object),
+      state(object, states),
+      h('nav', { class: 'tabs', 'aria-label': 'Views' }, links),
+      current.draw(),
+    );
   }
 
   /** Needs no new page, and keeps the keyboard on the tabs. @param {Event} event */
@@ -66,7 +98,15 @@ export function resource(ref) {
   /** @param {string} title @param {string} advice */
   function refuse(title, advice) {
     seen = undefined;
-    if (changed(title)) fill(element, h('div', 'card', empty('search', title, advice, ' ', h('a', { href: '/resources' }, 'List the resources'))));
+    if (changed(title))
+      fill(
+        element,
+        h(
+          'div',
+          'card',
+          empty('search', title, advice, ' ', h('a', { href: '/resources' }, 'List the resources')),
+        ),
+      );
   }
 
   return {
@@ -78,11 +118,21 @@ export function resource(ref) {
         object = await api.resource(ref, signal);
       } catch (error) {
         if (!(error instanceof api.ApiError && [400, 403].includes(error.status))) throw error;
-        return refuse(error.status === 403 ? 'You may not read this resource' : 'Resource not found', `${error.message}.`);
+        return refuse(
+          error.status === 403 ? 'You may not read this resource' : 'Resource not found',
+          `${error.message}.`,
+        );
       }
-      if (!object) return refuse('Resource not found', `There is no ${ref.kind} ${ref.name} in the namespace ${ref.namespace}.`);
+      if (!object)
+        return refuse(
+          'Resource not found',
+          `There is no ${ref.kind} ${ref.name} in the namespace ${ref.namespace}.`,
+        );
       if (!seen) visit(refTo(object));
-      const [events, { states, workloads }] = await Promise.all([api.events(refTo(object), signal), surroundings(object, signal)]);
+      const [events, { states, workloads }] = await Promise.all([
+        api.events(refTo(object), signal),
+        surroundings(object, signal),
+      ]);
       const pods = chosen() === 'workloads' && (await workloadsTab.load(workloads, signal));
       seen = { object, events, states, workloads };
       if (changed([object, events, [...states], workloads, pods])) draw();

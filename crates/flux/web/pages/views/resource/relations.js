@@ -18,20 +18,34 @@ export function ownerOf(object) {
 /** What a resource is made from or waits for. @param {Resource} object @returns {Relation[]} */
 export function upstream(object) {
   /** @param {string} role @param {unknown} to @param {string} [kind] Where the reference has none. */
-  const relation = (role, to, kind = '') =>
-    ({ role, kind: text(to, 'kind') || kind, namespace: text(to, 'namespace') || object.metadata.namespace, name: text(to, 'name') });
+  const relation = (role, to, kind = '') => ({
+    role,
+    kind: text(to, 'kind') || kind,
+    namespace: text(to, 'namespace') || object.metadata.namespace,
+    name: text(to, 'name'),
+  });
   const all = [
     relation('Managed by', ownerOf(object)),
     relation('Source', object.status.sourceRef),
-    ...['spec.sourceRef', 'spec.chartRef', 'spec.chart.spec.sourceRef'].map((path) => relation('Source', at(object, path))),
+    ...['spec.sourceRef', 'spec.chartRef', 'spec.chart.spec.sourceRef'].map((path) =>
+      relation('Source', at(object, path)),
+    ),
     ...items(object, 'spec.sources').map((to) => relation('Source', to)),
-    relation('Chart', (([namespace, name]) => ({ namespace, name }))(text(object, 'status.helmChart').split('/')), 'HelmChart'),
+    relation(
+      'Chart',
+      (([namespace, name]) => ({ namespace, name }))(text(object, 'status.helmChart').split('/')),
+      'HelmChart',
+    ),
     relation('Images', at(object, 'spec.imageRepositoryRef'), 'ImageRepository'),
     relation('Sends to', at(object, 'spec.providerRef'), 'Provider'),
-    ...[...(object.status.inputProviderRefs ?? []), ...items(object, 'spec.inputsFrom')].map((to) => relation('Inputs', to, 'ResourceSetInputProvider')),
+    ...[...(object.status.inputProviderRefs ?? []), ...items(object, 'spec.inputsFrom')].map((to) =>
+      relation('Inputs', to, 'ResourceSetInputProvider'),
+    ),
     ...items(object, 'spec.dependsOn').map((to) => relation('Depends on', to, object.kind)),
   ];
-  const distinct = new Map(all.filter((it) => it.name && KINDS.includes(it.kind)).map((it) => [`${it.role} ${keyOf(it)}`, it]));
+  const distinct = new Map(
+    all.filter((it) => it.name && KINDS.includes(it.kind)).map((it) => [`${it.role} ${keyOf(it)}`, it]),
+  );
   return [...distinct.values()];
 }
 

@@ -15,33 +15,88 @@ const UNFOLDED = 4;
 /** @param {Workload} workload @param {Pod} pod */
 function podLine(workload, pod) {
   const ref = { kind: 'Pod', namespace: workload.namespace, name: pod.name };
-  const question = { title: `Delete ${pod.name}?`, consequence: 'Its containers are stopped. Its controller may start another pod in its place.', verb: 'Delete' };
+  const question = {
+    title: `Delete ${pod.name}?`,
+    consequence: 'Its containers are stopped. Its controller may start another pod in its place.',
+    verb: 'Delete',
+  };
   // A pod in a crash loop is Running too.
-  const tone = /BackOff|Err|exit code|Unschedulable/.test(pod.statusMessage) ? 'bad' : pod.statusMessage && pod.status === 'Running' ? 'busy' : toneOf(pod.status);
-  return h('li', `line ${tone}`, mark(pod.status, tone),
-    h('div', {}, code(pod.name), h('span', 'quiet', ` ${pod.status}`, pod.createdBy && ` · started by ${pod.createdBy}`), h('p', 'message', pod.statusMessage)),
-    h('div', 'shortcuts', when(pod.createdAt), workload.userActions?.includes('deletePods')
-      && button('Delete', performing(() => api.act('workload', ref, 'delete'), question), { icon: 'trash', style: 'small', key: keyOf(ref) })));
+  const tone = /BackOff|Err|exit code|Unschedulable/.test(pod.statusMessage)
+    ? 'bad'
+    : pod.statusMessage && pod.status === 'Running'
+      ? 'busy'
+      : toneOf(pod.status);
+  return h(
+    'li',
+    `line ${tone}`,
+    mark(pod.status, tone),
+    h(
+      'div',
+      {},
+      code(pod.name),
+      h('span', 'quiet', ` ${pod.status}`, pod.createdBy && ` · started by ${pod.createdBy}`),
+      h('p', `message ${tone}`, pod.statusMessage),
+    ),
+    h(
+      'div',
+      'shortcuts',
+      when(pod.createdAt),
+      workload.userActions?.includes('deletePods') &&
+        button(
+          'Delete',
+          performing(() => api.act('workload', ref, 'delete'), question),
+          { icon: 'trash', style: 'small', key: keyOf(ref) },
+        ),
+    ),
+  );
 }
 
 /** @param {Workload} workload */
 function restart(workload) {
-  const [verb, consequence] = workload.kind === 'CronJob'
-    ? ['Run now', 'A Job is created at once, whatever the schedule says.']
-    : ['Restart', 'Its pods are replaced, as by kubectl rollout restart.'];
+  const [verb, consequence] =
+    workload.kind === 'CronJob'
+      ? ['Run now', 'A Job is created at once, whatever the schedule says.']
+      : ['Restart', 'Its pods are replaced, as by kubectl rollout restart.'];
   const question = { title: `${verb}: ${workload.name}?`, consequence, verb };
-  return workload.userActions?.includes('restart')
-    && button(verb, performing(() => api.act('workload', workload, 'restart'), question), { icon: 'logo', style: 'small', key: `restart ${keyOf(workload)}` });
+  return (
+    workload.userActions?.includes('restart') &&
+    button(
+      verb,
+      performing(() => api.act('workload', workload, 'restart'), question),
+      { icon: 'logo', style: 'small', key: `restart ${keyOf(workload)}` },
+    )
+  );
 }
 
 /** @param {Workload} workload */
 function body(workload) {
   const [pods = [], images = []] = [workload.pods, workload.containerImages];
   return [
-    h('div', 'heading',
-      facts([['Images', images.length > 0 && h('div', 'tags', images.map((it) => code(it, shorten(it))))], ['Created', when(workload.createdAt)], ['Restarted', when(workload.restartedAt)]]),
-      restart(workload)),
-    pods.length ? h('ul', 'rows', pods.map((pod) => podLine(workload, pod))) : h('p', 'note', 'No pods'),
+    h(
+      'div',
+      'heading',
+      facts([
+        [
+          'Images',
+          images.length > 0 &&
+            h(
+              'div',
+              'tags',
+              images.map((it) => code(it, shorten(it))),
+            ),
+        ],
+        ['Created', when(workload.createdAt)],
+        ['Restarted', when(workload.restartedAt)],
+      ]),
+      restart(workload),
+    ),
+    pods.length
+      ? h(
+          'ul',
+          'rows',
+          pods.map((pod) => podLine(workload, pod)),
+        )
+      : h('p', 'note', 'No pods'),
   ];
 }
 
@@ -60,9 +115,12 @@ export class WorkloadsTab {
   /** Reads the pods of those that are unfolded. @param {Workload[]} workloads @param {AbortSignal} signal */
   async load(workloads, signal) {
     this.all = workloads.toSorted((a, b) => urgency(a.status) - urgency(b.status));
-    if (this.unfolded.size === 0) this.all.slice(0, UNFOLDED).forEach((it) => this.unfolded.set(keyOf(it), true));
+    if (this.unfolded.size === 0)
+      this.all.slice(0, UNFOLDED).forEach((it) => this.unfolded.set(keyOf(it), true));
     const wanted = this.all.filter((it) => this.unfolded.get(keyOf(it)));
-    const found = await Promise.all(wanted.map(async (it) => (it.status !== 'NotFound' && (await api.workload(it, signal))) || it));
+    const found = await Promise.all(
+      wanted.map(async (it) => (it.status !== 'NotFound' && (await api.workload(it, signal))) || it),
+    );
     this.details = new Map(found.map((it) => [keyOf(it), it]));
     return found;
   }
@@ -76,9 +134,19 @@ export class WorkloadsTab {
   line(workload) {
     const key = keyOf(workload);
     const detail = this.details.get(key);
-    const element = h('details', { open: this.unfolded.get(key) },
-      h('summary', { class: `row ${toneOf(workload.status)}`, 'data-key': key }, badge(workload.status), subject(workload), h('p', 'message', workload.statusMessage), icon('next')),
-      h('div', 'unfolded', detail ? body(detail) : loading()));
+    const element = h(
+      'details',
+      { open: this.unfolded.get(key) },
+      h(
+        'summary',
+        { class: `row ${toneOf(workload.status)}`, 'data-key': key },
+        badge(workload.status),
+        subject(workload),
+        h('p', 'message', workload.statusMessage),
+        icon('next'),
+      ),
+      h('div', 'unfolded', detail ? body(detail) : loading()),
+    );
     element.addEventListener('toggle', () => {
       if (element.open === Boolean(this.unfolded.get(key))) return;
       this.unfolded.set(key, element.open);
