@@ -72,7 +72,11 @@ impl Step {
 
 /// The conversions at one path.
 #[derive(Default)]
-pub(super) struct Conversions(Vec<Step>);
+pub(super) struct Conversions {
+    steps: Vec<Step>,
+    /// The end of every failure's message.
+    pub(super) advice: String,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -129,9 +133,9 @@ impl Conversions {
             from.group_kind() == to.group_kind() && from != to,
             "a conversion of {what} is not between two versions of one kind"
         );
-        let is_taken = self.0.iter().any(|other| (&other.from, &other.to) == (from, to));
+        let is_taken = self.steps.iter().any(|other| (&other.from, &other.to) == (from, to));
         ensure!(!is_taken, "two webhooks convert {what}");
-        self.0.push(step);
+        self.steps.push(step);
         Ok(())
     }
 
@@ -155,7 +159,7 @@ impl Conversions {
                     // The outermost error names the object. A handler's own may quote it.
                     tracing::warn!("{error}");
                     converted_objects.clear();
-                    result = json!({"status": "Failure", "message": format!("{error:#}")});
+                    result = json!({"status": "Failure", "message": format!("{error:#}{}", self.advice)});
                     break;
                 }
             }
@@ -193,7 +197,7 @@ impl Conversions {
             if at.api_version == desired {
                 return Some(route);
             }
-            for step in &self.0 {
+            for step in &self.steps {
                 if step.from == *at && !seen.contains(&&step.to) {
                     seen.push(&step.to);
                     routes.push_back((&step.to, [&route[..], &[step]].concat()));

@@ -29,6 +29,7 @@ pub struct Webhook {
 enum Action {
     Admit(Admit),
     Convert(Step),
+    Advise(String),
 }
 
 impl Webhook {
@@ -100,6 +101,14 @@ impl Webhook {
         F: Future<Output = Result<B>> + Send + 'static,
     {
         Self { path: Some("/convert".into()), action: Action::Convert(Step::new(convert)) }
+    }
+
+    /// Answers at `/convert` that objects cannot be converted, and what to do instead.
+    ///
+    /// It suits CRDs that still name a conversion webhook for versions long gone. Beside
+    /// [`converting`](Self::converting) hooks, it adds its advice to their failures.
+    pub fn refusing_conversions(advice: impl Into<String>) -> Self {
+        Self { path: Some("/convert".into()), action: Action::Advise(advice.into()) }
     }
 
     /// Serves it at this path instead.

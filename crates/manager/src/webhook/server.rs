@@ -171,6 +171,9 @@ fn routes(hooks: Vec<Webhook>) -> Result<HashMap<String, Route>> {
                     (Route::Convert(conversions), Action::Convert(step)) => {
                         conversions.add(step)?
                     }
+                    (Route::Convert(conversions), Action::Advise(advice)) => {
+                        conversions.advice = format!("; {advice}")
+                    }
                     _ => bail!("two webhooks have the path {path}; move one with Webhook::at"),
                 }
             }
