@@ -27,6 +27,16 @@ const SETS: &[Set] = &[
         cluster: "user",
         crds: kube_manager_user_cluster_components::crds,
     },
+    Set {
+        binary: "vsphere-manager",
+        cluster: "govmomi",
+        crds: kube_manager_vsphere_api::crds::govmomi,
+    },
+    Set {
+        binary: "vsphere-manager",
+        cluster: "supervisor",
+        crds: kube_manager_vsphere_api::crds::supervisor,
+    },
 ];
 
 #[derive(clap::Args)]

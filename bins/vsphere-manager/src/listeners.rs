@@ -1,0 +1,39 @@
+//! Webhooks, probes and diagnostics, which every replica serves.
+
+use std::net::{Ipv6Addr, SocketAddr};
+
+use kube_manager::{Cluster, Diagnostics, Manager, Tls, Webhooks, flags::LogLevel};
+use kube_manager_vsphere_controllers::{Modes, webhooks};
+
+use crate::settings::Settings;
+
+pub(crate) fn mount(
+    manager: Manager,
+    settings: &Settings,
+    home: &Cluster,
+    modes: Modes,
+    level: LogLevel,
+) -> Manager {
+    let tls = || {
+        Tls::new().min_version(&settings.tls_min_version).cipher_suites(&settings.tls_cipher_suites)
+    };
+    let host = settings.webhook_bind_host.unwrap_or(Ipv6Addr::UNSPECIFIED.into());
+    let certificate = tls()
+        .directory(&settings.webhook_cert_dir)
+        .files(&settings.webhook_cert_name, &settings.webhook_key_name);
+    let server = Webhooks::new(SocketAddr::new(host, settings.webhook_port)).tls(certificate);
+
+    let mut diagnostics = Diagnostics::new(&settings.diagnostics_address);
+    if !settings.insecure_diagnostics {
+        diagnostics = diagnostics.tls(tls()).secure(home).log_level(level).controllers();
+        #[cfg(feature = "pprof")]
+        (diagnostics = diagnostics.profiles());
+    }
+    #[cfg(feature = "pprof")]
+    let manager = manager.diagnostics(Diagnostics::new(&settings.profiler_address).profiles());
+    manager
+        .health(&settings.health_addr)
+        .liveness_check("webhook", server.started_check())
+        .webhooks(webhooks::add(server, modes))
+        .diagnostics(diagnostics)
+}

@@ -1,0 +1,242 @@
+//! Modes, settings, listeners, election, and the manifests in `deploy/`.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::Namespace};
+use kube_manager_testkit::{ControlPlane, Objects, Process, Programs, eventually, http_get};
+use kube_manager_vsphere_api::crds;
+use reqwest::{Client, tls::TlsInfo};
+use serde_json::{Value, json};
+
+use crate::world::{Manager, Mode, RUNTIME, World, deploy_dir, scenario};
+
+const GOVMOMI_HOOK: &str = "/mutate-infrastructure-cluster-x-k8s-io-v1beta1-vspheremachine";
+const SUPERVISOR_HOOK: &str =
+    "/mutate-vmware-infrastructure-cluster-x-k8s-io-v1beta1-vspheremachine";
+
+/// The diagnostics' certificate is made at the start, so nobody can know it.
+fn client() -> Result<Client> {
+    Ok(Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).tls_info(true).build()?)
+}
+
+async fn post(manager: &Manager, path: &str, body: &Value) -> Result<reqwest::Response> {
+    Ok(client()?.post(format!("https://{}{path}", manager.webhooks)).json(body).send().await?)
+}
+
+/// The status of each mode's hook, and of `/convert`.
+async fn paths(manager: &Manager) -> Result<[u16; 3]> {
+    let status = async |path| anyhow::Ok(post(manager, path, &json!({})).await?.status().as_u16());
+    Ok([status(GOVMOMI_HOOK).await?, status(SUPERVISOR_HOOK).await?, status("/convert").await?])
+}
+
+#[test]
+fn s01_only_the_paths_of_the_mode_that_is_on_answer() -> Result<()> {
+    for (mode, expected) in [(Mode::Govmomi, [200, 404, 400]), (Mode::Supervisor, [404, 200, 404])]
+    {
+        scenario(mode, async |world| {
+            let audit = world.audit();
+            let manager = world.manager(&[]).await?;
+            assert_eq!(paths(&manager).await?, expected);
+            let other = if mode == Mode::Govmomi { "vmware.infra" } else { "infra" };
+            let requests = audit.requests(&world.account).await?;
+            assert!(
+                !requests.iter().any(|it| it.group.starts_with(other) && !it.resource.is_empty())
+            );
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+#[test]
+fn s01_without_crds_it_exits_and_late_ones_are_found() -> Result<()> {
+    RUNTIME.block_on(async {
+        let world = World::on(&ControlPlane::start().await?).await?;
+        let hopeless = Manager::spawn(&world, &[])?;
+        assert_eq!(hopeless.process.wait_exit().await?.code(), Some(1));
+        assert_eq!(hopeless.process.log().matches("waiting for a VSphereCluster").count(), 7);
+
+        let patient = Manager::spawn(&world, &[])?;
+        patient.process.wait_for_log("waiting for a VSphereCluster").await?;
+        world.install_crds_from(deploy_dir().join("crds")).await?;
+        patient.until_ready().await?;
+
+        let both = world.manager(&[]).await?;
+        assert_eq!(paths(&both).await?, [200, 200, 400]);
+        both.stop().await?;
+        the_kustomization_is_a_restricted_pod(&world).await
+    })
+}
+
+/// On a cluster of its own, since its webhooks lead nowhere.
+async fn the_kustomization_is_a_restricted_pod(world: &World) -> Result<()> {
+    let labels = json!({"pod-security.kubernetes.io/warn": "restricted"});
+    world.create::<Namespace>("capv-system", json!({"metadata": {"labels": labels}})).await?;
+    let stand_in = |kind, plural| {
+        kube_manager_schema::open_crd_named("cert-manager.io", "v1", kind, plural, true)
+    };
+    world
+        .install_crds([stand_in("Issuer", "issuers"), stand_in("Certificate", "certificates")])
+        .await?;
+    world.install_crds(crds::cluster_api_stand_ins()).await?;
+    let kubectl = Process::spawn(
+        (Command::new(Programs::locate()?.kubectl()).env_clear())
+            .env("KUBECONFIG", world.kubeconfig())
+            .args([
+                "apply",
+                "--server-side",
+                "--force-conflicts",
+                "--warnings-as-errors",
+                "--cache-dir",
+            ])
+            .args([world.files.path(), "--kustomize".as_ref(), &deploy_dir()]),
+    )?;
+    assert!(kubectl.wait_exit().await?.success(), "{}", kubectl.log());
+    Ok(())
+}
+
+#[test]
+fn s02_a_standby_answers_in_the_requests_version_with_a_replaced_certificate() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let _leader = world.manager(&["--leader-elect"]).await?;
+        world
+            .until::<Lease>(&world.key("capv-controller-manager-runtime"), Value::is_object)
+            .await?;
+        let standby = world.manager(&["--leader_elect=true"]).await?;
+
+        for version in ["admission.k8s.io/v1beta1", "admission.k8s.io/v1"] {
+            let request =
+                json!({"uid": "u", "operation": "CREATE", "object": {"spec": {"template": "t"}}});
+            let review =
+                json!({"apiVersion": version, "kind": "AdmissionReview", "request": request});
+            let answer: Value = post(&standby, GOVMOMI_HOOK, &review).await?.json().await?;
+            assert_eq!(
+                json!([answer["apiVersion"], answer["response"]["patchType"]]),
+                json!([version, "JSONPatch"])
+            );
+        }
+        let old =
+            json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1alpha4", "kind": "VSphereVM"});
+        let request = json!({"uid": "u", "desiredAPIVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "objects": [old]});
+        let answer: Value =
+            post(&standby, "/convert", &json!({"request": request})).await?.json().await?;
+        assert_eq!(answer["response"]["result"]["status"], "Failure");
+        assert!(answer["response"]["result"]["message"].as_str().unwrap().contains("migrate"));
+
+        let served = async || {
+            let answer = post(&standby, GOVMOMI_HOOK, &json!({})).await?;
+            anyhow::Ok(
+                answer
+                    .extensions()
+                    .get::<TlsInfo>()
+                    .and_then(|it| Some(it.peer_certificate()?.to_vec())),
+            )
+        };
+        let first = served().await?.unwrap();
+        world.renew_certificate()?;
+        eventually("the new certificate", async || {
+            ensure!(served().await?.is_some_and(|now| now != first), "the old one is served");
+            Ok(())
+        })
+        .await
+    })
+}
+
+#[test]
+fn s03_diagnostics_need_a_grant_unless_they_are_insecure() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let manager = world
+            .manager(&["--insecure-diagnostics=false", "--tls-min-version=VersionTLS13"])
+            .await?;
+        let (url, client) = (|path| format!("https://{}{path}", manager.diagnostics), client()?);
+        let (stranger, scraper) = (
+            world.user("stranger").await?,
+            world.service_account(&world.ns, "capv-controller-manager").await?,
+        );
+        assert_eq!(client.get(url("/metrics")).send().await?.status(), 401);
+        assert_eq!(
+            client.get(url("/metrics")).bearer_auth(stranger.token()).send().await?.status(),
+            403
+        );
+
+        let grant = "
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: $NS-scraper}
+rules: [{nonResourceURLs: [/metrics], verbs: [get]}, {nonResourceURLs: [/debug/flags/v], verbs: [put]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: $NS-scraper}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS-scraper}
+subjects: [{kind: ServiceAccount, name: capv-controller-manager, namespace: $NS}]";
+        world.apply_yaml(&grant.replace("$NS", &world.ns)).await?;
+        let page = client.get(url("/metrics")).bearer_auth(scraper.token()).send().await?;
+        assert!(page.error_for_status()?.text().await?.contains("rest_client_requests_total"));
+        client
+            .put(url("/debug/flags/v"))
+            .bearer_auth(scraper.token())
+            .body("6")
+            .send()
+            .await?
+            .error_for_status()?;
+        client.get(url("/metrics")).bearer_auth(world.user("other").await?.token()).send().await?;
+        manager.process.wait_for_log("TRACE").await?;
+
+        let open = world.manager(&[]).await?;
+        assert_eq!(http_get(&format!("http://{}/metrics", open.diagnostics)).await?.status(), 200);
+        assert_eq!(
+            http_get(&format!("http://{}/debug/flags/v", open.diagnostics)).await?.status(),
+            404
+        );
+        for probe in ["healthz", "readyz"] {
+            assert_eq!(
+                http_get(&format!("http://{}/{probe}/webhook", open.health)).await?.status(),
+                200
+            );
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn every_flag_is_accepted_and_a_bad_one_is_named() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let controllers = "vspherecluster vspheremachine vspheremachinetemplate providerserviceaccount \
+            servicediscovery vspherevm vsphereclusteridentity vspheredeploymentzone clustercache";
+        let workers = controllers
+            .split(' ')
+            .map(|name| format!("--{name}-concurrency=3 "))
+            .collect::<String>();
+        let flags = format!(
+            "{workers} --leader-elect --leader-election-id=lock --leader-elect-lease-duration=20s \
+            --leader-elect-renew-deadline 15s --leader-elect-retry-period=1s --namespace={} --sync-period=1h \
+            --kube-api-qps=20.5 --kube_api_burst=100 --clustercache-client-qps=0 --clustercache-client-burst=0 \
+            --network-provider=unknown --feature-gates=AllAlpha=true,NodeAntiAffinity=false \
+            --webhook-cert-name=tls.crt --webhook-key-name=tls.key --tls-min-version=VersionTLS10 \
+            --tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 \
+            --profiler-address= --contention-profiling --pod-name=p -v=4 --logging-format=json \
+            --vmodule= --log-flush-frequency=1s --kubeconfig={}",
+            world.ns,
+            world.account.kubeconfig().display(),
+        );
+        let manager = world.manager(&flags.split_whitespace().collect::<Vec<_>>()).await?;
+        let lease = world.until::<Lease>(&world.key("lock"), Value::is_object).await?;
+        assert_eq!(lease["spec"]["leaseDurationSeconds"], 20);
+        manager.stop().await?;
+
+        for (flag, named) in [
+            ("--feature-gates=Unknown=true", "Unknown"),
+            ("--sync-period=often", "sync-period"),
+            ("--tls-min-version=SSL", "SSL"),
+            ("--vspheremachine-concurrency=0", "no workers"),
+            ("--webhook-key-name=absent.key", "absent.key"),
+        ] {
+            let process = Manager::spawn(world, &[flag])?.process;
+            assert!(!process.wait_exit().await?.success(), "{flag}");
+            assert!(process.log().contains(named), "{flag}: {}", process.log());
+        }
+        Ok(())
+    })
+}

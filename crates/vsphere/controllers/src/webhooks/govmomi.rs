@@ -1,0 +1,209 @@
+//! The hooks of govmomi mode.
+
+use std::net::IpAddr;
+
+use kube::ResourceExt;
+use kube_manager::{Webhook, flags::GoDuration};
+use kube_manager_vsphere_api::{
+    common::PowerOffMode,
+    govmomi::{
+        CloneSpec, DomainType, VSphereClusterTemplate, VSphereDeploymentZone, VSphereFailureDomain,
+        VSphereMachine, VSphereMachineTemplate, VSphereVM,
+    },
+    keys,
+};
+
+use super::review::{Review, defaulting, validating};
+use crate::govmomi::machine::WINDOWS_NAME;
+
+/// What may change in the spec of both a machine and its VM.
+const ADJUSTABLE: [&str; 3] = ["powerOffMode", "guestSoftPowerOffTimeout", "network.devices"];
+
+pub(super) fn hooks() -> Vec<Webhook> {
+    vec![
+        defaulting(|machine: &mut VSphereMachine| fill(&mut machine.spec.vm.datacenter, "*")),
+        defaulting(|vm: &mut VSphereVM| fill(&mut vm.spec.vm.os, "Linux")),
+        defaulting(|zone: &mut VSphereDeploymentZone| {
+            _ = zone.spec.control_plane.get_or_insert(true)
+        }),
+        defaulting(|domain: &mut VSphereFailureDomain| {
+            domain.spec.region.auto_configure.get_or_insert(false);
+            domain.spec.zone.auto_configure.get_or_insert(false);
+        }),
+        validating(machine),
+        validating(vm),
+        validating(machine_template),
+        validating(cluster_template),
+        validating(failure_domain),
+        Webhook::refusing_conversions(
+            "only v1beta1 is supported; migrate the stored objects to it with the provider that wrote them",
+        ),
+    ]
+}
+
+fn fill(field: &mut String, default: &str) {
+    if field.is_empty() {
+        *field = default.to_owned();
+    }
+}
+
+fn machine(review: &mut Review, new: &VSphereMachine, old: Option<&VSphereMachine>) {
+    let spec = &new.spec;
+    addresses(review, &spec.vm);
+    timeout(review, "spec", spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
+    if let Some(old) = old {
+        return review.freeze(
+            "spec",
+            (&old.spec, spec),
+            &[&ADJUSTABLE[..], &["providerID"]].concat(),
+        );
+    }
+    legacy(review, "spec", &spec.vm);
+    pci(review, "spec", &spec.vm);
+}
+
+fn vm(review: &mut Review, new: &VSphereVM, old: Option<&VSphereVM>) {
+    let spec = &new.spec;
+    timeout(review, "spec", spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
+    if let Some(VSphereVM { spec: old, .. }) = old {
+        let mut free = [&ADJUSTABLE[..], &["bootstrapRef", "thumbprint"]].concat();
+        free.extend(old.vm.os.is_empty().then_some("os"));
+        free.extend(old.bios_uuid.is_empty().then_some("biosUUID"));
+        return review.freeze("spec", (old, spec), &free);
+    }
+    addresses(review, &spec.vm);
+    legacy(review, "spec", &spec.vm);
+    let fits = spec.vm.os != "Windows" || new.name_any().len() <= WINDOWS_NAME;
+    review.require(fits, "metadata.name", "a Windows VM's name has at most 15 characters");
+}
+
+fn machine_template(
+    review: &mut Review,
+    new: &VSphereMachineTemplate,
+    old: Option<&VSphereMachineTemplate>,
+) {
+    let (path, spec) = ("spec.template.spec", &new.spec.template.spec);
+    if let Some(old) = old {
+        if !(review.is_dry_run && new.annotations().contains_key(keys::TOPOLOGY_DRY_RUN)) {
+            review.freeze(path, (&old.spec.template.spec, spec), &[]);
+        }
+        return;
+    }
+    legacy(review, path, &spec.vm);
+    timeout(review, path, spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
+    pci(review, path, &spec.vm);
+    let shared = "all machines of a template would share it";
+    review.require(
+        spec.provider_id.as_deref().is_none_or(str::is_empty),
+        format!("{path}.providerID"),
+        shared,
+    );
+    for (at, device) in spec.vm.network.devices.iter().enumerate() {
+        review.require(
+            device.ip_addrs.is_empty(),
+            format!("{path}.network.devices[{at}].ipAddrs"),
+            shared,
+        );
+    }
+    let version = &spec.vm.hardware_version;
+    let digits = version.strip_prefix("vmx-").map(str::as_bytes);
+    let is_version = matches!(digits, Some([b'1'..=b'9'] | [b'1'..=b'9', b'0'..=b'9']));
+    review.require(
+        version.is_empty() || is_version,
+        format!("{path}.hardwareVersion"),
+        "expected vmx-1 to vmx-99",
+    );
+}
+
+fn cluster_template(
+    review: &mut Review,
+    new: &VSphereClusterTemplate,
+    old: Option<&VSphereClusterTemplate>,
+) {
+    if let Some(old) = old {
+        review.freeze(
+            "spec.template.spec",
+            (&old.spec.template.spec, &new.spec.template.spec),
+            &[],
+        );
+    }
+}
+
+fn failure_domain(
+    review: &mut Review,
+    new: &VSphereFailureDomain,
+    old: Option<&VSphereFailureDomain>,
+) {
+    if let Some(old) = old {
+        return review.freeze("spec", (&old.spec, &new.spec), &[]);
+    }
+    let (region, zone, topology) = (new.spec.region.type_, new.spec.zone.type_, &new.spec.topology);
+    review.require(
+        region != DomainType::HostGroup,
+        "spec.region.type",
+        "a region cannot be a HostGroup",
+    );
+    let has_hosts = topology.hosts.is_some();
+    review.require(
+        zone != DomainType::HostGroup || has_hosts,
+        "spec.topology.hosts",
+        "a HostGroup zone needs it",
+    );
+    let needs_cluster = has_hosts || [region, zone].contains(&DomainType::ComputeCluster);
+    review.require(
+        !needs_cluster || topology.compute_cluster.as_deref().is_some_and(|it| !it.is_empty()),
+        "spec.topology.computeCluster",
+        "hosts and the type ComputeCluster need it",
+    );
+}
+
+fn addresses(review: &mut Review, spec: &CloneSpec) {
+    for (device_at, device) in spec.network.devices.iter().enumerate() {
+        for (at, address) in device.ip_addrs.iter().enumerate() {
+            let field = format!("spec.network.devices[{device_at}].ipAddrs[{at}]");
+            review.require(
+                is_cidr(address),
+                field,
+                "expected an address and a prefix, as in 192.0.2.7/24",
+            );
+        }
+    }
+}
+
+fn is_cidr(text: &str) -> bool {
+    text.split_once('/').is_some_and(|(address, prefix)| {
+        let bits = address.parse().map(|it: IpAddr| if it.is_ipv4() { 32 } else { 128 });
+        prefix.bytes().all(|byte| byte.is_ascii_digit())
+            && bits.ok().zip(prefix.parse::<u8>().ok()).is_some_and(|(bits, prefix)| prefix <= bits)
+    })
+}
+
+fn legacy(review: &mut Review, path: &str, spec: &CloneSpec) {
+    let is_unset = spec.network.preferred_api_server_cidr.is_empty();
+    review.require(
+        is_unset,
+        format!("{path}.network.preferredAPIServerCidr"),
+        "it is no longer used",
+    );
+}
+
+fn timeout(review: &mut Review, path: &str, mode: PowerOffMode, timeout: Option<&str>) {
+    let (Some(timeout), field) = (timeout, format!("{path}.guestSoftPowerOffTimeout")) else {
+        return;
+    };
+    let is_positive = timeout.parse::<GoDuration>().is_ok_and(|it| !it.get().is_zero());
+    review.require(is_positive, &field, "expected a duration above zero, such as 5m");
+    review.require(mode == PowerOffMode::TrySoft, field, "only powerOffMode trySoft has one");
+}
+
+fn pci(review: &mut Review, path: &str, spec: &CloneSpec) {
+    for (at, device) in spec.pci_devices.iter().enumerate() {
+        let ids = [device.device_id.is_some(), device.vendor_id.is_some()];
+        let expected = "expected vGPUProfile alone, or both deviceId and vendorId";
+        review.require(
+            ids == [device.vgpu_profile.is_empty(); 2],
+            format!("{path}.pciDevices[{at}]"),
+            expected,
+        );
+    }
+}

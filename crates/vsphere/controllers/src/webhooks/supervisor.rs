@@ -1,0 +1,23 @@
+//! The hooks of supervisor mode.
+
+use kube_manager::Webhook;
+use kube_manager_vsphere_api::supervisor::VSphereMachine;
+
+use super::review::{Review, defaulting, validating};
+
+pub(super) fn hooks() -> Vec<Webhook> {
+    // Installed configurations call the first, which has nothing to do.
+    vec![defaulting(|_: &mut VSphereMachine| {}), validating(machine)]
+}
+
+fn machine(review: &mut Review, new: &VSphereMachine, old: Option<&VSphereMachine>) {
+    let (new, Some(VSphereMachine { spec: old, .. })) = (&new.spec, old) else { return };
+    for (field, old, new) in [
+        ("spec.imageName", &old.image_name, &new.image_name),
+        ("spec.className", &old.class_name, &new.class_name),
+        ("spec.storageClass", &old.storage_class, &new.storage_class),
+        ("spec.minHardwareVersion", &old.min_hardware_version, &new.min_hardware_version),
+    ] {
+        review.freeze(field, (old, new), &[]);
+    }
+}

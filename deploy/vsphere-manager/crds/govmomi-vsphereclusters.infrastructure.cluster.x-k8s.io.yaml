@@ -1,0 +1,201 @@
+# For the govmomi cluster. Written by `cargo xtask gen-crds`; do not edit.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    cluster.x-k8s.io/provider: infrastructure-vsphere
+    cluster.x-k8s.io/v1beta1: v1beta1
+  name: vsphereclusters.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: VSphereCluster
+    listKind: VSphereClusterList
+    plural: vsphereclusters
+    singular: vspherecluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.ready
+      name: Ready
+      type: string
+    - jsonPath: .spec.server
+      name: Server
+      type: string
+    - jsonPath: .spec.controlPlaneEndpoint[0]
+      name: ControlPlaneEndpoint
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: The vCenter side of a cluster.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Its vCenter.
+            properties:
+              clusterModules:
+                description: The anti-affinity groups, which the manager records here.
+                items:
+                  description: A group of VMs that vCenter keeps on different hosts.
+                  properties:
+                    controlPlane:
+                      description: Whether it is for a control plane, rather than a MachineDeployment.
+                      type: boolean
+                    moduleUUID:
+                      description: vCenter's id of the group.
+                      type: string
+                    targetObjectName:
+                      description: The name of that object.
+                      type: string
+                  required:
+                  - controlPlane
+                  - moduleUUID
+                  - targetObjectName
+                  type: object
+                type: array
+              controlPlaneEndpoint:
+                description: The address of the cluster's API server, which you provide.
+                properties:
+                  host:
+                    description: A host name or an address.
+                    type: string
+                  port:
+                    description: A port.
+                    format: int32
+                    type: integer
+                required:
+                - host
+                - port
+                type: object
+              disableClusterModule:
+                description: Makes no anti-affinity groups.
+                type: boolean
+              failureDomainSelector:
+                description: The deployment zones to use. An empty selector is all, and none is none.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          type: string
+                        values:
+                          description: What In and NotIn compare with.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all have these values.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              identityRef:
+                description: The credentials. Without it, the manager's own are used.
+                properties:
+                  kind:
+                    description: VSphereClusterIdentity, or a Secret in the same namespace.
+                    enum:
+                    - VSphereClusterIdentity
+                    - Secret
+                    type: string
+                  name:
+                    description: Its name.
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              server:
+                description: A host, `host:port` or a URL.
+                type: string
+              thumbprint:
+                description: The fingerprint of its certificate. Without one, the certificate is not checked.
+                type: string
+            type: object
+          status:
+            description: What was found there.
+            properties:
+              conditions:
+                description: The steps so far.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When any other field last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Details for people.
+                      type: string
+                    reason:
+                      description: "While not true: why, as one word."
+                      type: string
+                    severity:
+                      description: "While false: `Error`, `Warning` or `Info`."
+                      type: string
+                    status:
+                      description: "`True`, `False` or `Unknown`."
+                      type: string
+                    type:
+                      description: Which aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - status
+                  - type
+                  type: object
+                type: array
+              failureDomains:
+                additionalProperties:
+                  description: A place where machines can go.
+                  properties:
+                    attributes:
+                      additionalProperties:
+                        type: string
+                      description: Anything else that is known of it.
+                      type: object
+                    controlPlane:
+                      description: Whether control-plane machines may.
+                      type: boolean
+                  type: object
+                description: The selected zones that are ready.
+                type: object
+              ready:
+                description: Whether machines can be made.
+                type: boolean
+              vCenterVersion:
+                description: The version of vCenter.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
