@@ -14,4 +14,10 @@
 //! ```
 
 mod applying;
+pub mod artifact;
+pub mod entitlement;
+pub mod instance;
+mod oci;
 pub mod resource_set;
+
+const DEFAULT_NAMESPACE: &str = "flux-system";

@@ -1,0 +1,167 @@
+//! Keeps the token that says who issued this installation. Nothing depends on it.
+
+#[cfg(feature = "aws")]
+mod aws;
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context as _, Result, bail};
+use k8s_openapi::{
+    ByteString,
+    api::core::v1::{Namespace, Secret},
+};
+use kube::{ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
+use kube_manager::{Action, Context, Controller, Key, Manager, Source};
+use kube_manager_flux_api::keys;
+use kube_manager_flux_lifecycle::{Lifecycle, request_report};
+use sha2::{Digest, Sha256};
+
+const SECRET: &str = "flux-operator-entitlement";
+const INTERVAL: Duration = Duration::from_secs(30 * 60);
+
+/// Settings of the controller.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Where the Secret is kept. The default is `flux-system`.
+    pub namespace: String,
+    /// Who issues the token.
+    pub vendor: Vendor,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { namespace: crate::DEFAULT_NAMESPACE.into(), vendor: Vendor::default() }
+    }
+}
+
+/// An issuer of tokens. The default one works them out from the namespace's uid.
+#[derive(Clone, Debug, Default)]
+pub struct Vendor(Issuer);
+
+#[derive(Clone, Debug, Default)]
+enum Issuer {
+    #[default]
+    Local,
+    #[cfg(feature = "aws")]
+    Aws(aws::Marketplace),
+}
+
+impl Vendor {
+    /// A marketplace, with the PEM file of the key that verifies its tokens. The only one is
+    /// `aws`, in any case, and it needs the crate's feature of that name.
+    pub fn marketplace(name: &str, public_key: Option<&Path>) -> Result<Self> {
+        match (&*name.trim().to_lowercase(), public_key) {
+            #[cfg(feature = "aws")]
+            ("aws", Some(file)) => Ok(Self(Issuer::Aws(aws::Marketplace::new(file)?))),
+            ("aws", None) => bail!("the marketplace aws needs a file with its public key"),
+            #[cfg(not(feature = "aws"))]
+            ("aws", _) => bail!("this program was built without the feature aws"),
+            _ => bail!("{name:?} is no marketplace; there is only aws"),
+        }
+    }
+
+    /// For tests: talks to this origin, and looks for no credentials and no region.
+    #[doc(hidden)]
+    #[cfg(feature = "aws")]
+    #[must_use]
+    pub fn stand_in(mut self, origin: &str) -> Self {
+        if let Issuer::Aws(marketplace) = &mut self.0 {
+            marketplace.stand_in = Some(origin.into());
+        }
+        self
+    }
+
+    fn name(&self) -> &'static str {
+        match self.0 {
+            Issuer::Local => "controlplane",
+            #[cfg(feature = "aws")]
+            Issuer::Aws(_) => "controlplane-aws",
+        }
+    }
+
+    async fn register(&self, uid: &str) -> Result<String> {
+        match &self.0 {
+            Issuer::Local => Ok(local_token(uid)),
+            #[cfg(feature = "aws")]
+            Issuer::Aws(marketplace) => marketplace.register(uid).await,
+        }
+    }
+
+    fn accepts(&self, token: &[u8], uid: &str) -> bool {
+        match &self.0 {
+            Issuer::Local => token == local_token(uid).as_bytes(),
+            #[cfg(feature = "aws")]
+            Issuer::Aws(marketplace) => marketplace.verify(token, uid).is_ok(),
+        }
+    }
+}
+
+fn local_token(uid: &str) -> String {
+    Sha256::digest(format!("controlplane-{uid}")).iter().map(|it| format!("{it:02x}")).collect()
+}
+
+/// Mounts the controller `namespace`.
+pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
+    let cluster = lifecycle.cluster();
+    let namespace =
+        cluster.watch::<PartialObjectMeta<Namespace>>().field("metadata.name", &options.namespace);
+    let annotated = Source::<PartialObjectMeta<Namespace>>::from(namespace)
+        .filter(|change| change.differs(|it| it.metadata.annotations));
+    let controller = lifecycle
+        .tune(Controller::single("namespace", cluster))
+        .rerun_on::<PartialObjectMeta<Namespace>>(annotated);
+    manager.add(controller.with_state(options).run(reconcile))
+}
+
+async fn reconcile(cx: Context<Options>) -> Result<Action> {
+    let (cluster, Options { namespace, vendor }) = (cx.cluster(), cx.state());
+    let Some(home) = cluster.get::<PartialObjectMeta<Namespace>>(Key::named(namespace)).await?
+    else {
+        tracing::warn!("there is no entitlement until the namespace {namespace} exists");
+        return Ok(Action::await_change());
+    };
+    let uid = home.uid().context("the namespace has no uid")?;
+
+    if let Some(secret) = cluster.get::<Secret>(Key::new(namespace, SECRET)).await? {
+        let value = |key| Some(&secret.data.as_ref()?.get(key)?.0[..]).filter(|it| !it.is_empty());
+        let is_ours = value("vendor") == Some(vendor.name().as_bytes());
+        match value("token") {
+            None if is_ours => {}
+            Some(token) if is_ours && vendor.accepts(token, &uid) => {
+                return Ok(Action::requeue(INTERVAL));
+            }
+            _ => {
+                tracing::warn!(
+                    "the Secret {SECRET} holds no token of {}, and is replaced",
+                    vendor.name()
+                );
+                cluster.delete(&secret).await?;
+            }
+        }
+    }
+
+    let blank = blank(namespace);
+    let put = |secret: &mut Secret, key: &str, value: &str| {
+        secret.data.get_or_insert_default().insert(key.into(), ByteString(value.into()));
+    };
+    let secret = cluster.ensure(&blank, |it| put(it, "vendor", vendor.name())).await?.into_inner();
+    let token = vendor.register(&uid).await?;
+    cluster.edit(&secret, |it| put(it, "token", &token)).await?;
+    tracing::info!("the entitlement is issued by {}", vendor.name());
+    request_report(cluster, namespace).await;
+    Ok(Action::requeue(INTERVAL))
+}
+
+fn blank(namespace: &str) -> Secret {
+    let labels =
+        [("name", keys::MANAGER), ("managed-by", keys::MANAGER), ("component", "entitlement")]
+            .map(|(key, value)| (format!("app.kubernetes.io/{key}"), value.to_owned()));
+    let metadata = ObjectMeta {
+        name: Some(SECRET.into()),
+        namespace: Some(namespace.into()),
+        labels: Some(labels.into()),
+        ..ObjectMeta::default()
+    };
+    Secret { metadata, ..Secret::default() }
+}

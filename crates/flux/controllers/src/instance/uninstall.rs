@@ -1,0 +1,58 @@
+//! Takes Flux away, and leaves what it deployed running.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use kube::Client;
+use kube_manager::Cluster;
+use kube_manager_apply::{Applier, Inventory};
+use serde_json::json;
+
+use super::crds::{self, Crd};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+const GROUPS: [&str; 6] = [
+    "kustomize.toolkit.fluxcd.io",
+    "helm.toolkit.fluxcd.io",
+    "source.toolkit.fluxcd.io",
+    "notification.toolkit.fluxcd.io",
+    "image.toolkit.fluxcd.io",
+    "source.extensions.fluxcd.io",
+];
+
+/// The controllers go before their objects, or they would delete users' workloads with them.
+/// A failure is only logged.
+pub(super) async fn run(cluster: &Cluster, applier: &Applier, inventory: Inventory) {
+    let controllers = inventory.filtered(|id| id.kind() == "Deployment");
+    let client = cluster.client();
+    logged(remove(applier, controllers, "Deployment").await);
+    for name in logged(crds::names(&client, "").await) {
+        if name.split_once('.').is_some_and(|(_, group)| GROUPS.contains(&group)) {
+            logged(clear_finalizers(&client, &name).await.map_err(|error| error.context(name)));
+        }
+    }
+    logged(remove(applier, inventory, "CustomResourceDefinition").await);
+}
+
+/// Prunes the objects, and waits for those of one kind, unless they were spared.
+async fn remove(applier: &Applier, objects: Inventory, awaited: &str) -> Result<()> {
+    let changes = applier.prune(&mut objects.clone()).await?;
+    let deleted =
+        objects.filtered(|id| id.kind() == awaited && changes.iter().any(|it| it.id() == id));
+    Ok(applier.wait_gone(&deleted, PATIENCE).await?)
+}
+
+async fn clear_finalizers(client: &Client, name: &str) -> Result<()> {
+    let crd = Crd::read(client, name).await?;
+    let clearing = crd.patch_all(|metadata| {
+        let has_any = metadata.finalizers.as_ref().is_some_and(|it| !it.is_empty());
+        has_any.then(|| json!({"finalizers": null}))
+    });
+    clearing.await
+}
+
+fn logged<T: Default>(outcome: Result<T>) -> T {
+    outcome
+        .inspect_err(|error| tracing::error!("the uninstall goes on: {error:#}"))
+        .unwrap_or_default()
+}
