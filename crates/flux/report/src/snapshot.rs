@@ -25,6 +25,7 @@ pub struct Snapshot {
     /// The kinds to count, each with its rows.
     kinds: Vec<(ApiResource, Vec<Row>)>,
     has_flux: bool,
+    unlisted: Vec<String>,
 }
 
 impl Snapshot {
@@ -61,6 +62,8 @@ impl Snapshot {
         };
 
         let labelled = part("Flux's CRDs", installation::labelled_kinds(client).await);
+        let mut unlisted = Vec::new();
+        unlisted.extend(labelled.is_none().then(|| "customresourcedefinitions".to_owned()));
         let mut labelled = labelled.unwrap_or_default();
         labelled.retain(|kind| kind.group != keys::GROUP);
         let has_flux = !labelled.is_empty();
@@ -86,6 +89,8 @@ impl Snapshot {
                 rows.sort_by_key(|row| Reverse(row.last_reconciled));
                 rows.shrink_to_fit();
                 kinds.push((kind, rows));
+            } else {
+                unlisted.push(kind.plural);
             }
         }
         kinds.sort_by_cached_key(|(kind, _)| format!("{}{}", kind.api_version, kind.kind));
@@ -95,12 +100,17 @@ impl Snapshot {
             spec.components = part("the components", components).unwrap_or_default();
             spec.sync = sync.report();
         }
-        Ok(Self { taken_at: Timestamp::now(), spec, kinds, has_flux })
+        Ok(Self { taken_at: Timestamp::now(), spec, kinds, has_flux, unlisted })
     }
 
     /// When the pass ended.
     pub fn taken_at(&self) -> Timestamp {
         self.taken_at
+    }
+
+    /// The resources that could not be listed, whose objects the rows and counts lack.
+    pub fn unlisted(&self) -> &[String] {
+        &self.unlisted
     }
 
     /// Every object, kind by kind, and within a kind the newest first.

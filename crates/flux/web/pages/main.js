@@ -1,7 +1,7 @@
 // Picks the page for an address, and keeps it fresh.
 
 import * as api from './lib/api.js';
-import { ago, text } from './lib/format.js';
+import { text } from './lib/format.js';
 import { navigate } from './lib/routes.js';
 import * as shell from './lib/shell.js';
 import { updateTimes } from './lib/widgets.js';
@@ -16,8 +16,6 @@ const PERIOD = 30_000;
 /** After an action, and while the server is away. */
 const SHORT_PERIOD = 5000;
 const CLOSE_WATCH = 60_000;
-/** The server takes a snapshot every 20 s. */
-const STALE = 300_000;
 
 const PAGES = new Map([
   ['', overview],
@@ -62,12 +60,7 @@ async function refresh() {
     // With a session that works, it is of no more interest.
     takeSignInProblem();
     await view.refresh?.(report, signal);
-    const taken = report.status.conditions[0]?.lastTransitionTime ?? '';
-    shell.warn(
-      Date.now() - Date.parse(taken) > STALE
-        ? `The server last read the whole cluster ${ago(taken)}. Counts and search may be out of date.`
-        : undefined,
-    );
+    shell.warn(report.status.conditions.find((it) => it.type === 'Incomplete')?.message);
   } catch (error) {
     if (signal.aborted) return;
     if (error instanceof api.ApiError && error.status === 401) return askToSignIn();

@@ -202,6 +202,7 @@ async fn a_snapshot_pages_and_outlives_a_part_that_fails() -> Result<()> {
 
     let snapshot = Snapshot::take(&cluster, &Options::new(HOME, "v1")).await?;
 
+    assert_eq!(snapshot.unlisted(), ["alerts"]);
     let spec = json!(snapshot.report(|_| true));
     assert_eq!((snapshot.rows().count(), &stats(&spec, "Bucket")["running"]), (510, &json!(510)));
     assert!(stats(&spec, "Alert").is_null() && spec["cluster"]["nodes"].is_null(), "{spec}");

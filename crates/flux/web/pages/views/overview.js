@@ -22,11 +22,11 @@ function shares(reconcilers) {
   ];
 }
 
-/** @param {FluxReport['spec']} spec @param {Row[]} failed @returns {[Tone, string]} */
-function judge(spec, failed) {
+/** @param {FluxReport['spec']} spec @param {number} failing @returns {[Tone, string]} */
+function judge(spec, failing) {
   const down = (spec.components ?? []).filter((it) => !it.ready).length;
   const troubles = [
-    failed.length > 0 && `${count(failed.length, 'resource')} failing`,
+    failing > 0 && `${count(failing, 'resource')} failing`,
     down > 0 && `${count(down, 'controller')} not ready`,
   ].filter(Boolean);
   if (troubles.length) return ['bad', troubles.join(', ')];
@@ -36,9 +36,9 @@ function judge(spec, failed) {
   return spec.reconcilers ? ['good', 'Nothing is failing'] : ['idle', 'The state of Flux is unknown'];
 }
 
-/** @param {FluxReport['spec']} spec @param {Row[]} failed */
-function verdict(spec, failed) {
-  const [[tone, headline], all] = [judge(spec, failed), spec.reconcilers ?? []];
+/** @param {FluxReport['spec']} spec @param {number} failing */
+function verdict(spec, failing) {
+  const [[tone, headline], all] = [judge(spec, failing), spec.reconcilers ?? []];
   const [running, suspended] = [sum(all, 'running'), sum(all, 'suspended')];
   /** @param {string} label @param {number} value @param {Tone} shade @param {string} status */
   const figure = (label, value, shade, status) =>
@@ -48,7 +48,7 @@ function verdict(spec, failed) {
       h('b', {}, number(value)),
       label,
     );
-  const healthy = Math.max(0, running - failed.length);
+  const healthy = Math.max(0, running - failing);
   return h(
     'section',
     `card verdict ${tone}`,
@@ -69,12 +69,12 @@ function verdict(spec, failed) {
       h(
         'div',
         'figures',
-        figure('Failing', failed.length, 'bad', 'Failed'),
+        figure('Failing', failing, 'bad', 'Failed'),
         figure('Suspended', suspended, 'paused', 'Suspended'),
         figure('Running', healthy, 'good', ''),
       ),
       bar([
-        ['bad', failed.length],
+        ['bad', failing],
         ['paused', suspended],
         ['good', healthy],
       ]),
@@ -102,9 +102,9 @@ function problem(row) {
   );
 }
 
-/** @param {Row[]} failed */
-function problems(failed) {
-  if (failed.length === 0) return undefined;
+/** @param {Row[]} failed @param {number} failing How many were counted. */
+function problems(failed, failing) {
+  if (failing === 0) return undefined;
   const rest = Map.groupBy(failed.slice(PROBLEMS_SHOWN), (row) => row.kind);
   const more = [...rest].map(([kind, rows]) =>
     h('a', { href: withQuery('/resources', { kind, status: 'Failed' }) }, `${number(rows.length)} ${kind}`),
@@ -112,6 +112,12 @@ function problems(failed) {
   return card(
     'Needs attention',
     'Latest first',
+    failing > failed.length &&
+      h(
+        'p',
+        'note',
+        `Not listed: ${number(failing - failed.length)} that have just recovered, or that you may not list.`,
+      ),
     h('ul', 'rows', failed.slice(0, PROBLEMS_SHOWN).map(problem)),
     more.length > 0 && h('footer', {}, 'Also failing:', more),
   );
@@ -257,13 +263,14 @@ export function overview() {
         .flat()
         .sort((a, b) => Date.parse(b.lastReconciled ?? '') - Date.parse(a.lastReconciled ?? ''));
       if (!changed([spec, failed])) return;
+      const failing = Math.max(failed.length, sum(spec.reconcilers ?? [], 'failing'));
       fill(
         element,
-        verdict(spec, failed),
+        verdict(spec, failing),
         h(
           'div',
           'columns',
-          h('div', 'stack', problems(failed), kinds(spec.reconcilers ?? [])),
+          h('div', 'stack', problems(failed, failing), kinds(spec.reconcilers ?? [])),
           h('div', 'stack', sync(report), controllers(spec), installation(spec)),
         ),
       );

@@ -1,11 +1,14 @@
 //! The FluxReport, as one user may see it.
 
 use axum::Json;
+use jiff::{SignedDuration, Timestamp};
 use kube_manager_flux_api::keys;
 use serde_json::{Value, json};
 
 use super::Call;
 use crate::failure::Result;
+
+const STALE: SignedDuration = SignedDuration::from_mins(2);
 
 /// `GET /report`
 pub(crate) async fn report(Call { app, user, .. }: Call) -> Result<Json<Value>> {
@@ -22,18 +25,46 @@ pub(crate) async fn report(Call { app, user, .. }: Call) -> Result<Json<Value>> 
     }
     spec["namespaces"] = json!(visible.names);
     spec["userInfo"] = json!(*user);
-    let ready = json!({
-        "type": keys::condition::READY,
-        "status": "True",
-        "reason": keys::reason::SUCCEEDED,
-        "message": "Reporting finished",
-        "lastTransitionTime": taken.snapshot.taken_at().strftime("%FT%TZ").to_string(),
-    });
+    let at = taken.snapshot.taken_at();
+    let condition = |name: &str, reason: &str, message: &str| {
+        json!({
+            "type": name, "status": "True", "reason": reason, "message": message,
+            "lastTransitionTime": at.strftime("%FT%TZ").to_string(),
+        })
+    };
+    let mut conditions =
+        vec![condition(keys::condition::READY, keys::reason::SUCCEEDED, "Reporting finished")];
+    let doubt = doubt(Timestamp::now().duration_since(at), taken.snapshot.unlisted());
+    conditions.extend(doubt.map(|(reason, message)| condition("Incomplete", reason, &message)));
     Ok(Json(json!({
         "apiVersion": keys::API_VERSION,
         "kind": "FluxReport",
         "metadata": {"name": keys::SINGLETON, "namespace": app.options.namespace},
         "spec": spec,
-        "status": {"conditions": [ready]},
+        "status": {"conditions": conditions},
     })))
+}
+
+/// Why a report without failures must not be taken for a healthy cluster.
+fn doubt(age: SignedDuration, unlisted: &[String]) -> Option<(&'static str, String)> {
+    if age > STALE {
+        return Some(("Stale", format!("Counts and search are {} minutes old.", age.as_mins())));
+    }
+    let message = format!("Counts and search lack {}; the log says why.", unlisted.join(", "));
+    (!unlisted.is_empty()).then_some(("ListFailed", message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_or_partial_snapshot_says_so() {
+        let reason = |minutes, unlisted: &[String]| {
+            doubt(SignedDuration::from_mins(minutes), unlisted).map(|(reason, _)| reason)
+        };
+        assert_eq!(reason(1, &[]), None);
+        assert_eq!(reason(3, &[]), Some("Stale"));
+        assert_eq!(reason(1, &["alerts".into()]), Some("ListFailed"));
+    }
 }

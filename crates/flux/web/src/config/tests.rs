@@ -53,6 +53,17 @@ fn variables_see_the_earlier_ones_and_errors_hold_no_claim() {
 }
 
 #[test]
+fn the_manuals_example_prefixes_names() {
+    let mapping = oidc(
+        r#"impersonation: {username: "'oidc:' + claims.email",
+         groups: "claims.groups.map(group, 'oidc:' + group)"}"#,
+    )
+    .mapping;
+    let (_, subject) = mapping.apply(&json!({"email": "a@b.test", "groups": ["x"]})).unwrap();
+    assert_eq!((subject.username(), subject.groups()), ("oidc:a@b.test", &["oidc:x".into()][..]));
+}
+
+#[test]
 fn an_ordinary_file_reads_like_a_clean_one() {
     let text =
         format!("\u{feff}---\n{HEAD}spec:  \n  search:\n    cached: true \n  userActions:\n\n");

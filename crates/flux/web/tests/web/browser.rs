@@ -15,7 +15,7 @@ pub(crate) struct Browser {
     site: String,
     http: reqwest::Client,
     _driver: Process,
-    _profile: tempfile::TempDir,
+    profile: tempfile::TempDir,
 }
 
 impl Browser {
@@ -40,10 +40,11 @@ impl Browser {
             "--disable-dev-shm-usage",
             "--window-size=1400,900",
         ];
-        let wanted = json!({"goog:chromeOptions": {"args": args}, "goog:loggingPrefs": {"browser": "WARNING"}});
+        let prefs = json!({"download.default_directory": profile.path()});
+        let wanted = json!({"goog:chromeOptions": {"args": args, "prefs": prefs}, "goog:loggingPrefs": {"browser": "WARNING"}});
         let session = format!("http://127.0.0.1:{port}/session");
         let mut browser =
-            Self { session, site: site.into(), http: http(), _driver: driver, _profile: profile };
+            Self { session, site: site.into(), http: http(), _driver: driver, profile };
         let started = browser.call("", json!({"capabilities": {"alwaysMatch": wanted}})).await?;
         browser.session += &format!("/{}", started["sessionId"].as_str().context("no session")?);
         Ok(browser)
@@ -117,6 +118,16 @@ impl Browser {
         )
         .await
         .map(drop)
+    }
+
+    /// The content of a download, once it is there.
+    pub(crate) async fn downloaded(&self, name: &str) -> Result<String> {
+        eventually(name, async || {
+            let content = std::fs::read_to_string(self.profile.path().join(name))?;
+            ensure!(!content.is_empty());
+            Ok(content)
+        })
+        .await
     }
 
     /// Fails on any error or warning, a breach of the content policy included.

@@ -127,6 +127,17 @@ async fn scenario_6_every_page_renders_and_suspend_and_resume_work() -> Result<(
     browser.click("//button[contains(@class, 'chip')][starts-with(., 'Failed')]").await?;
     browser.expect(&format!("[{HERE}, {ROWS}]"), json!(["/resources?status=Failed", 3])).await?;
 
+    // No artifact can be fetched from loopback, so the page is given one.
+    browser.open("/resource/GitRepository/flux-system/flux-system").await?;
+    let stand_in = "window.fetch = ((real) => async (url, options) =>
+        url.includes('/artifact/') ? new Response('tarball') : real(url, options))(fetch)";
+    browser.evaluate(stand_in).await?;
+    browser.click(&button("Download")).await?;
+    assert_eq!(
+        browser.downloaded("GitRepository-flux-system-flux-system.tar.gz").await?,
+        "tarball"
+    );
+
     let background = "getComputedStyle(document.body).backgroundColor";
     for colour in ["rgb(245, 246, 248)", "rgb(13, 16, 22)"] {
         browser.click("//button[contains(@class, 'theme')]").await?;
@@ -183,6 +194,35 @@ async fn markup_in_a_name_message_or_annotation_shows_as_text() -> Result<()> {
             .await?;
     }
     browser.assert_clean_console().await
+}
+
+#[tokio::test]
+#[ignore = "needs chromedriver"]
+async fn the_yaml_on_a_page_reads_back_as_the_object() -> Result<()> {
+    let plane = plane().await?;
+    let ns = &plane.namespace("yaml").await?;
+    let words = [
+        "", "a", "no", "null", "~", "1.0", "0x1f", "5m", "1h30m", "a: b", "a #b", "- a", "a:",
+        "./a", ".5", "*a", "é", " a",
+    ];
+    let mut texts = words.map(String::from).to_vec();
+    for end in ["\n", "\n\n", "\nb", "\n b\n", "\n\nb\n", "\r\n", " ", "\n ", "\t"] {
+        texts.extend(words.map(|word| format!("{word}{end}")));
+    }
+    let keys: serde_json::Map<_, _> = texts.iter().map(|it| (it.clone(), json!(it))).collect();
+    let values = json!({"texts": texts, "keys": keys, "nests": [[], {}, [[1, true], {"a": [{"b": "c\nd", "e": 1.5}]}]]});
+    let release =
+        put(&plane, &format!("HelmRelease/{ns}/app"), json!({"spec": {"values": values}})).await?;
+    let server = Launch::new(ns)?.start(&plane).await?;
+    let browser = Browser::start(&server.url).await?;
+
+    browser.open(&format!("/resource/HelmRelease/{ns}/app?tab=yaml")).await?;
+    browser.shows(&["nests:"]).await?;
+
+    let shown = browser.evaluate("document.querySelector('.yaml').textContent + '\\n'").await?;
+    let read: serde_json::Value = serde_saphyr::from_str(shown.as_str().unwrap_or_default())?;
+    assert_eq!(read["spec"], release["spec"]);
+    Ok(())
 }
 
 #[tokio::test]
