@@ -5,7 +5,6 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 
 use crate::gen_crds;
 use crate::workspace::{self, cargo, find_program};
@@ -62,20 +61,13 @@ fn clippy(root: &Path) -> Result<Outcome> {
         let all = ["clippy", "--workspace", "--all-targets", "--locked"];
         passes(cargo().current_dir(root).args(all).args(features).args(["--", "-D", "warnings"]))
     };
-    let outcome = with(&[])?;
-    if has_features(root)? { with(&["--all-features"]) } else { Ok(outcome) }
-}
-
-fn has_features(root: &Path) -> Result<bool> {
-    let args = ["metadata", "--no-deps", "--format-version=1"];
-    let metadata = workspace::output(cargo().current_dir(root).args(args))?;
-    let metadata: Value = serde_json::from_str(&metadata).context("cannot read cargo metadata")?;
-    let packages = metadata["packages"].as_array().context("cargo metadata lists no packages")?;
-    Ok(packages.iter().filter_map(|package| package["features"].as_object()).any(|f| !f.is_empty()))
+    with(&[])?;
+    with(&[&workspace::ordinary_features(root)?])
 }
 
 fn rustdoc(root: &Path) -> Result<Outcome> {
-    let args = ["doc", "--workspace", "--no-deps", "--all-features", "--locked", "--keep-going"];
+    let features = workspace::ordinary_features(root)?;
+    let args = ["doc", "--workspace", "--no-deps", &features, "--locked", "--keep-going"];
     passes(cargo().current_dir(root).args(args).env("RUSTDOCFLAGS", "-D warnings"))
 }
 

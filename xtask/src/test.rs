@@ -10,8 +10,17 @@ use anyhow::{Context, Result, ensure};
 use crate::workspace;
 
 /// What the tests marked `#[ignore = "needs ..."]` run. We cannot install these.
-const PROGRAMS: [&str; 8] =
-    ["chromedriver", "docker-registry", "git", "gitea", "helm", "node", "npm", "patroni"];
+const PROGRAMS: [&str; 9] = [
+    "chromedriver",
+    "docker-registry",
+    "git",
+    "gitea",
+    "helm",
+    "kustomize",
+    "node",
+    "npm",
+    "patroni",
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,7 +33,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let started = Instant::now();
+    let (started, root) = (Instant::now(), workspace::root()?);
     let missing: Vec<&str> =
         PROGRAMS.into_iter().filter(|name| workspace::find_program(name).is_none()).collect();
     let mut cargo_args = args.cargo_args.clone();
@@ -35,8 +44,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         cargo_args.push("--include-ignored".into());
     }
     let mut cargo = workspace::cargo()
-        .current_dir(workspace::root()?)
-        .args(["test", "--workspace", "--all-features", "--locked", "--no-fail-fast"])
+        .current_dir(&root)
+        .args(["test", "--workspace", "--locked", "--no-fail-fast"])
+        .arg(workspace::ordinary_features(&root)?)
         .args(cargo_args)
         .stdout(Stdio::piped())
         .spawn()

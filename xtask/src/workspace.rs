@@ -77,3 +77,19 @@ pub(crate) fn build(root: &Path, args: &[&str]) -> Result<PathBuf> {
     let program = messages.lines().rev().find_map(executable);
     program.with_context(|| format!("cargo build {} made no binary", args.join(" ")))
 }
+
+/// `--features=` with every feature but `fips`, which would swap the cryptography under all
+/// other tests. `.ci/run` checks that one by itself.
+pub(crate) fn ordinary_features(root: &Path) -> Result<String> {
+    let args = ["metadata", "--no-deps", "--format-version=1"];
+    let metadata = output(cargo().current_dir(root).args(args))?;
+    let metadata: serde_json::Value =
+        serde_json::from_str(&metadata).context("cannot read cargo metadata")?;
+    let mut features = Vec::new();
+    for package in metadata["packages"].as_array().context("cargo metadata lists no packages")? {
+        let name = package["name"].as_str().unwrap_or_default();
+        let own = package["features"].as_object().into_iter().flat_map(|own| own.keys());
+        features.extend(own.filter(|it| *it != "fips").map(|feature| format!("{name}/{feature}")));
+    }
+    Ok(format!("--features={}", features.join(",")))
+}

@@ -1,5 +1,6 @@
 //! `cargo xtask demo`: a real manager at work on real API servers, step by step.
 
+pub(crate) mod flux;
 mod mcs;
 pub(crate) mod postgreslet;
 mod user_cluster;
@@ -34,11 +35,15 @@ enum Manager {
     /// Furnishes a tenant cluster, gives a Machine an address and installs a chart
     #[value(name = "user-cluster-manager")]
     UserCluster,
+    /// Installs Flux, stamps out tenants from a ResourceSet and prunes one
+    #[value(name = "flux-manager")]
+    Flux,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     match args.manager {
         Manager::Mcs => play::<mcs::Fleet>(args.keep),
+        Manager::Flux => play::<flux::Tenants>(args.keep),
         Manager::Postgreslet => play::<postgreslet::Orders>(args.keep),
         Manager::UserCluster => play::<user_cluster::Platform>(args.keep),
     }

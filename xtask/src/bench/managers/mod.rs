@@ -1,5 +1,6 @@
 //! `cargo xtask bench <binary>`: one manager at two sizes, under the RBAC that it ships with.
 
+mod flux;
 mod postgreslet;
 mod user_cluster;
 
@@ -31,10 +32,14 @@ pub(super) enum Manager {
     /// 500 and 5,000 Nodes and Machines
     #[value(name = "user-cluster-manager")]
     UserCluster,
+    /// 100 and 1,000 ResourceSets of 10 objects
+    #[value(name = "flux-manager")]
+    Flux,
 }
 
 pub(super) fn run(manager: Manager, args: &Args) -> Result<()> {
     match manager {
+        Manager::Flux => compare::<flux::Sets>(args),
         Manager::Postgreslet => compare::<postgreslet::Databases>(args),
         Manager::UserCluster => compare::<user_cluster::Workers>(args),
     }
