@@ -5,6 +5,7 @@ mod client;
 mod credentials;
 mod edits;
 mod events;
+mod impersonation;
 mod own_writes;
 mod pool;
 mod reads;

@@ -91,3 +91,31 @@ async fn a_rerun_reaches_every_object() -> Result<()> {
     journal.reaches("b", 2).await?;
     running.stop().await
 }
+
+#[tokio::test]
+async fn only_a_trigger_of_its_own_key_ends_a_runs_wait() -> Result<()> {
+    let (world, journal) = (World::new().await?, Journal::default());
+    let maps = Controller::<ConfigMap>::new(&world.cluster().await?)
+        .workers(2)
+        .with_state(journal.clone())
+        .run(async |_, cx: Context<Journal>| {
+            cx.state().note(format!("{} waits", cx.key().name()));
+            tokio::select! {
+                () = cx.retriggered() => cx.state().note(format!("{} yields", cx.key().name())),
+                () = cx.stopping() => {}
+            }
+            Ok(Action::await_change())
+        });
+    let running = Running::start(Manager::new("test").add(maps))?;
+    for name in ["a", "b"] {
+        world.put(name, "1").await?;
+        journal.sees(&format!("{name} waits")).await?;
+    }
+
+    world.put("b", "2").await?;
+    journal.reaches("b waits", 2).await?;
+
+    tokio::time::sleep(A_WHILE).await;
+    assert_eq!(journal.entries(), ["a waits", "b waits", "b yields", "b waits"]);
+    running.stop().await
+}

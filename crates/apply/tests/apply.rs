@@ -1,0 +1,137 @@
+//! The crate by itself, on a real API server. flux-manager's scenarios cover more of it.
+#![cfg(test)]
+
+use std::time::Duration;
+
+use anyhow::Result;
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    core::v1::{ConfigMap, Service},
+};
+use kube_manager_apply::{Applier, Inventory, Manifest};
+use kube_manager_cluster::ClusterConfig;
+use kube_manager_testkit::{ControlPlane, Identity, Objects};
+
+struct Set {
+    plane: ControlPlane,
+    namespace: String,
+    user: Identity,
+    applier: Applier,
+    inventory: Inventory,
+}
+
+impl Set {
+    /// As a user with no verbs but the four that the crate's docs name.
+    async fn new(configure: fn(Applier) -> Applier) -> Result<Self> {
+        let plane = ControlPlane::shared().await?;
+        let namespace = plane.namespace("set").await?;
+        let user =
+            plane.user("applier").allow("*", &["*"], &["get", "create", "patch", "delete"]).await?;
+        let cluster = ClusterConfig::from(user.config()).connect().await?;
+        let applier = configure(Applier::new(&cluster, [("example.com/set", &namespace)]));
+        Ok(Self { plane, namespace, user, applier, inventory: Inventory::default() })
+    }
+
+    /// Gives the changes or the error as text, with `$NS` for the namespace both ways.
+    async fn sync(&mut self, documents: &[&str]) -> String {
+        let parse =
+            |text: &&str| serde_saphyr::from_str(&text.replace("$NS", &self.namespace)).unwrap();
+        let manifests = documents.iter().map(|text| Manifest::new(parse(text)).unwrap()).collect();
+        let told = match self.applier.sync(manifests, &mut self.inventory).await {
+            Ok(changes) => changes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "),
+            Err(error) => error.to_string(),
+        };
+        told.replace(&self.namespace, "$NS")
+    }
+
+    fn key(&self, name: &str) -> String {
+        format!("{}/{name}", self.namespace)
+    }
+}
+
+const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS}}";
+
+#[tokio::test]
+async fn a_set_is_created_left_alone_repaired_and_pruned_in_reverse() -> Result<()> {
+    let mut set = Set::new(|applier| applier).await?;
+    let class =
+        "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 1}";
+    let second = MAP.replace("}}", "}, data: {ignored: x}}");
+    let wanted = [MAP, class, &second];
+    assert_eq!(set.sync(&wanted).await, "PriorityClass/$NS created, ConfigMap/$NS/a created");
+
+    let audit = set.plane.audit();
+    assert_eq!(set.sync(&wanted).await, "");
+    set.applier.wait(&set.inventory, Duration::ZERO).await?;
+    audit.assert_no_writes(&set.user).await?;
+
+    set.plane
+        .patch::<ConfigMap>(&set.key("a"), serde_json::json!({"metadata": {"labels": null}}))
+        .await?;
+    assert_eq!(set.sync(&wanted).await, "ConfigMap/$NS/a configured");
+    assert_eq!(set.sync(&[]).await, "ConfigMap/$NS/a deleted, PriorityClass/$NS deleted");
+    assert!(set.inventory.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn unknown_fields_fail_unless_dropped_and_always_in_a_role() -> Result<()> {
+    let deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a, namespace: $NS}, x: 1, y.z: 2, spec: {
+        selector: {matchLabels: {a: b}},
+        template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i, ports: [{containerPort: 1, p: 3}], q: 4}]}}}}";
+    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a, namespace: $NS},
+        rules: [{apiGroups: [''], resources: [secrets], verbs: [get], resourceName: one}]}";
+    let told = Set::new(|applier| applier).await?.sync(&[deployment]).await;
+    assert!(told.contains("field not declared"), "{told}");
+
+    let mut set = Set::new(Applier::drop_unknown_fields).await?;
+    assert_eq!(set.sync(&[deployment]).await, "Deployment/$NS/a created");
+    assert_eq!(set.sync(&[deployment]).await, "");
+    assert!(set.sync(&[role]).await.contains("resourceName"));
+    assert!(
+        set.plane.read::<Deployment>(&set.key("a")).await?.is_object(),
+        "pruned after a failure"
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn force_replaces_for_each_way_of_saying_immutable() -> Result<()> {
+    let mut set = Set::new(|applier| applier.force(|_| true)).await?;
+    let crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: locks.$NS.io}, spec: {
+        group: $NS.io, scope: Namespaced, names: {kind: Lock, plural: locks},
+        versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {
+            code: {type: integer, maximum: 8, x-kubernetes-validations: [{rule: self == oldSelf, message: hands off}]}}}}}]}}";
+    let head = |kind: &str| {
+        format!(
+            "{{apiVersion: {}, metadata: {{name: a, namespace: $NS}}",
+            kind.replace(' ', ", kind: ")
+        )
+    };
+    let pods = "selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i}]}}";
+    let objects = [
+        format!("{}, immutable: true, data: {{a: 'N'}}}}", head("v1 ConfigMap")),
+        format!(
+            "{}, spec: {{type: NodePort, clusterIP: 10.96.0.20N, ports: [{{port: 1, nodePort: 30001}}]}}}}",
+            head("v1 Service")
+        ),
+        format!("{}, spec: {{serviceName: sN, {pods}}}}}", head("apps/v1 StatefulSet")),
+        format!("{}, code: N}}", head("$NS.io/v1 Lock")),
+    ];
+    let mut sync = async |n: &str| {
+        let numbered = objects
+            .clone()
+            .map(|it| it.replace("'N'", &format!("'{n}'")).replace("0N", &format!("0{n}")));
+        let numbered = numbered
+            .map(|it| it.replace("sN", &format!("s{n}")).replace(": N}", &format!(": {n}}}")));
+        set.sync(&[crd, &numbered[0], &numbered[1], &numbered[2], &numbered[3]]).await
+    };
+    sync("1").await;
+    let all = "ConfigMap/$NS/a created, Service/$NS/a created, StatefulSet/$NS/a created, Lock/$NS/a created";
+    assert_eq!(sync("2").await, all);
+
+    let told = sync("9").await;
+    assert!(told.contains("less than or equal to 8"), "{told}");
+    assert_eq!(set.plane.read::<Service>(&set.key("a")).await?["spec"]["clusterIP"], "10.96.0.202");
+    Ok(())
+}
