@@ -2,6 +2,7 @@
 
 mod bench;
 mod demo;
+mod flux_distribution;
 mod gen_crds;
 mod lint;
 mod soak;
@@ -21,6 +22,8 @@ enum Command {
     Bench(bench::Args),
     /// Start real API servers and show a manager at work
     Demo(demo::Args),
+    /// Lay out flux-manager's storage path from the Flux project's releases
+    FluxDistribution(flux_distribution::Args),
     /// Write the CRDs under deploy/ from the Rust types
     GenCrds(gen_crds::Args),
     /// Run rustfmt, clippy, rustdoc, the CRD check, cargo-deny and Go's linters
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Bench(args) => bench::run(&args),
         Command::Demo(args) => demo::run(&args),
+        Command::FluxDistribution(args) => flux_distribution::run(&args),
         Command::GenCrds(args) => gen_crds::run(&args),
         Command::Lint => lint::run(),
         Command::Soak(args) => soak::run(&args),

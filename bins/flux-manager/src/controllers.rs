@@ -1,8 +1,12 @@
 //! The leader's work.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use kube_manager::{Cluster, Manager, Metrics};
-use kube_manager_flux_controllers::resource_set;
+use kube_manager_flux_controllers::{
+    artifact,
+    entitlement::{self, Vendor},
+    instance, resource_set,
+};
 use kube_manager_flux_lifecycle::{Events, Lifecycle};
 use kube_manager_flux_providers as providers;
 use kube_manager_flux_report as report;
@@ -20,9 +24,37 @@ pub(crate) fn mount(
         .workers(settings.concurrent)
         .backoff(settings.min_retry_delay.get(), settings.max_retry_delay.get())
         .jitter_percentage(settings.interval_jitter_percentage);
+    let manager = instance::add(manager, &lifecycle, instance(settings));
+    let manager = artifact::add(manager, &lifecycle, artifact(settings));
+    let manager = entitlement::add(manager, &lifecycle, entitlement(settings)?);
     let manager = resource_set::add(manager, &lifecycle, resource_sets(settings));
     let manager = providers::add(manager, &lifecycle, metrics, providers(settings));
     Ok(report::add(manager, &lifecycle, metrics, report(settings)))
+}
+
+fn instance(settings: &Settings) -> instance::Options {
+    let mut options = instance::Options::default();
+    options.namespace = settings.runtime_namespace.clone();
+    options.storage_path = settings.storage_path.clone();
+    options.preflight = settings.kubernetes_service_host.is_some();
+    options.override_managers = settings.override_manager.clone();
+    options
+}
+
+fn artifact(settings: &Settings) -> artifact::Options {
+    let mut options = artifact::Options::default();
+    options.namespace = settings.runtime_namespace.clone();
+    options
+}
+
+fn entitlement(settings: &Settings) -> Result<entitlement::Options> {
+    let mut options = entitlement::Options::default();
+    options.namespace = settings.runtime_namespace.clone();
+    if let Some(name) = &settings.marketplace {
+        options.vendor = Vendor::marketplace(name, settings.marketplace_key.as_deref())
+            .context("MARKETPLACE_TYPE and MARKETPLACE_PUBLIC_KEY_FILE")?;
+    }
+    Ok(options)
 }
 
 fn resource_sets(settings: &Settings) -> resource_set::Options {

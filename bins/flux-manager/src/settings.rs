@@ -112,6 +112,15 @@ pub(crate) struct Settings {
     /// With any value, events are forwarded only to that address
     #[arg(env = "NOTIFICATIONS_DISABLED")]
     pub(crate) notifications_disabled: Option<String>,
+    /// The marketplace that issues the entitlement: aws
+    #[arg(env = "MARKETPLACE_TYPE")]
+    pub(crate) marketplace: Option<String>,
+    /// A PEM file with the key that verifies that marketplace's tokens
+    #[arg(env = "MARKETPLACE_PUBLIC_KEY_FILE")]
+    pub(crate) marketplace_key: Option<PathBuf>,
+    /// Set in every Pod; with any value, --storage-path must have a VERSION of 2.2.0 or later
+    #[arg(env = "KUBERNETES_SERVICE_HOST")]
+    pub(crate) kubernetes_service_host: Option<String>,
     /// The address that the web interface binds; else all
     #[arg(env = "WEB_SERVER_BIND_HOST")]
     pub(crate) web_server_bind_host: Option<IpAddr>,

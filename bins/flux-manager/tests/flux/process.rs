@@ -36,6 +36,9 @@ fn s01_every_flag_is_accepted_and_a_bad_setting_is_named() -> Result<()> {
             ("--watch-configs-label-selector=a=b=c", "watch-configs-label-selector"),
             ("--kubeconfig=x", "kubeconfig"),
             ("REPORTING_INTERVAL=soon", "REPORTING_INTERVAL"),
+            ("MARKETPLACE_TYPE=bazaar", "is no marketplace"),
+            ("MARKETPLACE_TYPE=aws", "MARKETPLACE_PUBLIC_KEY_FILE"),
+            ("MARKETPLACE_TYPE=AWS MARKETPLACE_PUBLIC_KEY_FILE=/nonexistent", "MARKETPLACE_TYPE"),
             ("WEB_SERVER_PORT=70000", "WEB_SERVER_PORT"),
             ("NOTIFICATION_CONTROLLER_ADDRESS=nowhere", "NOTIFICATION_CONTROLLER_ADDRESS"),
         ] {

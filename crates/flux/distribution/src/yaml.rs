@@ -24,6 +24,7 @@ pub(crate) fn documents(text: &str, dialect: Dialect) -> Result<Vec<Value>> {
         budget: serde_saphyr::budget! {
             max_nodes: 40_000,
             max_depth: MAX_DEPTH,
+            enforce_alias_anchor_ratio: false,
             max_total_scalar_bytes: 2 << 20,
             max_recorded_anchor_events: 40_000,
             max_recorded_anchor_bytes: 2 << 20,

@@ -11,6 +11,7 @@ use serde_json::json;
 use super::crds::{self, Crd};
 
 const PATIENCE: Duration = Duration::from_secs(300);
+const ATTEMPTS: u64 = 3;
 const GROUPS: [&str; 6] = [
     "kustomize.toolkit.fluxcd.io",
     "helm.toolkit.fluxcd.io",
@@ -21,11 +22,14 @@ const GROUPS: [&str; 6] = [
 ];
 
 /// The controllers go before their objects, or they would delete users' workloads with them.
-/// A failure is only logged.
+/// A failure is only logged, but while a controller may be running nothing else is touched.
 pub(super) async fn run(cluster: &Cluster, applier: &Applier, inventory: Inventory) {
     let controllers = inventory.filtered(|id| id.kind() == "Deployment");
     let client = cluster.client();
-    logged(remove(applier, controllers, "Deployment").await);
+    if let Err(error) = remove(applier, controllers, "Deployment").await {
+        tracing::error!("the rest of Flux is left in place, since its controllers are: {error:#}");
+        return;
+    }
     for name in logged(crds::names(&client, "").await) {
         if name.split_once('.').is_some_and(|(_, group)| GROUPS.contains(&group)) {
             logged(clear_finalizers(&client, &name).await.map_err(|error| error.context(name)));
@@ -36,7 +40,15 @@ pub(super) async fn run(cluster: &Cluster, applier: &Applier, inventory: Invento
 
 /// Prunes the objects, and waits for those of one kind, unless they were spared.
 async fn remove(applier: &Applier, objects: Inventory, awaited: &str) -> Result<()> {
-    let changes = applier.prune(&mut objects.clone()).await?;
+    let mut attempt = 1;
+    // Each attempt covers all, since one that fails does not tell what it has deleted.
+    let changes = loop {
+        match applier.prune(&mut objects.clone()).await {
+            Err(_) if attempt < ATTEMPTS => tokio::time::sleep(Duration::from_secs(attempt)).await,
+            outcome => break outcome?,
+        }
+        attempt += 1;
+    };
     let deleted =
         objects.filtered(|id| id.kind() == awaited && changes.iter().any(|it| it.id() == id));
     Ok(applier.wait_gone(&deleted, PATIENCE).await?)

@@ -77,6 +77,8 @@ fn list(plan: &Plan<'_>, registry: &str) -> Result<Vec<Listed>> {
     for document in yaml::documents(text, Dialect::Yaml12).context(path.clone())? {
         images.extend(List::deserialize(document).context(path.clone())?.images);
     }
+    // To go on would unpin every image.
+    ensure!(!images.is_empty(), "{path} lists no images");
     Ok(images)
 }
 

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::*;
 
+/// `KUSTOMIZE_CASES` asks for another number.
 const CASES: u64 = 250;
 
 #[test]
