@@ -1,7 +1,7 @@
 //! Govmomi mode's VSphereMachines. The VSphereVM is paused, and the tests play its controller.
 
 use anyhow::Result;
-use kube_manager_testkit::{Objects, free_port};
+use kube_manager_testkit::Objects;
 use kube_manager_vsphere_api::{
     capi::{Cluster, Machine},
     govmomi::{
@@ -11,7 +11,10 @@ use kube_manager_vsphere_api::{
 };
 use serde_json::{Value, json};
 
-use crate::world::{Mode, World, scenario};
+use crate::{
+    clusters::nowhere,
+    world::{Mode, World, scenario},
+};
 
 const UUID: &str = "42000000-0000-0000-0000-00000000abcd";
 
@@ -27,10 +30,6 @@ async fn add_cluster(world: &World, is_ready: bool) -> Result<()> {
         )
         .await?;
     world.set_status::<Cluster>(&world.key("c"), json!({"infrastructureReady": is_ready})).await
-}
-
-fn nowhere() -> Result<String> {
-    Ok(format!("127.0.0.1:{}", free_port()?))
 }
 
 fn spec() -> Value {

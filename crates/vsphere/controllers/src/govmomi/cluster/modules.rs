@@ -1,0 +1,153 @@
+//! One cluster module for the control plane, and one for each MachineDeployment.
+
+use anyhow::{Context, Result, bail, ensure};
+use kube::{ResourceExt, core::Expression};
+use kube_manager::{Cluster, Key};
+use kube_manager_vsphere_api::{
+    capi::{KubeadmControlPlane, MachineDeployment},
+    conditions::Severity::Warning,
+    govmomi::{ClusterModule, VSphereCluster, VSphereMachineTemplate},
+    keys,
+};
+use kube_manager_vsphere_vcenter::{Kind, Session};
+
+use crate::{capi, govmomi::credentials::is_stop};
+
+pub(super) const AVAILABLE: &str = "ClusterModulesAvailable";
+
+/// Machines that are to be kept apart.
+pub(super) struct Target {
+    control_plane: bool,
+    name: String,
+    /// `None` if their template is of another provider.
+    template: Option<Key>,
+}
+
+impl Target {
+    fn has(&self, module: &ClusterModule) -> bool {
+        (self.control_plane, &self.name) == (module.control_plane, &module.target_object_name)
+    }
+}
+
+enum Made {
+    Module(String),
+    /// The target's VMs are not in this vCenter.
+    Nothing,
+    /// Its pool is a standalone host's, which can have no module.
+    Impossible,
+}
+
+pub(super) async fn targets(home: &Cluster, cluster: &VSphereCluster) -> Result<Vec<Target>> {
+    let name = cluster.labels().get(keys::CLUSTER_NAME);
+    let name = name.with_context(|| format!("the label {} is missing", keys::CLUSTER_NAME))?;
+    let ours = || Expression::Equal(keys::CLUSTER_NAME.into(), name.clone());
+    let home = home.in_namespace(&cluster.namespace().unwrap_or_default());
+    let mut planes = home.list_matching::<KubeadmControlPlane>(ours()).await?.all()?;
+    let mut pools = home.list_matching::<MachineDeployment>(ours()).await?.all()?;
+    planes.retain(|plane| plane.metadata.deletion_timestamp.is_none());
+    pools.retain(|pool| pool.metadata.deletion_timestamp.is_none());
+    ensure!(planes.len() < 2, "Cluster {name} has {} KubeadmControlPlanes", planes.len());
+
+    let planes =
+        planes.iter().map(|it| (true, it.name_any(), &it.spec.machine_template.infrastructure_ref));
+    let pools =
+        pools.iter().map(|it| (false, it.name_any(), &it.spec.template.spec.infrastructure_ref));
+    let targets = planes.chain(pools).map(|(control_plane, name, template)| {
+        let template = capi::referenced::<VSphereMachineTemplate>(cluster, template);
+        Target { control_plane, name, template }
+    });
+    Ok(targets.collect())
+}
+
+/// Brings `spec.clusterModules` and vCenter in line with the targets, and reports on that.
+/// One target's trouble holds up no other.
+pub(super) async fn keep(
+    home: &Cluster,
+    session: &Session,
+    cluster: &mut VSphereCluster,
+    targets: Result<Vec<Target>>,
+) -> Result<()> {
+    let (mut errors, mut impossible) = (Vec::new(), Vec::new());
+    match targets {
+        Err(error) => errors.push(error),
+        Ok(targets) => {
+            for module in std::mem::take(&mut cluster.spec.cluster_modules) {
+                let stays = stays(session, &module, targets.iter().any(|it| it.has(&module))).await;
+                if !matches!(stays, Ok(false)) {
+                    cluster.spec.cluster_modules.push(module.clone());
+                }
+                errors.extend(stays.context(module.target_object_name).err());
+            }
+            for target in targets {
+                if cluster.spec.cluster_modules.iter().any(|module| target.has(module)) {
+                    continue;
+                }
+                match make(home, session, cluster, &target).await {
+                    Ok(Made::Module(module_uuid)) => {
+                        cluster.spec.cluster_modules.push(ClusterModule {
+                            control_plane: target.control_plane,
+                            target_object_name: target.name,
+                            module_uuid,
+                        })
+                    }
+                    Ok(Made::Nothing) => {}
+                    Ok(Made::Impossible) => {
+                        impossible.push(format!(
+                            "{}: its resource pool is a standalone host's",
+                            target.name
+                        ));
+                    }
+                    Err(error) => errors.push(error.context(target.name)),
+                }
+            }
+        }
+    }
+
+    let problems: Vec<_> =
+        errors.iter().map(|error| format!("{error:#}")).chain(impossible).collect();
+    let (conditions, problems) = (&mut cluster.status.conditions, problems.join("; "));
+    if problems.is_empty() && cluster.spec.cluster_modules.is_empty() {
+        conditions.remove(AVAILABLE);
+    } else if problems.is_empty() {
+        conditions.pass(AVAILABLE);
+    } else if !errors.iter().any(is_stop) {
+        conditions.fail(AVAILABLE, "ClusterModuleSetupFailed", Warning, &problems);
+    }
+    ensure!(errors.is_empty(), "cannot keep the cluster modules: {problems}");
+    Ok(())
+}
+
+/// Whether a module's entry is still good. One that is not `wanted` is deleted.
+async fn stays(session: &Session, module: &ClusterModule, wanted: bool) -> Result<bool> {
+    if !wanted {
+        session.delete_module(&module.module_uuid).await?;
+        return Ok(false);
+    }
+    match session.module_members(&module.module_uuid).await {
+        Err(error) if error.is_not_found() => Ok(false),
+        members => Ok(members.map(|_| true)?),
+    }
+}
+
+async fn make(
+    home: &Cluster,
+    session: &Session,
+    cluster: &VSphereCluster,
+    target: &Target,
+) -> Result<Made> {
+    let Some(key) = &target.template else { return Ok(Made::Nothing) };
+    let Some(template) = home.get::<VSphereMachineTemplate>(key).await? else {
+        bail!("VSphereMachineTemplate {key} does not exist");
+    };
+    let spec = template.spec.template.spec.vm;
+    if spec.server != cluster.spec.server {
+        return Ok(Made::Nothing);
+    }
+    let datacenter = session.datacenter(&spec.datacenter).await?;
+    let pool = session.find(&datacenter, Kind::ResourcePool, &spec.resource_pool).await?;
+    let owner = session.owner_of(&pool).await?;
+    if !owner.is_cluster() {
+        return Ok(Made::Impossible);
+    }
+    Ok(Made::Module(session.create_module(&owner).await?))
+}

@@ -1,0 +1,70 @@
+//! Claiming and releasing a Secret with credentials.
+
+use anyhow::Result;
+use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::{ResourceExt, core::PartialObjectMeta};
+use kube_manager::{Cluster, Key};
+use kube_manager_vsphere_api::{
+    govmomi::{VSphereCluster, VSphereClusterIdentity},
+    keys::finalizer,
+};
+
+use crate::capi::{self, Typed};
+
+/// No Secret's content is cached, and none is needed to own one.
+pub(super) type SecretMeta = PartialObjectMeta<Secret>;
+
+pub(super) enum Claim {
+    Ours,
+    Missing,
+    /// By this cluster or identity.
+    Taken(String),
+}
+
+fn is<K: Typed>(reference: &OwnerReference, owner: &K) -> bool {
+    capi::is_a::<K>(reference) && reference.name == owner.name_any()
+}
+
+/// A cluster or identity other than `owner` that has claimed the Secret.
+fn rival<'a, K: Typed>(secret: &'a SecretMeta, owner: &K) -> Option<&'a OwnerReference> {
+    secret.owner_references().iter().find(|other| {
+        !is(other, owner)
+            && (capi::is_a::<VSphereCluster>(other) || capi::is_a::<VSphereClusterIdentity>(other))
+    })
+}
+
+pub(super) async fn claim<K: Typed>(home: &Cluster, key: &Key, owner: &K) -> Result<Claim> {
+    let Some(secret) = home.get::<SecretMeta>(key).await? else { return Ok(Claim::Missing) };
+    let mut claim = Claim::Ours;
+    let edited = home.edit(&secret, |secret| {
+        let is_ours = secret.owner_references().iter().any(|it| is(it, owner));
+        claim = match rival(secret, owner).filter(|_| !is_ours) {
+            Some(rival) => Claim::Taken(format!("{} {}", rival.kind, rival.name)),
+            None => Claim::Ours,
+        };
+        if matches!(claim, Claim::Ours) {
+            capi::add_owner(secret, owner)?;
+            if !secret.finalizers().iter().any(|it| it == finalizer::SECRET) {
+                secret.finalizers_mut().push(finalizer::SECRET.into());
+            }
+        }
+        anyhow::Ok(())
+    });
+    edited.await?;
+    Ok(claim)
+}
+
+/// Deletes the Secret, unless any other object owns it. Then only our claim goes.
+pub(super) async fn release<K: Typed>(home: &Cluster, key: &Key, owner: &K) -> Result<()> {
+    let Some(secret) = home.get::<SecretMeta>(key).await? else { return Ok(()) };
+    let is_ours_alone = |it: &SecretMeta| it.owner_references().iter().all(|it| is(it, owner));
+    home.delete_if(&secret, is_ours_alone).await?;
+    let Some(secret) = home.get::<SecretMeta>(key).await? else { return Ok(()) };
+    let edited = home.edit(&secret, |secret| {
+        if rival(secret, owner).is_none() {
+            secret.finalizers_mut().retain(|it| it != finalizer::SECRET);
+        }
+        secret.owner_references_mut().retain(|it| !is(it, owner));
+    });
+    Ok(edited.await.map(drop)?)
+}

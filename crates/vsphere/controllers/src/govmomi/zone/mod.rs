@@ -1,0 +1,133 @@
+//! Checks each VSphereDeploymentZone against vCenter, and tags its objects if it asks for that.
+
+mod checks;
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use kube::ResourceExt;
+use kube_manager::{Action, Cluster, Context, Key, Manager, Source, names::is_dns_subdomain};
+use kube_manager_vsphere_api::{
+    capi::Machine,
+    conditions::Severity,
+    govmomi::{VSphereCluster, VSphereDeploymentZone, VSphereFailureDomain},
+    keys::finalizer,
+};
+use kube_manager_vsphere_vcenter::Session;
+
+use self::checks::Failure;
+use super::credentials::{VCenters, is_stop};
+use crate::{Provider, capi, commit::conclude};
+
+struct State {
+    provider: Provider,
+    vcenters: VCenters,
+}
+
+/// Mounts the controller `vspheredeploymentzone`.
+pub fn add(manager: Manager, provider: &Provider, vcenters: &VCenters, workers: usize) -> Manager {
+    let (watched, zones) = (&provider.watched, provider.watched.watch::<VSphereDeploymentZone>());
+    let by_domain = zones.index(|zone| [zone.spec.failure_domain.clone()]);
+    let deleting =
+        zones.index(|zone| zone.metadata.deletion_timestamp.as_ref().map(|_| zone.name_any()));
+    // A zone borrows a cluster's credentials, so it may work once that cluster does.
+    let failing =
+        zones.index(|zone| (zone.status.ready == Some(false)).then(|| zone.spec.server.clone()));
+    let connections = Source::<VSphereCluster>::from(watched).filter(|change| {
+        change.differs(|it| (it.status.conditions.is_true(checks::VCENTER), it.spec.identity_ref))
+    });
+    let controller = provider
+        .controller::<VSphereDeploymentZone>(workers)
+        .with_state(State { provider: provider.clone(), vcenters: vcenters.clone() })
+        .watches::<VSphereFailureDomain>(watched, move |it| by_domain.known_keys(&it.name_any()))
+        .watches::<Machine>(watched, move |machine| {
+            deleting.known_keys(&machine.spec.failure_domain)
+        })
+        .watches(connections, move |cluster| failing.known_keys(&cluster.spec.server))
+        .triggered_by(vcenters.on_file_change(move || zones.known_keys()));
+    manager.add(controller.run(reconcile))
+}
+
+async fn reconcile(zone: VSphereDeploymentZone, cx: Context<State>) -> Result<Action> {
+    let (provider, home) = (&cx.state().provider, &cx.state().provider.home);
+    if provider.leaves_alone(&zone, None) {
+        return Ok(Action::await_change());
+    }
+    if zone.metadata.deletion_timestamp.is_some() {
+        return delete(home, &zone).await;
+    }
+    let before = home.add_finalizer(&zone, finalizer::ZONE).await?;
+    let domain = domain_of(home, &before).await?;
+    let domain = domain.with_context(|| {
+        format!("VSphereFailureDomain {:?} does not exist", zone.spec.failure_domain)
+    })?;
+
+    let mut after = before.clone();
+    let checked = async {
+        let session = connect(&before, &cx).await.map_err(Failure::unreachable)?;
+        checks::run(&session, &before.spec, &domain.spec, &mut after.status.conditions).await
+    };
+    let outcome = match checked.await {
+        Ok(()) => {
+            let owned = home.edit(&domain, |domain| capi::add_owner(domain, &before)).await;
+            owned.map(|_| after.status.ready = Some(true)).map_err(Into::into)
+        }
+        Err(Failure { error, .. }) if is_stop(&error) => return Err(error),
+        Err(Failure { condition, reason, error }) => {
+            after.status.conditions.fail(condition, reason, Severity::Error, format!("{error:#}"));
+            after.status.ready = Some(false);
+            Err(error)
+        }
+    };
+    conclude(home, (&before, &after), outcome.map(|()| Action::await_change())).await
+}
+
+async fn domain_of(
+    home: &Cluster,
+    zone: &VSphereDeploymentZone,
+) -> Result<Option<VSphereFailureDomain>> {
+    match is_dns_subdomain(&zone.spec.failure_domain) {
+        true => Ok(home.get(Key::named(&zone.spec.failure_domain)).await?),
+        false => Ok(None),
+    }
+}
+
+/// As the first cluster on the zone's server whose identity resolves, or else as the manager.
+async fn connect(zone: &VSphereDeploymentZone, cx: &Context<State>) -> Result<Session> {
+    let (State { provider, vcenters }, server) = (cx.state(), &zone.spec.server);
+    let mut clusters: Vec<_> =
+        provider.watched.list::<VSphereCluster>().await?.readable().collect();
+    clusters
+        .retain(|cluster| cluster.spec.server == *server && cluster.spec.identity_ref.is_some());
+    clusters.sort_by_key(|cluster| (cluster.namespace(), cluster.name_any()));
+    for cluster in clusters {
+        if let Ok(credentials) = vcenters.credentials(Some(&cluster)).await {
+            return vcenters
+                .session((server, &cluster.spec.thumbprint), &credentials, cx.leadership())
+                .await;
+        }
+    }
+    vcenters.session((server, ""), &vcenters.credentials(None).await?, cx.leadership()).await
+}
+
+async fn delete(home: &Cluster, zone: &VSphereDeploymentZone) -> Result<Action> {
+    if !zone.finalizers().iter().any(|it| it == finalizer::ZONE) {
+        return Ok(Action::await_change());
+    }
+    let (name, machines) = (zone.name_any(), home.list::<Machine>().await?.all()?);
+    let is_inside =
+        |it: &&Machine| it.spec.failure_domain == name && it.metadata.deletion_timestamp.is_none();
+    if let Some(machine) = machines.iter().find(is_inside) {
+        tracing::info!("the zone stays while Machine {} is in it", Key::of(machine));
+        return Ok(Action::requeue(Duration::from_secs(10)));
+    }
+    if let Some(domain) = domain_of(home, zone).await? {
+        let left = home.edit(&domain, |domain| {
+            let owners = domain.owner_references_mut();
+            owners.retain(|it| !(capi::is_a::<VSphereDeploymentZone>(it) && it.name == name));
+        });
+        home.delete_if(&*left.await?, |domain| domain.owner_references().is_empty()).await?;
+    }
+    home.remove_finalizer(zone, finalizer::ZONE).await?;
+    Ok(Action::await_change())
+}
