@@ -4,7 +4,7 @@ use anyhow::Result;
 use kube_manager::Manager;
 use kube_manager_vsphere_controllers::{Modes, Provider, govmomi};
 
-use crate::settings::Settings;
+use crate::settings::{NODE_ANTI_AFFINITY, Settings};
 
 pub(crate) async fn mount(
     mut manager: Manager,
@@ -24,6 +24,14 @@ async fn mount_govmomi(
     provider: &Provider,
 ) -> Result<Manager> {
     let workers = &settings.workers;
+    let (manager, vcenters) =
+        govmomi::credentials::add(manager, provider, &settings.credentials_file).await;
+    let mut clusters = govmomi::cluster::Options::default();
+    clusters.workers = workers.cluster;
+    clusters.node_anti_affinity = settings.feature_gates.enabled(NODE_ANTI_AFFINITY);
+    let manager = govmomi::identity::add(manager, provider, workers.identity);
+    let manager = govmomi::cluster::add(manager, provider, &vcenters, clusters);
+    let manager = govmomi::zone::add(manager, provider, &vcenters, workers.zone);
     let manager = govmomi::machine::add(manager, provider, workers.machine);
     Ok(manager)
 }

@@ -1,3 +1,8 @@
 //! The controllers of govmomi mode, which makes VMs by calling vCenter.
 
+pub mod cluster;
+pub mod credentials;
+pub mod identity;
 pub mod machine;
+mod secret;
+pub mod zone;

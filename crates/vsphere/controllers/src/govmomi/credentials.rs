@@ -1,0 +1,189 @@
+//! Who the provider is to vCenter, and its sessions there.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use futures::{Stream, StreamExt, stream};
+use k8s_openapi::api::core::v1::{Namespace, Secret};
+use kube::{
+    ResourceExt,
+    core::{Selector, SelectorExt},
+};
+use kube_manager::{
+    Key, Leadership, Manager, Task,
+    flags::{Reloading, WatchedFiles},
+};
+use kube_manager_vsphere_api::govmomi::{IdentityKind, VSphereCluster, VSphereClusterIdentity};
+use kube_manager_vsphere_vcenter::{Credentials, ErrorKind, Session, Sessions};
+use serde::Deserialize;
+use tokio::sync::watch;
+
+use crate::{Provider, capi};
+
+const POLL: Duration = Duration::from_secs(1);
+
+/// Gives controllers their sessions. Clones share them.
+#[derive(Clone)]
+pub struct VCenters {
+    provider: Provider,
+    sessions: Sessions,
+    /// The file's last good contents, or why it has had none.
+    file: watch::Receiver<Result<Arc<Credentials>, String>>,
+}
+
+/// Mounts the tasks that follow the credentials file, and that log out of vCenter at a stop.
+/// A missing or bad file is logged, and read once it is good.
+pub async fn add(manager: Manager, provider: &Provider, file: &Path) -> (Manager, VCenters) {
+    let files = WatchedFiles::new([file]).every(POLL);
+    let loaded = files.clone().load(parse).await;
+    let first = loaded.as_ref().map(Reloading::get).map_err(|error| format!("{error:#}"));
+    if let Err(error) = &first {
+        tracing::info!(error, "until there is a credentials file, clusters need an identityRef");
+    }
+    let (sender, file) = watch::channel(first);
+    let vcenters = VCenters { provider: provider.clone(), sessions: Sessions::default(), file };
+    let follow = Task::every_replica("credentials-file", async move |cx| {
+        tokio::select! {
+            () = cx.stopping() => {}
+            () = follow(files, loaded.ok(), sender) => {}
+        }
+        Ok(())
+    });
+    let sessions = vcenters.sessions.clone();
+    let log_out = Task::leader("vcenter-sessions", async move |cx| {
+        cx.stopping().await;
+        sessions.close().await;
+        Ok(())
+    });
+    (manager.add(follow).add(log_out), vcenters)
+}
+
+async fn follow(
+    files: WatchedFiles<1>,
+    mut loaded: Option<Reloading<Credentials>>,
+    sender: watch::Sender<Result<Arc<Credentials>, String>>,
+) {
+    loop {
+        let credentials = match &mut loaded {
+            Some(file) => file.changed().await,
+            None => {
+                tokio::time::sleep(POLL).await;
+                let Ok(file) = files.clone().load(parse).await else { continue };
+                loaded.insert(file).get()
+            }
+        };
+        tracing::info!("read the credentials file");
+        let _ = sender.send(Ok(credentials));
+    }
+}
+
+fn parse([bytes]: [&[u8]; 1]) -> Result<Credentials, &'static str> {
+    #[derive(Deserialize)]
+    struct File {
+        username: String,
+        password: String,
+    }
+    let file = serde_saphyr::from_slice::<File>(bytes).ok();
+    let file = file.filter(|file| !file.username.is_empty() && !file.password.is_empty());
+    let file = file.ok_or("it is not a YAML map with a username and a password")?;
+    Ok(pair(&file.username, &file.password))
+}
+
+/// Without the line ends that `echo` and block scalars add.
+fn pair(username: &str, password: &str) -> Credentials {
+    Credentials::new(username.trim(), password.trim_end_matches(['\r', '\n']))
+}
+
+impl VCenters {
+    /// The credentials of a cluster: those of its `identityRef` if it has one, else the file's.
+    pub(crate) async fn credentials(
+        &self,
+        cluster: Option<&VSphereCluster>,
+    ) -> Result<Credentials> {
+        let Some((cluster, identity)) =
+            cluster.and_then(|it| Some((it, it.spec.identity_ref.as_ref()?)))
+        else {
+            let file = self.file.borrow().clone().map_err(anyhow::Error::msg);
+            return Ok((*file.context("there is no identityRef and no credentials file")?).clone());
+        };
+        let key = match identity.kind {
+            IdentityKind::Secret => capi::beside(cluster, &identity.name),
+            _ => {
+                self.shared_secret(&identity.name, &cluster.namespace().unwrap_or_default()).await?
+            }
+        };
+        let secret = self.provider.home.get::<Secret>(key.clone()).await?;
+        let data = secret.with_context(|| format!("Secret {key} does not exist"))?.data;
+        let text = |name: &str| {
+            let text = data.as_ref().and_then(|data| str::from_utf8(&data.get(name)?.0).ok());
+            text.filter(|it| !it.is_empty()).with_context(|| format!("Secret {key} has no {name}"))
+        };
+        Ok(pair(text("username")?, text("password")?))
+    }
+
+    /// The Secret of an identity, if the namespace may use it.
+    async fn shared_secret(&self, name: &str, namespace: &str) -> Result<Key> {
+        let (home, it) = (&self.provider.home, format!("VSphereClusterIdentity {name}"));
+        let identity = home.get::<VSphereClusterIdentity>(Key::named(name)).await?;
+        let identity = identity.with_context(|| format!("{it} does not exist"))?;
+        ensure!(identity.status.ready, "{it} is not ready");
+        let allowed = identity.spec.allowed_namespaces;
+        let allowed = allowed.with_context(|| format!("{it} has no allowedNamespaces"))?;
+        let selector = Selector::try_from(allowed.selector)
+            .with_context(|| format!("{it} has a bad selector in allowedNamespaces"))?;
+        let allows = selector.selects_all()
+            || (home.get::<Namespace>(Key::named(namespace)).await?)
+                .is_some_and(|namespace| selector.matches(namespace.labels()));
+        ensure!(allows, "{it} does not allow the namespace {namespace}");
+        Ok(Key::new(&self.provider.namespace, &identity.spec.secret_name))
+    }
+
+    /// A live session, which changes nothing once the leadership is lost. Where it fails and
+    /// [`is_stop`] holds, report nothing.
+    pub(crate) async fn session(
+        &self,
+        (server, thumbprint): (&str, &str),
+        credentials: &Credentials,
+        leadership: &Leadership,
+    ) -> Result<Session> {
+        let leadership = leadership.clone();
+        let session = self.sessions.get(server, thumbprint, credentials).await?;
+        Ok(session.guarded(move || leadership.check().is_ok()))
+    }
+
+    /// The keys that `keys` gives, each time the file has new credentials. For `triggered_by`.
+    pub(crate) fn on_file_change<F>(&self, keys: F) -> impl Stream<Item = Key> + Send + use<F>
+    where
+        F: Fn() -> Vec<Key> + Send + 'static,
+    {
+        let changes = stream::unfold(self.file.clone(), |mut file| async move {
+            file.changed().await.ok().map(|()| ((), file))
+        });
+        changes.flat_map(move |()| stream::iter(keys()))
+    }
+}
+
+/// Whether a call was not made because this process is stopping, which says nothing of vCenter.
+pub(crate) fn is_stop(error: &anyhow::Error) -> bool {
+    let error = error.downcast_ref::<kube_manager_vsphere_vcenter::Error>();
+    error.is_some_and(|error| error.kind() == ErrorKind::Stopped)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_needs_both_keys_in_any_layout() {
+        for good in [
+            "username: a\npassword: 0123",
+            "---\r\nusername: 'a'  \r\npassword: true\r\nother: 1\r\n",
+            r#"{"username": "a", "password": "b"}"#,
+        ] {
+            assert!(parse([good.as_bytes()]).is_ok(), "{good}");
+        }
+        for bad in ["", "username: a", "username: a\npassword: ''", "- a", "username: [a"] {
+            assert!(parse([bad.as_bytes()]).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! What can go wrong.
+
+use std::fmt;
+
+/// The result of a call.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failed call. Its text names the call and the cause, and never a secret.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// Why a call failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// vCenter says that the object does not exist.
+    NotFound,
+    /// The name matches more than one object.
+    Ambiguous,
+    /// An address, a thumbprint or an id is not well formed.
+    Invalid,
+    /// The credentials or the session were not accepted.
+    NotAuthenticated,
+    /// vCenter answered that it did not do it.
+    Refused,
+    /// No usable answer came. The call may have had its effect.
+    Unreachable,
+    /// No answer came in time. The call may have had its effect.
+    TimedOut,
+    /// The call was not made, because the process is stopping or no longer leads.
+    Stopped,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        message.truncate(message.floor_char_boundary(2048));
+        Self { kind, message }
+    }
+
+    pub(crate) fn malformed(what: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unreachable, format!("the answer is not vCenter's: {what}"))
+    }
+
+    pub(crate) fn within(self, what: impl fmt::Display) -> Self {
+        Self::new(self.kind, format!("{what}: {}", self.message))
+    }
+
+    /// Why it failed.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Whether the kind is [`ErrorKind::NotFound`].
+    pub fn is_not_found(&self) -> bool {
+        self.kind == ErrorKind::NotFound
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Turns "not found" into `None`.
+pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_not_found() => Ok(None),
+        result => result.map(Some),
+    }
+}

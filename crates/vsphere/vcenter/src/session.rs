@@ -1,0 +1,185 @@
+//! One login to a vCenter.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Method;
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use tokio::time::timeout;
+use url::Url;
+
+use crate::inventory::Known;
+use crate::transport::{REST_SESSION, Transport};
+use crate::xml::Element;
+use crate::{Error, ErrorKind, MoRef, Result};
+
+const LOGIN_LIMIT: Duration = Duration::from_secs(15);
+const LOGOUT_LIMIT: Duration = Duration::from_secs(3);
+
+/// A SOAP login and a REST login. Clones share them.
+#[derive(Clone)]
+pub struct Session {
+    pub(crate) login: Arc<Login>,
+    guard: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+}
+
+pub(crate) struct Login {
+    pub(crate) transport: Transport,
+    pub(crate) root: MoRef,
+    pub(crate) collector: MoRef,
+    pub(crate) index: MoRef,
+    pub(crate) known: Known,
+    manager: MoRef,
+    about: About,
+}
+
+/// A user and a password.
+#[derive(Clone, Debug)]
+pub struct Credentials {
+    pub(crate) username: String,
+    pub(crate) password: SecretString,
+}
+
+/// What the server says of itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct About {
+    /// Such as `8.0.3`.
+    pub version: String,
+    /// False for an ESXi host.
+    pub is_vcenter: bool,
+}
+
+impl Credentials {
+    /// Takes both as they are.
+    pub fn new(username: &str, password: &str) -> Self {
+        Self { username: username.into(), password: password.into() }
+    }
+}
+
+impl Session {
+    /// What the server says of itself.
+    pub fn about(&self) -> &About {
+        &self.login.about
+    }
+
+    /// A handle that asks `allowed` before each call that changes something.
+    #[must_use]
+    pub fn guarded(self, allowed: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { guard: Some(Arc::new(allowed)), ..self }
+    }
+
+    /// Whether both handles are of one login.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.login, &other.login)
+    }
+
+    pub(crate) async fn open(sdk: Url, thumbprint: &str, user: &Credentials) -> Result<Self> {
+        let transport = Transport::new(sdk.clone(), thumbprint, user.clone())?;
+        let instance = MoRef::new("ServiceInstance", "ServiceInstance");
+        let answer =
+            limited(&sdk, transport.vim(Element::call("RetrieveServiceContent", &instance)));
+        let answer = answer.await?;
+        transport.speak(answer.text("returnval/about/apiVersion"));
+        let login = Login {
+            transport,
+            root: answer.required("returnval/rootFolder")?,
+            collector: answer.required("returnval/propertyCollector")?,
+            index: answer.required("returnval/searchIndex")?,
+            manager: answer.required("returnval/sessionManager")?,
+            known: Known::default(),
+            about: About {
+                version: answer.text("returnval/about/version").into(),
+                is_vcenter: answer.text("returnval/about/apiType") == "VirtualCenter",
+            },
+        };
+        let session = Self { login: Arc::new(login), guard: None };
+        let call = Element::call("Login", &session.login.manager)
+            .value("userName", &user.username)
+            .value("password", user.password.expose_secret());
+        let both = async {
+            session.read(call).await?;
+            session.login.transport.rest_login().await
+        };
+        if let Err(error) = limited(&sdk, both).await {
+            session.log_out().await;
+            return Err(error);
+        }
+        Ok(session)
+    }
+
+    /// Whether both logins still hold. An error leaves that open.
+    pub(crate) async fn is_alive(&self) -> Result<bool> {
+        let path = format!("{REST_SESSION}?~action=get");
+        let both = async {
+            let soap = self.properties(&self.login.manager, &["currentSession"]);
+            let (soap, _) = tokio::try_join!(soap, self.rest(Method::POST, &path, None))?;
+            Ok(!soap.text("currentSession/key").is_empty())
+        };
+        match limited(self.login.transport.sdk(), both).await {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotAuthenticated | ErrorKind::Refused) =>
+            {
+                Ok(false)
+            }
+            alive => alive,
+        }
+    }
+
+    /// Failures do not matter: vCenter ends idle sessions by itself.
+    pub(crate) async fn log_out(&self) {
+        let soap = self.read(Element::call("Logout", &self.login.manager));
+        let rest = self.rest(Method::DELETE, REST_SESSION, None);
+        let outcome = timeout(LOGOUT_LIMIT, async { tokio::join!(soap, rest) }).await;
+        let clean = matches!(outcome, Ok((Ok(_), Ok(_))));
+        tracing::debug!(server = %self.login.transport.sdk(), clean, "logged out of vCenter");
+    }
+
+    pub(crate) async fn read(&self, call: Element) -> Result<Element> {
+        self.login.transport.vim(call).await
+    }
+
+    pub(crate) async fn change(&self, call: Element) -> Result<Element> {
+        self.check()?;
+        self.read(call).await
+    }
+
+    pub(crate) async fn rest(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Value> {
+        self.login.transport.rest(method, path, body).await
+    }
+
+    pub(crate) async fn rest_change(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Value>,
+    ) -> Result<Value> {
+        self.check()?;
+        self.rest(method, path, body).await
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.guard.as_ref().is_none_or(|allowed| allowed()) {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Stopped, "this process may no longer change vCenter"))
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Session").field(&self.login.transport.sdk().as_str()).finish()
+    }
+}
+
+async fn limited<T>(sdk: &Url, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = |_| Error::new(ErrorKind::TimedOut, format!("{sdk} did not answer in time"));
+    timeout(LOGIN_LIMIT, work).await.map_err(late)?
+}

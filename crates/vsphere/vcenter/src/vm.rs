@@ -1,0 +1,293 @@
+//! Reading VMs, and acting on them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::xml::Element;
+use crate::{CloneSpec, Config, Datacenter, MoRef, Result, Session};
+
+const CARDS: [&str; 9] = [
+    "VirtualEthernetCard",
+    "VirtualE1000",
+    "VirtualE1000e",
+    "VirtualPCNet32",
+    "VirtualSriovEthernetCard",
+    "VirtualVmxnet",
+    "VirtualVmxnet2",
+    "VirtualVmxnet3",
+    "VirtualVmxnet3Vrdma",
+];
+
+/// A VM or template as it was read. It has no `Debug`, since it holds the guest's user data.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Vm {
+    /// The object.
+    pub id: MoRef,
+    /// The UUID that its guest sees. It is empty while the VM is being made, or inaccessible.
+    pub bios_uuid: String,
+    /// The UUID that vCenter knows it by.
+    pub instance_uuid: String,
+    /// Such as `vmx-17`.
+    pub hardware_version: String,
+    /// Whether it runs.
+    pub power: PowerState,
+    /// Its ESXi host.
+    pub host: Option<MoRef>,
+    /// Its extra configuration.
+    pub extra_config: BTreeMap<String, String>,
+    /// Its disks, in device order.
+    pub disks: Vec<Disk>,
+    /// Its network cards, in device order.
+    pub nics: Vec<Nic>,
+    /// Its vGPUs and dynamic passthrough devices.
+    pub pci_devices: Vec<PciDevice>,
+    /// The cards that its guest reports.
+    pub guest_nics: Vec<GuestNic>,
+    /// Whether VMware Tools run, and can shut the guest down.
+    pub can_shut_down: bool,
+    /// Its snapshots.
+    pub snapshots: Vec<Snapshot>,
+    /// The one that it runs from.
+    pub current_snapshot: Option<MoRef>,
+}
+
+/// Whether a VM runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PowerState {
+    /// It does not.
+    #[default]
+    Off,
+    /// It does.
+    On,
+    /// Its memory is on disk.
+    Suspended,
+}
+
+/// A virtual disk.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Disk {
+    /// Its device key.
+    pub key: i32,
+    /// Its size.
+    pub capacity_kib: i64,
+    pub(crate) device: Element,
+}
+
+/// A network card.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Nic {
+    /// Its address, or nothing yet.
+    pub mac: String,
+    pub(crate) device: Element,
+}
+
+/// A network card as the guest reports it.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct GuestNic {
+    /// Its address.
+    pub mac: String,
+    /// Whether it is connected.
+    pub connected: bool,
+    /// The name of its network.
+    pub network: String,
+    /// Its IP addresses.
+    pub addresses: Vec<String>,
+}
+
+/// A device that is passed through to a VM.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum PciDevice {
+    /// A share of a GPU, by its profile.
+    Vgpu(String),
+    /// Any free device of a model.
+    Dynamic {
+        /// Its vendor id.
+        vendor: i32,
+        /// Its device id.
+        device: i32,
+        /// The hardware label that it must have, if any.
+        label: String,
+    },
+}
+
+/// A snapshot.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The object.
+    pub id: MoRef,
+    /// Its name, which need not be unique.
+    pub name: String,
+    /// The names from the first snapshot down to it, joined by `/`.
+    pub path: String,
+}
+
+impl Session {
+    /// The VM with this BIOS UUID.
+    pub async fn vm_by_bios_uuid(&self, within: &Datacenter, uuid: &str) -> Result<Option<MoRef>> {
+        self.vm_by_uuid(within, uuid, false).await
+    }
+
+    /// The VM with this instance UUID.
+    pub async fn vm_by_instance_uuid(
+        &self,
+        within: &Datacenter,
+        uuid: &str,
+    ) -> Result<Option<MoRef>> {
+        self.vm_by_uuid(within, uuid, true).await
+    }
+
+    async fn vm_by_uuid(
+        &self,
+        within: &Datacenter,
+        uuid: &str,
+        instance: bool,
+    ) -> Result<Option<MoRef>> {
+        let call = Element::call("FindByUuid", &self.login.index)
+            .reference("datacenter", within.id())
+            .value("uuid", uuid)
+            .value("vmSearch", true)
+            .value("instanceUuid", instance);
+        Ok(self.read(call).await?.reference_at("returnval"))
+    }
+
+    /// Reads a VM, in one call.
+    pub async fn vm(&self, id: &MoRef) -> Result<Vm> {
+        let paths = [
+            "config.uuid",
+            "config.instanceUuid",
+            "config.version",
+            "config.extraConfig",
+            "config.hardware.device",
+            "runtime.powerState",
+            "runtime.host",
+            "guest.net",
+            "guest.toolsRunningStatus",
+            "guest.guestStateChangeSupported",
+            "snapshot",
+        ];
+        Ok(Vm::read(id.clone(), &self.properties(id, &paths).await?))
+    }
+
+    /// What the guests of those VMs that exist report, in one call.
+    pub async fn guest_nics(&self, vms: &[MoRef]) -> Result<HashMap<MoRef, Vec<GuestNic>>> {
+        let all = self.properties_of_all(vms, &["guest.net"]).await?;
+        Ok(all.into_iter().map(|vm| (vm.id, guest_nics(&vm.values))).collect())
+    }
+
+    /// Starts a clone, which is left off, and gives the id of the task.
+    pub async fn clone_vm(&self, template: &MoRef, spec: &CloneSpec) -> Result<String> {
+        self.start(spec.call(template)).await
+    }
+
+    /// Starts a change, and gives the id of the task.
+    pub async fn reconfigure(&self, vm: &MoRef, config: &Config) -> Result<String> {
+        self.start(Element::call("ReconfigVM_Task", vm).child(config.element("spec"))).await
+    }
+
+    /// Starts an upgrade to a hardware version, and gives the id of the task.
+    pub async fn upgrade(&self, vm: &MoRef, version: &str) -> Result<String> {
+        self.start(Element::call("UpgradeVM_Task", vm).value("version", version)).await
+    }
+
+    /// Gives the id of the task.
+    pub async fn power_on(&self, vm: &MoRef) -> Result<String> {
+        self.start(Element::call("PowerOnVM_Task", vm)).await
+    }
+
+    /// Gives the id of the task.
+    pub async fn power_off(&self, vm: &MoRef) -> Result<String> {
+        self.start(Element::call("PowerOffVM_Task", vm)).await
+    }
+
+    /// Asks the guest to shut down, which is no task.
+    pub async fn shut_down(&self, vm: &MoRef) -> Result<()> {
+        self.change(Element::call("ShutdownGuest", vm)).await.map(drop)
+    }
+
+    /// Starts to delete a VM and its disks, and gives the id of the task.
+    pub async fn destroy(&self, vm: &MoRef) -> Result<String> {
+        self.start(Element::call("Destroy_Task", vm)).await
+    }
+}
+
+impl Vm {
+    fn read(id: MoRef, values: &Element) -> Self {
+        let devices = values.items("config.hardware.device").iter();
+        let disks = devices.clone().filter(|it| it.class == "VirtualDisk").map(|it| Disk {
+            key: it.number("key"),
+            capacity_kib: it.number("capacityInKB"),
+            device: it.renamed("device"),
+        });
+        let nics = (devices.clone().filter(|it| CARDS.contains(&&*it.class)))
+            .map(|it| Nic { mac: it.text("macAddress").into(), device: it.renamed("device") });
+        let options = values.items("config.extraConfig").iter();
+        let mut snapshots = Vec::new();
+        for root in values.at("snapshot").into_iter().flat_map(|it| it.all("rootSnapshotList")) {
+            flatten(root, "", &mut snapshots);
+        }
+        Self {
+            id,
+            bios_uuid: values.text("config.uuid").into(),
+            instance_uuid: values.text("config.instanceUuid").into(),
+            hardware_version: values.text("config.version").into(),
+            power: match values.text("runtime.powerState") {
+                "poweredOn" => PowerState::On,
+                "suspended" => PowerState::Suspended,
+                _ => PowerState::Off,
+            },
+            host: values.reference_at("runtime.host"),
+            extra_config: options
+                .map(|it| (it.text("key").into(), it.text("value").into()))
+                .collect(),
+            disks: disks.collect(),
+            nics: nics.collect(),
+            pci_devices: devices.filter_map(|it| pci_device(it.at("backing")?)).collect(),
+            guest_nics: guest_nics(values),
+            can_shut_down: values.text("guest.toolsRunningStatus") == "guestToolsRunning"
+                && values.flag("guest.guestStateChangeSupported"),
+            snapshots,
+            current_snapshot: values.reference_at("snapshot/currentSnapshot"),
+        }
+    }
+}
+
+fn pci_device(backing: &Element) -> Option<PciDevice> {
+    match &*backing.class {
+        "VirtualPCIPassthroughVmiopBackingInfo" => {
+            Some(PciDevice::Vgpu(backing.text("vgpu").into()))
+        }
+        "VirtualPCIPassthroughDynamicBackingInfo" => Some(PciDevice::Dynamic {
+            vendor: backing.number("allowedDevice/vendorId"),
+            device: backing.number("allowedDevice/deviceId"),
+            label: backing.text("customLabel").into(),
+        }),
+        _ => None,
+    }
+}
+
+fn guest_nics(values: &Element) -> Vec<GuestNic> {
+    let nic = |nic: &Element| {
+        // `ipAddress` is deprecated, but all that older Tools report.
+        let configured = nic.at("ipConfig").into_iter().flat_map(|it| it.all("ipAddress"));
+        let mut addresses: Vec<_> = configured.map(|it| it.text("ipAddress").to_owned()).collect();
+        if addresses.is_empty() {
+            addresses.extend(nic.all("ipAddress").map(|it| it.text.clone()));
+        }
+        let (mac, network) = (nic.text("macAddress").into(), nic.text("network").into());
+        GuestNic { mac, connected: nic.flag("connected"), network, addresses }
+    };
+    values.items("guest.net").iter().map(nic).collect()
+}
+
+fn flatten(tree: &Element, above: &str, all: &mut Vec<Snapshot>) {
+    let name = tree.text("name").to_owned();
+    let path = format!("{above}{name}");
+    let below = format!("{path}/");
+    all.extend(tree.reference_at("snapshot").map(|id| Snapshot { id, name, path }));
+    tree.all("childSnapshotList").for_each(|child| flatten(child, &below, all));
+}

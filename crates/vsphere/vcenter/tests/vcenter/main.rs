@@ -1,0 +1,19 @@
+//! The client against the simulator, which refuses any request that departs from the schema.
+
+mod calls;
+mod sessions;
+
+use anyhow::Result;
+use kube_manager_vsphere_simulator::{PASSWORD, Simulator, USERNAME};
+use kube_manager_vsphere_vcenter::{Credentials, Datacenter, Session, Sessions};
+
+fn user() -> Credentials {
+    Credentials::new(USERNAME, PASSWORD)
+}
+
+async fn connect() -> Result<(Simulator, Session, Datacenter)> {
+    let simulator = Simulator::start().await?;
+    let session = Sessions::default().get(simulator.server(), "", &user()).await?;
+    let datacenter = session.datacenter("*").await?;
+    Ok((simulator, session, datacenter))
+}
