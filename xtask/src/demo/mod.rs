@@ -4,6 +4,7 @@ pub(crate) mod flux;
 mod mcs;
 pub(crate) mod postgreslet;
 mod user_cluster;
+pub(crate) mod vsphere;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -38,12 +39,16 @@ enum Manager {
     /// Installs Flux, stamps out tenants from a ResourceSet and prunes one
     #[value(name = "flux-manager")]
     Flux,
+    /// Takes a Cluster API Machine to a running VM in a simulated vCenter
+    #[value(name = "vsphere-manager")]
+    Vsphere,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     match args.manager {
         Manager::Mcs => play::<mcs::Fleet>(args.keep),
         Manager::Flux => play::<flux::Tenants>(args.keep),
+        Manager::Vsphere => play::<vsphere::Provider>(args.keep),
         Manager::Postgreslet => play::<postgreslet::Orders>(args.keep),
         Manager::UserCluster => play::<user_cluster::Platform>(args.keep),
     }

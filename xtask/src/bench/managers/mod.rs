@@ -3,6 +3,7 @@
 mod flux;
 mod postgreslet;
 mod user_cluster;
+mod vsphere;
 
 use std::fs;
 use std::path::Path;
@@ -35,11 +36,15 @@ pub(super) enum Manager {
     /// 100 and 1,000 ResourceSets of 10 objects
     #[value(name = "flux-manager")]
     Flux,
+    /// 30 and 300 machines
+    #[value(name = "vsphere-manager")]
+    Vsphere,
 }
 
 pub(super) fn run(manager: Manager, args: &Args) -> Result<()> {
     match manager {
         Manager::Flux => compare::<flux::Sets>(args),
+        Manager::Vsphere => compare::<vsphere::Machines>(args),
         Manager::Postgreslet => compare::<postgreslet::Databases>(args),
         Manager::UserCluster => compare::<user_cluster::Workers>(args),
     }
@@ -64,6 +69,11 @@ trait Workload: Sized {
 
     /// Plays the other actors, and ends once the servers show all the work done.
     async fn converge(&self) -> Result<()>;
+
+    /// Named counts of what the manager has asked of servers other than Kubernetes.
+    async fn outside(&self) -> Result<Vec<(&'static str, usize)>> {
+        Ok(Vec::new())
+    }
 
     /// Creates objects that the manager should not hold in memory, and says what they are.
     async fn add_bystanders(&self) -> Result<Option<&'static str>> {
@@ -128,6 +138,8 @@ async fn measure<W: Workload>(
     add("Writes among them", Unit::Count, count(&requests, AuditEntry::is_write));
     add("Peak memory", Unit::Bytes, usage::memory(first.pid, "VmHWM")?);
     first.stop().await?;
+    let outside = workload.outside().await?;
+    outside.iter().for_each(|(name, count)| add(name, Unit::Count, *count as f64));
 
     let second = Run::start(&workload, program)?;
     second.settle().await?;
@@ -135,6 +147,9 @@ async fn measure<W: Workload>(
     add("Restart: CPU", Unit::Seconds, cpu);
     add("Restart: writes", Unit::Count, count(&requests, AuditEntry::is_write));
     add("Restart: dry runs", Unit::Count, count(&requests, |request| request.dry_run));
+    for ((name, before), (_, now)) in outside.into_iter().zip(workload.outside().await?) {
+        add(&format!("Restart: {name}"), Unit::Count, (now - before) as f64);
+    }
     add("Restart: memory", Unit::Bytes, usage::memory(second.pid, "VmRSS")?);
     if let Some(what) = workload.add_bystanders().await? {
         second.settle().await?;
