@@ -2,15 +2,13 @@
 
 use std::collections::HashSet;
 
+use kube_manager_template::{Data, Dialect, Engine, Error as Fault, Place};
 use serde_json::{Map, Value as Json};
 
-use crate::budget::{MAX_OBJECTS, MAX_TEXT, MIB};
-use crate::error::{Error, Fault, Result};
-use crate::execute::execute;
-use crate::functions::Runtime;
-use crate::value::{Origin, Value};
-use crate::{syntax, yaml};
+use crate::error::Error;
 
+const DIALECT: Dialect = Dialect::go().delimiters("<<", ">>").all_functions().data_as_inputs();
+const MAX_OBJECTS: usize = 50_000;
 const RECONCILE: &str = "fluxcd.controlplane.io/reconcile";
 
 /// Renders each of `resources` for every input, then `resources_template` for every input.
@@ -29,10 +27,8 @@ pub fn render(
     let mut renderer = Renderer::new(inputs)?;
     for (index, item) in resources.iter().enumerate() {
         let field = format!("spec.resources[{index}]");
-        renderer.runtime.begin_rendering();
-        let source = Value::from_json(item, Origin::Item, 0)
-            .and_then(|item| yaml::write(&item, &renderer.runtime.budget))
-            .map_err(|cause| Error { field: field.clone(), input: None, fault: cause.into() })?;
+        let error = |fault| Error { field: field.clone(), input: None, fault };
+        let source = renderer.engine.write_yaml(item).map_err(error)?;
         renderer.render(&field, &source, Source::Item)?;
     }
     if let Some(source) = resources_template {
@@ -51,10 +47,9 @@ enum Source {
 #[derive(Default)]
 struct Renderer {
     /// Shared by all items, as in Go: what one item `set`s in an input, the next one sees.
-    inputs: Vec<Value>,
+    inputs: Vec<Data>,
     has_inputs: bool,
-    runtime: Runtime,
-    reader: yaml::Reader,
+    engine: Engine,
     seen: HashSet<[String; 4]>,
     objects: Vec<Json>,
 }
@@ -65,10 +60,10 @@ impl Renderer {
         let none = [Map::new()];
         let inputs = if has_inputs { inputs } else { &none };
         let inputs = inputs.iter().enumerate().map(|(index, input)| {
-            Value::from_fields(input, Origin::Input, 0).map_err(|cause| Error {
+            Data::new(input).map_err(|fault| Error {
                 field: "spec.inputs".into(),
                 input: Some(index),
-                fault: cause.into(),
+                fault,
             })
         });
         Ok(Self { inputs: inputs.collect::<Result<_, _>>()?, has_inputs, ..Self::default() })
@@ -77,13 +72,10 @@ impl Renderer {
     fn render(&mut self, field: &str, text: &str, source: Source) -> Result<(), Error> {
         let error =
             |input: Option<usize>, fault: Fault| Error { field: field.into(), input, fault };
-        if text.len() > MAX_TEXT {
-            let cause = format!("the template is longer than {} MiB", MAX_TEXT / MIB);
-            return Err(error(None, cause.into()));
-        }
-        let template = syntax::parse(text).map_err(|fault| error(None, fault))?;
+        let template = DIALECT.parse(text).map_err(|fault| error(None, fault))?;
         for index in 0..self.inputs.len() {
-            execute(&template, &self.inputs[index], &self.runtime)
+            self.engine
+                .render(&template, &self.inputs[index])
                 .and_then(|output| self.collect(&output, source))
                 .map_err(|fault| error(self.has_inputs.then_some(index), fault))?;
         }
@@ -91,21 +83,21 @@ impl Renderer {
     }
 
     fn collect(&mut self, output: &str, source: Source) -> Result<(), Fault> {
-        let documents = self.reader.read(output, &self.runtime.budget)?;
+        let documents = self.engine.read_yaml(output)?;
         if source == Source::Item && documents.len() > 1 {
-            return Err("the item renders to several YAML documents".to_owned().into());
+            return Err(Fault::new(Place::Whole, "the item renders to several YAML documents"));
         }
         for (place, mut document) in documents {
             let added = match document.get_mut("items").and_then(Json::as_array_mut) {
                 Some(items) => items.drain(..).try_for_each(|item| self.add(item, source)),
                 None => self.add(document, source),
             };
-            added.map_err(|cause| Fault { place, cause })?;
+            added.map_err(|cause| Fault::new(place, cause))?;
         }
         Ok(())
     }
 
-    fn add(&mut self, object: Json, source: Source) -> Result<()> {
+    fn add(&mut self, object: Json, source: Source) -> Result<(), String> {
         if !object.is_object() {
             return Err("the document is not a map".into());
         }
@@ -138,7 +130,7 @@ impl Renderer {
     }
 }
 
-fn text<'a>(value: &'a Json, field: &str) -> Result<&'a str> {
+fn text<'a>(value: &'a Json, field: &str) -> Result<&'a str, String> {
     match value {
         Json::Null => Ok(""),
         Json::String(text) => Ok(text),

@@ -9,7 +9,9 @@ pub(crate) use self::parser::parse;
 use crate::functions::Function;
 use crate::value::Value;
 
-pub(crate) struct Template<'s> {
+/// A parsed template, from [`Dialect::parse`](crate::Dialect::parse).
+pub struct Template<'s> {
+    pub(crate) has_inputs: bool,
     pub(crate) main: Body<'s>,
     pub(crate) defined: HashMap<String, Body<'s>>,
 }

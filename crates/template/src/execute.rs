@@ -3,7 +3,7 @@
 use std::mem;
 
 use crate::budget::{MAX_RECURSION, Text};
-use crate::error::{Fault, Result};
+use crate::error::{Error, Result};
 use crate::functions::{self, Function, Runtime};
 use crate::go::print;
 use crate::syntax::{Body, Branch, Kind, Node, Operand, Pipeline, Template, Term};
@@ -13,13 +13,14 @@ pub(crate) fn execute(
     template: &Template<'_>,
     input: &Value,
     runtime: &Runtime,
-) -> Result<String, Fault> {
+) -> Result<String, Error> {
     runtime.begin_rendering();
     let out = Text::new(&runtime.budget);
     let mut run = Run { template, input, runtime, out, variables: Vec::new(), depth: 0, line: 1 };
-    match run.body(&template.main, Value::Nil) {
+    let dot = if template.has_inputs { Value::Nil } else { input.clone() };
+    match run.body(&template.main, dot) {
         Ok(()) => Ok(run.out.finish()),
-        Err(cause) => Err(Fault::at(run.line, cause)),
+        Err(cause) => Err(Error::at(run.line, cause)),
     }
 }
 

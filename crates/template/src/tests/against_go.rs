@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value as Json;
 
 use super::{read, run};
-use crate::error::Fault;
+use crate::error::Error;
 use crate::functions::GROUPS;
 
 const TEMPLATES: &str = include_str!("../../oracle/templates.txt");
@@ -23,7 +23,7 @@ fn answers() -> HashMap<String, Option<Json>> {
     include_str!("../../oracle/expected.jsonl").lines().map(answer).collect()
 }
 
-fn compare(file: &str, ours: impl Fn(&str) -> Result<Json, Fault>) {
+fn compare(file: &str, ours: impl Fn(&str) -> Result<Json, Error>) {
     let answers = answers();
     let mut differences = Vec::new();
     for case in cases(file) {
@@ -65,7 +65,7 @@ fn every_function_is_in_a_case_that_go_renders() {
 
 #[test]
 fn the_manual_lists_exactly_the_functions_that_exist() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../docs/flux-manager/templates.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/flux-manager/templates.md");
     let manual = std::fs::read_to_string(path).unwrap();
     let table = manual.lines().skip_while(|line| *line != "| Group | Functions |");
     let mut listed = BTreeSet::new();

@@ -8,7 +8,7 @@ use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, Tag};
 
 use super::scalar::{self, Plain};
 use crate::budget::{Budget, MAX_DOCUMENT_MEMORY, MAX_NESTING, MAX_RESULT_MEMORY, MIB};
-use crate::error::{Fault, Place, Result};
+use crate::error::{Error, Place, Result};
 use crate::go::strconv;
 
 /// Estimates of what a value, and a map besides, take in memory.
@@ -51,7 +51,7 @@ impl Reader {
         &mut self,
         text: &str,
         budget: &Budget,
-    ) -> Result<Vec<(Place, Json)>, Fault> {
+    ) -> Result<Vec<(Place, Json)>, Error> {
         let options = granit_parser::options! {
             emit_comments: false,
             block_scalar_eof_without_line_feed: true,
@@ -59,12 +59,12 @@ impl Reader {
         // The parser takes NUL for the end of the text, and would lose what follows.
         if let Some(at) = text.find('\0') {
             let place = Place::OutputLine(text[..=at].lines().count());
-            return Err(Fault { place, cause: "a NUL character is not allowed".into() });
+            return Err(Error { place, cause: "a NUL character is not allowed".into() });
         }
         let mut documents = Vec::new();
         let mut start = None;
         for event in Parser::new_from_str_with_options(text, options) {
-            let (event, span) = event.map_err(|error| Fault {
+            let (event, span) = event.map_err(|error| Error {
                 place: Place::OutputLine(error.marker().line()),
                 cause: error.info(),
             })?;
@@ -73,7 +73,7 @@ impl Reader {
                 start.get_or_insert(place);
             }
             let document = budget.steps(1).and_then(|()| self.event(event));
-            if let Some(document) = document.map_err(|cause| Fault { place, cause })? {
+            if let Some(document) = document.map_err(|cause| Error { place, cause })? {
                 let place = start.take().unwrap_or(place);
                 documents.extend((!document.is_null()).then_some((place, document)));
                 self.anchors.clear();

@@ -70,6 +70,27 @@ pub(super) const FUNCTIONS: &[Function] = &[
     f(&["mustToYaml"], "a", |c| c.text(yaml::write_folded(&c.args[0], c.budget)?)),
 ];
 
+/// The language's own `slice`, which also takes a string.
+pub(crate) static SLICE: Function = f(&["slice"], "aa*", |c| {
+    let range = |length: usize| {
+        let bound = |position: usize, otherwise: usize| match c.args.get(position) {
+            None => Ok(otherwise),
+            Some(Value::Int(..)) => Ok(c.limit(position)),
+            Some(other) => Err(format!("cannot slice at a {}", other.type_name())),
+        };
+        let (start, end) = (bound(1, 0)?, bound(2, length)?);
+        let fits = start <= end && end <= length && c.args.len() <= 3;
+        fits.then_some(start..end).ok_or_else(|| "the bounds are out of range".to_owned())
+    };
+    match (&c.args[0], c.args[0].as_bytes()) {
+        (_, Some(bytes)) => Ok(Value::from_bytes(&bytes[range(bytes.len())?])),
+        (Value::List(list), _) => {
+            c.list(list.element, list.items[range(list.items.len())?].iter().cloned())
+        }
+        (other, _) => Err(format!("cannot slice {}", other.type_name())),
+    }
+});
+
 fn last(call: &Call<'_>) -> Result<Value> {
     Ok(call.args.last().cloned().unwrap_or_default())
 }

@@ -18,6 +18,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
+pub(crate) use self::language::SLICE;
 pub(crate) use self::time::method;
 use crate::budget::{Budget, Text};
 use crate::error::Result;
@@ -43,7 +44,7 @@ pub(crate) fn find(name: &str) -> Option<&'static Function> {
     GROUPS.into_iter().flatten().find(|function| function.names.contains(&name))
 }
 
-/// What the renderings of one call share.
+/// What the renderings of one engine share.
 #[derive(Default)]
 pub(crate) struct Runtime {
     pub(crate) budget: Budget,

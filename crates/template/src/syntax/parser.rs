@@ -7,21 +7,22 @@ use std::mem;
 use super::lexer::{Lexeme, Token, lex};
 use super::{Body, Branch, Command, Kind, Node, Operand, Pipeline, Template, Term};
 use crate::budget::{MAX_NESTING, MAX_VARIABLES};
-use crate::error::{Fault, Result};
-use crate::functions;
+use crate::dialect::Dialect;
+use crate::error::{Error, Result};
 use crate::go::strconv;
 use crate::value::Value;
 
-pub(crate) fn parse(source: &str) -> Result<Template<'_>, Fault> {
-    let mut parser = Parser { lexemes: lex(source)?, ..Parser::default() };
+pub(crate) fn parse(source: &str, dialect: Dialect) -> Result<Template<'_>, Error> {
+    let mut parser = Parser { dialect, lexemes: lex(source, dialect)?, ..Parser::default() };
     match parser.body(Stop::Source) {
-        Ok(main) => Ok(Template { main, defined: parser.defined }),
-        Err(cause) => Err(Fault::at(parser.line, cause)),
+        Ok(main) => Ok(Template { has_inputs: dialect.has_inputs, main, defined: parser.defined }),
+        Err(cause) => Err(Error::at(parser.line, cause)),
     }
 }
 
 #[derive(Default)]
 struct Parser<'s> {
+    dialect: Dialect,
     lexemes: Vec<Lexeme<'s>>,
     position: usize,
     /// Of the token last taken.
@@ -57,9 +58,9 @@ impl<'s> Parser<'s> {
     fn nodes_until(&mut self, until: Stop) -> Result<Vec<Node<'s>>> {
         match self.nodes()? {
             (nodes, stop) if stop == until => Ok(nodes),
-            (_, Stop::Source) => Err("a block has no << end >>".into()),
-            (_, Stop::End) => Err("unexpected << end >>".into()),
-            (_, Stop::Else) => Err("unexpected << else >>".into()),
+            (_, Stop::Source) => Err(format!("a block has no {}", self.spell("end"))),
+            (_, Stop::End) => Err(format!("unexpected {}", self.spell("end"))),
+            (_, Stop::Else) => Err(format!("unexpected {}", self.spell("else"))),
         }
     }
 
@@ -109,7 +110,9 @@ impl<'s> Parser<'s> {
                 }
                 Ok(Kind::Template(name, pipeline))
             }
-            _ if self.scope.loops == 0 => Err(format!("<< {keyword} >> outside << range >>")),
+            _ if self.scope.loops == 0 => {
+                Err(format!("{} outside {}", self.spell(keyword), self.spell("range")))
+            }
             "break" => self.close(Kind::Break),
             _ => self.close(Kind::Continue),
         }
@@ -128,7 +131,10 @@ impl<'s> Parser<'s> {
             branches.push(Branch { line, sets_dot: keyword != "if", pipeline, nodes });
             match stop {
                 Stop::Source => {
-                    return Err(format!("the {keyword} of line {line} has no << end >>"));
+                    return Err(format!(
+                        "the {keyword} of line {line} has no {}",
+                        self.spell("end")
+                    ));
                 }
                 Stop::End => break Vec::new(),
                 Stop::Else if loops == 0 && self.take(Token::Word(keyword)) => {}
@@ -176,7 +182,7 @@ impl<'s> Parser<'s> {
             let mut args = Vec::new();
             while !self.take(Token::Sign("|")) && self.peek(0).token != end {
                 if !self.peek(0).after_space {
-                    return Err(unexpected(self.next()));
+                    return Err(unexpected(self.next(), self.dialect));
                 }
                 args.push(self.operand()?);
             }
@@ -223,7 +229,9 @@ impl<'s> Parser<'s> {
             Token::Word("nil") => Term::Constant(Value::Nil),
             Token::Word(word @ ("true" | "false")) => Term::Constant(Value::Bool(word == "true")),
             Token::Word(name) => Term::Function(
-                functions::find(name).ok_or_else(|| format!("function {name:?} not defined"))?,
+                self.dialect
+                    .function(name)
+                    .ok_or_else(|| format!("function {name:?} not defined"))?,
             ),
             Token::Sign("(") => {
                 self.descend()?;
@@ -231,7 +239,7 @@ impl<'s> Parser<'s> {
                 self.depth -= 1;
                 Term::Group(pipeline)
             }
-            token => return Err(unexpected(token)),
+            token => return Err(unexpected(token, self.dialect)),
         };
         while let Lexeme { token: Token::Field(field), after_space: false, .. } = self.peek(0) {
             if matches!(term, Term::Constant(_)) {
@@ -269,7 +277,7 @@ impl<'s> Parser<'s> {
     fn close<T>(&mut self, parsed: T) -> Result<T> {
         match self.next() {
             Token::Close => Ok(parsed),
-            token => Err(unexpected(token)),
+            token => Err(unexpected(token, self.dialect)),
         }
     }
 
@@ -285,15 +293,19 @@ impl<'s> Parser<'s> {
         lexeme.token
     }
 
+    fn spell(&self, keyword: &str) -> String {
+        format!("{} {keyword} {}", self.dialect.open, self.dialect.close)
+    }
+
     fn take(&mut self, token: Token<'s>) -> bool {
         self.peek(0).token == token && self.next() == token
     }
 }
 
-fn unexpected(token: Token<'_>) -> String {
+fn unexpected(token: Token<'_>, dialect: Dialect) -> String {
     let text = match token {
-        Token::Open => "<<",
-        Token::Close => ">>",
+        Token::Open => dialect.open,
+        Token::Close => dialect.close,
         Token::End => "end of the template",
         Token::Text(text) | Token::Word(text) | Token::Field(text) => text,
         Token::Variable(text) | Token::Literal(text) | Token::Sign(text) => text,

@@ -1,4 +1,4 @@
-//! Every limit, and the budget that one call of `render` spends.
+//! Every limit, and the budget that one engine spends.
 //!
 //! A *rendering* is one template with one input. Work is paid for before it is done, and
 //! nothing is refunded, so the bytes of a rendering also bound the memory that it holds.
@@ -17,20 +17,34 @@ pub(crate) const MAX_RECURSION: usize = 200;
 pub(crate) const MAX_VARIABLES: usize = 1_000;
 /// Words in the actions of one template.
 pub(crate) const MAX_TOKENS: usize = 250_000;
-pub(crate) const MAX_OBJECTS: usize = 50_000;
 pub(crate) const MAX_PATTERN: usize = 4 << 10;
 pub(crate) const MAX_COMPILED_PATTERN: usize = MIB / 2;
 /// The estimated memory of one parsed YAML document, and of all.
 pub(crate) const MAX_DOCUMENT_MEMORY: usize = 32 * MIB;
 pub(crate) const MAX_RESULT_MEMORY: usize = 256 * MIB;
 
-const RENDERING_STEPS: usize = 2_000_000;
-const CALL_STEPS: usize = 20_000_000;
-const RENDERING_BYTES: usize = 64 * MIB;
-const CALL_BYTES: usize = 256 * MIB;
+/// Each is for one rendering, and for all.
+pub(crate) struct Limits {
+    steps: (usize, usize),
+    bytes: (usize, usize),
+}
+
+impl Limits {
+    pub(crate) fn within(steps: usize, mebibytes: usize) -> Self {
+        let bytes = mebibytes.saturating_mul(MIB);
+        Self { steps: (steps, steps), bytes: (bytes, bytes) }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { steps: (2_000_000, 20_000_000), bytes: (64 * MIB, 256 * MIB) }
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Budget {
+    pub(crate) limits: Limits,
     steps: Counter,
     bytes: Counter,
     inputs_changed: Cell<bool>,
@@ -44,7 +58,7 @@ struct Counter {
 }
 
 impl Counter {
-    /// Returns the sums of this rendering and of the call.
+    /// Returns the sums of this rendering and of all.
     fn add(&self, amount: usize) -> (usize, usize) {
         let total = self.total.get().saturating_add(amount);
         self.total.set(total);
@@ -70,24 +84,26 @@ impl Budget {
     }
 
     pub(crate) fn steps(&self, steps: usize) -> Result<()> {
+        let (for_one, for_all) = self.limits.steps;
         match self.steps.add(steps) {
-            (own, _) if own > RENDERING_STEPS => {
-                self.refuse(format!("the template takes more than {RENDERING_STEPS} steps"))
+            (own, _) if own > for_one => {
+                self.refuse(format!("the template takes more than {for_one} steps"))
             }
-            (_, all) if all > CALL_STEPS => {
-                self.refuse(format!("the set takes more than {CALL_STEPS} steps"))
+            (_, all) if all > for_all => {
+                self.refuse(format!("the set takes more than {for_all} steps"))
             }
             _ => self.exceeded.get().cloned().map_or(Ok(()), Err),
         }
     }
 
     pub(crate) fn bytes(&self, bytes: usize) -> Result<()> {
+        let (for_one, for_all) = self.limits.bytes;
         match self.bytes.add(bytes) {
-            (own, _) if own > RENDERING_BYTES => {
-                self.refuse(format!("the template handles more than {} MiB", RENDERING_BYTES / MIB))
+            (own, _) if own > for_one => {
+                self.refuse(format!("the template handles more than {} MiB", for_one / MIB))
             }
-            (_, all) if all > CALL_BYTES => {
-                self.refuse(format!("the set handles more than {} MiB", CALL_BYTES / MIB))
+            (_, all) if all > for_all => {
+                self.refuse(format!("the set handles more than {} MiB", for_all / MIB))
             }
             _ => Ok(()),
         }

@@ -1,7 +1,8 @@
 //! Splits a template into text and the words of its actions.
 
 use crate::budget::MAX_TOKENS;
-use crate::error::{Fault, Result};
+use crate::dialect::Dialect;
+use crate::error::{Error, Result};
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 
@@ -28,13 +29,14 @@ pub(super) struct Lexeme<'s> {
     pub(super) after_space: bool,
 }
 
-pub(super) fn lex(source: &str) -> Result<Vec<Lexeme<'_>>, Fault> {
-    let mut lexer = Lexer { rest: source, line: 1, lexemes: Vec::new() };
-    lexer.run().map_err(|cause| Fault::at(lexer.line, cause))?;
+pub(super) fn lex(source: &str, dialect: Dialect) -> Result<Vec<Lexeme<'_>>, Error> {
+    let mut lexer = Lexer { dialect, rest: source, line: 1, lexemes: Vec::new() };
+    lexer.run().map_err(|cause| Error::at(lexer.line, cause))?;
     Ok(lexer.lexemes)
 }
 
 struct Lexer<'s> {
+    dialect: Dialect,
     rest: &'s str,
     line: usize,
     lexemes: Vec<Lexeme<'s>>,
@@ -42,13 +44,13 @@ struct Lexer<'s> {
 
 impl<'s> Lexer<'s> {
     fn run(&mut self) -> Result<()> {
-        while let Some((text, action)) = self.rest.split_once("<<") {
+        while let Some((text, action)) = self.rest.split_once(self.dialect.open) {
             let trims = action.strip_prefix('-').is_some_and(|rest| rest.starts_with(SPACE));
             let kept = if trims { text.trim_end_matches(SPACE) } else { text };
             if !kept.is_empty() {
                 self.emit(Token::Text(kept), false)?;
             }
-            self.advance(text.len() + if trims { 4 } else { 2 });
+            self.advance(text.len() + self.dialect.open.len() + if trims { 2 } else { 0 });
             if let Some(comment) = self.rest.strip_prefix("/*") {
                 self.advance(comment.find("*/").ok_or("unclosed comment")? + 4);
                 if !self.close() {
@@ -87,9 +89,10 @@ impl<'s> Lexer<'s> {
 
     /// Takes a closing delimiter, with the space that it trims.
     fn close(&mut self) -> bool {
-        let trimmed = || self.rest.strip_prefix(SPACE)?.strip_prefix("->>");
+        let close = self.dialect.close;
+        let trimmed = || self.rest.strip_prefix(SPACE)?.strip_prefix('-')?.strip_prefix(close);
         let after =
-            self.rest.strip_prefix(">>").or_else(|| Some(trimmed()?.trim_start_matches(SPACE)));
+            self.rest.strip_prefix(close).or_else(|| Some(trimmed()?.trim_start_matches(SPACE)));
         after.map(|after| self.advance(self.rest.len() - after.len())).is_some()
     }
 
