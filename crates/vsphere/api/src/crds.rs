@@ -6,7 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::ResourceExt;
 use kube_manager_schema::{open_crd, typed_crd, with_status};
 
-use crate::{capi, govmomi, keys, supervisor};
+use crate::{capi, govmomi, keys, supervisor, topology, vm_operator};
 
 /// A name, a path, and whether only `kubectl get -o wide` shows it.
 type Column<'a> = (&'a str, &'a str, bool);
@@ -64,6 +64,22 @@ pub fn cluster_api_stand_ins() -> Vec<Crd> {
         open_crd::<capi::KubeadmControlPlane>(),
         with_status(open_crd::<capi::IPAddressClaim>()),
         open_crd::<capi::IPAddress>(),
+    ]
+}
+
+/// Open CRDs for the kinds that a supervisor has of its own: VMs, zones and networks.
+/// Never apply them where the real ones are.
+pub fn supervisor_stand_ins() -> Vec<Crd> {
+    vec![
+        with_status(open_crd::<vm_operator::VirtualMachine>()),
+        open_crd::<vm_operator::VirtualMachineClass>(),
+        with_status(open_crd::<vm_operator::VirtualMachineService>()),
+        open_crd::<vm_operator::VirtualMachineSetResourcePolicy>(),
+        open_crd::<topology::AvailabilityZone>(),
+        open_crd::<topology::Zone>(),
+        open_crd::<topology::Network>(),
+        with_status(open_crd::<topology::VirtualNetwork>()),
+        with_status(open_crd::<topology::SubnetSet>()),
     ]
 }
 

@@ -21,6 +21,9 @@ pub mod finalizer {
     pub const CLUSTER: &str = "vspherecluster.infrastructure.cluster.x-k8s.io";
     /// On a VSphereCluster of supervisor mode.
     pub const SUPERVISOR_CLUSTER: &str = "vspherecluster.vmware.infrastructure.cluster.x-k8s.io";
+    /// On a VSphereCluster of supervisor mode, from older providers. It is only ever removed.
+    pub const SERVICE_ACCOUNTS: &str =
+        "providerserviceaccount.vmware.infrastructure.cluster.x-k8s.io";
     /// On a VSphereMachine of either mode.
     pub const MACHINE: &str = "vspheremachine.infrastructure.cluster.x-k8s.io";
     /// On a VSphereVM.

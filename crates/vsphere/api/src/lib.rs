@@ -5,6 +5,7 @@
 //! | [`govmomi`] | those of a provider that calls vCenter |
 //! | [`supervisor`] | those of a provider that writes VirtualMachines |
 //! | [`capi`] | views of Cluster API's own |
+//! | [`vm_operator`], [`topology`] | views of a supervisor's VMs, zones and networks |
 //!
 //! As in Go, an absent field reads as its zero value. A view has only the fields that the
 //! provider uses: edit an object through one, and never replace an object with one.
@@ -17,3 +18,5 @@ pub mod crds;
 pub mod govmomi;
 pub mod keys;
 pub mod supervisor;
+pub mod topology;
+pub mod vm_operator;
