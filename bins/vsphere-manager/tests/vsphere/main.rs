@@ -1,7 +1,11 @@
 //! The real binary on real API servers, behind its webhooks and under the RBAC in `deploy/`.
 #![cfg(test)]
 
+mod clusters;
+mod identities;
 mod machines;
 mod process;
+mod vms;
 mod webhooks;
 mod world;
+mod zones;

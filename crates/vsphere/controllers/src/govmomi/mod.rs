@@ -5,4 +5,5 @@ pub mod credentials;
 pub mod identity;
 pub mod machine;
 mod secret;
+pub mod vm;
 pub mod zone;

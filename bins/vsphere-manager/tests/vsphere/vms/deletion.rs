@@ -1,0 +1,114 @@
+//! From a running VM to nothing.
+
+use k8s_openapi::api::core::v1::Node;
+use kube_manager_testkit::{ControlPlane, FaultProxy};
+
+use super::*;
+use crate::world::{Mode, scenario};
+
+async fn delete(world: &World, name: &str) -> Result<()> {
+    world.delete::<VSphereMachine>(&world.key(name)).await
+}
+
+async fn is_gone(world: &World, simulator: &Simulator, name: &str) -> Result<()> {
+    world.until::<VSphereVM>(&world.key(name), Value::is_null).await?;
+    ensure!(simulator.vm(name).await?.is_none(), "the VM {name} is left");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs go"]
+fn s16_deletion_takes_the_vm_its_claims_and_its_node_and_a_stop_logs_out() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let (simulator, workload) = (vcenter(world).await?, ControlPlane::shared().await?);
+        let (proxy, admin) = (FaultProxy::start(&workload)?, workload.admin());
+        let secret = json!({
+            "metadata": {"labels": {kube_manager_vsphere_api::keys::CLUSTER_NAME: "c"}},
+            "stringData": {"value": fs::read_to_string(proxy.kubeconfig(&admin)?)?},
+        });
+        world
+            .create::<k8s_openapi::api::core::v1::Secret>(&world.key("c-kubeconfig"), secret)
+            .await?;
+        let names = ["s16-pooled", "s16-stranded"];
+        add(world, names[0], from_pool()).await?;
+        add(world, names[1], json!({})).await?;
+        let manager = world.manager(&[]).await?;
+        bind(world, "s16-pooled-0-0", "192.0.2.1").await?;
+        for name in names {
+            workload.create::<Node>(name, json!({})).await?;
+            reaches(world, name, "Ready: True").await?;
+        }
+        manager.process.wait_for_log("connected").await?;
+
+        delete(world, names[0]).await?;
+        is_gone(world, &simulator, names[0]).await?;
+        assert_eq!(workload.read::<Node>(names[0]).await?, Value::Null);
+        let claim = world.read::<IPAddressClaim>(&world.key("s16-pooled-0-0")).await?;
+        assert!(claim.is_object() && claim["metadata"]["finalizers"].is_null(), "{claim}");
+
+        proxy.black_hole_all();
+        delete(world, names[1]).await?;
+        is_gone(world, &simulator, names[1]).await?;
+        assert!(workload.read::<Node>(names[1]).await?.is_object());
+        let tasks = simulator.tasks().await?;
+        assert_eq!((tasks["PowerOffVM_Task"], tasks["Destroy_Task"]), (2, 2));
+
+        assert_eq!(simulator.sessions().await?, (1, 1));
+        manager.stop().await?;
+        assert_eq!(simulator.sessions().await?, (0, 0));
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn a_guest_is_asked_once_and_only_try_soft_gives_up() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let simulator = vcenter(world).await?;
+        simulator.set(Switch::IgnoreShutdowns, true).await?;
+        add(world, "soft", json!({"powerOffMode": "soft"})).await?;
+        add(world, "try", json!({"powerOffMode": "trySoft", "guestSoftPowerOffTimeout": "2s"}))
+            .await?;
+        let _manager = world.manager(&[]).await?;
+        for name in ["soft", "try"] {
+            reaches(world, name, "Ready: True").await?;
+            delete(world, name).await?;
+        }
+        reaches(world, "soft", "GuestSoftPowerOffSucceeded: GuestSoftPowerOffInProgress (I)")
+            .await?;
+        is_gone(world, &simulator, "try").await?;
+        assert!(simulated(&simulator, "soft").await?.on);
+
+        simulator.power_off("soft").await?;
+        // It may be gone by now.
+        let _ = nudge(world, "soft").await;
+        is_gone(world, &simulator, "soft").await?;
+        assert_eq!(calls(&simulator, "ShutdownGuest").await?, 2);
+        assert_eq!(calls(&simulator, "PowerOffVM_Task").await?, 1);
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn a_vm_is_destroyed_without_its_machine_and_after_a_crash_during_its_clone() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let (simulator, key) = (vcenter(world).await?, world.key("m"));
+        simulator.set(Switch::HoldClones, true).await?;
+        simulator.set(Switch::HoldCloneAnswers, true).await?;
+        add(world, "m", json!({})).await?;
+        let manager = world.manager(&[]).await?;
+        until_called(&simulator, "CloneVM_Task", 1).await?;
+        drop(manager);
+
+        world.patch::<VSphereMachine>(&key, json!({"metadata": {"finalizers": null}})).await?;
+        delete(world, "m").await?;
+        world.delete::<VSphereVM>(&key).await?;
+        let _manager = world.manager(&[]).await?;
+        reaches(world, "m", "Ready: Deleting (I)").await?;
+        simulator.set(Switch::HoldClones, false).await?;
+        is_gone(world, &simulator, "m").await?;
+        assert_eq!(json!(simulator.tasks().await?), json!({"CloneVM_Task": 1, "Destroy_Task": 1}));
+        Ok(())
+    })
+}

@@ -1,0 +1,208 @@
+//! Crashes, failed tasks, lost VMs and dead servers.
+
+use k8s_openapi::jiff::Timestamp;
+use kube_manager_testkit::Signal;
+use kube_manager_vsphere_api::keys;
+
+use super::*;
+use crate::{
+    clusters::nowhere,
+    world::{Manager, Mode, condition, scenario},
+};
+
+async fn kill(manager: Manager) -> Result<()> {
+    manager.process.signal(Signal::Kill)?;
+    manager.process.wait_exit().await.map(drop)
+}
+
+#[test]
+#[ignore = "needs go"]
+fn s11_a_crash_during_the_clone_leaves_one_vm_and_a_restart_changes_nothing() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let simulator = vcenter(world).await?;
+        simulator.set(Switch::HoldClones, true).await?;
+        add(world, "saved", json!({})).await?;
+        let manager = world.manager(&[]).await?;
+        let has_task = |it: &Value| it["status"]["taskRef"].is_string();
+        let saved = world.until::<VSphereVM>(&world.key("saved"), has_task).await?;
+        assert_eq!(condition(&saved, "Ready"), "Ready: Cloning (I)");
+
+        // vCenter starts this clone, and the manager dies before it learns of the task.
+        simulator.set(Switch::HoldCloneAnswers, true).await?;
+        add(world, "unsaved", json!({})).await?;
+        until_called(&simulator, "CloneVM_Task", 2).await?;
+        kill(manager).await?;
+        assert!(!has_task(&world.read::<VSphereVM>(&world.key("unsaved")).await?));
+        simulator.set(Switch::HoldCloneAnswers, false).await?;
+
+        // Nor is a task that cannot be read taken for none.
+        simulator.set(Switch::RefuseTaskReads, true).await?;
+        let manager = world.manager(&[]).await?;
+        manager.process.wait_for_log("503 Service Unavailable").await?;
+        simulator.set(Switch::RefuseTaskReads, false).await?;
+        manager.process.wait_for_log("may be an unrecorded clone").await?;
+        let resumed = world.read::<VSphereVM>(&world.key("saved")).await?;
+        assert_eq!(resumed["status"]["taskRef"], saved["status"]["taskRef"]);
+        simulator.set(Switch::HoldClones, false).await?;
+        for name in ["saved", "unsaved"] {
+            world.reaches::<VSphereMachine>(&world.key(name), "Ready: True").await?;
+        }
+        let tasks = json!({"CloneVM_Task": 2, "ReconfigVM_Task": 2, "PowerOnVM_Task": 2});
+        assert_eq!(json!(simulator.tasks().await?), tasks);
+        world.audit().assert_settles(&world.account).await?;
+
+        let audit = world.audit();
+        manager.stop().await?;
+        let looks = calls(&simulator, "FindByUuid").await?;
+        let manager = world.manager(&["--sync-period=1s"]).await?;
+        until_called(&simulator, "FindByUuid", looks + 6).await?;
+        manager.stop().await?;
+        audit.assert_no_writes(&world.account).await?;
+        assert_eq!(json!(simulator.tasks().await?), tasks);
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn s13_a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let (simulator, key) = (vcenter(world).await?, world.key("m"));
+        simulator.fail_next("CloneVM_Task").await?;
+        simulator.fail_next("PowerOnVM_Task").await?;
+        add(world, "m", json!({})).await?;
+        let _manager = world.manager(&[]).await?;
+
+        for (method, why) in
+            [("CloneVM_Task", "the datastore is full"), ("PowerOnVM_Task", "no host has room")]
+        {
+            let failed = |it: &Value| it["status"]["conditions"][0]["message"] == why;
+            let failed = world.until::<VSphereVM>(&key, failed).await?;
+            assert_eq!(condition(&failed, "VMProvisioned"), "VMProvisioned: TaskFailure (I)");
+            let retry: Timestamp = failed["status"]["retryAfter"].as_str().unwrap().parse()?;
+            let since = failed["status"]["conditions"][0]["lastTransitionTime"].as_str().unwrap();
+            assert!((30..=60).contains(&retry.duration_since(since.parse()?).as_secs()));
+
+            // Brought forward, so that the test need not wait the minute.
+            let soon = Timestamp::from_second(Timestamp::now().as_second() + 3)?;
+            assert_eq!(calls(&simulator, method).await?, 1);
+            world.set_status::<VSphereVM>(&key, json!({"retryAfter": soon.to_string()})).await?;
+            until_called(&simulator, method, 2).await?;
+            assert!(Timestamp::now() >= soon);
+        }
+        let ready = reaches(world, "m", "Ready: True").await?;
+        assert_eq!(
+            [&ready["status"]["taskRef"], &ready["status"]["retryAfter"]],
+            [&Value::Null; 2]
+        );
+
+        simulator.destroy("m").await?;
+        nudge(world, "m").await?;
+        reaches(world, "m", "Ready: NotFoundByBIOSUUID (W)").await?;
+        until_called(&simulator, "FindByUuid", calls(&simulator, "FindByUuid").await? + 2).await?;
+        assert_eq!(calls(&simulator, "CloneVM_Task").await?, 2);
+
+        world.delete::<VSphereMachine>(&key).await?;
+        world.until::<VSphereMachine>(&key, Value::is_null).await.map(drop)
+    })
+}
+
+#[test]
+fn s05_an_unreachable_vcenter_is_reported_unless_the_vm_is_not_ours_to_touch() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        fs::write(world.files.path().join("credentials.yaml"), "username: a\npassword: b\n")?;
+        let vm = json!({"spec": spec(json!({"server": nowhere()?}))});
+        let with = |metadata: Value| json!({"metadata": metadata, "spec": vm["spec"]});
+        world.create::<Cluster>(&world.key("c"), json!({"spec": {"paused": true}})).await?;
+        let untouched = [
+            world.create::<VSphereVM>(&world.key("filtered"), vm.clone()).await?,
+            world
+                .add::<VSphereVM>(
+                    &world.key("paused"),
+                    with(json!({"annotations": {keys::PAUSED: ""}})),
+                )
+                .await?,
+            world
+                .add::<VSphereVM>(
+                    &world.key("held"),
+                    with(json!({"labels": {keys::CLUSTER_NAME: "c"}})),
+                )
+                .await?,
+        ];
+        world.add::<VSphereVM>(&world.key("m"), vm.clone()).await?;
+        let _manager = world.manager(&[]).await?;
+
+        let failed = reaches(world, "m", "VCenterAvailable: VCenterUnreachable (E)").await?;
+        assert_eq!(condition(&failed, "Ready"), "Ready: VCenterUnreachable (E)");
+        assert_eq!(failed["metadata"]["finalizers"], Value::Null);
+        world.audit().assert_settles(&world.account).await?;
+        for before in untouched {
+            let key = world.key(before["metadata"]["name"].as_str().unwrap());
+            assert_eq!(world.read::<VSphereVM>(&key).await?["status"], before["status"]);
+        }
+        world.patch::<Cluster>(&world.key("c"), json!({"spec": {"paused": false}})).await?;
+        reaches(world, "held", "Ready: VCenterUnreachable (E)").await.map(drop)
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn a_hanging_vcenter_holds_only_its_own_workers() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let (_well, hanging) = (vcenter(world).await?, Simulator::start().await?);
+        hanging.set(Switch::HoldCloneAnswers, true).await?;
+        for name in ["a", "b", "c"] {
+            add(world, name, json!({"server": hanging.server()})).await?;
+        }
+        let _manager = world.manager(&["--vspherevm-concurrency=1"]).await?;
+        until_called(&hanging, "CloneVM_Task", 1).await?;
+
+        add(world, "m", json!({})).await?;
+        reaches(world, "m", "Ready: True").await?;
+        // One at a time, the others would have had their turn first.
+        assert!(calls(&hanging, "CloneVM_Task").await? < 3);
+        hanging.set(Switch::HoldCloneAnswers, false).await?;
+        until_called(&hanging, "PowerOnVM_Task", 3).await
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let simulator = vcenter(world).await?;
+        let cases = [
+            ("template", json!({"template": "<none>"}), "there is no VM \"<none>\""),
+            ("folder", json!({"folder": "none"}), "there is no folder \"none\""),
+            ("pool", json!({"resourcePool": null}), "2 objects match the resource pool"),
+            ("disk", json!({"diskGiB": 1}), "cannot shrink"),
+        ];
+        for (name, extra, _) in &cases {
+            add(world, name, extra.clone()).await?;
+        }
+        add(world, "m", json!({})).await?;
+        let _manager = world.manager(&[]).await?;
+        for (name, _, why) in cases {
+            let failed = reaches(world, name, "Ready: CloningFailed (W)").await?;
+            let message = failed["status"]["conditions"][0]["message"].as_str().unwrap();
+            assert!(message.contains(why), "{message}");
+        }
+        reaches(world, "m", "Ready: True").await?;
+
+        let other = World::on(world).await?;
+        fs::copy(
+            world.files.path().join("credentials.yaml"),
+            other.files.path().join("credentials.yaml"),
+        )?;
+        other.add_cluster::<VSphereCluster>("c", json!({"server": simulator.server()})).await?;
+        other.set_status::<Cluster>(&other.key("c"), json!({"infrastructureReady": true})).await?;
+        add(&other, "m", json!({})).await?;
+        let _other_manager = other.manager(&[]).await?;
+        reaches(&other, "m", "Ready: CloningFailed (W)").await?;
+        other.delete::<VSphereMachine>(&other.key("m")).await?;
+        other.until::<VSphereMachine>(&other.key("m"), Value::is_null).await?;
+        assert!(simulated(&simulator, "m").await?.on);
+        assert_eq!(calls(&simulator, "CloneVM_Task").await?, 1);
+        Ok(())
+    })
+}

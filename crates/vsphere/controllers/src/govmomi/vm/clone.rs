@@ -1,0 +1,105 @@
+//! Looks up what a clone needs, and starts it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube_manager_vsphere_api::conditions::Severity::Info;
+use kube_manager_vsphere_vcenter::{self as vcenter, Kind, MoRef};
+
+use super::{
+    pass::{Pass, Step},
+    plan,
+};
+use crate::{capi, govmomi::machine::is_uuid, machine::PROVISIONED};
+
+impl Pass<'_> {
+    /// Gives the id of the task.
+    pub(super) async fn start_clone(&mut self) -> Step<String> {
+        let (session, datacenter, spec) = (&self.session, &self.datacenter, &self.vm.spec.vm);
+        if !session.about().is_vcenter {
+            return Err(anyhow!("the server is an ESXi host, and only a vCenter can clone").into());
+        }
+        let template = session.vm(&self.template().await?).await?;
+        let mut networks = Vec::new();
+        for device in &spec.network.devices {
+            networks.push(session.network(datacenter, &device.network_name).await?);
+        }
+        let mut clone = plan::clone_of(&self.vm, &template, networks, self.user_data().await?)?;
+        clone.folder = session.find(datacenter, Kind::Folder, &spec.folder).await?;
+        clone.pool = session.find(datacenter, Kind::ResourcePool, &spec.resource_pool).await?;
+        clone.datastore = self.datastore(&clone.pool).await?;
+
+        let status = &mut self.vm.status;
+        status.clone_mode =
+            if clone.snapshot.is_some() { "linkedClone" } else { "fullClone" }.into();
+        status.snapshot = clone.snapshot.as_ref().map(|it| it.id().into()).unwrap_or_default();
+        if status.conditions.get(PROVISIONED).is_none() {
+            self.report("Cloning", Info, "");
+        }
+        // Whoever finds the mode without a task knows that a clone may be running.
+        self.save().await?;
+        self.state.note(&self.vm, |notes| *notes = Default::default());
+        let task = self.session.clone_vm(&template.id, &clone).await?;
+        // An earlier attempt's failure stays in view until this one has got further.
+        if self.vm.status.conditions.get(PROVISIONED).is_none_or(|it| it.reason != "TaskFailure") {
+            self.report("Cloning", Info, "");
+        }
+        Ok(task)
+    }
+
+    pub(super) async fn template(&self) -> vcenter::Result<MoRef> {
+        let name = &self.vm.spec.vm.template;
+        if is_uuid(name)
+            && let Some(template) = self.session.vm_by_instance_uuid(&self.datacenter, name).await?
+        {
+            return Ok(template);
+        }
+        self.session.find(&self.datacenter, Kind::Vm, name).await
+    }
+
+    async fn user_data(&self) -> Result<Option<plan::UserData>> {
+        let Some(reference) = &self.vm.spec.bootstrap_ref else { return Ok(None) };
+        // Else whoever can write a VSphereVM could send any Secret to a server of their own.
+        ensure!(
+            reference.namespace.is_empty()
+                || self.vm.namespace().as_ref() == Some(&reference.namespace),
+            "bootstrapRef must name a Secret in the VSphereVM's own namespace"
+        );
+        let key = capi::beside(&self.vm, &reference.name);
+        let secret = self.state.provider.home.get::<Secret>(key.clone()).await?;
+        let secret =
+            secret.with_context(|| format!("the bootstrap Secret {key} does not exist"))?;
+        let mut data = secret.data.unwrap_or_default();
+        let value = data.remove("value").with_context(|| format!("Secret {key} has no value"))?;
+        let format = data.remove("format").unwrap_or_default();
+        plan::UserData::new(&format.0, value.0).map(Some).with_context(|| format!("Secret {key}"))
+    }
+
+    async fn datastore(&self, pool: &MoRef) -> Result<MoRef> {
+        let (session, spec) = (&self.session, &self.vm.spec.vm);
+        let (name, policy) = (&spec.datastore, &spec.storage_policy_name);
+        let candidates = if name.is_empty() && !policy.is_empty() {
+            session.usable_datastores(&session.owner_of(pool).await?).await?
+        } else {
+            let named = session.find(&self.datacenter, Kind::Datastore, name).await?;
+            if policy.is_empty() {
+                return Ok(named);
+            }
+            vec![named]
+        };
+        let id = session.storage_policy(policy).await?;
+        let mut fitting = session.compatible_datastores(&id, &candidates).await?;
+        let which =
+            if name.is_empty() { "of the resource pool".into() } else { format!("{name:?}") };
+        ensure!(
+            !fitting.is_empty(),
+            "no datastore {which} satisfies the storage policy {policy:?}"
+        );
+        // The version moves with each attempt, so a retry can fall on another datastore.
+        let mut random = DefaultHasher::new();
+        (self.vm.uid(), self.vm.resource_version()).hash(&mut random);
+        Ok(fitting.swap_remove(random.finish() as usize % fitting.len()))
+    }
+}

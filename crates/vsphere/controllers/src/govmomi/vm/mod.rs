@@ -1,0 +1,157 @@
+//! Keeps a virtual machine in vCenter for each VSphereVM.
+//!
+//! A [`Pass`] takes one step that needs a vCenter task, saves the task's id and ends; the
+//! [`wake::Waker`] runs the next when the task does. [`plan`], [`network`] and [`metadata`]
+//! decide without I/O.
+
+mod claims;
+mod clone;
+mod delete;
+mod metadata;
+mod network;
+mod pass;
+mod placement;
+mod plan;
+mod provision;
+mod state;
+mod wake;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::{StreamExt, stream};
+use kube::ResourceExt;
+use kube_manager::{Action, Context, Key, Manager, Source};
+use kube_manager_vsphere_api::{
+    capi::{Cluster, IPAddressClaim, Machine, MachineSet},
+    conditions::Severity,
+    govmomi::{
+        VSphereCluster, VSphereDeploymentZone, VSphereFailureDomain, VSphereMachine, VSphereVM,
+    },
+    keys::finalizer,
+};
+
+use self::{pass::Pass, state::State};
+use super::credentials::{VCenters, is_stop};
+use crate::{Provider, capi, commit};
+
+const VCENTER: &str = "VCenterAvailable";
+/// How many passes may wait for their turn at a vCenter, for each that runs.
+const WAITING: usize = 100;
+
+/// Mounts the controller `vspherevm`. `workers` counts for each vCenter, so that one that hangs
+/// delays no other. With `anti_affinity`, VMs join their cluster modules.
+pub fn add(
+    manager: Manager,
+    provider: &Provider,
+    vcenters: &VCenters,
+    workers: usize,
+    anti_affinity: bool,
+) -> Manager {
+    let watched = &provider.watched;
+    let (state, wakes) = State::new(provider, vcenters, workers, anti_affinity);
+    let (all, by_cluster) = (watched.watch::<VSphereVM>(), capi::by_cluster::<VSphereVM>(provider));
+    let in_cluster = move |cluster: &Key| by_cluster.known_keys(&cluster.to_string());
+    let of_cluster = in_cluster.clone();
+    let of_infrastructure = in_cluster.clone();
+    let infrastructure = Source::from(watched).filter(|change| {
+        change.differs(|VSphereCluster { spec, status, .. }| {
+            (spec.cluster_modules, spec.identity_ref, status.conditions.is_true(VCENTER))
+        })
+    });
+    let connections = provider.pool.changes().flat_map(move |name| {
+        let cluster = name.split_once('/').map(|(namespace, name)| Key::new(namespace, name));
+        stream::iter(cluster.as_ref().map(&in_cluster).unwrap_or_default())
+    });
+    let mut controller = provider
+        .controller::<VSphereVM>(workers.saturating_mul(WAITING))
+        .backoff(Duration::from_millis(100), Duration::from_secs(120))
+        .watches(capi::cluster_steps(provider), move |cluster| of_cluster(&Key::of(cluster)))
+        .watches::<VSphereCluster>(infrastructure, move |it| {
+            capi::owners::<Cluster>(it).iter().flat_map(&of_infrastructure).collect::<Vec<_>>()
+        })
+        .watches::<IPAddressClaim>(watched, capi::owners::<VSphereVM>)
+        .reads::<VSphereMachine>(watched)
+        .reads::<Machine>(watched)
+        .reads::<VSphereDeploymentZone>(watched)
+        .reads::<VSphereFailureDomain>(watched)
+        .triggered_by(wakes)
+        .triggered_by(connections)
+        .triggered_by(vcenters.on_file_change(move || all.known_keys()));
+    if anti_affinity {
+        controller = controller.reads::<MachineSet>(watched);
+    }
+    let controller = controller.with_state(state).on_gone(async |_, cx: Context<State>| {
+        cx.state().forget(cx.key());
+        Ok(Action::await_change())
+    });
+    manager.add(controller.run(reconcile))
+}
+
+async fn reconcile(vm: VSphereVM, cx: Context<State>) -> Result<Action> {
+    let lane = cx.state().lane(&vm.spec.vm.server);
+    let turn = tokio::select! {
+        turn = lane.turns.acquire() => turn?,
+        () = cx.stopping() => return Ok(Action::await_change()),
+    };
+    // Boxed, so that those that wait are small.
+    let outcome = Box::pin(visit(&cx, &lane)).await;
+    drop(turn);
+    match outcome {
+        Ok(Visited::Next(action)) => Ok(action),
+        Ok(Visited::Destroyed(vm)) => Box::pin(delete::release(cx.state(), &vm)).await,
+        Err(error) if is_stop(&error) => Ok(Action::await_change()),
+        Err(error) => Err(error),
+    }
+}
+
+enum Visited {
+    Next(Action),
+    /// What is left needs no vCenter.
+    Destroyed(Box<VSphereVM>),
+}
+
+async fn visit(cx: &Context<State>, lane: &state::Lane) -> Result<Visited> {
+    let (state, idle) = (cx.state(), Visited::Next(Action::await_change()));
+    let (provider, home) = (&state.provider, &state.provider.home);
+    // It may have waited long for its turn.
+    let Some(stored) = home.get::<VSphereVM>(cx.key().clone()).await? else { return Ok(idle) };
+    let cluster = capi::cluster_of(home, &stored).await?;
+    let deleted = stored.metadata.deletion_timestamp.is_some();
+    let ours = stored.finalizers().iter().any(|it| it == finalizer::VM);
+    if provider.leaves_alone(&stored, cluster.as_ref()) || deleted && !ours {
+        return Ok(idle);
+    }
+    let infrastructure = match &cluster {
+        Some(cluster) => capi::infrastructure::<VSphereCluster>(home, cluster).await?,
+        None => None,
+    };
+
+    let mut vm = stored.clone();
+    let connected = async {
+        let (credentials, spec) = (state.credentials(infrastructure.as_ref()).await?, &vm.spec.vm);
+        let server = (&*spec.server, &*spec.thumbprint);
+        let session = state.vcenters.session(server, &credentials, cx.leadership()).await?;
+        anyhow::Ok((session.datacenter(&spec.datacenter).await?, session))
+    };
+    let (datacenter, session) = match connected.await {
+        Ok(connected) => connected,
+        Err(error) if is_stop(&error) => return Err(error),
+        Err(error) => {
+            let why = format!("{error:#}");
+            vm.status.conditions.fail(VCENTER, "VCenterUnreachable", Severity::Error, why);
+            return commit::conclude(home, (&stored, &vm), Err(error)).await;
+        }
+    };
+    vm.status.conditions.pass(VCENTER);
+
+    let mut pass = Pass { state, lane, session, datacenter, infrastructure, stored, vm };
+    let halted = if deleted { pass.delete().await } else { pass.provision().await };
+    let outcome = match halted {
+        Ok(()) if deleted => return Ok(Visited::Destroyed(pass.vm.into())),
+        Ok(()) => Ok(idle),
+        Err(pass::Halt::Wait(action)) => Ok(Visited::Next(action)),
+        Err(pass::Halt::Failed(error)) => Err(error),
+    };
+    commit::conclude(home, (&pass.stored, &pass.vm), outcome).await
+}

@@ -1,0 +1,83 @@
+//! The groups that decide on which hosts a VM runs.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use kube_manager::Key;
+use kube_manager_vsphere_api::{
+    capi::{KubeadmControlPlane, Machine, MachineDeployment, MachineSet},
+    govmomi::{VSphereDeploymentZone, VSphereFailureDomain, VSphereMachine},
+};
+use kube_manager_vsphere_vcenter::{Kind, TaskState, Vm};
+
+use super::pass::{Pass, Step};
+use crate::capi;
+
+impl Pass<'_> {
+    /// Adds the VM to its failure domain's VM group, if that has one.
+    pub(super) async fn join_vm_group(
+        &mut self,
+        vm: &Vm,
+        owner: &VSphereMachine,
+        machine: &Machine,
+    ) -> Step {
+        let zone = match &*machine.spec.failure_domain {
+            "" => owner.spec.failure_domain.as_deref().unwrap_or_default(),
+            zone => zone,
+        };
+        if zone.is_empty() {
+            return Ok(());
+        }
+        let home = &self.state.provider.home;
+        let found = home.get::<VSphereDeploymentZone>(Key::named(zone)).await?;
+        let domain =
+            found.with_context(|| format!("VSphereDeploymentZone {zone} does not exist"))?;
+        let domain = domain.spec.failure_domain;
+        let found = home.get::<VSphereFailureDomain>(Key::named(&domain)).await?;
+        let found =
+            found.with_context(|| format!("VSphereFailureDomain {domain} does not exist"))?;
+        let Some(hosts) = found.spec.topology.hosts else { return Ok(()) };
+        let (name, cluster) = (hosts.vm_group_name, found.spec.topology.compute_cluster);
+        let cluster = cluster.unwrap_or_default();
+        let id = self.session.find(&self.datacenter, Kind::ComputeCluster, &cluster).await?;
+        let members = async || {
+            let members = self.session.groups(&id).await?.vms.remove(&name);
+            members
+                .with_context(|| format!("the compute cluster {cluster} has no VM group {name:?}"))
+        };
+        if members().await?.contains(&vm.id) {
+            return Ok(());
+        }
+
+        // A group can only be replaced whole, so two at once would drop each other's VM.
+        let _alone = self.lane.groups.lock().await;
+        let mut members = members().await?;
+        members.push(vm.id.clone());
+        let task = self.session.set_vm_group(&id, &name, &members).await?;
+        match self.session.await_task(&task, Duration::from_secs(30)).await {
+            Ok(TaskState::Succeeded) => Ok(()),
+            _ => Err(self.started("join the VM group", task)),
+        }
+    }
+
+    /// Adds the VM to the cluster module of its control plane or deployment, if there is one.
+    pub(super) async fn join_module(&mut self, vm: &Vm, machine: &Machine) -> Step {
+        let spec = self.infrastructure.as_ref().map(|it| &it.spec);
+        let Some(spec) = spec.filter(|it| self.state.anti_affinity && !it.disable_cluster_module)
+        else {
+            return Ok(());
+        };
+        let control_plane = capi::owners::<KubeadmControlPlane>(machine).pop();
+        let set = capi::owner::<MachineSet>(&self.state.provider.home, machine).await?;
+        let deployment = set.and_then(|set| capi::owners::<MachineDeployment>(&set).pop());
+        let module = spec.cluster_modules.iter().find(|module| {
+            let target = if module.control_plane { &control_plane } else { &deployment };
+            *target == Some(capi::beside(machine, &module.target_object_name))
+        });
+        if let Some(module) = module {
+            self.session.join_module(&module.module_uuid, &vm.id).await?;
+            self.vm.status.module_uuid = Some(module.module_uuid.clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! What the controller keeps between passes. A restart may lose all of it.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use futures::Stream;
+use kube::ResourceExt;
+use kube_manager::{Index, Key};
+use kube_manager_vsphere_api::{
+    capi::IPAddressClaim,
+    govmomi::{VSphereCluster, VSphereVM},
+};
+use kube_manager_vsphere_vcenter::Credentials;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::wake::Waker;
+use crate::{Provider, capi, govmomi::credentials::VCenters};
+
+/// How long a cluster's VMs share one reading of its Secret.
+const SHARED: Duration = Duration::from_secs(2);
+
+pub(super) struct State {
+    pub(super) provider: Provider,
+    pub(super) vcenters: VCenters,
+    pub(super) anti_affinity: bool,
+    pub(super) waker: Waker,
+    pub(super) vms_by_uid: Index<VSphereVM>,
+    /// By their VSphereVM's `namespace/name`.
+    pub(super) claims: Index<IPAddressClaim>,
+    workers: usize,
+    lanes: Mutex<HashMap<String, Weak<Lane>>>,
+    notes: Mutex<HashMap<Key, (Option<String>, Notes)>>,
+    credentials: Mutex<HashMap<Version, (Credentials, Instant)>>,
+}
+
+/// An object's uid and generation.
+type Version = (Option<String>, Option<i64>);
+
+/// The passes at one vCenter.
+pub(super) struct Lane {
+    pub(super) turns: Semaphore,
+    /// Held while a VM group is rewritten.
+    pub(super) groups: tokio::sync::Mutex<()>,
+}
+
+/// What this process has learnt of one VSphereVM.
+#[derive(Default)]
+pub(super) struct Notes {
+    /// The running tasks of which one may be its clone. `None` until that has been looked into.
+    pub(super) suspects: Option<Vec<String>>,
+    /// vCenter may be slow to report a policy that a task has given.
+    pub(super) policy_given: bool,
+}
+
+impl State {
+    /// With the keys that its waker wakes.
+    pub(super) fn new(
+        provider: &Provider,
+        vcenters: &VCenters,
+        workers: usize,
+        anti_affinity: bool,
+    ) -> (Self, impl Stream<Item = Key> + Send + use<>) {
+        let (waker, wakes) = Waker::new();
+        let owners = |claim: &IPAddressClaim| {
+            capi::owners::<VSphereVM>(claim).into_iter().map(|key| key.to_string())
+        };
+        let state = Self {
+            provider: provider.clone(),
+            vcenters: vcenters.clone(),
+            anti_affinity,
+            waker,
+            vms_by_uid: provider.watched.watch().index(VSphereVM::uid),
+            claims: provider.watched.watch().index(owners),
+            workers: workers.min(Semaphore::MAX_PERMITS),
+            lanes: Mutex::default(),
+            notes: Mutex::default(),
+            credentials: Mutex::default(),
+        };
+        (state, wakes)
+    }
+
+    pub(super) fn lane(&self, server: &str) -> Arc<Lane> {
+        let mut lanes = self.lanes.lock();
+        lanes.get(server).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let lane = Arc::new(Lane { turns: Semaphore::new(self.workers), groups: ().into() });
+            lanes.retain(|_, lane| lane.strong_count() > 0);
+            lanes.insert(server.into(), Arc::downgrade(&lane));
+            lane
+        })
+    }
+
+    pub(super) fn note<T>(&self, vm: &VSphereVM, visit: impl FnOnce(&mut Notes) -> T) -> T {
+        let mut all = self.notes.lock();
+        let (uid, notes) = all.entry(Key::of(vm)).or_default();
+        if *uid != vm.metadata.uid {
+            (*uid, *notes) = (vm.uid(), Notes::default());
+        }
+        visit(notes)
+    }
+
+    pub(super) fn forget(&self, key: &Key) {
+        self.notes.lock().remove(key);
+    }
+
+    /// Secrets are not cached, and a fleet that retries must not use up the API's rate limit.
+    pub(super) async fn credentials(
+        &self,
+        cluster: Option<&VSphereCluster>,
+    ) -> Result<Credentials> {
+        let Some(cluster) = cluster.filter(|it| it.spec.identity_ref.is_some()) else {
+            return self.vcenters.credentials(None).await;
+        };
+        let version = (cluster.uid(), cluster.metadata.generation);
+        self.credentials.lock().retain(|_, (_, read)| read.elapsed() < SHARED);
+        if let Some((credentials, _)) = self.credentials.lock().get(&version) {
+            return Ok(credentials.clone());
+        }
+        let credentials = self.vcenters.credentials(Some(cluster)).await?;
+        self.credentials.lock().insert(version, (credentials.clone(), Instant::now()));
+        Ok(credentials)
+    }
+}
