@@ -110,7 +110,7 @@ impl Session {
         Ok(session)
     }
 
-    /// Whether both logins still hold. An error leaves that open.
+    /// Whether both logins are known to hold. A server that hangs is not worth a new one.
     pub(crate) async fn is_alive(&self) -> Result<bool> {
         let path = format!("{REST_SESSION}?~action=get");
         let both = async {
@@ -119,11 +119,7 @@ impl Session {
             Ok(!soap.text("currentSession/key").is_empty())
         };
         match limited(self.login.transport.sdk(), both).await {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotAuthenticated | ErrorKind::Refused) =>
-            {
-                Ok(false)
-            }
+            Err(error) if error.kind() != ErrorKind::TimedOut => Ok(false),
             alive => alive,
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kube_manager_vsphere_simulator::{POOL, Switch, TEMPLATE};
+use kube_manager_vsphere_simulator::{POOL, Simulator, Switch, TEMPLATE};
 use kube_manager_vsphere_vcenter::{
     CloneSpec, Config, ErrorKind, Kind, MoRef, PciDevice, PowerState, Session, TaskState,
 };
@@ -176,5 +176,43 @@ async fn a_tag_is_found_within_its_category() -> Result<()> {
     assert!(session.attached_tags(dc.id()).await?.is_empty());
     session.attach_tag(&east, dc.id()).await?;
     assert_eq!(session.attached_tags(dc.id()).await?, [east]);
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs go"]
+async fn a_search_reads_every_page() -> Result<()> {
+    let (simulator, session, dc) = connect().await?;
+    for index in 0..1001 {
+        simulator.add_folder(&format!("f{index}")).await?;
+    }
+    let error = session.find(&dc, Kind::Folder, "f*").await.unwrap_err();
+    assert!(error.to_string().starts_with("1001 objects"), "{error}");
+    assert_eq!(simulator.calls().await?["ContinueRetrievePropertiesEx"], 1);
+    Ok(())
+}
+
+/// The other tests pin the order of each request only as long as this holds.
+#[tokio::test]
+#[ignore = "needs go"]
+async fn the_simulator_refuses_a_request_that_departs_from_the_schema() -> Result<()> {
+    let simulator = Simulator::start().await?;
+    let http = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true);
+    let http = http.user_agent("k8s-capv-useragent").build()?;
+    let (name, password) = ("<userName>a</userName>", "<password>b</password>");
+    for (fields, refused) in [
+        ([name, password, ""], false),
+        ([password, name, ""], true),
+        ([name, "", ""], true),
+        ([name, password, "<other>c</other>"], true),
+    ] {
+        let this = r#"<_this type="SessionManager">SessionManager</_this>"#;
+        let call = format!(r#"<Login xmlns="urn:vim25">{this}{}</Login>"#, fields.concat());
+        let namespace = "http://schemas.xmlsoap.org/soap/envelope/";
+        let body = format!(r#"<Envelope xmlns="{namespace}"><Body>{call}</Body></Envelope>"#);
+        let answer = http.post(format!("https://{}/sdk", simulator.server())).body(body).send();
+        let answer = answer.await?.text().await?;
+        assert_eq!(answer.contains("breaks the schema"), refused, "{fields:?}: {answer}");
+    }
     Ok(())
 }
