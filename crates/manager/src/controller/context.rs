@@ -51,6 +51,14 @@ impl<S> Context<S> {
         }
     }
 
+    /// Lets other keys have this run's worker, for a run that has little left to do but wait.
+    ///
+    /// The key still never runs twice at a time. Nothing limits how many runs do this.
+    pub fn release_worker(&self) {
+        self.controller.queue.lock().release_worker(&self.key);
+        self.controller.wake.notify_one();
+    }
+
     /// See [`TaskContext::leadership`].
     pub fn leadership(&self) -> &Leadership {
         self.task.leadership()

@@ -22,7 +22,7 @@ pub(crate) struct Queue {
     later: BTreeSet<(Instant, Key)>,
     /// Due keys by priority.
     depth: BTreeMap<i32, usize>,
-    /// Running keys by cluster.
+    /// Running keys that hold a worker, by cluster.
     busy: HashMap<Box<str>, usize>,
     pub(crate) workers: usize,
     pub(super) first_backoff: Duration,
@@ -37,6 +37,7 @@ pub(crate) struct Queue {
 struct Entry {
     next: Option<Next>,
     running_since: Option<Instant>,
+    has_worker: bool,
     failure: Option<Box<Failure>>,
 }
 
@@ -164,7 +165,7 @@ impl Queue {
             else {
                 continue;
             };
-            entry.running_since = Some(now);
+            (entry.running_since, entry.has_worker) = (Some(now), true);
             *self.depth.entry(priority).or_default() -= 1;
             *self.busy.entry(key.cluster().unwrap_or("").into()).or_default() += 1;
             return Some(Job {
@@ -177,13 +178,21 @@ impl Queue {
         }
     }
 
-    pub(super) fn finish(&mut self, job: Job, outcome: Outcome, now: Instant) {
-        let Job { key, trigger, started, priority, .. } = job;
+    /// Frees the worker of a running key, which stays held.
+    pub(super) fn release_worker(&mut self, key: &Key) {
+        if !self.entries.get_mut(key).is_some_and(|entry| std::mem::take(&mut entry.has_worker)) {
+            return;
+        }
         let cluster = key.cluster().unwrap_or("");
         match self.busy.get_mut(cluster) {
             Some(running) if *running > 1 => *running -= 1,
             _ => drop(self.busy.remove(cluster)),
         }
+    }
+
+    pub(super) fn finish(&mut self, job: Job, outcome: Outcome, now: Instant) {
+        let Job { key, trigger, started, priority, .. } = job;
+        self.release_worker(&key);
         let Some(entry) = self.entries.get_mut(&key) else { return };
         entry.running_since = None;
         if let Some(again) = &entry.next {
@@ -257,6 +266,10 @@ impl Queue {
     /// Keys that wait for their time.
     pub(crate) fn scheduled(&self) -> usize {
         self.later.len()
+    }
+
+    pub(crate) fn busy_workers(&self) -> usize {
+        self.busy.values().sum()
     }
 
     pub(crate) fn running(&self) -> impl Iterator<Item = (&Key, Instant)> {
@@ -336,6 +349,21 @@ mod tests {
         ["x:a", "x:b", "y:a"].iter().for_each(|key| add(&mut queue, key, 0, now));
         let taken: Vec<_> = std::iter::from_fn(|| queue.take(now)).map(|job| job.key).collect();
         assert_eq!(taken, [key("x:a"), key("y:a")]);
+    }
+
+    #[test]
+    fn a_released_worker_serves_one_other_key_and_never_the_same() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        add(&mut queue, "a", 0, now);
+        let waiting = queue.take(now).unwrap();
+        ["a", "b", "c"].iter().for_each(|key| add(&mut queue, key, 0, now));
+        queue.release_worker(&waiting.key);
+        assert_eq!(queue.take(now).unwrap().key, key("b"));
+
+        queue.release_worker(&waiting.key);
+        queue.finish(waiting, Outcome::Done, now);
+        assert!(queue.take(now).is_none());
+        assert_eq!(queue.busy_workers(), 1);
     }
 
     #[test]

@@ -185,7 +185,7 @@ impl Samples {
         add(
             "controller_runtime_active_workers",
             "Workers that are reconciling.",
-            ages.len() as f64,
+            queue.busy_workers() as f64,
         );
         add(
             "kube_manager_controller_waiting",
