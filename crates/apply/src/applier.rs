@@ -20,6 +20,7 @@ pub struct Applier {
     pub(crate) spared: Test<Value>,
     pub(crate) pruned_first: Test<Id>,
     pub(crate) health: Arc<dyn Fn(&Value) -> Health + Send + Sync>,
+    pub(crate) on_terminating: Arc<dyn Fn(&Value) + Send + Sync>,
     pub(crate) fails_fast: bool,
     pub(crate) drops_unknown_fields: bool,
 }
@@ -48,6 +49,7 @@ impl Applier {
             spared: Arc::new(|_| false),
             pruned_first: Arc::new(|_| false),
             health: Arc::new(Health::of),
+            on_terminating: Arc::new(|_| {}),
             fails_fast: false,
             drops_unknown_fields: false,
         }
@@ -77,6 +79,11 @@ impl Applier {
     /// Judges health by this rule rather than by [`Health::of`].
     pub fn health(self, rule: impl Fn(&Value) -> Health + Send + Sync + 'static) -> Self {
         Self { health: Arc::new(rule), ..self }
+    }
+
+    /// Shows you each wanted object that is being deleted. Only a later pass can bring it back.
+    pub fn on_terminating(self, notice: impl Fn(&Value) + Send + Sync + 'static) -> Self {
+        Self { on_terminating: Arc::new(notice), ..self }
     }
 
     /// Ends a [`wait`](Self::wait) at the first failed object, not when the rest have settled.

@@ -144,6 +144,12 @@ impl Id {
         Self { namespace: Box::default(), ..self.clone() }
     }
 
+    /// The stored form does not tell the RBAC name `a:b` from `a__b`, and reads as the first.
+    pub(crate) fn stored_namesake(&self) -> Option<Self> {
+        (self.group() == RBAC && self.name.contains(':'))
+            .then(|| Self { name: self.name.replace(':', "__").into(), ..self.clone() })
+    }
+
     fn order(&self) -> impl Ord {
         (self.stage, self.rank, &self.group, &self.kind, &self.namespace, &self.name)
     }

@@ -20,7 +20,8 @@ impl Manifest {
     /// - A Secret's `stringData` moves to `data`, so that a key which is dropped goes away.
     /// - Ports without a protocol get `TCP`, and a CRD loses a `caBundle` that is no certificate.
     /// - Built-in kinds other than roles lose nulls, empty lists, and the blanks that hold a
-    ///   place for what others fill in, such as `caBundle: ""`.
+    ///   place for what others fill in, such as `caBundle: ""`. So go the empty `rules` of an
+    ///   aggregated ClusterRole, and the `caBundle: Cg==` of a webhook or an APIService.
     pub fn new(mut object: Value) -> Result<Self> {
         let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         let (group, version) =

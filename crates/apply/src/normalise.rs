@@ -8,11 +8,20 @@ use crate::{
     id::{EXTENSIONS, RBAC},
 };
 
+const REGISTRATION: &str = "apiregistration.k8s.io";
 const SERVER_METADATA: &[&str] =
     &["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"];
 /// Maps of strings, in which a null is the empty string rather than an absent field.
-const STRING_MAPS: &[&str] =
-    &["annotations", "binaryData", "data", "labels", "matchLabels", "nodeSelector", "stringData"];
+const STRING_MAPS: &[&str] = &[
+    "annotations",
+    "binaryData",
+    "data",
+    "labels",
+    "matchLabels",
+    "nodeSelector",
+    "stringData",
+    "volumeAttributes",
+];
 /// Fields that others fill in. To own a blank would be to wipe their value.
 const FILLED_IN: &[&str] = &["caBundle", "clusterIP", "nodeName", "nodePort", "volumeName"];
 const BUILT_IN_GROUPS: &[&str] = &[
@@ -41,6 +50,11 @@ pub(crate) fn is_tidied(id: &Id) -> bool {
     BUILT_IN_GROUPS.contains(&id.group()) && !id.is(RBAC, "Role") && !id.is(RBAC, "ClusterRole")
 }
 
+/// Whether a CRD defines its kind, or an aggregated server.
+pub(crate) fn is_custom(id: &Id) -> bool {
+    !BUILT_IN_GROUPS.contains(&id.group()) && ![EXTENSIONS, REGISTRATION].contains(&id.group())
+}
+
 /// The object must be a map with a map as `metadata`. An error quotes no value.
 pub(crate) fn normalise(id: &Id, object: &mut Value) -> Result<(), String> {
     let is_crd = id.is(EXTENSIONS, "CustomResourceDefinition");
@@ -53,6 +67,13 @@ pub(crate) fn normalise(id: &Id, object: &mut Value) -> Result<(), String> {
             check_strings(map, &format!("metadata.{field}"))?;
         }
     }
+    // Maps of strings whose names other kinds give to other things.
+    let strings = match (id.group(), id.kind()) {
+        ("", "Service" | "ReplicationController") => object.pointer_mut("/spec/selector"),
+        ("storage.k8s.io", _) => object.get_mut("parameters"),
+        _ => None,
+    };
+    strings.and_then(Value::as_object_mut).into_iter().for_each(blank_nulls);
     if is_tidied(id) {
         tidy(object);
     }
@@ -61,6 +82,22 @@ pub(crate) fn normalise(id: &Id, object: &mut Value) -> Result<(), String> {
         ("", "Secret") => return fold_string_data(object),
         ("", "Service") => {
             object.get_mut("spec").into_iter().for_each(default_protocols);
+            return Ok(());
+        }
+        // The aggregation controller writes the rules.
+        (RBAC, "ClusterRole") if object["aggregationRule"].is_object() => {
+            let is_empty =
+                |rules: &Value| rules.is_null() || rules.as_array().is_some_and(Vec::is_empty);
+            retain(object, |field, value| field != "rules" || !is_empty(value));
+            return Ok(());
+        }
+        ("admissionregistration.k8s.io", _) => {
+            let hooks = items(object.get_mut("webhooks"));
+            hooks.filter_map(|hook| hook.get_mut("clientConfig")).for_each(drop_blank_bundle);
+            return Ok(());
+        }
+        (REGISTRATION, "APIService") => {
+            object.get_mut("spec").into_iter().for_each(drop_blank_bundle);
             return Ok(());
         }
         _ if is_crd => {
@@ -109,9 +146,7 @@ fn tidy(value: &mut Value) {
             match value {
                 Value::Null => return false,
                 Value::Array(items) if items.is_empty() => return false,
-                Value::Object(map) if STRING_MAPS.contains(&&**field) => {
-                    map.values_mut().filter(|it| it.is_null()).for_each(|it| *it = "".into());
-                }
+                Value::Object(map) if STRING_MAPS.contains(&&**field) => blank_nulls(map),
                 // A driver's own settings.
                 _ if field == "opaque" => {}
                 _ => tidy(value),
@@ -120,6 +155,17 @@ fn tidy(value: &mut Value) {
         }),
         _ => {}
     }
+}
+
+fn blank_nulls(map: &mut Map<String, Value>) {
+    map.values_mut().filter(|it| it.is_null()).for_each(|it| *it = "".into());
+}
+
+/// `Cg==`, a line feed, is the customary stand-in for a bundle that is injected later.
+fn drop_blank_bundle(holder: &mut Value) {
+    retain(holder, |field, value| {
+        field != "caBundle" || !(value.is_null() || value == "" || value == "Cg==")
+    });
 }
 
 fn fold_string_data(secret: &mut Value) -> Result<(), String> {
@@ -194,7 +240,32 @@ mod tests {
                 json!({"data": {"caBundle": "", "n": ""}}),
             ),
             (crd, conversion(json!({"caBundle": "Cg=="})), conversion(json!({}))),
-            (crd, conversion(pem.clone()), conversion(pem)),
+            (crd, conversion(pem.clone()), conversion(pem.clone())),
+            (
+                "v1 Service",
+                json!({"spec": {"selector": {"version": null}}}),
+                json!({"spec": {"selector": {"version": ""}}}),
+            ),
+            (
+                "storage.k8s.io/v1 StorageClass",
+                json!({"parameters": {"zone": null}}),
+                json!({"parameters": {"zone": ""}}),
+            ),
+            (
+                "admissionregistration.k8s.io/v1 MutatingWebhookConfiguration",
+                json!({"webhooks": [{"clientConfig": {"caBundle": "Cg=="}}, {"clientConfig": pem}]}),
+                json!({"webhooks": [{"clientConfig": {}}, {"clientConfig": pem}]}),
+            ),
+            (
+                "apiregistration.k8s.io/v1 APIService",
+                json!({"spec": {"caBundle": ""}}),
+                json!({"spec": {}}),
+            ),
+            (
+                "rbac.authorization.k8s.io/v1 ClusterRole",
+                json!({"aggregationRule": {}, "rules": []}),
+                json!({"aggregationRule": {}}),
+            ),
             ("example.com/v1 Widget", untouched.clone(), untouched),
             (
                 "rbac.authorization.k8s.io/v1 ClusterRole",

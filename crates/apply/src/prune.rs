@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use kube_manager_cluster::ErrorKind;
 use serde_json::Value;
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
 impl Applier {
     /// Goes on past a failure, so that one stuck object keeps no other alive.
     pub(crate) async fn prune_unwanted(&self, progress: &mut Progress<'_>) -> Result<()> {
-        let mut failures = Vec::new();
+        let (mut failures, mut is_transient) = (Vec::new(), false);
         for first in [true, false] {
             let unwanted = (progress.inventory)
                 .filtered(|id| !progress.wanted.contains(id) && (self.pruned_first)(id) == first);
@@ -28,14 +29,20 @@ impl Applier {
                             progress.changes.push(Change::logged(id.clone(), Verb::Deleted));
                         }
                     }
-                    Err(refusal) => failures.push(format!("{id}: {refusal}")),
+                    Err(refusal) => {
+                        is_transient |= refusal.is(ErrorKind::Unavailable);
+                        failures.push(format!("{id}: {refusal}"));
+                    }
                 }
             }
             if first && let Err(error) = self.wait_gone(&deleted, SETTLING).await {
                 tracing::warn!("pruning goes on: {error}");
             }
         }
-        if failures.is_empty() { Ok(()) } else { Err(Error::listing("cannot prune", &failures)) }
+        if failures.is_empty() {
+            return Ok(());
+        }
+        Err(Error::listing("cannot prune", &failures).transient(is_transient))
     }
 
     async fn delete_if_ours(&self, id: &Id, version: &str, kept: &HashSet<String>) -> Answer<bool> {
@@ -47,9 +54,13 @@ impl Applier {
         {
             return Ok(false);
         }
-        let Some((remote, live)) = Remote::find(&self.cluster, id, version).await? else {
-            return Ok(false);
-        };
+        let mut found = Remote::find(&self.cluster, id, version).await?;
+        if found.is_none()
+            && let Some(namesake) = id.stored_namesake()
+        {
+            found = Remote::find(&self.cluster, &namesake, version).await?;
+        }
+        let Some((remote, live)) = found else { return Ok(false) };
         let (meta, uid) = (&live["metadata"], &live["metadata"]["uid"]);
         let is_ours = self.owner.iter().all(|(key, value)| meta["labels"][key] == **value);
         if !is_ours || (self.spared)(&live) || uid.as_str().is_some_and(|uid| kept.contains(uid)) {

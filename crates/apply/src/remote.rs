@@ -32,7 +32,7 @@ impl Refusal {
     }
 
     pub(crate) fn during(self, verb: &str, id: &Id) -> Error {
-        Error::new(format!("cannot {verb} {id}: {self}"))
+        Error::new(format!("cannot {verb} {id}: {self}")).transient(self.is(ErrorKind::Unavailable))
     }
 
     fn other(text: impl fmt::Display) -> Self {

@@ -8,10 +8,10 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Applier, Change, Error, Inventory, Manifest, Result, State, Verb,
+    Applier, Change, Error, Inventory, Manifest, Result, State, Takeover, Verb,
     applier::Progress,
     id::{EXTENSIONS, Stage},
-    normalise::is_tidied,
+    normalise::{is_custom, is_tidied},
     remote::{Answer, Refusal, Remote},
     undeclared,
     wait::{AT_ONCE, SETTLING},
@@ -107,13 +107,18 @@ impl Applier {
         let mut outcome = self.dry_run(&remote, manifest).await;
         let Some(live) = live else { return outcome.map(|_| (remote, Step::Create)) };
 
-        let mut clean = self.cleaning(manifest, &live).is_some();
-        let is_invalid =
-            |outcome: &Answer<_>| outcome.as_ref().is_err_and(|it| it.is(ErrorKind::Invalid));
-        if clean && is_invalid(&outcome) {
+        if !live["metadata"]["deletionTimestamp"].is_null() {
+            (self.on_terminating)(&live);
+        }
+        let clean = self.cleaning(&self.takeover, manifest, &live).is_some();
+        if clean
+            && outcome.as_ref().is_err_and(|it| it.is(ErrorKind::Invalid) && !says_immutable(it))
+            && check_as_new(&remote, manifest).await.is_ok()
+        {
             // What another tool added may be all that is wrong, as with a port that it renumbered.
-            self.clean(&remote, manifest).await?;
-            (clean, outcome) = (true, self.dry_run(&remote, manifest).await);
+            // Its marks stay until the apply is sure, or it could no longer use its own object.
+            self.clean(&self.takeover.without_marks(), &remote, manifest).await?;
+            outcome = self.dry_run(&remote, manifest).await;
         }
         let uid = live["metadata"]["uid"].clone();
         let step = match outcome {
@@ -152,14 +157,20 @@ impl Applier {
         }
     }
 
-    fn cleaning(&self, manifest: &Manifest, live: &Value) -> Option<Value> {
-        self.takeover.patch(internal::field_manager(&self.cluster).0, manifest.object(), live)
+    fn cleaning(&self, takeover: &Takeover, manifest: &Manifest, live: &Value) -> Option<Value> {
+        takeover.patch(internal::field_manager(&self.cluster).0, manifest.object(), live)
     }
 
-    async fn clean(&self, remote: &Remote<'_>, manifest: &Manifest) -> Answer<()> {
+    async fn clean(
+        &self,
+        takeover: &Takeover,
+        remote: &Remote<'_>,
+        manifest: &Manifest,
+    ) -> Answer<()> {
         let mut attempt = 1;
         loop {
-            let Some(patch) = remote.get().await?.and_then(|live| self.cleaning(manifest, &live))
+            let Some(patch) =
+                remote.get().await?.and_then(|live| self.cleaning(takeover, manifest, &live))
             else {
                 return Ok(());
             };
@@ -176,7 +187,8 @@ impl Applier {
         let id = manifest.id();
         let verb = match step {
             Step::Configure { clean: true } => {
-                self.clean(remote, manifest).await.map_err(|it| it.during("take over", id))?;
+                let cleaned = self.clean(&self.takeover, remote, manifest).await;
+                cleaned.map_err(|it| it.during("take over", id))?;
                 Verb::Configured
             }
             Step::Replace { uid } => {
@@ -205,11 +217,14 @@ fn differs(live: &Value, applied: &Value) -> bool {
 }
 
 fn is_about_immutability(manifest: &Manifest, refusal: &Refusal) -> bool {
-    let message = refusal.message().to_lowercase();
     // A CRD's rule against change can have any message; `check_as_new` tells it from the rest.
-    let is_custom = !is_tidied(manifest.id()) && refusal.status["code"] == 422;
+    is_custom(manifest.id()) && refusal.status["code"] == 422 || says_immutable(refusal)
+}
+
+fn says_immutable(refusal: &Refusal) -> bool {
+    let message = refusal.message().to_lowercase();
     let is_verdict = refusal.status["code"].as_u64().is_some_and(|code| code < 500);
-    is_custom || is_verdict && IMMUTABLE.iter().any(|words| message.contains(words))
+    is_verdict && IMMUTABLE.iter().any(|words| message.contains(words))
 }
 
 /// Fails unless the server would accept the manifest, were the old object gone.

@@ -52,6 +52,10 @@ impl Takeover {
         self
     }
 
+    pub(crate) fn without_marks(&self) -> Self {
+        Self { managers: self.managers.clone(), marks: Vec::new() }
+    }
+
     fn with(mut self, name: &str, operation: Option<&'static str>) -> Self {
         let prefix = name.strip_suffix('*');
         self.managers.push((prefix.unwrap_or(name).to_owned(), prefix.is_some(), operation));

@@ -1,6 +1,6 @@
 //! Waiting for objects to be healthy, or gone.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use futures::{StreamExt, stream};
 use kube_manager_cluster::ErrorKind;
@@ -21,7 +21,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A longer limit would overflow the clock.
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
 
-type Judge<'a> = &'a (dyn Fn(Option<&Value>) -> Health + Sync);
+/// Gets an object's id, the object if it exists, and its state at the last look.
+type Judge<'a> = &'a (dyn Fn(&Id, Option<&Value>, Option<State>) -> Health + Sync);
 
 impl Applier {
     /// Waits until every object is [current](State::Current).
@@ -29,9 +30,17 @@ impl Applier {
     /// It fails at the time limit, or sooner once some have failed and none is in progress.
     /// The error names those that are not current. It is safe to cancel.
     pub async fn wait(&self, objects: &Inventory, limit: Duration) -> Result<()> {
-        let judge = |live: Option<&Value>| match live {
-            None => Health::new(State::InProgress, "it does not exist"),
-            Some(live) => explained((self.health)(live), live),
+        let judge = |id: &Id, live: Option<&Value>, before| match (live, before) {
+            (Some(live), _) => explained((self.health)(live), live),
+            // Waiting will not bring it back, and the next pass will.
+            (None, Some(State::Terminating | State::Failed)) => {
+                Health::new(State::Failed, "it was deleted")
+            }
+            // As by `ttlSecondsAfterFinished`. To fail would be to run it again.
+            (None, Some(State::Current)) if id.is("batch", "Job") => {
+                Health::new(State::Current, "")
+            }
+            (None, _) => Health::new(State::InProgress, "it does not exist"),
         };
         self.poll(objects, limit, &judge).await.map_err(|(timed_out, lines)| match timed_out {
             true => Error::listing(format!("not healthy within {limit:?}"), &lines),
@@ -41,7 +50,7 @@ impl Applier {
 
     /// Waits until none of the objects exists.
     pub async fn wait_gone(&self, objects: &Inventory, limit: Duration) -> Result<()> {
-        let judge = |live: Option<&Value>| match live {
+        let judge = |_: &Id, live: Option<&Value>, _| match live {
             None => Health::new(State::Current, ""),
             Some(live) => Health::new(
                 State::Terminating,
@@ -60,12 +69,17 @@ impl Applier {
         judge: Judge<'_>,
     ) -> Result<(), (bool, Vec<String>)> {
         let all = || objects.iter().map(|(id, v)| (id.clone(), v.to_owned())).collect::<Vec<_>>();
-        let (deadline, mut pause) = (Instant::now() + limit.min(LONGEST_WAIT), FIRST_PAUSE);
-        let mut pending = all();
+        let started = Instant::now();
+        let (deadline, mut pause) = (started + limit.min(LONGEST_WAIT), FIRST_PAUSE);
+        let (mut pending, mut states) = (all(), HashMap::new());
         loop {
             let was_whole = pending.len() == objects.len();
-            let looks = stream::iter(pending).map(|(id, version)| self.look(id, version, judge));
+            let looks = stream::iter(pending).map(|(id, version)| {
+                let before = states.get(&id).copied();
+                self.look(id, version, before, judge)
+            });
             let mut left: Vec<_> = looks.buffered(AT_ONCE).collect().await;
+            states.extend(left.iter().map(|((id, _), health)| (id.clone(), health.state())));
             left.retain(|(_, health)| health.state() != State::Current);
             if left.is_empty() {
                 if was_whole {
@@ -85,15 +99,21 @@ impl Applier {
             }
             pending = left.into_iter().map(|(object, _)| object).collect();
             sleep_until(deadline.min(Instant::now() + pause)).await;
-            // A few objects are cheap to ask about often.
+            // A few objects are cheap to ask about often, but not for long.
             let affordable = Duration::from_millis(1000 + 100 * pending.len().min(100) as u64);
-            pause = (pause * 2).min(affordable).min(LONGEST_PAUSE);
+            pause = (pause * 2).min(affordable.max(started.elapsed() / 10)).min(LONGEST_PAUSE);
         }
     }
 
-    async fn look(&self, id: Id, version: String, judge: Judge<'_>) -> ((Id, String), Health) {
+    async fn look(
+        &self,
+        id: Id,
+        version: String,
+        before: Option<State>,
+        judge: Judge<'_>,
+    ) -> ((Id, String), Health) {
         let health = match Remote::find(&self.cluster, &id, &version).await {
-            Ok(found) => judge(found.as_ref().map(|(_, live)| live)),
+            Ok(found) => judge(&id, found.as_ref().map(|(_, live)| live), before),
             Err(refusal) if refusal.is(ErrorKind::Config) => Health::new(State::Failed, refusal),
             Err(refusal) => Health::new(State::InProgress, format!("cannot read it: {refusal}")),
         };

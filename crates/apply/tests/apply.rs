@@ -8,7 +8,7 @@ use k8s_openapi::api::{
     apps::v1::Deployment,
     core::v1::{ConfigMap, Service},
 };
-use kube_manager_apply::{Applier, Inventory, Manifest};
+use kube_manager_apply::{Applier, Id, Inventory, Manifest, Takeover};
 use kube_manager_cluster::ClusterConfig;
 use kube_manager_testkit::{ControlPlane, Identity, Objects};
 
@@ -133,5 +133,57 @@ async fn force_replaces_for_each_way_of_saying_immutable() -> Result<()> {
     let told = sync("9").await;
     assert!(told.contains("less than or equal to 8"), "{told}");
     assert_eq!(set.plane.read::<Service>(&set.key("a")).await?["spec"]["clusterIP"], "10.96.0.202");
+    Ok(())
+}
+
+#[tokio::test]
+async fn force_does_not_replace_a_crd_that_drops_a_stored_version() -> Result<()> {
+    let mut set = Set::new(|applier| applier.force(|_| true)).await?;
+    let crd = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: safes.$NS.io}, spec: {
+        group: $NS.io, scope: Namespaced, names: {kind: Safe, plural: safes},
+        versions: [{name: old, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}";
+    assert_eq!(set.sync(&[crd]).await, "CustomResourceDefinition/safes.$NS.io created");
+    let told = set.sync(&[&crd.replace("old", "new")]).await;
+    assert!(told.contains("storedVersions"), "{told}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_refused_takeover_leaves_the_object_to_its_tool() -> Result<()> {
+    let mut set =
+        Set::new(|it| it.takeover(Takeover::default().manager("*").annotation("release"))).await?;
+    let theirs =
+        serde_json::json!({"metadata": {"annotations": {"release": "r"}}, "immutable": true});
+    set.plane.create::<ConfigMap>(&set.key("a"), theirs).await?;
+    set.plane
+        .create::<ConfigMap>(
+            &set.key("b"),
+            serde_json::json!({"metadata": {"annotations": {"release": "r"}}}),
+        )
+        .await?;
+
+    let audit = set.plane.audit();
+    for (name, data, cause) in [("a", "x: z", "immutable"), ("b", "'no spaces': z", "no spaces")] {
+        let map = MAP.replace("name: a", &format!("name: {name}"));
+        let told = set.sync(&[&map.replace("}}", &format!("}}, data: {{{data}}}}}"))]).await;
+        assert!(told.contains(cause), "{told}");
+    }
+    audit.assert_no_writes(&set.user).await
+}
+
+#[tokio::test]
+async fn a_role_with_two_underscores_is_kept_and_pruned_from_a_stored_inventory() -> Result<()> {
+    let mut set = Set::new(|applier| applier).await?;
+    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: a__b, namespace: $NS}}";
+    for (wanted, changes) in [(&[role][..], 1), (&[role], 0), (&[], 1)] {
+        let told = set.sync(wanted).await;
+        assert_eq!(told.matches("Role/").count(), changes, "{told}");
+        let stored = set
+            .inventory
+            .iter()
+            .map(|(id, v)| (Id::from_stored(&id.to_stored()).unwrap(), v.to_owned()));
+        set.inventory = stored.collect();
+    }
+    assert!(set.plane.read::<k8s_openapi::api::rbac::v1::Role>(&set.key("a__b")).await?.is_null());
     Ok(())
 }

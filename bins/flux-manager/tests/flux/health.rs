@@ -1,12 +1,14 @@
 //! `wait`.
 
 use anyhow::Result;
-use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job};
+use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job, core::v1::ConfigMap};
 use kube_manager_flux_api::{ResourceSet, keys};
-use kube_manager_testkit::Objects;
+use kube_manager_testkit::{Audit, Objects, eventually};
 use serde_json::{Value, json};
 
-use crate::world::{Manager, alone, condition, deployment, inventory, message, scenario, yaml};
+use crate::world::{
+    Manager, World, alone, condition, deployment, inventory, map, message, scenario, yaml,
+};
 
 pub(crate) fn rolled_out(generation: i64) -> Value {
     json!({
@@ -90,10 +92,90 @@ fn s15_a_failed_job_ends_the_wait_and_a_timeout_names_the_object() -> Result<()>
 fn a_stop_does_not_wait_for_health_and_gives_no_verdict() -> Result<()> {
     alone(async |world| {
         let manager = Manager::spawn(&mut world.command()).await?;
-        world.add_set("stopped", json!({"wait": true, "resources": [deployment("web")]})).await?;
+        let spec = json!({"wait": true, "resources": [deployment("web")]});
+        let set = json!({"metadata": {"annotations": {keys::REQUESTED_AT: "now"}}, "spec": spec});
+        world.create::<ResourceSet>(&world.key("stopped"), world.here(&set)).await?;
         world.event("stopped", "ApplySucceeded").await?;
         manager.stop().await?;
-        assert_eq!(inventory(&world.verdict("stopped", "Progressing").await?).len(), 1);
+        let set = world.verdict("stopped", "Progressing").await?;
+        assert_eq!(inventory(&set).len(), 1);
+        assert!(set["status"]["lastHandledReconcileAt"].is_null());
         Ok(())
     })
+}
+
+#[test]
+fn a_set_that_waits_leaves_its_worker_to_the_set_that_it_waits_for() -> Result<()> {
+    alone(async |world| {
+        let manager = Manager::spawn(world.command().arg("--concurrent=1")).await?;
+        let inner = yaml(
+            "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: inner, namespace: $NS}, spec: {}}",
+        );
+        world.add_set("outer", json!({"wait": true, "resources": [inner]})).await?;
+        world.ready("outer").await?;
+        manager.stop().await
+    })
+}
+
+#[test]
+fn an_object_that_was_being_deleted_comes_back_once_it_is_gone() -> Result<()> {
+    scenario(async |world, _| {
+        for (name, wait) in [("hasty", false), ("waiting", true)] {
+            let (key, audit) = (world.key(name), world.audit());
+            let held = json!({"metadata": {"finalizers": ["example.com/slow"]}});
+            world.create::<ConfigMap>(&key, held).await?;
+            world.delete::<ConfigMap>(&key).await?;
+            world.add_set(name, json!({"wait": wait, "resources": [map(name, json!({}))]})).await?;
+            looked_at(world, &audit, "configmaps", name, 3).await?;
+
+            world.patch::<ConfigMap>(&key, json!({"metadata": {"finalizers": null}})).await?;
+
+            let is_new =
+                |it: &Value| it.is_object() && it["metadata"]["deletionTimestamp"].is_null();
+            world.until::<ConfigMap>(&key, is_new).await?;
+            world.ready(name).await?;
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_job_that_is_cleared_away_once_complete_is_not_waited_for() -> Result<()> {
+    scenario(async |world, _| {
+        let mut job =
+            yaml("{apiVersion: batch/v1, kind: Job, metadata: {name: brief, namespace: $NS}}");
+        job["spec"] = yaml(
+            "{suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}",
+        );
+        let audit = world.audit();
+        world.add_set("app", json!({"wait": true, "resources": [job, deployment("web")]})).await?;
+        looked_at(world, &audit, "deployments", "web", 3).await?;
+
+        world.api::<Job>(&world.ns).delete("brief", &kube::api::DeleteParams::background()).await?;
+        world.set_status::<Deployment>(&world.key("web"), rolled_out(1)).await?;
+
+        world.ready("app").await.map(drop)
+    })
+}
+
+/// Waits until the manager has read an object that often.
+async fn looked_at(
+    world: &World,
+    audit: &Audit,
+    resource: &str,
+    name: &str,
+    times: usize,
+) -> Result<()> {
+    eventually("the manager's reads", async || {
+        let mut reads = audit.requests(&world.account).await?;
+        reads.retain(|it| {
+            it.verb == "get"
+                && it.namespace == world.ns
+                && it.resource == resource
+                && it.name == name
+        });
+        anyhow::ensure!(reads.len() >= times, "there were {}", reads.len());
+        Ok(())
+    })
+    .await
 }

@@ -117,3 +117,21 @@ fn a_change_of_labels_reaches_the_sets_that_select_a_provider_or_did() -> Result
             .map(drop)
     })
 }
+
+#[test]
+fn a_spec_with_too_many_entries_stalls() -> Result<()> {
+    scenario(async |world, _| {
+        let dependency = json!({"apiVersion": "v1", "kind": "Namespace", "name": "default"});
+        for (name, spec, limit) in [
+            ("inputs", json!({"inputs": vec![json!({}); 50_001]}), "50000 inputs"),
+            ("picks", json!({"inputsFrom": vec![json!({"selector": {}}); 65]}), "64 selectors"),
+            ("needs", json!({"dependsOn": vec![dependency; 257]}), "256 entries"),
+        ] {
+            world.add_set(name, spec).await?;
+            let set = world.verdict(name, "BuildFailed").await?;
+            assert!(message(&set).contains(limit), "{}", message(&set));
+            world.delete::<ResourceSet>(&world.key(name)).await?;
+        }
+        Ok(())
+    })
+}

@@ -213,3 +213,24 @@ metadata: {name: app, namespace: $NS, finalizers: [example.com/slow]}
         world.has_maps(&[]).await
     })
 }
+
+#[test]
+fn a_deleted_set_outlasts_a_failing_server_but_not_a_refusal() -> Result<()> {
+    alone(async |world| {
+        let proxy = FaultProxy::start(world)?;
+        let kubeconfig = proxy.kubeconfig(&world.account)?;
+        let manager = Manager::spawn(world.command().env("KUBECONFIG", kubeconfig)).await?;
+        let _failing = proxy.when().verb("delete").name("failing").times(4).answer(500);
+        let _refused = proxy.when().verb("delete").name("refused").answer(403);
+        for name in ["failing", "refused"] {
+            world.add_set(name, one_map_each(&[name])).await?;
+            world.ready(name).await?;
+            world.delete::<ResourceSet>(&world.key(name)).await?;
+        }
+        for name in ["failing", "refused"] {
+            world.until::<ResourceSet>(&world.key(name), Value::is_null).await?;
+        }
+        world.has_maps(&["refused"]).await?;
+        manager.stop().await
+    })
+}

@@ -97,11 +97,17 @@ impl<K: Managed> Pass<K> {
 
     /// Stores the status with its verdict, records the event, and gives the reconciler's result.
     pub async fn finish(mut self, outcome: Result<(), Setback>) -> Result<Action> {
+        let stops = outcome.as_ref().is_err_and(|setback| setback.then == Then::Stop);
         let (notice, result) = match outcome {
             Ok(()) => self.succeed(),
             Err(setback) => self.fall_short(setback),
         };
-        self.save_at_the_end().await?;
+        // A request, and its force, is the next leader's to handle.
+        if stops {
+            self.save().await?
+        } else {
+            self.save_at_the_end().await?
+        }
         notice.into_iter().for_each(|notice| self.notify(notice));
         result
     }

@@ -11,6 +11,9 @@ use serde_json::{Value, json};
 use super::links::Followed;
 use crate::applying::{self, LAST_APPLIED};
 
+/// The most entries of one set. Each look at one costs a request, and perhaps an expression.
+pub(super) const LIMIT: usize = 256;
+
 /// A dependency whose expression has been parsed.
 pub(super) struct Check<'a> {
     dependency: &'a Dependency,

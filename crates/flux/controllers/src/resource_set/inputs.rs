@@ -16,6 +16,9 @@ use serde_json::{Value, json};
 
 use super::links::Pick;
 
+const INPUTS: usize = 50_000;
+/// Each one reads all the providers that it matches.
+const SELECTORS: usize = 64;
 const PERMUTATIONS: usize = 10_000;
 /// The most memory that the combined inputs may take.
 const SIZE_LIMIT: usize = 128 << 20;
@@ -23,21 +26,22 @@ const SIZE_LIMIT: usize = 128 << 20;
 /// The inputs of the set itself, or of one provider.
 pub(super) struct Source {
     name: String,
+    /// What each of its inputs is to say of its origin.
+    provider: Value,
     inputs: Vec<Input>,
     /// A provider that has never exported says nothing about what should exist.
     is_pending: bool,
 }
 
 impl Source {
-    fn new<K: Resource<DynamicType = ()>>(object: &K, mut inputs: Vec<Input>) -> Self {
+    fn new<K: Resource<DynamicType = ()>>(object: &K, inputs: Vec<Input>) -> Self {
         let provider = json!({
             "apiVersion": keys::API_VERSION,
             "kind": K::kind(&()),
             "name": object.name_any(),
             "namespace": object.namespace(),
         });
-        inputs.iter_mut().for_each(|input| drop(input.insert("provider".into(), provider.clone())));
-        Self { name: object.name_any(), inputs, is_pending: false }
+        Self { name: object.name_any(), provider, inputs, is_pending: false }
     }
 
     pub(super) fn pending_name(&self) -> Option<&str> {
@@ -54,7 +58,10 @@ pub(super) fn picks(set: &ResourceSet) -> Result<Vec<Pick>> {
             (None, None) => Err(anyhow!("spec.inputsFrom[{at}] has no name and no selector")),
         }
     });
-    picks.collect()
+    let picks = picks.collect::<Result<Vec<_>>>()?;
+    let selectors = picks.iter().filter(|pick| matches!(pick, Pick::Labelled(_))).count();
+    ensure!(selectors <= SELECTORS, "spec.inputsFrom has more than {SELECTORS} selectors");
+    Ok(picks)
 }
 
 /// The set's own inputs, and then each picked provider's, by name.
@@ -64,10 +71,11 @@ pub(super) async fn gather(
     picks: &[Pick],
 ) -> Result<Vec<Source>, Setback> {
     let namespace = set.namespace().unwrap_or_default();
-    let (cluster, mut providers) = (cluster.in_namespace(&namespace), BTreeMap::new());
+    let (cluster, mut providers) = (cluster.in_namespace(&namespace), BTreeMap::<String, _>::new());
     for pick in picks {
         let found: Vec<ResourceSetInputProvider> = match pick {
             Pick::Labelled(selector) => cluster.list_matching(selector.clone()).await?.all()?,
+            Pick::Named(name) if providers.contains_key(name) => continue,
             Pick::Named(name) => vec![cluster.get(Key::named(name)).await?.ok_or_else(|| {
                 let error = anyhow!("ResourceSetInputProvider {namespace}/{name} does not exist");
                 Setback::stalled(reason::BUILD_FAILED, error)
@@ -85,6 +93,11 @@ pub(super) async fn gather(
 
 pub(super) fn combine(mut sources: Vec<Source>, strategy: Strategy) -> Result<Vec<Input>> {
     sources.retain(|source| !source.inputs.is_empty());
+    let total: usize = sources.iter().map(|source| source.inputs.len()).sum();
+    ensure!(total <= INPUTS, "there are more than {INPUTS} inputs");
+    for Source { provider, inputs, .. } in &mut sources {
+        inputs.iter_mut().for_each(|input| drop(input.insert("provider".into(), provider.clone())));
+    }
     if strategy != Strategy::Permute || sources.is_empty() {
         return Ok(sources.into_iter().flat_map(|source| source.inputs).collect());
     }
@@ -138,7 +151,12 @@ mod tests {
 
     fn source(name: &str, count: usize, padding: usize) -> Source {
         let input = |n| json!({"n": n, "pad": " ".repeat(padding)}).as_object().unwrap().clone();
-        Source { name: name.into(), inputs: (0..count).map(input).collect(), is_pending: false }
+        Source {
+            name: name.into(),
+            provider: Value::Null,
+            inputs: (0..count).map(input).collect(),
+            is_pending: false,
+        }
     }
 
     #[test]

@@ -22,6 +22,8 @@ use self::links::Links;
 
 /// Renders that run at once, whatever the number of workers. Each has a budget of memory.
 const RENDERS: usize = 2;
+/// Sets that wait without a worker. Each keeps asking the server about its objects.
+const WAITERS: usize = 256;
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
@@ -55,6 +57,7 @@ struct State {
     options: Options,
     links: Arc<Links>,
     renders: Semaphore,
+    waiters: Semaphore,
 }
 
 /// Mounts the controller `resourceset`.
@@ -68,8 +71,9 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
             .differs(|it| (it.metadata.labels, it.status.and_then(|it| it.last_exported_revision)))
     });
     let selecting = links.clone();
-    let renders = Semaphore::new(RENDERS);
-    let state = State { lifecycle: lifecycle.clone(), options, links: links.clone(), renders };
+    let (renders, waiters) = (Semaphore::new(RENDERS), Semaphore::new(WAITERS));
+    let state =
+        State { lifecycle: lifecycle.clone(), options, links: links.clone(), renders, waiters };
 
     let controller = lifecycle
         .controller::<ResourceSet, _>(state)

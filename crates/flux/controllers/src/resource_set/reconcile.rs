@@ -1,9 +1,9 @@
 //! One pass over a set: dependencies, inputs, render, copies, apply, prune, health.
 
-use std::time::Duration;
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use anyhow::Result;
-use k8s_openapi::api::core::v1::ServiceAccount;
+use anyhow::{Result, anyhow};
+use k8s_openapi::{api::core::v1::ServiceAccount, jiff::Timestamp};
 use kube::ResourceExt;
 use kube_manager::{Action, Cluster, Context, Gone, Identity, Key, names};
 use kube_manager_apply::{Applier, Inventory, Manifest};
@@ -12,6 +12,7 @@ use kube_manager_flux_api::{
     keys::{self, reason},
 };
 use kube_manager_flux_lifecycle::{Managed, Notice, Pass, Setback, is_suspended};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{State, copies, dependencies, inputs};
@@ -20,13 +21,15 @@ use crate::applying::{self, Owner};
 /// Flux's appliers clean up with the accounts and sources beside them, so they go first.
 const APPLIERS: [&str; 2] = ["kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io"];
 const PRUNING_ATTEMPTS: u64 = 3;
+/// How long a set waits before it gives up its worker.
+const BRIEF: Duration = Duration::from_millis(500);
 
 pub(super) async fn reconcile(set: ResourceSet, cx: Context<State>) -> Result<Action> {
     let State { lifecycle, links, .. } = cx.state();
     if set.metadata.deletion_timestamp.is_some() {
         links.forget(cx.key());
         if set.finalizers().iter().any(|it| it == keys::FINALIZER) && !is_suspended(&set) {
-            tear_down(&set, &cx).await?;
+            aside(&cx, tear_down(&set, &cx)).await?;
         }
         return lifecycle.release(&set).await;
     }
@@ -61,7 +64,12 @@ async fn converge(pass: &mut Pass<ResourceSet>, cx: &Context<State>) -> Result<(
     let counts = [("inputs", inputs.to_string()), ("resources", manifests.len().to_string())];
     pass.works_on(digest.clone(), counts);
 
-    let applier = applier(pass.object(), &tenant, cx);
+    let deletions = Arc::<Mutex<Vec<Timestamp>>>::default();
+    let seen = deletions.clone();
+    let applier = applier(pass.object(), &tenant, cx).on_terminating(move |live| {
+        let since = live["metadata"]["deletionTimestamp"].as_str();
+        seen.lock().extend(since.and_then(|since| since.parse::<Timestamp>().ok()));
+    });
     let mut inventory = applying::load(pass.status().inventory.as_ref())?;
     pass.status().inventory = applying::store(&inventory.expecting(&manifests));
     let changes = async {
@@ -85,14 +93,43 @@ async fn converge(pass: &mut Pass<ResourceSet>, cx: &Context<State>) -> Result<(
 
     if pass.object().spec.wait == Some(true) {
         pass.progress().await?;
-        applying::wait(&applier, &wanted, pass.object().timeout(), cx).await?;
+        aside(cx, applying::wait(&applier, &wanted, pass.object().timeout(), cx)).await?;
+    }
+    // What is being deleted has to be made again. The longer that takes, the less often we look.
+    let soon = deletions.lock().iter().max().map(|since| age(*since).max(Duration::from_secs(1)));
+    if let Some(soon) = soon.filter(|soon| pass.object().interval().is_none_or(|it| *soon < it)) {
+        pass.again_in(soon);
     }
     pass.status().last_applied_revision = Some(digest);
     Ok(())
 }
 
+/// Frees the worker if the wait is long. Else a few sets that never get well would stop all
+/// others, among them the very sets that they wait for.
+async fn aside<T>(cx: &Context<State>, wait: impl Future<Output = T>) -> T {
+    let mut wait = pin!(wait);
+    let place = async {
+        tokio::time::sleep(BRIEF).await;
+        cx.state().waiters.acquire().await
+    };
+    let _place = tokio::select! {
+        outcome = &mut wait => return outcome,
+        place = place => place,
+    };
+    cx.release_worker();
+    wait.await
+}
+
+fn age(since: Timestamp) -> Duration {
+    Timestamp::now().duration_since(since).try_into().unwrap_or_default()
+}
+
 async fn await_dependencies(set: &ResourceSet, cx: &Context<State>) -> Result<(), Setback> {
     let State { links, options, .. } = cx.state();
+    if set.spec.depends_on.len() > dependencies::LIMIT {
+        let error = anyhow!("spec.dependsOn has more than {} entries", dependencies::LIMIT);
+        return Err(Setback::stalled(reason::BUILD_FAILED, error));
+    }
     let checks = dependencies::parse(&set.spec.depends_on)
         .map_err(|error| Setback::stalled(reason::INVALID_CEL_EXPRESSION, error))?;
     for check in checks {
@@ -155,14 +192,20 @@ async fn tear_down(set: &ResourceSet, cx: &Context<State>) -> Result<()> {
         }
     }
     let applier = applier(set, &acting_for(set, cx)?, cx);
+    let deleted = set.metadata.deletion_timestamp.as_ref();
+    let has_time = || deleted.is_some_and(|since| age(since.0) < set.timeout());
     for attempt in 1..=PRUNING_ATTEMPTS {
         match applier.prune(&mut inventory).await {
             Ok(changes) => {
                 tracing::info!(changes = applying::lines(&changes), "pruned");
                 break;
             }
-            Err(error) if attempt == PRUNING_ATTEMPTS => tracing::error!("left behind: {error}"),
-            Err(_) => tokio::time::sleep(Duration::from_secs(attempt)).await,
+            Err(_) if attempt < PRUNING_ATTEMPTS => {
+                tokio::time::sleep(Duration::from_secs(attempt)).await
+            }
+            // A server or a webhook that restarts is no reason to leave orphans.
+            Err(error) if error.is_transient() && has_time() => return Err(error.into()),
+            Err(error) => tracing::error!("left behind: {error}"),
         }
     }
     Ok(())
