@@ -5,6 +5,7 @@ mod clusters;
 mod identities;
 mod machines;
 mod process;
+mod supervisor;
 mod vms;
 mod webhooks;
 mod world;

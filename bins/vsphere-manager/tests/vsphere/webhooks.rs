@@ -208,3 +208,22 @@ update {imageName: j, className: d, storageClass: s, minHardwareVersion: vmx-17}
         Ok(())
     })
 }
+
+#[test]
+fn s02_supervisor_templates() -> Result<()> {
+    scenario(Mode::Supervisor, async |world| {
+        let table = r#"
+create {namingStrategy: {}}
+create {namingStrategy: {template: '{{ trimSuffix "e" .machine.name | trunc -4 }}-0'}}
+create {namingStrategy: {template: '{{ .machine.name'}} => namingStrategy.template
+create {namingStrategy: {template: '{{ .cluster.name }}'}} => namingStrategy.template
+create {namingStrategy: {template: '{{ lower .machine.name }}'}} => namingStrategy.template
+create {namingStrategy: {template: '{{ range 9999999999 }}{{ end }}a'}} => namingStrategy.template
+update {className: d, namingStrategy: {template: 'vm-{{ .machine.name }}'}}
+update {namingStrategy: {template: 'VM_{{ .machine.name }}'}} => namingStrategy.template"#;
+        let valid = ("spec.template.spec", "{imageName: i, className: c}");
+        check::<supervisor::VSphereMachineTemplate>(world, &world.key("t"), valid, table)
+            .await
+            .map(drop)
+    })
+}

@@ -81,7 +81,11 @@ impl Mode {
         plane.install_crds(crds::cluster_api_stand_ins()).await?;
         match self {
             Self::Govmomi => plane.install_crds(crds::govmomi()).await,
-            Self::Supervisor => plane.install_crds(crds::supervisor()).await,
+            Self::Supervisor => {
+                plane
+                    .install_crds([crds::supervisor(), crds::supervisor_stand_ins()].concat())
+                    .await
+            }
         }
     }
 }

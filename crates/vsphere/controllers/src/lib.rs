@@ -20,6 +20,7 @@ pub mod govmomi;
 mod machine;
 mod modes;
 mod provider;
+pub mod supervisor;
 pub mod webhooks;
 
 pub use self::{modes::Modes, provider::Provider};

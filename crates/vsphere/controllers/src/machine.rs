@@ -52,6 +52,8 @@ pub(crate) struct Site<'a, M: Mode> {
     pub(crate) cluster: Cluster,
     pub(crate) infrastructure: M::Infrastructure,
     pub(crate) machine: Machine,
+    /// The VM object that it already owns.
+    pub(crate) vm: Option<M::Vm>,
 }
 
 pub(crate) struct State<M: Mode> {
@@ -105,14 +107,15 @@ pub(crate) async fn reconcile<M: Mode>(object: M, cx: Context<State<M>>) -> Resu
         }
     });
     let before = adopted.await?.into_inner();
-    let (mut after, site) = (before.clone(), Site { provider, cluster, infrastructure, machine });
-    let outcome = advance(&mut after, &site, cx.state()).await;
+    let vm = cx.state().vms.list(&Key::of(&before).to_string()).await?.all()?.into_iter().next();
+    let (mut after, site) =
+        (before.clone(), Site { provider, cluster, infrastructure, machine, vm });
+    let outcome = advance(&mut after, &site).await;
     conclude(home, (&before, &after), outcome).await
 }
 
-async fn advance<M: Mode>(object: &mut M, site: &Site<'_, M>, state: &State<M>) -> Result<Action> {
-    let vms = state.vms.list(&Key::of(object).to_string()).await?.all()?;
-    if object.has_failed(vms.first()) {
+async fn advance<M: Mode>(object: &mut M, site: &Site<'_, M>) -> Result<Action> {
+    if object.has_failed(site.vm.as_ref()) {
         return Ok(Action::await_change());
     }
     if let Some(reason) = awaited::<M>(&site.cluster, &site.machine) {

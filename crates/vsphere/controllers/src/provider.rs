@@ -7,7 +7,7 @@ use kube::{Resource, ResourceExt};
 use kube_manager::{Cluster, Controller, Object, Pool};
 use kube_manager_vsphere_api::{capi, keys};
 
-use crate::Modes;
+use crate::{Modes, supervisor::network::NetworkProvider};
 
 /// The clusters and settings that the controllers share. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -23,6 +23,7 @@ pub struct Provider {
     pub(crate) pool: Pool,
     modes: Modes,
     pub(crate) filter: Option<String>,
+    pub(crate) network: NetworkProvider,
     sync_period: Duration,
 }
 
@@ -37,6 +38,7 @@ impl Provider {
             pool,
             modes,
             filter: None,
+            network: NetworkProvider::None,
             sync_period: Duration::from_secs(600),
         }
     }
@@ -44,6 +46,12 @@ impl Provider {
     /// Reconciles only objects whose watch-filter label has this value; empty is all.
     pub fn watch_filter(self, value: &str) -> Self {
         Self { filter: Some(value.to_owned()).filter(|value| !value.is_empty()), ..self }
+    }
+
+    /// Supervisor mode's networks: `vsphere-network`, `NSX`, `NSX-VPC` or
+    /// `DummyLBNetworkProvider`. Any other name means no network and no load balancer.
+    pub fn network_provider(self, name: &str) -> Self {
+        Self { network: NetworkProvider::named(name), ..self }
     }
 
     /// How often everything is reconciled at the least. The default is ten minutes.

@@ -1,13 +1,20 @@
 //! The hooks of supervisor mode.
 
 use kube_manager::Webhook;
-use kube_manager_vsphere_api::supervisor::VSphereMachine;
+use kube_manager_vsphere_api::supervisor::{VSphereMachine, VSphereMachineTemplate};
 
 use super::review::{Review, defaulting, validating};
+use crate::supervisor::naming;
 
 pub(super) fn hooks() -> Vec<Webhook> {
     // Installed configurations call the first, which has nothing to do.
-    vec![defaulting(|_: &mut VSphereMachine| {}), validating(machine)]
+    vec![defaulting(|_: &mut VSphereMachine| {}), validating(machine), validating(template)]
+}
+
+fn template(review: &mut Review, new: &VSphereMachineTemplate, _: Option<&VSphereMachineTemplate>) {
+    if let Err(error) = naming::vm_name(&new.spec.template.spec, "machine") {
+        review.require(false, "spec.template.spec.namingStrategy.template", &error.to_string());
+    }
 }
 
 fn machine(review: &mut Review, new: &VSphereMachine, old: Option<&VSphereMachine>) {

@@ -1,0 +1,165 @@
+//! Makes each ProviderServiceAccount an account on the supervisor, and gives its guest the token.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, ensure};
+use k8s_openapi::{
+    ByteString,
+    api::{
+        core::v1::{Namespace, Secret, ServiceAccount},
+        rbac::v1::{Role, RoleBinding},
+    },
+};
+use kube::{ResourceExt, core::PartialObjectMeta};
+use kube_manager::{Action, Cluster, Context, Index, Key, Manager, Owned};
+use kube_manager_vsphere_api::{
+    keys::{self, finalizer},
+    supervisor::{ProviderServiceAccount as Account, VSphereCluster},
+};
+use serde_json::{from_value, json};
+
+use super::{
+    Neighbours, blank, get_or_create,
+    guest::{Visit, Visits},
+};
+use crate::{
+    Provider,
+    capi::{self, Typed},
+};
+
+const CONDITION: (&str, &str) =
+    ("ProviderServiceAccountsReady", "ProviderServiceAccountsReconciliationFailed");
+const TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
+const TOKEN_OF: &str = "kubernetes.io/service-account.name";
+const TOKEN_SUFFIX: &str = "-secret";
+
+type Token = BTreeMap<String, ByteString>;
+
+struct State {
+    visits: Visits,
+    /// By their VSphereCluster's `namespace/name`.
+    accounts: Index<Account>,
+}
+
+/// Mounts the controller `providerserviceaccount`.
+pub fn add(manager: Manager, provider: &Provider, workers: usize) -> Manager {
+    let (watched, neighbours) = (&provider.watched, Neighbours::new(provider));
+    let accounts =
+        watched.watch::<Account>().index(|it| cluster_key(it).map(|key| key.to_string()));
+    let tokens = watched.watch::<PartialObjectMeta<Secret>>().field("type", TOKEN_TYPE);
+    let visits = Visits::new(provider, workers);
+    let controller = visits
+        .controller("providerserviceaccount")
+        .with_state(State { visits, accounts: accounts.clone() })
+        .watches::<Account>(watched, |account| Vec::from_iter(cluster_key(account)))
+        .watches(tokens, move |token: &PartialObjectMeta<Secret>| {
+            let name = token.name_any();
+            let Some(name) = name.strip_suffix(TOKEN_SUFFIX) else { return Vec::new() };
+            let (account, mut clusters) = (capi::beside(token, name), neighbours.of(token));
+            clusters.retain(|cluster| accounts.known_keys(&cluster.to_string()).contains(&account));
+            clusters
+        });
+    manager.add(controller.run(reconcile))
+}
+
+fn cluster_key(account: &Account) -> Option<Key> {
+    let name = &account.spec.ref_.name;
+    (!name.is_empty()).then(|| capi::beside(account, name))
+}
+
+async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action> {
+    let (state, provider) = (cx.state(), &cx.state().visits.provider);
+    if object.finalizers().iter().any(|it| it == finalizer::SERVICE_ACCOUNTS)
+        && !provider
+            .leaves_alone(&object, capi::cluster_of(&provider.home, &object).await?.as_ref())
+    {
+        provider.home.remove_finalizer(&object, finalizer::SERVICE_ACCOUNTS).await?;
+    }
+    state.visits.visit(Key::of(&object), CONDITION, |visit| serve(&object, state, visit)).await
+}
+
+/// One account's failure stops no other.
+async fn serve(object: &VSphereCluster, state: &State, visit: Visit<'_>) -> Result<()> {
+    let mut accounts = state.accounts.list(&Key::of(object).to_string()).await?.all()?;
+    accounts.retain(|it| {
+        it.metadata.deletion_timestamp.is_none() && !it.annotations().contains_key(keys::PAUSED)
+    });
+    accounts.sort_by_key(|it| (it.creation_timestamp(), it.name_any()));
+    let mut tokens = Vec::new();
+    for account in &accounts {
+        tokens.push(grant(&state.visits.provider.home, account).await);
+    }
+
+    let (guest, mut targets, mut failures) = (visit.enter(), HashMap::new(), Vec::new());
+    for (account, token) in accounts.iter().zip(tokens) {
+        let target = Key::new(&account.spec.target_namespace, &account.spec.target_secret_name);
+        let first = *targets.entry(target.clone()).or_insert(account);
+        let delivered = async {
+            ensure!(first == account, "its target {target} is that of {}", first.name_any());
+            let Some(token) = token? else { return Ok(()) };
+            deliver(&guest, &target, &token).await
+        };
+        if let Err(error) = delivered.await {
+            failures.push(format!("ProviderServiceAccount {}: {error:#}", account.name_any()));
+        }
+    }
+    ensure!(failures.is_empty(), "{}", failures.join("; "));
+    Ok(())
+}
+
+/// Gives the token, once Kubernetes has made it.
+async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
+    let (key, name) = (Key::of(account), account.name_any());
+    get_or_create(home, &key, |it: &mut ServiceAccount| Ok(it.set_controller(account)?)).await?;
+    let token_key = capi::beside(account, &format!("{name}{TOKEN_SUFFIX}"));
+    let token = get_or_create(home, &token_key, |secret: &mut Secret| {
+        secret.type_ = Some(TOKEN_TYPE.into());
+        secret.annotations_mut().insert(TOKEN_OF.into(), name.clone());
+        Ok(secret.set_controller(account)?)
+    });
+    let token = token.await?;
+    // Else an account's name would be a way to copy other Secrets out of the supervisor.
+    ensure!(
+        token.type_.as_deref() == Some(TOKEN_TYPE)
+            && token.annotations().get(TOKEN_OF) == Some(&name),
+        "Secret {token_key} exists, and is no token of ServiceAccount {name}"
+    );
+
+    let (initial, rules) = (blank::<Role>(&key), &account.spec.rules);
+    let ensured = home.ensure(&initial, |role| {
+        role.rules = if rules.is_empty() { None } else { from_value(json!(rules))? };
+        take_control(role, account)
+    });
+    ensured.await?;
+
+    let wanted: RoleBinding = from_value(json!({
+        "metadata": initial.metadata,
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "namespace": key.namespace(), "name": name}],
+    }))?;
+    // A binding's role cannot change.
+    home.delete_if(&wanted, |binding| binding.role_ref != wanted.role_ref).await?;
+    let ensured = home.ensure(&wanted, |binding| {
+        binding.subjects.clone_from(&wanted.subjects);
+        take_control(binding, account)
+    });
+    ensured.await?;
+    Ok(token.data.filter(|data| !data.is_empty()))
+}
+
+fn take_control(object: &mut impl Typed, account: &Account) -> Result<()> {
+    let is_rival = |uid: &String| Some(uid) != account.metadata.uid.as_ref();
+    object.owner_references_mut().retain(|it| !(it.controller == Some(true) && is_rival(&it.uid)));
+    Ok(object.set_controller(account)?)
+}
+
+async fn deliver(guest: &Cluster, target: &Key, token: &Token) -> Result<()> {
+    let namespace = target.namespace().unwrap_or_default();
+    ensure!(
+        !namespace.is_empty() && !target.name().is_empty(),
+        "it needs targetNamespace and targetSecretName"
+    );
+    get_or_create::<Namespace>(guest, &Key::named(namespace), |_| Ok(())).await?;
+    guest.ensure(&blank::<Secret>(target), |secret| secret.data = Some(token.clone())).await?;
+    Ok(())
+}

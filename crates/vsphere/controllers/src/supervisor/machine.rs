@@ -1,0 +1,276 @@
+//! Gives each VSphereMachine a VirtualMachine, and reports on it.
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::{
+    api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec, VolumeResourceRequirements},
+    apimachinery::pkg::util::intstr::IntOrString,
+};
+use kube::ResourceExt;
+use kube_manager::{Manager, Owned};
+use kube_manager_vsphere_api::{
+    capi::Machine,
+    common::{ObjectRef, PowerOffMode},
+    conditions::Severity::{self, Error, Info, Warning},
+    keys,
+    supervisor::{VSphereCluster, VSphereMachine, Volume},
+    vm_operator::{self, Claim, Interface, SecretKey, VirtualMachine, VirtualMachineStatus},
+};
+use serde_json::json;
+
+use super::{API_PORT, Role, blank, get_or_create, naming, network::NetworkProvider};
+use crate::{
+    Provider, capi,
+    machine::{self, Mode, PROVISIONED, Site},
+};
+
+const ZONE: &str = "topology.kubernetes.io/zone";
+const POWERED_ON: &str = "PoweredOn";
+const PREREQUISITES: [&str; 7] = [
+    "VirtualMachineClassReady",
+    "VirtualMachineImageReady",
+    "VirtualMachineConditionVMSetResourcePolicyReady",
+    "VirtualMachineBootstrapReady",
+    "VirtualMachineStorageReady",
+    "VirtualMachineNetworkReady",
+    "VirtualMachineConditionPlacementReady",
+];
+
+/// Mounts the controller `vspheremachine`.
+pub fn add(manager: Manager, provider: &Provider, workers: usize) -> Manager {
+    manager.add(machine::controller::<VSphereMachine>(provider, workers).run(machine::reconcile))
+}
+
+impl Mode for VSphereMachine {
+    type Infrastructure = VSphereCluster;
+    type Vm = VirtualMachine;
+    const NEEDS_INFRASTRUCTURE: bool = false;
+
+    fn vm_name(&self, machine: &Machine) -> Result<String> {
+        naming::vm_name(&self.spec, &machine.name_any()).context("spec.namingStrategy.template")
+    }
+
+    fn has_failed(&mut self, _: Option<&VirtualMachine>) -> bool {
+        self.status.failure_reason.is_some() || self.status.failure_message.is_some()
+    }
+
+    async fn provision(&mut self, site: &Site<'_, Self>) -> Result<Option<String>> {
+        self.spec.failure_domain =
+            Some(site.machine.spec.failure_domain.clone()).filter(|it| !it.is_empty());
+        let (ensured, status) = (ensure_vm(self, site).await, &mut self.status);
+        let vm = ensured.inspect_err(|error| {
+            fill(&mut status.vm_status, "pending");
+            status.conditions.fail(PROVISIONED, "VMCreationFailed", Warning, format!("{error:#}"));
+        })?;
+        if let Some(Stage { word, reason, severity, message }) =
+            vm.as_ref().map_or(Some(LOST), |vm| stage(&vm.status))
+        {
+            status.vm_status = word.into();
+            status.conditions.fail(PROVISIONED, reason, severity, message);
+            return Ok(None);
+        }
+        let Some(VirtualMachine { status: vm, .. }) = vm else { return Ok(None) };
+        (status.vm_status, status.vm_ip) = ("ready".into(), address(&vm).to_owned());
+        self.spec.provider_id = Some(format!("vsphere://{}", vm.bios_uuid));
+        (status.vm_id, status.ready) = (Some(vm.bios_uuid), true);
+        Ok(Some(vm.host))
+    }
+
+    fn retire(&mut self, vm: Result<Option<&VirtualMachine>, &anyhow::Error>) {
+        let word = match vm {
+            Ok(Some(_)) => "deleting",
+            Ok(None) => "notfound",
+            Err(_) => "error",
+        };
+        self.status.vm_status = word.into();
+    }
+}
+
+/// Why a machine is not ready.
+struct Stage<'a> {
+    word: &'static str,
+    reason: &'a str,
+    severity: Severity,
+    message: &'a str,
+}
+
+const LOST: Stage<'static> = Stage {
+    word: "notfound",
+    reason: "NotFoundByBIOSUUID",
+    severity: Error,
+    message: "its VirtualMachine is gone; restore that, or delete the Machine",
+};
+
+fn stage(vm: &VirtualMachineStatus) -> Option<Stage<'_>> {
+    let find = |type_: &str, status: &str| {
+        vm.conditions.iter().find(|it| it.type_ == type_ && it.status == status)
+    };
+    let (word, reason) = if find("VirtualMachineCreated", "True").is_none() {
+        if let Some(unmet) = PREREQUISITES.into_iter().find_map(|type_| find(type_, "False")) {
+            let (reason, message) = (&unmet.reason, &unmet.message);
+            return Some(Stage { word: "pending", reason, severity: Error, message });
+        }
+        ("pending", "VMProvisionStarted")
+    } else if vm.power_state != POWERED_ON {
+        ("created", "PoweringOn")
+    } else if address(vm).is_empty() {
+        ("poweredon", "WaitingForNetworkAddress")
+    } else if vm.bios_uuid.is_empty() {
+        ("poweredon", "WaitingForBIOSUUID")
+    } else {
+        return None;
+    };
+    Some(Stage { word, reason, severity: Info, message: "" })
+}
+
+fn address(vm: &VirtualMachineStatus) -> &str {
+    if vm.network.primary_ip4.is_empty() {
+        &vm.network.primary_ip6
+    } else {
+        &vm.network.primary_ip4
+    }
+}
+
+/// Gives none if the machine has had one and lost it: a second would pass for the same node.
+async fn ensure_vm(
+    owner: &VSphereMachine,
+    site: &Site<'_, VSphereMachine>,
+) -> Result<Option<VirtualMachine>> {
+    let Site { provider: Provider { home, network, .. }, machine, infrastructure, .. } = site;
+    ensure!(!machine.spec.version.is_empty(), "Machine {} has no spec.version", machine.name_any());
+    // The one that it has stays its own, whatever the naming template says by now.
+    let name = site.vm.as_ref().map_or_else(|| owner.vm_name(machine), |vm| Ok(vm.name_any()))?;
+    let key = capi::beside(owner, &name);
+    let found = home.get::<VirtualMachine>(key.clone()).await?;
+    if found.is_none() && owner.spec.provider_id.as_ref().is_some_and(|id| !id.is_empty()) {
+        return Ok(None);
+    }
+    let network = network.network(home, infrastructure).await?;
+    for volume in &owner.spec.volumes {
+        create_claim(owner, volume, site).await?;
+    }
+    let change = |vm: &mut VirtualMachine| shape(vm, owner, site, network.as_ref());
+    let written = match found {
+        Some(vm) => home.edit(&vm, change).await?,
+        None => home.ensure(&blank(&key), change).await?,
+    };
+    Ok(Some(written.into_inner()))
+}
+
+fn shape(
+    vm: &mut VirtualMachine,
+    owner: &VSphereMachine,
+    site: &Site<'_, VSphereMachine>,
+    network: Option<&ObjectRef>,
+) -> Result<()> {
+    let (wanted, cluster) = (&owner.spec, &site.cluster);
+    let (role, tag) = if capi::is_control_plane(&site.machine) {
+        (Role::ControlPlane, "CtrlVmVmAATag")
+    } else {
+        (Role::Worker, "WorkerVmVmAATag")
+    };
+    vm.set_controller(owner)?;
+    vm.labels_mut().extend(role.labels(cluster));
+    vm.labels_mut().insert(keys::CLUSTER_NAME.into(), cluster.name_any());
+    vm.labels_mut().extend(wanted.failure_domain.clone().map(|zone| (ZONE.into(), zone)));
+    vm.annotations_mut().insert("vsphere-tag".into(), tag.into());
+    vm.annotations_mut().insert("vsphere-cluster-module-group".into(), role.module_group(cluster));
+
+    // vm-operator resolves or migrates these, and refuses to have them changed back.
+    let spec = &mut vm.spec;
+    fill(&mut spec.image_name, &wanted.image_name);
+    fill(&mut spec.class_name, &wanted.class_name);
+    fill(&mut spec.storage_class, &wanted.storage_class);
+    fill(&mut spec.reserved.resource_policy_name, &site.infrastructure.status.resource_policy_name);
+    if spec.min_hardware_version == 0 && !wanted.min_hardware_version.is_empty() {
+        spec.min_hardware_version = hardware_version(&wanted.min_hardware_version)?;
+    }
+
+    let power_off_mode = match wanted.power_off_mode {
+        PowerOffMode::Soft => "Soft",
+        PowerOffMode::TrySoft => "TrySoft",
+        _ => "Hard",
+    };
+    (spec.power_state, spec.power_off_mode) = (POWERED_ON.into(), power_off_mode.into());
+    let name = site.machine.spec.bootstrap.data_secret_name.clone();
+    spec.bootstrap.cloud_init.raw_cloud_config = SecretKey { name, key: "user-data".into() };
+    // The first machine must be reachable through the load balancer before it can be ready.
+    if role == Role::ControlPlane
+        && cluster.status.control_plane_ready
+        && site.provider.network != NetworkProvider::NsxVpc
+    {
+        spec.readiness_probe.tcp_socket.port = Some(IntOrString::Int(API_PORT));
+    }
+
+    let interfaces = &mut spec.network.interfaces;
+    if let Some(network) = network
+        && !interfaces
+            .iter()
+            .any(|it| it.network.kind == network.kind && it.network.name == network.name)
+    {
+        interfaces
+            .push(Interface { name: format!("eth{}", interfaces.len()), network: network.clone() });
+    }
+    for name in wanted.volumes.iter().map(|volume| claim_name(owner, volume)) {
+        if !spec
+            .volumes
+            .iter()
+            .any(|it| it.name == name || it.persistent_volume_claim.claim_name == name)
+        {
+            let persistent_volume_claim = Claim { claim_name: name.clone() };
+            spec.volumes.push(vm_operator::Volume { name, persistent_volume_claim });
+        }
+    }
+    Ok(())
+}
+
+fn fill(field: &mut String, value: &str) {
+    if field.is_empty() {
+        value.clone_into(field);
+    }
+}
+
+fn hardware_version(text: &str) -> Result<i32> {
+    let number = text.trim().to_lowercase().trim_start_matches("vmx-").parse::<u8>();
+    number
+        .ok()
+        .map(i32::from)
+        .with_context(|| format!("spec.minHardwareVersion is {text:?}, not like vmx-17"))
+}
+
+fn claim_name(owner: &VSphereMachine, volume: &Volume) -> String {
+    format!("{}-{}", owner.name_any(), volume.name)
+}
+
+async fn create_claim(
+    owner: &VSphereMachine,
+    volume: &Volume,
+    site: &Site<'_, VSphereMachine>,
+) -> Result<()> {
+    let key = capi::beside(owner, &claim_name(owner, volume));
+    let claim = get_or_create(&site.provider.home, &key, |claim: &mut PersistentVolumeClaim| {
+        let has_choice = site.infrastructure.status.failure_domains.len() > 1;
+        if let Some(zone) = owner.spec.failure_domain.as_ref().filter(|_| has_choice) {
+            let topology = json!([{ZONE: zone}]).to_string();
+            claim
+                .annotations_mut()
+                .insert("csi.vsphere.volume-requested-topology".into(), topology);
+        }
+        let classes = [&volume.storage_class, &owner.spec.storage_class];
+        claim.spec = Some(PersistentVolumeClaimSpec {
+            access_modes: Some(vec!["ReadWriteOnce".into()]),
+            resources: Some(VolumeResourceRequirements {
+                requests: Some(volume.capacity.clone()),
+                limits: None,
+            }),
+            storage_class_name: classes.into_iter().find(|it| !it.is_empty()).cloned(),
+            ..Default::default()
+        });
+        capi::add_owner(claim, owner)
+    });
+    let owners = capi::owners::<VSphereMachine>(&claim.await?);
+    // Machine `a` with volume `b-c`, and machine `a-b` with volume `c`.
+    let rival = owners.iter().find(|it| it.name() != owner.name_any());
+    rival.map_or(Ok(()), |rival| {
+        anyhow::bail!("PersistentVolumeClaim {key} belongs to VSphereMachine {rival}")
+    })
+}
