@@ -36,8 +36,6 @@ use super::credentials::{VCenters, is_stop};
 use crate::{Provider, capi, commit};
 
 const VCENTER: &str = "VCenterAvailable";
-/// How many passes may wait for their turn at a vCenter, for each that runs.
-const WAITING: usize = 100;
 
 /// Mounts the controller `vspherevm`. `workers` counts for each vCenter, so that one that hangs
 /// delays no other. With `anti_affinity`, VMs join their cluster modules.
@@ -64,7 +62,7 @@ pub fn add(
         stream::iter(cluster.as_ref().map(&in_cluster).unwrap_or_default())
     });
     let mut controller = provider
-        .controller::<VSphereVM>(workers.saturating_mul(WAITING))
+        .controller::<VSphereVM>(workers)
         .backoff(Duration::from_millis(100), Duration::from_secs(120))
         .watches(capi::cluster_steps(provider), move |cluster| of_cluster(&Key::of(cluster)))
         .watches::<VSphereCluster>(infrastructure, move |it| {
@@ -89,6 +87,8 @@ pub fn add(
 }
 
 async fn reconcile(vm: VSphereVM, cx: Context<State>) -> Result<Action> {
+    // Its vCenter's turns take the place of the workers, which one dead server could all hold.
+    cx.release_worker();
     let lane = cx.state().lane(&vm.spec.vm.server);
     let turn = tokio::select! {
         turn = lane.turns.acquire() => turn?,
