@@ -199,8 +199,8 @@ impl<'a> Run<'a> {
                 let page = http_get(&url).await?.into_body();
                 let sum = |name| sum_of(&page, name);
                 ensure!(sum("controller_runtime_reconcile_total") > 0.0, "nothing has run");
-                let busy = sum("workqueue_depth") + sum("controller_runtime_active_workers");
-                ensure!(busy == 0.0, "{busy} keys are due or running");
+                let busy = sum("workqueue_depth") + sum("workqueue_unfinished_work_seconds");
+                ensure!(busy == 0.0, "keys are due or running");
             }
             Ok(())
         };
