@@ -39,10 +39,10 @@ struct Plan<'a> {
 }
 
 enum Step {
-    Leave { uid: Value, is_current: bool },
+    Leave { uid: Value, state: State },
     Create,
     Configure { clean: bool },
-    Replace { uid: Value },
+    Replace { uid: Value, is_terminating: bool },
 }
 
 impl Applier {
@@ -60,30 +60,33 @@ impl Applier {
         plans.sort_by(|a, b| a.manifest.id().cmp(b.manifest.id()));
         plans.dedup_by(|later, earlier| later.manifest.id() == earlier.manifest.id());
 
-        let mut unsettled = Inventory::default();
+        let (mut unsettled, mut terminating) = (Inventory::default(), Vec::new());
         for plan in plans {
             let (id, version) = (plan.manifest.id(), plan.manifest.version());
             // Before the write, which may land though its answer is lost.
             progress.inventory.insert(id.clone(), version);
             progress.wanted.insert(id.clone(), version);
-            let (uid, is_current) = match &plan.step {
-                Step::Leave { uid, is_current } => (uid.clone(), *is_current),
+            let (uid, state) = match &plan.step {
+                Step::Leave { uid, state } => (uid.clone(), *state),
                 _ => {
                     let (verb, live) = self.write(&plan).await?;
                     progress.changes.push(Change::logged(id.clone(), verb));
-                    (live["metadata"]["uid"].clone(), self.is_current(&live))
+                    (live["metadata"]["uid"].clone(), (self.health)(&live).state())
                 }
             };
             progress.uids.extend(uid.as_str().map(str::to_owned));
-            if !is_current && stage <= Stage::Classes {
-                unsettled.insert(id.clone(), version);
+            match state {
+                _ if stage > Stage::Classes => {}
+                State::Current => {}
+                State::Terminating => terminating.push(id.to_string()),
+                State::InProgress | State::Failed => unsettled.insert(id.clone(), version),
             }
         }
+        // No wait makes these healthy, and a Namespace can be stuck so for days.
+        if !terminating.is_empty() {
+            return Err(Error::listing("cannot go on while these are being deleted", &terminating));
+        }
         self.wait(&unsettled, SETTLING).await
-    }
-
-    fn is_current(&self, live: &Value) -> bool {
-        (self.health)(live).state() == State::Current
     }
 
     async fn plan(&self, mut manifest: Manifest, patience: Instant) -> Result<Plan<'_>> {
@@ -107,7 +110,8 @@ impl Applier {
         let mut outcome = self.dry_run(&remote, manifest).await;
         let Some(live) = live else { return outcome.map(|_| (remote, Step::Create)) };
 
-        if !live["metadata"]["deletionTimestamp"].is_null() {
+        let is_terminating = !live["metadata"]["deletionTimestamp"].is_null();
+        if is_terminating {
             (self.on_terminating)(&live);
         }
         let clean = self.cleaning(&self.takeover, manifest, &live).is_some();
@@ -123,14 +127,14 @@ impl Applier {
         let uid = live["metadata"]["uid"].clone();
         let step = match outcome {
             Ok(outcome) if clean || differs(&live, &outcome) => Step::Configure { clean },
-            Ok(_) => Step::Leave { uid, is_current: self.is_current(&live) },
+            Ok(_) => Step::Leave { uid, state: (self.health)(&live).state() },
             Err(refusal) => {
                 let forced = (self.forced)(manifest.object()) || (self.forced)(&live);
                 if !forced || !is_about_immutability(manifest, &refusal) {
                     return Err(refusal);
                 }
                 check_as_new(&remote, manifest).await?;
-                Step::Replace { uid }
+                Step::Replace { uid, is_terminating }
             }
         };
         Ok((remote, step))
@@ -191,7 +195,11 @@ impl Applier {
                 cleaned.map_err(|it| it.during("take over", id))?;
                 Verb::Configured
             }
-            Step::Replace { uid } => {
+            // An earlier pass has waited for it.
+            Step::Replace { is_terminating: true, .. } => {
+                return Err(Error::new(format!("cannot replace {id}: it is still being deleted")));
+            }
+            Step::Replace { uid, .. } => {
                 remote.delete(uid).await.map_err(|refusal| refusal.during("replace", id))?;
                 let old = [(id.clone(), manifest.version().to_owned())].into_iter().collect();
                 let gone = self.wait_gone(&old, SETTLING).await;

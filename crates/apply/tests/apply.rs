@@ -187,3 +187,19 @@ async fn a_role_with_two_underscores_is_kept_and_pruned_from_a_stored_inventory(
     assert!(set.plane.read::<k8s_openapi::api::rbac::v1::Role>(&set.key("a__b")).await?.is_null());
     Ok(())
 }
+
+#[tokio::test]
+async fn a_pass_does_not_wait_for_a_deletion_that_began_before_it() -> Result<()> {
+    let mut set = Set::new(|applier| applier.force(|_| true)).await?;
+    let held =
+        serde_json::json!({"metadata": {"finalizers": ["example.com/slow"]}, "immutable": true});
+    set.plane.create::<ConfigMap>(&set.key("a"), held).await?;
+    set.plane.delete::<ConfigMap>(&set.key("a")).await?;
+    let told = set.sync(&[&MAP.replace("}}", "}, data: {x: z}}")]).await;
+    assert_eq!(told, "cannot replace ConfigMap/$NS/a: it is still being deleted");
+
+    set.plane.delete::<k8s_openapi::api::core::v1::Namespace>(&set.namespace).await?;
+    let told = set.sync(&["{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}", MAP]).await;
+    assert_eq!(told, "cannot go on while these are being deleted: Namespace/$NS");
+    Ok(())
+}

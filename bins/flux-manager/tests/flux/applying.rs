@@ -280,3 +280,16 @@ fn a_refused_secret_is_named_without_its_values() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn an_inventory_that_cannot_be_stored_is_named_and_nothing_is_applied() -> Result<()> {
+    scenario(async |world, _| {
+        let long = map("<< repeat 16000 `n` >><< . >>", json!({}));
+        let template = format!("<< range until 100 >>\n---\n{long}\n<< end >>");
+        world.add_set("vast", json!({"resourcesTemplate": template})).await?;
+        let set = world.verdict("vast", "ReconciliationFailed").await?;
+        world.delete::<ResourceSet>(&world.key("vast")).await?;
+        assert!(message(&set).contains("inventory of 100 objects"), "{}", message(&set));
+        world.has_maps(&[]).await
+    })
+}

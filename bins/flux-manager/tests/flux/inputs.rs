@@ -123,7 +123,6 @@ fn a_spec_with_too_many_entries_stalls() -> Result<()> {
     scenario(async |world, _| {
         let dependency = json!({"apiVersion": "v1", "kind": "Namespace", "name": "default"});
         for (name, spec, limit) in [
-            ("inputs", json!({"inputs": vec![json!({}); 50_001]}), "50000 inputs"),
             ("picks", json!({"inputsFrom": vec![json!({"selector": {}}); 65]}), "64 selectors"),
             ("needs", json!({"dependsOn": vec![dependency; 257]}), "256 entries"),
         ] {

@@ -178,6 +178,13 @@ mod tests {
     }
 
     #[test]
+    fn too_many_inputs_are_refused() {
+        let sources = vec![source("a", 1, 0), source("b", 50_000, 0)];
+        let error = combine(sources, Strategy::Flatten).unwrap_err();
+        assert_eq!(error.to_string(), "there are more than 50000 inputs");
+    }
+
+    #[test]
     fn a_key_has_single_underscores_between_words() {
         assert_eq!(key_of("--My  app._é_v2-"), "my_app_v2");
     }

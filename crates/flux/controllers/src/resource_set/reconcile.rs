@@ -2,7 +2,7 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context as _, Result, anyhow};
 use k8s_openapi::{api::core::v1::ServiceAccount, jiff::Timestamp};
 use kube::ResourceExt;
 use kube_manager::{Action, Cluster, Context, Gone, Identity, Key, names};
@@ -73,7 +73,8 @@ async fn converge(pass: &mut Pass<ResourceSet>, cx: &Context<State>) -> Result<(
     let mut inventory = applying::load(pass.status().inventory.as_ref())?;
     pass.status().inventory = applying::store(&inventory.expecting(&manifests));
     let changes = async {
-        pass.progress().await?;
+        let storing = || format!("cannot store the inventory of {} objects", wanted.len());
+        pass.progress().await.with_context(storing)?;
         anyhow::Ok(match &pending {
             None => applier.sync(manifests, &mut inventory).await?,
             Some(provider) => {
