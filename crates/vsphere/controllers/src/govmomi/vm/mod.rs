@@ -1,7 +1,7 @@
 //! Keeps a virtual machine in vCenter for each VSphereVM.
 //!
-//! A [`Pass`] takes one step that needs a vCenter task, saves the task's id and ends; the
-//! [`wake::Waker`] runs the next when the task does. [`plan`], [`network`] and [`metadata`]
+//! A `Pass` takes one step that needs a vCenter task, saves the task's id and ends; the
+//! `wake::Waker` runs the next when the task does. `plan`, `network` and `metadata`
 //! decide without I/O.
 
 mod claims;
