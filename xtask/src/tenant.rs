@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use kube::Api;
 use kube::api::Patch;
-use kube_manager_testkit::{ControlPlane, Identity};
+use kube_manager_testkit::{ControlPlane, User};
 use kube_manager_user_cluster_api::{machines::INITIALIZERS, seed::Cluster, stand_in_crds};
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use serde_json::{Value, json};
@@ -39,8 +39,8 @@ stringData: {config: '[Global]'}
 pub(crate) struct Tenant {
     pub(crate) seed: ControlPlane,
     pub(crate) user: ControlPlane,
-    pub(crate) on_seed: Identity,
-    pub(crate) on_user: Identity,
+    pub(crate) on_seed: User,
+    pub(crate) on_user: User,
     files: TempDir,
 }
 

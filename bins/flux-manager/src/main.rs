@@ -23,12 +23,12 @@ async fn main() -> ExitCode {
     Manager::launch(async {
         settings.check()?;
         crypto::install();
-        let cluster = ClusterConfig::infer(None)?.field_manager(keys::MANAGER).connect().await?;
+        let cluster = ClusterConfig::infer()?.field_manager(keys::MANAGER).connect().await?;
         let (metrics, diagnostics) = (Metrics::default(), Diagnostics::new(&settings.metrics_addr));
         #[cfg(feature = "pprof")]
         let diagnostics = diagnostics.profiles();
         let manager = Manager::new("flux-manager")
-            .with_metrics(&metrics)
+            .registry(&metrics)
             .diagnostics(diagnostics)
             .health(&settings.health_addr)
             .uses(&cluster)
@@ -36,10 +36,10 @@ async fn main() -> ExitCode {
         let (manager, events) = with_events(manager, &settings, &cluster)?;
         let manager = web::mount(manager, &settings, &cluster, &events);
         if settings.web_server_only {
-            return Ok([manager]);
+            return Ok(manager);
         }
         let manager = manager.elect(lease(&settings, &cluster));
-        Ok([controllers::mount(manager, &settings, &cluster, &metrics, events)?])
+        controllers::mount(manager, &settings, &cluster, &metrics, events)
     })
     .await
 }

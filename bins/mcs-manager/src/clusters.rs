@@ -27,8 +27,8 @@ pub(crate) struct Clusters {
 impl Clusters {
     pub(crate) async fn connect(settings: &Settings) -> Result<Self> {
         let hub = hub_config(settings)?.name("hub").rate_limit(PER_SECOND, BURST);
-        let kubeconfig = settings.kubeconfig.as_deref().filter(|path| *path != Path::new(""));
-        let member = ClusterConfig::infer(kubeconfig)
+        let kubeconfig = settings.kubeconfig.clone().unwrap_or_default();
+        let member = ClusterConfig::from_kubeconfig_or_infer(kubeconfig)
             .context("no credentials for the member, from --kubeconfig, KUBECONFIG or the Pod")?;
         let member = member.name("member").rate_limit(PER_SECOND, BURST).connect().await?;
 

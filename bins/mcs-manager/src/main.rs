@@ -26,7 +26,7 @@ async fn main() -> ExitCode {
     Manager::launch(async {
         let (clusters, metrics) = (Clusters::connect(&settings).await?, Metrics::default());
         let halves = [hub_half(&settings, &clusters), member_half(&settings, &clusters.member)];
-        Ok(halves.map(|half| half.with_metrics(&metrics).grace_period(GRACE_PERIOD)))
+        Ok(halves.map(|half| half.registry(&metrics).grace_period(GRACE_PERIOD)))
     })
     .await
 }

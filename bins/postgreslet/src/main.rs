@@ -23,13 +23,13 @@ const GRACE_PERIOD: Duration = Duration::from_secs(8);
 async fn main() -> ExitCode {
     let settings = Syntax::Env.parse::<Settings>();
     Logging::new().verbosity(settings.postgreslet_verbosity).init();
-    Manager::launch(async { Ok([manager(&settings).await?]) }).await
+    Manager::launch(manager(&settings)).await
 }
 
 async fn manager(settings: &Settings) -> Result<Manager> {
     let control = ClusterConfig::from_kubeconfig(&settings.controlplane_kubeconfig);
     let control = connect("control", control).await.context("CONTROLPLANE_KUBECONFIG")?;
-    let service = connect("service", ClusterConfig::infer(None)).await?;
+    let service = connect("service", ClusterConfig::infer()).await?;
 
     let manager = Manager::new("postgreslet")
         .elect(lease(settings, &service, SERVICE_LEASE))

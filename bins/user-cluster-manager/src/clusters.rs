@@ -1,7 +1,5 @@
 //! From settings to the three clusters. Nothing here sends a request.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 use kube_manager::{Cluster, ClusterConfig, kube::Config};
 
@@ -25,7 +23,7 @@ impl Clusters {
 }
 
 async fn user(kubeconfig: &str) -> Result<Cluster> {
-    Ok(ClusterConfig::infer(Some(Path::new(kubeconfig)))?.name("user").connect().await?)
+    Ok(ClusterConfig::from_kubeconfig_or_infer(kubeconfig)?.name("user").connect().await?)
 }
 
 /// Never `KUBECONFIG`, which names the user cluster.

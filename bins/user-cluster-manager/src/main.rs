@@ -27,7 +27,7 @@ async fn main() -> ExitCode {
         #[cfg(feature = "pprof")]
         let manager = manager
             .diagnostics(kube_manager::Diagnostics::new(&settings.pprof_listen_address).profiles());
-        Ok([controllers::mount(manager, &settings, &clusters)?])
+        controllers::mount(manager, &settings, &clusters)
     })
     .await
 }

@@ -29,14 +29,14 @@ async fn main() -> ExitCode {
             .elect(lease(&settings, &home, &namespace))
             .grace_period(Duration::from_secs(8));
         let manager = listeners::mount(manager, &settings, &home, modes, level);
-        Ok([controllers::mount(manager, &settings, &provider, modes).await?])
+        controllers::mount(manager, &settings, &provider, modes).await
     })
     .await
 }
 
 async fn connect(settings: &Settings) -> Result<Cluster> {
-    let kubeconfig = Some(settings.kubeconfig.as_ref()).filter(|_| !settings.kubeconfig.is_empty());
-    let mut config = ClusterConfig::infer(kubeconfig)?.name("management");
+    let mut config =
+        ClusterConfig::from_kubeconfig_or_infer(&settings.kubeconfig)?.name("management");
     if let Some((rate, burst)) = settings.home_rate() {
         config = config.rate_limit(rate, burst);
     }

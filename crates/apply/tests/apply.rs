@@ -10,12 +10,12 @@ use k8s_openapi::api::{
 };
 use kube_manager_apply::{Applier, Id, Inventory, Manifest, Takeover};
 use kube_manager_cluster::ClusterConfig;
-use kube_manager_testkit::{ControlPlane, Identity, Objects};
+use kube_manager_testkit::{ControlPlane, Objects, User};
 
 struct Set {
     plane: ControlPlane,
     namespace: String,
-    user: Identity,
+    user: User,
     applier: Applier,
     inventory: Inventory,
 }

@@ -65,7 +65,7 @@ pub(crate) struct Shared {
 impl Cluster {
     /// The cluster that [`ClusterConfig::infer`] finds, with default settings.
     pub async fn infer() -> Result<Self> {
-        ClusterConfig::infer(None)?.connect().await
+        ClusterConfig::infer()?.connect().await
     }
 
     /// The current context of a kubeconfig file, with default settings.

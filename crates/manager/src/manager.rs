@@ -92,8 +92,8 @@ impl Manager {
         self
     }
 
-    /// Uses this set of metrics, which may hold the author's own and be shared with other managers.
-    pub fn with_metrics(mut self, metrics: &Metrics) -> Self {
+    /// Counts in this set of metrics, which may hold the author's own and be shared with other managers.
+    pub fn registry(mut self, metrics: &Metrics) -> Self {
         self.metrics = metrics.clone();
         self
     }
@@ -165,8 +165,9 @@ impl Manager {
         until_signalled(managers.into_iter().collect(), Signals::listen()?).await
     }
 
-    /// The rest of a `main`: awaits `set_up`, [runs](Self::run_all) the managers that it
-    /// gives, and logs an error. A signal during the set-up ends it with success.
+    /// The rest of a `main`: awaits `set_up`, [runs](Self::run_all) the manager, or the
+    /// array of managers, that it gives, and logs an error. A signal during the set-up ends
+    /// it with success.
     ///
     /// ```no_run
     /// # use kube_manager::{Cluster, Lease, Manager};
@@ -174,21 +175,18 @@ impl Manager {
     /// async fn main() -> std::process::ExitCode {
     ///     Manager::launch(async {
     ///         let home = Cluster::infer().await?;
-    ///         Ok([Manager::new("widgets").elect(Lease::new(&home, "widgets"))])
+    ///         Ok(Manager::new("widgets").elect(Lease::new(&home, "widgets")))
     ///     })
     ///     .await
     /// }
     /// ```
-    pub async fn launch<I>(set_up: impl Future<Output = Result<I>>) -> ExitCode
-    where
-        I: IntoIterator<Item = Self>,
-    {
+    pub async fn launch<M: Into<Vec<Self>>>(set_up: impl Future<Output = Result<M>>) -> ExitCode {
         let run = async {
             let mut signals = Signals::listen()?;
             let managers = tokio::select! {
                 biased;
                 _ = signals.next() => return Ok(()),
-                managers = set_up => managers?.into_iter().collect(),
+                managers = set_up => managers?.into(),
             };
             until_signalled(managers, signals).await
         };
@@ -199,6 +197,12 @@ impl Manager {
                 ExitCode::FAILURE
             }
         }
+    }
+}
+
+impl From<Manager> for Vec<Manager> {
+    fn from(manager: Manager) -> Self {
+        vec![manager]
     }
 }
 

@@ -22,7 +22,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 /// The server logs a request before it handles it. So whatever was answered
 /// before the mark is left out, and whatever has had an effect since is in.
 ///
-/// A `user` is an [`Identity`](crate::Identity) or a user name. A request under
+/// A `user` is a [`User`](crate::User) or a user name. A request under
 /// impersonation counts for both users.
 pub struct Audit {
     plane: ControlPlane,

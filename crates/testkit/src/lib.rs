@@ -31,7 +31,7 @@
 //! | To | Use |
 //! |---|---|
 //! | start servers, apply manifests, wait for objects | [`ControlPlane`] |
-//! | act under RBAC, rotate credentials | [`Identity`] |
+//! | act under RBAC, rotate credentials | [`User`] |
 //! | see what was sent, and that nothing was | [`Audit`] |
 //! | cut, delay or fail requests and watches | [`FaultProxy`] |
 //! | run, signal and probe a binary | [`Process`], [`free_port`], [`http_get`], [`metric`] |
@@ -43,9 +43,7 @@
 mod apply;
 mod audit;
 mod builder;
-pub mod corpus;
 mod endpoint;
-mod identity;
 mod objects;
 mod pki;
 mod plane;
@@ -57,13 +55,13 @@ mod proxy;
 mod rbac;
 mod rest;
 mod servers;
+mod user;
 mod wait;
 mod watchdog;
 mod yaml;
 
 pub use audit::{Audit, AuditEntry};
 pub use builder::ControlPlaneBuilder;
-pub use identity::{Identity, UserBuilder};
 pub use objects::Objects;
 pub use pki::Certificate;
 pub use plane::ControlPlane;
@@ -72,4 +70,5 @@ pub use probe::{http_get, metric};
 pub use process::{Process, Signal};
 pub use programs::Programs;
 pub use proxy::{Fault, FaultBuilder, FaultProxy, ProxiedRequest};
+pub use user::{User, UserBuilder};
 pub use wait::{eventually, eventually_within};

@@ -20,14 +20,14 @@ use crate::rest::{Rest, explain};
 use crate::servers::{self, ADMIN, COLLECTOR, Ports, START_TIMEOUT};
 use crate::wait::DEFAULT_TIMEOUT;
 use crate::watchdog::Scratch;
-use crate::{Certificate, ControlPlaneBuilder, Identity, Process, Programs};
+use crate::{Certificate, ControlPlaneBuilder, Process, Programs, User};
 
 /// A real etcd and kube-apiserver on loopback, with RBAC and an audit log.
 ///
 /// There are no nodes and no controllers: a Pod is stored but never runs. This
 /// is a cheap handle that belongs to no runtime. The servers stop and their data
 /// goes when the last clone is dropped, or when the test process dies.
-/// An [`Identity`] holds a clone; a [`Client`] does not.
+/// An [`User`] holds a clone; a [`Client`] does not.
 #[derive(Clone)]
 pub struct ControlPlane {
     pub(crate) inner: Arc<Inner>,
@@ -161,7 +161,7 @@ impl ControlPlane {
     }
 
     /// A new certificate by which the API server knows its holder as `user`.
-    /// With an [`Identity`]'s name, it has that identity's rules.
+    /// With a [`User`]'s name, it has that user's rules.
     pub fn client_certificate(&self, user: impl AsRef<str>) -> Result<Certificate> {
         self.inner.authority.client(user.as_ref())
     }
@@ -206,7 +206,7 @@ impl ControlPlane {
     ///
     /// It runs no controller unless `args` has `--controllers`. With
     /// `--leader-elect-resource-name` it is a client-go candidate for your Lease.
-    pub async fn controller_manager(&self, user: &Identity, args: &[&str]) -> Result<Process> {
+    pub async fn controller_manager(&self, user: &User, args: &[&str]) -> Result<Process> {
         let programs = self.inner.programs.clone();
         let programs = tokio::task::spawn_blocking(|| programs.with_controller_manager()).await??;
         servers::controller_manager(programs.controller_manager(), user.kubeconfig(), args)

@@ -24,7 +24,7 @@ async fn main() -> Result<()> {
     Logging::default().init();
     let settings = Settings::from_env()?;
     let namespace = settings.namespace.as_deref().unwrap_or_default();
-    let home = ClusterConfig::infer(None)?.field_manager(FIELD_MANAGER).connect().await?;
+    let home = ClusterConfig::infer()?.field_manager(FIELD_MANAGER).connect().await?;
     let home = home.in_namespace(namespace);
     let state = Arc::new(State { progress: Progress::new(&settings), child: settings.child });
     let manager = Manager::new("bench").metrics("127.0.0.1:0").health("127.0.0.1:0");

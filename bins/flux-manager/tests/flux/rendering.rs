@@ -1,7 +1,6 @@
 //! Templates, from a stored set to stored objects. The dialect has its own tests.
 
 use anyhow::Result;
-use kube_manager_testkit::corpus;
 use serde_json::{Value, json};
 
 use crate::world::{Manager, alone, condition, inventory, map, message, scenario, yaml};

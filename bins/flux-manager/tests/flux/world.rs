@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube_manager_flux_api::{ResourceSet, ResourceSetInputProvider, keys};
 use kube_manager_testkit::{
-    ControlPlane, Identity, Objects, Process, Signal, corpus, eventually, free_port, http_get,
+    ControlPlane, Objects, Process, Signal, User, eventually, free_port, http_get,
 };
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
@@ -26,7 +26,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 pub(crate) struct World {
     pub(crate) plane: ControlPlane,
     /// The manager's account.
-    pub(crate) account: Identity,
+    pub(crate) account: User,
     /// The scenario's own namespace.
     pub(crate) ns: String,
 }

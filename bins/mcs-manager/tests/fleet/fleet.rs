@@ -19,7 +19,7 @@ use kube_manager_mcs_api::{
     hub::{self, v1alpha1, v1beta1},
     member::{self, MultiClusterService, ServiceImport},
 };
-use kube_manager_testkit::{ControlPlane, Identity, Process};
+use kube_manager_testkit::{ControlPlane, Process, User};
 use tempfile::NamedTempFile;
 use tokio::runtime::Runtime;
 
@@ -39,8 +39,8 @@ pub(crate) struct Fleet {
     pub(crate) hub: ControlPlane,
     pub(crate) member: ControlPlane,
     /// The manager's accounts.
-    pub(crate) on_hub: Identity,
-    pub(crate) on_member: Identity,
+    pub(crate) on_hub: User,
+    pub(crate) on_member: User,
     token: NamedTempFile,
 }
 

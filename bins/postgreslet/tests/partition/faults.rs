@@ -1,7 +1,7 @@
 //! Requests that fail.
 
 use anyhow::Result;
-use kube_manager_testkit::{FaultProxy, Identity, Signal};
+use kube_manager_testkit::{FaultProxy, Signal, User};
 use serde_json::{Value, json};
 
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     world::{SECRET_KEY, scenario},
 };
 
-fn through(proxy: &FaultProxy, user: &Identity) -> Result<String> {
+fn through(proxy: &FaultProxy, user: &User) -> Result<String> {
     Ok(proxy.kubeconfig(user)?.display().to_string())
 }
 

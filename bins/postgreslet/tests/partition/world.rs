@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use kube_manager_testkit::{
-    Audit, AuditEntry, ControlPlane, Identity, Process, Signal, eventually, free_port, http_get,
+    Audit, AuditEntry, ControlPlane, Process, Signal, User, eventually, free_port, http_get,
 };
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
@@ -32,8 +32,8 @@ pub(crate) struct World {
     pub(crate) control: ControlPlane,
     pub(crate) service: ControlPlane,
     /// The manager's accounts.
-    pub(crate) on_control: Identity,
-    pub(crate) on_service: Identity,
+    pub(crate) on_control: User,
+    pub(crate) on_service: User,
     directory: PathBuf,
     /// The partition, the tenant, the project and the orders' namespace.
     pub(crate) id: String,

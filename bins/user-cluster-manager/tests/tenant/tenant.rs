@@ -18,7 +18,7 @@ use k8s_openapi::api::{
 };
 use kube::ResourceExt;
 use kube_manager_testkit::{
-    ControlPlane, Identity, Objects, Process, Signal, eventually, free_port, http_get,
+    ControlPlane, Objects, Process, Signal, User, eventually, free_port, http_get,
 };
 use kube_manager_user_cluster_api::{
     applications::{ApplicationDefinition, ApplicationInstallation},
@@ -46,9 +46,9 @@ pub(crate) struct Tenant {
     pub(crate) seed: ControlPlane,
     pub(crate) user: ControlPlane,
     /// The manager's accounts.
-    pub(crate) on_seed: Identity,
-    pub(crate) on_infra: Identity,
-    pub(crate) on_user: Identity,
+    pub(crate) on_seed: User,
+    pub(crate) on_infra: User,
+    pub(crate) on_user: User,
     files: TempDir,
 }
 

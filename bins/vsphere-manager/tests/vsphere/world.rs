@@ -17,7 +17,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Resource;
 use kube_manager_testkit::{
-    ControlPlane, Identity, Objects, Process, Signal, corpus, eventually, free_port, http_get,
+    ControlPlane, Objects, Process, Signal, User, eventually, free_port, http_get,
 };
 use kube_manager_vsphere_api::{
     capi::{Cluster, Machine},
@@ -40,7 +40,7 @@ pub(crate) struct World {
     /// The scenario's namespace, which also makes its cluster-scoped names unique.
     pub(crate) ns: String,
     /// Its managers' account.
-    pub(crate) account: Identity,
+    pub(crate) account: User,
     /// Has `tls.crt` and `tls.key`. A `credentials.yaml` written there is the managers'.
     pub(crate) files: Arc<TempDir>,
 }
@@ -267,7 +267,7 @@ impl World {
     }
 
     /// Plays Cluster API: publishes how to reach a Cluster's own API server.
-    pub(crate) async fn publish_kubeconfig(&self, cluster: &str, user: &Identity) -> Result<()> {
+    pub(crate) async fn publish_kubeconfig(&self, cluster: &str, user: &User) -> Result<()> {
         let secret = json!({
             "apiVersion": "v1",
             "kind": "Secret",

@@ -48,10 +48,16 @@ pub struct ClusterConfig {
 }
 
 impl ClusterConfig {
-    /// Finds the cluster as Go programs do: `kubeconfig` if given, else the
-    /// files in `$KUBECONFIG`, else the Pod's service account, else `~/.kube/config`.
-    pub fn infer(kubeconfig: Option<&Path>) -> Result<Self> {
-        kubeconfig::infer(kubeconfig, &|name| std::env::var_os(name)).map(Self::from)
+    /// Finds the cluster as Go programs do: the files in `$KUBECONFIG`, else the
+    /// Pod's service account, else `~/.kube/config`.
+    pub fn infer() -> Result<Self> {
+        Self::from_kubeconfig_or_infer("")
+    }
+
+    /// For a `--kubeconfig` flag: that file or, if the path is empty, [`infer`](Self::infer).
+    pub fn from_kubeconfig_or_infer(path: impl AsRef<Path>) -> Result<Self> {
+        let path = Some(path.as_ref()).filter(|path| !path.as_os_str().is_empty());
+        kubeconfig::infer(path, &|name| std::env::var_os(name)).map(Self::from)
     }
 
     /// The current context of a kubeconfig file of at most 4 MiB.

@@ -7,7 +7,7 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use kube::{Api, ResourceExt};
 use kube_manager_cluster::{Cluster, ErrorKind, Pool, PoolBuilder, internal};
-use kube_manager_testkit::{FaultProxy, Identity, eventually};
+use kube_manager_testkit::{FaultProxy, User, eventually};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -16,7 +16,7 @@ use crate::support::*;
 const OFTEN: Duration = Duration::from_millis(100);
 const LONG: Duration = Duration::from_secs(60);
 
-fn kubeconfig(proxy: &FaultProxy, user: &Identity) -> Result<String> {
+fn kubeconfig(proxy: &FaultProxy, user: &User) -> Result<String> {
     Ok(fs::read_to_string(proxy.kubeconfig(user)?)?)
 }
 

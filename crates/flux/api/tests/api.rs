@@ -2,7 +2,6 @@
 #![cfg(test)]
 
 use kube_manager_flux_api::{FluxInstance, ResourceSet, ResourceSetInputProvider, crds};
-use kube_manager_testkit::corpus;
 use serde_json::{Value, json};
 
 #[test]

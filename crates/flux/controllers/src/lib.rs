@@ -8,7 +8,7 @@
 //! # async fn example() -> anyhow::Result<()> {
 //! let (cluster, metrics) = (Cluster::infer().await?, Metrics::default());
 //! let lifecycle = Lifecycle::new(&cluster, &metrics, Events::new(&cluster));
-//! let manager = Manager::new("sets").with_metrics(&metrics);
+//! let manager = Manager::new("sets").registry(&metrics);
 //! resource_set::add(manager, &lifecycle, resource_set::Options::default()).run().await
 //! # }
 //! ```

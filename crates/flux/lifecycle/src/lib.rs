@@ -9,7 +9,7 @@
 //! # fn example(cluster: &Cluster, metrics: &Metrics) -> Manager {
 //! let lifecycle = Lifecycle::new(cluster, metrics, Events::new(cluster));
 //! let sets = lifecycle.controller::<ResourceSet, _>(lifecycle.clone()).run(reconcile);
-//! Manager::new("example").with_metrics(metrics).add(sets)
+//! Manager::new("example").registry(metrics).add(sets)
 //! # }
 //!
 //! async fn reconcile(set: ResourceSet, cx: Context<Lifecycle>) -> anyhow::Result<Action> {

@@ -9,7 +9,7 @@
 //! # async fn example() -> anyhow::Result<()> {
 //! let (cluster, metrics) = (Cluster::infer().await?, Metrics::default());
 //! let lifecycle = Lifecycle::new(&cluster, &metrics, Events::new(&cluster));
-//! let manager = Manager::new("providers").with_metrics(&metrics);
+//! let manager = Manager::new("providers").registry(&metrics);
 //! kube_manager_flux_providers::add(manager, &lifecycle, &metrics, Options::default()).run().await
 //! # }
 //! ```

@@ -37,7 +37,7 @@ pub fn add(
     let info = metrics.gauge("flux_operator_info", help, labels);
     info.with([&operator.version, &operator.api_version, &operator.platform]).set(1.0);
     let state = State { options, series: Series::new(metrics) };
-    manager.add(controller.rerun_on(requests).with_state(state).run(reconcile))
+    manager.add(controller.rerun_on(requests).with_state(state).run_single(reconcile))
 }
 
 async fn reconcile(cx: Context<State>) -> Result<Action> {

@@ -30,7 +30,7 @@ impl Controller<Single> {
     /// # use k8s_openapi::api::core::v1::Node;
     /// # use kube_manager::{Action, Cluster, Context, Controller};
     /// # fn example(home: &Cluster) {
-    /// let census = Controller::single("census", home).rerun_on::<Node>(home).run(async |cx: Context| {
+    /// let census = Controller::single("census", home).rerun_on::<Node>(home).run_single(async |cx: Context| {
     ///     let nodes = cx.cluster().list::<Node>().await?.all()?;
     ///     tracing::info!("there are {} nodes", nodes.len());
     ///     Ok(Action::await_change())
@@ -58,7 +58,7 @@ impl<S: Send + Sync + 'static> Controller<Single, S> {
     }
 
     /// Completes the controller with its reconciler, ready for [`Manager::add`](crate::Manager::add).
-    pub fn run<F>(self, reconcile: impl Fn(Context<S>) -> F + Send + Sync + 'static) -> Task
+    pub fn run_single<F>(self, reconcile: impl Fn(Context<S>) -> F + Send + Sync + 'static) -> Task
     where
         F: Future<Output = Result<Action>> + Send + 'static,
     {

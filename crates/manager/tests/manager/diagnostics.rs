@@ -6,7 +6,7 @@ use kube::{CustomResource, ResourceExt, core::ObjectMeta};
 use kube_manager::{
     Action, ClusterConfig, Controller, Diagnostics, Manager, Pool, Tls, flags::LogLevel, terminal,
 };
-use kube_manager_testkit::{FaultProxy, Identity, eventually, free_port};
+use kube_manager_testkit::{FaultProxy, User, eventually, free_port};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use crate::{
     world::{Journal, Running, SECOND, World, assert_fails_with, named},
 };
 
-async fn user_with_urls(world: &World, urls: &[&str]) -> Result<Identity> {
+async fn user_with_urls(world: &World, urls: &[&str]) -> Result<User> {
     let user = world.plane.user("scraper").await?;
     let name = user.name().replace(':', "-");
     let (version, group) = ("rbac.authorization.k8s.io/v1", "rbac.authorization.k8s.io");

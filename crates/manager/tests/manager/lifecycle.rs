@@ -157,7 +157,7 @@ async fn bad_wiring_is_named_before_any_request() -> Result<()> {
         (good().elect(Lease::new(&cluster, "x").in_namespace("a/b")), r#"its namespace "a/b""#),
         (good().health("8081"), r#"cannot serve probes on "8081""#),
         (good().metrics(taken.local_addr()?), "cannot serve metrics"),
-        (good().with_metrics(&metrics), r#"metric "no-total""#),
+        (good().registry(&metrics), r#"metric "no-total""#),
         (
             good().readiness_check("x", || Ok(())).readiness_check("x", || Ok(())),
             "checks are named x",
@@ -221,8 +221,8 @@ async fn two_managers_in_one_process_share_nothing_unless_asked() -> Result<()> 
     first.shows("controller_runtime_reconcile_total", &successes, 1.0).await?;
 
     let shared = Metrics::default();
-    let _third = Running::start(manager(&one).with_metrics(&shared))?;
-    let idle = Running::start(Manager::new("idle").with_metrics(&shared))?;
+    let _third = Running::start(manager(&one).registry(&shared))?;
+    let idle = Running::start(Manager::new("idle").registry(&shared))?;
     idle.shows("controller_runtime_reconcile_total", &successes, 1.0).await
 }
 

@@ -17,7 +17,7 @@ async fn nothing_runs_during_a_pause_and_everything_after_it() -> Result<()> {
     let single = Controller::single("single", &home).paused_by(&pause).with_state(journal.clone());
     let manager = Manager::new("test")
         .add(journal.follow(Controller::<ConfigMap>::new(&home).paused_by(&pause)))
-        .add(single.run(async |cx: Context<Journal>| {
+        .add(single.run_single(async |cx: Context<Journal>| {
             cx.state().note("single");
             Ok(Action::await_change())
         }));

@@ -20,7 +20,7 @@ async fn a_single_runs_at_the_start_and_every_trigger_leads_to_its_key() -> Resu
         .rerun_on::<ConfigMap>(&home)
         .watches::<Secret>(&home, |secret| vec![Key::of(secret)])
         .with_state(journal.clone())
-        .run(async |cx: Context<Journal>| {
+        .run_single(async |cx: Context<Journal>| {
             let maps = cx.cluster().list::<ConfigMap>().await?.all()?.len();
             cx.state().note(format!("{} counts {maps}", cx.key().name()));
             Ok(Action::await_change())
@@ -46,7 +46,7 @@ async fn readiness_waits_for_the_first_good_pass_and_then_stays() -> Result<()> 
         .ready_after_first_pass("roles-written")
         .resync(SECOND / 10)
         .with_state((journal.clone(), works.clone()))
-        .run(async |cx: Context<(Journal, Arc<AtomicBool>)>| {
+        .run_single(async |cx: Context<(Journal, Arc<AtomicBool>)>| {
             let (journal, works) = cx.state();
             journal.note("pass");
             if journal.count("pass") == 2 {

@@ -21,7 +21,7 @@ pub use self::request::ProxiedRequest;
 pub use self::rule::{Fault, FaultBuilder};
 use self::state::{Admission, Shared};
 use crate::endpoint::{self, Endpoint};
-use crate::{ControlPlane, Identity};
+use crate::{ControlPlane, User};
 
 /// A TLS proxy for one control plane that injects faults and records requests.
 ///
@@ -34,8 +34,8 @@ use crate::{ControlPlane, Identity};
 /// client of this proxy. Give each test its own.
 ///
 /// ```no_run
-/// # use kube_manager_testkit::{ControlPlane, FaultProxy, Identity};
-/// # async fn test(plane: ControlPlane, operator: Identity) -> anyhow::Result<()> {
+/// # use kube_manager_testkit::{ControlPlane, FaultProxy, User};
+/// # async fn test(plane: ControlPlane, operator: User) -> anyhow::Result<()> {
 /// let proxy = FaultProxy::start(&plane)?;
 /// let client = proxy.client(&operator);
 ///
@@ -98,7 +98,7 @@ impl FaultProxy {
     /// Client settings for `user` through the proxy.
     ///
     /// kube's own retries are off in them, so that a test sees each fault.
-    pub fn config(&self, user: &Identity) -> Config {
+    pub fn config(&self, user: &User) -> Config {
         let mut config = self.endpoint.config(user.token());
         config.default_retry = false;
         config
@@ -109,13 +109,13 @@ impl FaultProxy {
     /// # Panics
     ///
     /// Outside a Tokio runtime.
-    pub fn client(&self, user: &Identity) -> Client {
+    pub fn client(&self, user: &User) -> Client {
         endpoint::client(self.config(user))
     }
 
     /// Writes a self-contained kubeconfig for `user` through the proxy. The file
     /// lasts as long as the control plane.
-    pub fn kubeconfig(&self, user: &Identity) -> Result<PathBuf> {
+    pub fn kubeconfig(&self, user: &User) -> Result<PathBuf> {
         let name = format!("{}.kubeconfig", self.plane.unique("proxy"));
         self.plane.inner.dir.write(&name, &self.endpoint.kubeconfig(user.token()))
     }

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::ProxiedRequest;
 use super::state::Shared;
-use crate::Identity;
+use crate::User;
 use crate::wait::retry;
 
 const VERBS: [&str; 8] =
@@ -112,8 +112,8 @@ impl FaultBuilder {
         self
     }
 
-    /// Only requests that carry this identity's token.
-    pub fn user(mut self, user: &Identity) -> Self {
+    /// Only requests that carry this user's token.
+    pub fn user(mut self, user: &User) -> Self {
         self.matcher.authorization = Some(format!("Bearer {}", user.token()));
         self
     }

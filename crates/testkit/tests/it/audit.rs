@@ -5,13 +5,13 @@ use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, DeleteParams, PostParams};
-use kube_manager_testkit::{ControlPlane, Identity};
+use kube_manager_testkit::{ControlPlane, User};
 use serde_json::{from_value, json};
 use tokio::time::sleep;
 
 use crate::support::{assert_fails, code, config_map, create};
 
-async fn writer() -> Result<(ControlPlane, String, Identity, Api<ConfigMap>)> {
+async fn writer() -> Result<(ControlPlane, String, User, Api<ConfigMap>)> {
     let plane = ControlPlane::shared().await?;
     let namespace = plane.namespace("audit").await?;
     let user = plane.user("writer").allow_in(&namespace, "*", &["*"], &["*"]).await?;

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{Api, WatchEvent, WatchParams};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config, ResourceExt};
-use kube_manager_testkit::{ControlPlane, FaultProxy, Identity, Process, Programs, eventually};
+use kube_manager_testkit::{ControlPlane, FaultProxy, Process, Programs, User, eventually};
 use tokio::time::timeout;
 
 use crate::support::{assert_fails, code, create};
@@ -25,7 +25,7 @@ type Events = LocalBoxStream<'static, kube::Result<WatchEvent<ConfigMap>>>;
 struct Scene {
     plane: ControlPlane,
     namespace: String,
-    user: Identity,
+    user: User,
     proxy: FaultProxy,
     version: Version,
     /// Through the proxy.

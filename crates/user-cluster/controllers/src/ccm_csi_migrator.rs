@@ -51,7 +51,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .rerun_on(state.cluster.changes_of(|mut it| it.status.conditions.remove(CONDITION)))
         .paused_by(options.pause.as_ref())
         .with_state(state);
-    manager.add(controller.run(reconcile))
+    manager.add(controller.run_single(reconcile))
 }
 
 struct State {

@@ -55,7 +55,7 @@ pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
         .rerun_on::<PartialObjectMeta<Node>>(comings_and_goings)
         .paused_by(&pause);
     let controller = furnisher.trigger(controller);
-    manager.add(controller.with_state(State { settings, nodes, furnisher }).run(reconcile))
+    manager.add(controller.with_state(State { settings, nodes, furnisher }).run_single(reconcile))
 }
 
 async fn reconcile(cx: Context<State>) -> Result<Action> {

@@ -34,7 +34,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .rerun_on(state.versions.changes())
         .rerun_on(state.cluster.changes_of(|cluster| cluster.status.versions))
         .with_state(state);
-    manager.add(controller.run(reconcile))
+    manager.add(controller.run_single(reconcile))
 }
 
 struct State {

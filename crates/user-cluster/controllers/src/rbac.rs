@@ -58,7 +58,7 @@ pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
         .rerun_on(ours::<ClusterRoleBinding>(user))
         .paused_by(options.pause.as_ref())
         .ready_after_first_pass(format!("{NAME}-reconciled_successfully_once"));
-    manager.add(controller.run(reconcile))
+    manager.add(controller.run_single(reconcile))
 }
 
 fn ours<K: Object>(user: &Cluster) -> Source<K> {

@@ -2,7 +2,6 @@
 #![cfg(test)]
 
 use kube::ResourceExt;
-use kube_manager_testkit::corpus;
 use kube_manager_vsphere_api::{crds, govmomi, supervisor};
 use serde_json::{Value, json};
 

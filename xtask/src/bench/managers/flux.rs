@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::Namespace;
 use kube_manager_flux_api::ResourceSet;
-use kube_manager_testkit::{ControlPlane, Identity, Objects, eventually_within};
+use kube_manager_testkit::{ControlPlane, Objects, User, eventually_within};
 use serde_json::{Value, json};
 
 use super::{PATIENCE, Workload};
@@ -42,7 +42,7 @@ impl Workload for Sets {
         Ok(self.home.command(program, metrics))
     }
 
-    fn accounts(&self) -> Vec<(&ControlPlane, &Identity)> {
+    fn accounts(&self) -> Vec<(&ControlPlane, &User)> {
         vec![(&self.home.plane, &self.home.account)]
     }
 

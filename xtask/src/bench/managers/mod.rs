@@ -12,8 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube_manager_testkit::{
-    Audit, AuditEntry, ControlPlane, Identity, Process, Signal, eventually_within, free_port,
-    http_get,
+    Audit, AuditEntry, ControlPlane, Process, Signal, User, eventually_within, free_port, http_get,
 };
 use rustix::process::Pid;
 
@@ -65,7 +64,7 @@ trait Workload: Sized {
     fn command(&self, program: &Path, metrics: &str) -> Result<Command>;
 
     /// Who the manager is on each server.
-    fn accounts(&self) -> Vec<(&ControlPlane, &Identity)>;
+    fn accounts(&self) -> Vec<(&ControlPlane, &User)>;
 
     /// Plays the other actors, and ends once the servers show all the work done.
     async fn converge(&self) -> Result<()>;
@@ -178,7 +177,7 @@ struct Run<'a> {
     process: Process,
     pid: Pid,
     metrics: String,
-    audits: Vec<(Audit, &'a Identity)>,
+    audits: Vec<(Audit, &'a User)>,
 }
 
 impl<'a> Run<'a> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::Secret;
 use kube_manager_postgreslet_api::Postgres;
-use kube_manager_testkit::{ControlPlane, Identity, eventually};
+use kube_manager_testkit::{ControlPlane, User, eventually};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -46,7 +46,7 @@ impl Workload for Databases {
         Ok(self.partition.command(program, metrics))
     }
 
-    fn accounts(&self) -> Vec<(&ControlPlane, &Identity)> {
+    fn accounts(&self) -> Vec<(&ControlPlane, &User)> {
         let Partition { control, service, on_control, on_service } = &self.partition;
         vec![(control, on_control), (service, on_service)]
     }

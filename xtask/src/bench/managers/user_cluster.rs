@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::{Api, Resource, ResourceExt};
-use kube_manager_testkit::{ControlPlane, Identity};
+use kube_manager_testkit::{ControlPlane, User};
 use kube_manager_user_cluster_api::machines::{INITIALIZERS, Machine, machine_crd};
 use kube_manager_user_cluster_api::seed::Cluster;
 use serde_json::{Value, json};
@@ -45,7 +45,7 @@ impl Workload for Workers {
         Ok(command)
     }
 
-    fn accounts(&self) -> Vec<(&ControlPlane, &Identity)> {
+    fn accounts(&self) -> Vec<(&ControlPlane, &User)> {
         let Tenant { seed, user, on_seed, on_user, .. } = &self.tenant;
         vec![(seed, on_seed), (user, on_user)]
     }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use kube_manager_testkit::{ControlPlane, Identity, Objects, eventually_within};
+use kube_manager_testkit::{ControlPlane, Objects, User, eventually_within};
 use kube_manager_vsphere_api::govmomi::VSphereMachine;
 
 use super::{PATIENCE, Workload};
@@ -40,7 +40,7 @@ impl Workload for Machines {
         Ok(command)
     }
 
-    fn accounts(&self) -> Vec<(&ControlPlane, &Identity)> {
+    fn accounts(&self) -> Vec<(&ControlPlane, &User)> {
         vec![(&self.site.plane, &self.site.account)]
     }
 

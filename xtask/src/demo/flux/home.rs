@@ -6,14 +6,14 @@ use std::process::Command;
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::Namespace;
-use kube_manager_testkit::{ControlPlane, Identity, Objects, free_port};
+use kube_manager_testkit::{ControlPlane, Objects, User, free_port};
 use serde_json::json;
 
 pub(crate) const NAMESPACE: &str = "flux-system";
 
 pub(crate) struct Home {
     pub(crate) plane: ControlPlane,
-    pub(crate) account: Identity,
+    pub(crate) account: User,
     pub(crate) web_port: u16,
 }
 

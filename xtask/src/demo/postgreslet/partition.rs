@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use kube_manager_testkit::{ControlPlane, Identity};
+use kube_manager_testkit::{ControlPlane, User};
 use serde_json::{Value, json};
 
 /// The control cluster's namespace for orders.
@@ -33,8 +33,8 @@ stringData:
 pub(crate) struct Partition {
     pub(crate) control: ControlPlane,
     pub(crate) service: ControlPlane,
-    pub(crate) on_control: Identity,
-    pub(crate) on_service: Identity,
+    pub(crate) on_control: User,
+    pub(crate) on_service: User,
 }
 
 /// The namespace and the name of the database that [`Partition::order`] asks for.

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
-use kube_manager_testkit::{ControlPlane, Identity, Objects, free_port};
+use kube_manager_testkit::{ControlPlane, Objects, User, free_port};
 use kube_manager_vsphere_api::capi::{Cluster, Machine};
 use kube_manager_vsphere_api::govmomi::{VSphereCluster, VSphereMachine};
 use kube_manager_vsphere_api::{crds, keys};
@@ -21,7 +21,7 @@ const API_VERSION: &str = "infrastructure.cluster.x-k8s.io/v1beta1";
 
 pub(crate) struct Site {
     pub(crate) plane: ControlPlane,
-    pub(crate) account: Identity,
+    pub(crate) account: User,
     pub(crate) vcenter: Simulator,
     webhook_port: u16,
     certificate: TempDir,

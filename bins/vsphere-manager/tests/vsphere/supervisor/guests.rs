@@ -8,7 +8,7 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Endpoints, Secret, Service, ServiceAccount},
     rbac::v1::{Role, RoleBinding},
 };
-use kube_manager_testkit::{ControlPlane, FaultProxy, Identity, Objects, eventually};
+use kube_manager_testkit::{ControlPlane, FaultProxy, Objects, User, eventually};
 use kube_manager_vsphere_api::{
     keys,
     supervisor::{ProviderServiceAccount, VSphereCluster},
@@ -22,7 +22,7 @@ const BALANCER: &str = "kube-system/kube-apiserver-lb-svc";
 const FAILED: &str =
     "ProviderServiceAccountsReady: ProviderServiceAccountsReconciliationFailed (W)";
 
-async fn guest_user(guest: &ControlPlane) -> Result<Identity> {
+async fn guest_user(guest: &ControlPlane) -> Result<User> {
     let resources = ["namespaces", "secrets", "services", "endpoints"];
     guest.user("provider").allow("", &resources, &["get", "create", "patch"]).await
 }

@@ -111,7 +111,7 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
     let controller = lifecycle
         .tune(Controller::single("namespace", cluster))
         .rerun_on::<PartialObjectMeta<Namespace>>(annotated);
-    manager.add(controller.with_state(options).run(reconcile))
+    manager.add(controller.with_state(options).run_single(reconcile))
 }
 
 async fn reconcile(cx: Context<Options>) -> Result<Action> {

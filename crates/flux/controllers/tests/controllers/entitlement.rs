@@ -5,7 +5,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube_manager_flux_api::keys;
 use kube_manager_flux_controllers::entitlement::{self, Options, Vendor};
-use kube_manager_testkit::{ControlPlane, Identity, Objects};
+use kube_manager_testkit::{ControlPlane, Objects, User};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -17,7 +17,7 @@ pub(crate) struct Home {
     pub(crate) uid: String,
     pub(crate) secret: String,
     namespace: String,
-    user: Identity,
+    user: User,
 }
 
 impl Home {

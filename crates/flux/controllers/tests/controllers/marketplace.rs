@@ -13,7 +13,7 @@ use axum::Router;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use k8s_openapi::api::core::v1::Secret;
 use kube_manager_flux_controllers::entitlement::Vendor;
-use kube_manager_testkit::{Objects, corpus};
+use kube_manager_testkit::Objects;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 

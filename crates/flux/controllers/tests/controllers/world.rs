@@ -21,7 +21,7 @@ use kube_manager_apply::Id;
 use kube_manager_flux_api::{FluxInstance, keys};
 use kube_manager_flux_controllers::{artifact, instance};
 use kube_manager_flux_lifecycle::{Events, Lifecycle};
-use kube_manager_testkit::{ControlPlane, Identity, Objects, corpus, eventually, metric};
+use kube_manager_testkit::{ControlPlane, Objects, User, eventually, metric};
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::oneshot, task::JoinHandle};
 
@@ -67,7 +67,7 @@ impl Running {
         let (cluster, metrics) = (config.connect().await?, Metrics::default());
         let lifecycle = Lifecycle::new(&cluster, &metrics, Events::new(&cluster))
             .backoff(Duration::from_millis(300), Duration::from_secs(1));
-        let manager = mount(Manager::new("flux").with_metrics(&metrics), &lifecycle);
+        let manager = mount(Manager::new("flux").registry(&metrics), &lifecycle);
         let (stop, stopped) = oneshot::channel();
         Ok(Self {
             metrics,
@@ -97,7 +97,7 @@ impl Running {
 
 pub(crate) struct World {
     pub(crate) plane: ControlPlane,
-    pub(crate) user: Identity,
+    pub(crate) user: User,
 }
 
 impl World {

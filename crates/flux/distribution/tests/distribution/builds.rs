@@ -5,7 +5,6 @@ use std::{collections::BTreeMap, fs};
 use anyhow::Result;
 use kube_manager_flux_api::{FluxInstance, instance::FluxInstanceSpec};
 use kube_manager_flux_distribution::{Build, Distribution, preflight};
-use kube_manager_testkit::corpus;
 use serde_json::{Value, json};
 
 use crate::SAMPLE;

@@ -13,7 +13,7 @@ use kube_manager::{ClusterConfig, Manager, Metrics};
 use kube_manager_flux_api::{ResourceSetInputProvider as Provider, keys};
 use kube_manager_flux_lifecycle::{Events, Lifecycle, Managed};
 use kube_manager_flux_providers::Options;
-use kube_manager_testkit::{ControlPlane, Identity, eventually, metric};
+use kube_manager_testkit::{ControlPlane, User, eventually, metric};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -25,7 +25,7 @@ pub(crate) const SECRET: &str = "s3cret-pw";
 pub(crate) struct Env {
     pub(crate) plane: ControlPlane,
     pub(crate) namespace: String,
-    pub(crate) user: Identity,
+    pub(crate) user: User,
     pub(crate) metrics: Metrics,
     pub(crate) providers: Api<Provider>,
     /// Stands in for the hosted services, so that no test can reach them.
@@ -72,7 +72,7 @@ impl Env {
         let hour = Duration::from_secs(3600);
         let lifecycle =
             Lifecycle::new(&cluster, &metrics, Events::new(&cluster)).backoff(hour, hour);
-        let manager = Manager::new("providers").with_metrics(&metrics);
+        let manager = Manager::new("providers").registry(&metrics);
         let manager = kube_manager_flux_providers::add(
             manager,
             &lifecycle,

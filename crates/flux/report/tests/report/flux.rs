@@ -14,7 +14,7 @@ use kube_manager_testkit::ControlPlane;
 use serde_json::{Value, json};
 
 fn corpus() -> Option<PathBuf> {
-    kube_manager_testkit::corpus::path().map(|corpus| corpus.join("flux"))
+    corpus::path().map(|corpus| corpus.join("flux"))
 }
 
 pub(crate) async fn install_own_crds(plane: &ControlPlane) -> Result<()> {

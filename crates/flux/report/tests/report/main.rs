@@ -21,7 +21,7 @@ async fn start(config: kube::Config, options: Options) -> Result<(Cluster, Metri
     let metrics = Metrics::default();
     let lifecycle = Lifecycle::new(&cluster, &metrics, Events::new(&cluster))
         .backoff(Duration::from_millis(50), Duration::from_secs(1));
-    let manager = add(Manager::new("report").with_metrics(&metrics), &lifecycle, &metrics, options);
+    let manager = add(Manager::new("report").registry(&metrics), &lifecycle, &metrics, options);
     tokio::spawn(manager.run_until(std::future::pending()));
     Ok((cluster, metrics))
 }

@@ -7,7 +7,7 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use kube_manager::{Cluster, ClusterConfig, Manager};
 use kube_manager_flux_lifecycle::{Events, Receiver};
 use kube_manager_flux_web::{Options, add};
-use kube_manager_testkit::{ControlPlane, Identity, eventually, free_port};
+use kube_manager_testkit::{ControlPlane, User, eventually, free_port};
 use parking_lot::Mutex;
 use reqwest::{Method, RequestBuilder, header::HeaderMap, redirect::Policy};
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ pub(crate) async fn plane() -> Result<ControlPlane> {
 }
 
 /// A user who may read all in one namespace but its Secrets.
-pub(crate) async fn tenant(plane: &ControlPlane, namespace: &str) -> Result<Identity> {
+pub(crate) async fn tenant(plane: &ControlPlane, namespace: &str) -> Result<User> {
     let user = plane.user("tenant").allow_in(namespace, "", &["events", "pods"], &["get", "list"]);
     let groups = GROUPS.into_iter().chain(["apps", "batch"]);
     groups.fold(user, |user, group| user.allow_in(namespace, group, &["*"], &["get", "list"])).await

@@ -57,7 +57,7 @@ pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
         });
     manager
         .add(controller.run(reconcile))
-        .add(Controller::single("machine-crd", user).run(create_crd))
+        .add(Controller::single("machine-crd", user).run_single(create_crd))
 }
 
 async fn create_crd(cx: Context) -> Result<Action> {

@@ -50,7 +50,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .rerun_on(state.cluster.changes_of(|cluster| cluster.status.resource_usage))
         .paused_by(options.pause.as_ref())
         .with_state(state);
-    manager.add(controller.run(reconcile))
+    manager.add(controller.run_single(reconcile))
 }
 
 struct State {

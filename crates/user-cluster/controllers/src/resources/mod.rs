@@ -58,7 +58,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .resync(RESYNC)
         .rerun_on(cluster_changes);
     let controller = state.furnisher.trigger(state.scrape.trigger(state.seed.trigger(controller)));
-    manager.add(controller.with_state(state).run(reconcile))
+    manager.add(controller.with_state(state).run_single(reconcile))
 }
 
 async fn reconcile(cx: Context<State>) -> Result<Action> {

@@ -21,7 +21,7 @@ const TOKEN_SECONDS: u64 = 30 * 24 * 3600;
 /// All but the administrator are ServiceAccounts. Each of their tokens is bound
 /// to an empty Secret in the account's namespace, which is how it can be revoked.
 #[derive(Clone)]
-pub struct Identity {
+pub struct User {
     plane: ControlPlane,
     name: String,
     token: String,
@@ -36,7 +36,7 @@ struct Account {
     anchor_path: String,
 }
 
-/// A user to be made. Awaiting it gives the [`Identity`], once its rules are in force.
+/// A user to be made. Awaiting it gives the [`User`], once its rules are in force.
 #[derive(Debug)]
 #[must_use = "await this to create the user"]
 pub struct UserBuilder {
@@ -47,8 +47,8 @@ pub struct UserBuilder {
 
 impl ControlPlane {
     /// The administrator, whom RBAC does not restrict.
-    pub fn admin(&self) -> Identity {
-        Identity {
+    pub fn admin(&self) -> User {
+        User {
             plane: self.clone(),
             name: ADMIN.to_owned(),
             token: self.inner.admin_token.clone(),
@@ -58,7 +58,7 @@ impl ControlPlane {
     }
 
     /// A new user who may do only what you allow. Every call makes another one,
-    /// whose [`name`](Identity::name) contains `prefix`.
+    /// whose [`name`](User::name) contains `prefix`.
     ///
     /// ```no_run
     /// # async fn test(plane: kube_manager_testkit::ControlPlane) -> anyhow::Result<()> {
@@ -75,13 +75,13 @@ impl ControlPlane {
 
     /// An existing ServiceAccount, such as the one in your deployment's YAML.
     /// Every role and binding made before this call is in force when it returns.
-    pub async fn service_account(&self, namespace: &str, name: &str) -> Result<Identity> {
+    pub async fn service_account(&self, namespace: &str, name: &str) -> Result<User> {
         let rest = self.rest();
         self.sync_rbac(&rest).await?;
         self.issue(&rest, namespace, name).await
     }
 
-    async fn issue(&self, rest: &Rest, namespace: &str, name: &str) -> Result<Identity> {
+    async fn issue(&self, rest: &Rest, namespace: &str, name: &str) -> Result<User> {
         let base = format!("/api/v1/namespaces/{}", segment(namespace));
         let account_path = format!("{base}/serviceaccounts/{}", segment(name));
         let anchor = self.unique("testkit-token");
@@ -97,7 +97,7 @@ impl ControlPlane {
             .with_context(|| format!("cannot get a token for ServiceAccount {namespace}/{name}"))?;
         let token = answer["status"]["token"].as_str().context("the server issued no token")?;
         let kubeconfig = self.inner.endpoint.kubeconfig(token);
-        Ok(Identity {
+        Ok(User {
             plane: self.clone(),
             name: format!("system:serviceaccount:{namespace}:{name}"),
             token: token.to_owned(),
@@ -132,7 +132,7 @@ impl UserBuilder {
 }
 
 impl IntoFuture for UserBuilder {
-    type Output = Result<Identity>;
+    type Output = Result<User>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
@@ -149,7 +149,7 @@ impl IntoFuture for UserBuilder {
     }
 }
 
-impl Identity {
+impl User {
     /// The user name, as RBAC and the audit log know it.
     pub fn name(&self) -> &str {
         &self.name
@@ -225,15 +225,15 @@ impl Identity {
     }
 }
 
-/// The user name, so that an identity can stand wherever a name is asked for.
-impl AsRef<str> for Identity {
+/// The user name, so that a user can stand wherever a name is asked for.
+impl AsRef<str> for User {
     fn as_ref(&self) -> &str {
         &self.name
     }
 }
 
-impl fmt::Debug for Identity {
+impl fmt::Debug for User {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Identity").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("User").field("name", &self.name).finish_non_exhaustive()
     }
 }

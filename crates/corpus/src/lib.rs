@@ -1,4 +1,4 @@
-//! Upstream CRDs and goldens, which a project tests against but does not hold.
+//! Upstream CRDs and goldens, which the workspace tests against but does not hold.
 
 use std::{collections::BTreeSet, io::Write, path::PathBuf};
 
