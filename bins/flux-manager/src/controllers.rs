@@ -1,6 +1,8 @@
 //! The leader's work.
 
-use anyhow::{Context, Result};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
 use kube_manager::{Cluster, Manager, Metrics};
 use kube_manager_flux_controllers::{
     artifact,
@@ -18,9 +20,10 @@ pub(crate) fn mount(
     settings: &Settings,
     cluster: &Cluster,
     metrics: &Metrics,
-    events: Events,
+    events: &Events,
 ) -> Result<Manager> {
-    let lifecycle = Lifecycle::new(cluster, metrics, events)
+    let lifecycle = Lifecycle::new(cluster, metrics)
+        .events(events)
         .workers(settings.concurrent)
         .backoff(settings.min_retry_delay.get(), settings.max_retry_delay.get())
         .jitter_percentage(settings.interval_jitter_percentage);
@@ -28,42 +31,48 @@ pub(crate) fn mount(
     let manager = artifact::add(manager, &lifecycle, artifact(settings));
     let manager = entitlement::add(manager, &lifecycle, entitlement(settings)?);
     let manager = resource_set::add(manager, &lifecycle, resource_sets(settings));
-    let manager = providers::add(manager, &lifecycle, metrics, providers(settings));
-    Ok(report::add(manager, &lifecycle, metrics, report(settings)))
+    let manager = providers::add(manager, &lifecycle, providers(settings));
+    Ok(report::add(manager, &lifecycle, report(settings)))
 }
 
 fn instance(settings: &Settings) -> instance::Options {
-    let mut options = instance::Options::default();
-    options.namespace = settings.runtime_namespace.clone();
-    options.storage_path = settings.storage_path.clone();
-    options.preflight = settings.kubernetes_service_host.is_some();
-    options.override_managers = settings.override_manager.clone();
-    options
+    instance::Options::default()
+        .namespace(&settings.runtime_namespace)
+        .storage_path(&settings.storage_path)
+        .preflight(settings.kubernetes_service_host.is_some())
+        .override_managers(&settings.override_manager)
 }
 
 fn artifact(settings: &Settings) -> artifact::Options {
-    let mut options = artifact::Options::default();
-    options.namespace = settings.runtime_namespace.clone();
-    options
+    artifact::Options::default().namespace(&settings.runtime_namespace)
 }
 
 fn entitlement(settings: &Settings) -> Result<entitlement::Options> {
-    let mut options = entitlement::Options::default();
-    options.namespace = settings.runtime_namespace.clone();
-    if let Some(name) = &settings.marketplace {
-        options.vendor = Vendor::marketplace(name, settings.marketplace_key.as_deref())
-            .context("MARKETPLACE_TYPE and MARKETPLACE_PUBLIC_KEY_FILE")?;
+    let vendor = match &settings.marketplace {
+        Some(name) => marketplace(name, settings.marketplace_key.as_deref())
+            .context("MARKETPLACE_TYPE and MARKETPLACE_PUBLIC_KEY_FILE")?,
+        None => Vendor::default(),
+    };
+    Ok(entitlement::Options::default().namespace(&settings.runtime_namespace).vendor(vendor))
+}
+
+fn marketplace(name: &str, public_key: Option<&Path>) -> Result<Vendor> {
+    match (&*name.trim().to_lowercase(), public_key) {
+        #[cfg(feature = "aws")]
+        ("aws", Some(file)) => Vendor::aws_marketplace(file),
+        ("aws", None) => bail!("the marketplace aws needs a file with its public key"),
+        #[cfg(not(feature = "aws"))]
+        ("aws", _) => bail!("this program was built without the feature aws"),
+        _ => bail!("{name:?} is no marketplace; there is only aws"),
     }
-    Ok(options)
 }
 
 fn resource_sets(settings: &Settings) -> resource_set::Options {
-    let mut options = resource_set::Options::default();
-    options.default_service_account = settings.default_service_account.clone();
-    options.override_managers = settings.override_manager.clone();
-    options.requeue_dependency = settings.requeue_dependency.get();
-    options.watched_configs = settings.watch_configs_label_selector.clone();
-    options
+    resource_set::Options::default()
+        .default_service_account(settings.default_service_account.as_deref().unwrap_or_default())
+        .override_managers(&settings.override_manager)
+        .requeue_dependency(settings.requeue_dependency.get())
+        .watched_configs(settings.watch_configs_label_selector.clone())
 }
 
 fn providers(settings: &Settings) -> providers::Options {

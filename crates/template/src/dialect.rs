@@ -46,7 +46,7 @@ impl Dialect {
     }
 
     /// The function `inputs` gives the data, and dot starts as nil.
-    pub const fn data_as_inputs(self) -> Self {
+    pub(crate) const fn data_as_inputs(self) -> Self {
         Self { has_inputs: true, ..self }
     }
 

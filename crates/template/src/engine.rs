@@ -43,21 +43,21 @@ impl Engine {
     pub fn render(&self, template: &Template<'_>, data: &Data) -> Result<String, Error> {
         execute(template, &data.0, &self.runtime)
     }
+}
 
-    /// A value as `sigs.k8s.io/yaml` lays it out, but with no line folded, so that the actions
-    /// in its strings stay whole. It counts as a rendering.
-    pub fn write_yaml(&self, value: &Json) -> Result<String, Error> {
-        self.runtime.begin_rendering();
-        Value::from_json(value, Origin::Item, 0)
-            .and_then(|value| yaml::write(&value, &self.runtime.budget))
-            .map_err(Error::whole)
-    }
+/// A value as `sigs.k8s.io/yaml` lays it out, but with no line folded, so that the actions
+/// in its strings stay whole. It counts as a rendering.
+pub fn write_yaml(engine: &Engine, value: &Json) -> Result<String, Error> {
+    engine.runtime.begin_rendering();
+    Value::from_json(value, Origin::Item, 0)
+        .and_then(|value| yaml::write(&value, &engine.runtime.budget))
+        .map_err(Error::whole)
+}
 
-    /// The documents that are not empty, as `sigs.k8s.io/yaml` reads them, each with the place
-    /// where it begins. It counts as part of the last rendering.
-    pub fn read_yaml(&mut self, text: &str) -> Result<Vec<(Place, Json)>, Error> {
-        self.reader.read(text, &self.runtime.budget)
-    }
+/// The documents that are not empty, as `sigs.k8s.io/yaml` reads them, each with the place
+/// where it begins. It counts as part of the last rendering.
+pub fn read_yaml(engine: &mut Engine, text: &str) -> Result<Vec<(Place, Json)>, Error> {
+    engine.reader.read(text, &engine.runtime.budget)
 }
 
 #[cfg(test)]

@@ -23,8 +23,7 @@ pub enum Place {
 }
 
 impl Error {
-    /// For what a caller finds wrong with a document.
-    pub fn new(place: Place, cause: impl Into<String>) -> Self {
+    pub(crate) fn new(place: Place, cause: impl Into<String>) -> Self {
         Self { place, cause: cause.into() }
     }
 

@@ -43,3 +43,20 @@ pub use crate::dialect::Dialect;
 pub use crate::engine::{Data, Engine};
 pub use crate::error::{Error, Place};
 pub use crate::syntax::Template;
+
+/// For the ResourceSets' dialect. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::engine::{read_yaml, write_yaml};
+    use crate::{Dialect, Error, Place};
+
+    /// The function `inputs` gives the data, and dot starts as nil.
+    pub const fn data_as_inputs(dialect: Dialect) -> Dialect {
+        dialect.data_as_inputs()
+    }
+
+    /// For what a caller finds wrong with a document.
+    pub fn fault(place: Place, cause: impl Into<String>) -> Error {
+        Error::new(place, cause)
+    }
+}

@@ -1,7 +1,7 @@
 use axum::Router;
 use axum::http::{StatusCode, Uri};
 use flate2::{Compression, write::GzEncoder};
-use kube_manager_flux_distribution::preflight;
+use kube_manager_flux_distribution::internal::preflight;
 
 use super::*;
 

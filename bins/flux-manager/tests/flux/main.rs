@@ -13,6 +13,7 @@ mod inputs;
 mod process;
 mod pruning;
 mod rendering;
+mod specless;
 mod tenants;
 mod web;
 mod world;

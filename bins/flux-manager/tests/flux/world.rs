@@ -14,9 +14,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube_manager_flux_api::{ResourceSet, ResourceSetInputProvider, keys};
-use kube_manager_testkit::{
-    ControlPlane, Objects, Process, Signal, User, eventually, free_port, http_get,
-};
+use kube_manager_testkit::{ControlPlane, Objects, Process, User, eventually, free_port, http_get};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -192,7 +190,7 @@ impl World {
             self.until::<ResourceSetInputProvider>(&key, is_seen).await?;
         }
         let Some(inputs) = inputs else { return Ok(()) };
-        let revision = kube_manager_flux_lifecycle::digest(&inputs);
+        let revision = kube_manager_flux_lifecycle::internal::digest(&inputs);
         let status = json!({"exportedInputs": inputs, "lastExportedRevision": revision});
         self.set_status::<ResourceSetInputProvider>(&key, status).await
     }
@@ -237,10 +235,7 @@ impl Manager {
     }
 
     pub(crate) async fn stop(self) -> Result<()> {
-        self.process.signal(Signal::Term)?;
-        let status = self.process.wait_exit().await?;
-        ensure!(status.success(), "it ended with {status}: {}", self.process.log());
-        Ok(())
+        self.process.stop().await
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +57,20 @@ pub struct Snapshot {
     /// Details of the last of them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metadata: BTreeMap<String, String>,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        Self {
+            digest: String::default(),
+            first_reconciled: Time(Timestamp::UNIX_EPOCH),
+            last_reconciled: Time(Timestamp::UNIX_EPOCH),
+            last_reconciled_duration: String::default(),
+            last_reconciled_status: String::default(),
+            total_reconciliations: 0,
+            metadata: BTreeMap::default(),
+        }
+    }
 }
 
 pub(crate) fn input(_: &mut SchemaGenerator) -> Schema {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::common::{CommonMetadata, DURATION, Inventory, Snapshot};
 
 /// Which Flux to install, and how.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[kube(
     group = "fluxcd.controlplane.io",
     version = "v1",

@@ -7,9 +7,20 @@
 //! | [`instance`] | `FluxInstance` | the installation of Flux |
 //! | [`report`] | `FluxReport` | a summary of that installation |
 //!
-//! The crate needs no client and no async runtime.
+//! ```
+//! use kube_manager_flux_api::{ResourceSet, resource_set::ResourceSetSpec};
+//!
+//! let spec = ResourceSetSpec { wait: Some(true), ..Default::default() };
+//! let set = serde_json::to_value(ResourceSet::new("tenants", spec))?;
+//! assert_eq!(set["spec"], serde_json::json!({"wait": true}));
+//! # Ok::<(), serde_json::Error>(())
+//! ```
+//!
+//! An object without a `spec` reads as if that were empty. The crate needs no client and no async
+//! runtime.
 #![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
 
+mod absent;
 pub mod common;
 pub mod instance;
 pub mod keys;

@@ -1,6 +1,9 @@
 //! The ResourceSetInputProvider kind.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::common::{self, DURATION, Input};
 
 /// Where inputs come from, and which are kept.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[kube(
     group = "fluxcd.controlplane.io",
     version = "v1",
@@ -160,6 +163,10 @@ pub enum ProviderType {
     GarArtifactTag,
     /// Whatever an HTTP service answers.
     ExternalService,
+    /// What a provider without a `spec` reads as. No API server accepts it as a type.
+    #[serde(rename = "")]
+    #[schemars(skip)]
+    Unspecified,
 }
 
 /// Names a Secret in the same namespace.
@@ -235,6 +242,12 @@ pub struct NextSchedule {
     pub schedule: Schedule,
     /// When it fires.
     pub when: Time,
+}
+
+impl Default for NextSchedule {
+    fn default() -> Self {
+        Self { schedule: Schedule::default(), when: Time(Timestamp::UNIX_EPOCH) }
+    }
 }
 
 /// What a provider has exported.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::common::{self, CommonMetadata, Input, Inventory, Snapshot};
 
 /// What to stamp out, and from which inputs.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[kube(
     group = "fluxcd.controlplane.io",
     version = "v1",

@@ -1,7 +1,9 @@
 //! The types' CRDs and wire form.
 #![cfg(test)]
 
-use kube_manager_flux_api::{FluxInstance, ResourceSet, ResourceSetInputProvider, crds};
+use kube_manager_flux_api::{
+    FluxInstance, FluxReport, ResourceSet, ResourceSetInputProvider, crds, provider::ProviderType,
+};
 use serde_json::{Value, json};
 
 #[test]
@@ -38,4 +40,20 @@ fn absent_fields_stay_absent() {
         json!({"type": "OCIArtifactTag", "defaultValues": {"list": [1, {"a": null}]}}),
         json!({"nextSchedule": {"cron": "@daily", "when": "2026-01-02T00:00:00Z"}}),
     );
+}
+
+#[test]
+fn an_object_without_a_spec_reads_as_an_empty_one() {
+    fn read<K: serde::de::DeserializeOwned>() -> K {
+        serde_json::from_value(json!({"metadata": {"name": "flux"}})).unwrap()
+    }
+    assert_eq!(read::<ResourceSet>().spec, Default::default());
+    assert_eq!(read::<FluxInstance>().spec, Default::default());
+    assert_eq!(read::<FluxReport>().spec, Default::default());
+    let provider = read::<ResourceSetInputProvider>();
+    assert_eq!(provider.spec.type_, ProviderType::Unspecified);
+    assert_eq!(provider, serde_json::from_value(json!(provider)).unwrap());
+
+    let incomplete = serde_json::from_value::<FluxInstance>(json!({"metadata": {}, "spec": {}}));
+    assert_eq!(incomplete.unwrap_err().to_string(), "missing field `distribution`");
 }

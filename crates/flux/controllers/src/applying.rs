@@ -10,7 +10,7 @@ use kube_manager_flux_api::{
     common::{self, CommonMetadata, InventoryEntry},
     keys,
 };
-use kube_manager_flux_lifecycle::Setback;
+use kube_manager_flux_lifecycle::internal::Setback;
 use serde_json::Value;
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -132,7 +132,9 @@ pub(crate) fn store(inventory: &Inventory) -> Option<common::Inventory> {
 }
 
 pub(crate) fn digest(manifests: &[Manifest]) -> String {
-    kube_manager_flux_lifecycle::digest(&manifests.iter().map(Manifest::object).collect::<Vec<_>>())
+    kube_manager_flux_lifecycle::internal::digest(
+        &manifests.iter().map(Manifest::object).collect::<Vec<_>>(),
+    )
 }
 
 /// One change a line.

@@ -1,13 +1,15 @@
 //! The controllers of flux-manager. Each module has an `add` that mounts one in a manager.
 //!
 //! ```no_run
-//! use kube_manager::{Cluster, Manager, Metrics};
+//! use kube_manager::{ClusterConfig, Manager, Metrics};
+//! use kube_manager_flux_api::keys;
 //! use kube_manager_flux_controllers::resource_set;
-//! use kube_manager_flux_lifecycle::{Events, Lifecycle};
+//! use kube_manager_flux_lifecycle::Lifecycle;
 //!
 //! # async fn example() -> anyhow::Result<()> {
-//! let (cluster, metrics) = (Cluster::infer().await?, Metrics::default());
-//! let lifecycle = Lifecycle::new(&cluster, &metrics, Events::new(&cluster));
+//! let cluster = ClusterConfig::infer()?.field_manager(keys::MANAGER).connect().await?;
+//! let metrics = Metrics::default();
+//! let lifecycle = Lifecycle::new(&cluster, &metrics);
 //! let manager = Manager::new("sets").registry(&metrics);
 //! resource_set::add(manager, &lifecycle, resource_set::Options::default()).run().await
 //! # }
@@ -21,3 +23,15 @@ mod oci;
 pub mod resource_set;
 
 const DEFAULT_NAMESPACE: &str = "flux-system";
+
+/// For this crate's tests. It may change in any release.
+#[doc(hidden)]
+#[cfg(feature = "aws")]
+pub mod internal {
+    use crate::entitlement::Vendor;
+
+    /// A marketplace that talks to this origin, and looks for no credentials and no region.
+    pub fn marketplace_at(vendor: Vendor, origin: &str) -> Vendor {
+        vendor.stand_in(origin)
+    }
+}

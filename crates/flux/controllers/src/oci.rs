@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube_manager::{Cluster, Key};
 use kube_manager_flux_api::FluxInstance;
-use kube_manager_flux_registry::{
+use kube_manager_flux_registry::internal::{
     Artifact, Keychain, Reference, Repository,
     http::{Client, Tls},
 };

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use kube_manager_flux_registry::{Range, Version, parse_version};
+use kube_manager_flux_registry::internal::{Range, Version, parse_version};
 
 use crate::{Release, archive};
 
@@ -69,20 +69,6 @@ impl<'a> Distribution<'a> {
         }
         ensure!(self.versions.len() <= MAX_VERSIONS, "there are over {MAX_VERSIONS} versions");
         Ok(())
-    }
-
-    /// Forgets each version whose minor `other` lacks, since a new minor may need a new build.
-    #[must_use]
-    pub fn within_minors_of(mut self, other: &Distribution<'_>) -> Self {
-        let is_known = |it: &Version| other.versions.keys().any(|known| minor(known) == minor(it));
-        self.versions.retain(|version, _| is_known(version));
-        self
-    }
-
-    /// The highest 2.x that is no pre-release, if it is above this release.
-    pub fn newer_than(&self, release: &Release) -> Option<&str> {
-        let newest = self.versions.iter().rfind(|(it, _)| it.major == 2 && it.pre.is_empty());
-        newest.filter(|(it, _)| **it > release.version).map(|(_, name)| name.as_str())
     }
 
     /// Reads the highest release in a range, such as `2.x`.
@@ -147,6 +133,23 @@ impl fmt::Debug for Distribution<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.versions.values()).finish()
     }
+}
+
+/// Forgets each version whose minor `other` lacks, since a new minor may need a new build.
+#[must_use]
+pub fn within_minors_of<'a>(
+    mut all: Distribution<'a>,
+    other: &Distribution<'_>,
+) -> Distribution<'a> {
+    let is_known = |it: &Version| other.versions.keys().any(|known| minor(known) == minor(it));
+    all.versions.retain(|version, _| is_known(version));
+    all
+}
+
+/// The highest 2.x that is no pre-release, if it is above this release.
+pub fn newer_than<'a>(all: &'a Distribution<'_>, release: &Release) -> Option<&'a str> {
+    let newest = all.versions.iter().rfind(|(it, _)| it.major == 2 && it.pre.is_empty());
+    newest.filter(|(it, _)| **it > release.version).map(|(_, name)| name.as_str())
 }
 
 /// Checks that a storage path is one: its `flux-images/VERSION` must be 2.2.0 or later.

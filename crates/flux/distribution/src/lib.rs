@@ -25,8 +25,13 @@ mod patch;
 mod release;
 mod yaml;
 
-pub use self::{
-    build::Build,
-    distribution::{Distribution, preflight},
-    release::Release,
-};
+pub use self::{build::Build, distribution::Distribution, release::Release};
+
+/// The rules of the FluxInstance's controller. They may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{
+        distribution::{newer_than, preflight, within_minors_of},
+        release::upgrades,
+    };
+}

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use anyhow::{Context, Result, ensure};
 use kube_manager_flux_api::instance::FluxInstanceSpec;
-use kube_manager_flux_registry::{Version, parse_version};
+use kube_manager_flux_registry::internal::{Version, parse_version};
 
 use crate::{Build, build, distribution::minor};
 
@@ -22,19 +22,6 @@ impl Release {
         &self.name
     }
 
-    /// Whether this release raises the minor of an installed revision (`v2.6.0@sha256:…`).
-    /// It fails if it would lower it, since Flux's stored objects cannot go back.
-    pub fn upgrades(&self, revision: Option<&str>) -> Result<bool> {
-        let name = revision.and_then(|it| it.split('@').next()).unwrap_or_default();
-        let Some(installed) = parse_version(name) else { return Ok(false) };
-        ensure!(
-            self.minor() >= minor(&installed),
-            "cannot downgrade Flux from {name} to {}: only the patch version may go back",
-            self.name
-        );
-        Ok(self.minor() > minor(&installed))
-    }
-
     /// Builds the objects of a FluxInstance in `namespace`.
     pub fn build(&self, namespace: &str, spec: &FluxInstanceSpec) -> Result<Build> {
         build::run(self, namespace, spec)
@@ -50,6 +37,19 @@ impl Release {
         let text = self.files.get(&path).map(|content| str::from_utf8(content)).transpose();
         Ok((text.with_context(|| format!("{path} is not UTF-8"))?, path))
     }
+}
+
+/// Whether a release raises the minor of an installed revision (`v2.6.0@sha256:…`).
+/// It fails if it would lower it, since Flux's stored objects cannot go back.
+pub fn upgrades(release: &Release, revision: Option<&str>) -> Result<bool> {
+    let name = revision.and_then(|it| it.split('@').next()).unwrap_or_default();
+    let Some(installed) = parse_version(name) else { return Ok(false) };
+    ensure!(
+        release.minor() >= minor(&installed),
+        "cannot downgrade Flux from {name} to {}: only the patch version may go back",
+        release.name
+    );
+    Ok(release.minor() > minor(&installed))
 }
 
 impl fmt::Debug for Release {

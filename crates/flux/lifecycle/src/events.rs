@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use kube::{Resource, ResourceExt};
-use kube_manager::{Cluster, Event, Kind, Object, Task};
+use kube_manager::{Cluster, Event, Kind, Object};
 use kube_manager_flux_api::keys;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::{Receiver, forward};
+use crate::forward::QUEUE;
 
-const QUEUE: usize = 1000;
 /// The notification controller refuses a longer message.
 const MESSAGE_LIMIT: usize = 39_000;
 
@@ -40,7 +39,7 @@ impl Notice {
         Self { warning: true, ..Self::normal(reason, message) }
     }
 
-    /// Also goes to the [`Receiver`].
+    /// Also goes to the [`Receiver`](crate::Receiver).
     pub fn forwarded(self) -> Self {
         Self { forwarded: true, ..self }
     }
@@ -57,7 +56,8 @@ impl Notice {
     }
 }
 
-/// Records and forwards events. It never waits or fails, and clones are cheap.
+/// Where events go: to the cluster and, if it came from a [`Forwarder`](crate::Forwarder), to
+/// that too. Clones are cheap.
 #[derive(Clone, Debug)]
 pub struct Events {
     cluster: Cluster,
@@ -70,21 +70,24 @@ impl Events {
         Self { cluster: cluster.clone(), outbox: None }
     }
 
-    /// Events that are forwarded too, by a task to add to the manager. While 1,000 wait for
-    /// the receiver, further ones are not.
-    pub fn forwarded_to(cluster: &Cluster, receiver: Receiver) -> (Self, Task) {
-        let (outbox, queue) = mpsc::channel(QUEUE);
-        let task = forward::task(cluster.clone(), receiver, queue);
-        (Self { cluster: cluster.clone(), outbox: Some(outbox) }, task)
+    pub(crate) fn forwarded_through(cluster: &Cluster, outbox: mpsc::Sender<Value>) -> Self {
+        Self { cluster: cluster.clone(), outbox: Some(outbox) }
     }
+}
 
+/// Recording through [`Events`].
+pub trait Emit {
     /// Records an event about a typed object.
-    pub fn emit<K: Object + Resource<DynamicType = ()>>(&self, object: &K, notice: Notice) {
+    fn emit<K: Object + Resource<DynamicType = ()>>(&self, object: &K, notice: Notice) {
         self.emit_as(Kind::of::<K>(), object, notice);
     }
 
     /// Records an event about an object whose kind is known only at run time.
-    pub fn emit_as<K: Object>(&self, kind: Kind, object: &K, notice: Notice) {
+    fn emit_as<K: Object>(&self, kind: Kind, object: &K, notice: Notice);
+}
+
+impl Emit for Events {
+    fn emit_as<K: Object>(&self, kind: Kind, object: &K, notice: Notice) {
         let Notice { warning, reason, message, mut metadata, source, forwarded } = notice;
         for (key, value) in object.annotations() {
             if key.starts_with(keys::EVENT_METADATA_PREFIX) {

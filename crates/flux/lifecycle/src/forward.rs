@@ -10,12 +10,44 @@ use reqwest::{Client, StatusCode, Url, redirect};
 use serde_json::Value;
 use tokio::{sync::mpsc, time};
 
+use crate::Events;
+
+pub(crate) const QUEUE: usize = 1000;
 const ATTEMPT: Duration = Duration::from_secs(5);
 const PAUSES: [Duration; 3] =
     [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
 const AT_ONCE: usize = 8;
 /// How long a stopping process goes on with what is queued.
 const LAST_CALL: Duration = Duration::from_secs(2);
+
+/// Posts failures and changes to a [`Receiver`]. While 1,000 wait, further ones are not posted.
+#[derive(Debug)]
+#[must_use = "nothing is posted until its task runs"]
+pub struct Forwarder {
+    cluster: Cluster,
+    receiver: Receiver,
+    events: Events,
+    queue: mpsc::Receiver<Value>,
+}
+
+impl Forwarder {
+    /// For the events of `cluster`.
+    pub fn new(cluster: &Cluster, receiver: Receiver) -> Self {
+        let (outbox, queue) = mpsc::channel(QUEUE);
+        let events = Events::forwarded_through(cluster, outbox);
+        Self { cluster: cluster.clone(), receiver, events, queue }
+    }
+
+    /// Events that are recorded in the cluster and forwarded too.
+    pub fn events(&self) -> Events {
+        self.events.clone()
+    }
+
+    /// The task `event-forwarder`, which posts them on every replica. Add it to the manager.
+    pub fn into_task(self) -> Task {
+        task(self.cluster, self.receiver, self.queue)
+    }
+}
 
 /// Where forwarded events go.
 #[derive(Clone, Debug)]
@@ -69,7 +101,7 @@ fn notification_controller(instance: &FluxInstance, namespace: &str) -> Option<S
         .then(|| format!("http://notification-controller.{namespace}.svc.{domain}./"))
 }
 
-pub(crate) fn task(cluster: Cluster, receiver: Receiver, mut queue: mpsc::Receiver<Value>) -> Task {
+fn task(cluster: Cluster, receiver: Receiver, mut queue: mpsc::Receiver<Value>) -> Task {
     Task::every_replica("event-forwarder", async move |cx| {
         let client = receiver.client().context("cannot make a client for forwarding events")?;
         let host = hostname::get().unwrap_or_default().to_string_lossy().into_owned();

@@ -9,7 +9,7 @@ use kube_manager::{
 };
 use parking_lot::Mutex;
 
-use crate::{Managed, is_suspended};
+use crate::managed::{Managed, is_suspended};
 
 pub(crate) struct Gauges {
     instances: Info<9>,

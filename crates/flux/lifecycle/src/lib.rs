@@ -1,33 +1,20 @@
 //! What flux-manager's controllers share: the finalizer, suspension, conditions, history,
 //! intervals, events and `_info` gauges.
 //!
+//! Make one [`Lifecycle`], and give it to the `add` of each controller.
+//!
 //! ```no_run
-//! # use kube_manager::{Action, Cluster, Context, Manager, Metrics};
-//! # use kube_manager_flux_api::ResourceSet;
-//! use kube_manager_flux_lifecycle::{Events, Lifecycle, Pass, Setback};
+//! use kube_manager::{ClusterConfig, Manager, Metrics};
+//! use kube_manager_flux_api::keys;
+//! use kube_manager_flux_lifecycle::{Forwarder, Lifecycle, Receiver};
 //!
-//! # fn example(cluster: &Cluster, metrics: &Metrics) -> Manager {
-//! let lifecycle = Lifecycle::new(cluster, metrics, Events::new(cluster));
-//! let sets = lifecycle.controller::<ResourceSet, _>(lifecycle.clone()).run(reconcile);
-//! Manager::new("example").registry(metrics).add(sets)
-//! # }
-//!
-//! async fn reconcile(set: ResourceSet, cx: Context<Lifecycle>) -> anyhow::Result<Action> {
-//!     if set.metadata.deletion_timestamp.is_some() {
-//!         return cx.state().release(&set).await;
-//!     }
-//!     let Some(mut pass) = cx.state().begin(set).await? else {
-//!         return Ok(Action::await_change());
-//!     };
-//!     let outcome = work(&mut pass).await;
-//!     pass.finish(outcome).await
-//! }
-//!
-//! async fn work(pass: &mut Pass<ResourceSet>) -> Result<(), Setback> {
-//!     pass.progress().await?;
-//!     pass.status().last_applied_revision = Some(kube_manager_flux_lifecycle::digest(&"objects"));
-//!     Ok(())
-//! }
+//! # async fn example() -> anyhow::Result<()> {
+//! let cluster = ClusterConfig::infer()?.field_manager(keys::MANAGER).connect().await?;
+//! let metrics = Metrics::default();
+//! let forwarder = Forwarder::new(&cluster, Receiver::of_instance_in("flux-system"));
+//! let lifecycle = Lifecycle::new(&cluster, &metrics).workers(4).events(&forwarder.events());
+//! let manager = Manager::new("flux").registry(&metrics).add(forwarder.into_task());
+//! # Ok(()) }
 //! ```
 
 mod events;
@@ -37,14 +24,24 @@ mod history;
 mod lifecycle;
 mod managed;
 mod pass;
+mod reconciling;
 mod setback;
 
 pub use self::{
-    events::{Events, Notice},
-    forward::Receiver,
-    history::digest,
-    lifecycle::{Lifecycle, request_report},
-    managed::{Managed, annotated_duration, is_suspended},
-    pass::Pass,
-    setback::Setback,
+    events::Events,
+    forward::{Forwarder, Receiver},
+    lifecycle::Lifecycle,
 };
+
+/// For flux-manager's other crates. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{
+        events::{Emit, Notice},
+        history::digest,
+        managed::{Managed, annotated_duration, is_suspended},
+        pass::Pass,
+        reconciling::{Reconciling, request_report},
+        setback::Setback,
+    };
+}

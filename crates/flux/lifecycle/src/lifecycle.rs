@@ -1,13 +1,10 @@
-//! Mounting a controller, and the start and end of an object's life.
+//! The settings and services that the controllers share.
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use anyhow::Result;
-use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Controller, ErrorKind, Key, Metrics, Source};
-use kube_manager_flux_api::{FluxReport, keys};
+use kube_manager::{Cluster, Metrics};
 
-use crate::{Events, Managed, Pass, gauges::Gauges};
+use crate::{Events, gauges::Gauges};
 
 /// The settings and services that the controllers share. Clones are cheap.
 #[derive(Clone)]
@@ -16,22 +13,34 @@ pub struct Lifecycle {
     pub(crate) cluster: Cluster,
     pub(crate) events: Events,
     pub(crate) gauges: Arc<Gauges>,
-    workers: usize,
-    backoff: (Duration, Duration),
+    pub(crate) metrics: Metrics,
+    pub(crate) workers: usize,
+    pub(crate) backoff: (Duration, Duration),
     jitter_percentage: u8,
 }
 
 impl Lifecycle {
-    /// With 10 workers a controller, a back-off from 750 ms to 15 min, and 5 % of jitter.
-    pub fn new(cluster: &Cluster, metrics: &Metrics, events: Events) -> Self {
+    /// With 10 workers a controller, a back-off from 750 ms to 15 min, 5 % of jitter, and events
+    /// that stay in the cluster.
+    ///
+    /// To go on from what flux-operator applied, `cluster` needs the field manager
+    /// [`MANAGER`](kube_manager_flux_api::keys::MANAGER). The controllers' own metrics go to
+    /// `metrics`: make that the manager's [`registry`](kube_manager::Manager::registry).
+    pub fn new(cluster: &Cluster, metrics: &Metrics) -> Self {
         Self {
             cluster: cluster.clone(),
-            events,
+            events: Events::new(cluster),
+            metrics: metrics.clone(),
             gauges: Arc::new(Gauges::new(metrics)),
             workers: 10,
             backoff: (Duration::from_millis(750), Duration::from_secs(15 * 60)),
             jitter_percentage: 5,
         }
+    }
+
+    /// Where events go, such as a [`Forwarder`](crate::Forwarder)'s.
+    pub fn events(self, events: &Events) -> Self {
+        Self { events: events.clone(), ..self }
     }
 
     /// How many objects of a kind are reconciled at once.
@@ -49,58 +58,6 @@ impl Lifecycle {
         Self { jitter_percentage: percentage.min(99), ..self }
     }
 
-    /// The cluster, as the manager itself.
-    pub fn cluster(&self) -> &Cluster {
-        &self.cluster
-    }
-
-    /// Where events go.
-    pub fn events(&self) -> &Events {
-        &self.events
-    }
-
-    /// A controller that runs on a change of generation or of any annotation.
-    ///
-    /// Whoever gives it another `on_gone` must [`forget`](Self::forget) the key there.
-    pub fn controller<K: Managed, S: Send + Sync + 'static>(&self, state: S) -> Controller<K, S> {
-        let source = Source::<K>::from(&self.cluster).filter(|change| {
-            change.generation_changed()
-                || change.differs(|mut object| object.meta_mut().annotations.take())
-        });
-        let lifecycle = self.clone();
-        self.tune(Controller::new(source)).with_state(state).on_gone(move |_, cx| {
-            lifecycle.forget::<K>(cx.key());
-            async { Ok(Action::await_change()) }
-        })
-    }
-
-    /// Gives any controller the shared workers, back-off and event source, and no resync.
-    pub fn tune<K, S>(&self, controller: Controller<K, S>) -> Controller<K, S> {
-        controller
-            .workers(self.workers)
-            .backoff(self.backoff.0, self.backoff.1)
-            .resync(Duration::ZERO)
-            .event_source(keys::MANAGER)
-    }
-
-    /// Adds the finalizer and starts a pass. For a suspended object it does all there is to do.
-    pub async fn begin<K: Managed>(&self, object: K) -> Result<Option<Pass<K>>> {
-        let object = self.cluster.add_finalizer(&object, keys::FINALIZER).await?;
-        Pass::new(self.clone(), object).unless_suspended().await
-    }
-
-    /// Lets a terminating object go.
-    pub async fn release<K: Managed>(&self, object: &K) -> Result<Action> {
-        self.cluster.remove_finalizer(object, keys::FINALIZER).await?;
-        self.forget::<K>(&Key::of(object));
-        Ok(Action::await_change())
-    }
-
-    /// Removes an object's `_info` series.
-    pub fn forget<K: Managed>(&self, key: &Key) {
-        self.gauges.replace::<K>(key.clone(), None);
-    }
-
     pub(crate) fn jittered(&self, interval: Duration) -> Duration {
         let spread = f64::from(self.jitter_percentage) / 100.0;
         interval.mul_f64(1.0 + spread * (2.0 * fastrand::f64() - 1.0))
@@ -110,24 +67,5 @@ impl Lifecycle {
 impl fmt::Debug for Lifecycle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Lifecycle").field("workers", &self.workers).finish_non_exhaustive()
-    }
-}
-
-/// Has the FluxReport in `namespace` computed again. A failure is only logged.
-pub async fn request_report(cluster: &Cluster, namespace: &str) {
-    let mut report = FluxReport::new(keys::SINGLETON, Default::default());
-    report.metadata.namespace = Some(namespace.to_owned());
-    let requested = cluster.edit(&report, |report| {
-        let last = report.annotations().get(keys::REQUESTED_AT).and_then(|at| at.parse().ok());
-        // A second request within one second must still be a change.
-        let at = jiff::Timestamp::now().as_second().max(last.unwrap_or(0_i64).saturating_add(1));
-        report.annotations_mut().insert(keys::REQUESTED_AT.into(), at.to_string());
-    });
-    match requested.await {
-        // Its controller creates it, and then computes it anyway.
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            tracing::warn!("cannot request a report: {error}");
-        }
-        _ => {}
     }
 }

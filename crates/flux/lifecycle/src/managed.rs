@@ -15,7 +15,7 @@ use kube_manager_flux_api::{
 };
 
 use self::sealed::{Parts, Sealed};
-use crate::digest;
+use crate::history::digest;
 
 const MINUTE: Duration = Duration::from_secs(60);
 

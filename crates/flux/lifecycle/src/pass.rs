@@ -16,10 +16,11 @@ use kube_manager_flux_api::keys::{
 };
 
 use crate::{
-    Lifecycle, Managed, Notice, Setback,
+    Lifecycle,
+    events::{Emit, Notice},
     history::{self, Subject},
-    is_suspended,
-    setback::Then,
+    managed::{Managed, is_suspended},
+    setback::{Setback, Then},
 };
 
 /// A reconcile in progress. It holds the object as it was at the start, with the status to be.

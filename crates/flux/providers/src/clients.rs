@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, time::Duration};
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use kube_manager_flux_registry::http::{Client, Tls};
+use kube_manager_flux_registry::internal::http::{Client, Tls};
 use lru::LruCache;
 use parking_lot::Mutex;
 

@@ -2,9 +2,12 @@
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use kube_manager::{Action, Context, Manager, Metrics, flags::GoDuration};
+use kube_manager::{Action, Context, Manager, flags::GoDuration};
 use kube_manager_flux_api::{ResourceSetInputProvider, keys::reason, provider::NextSchedule};
-use kube_manager_flux_lifecycle::{Lifecycle, Managed, Pass, Setback, digest};
+use kube_manager_flux_lifecycle::{
+    Lifecycle,
+    internal::{Managed, Pass, Reconciling, Setback, digest},
+};
 
 use crate::{
     Options, export,
@@ -22,13 +25,9 @@ struct State {
 ///
 /// Besides providers, their status and Events, it needs `get` on Secrets and ServiceAccounts,
 /// and `create` on `serviceaccounts/token`.
-pub fn add(
-    manager: Manager,
-    lifecycle: &Lifecycle,
-    metrics: &Metrics,
-    options: Options,
-) -> Manager {
-    let state = State { lifecycle: lifecycle.clone(), shared: Shared::new(options, metrics) };
+pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
+    let state =
+        State { lifecycle: lifecycle.clone(), shared: Shared::new(options, lifecycle.metrics()) };
     let controller = lifecycle.controller::<ResourceSetInputProvider, _>(state).on_gone(|_, cx| {
         cx.state().lifecycle.forget::<ResourceSetInputProvider>(cx.key());
         cx.state().shared.tokens.forget(cx.key());

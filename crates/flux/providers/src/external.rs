@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
 use kube_manager_flux_api::common::Input;
-use kube_manager_flux_registry::http::{Credential, Request, Retry};
+use kube_manager_flux_registry::internal::http::{Credential, Request, Retry};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value;

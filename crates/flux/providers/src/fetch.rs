@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
 use kube_manager::{Cluster, Key, Metrics};
 use kube_manager_flux_api::ResourceSetInputProvider;
-use kube_manager_flux_registry::http::{Client, Refusal, Tls};
+use kube_manager_flux_registry::internal::http::{Client, Refusal, Tls};
 use secrecy::SecretString;
 use url::Url;
 
@@ -134,7 +134,7 @@ impl SecretData {
     pub(crate) fn text(&self, key: &str) -> Result<Option<&str>> {
         let text = str::from_utf8(self.bytes(key).unwrap_or_default())
             .map_err(|_| anyhow!("the key {key} of {self} is not text"))?;
-        Ok(Some(text.trim_start_matches('\u{feff}').trim()).filter(|it| !it.is_empty()))
+        Ok(Some(kube_manager::flags::tidy(text)).filter(|it| !it.is_empty()))
     }
 
     pub(crate) fn required(&self, key: &str) -> Result<&str> {

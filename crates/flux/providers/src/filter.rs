@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use kube_manager_flux_api::provider as api;
-use kube_manager_flux_registry::Range;
+use kube_manager_flux_registry::internal::Range;
 use regex::Regex;
 
 use crate::pattern;

@@ -2,15 +2,17 @@
 //! and exports them as inputs for ResourceSets.
 //!
 //! ```no_run
-//! use kube_manager::{Cluster, Manager, Metrics};
-//! use kube_manager_flux_lifecycle::{Events, Lifecycle};
+//! use kube_manager::{ClusterConfig, Manager, Metrics};
+//! use kube_manager_flux_api::keys;
+//! use kube_manager_flux_lifecycle::Lifecycle;
 //! use kube_manager_flux_providers::Options;
 //!
 //! # async fn example() -> anyhow::Result<()> {
-//! let (cluster, metrics) = (Cluster::infer().await?, Metrics::default());
-//! let lifecycle = Lifecycle::new(&cluster, &metrics, Events::new(&cluster));
+//! let cluster = ClusterConfig::infer()?.field_manager(keys::MANAGER).connect().await?;
+//! let metrics = Metrics::default();
+//! let lifecycle = Lifecycle::new(&cluster, &metrics);
 //! let manager = Manager::new("providers").registry(&metrics);
-//! kube_manager_flux_providers::add(manager, &lifecycle, &metrics, Options::default()).run().await
+//! kube_manager_flux_providers::add(manager, &lifecycle, Options::default()).run().await
 //! # }
 //! ```
 //!
@@ -35,3 +37,15 @@ mod source;
 mod tokens;
 
 pub use self::{controller::add, options::Options};
+
+/// For this crate's tests. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    use crate::Options;
+
+    /// Sends to this origin, such as `http://127.0.0.1:8000`, whatever is meant for github.com,
+    /// Azure DevOps, and the clouds' registries and token services.
+    pub fn hosted_services_at(options: Options, origin: &str) -> Options {
+        Options { stand_in: Some(origin.into()), ..options }
+    }
+}

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
-use kube_manager_flux_registry::{Keychain, Login, Reference, Repository};
+use kube_manager_flux_registry::internal::{Keychain, Login, Reference, Repository};
 
 use crate::{cloud::Cloud, export::Item, fetch::Fetch, filter::Filter};
 

@@ -45,12 +45,6 @@ impl Options {
         Self { token_cache_size: size, token_cache_duration: duration, ..self }
     }
 
-    /// For tests: sends to this origin, such as `http://127.0.0.1:8000`, whatever is meant for
-    /// github.com, Azure DevOps, and the clouds' registries and token services.
-    pub fn hosted_services_at(self, origin: impl Into<String>) -> Self {
-        Self { stand_in: Some(origin.into()), ..self }
-    }
-
     /// Where to send a request that is meant for a hosted service.
     pub(crate) fn hosted(&self, address: &str) -> Result<Url> {
         let real = Url::parse(address)?;

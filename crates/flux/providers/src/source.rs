@@ -6,7 +6,7 @@ use kube_manager_flux_api::{
     common::Input,
     provider::{ProviderType as Type, ResourceSetInputProviderSpec},
 };
-use kube_manager_flux_registry::Reference;
+use kube_manager_flux_registry::internal::Reference;
 
 use crate::{
     cloud::Cloud,
@@ -64,6 +64,7 @@ impl Source {
             Type::EcrArtifactTag => registry(Some(Cloud::Aws))?,
             Type::GarArtifactTag => registry(Some(Cloud::Gcp))?,
             Type::ExternalService => Self::External,
+            Type::Unspecified => bail!("it has no spec"),
             other => bail!("the type {other:?} is not supported"),
         })
     }

@@ -1,16 +1,19 @@
 //! Reads OCI registries, and picks versions by range.
 //!
+//! The crate serves flux-manager's other crates and promises no API: all of it is in the
+//! module `internal`, which may change in any release.
+//!
 //! | Item | For |
 //! |---|---|
-//! | [`Reference`] | an `oci://` address |
-//! | [`Keychain`] | the logins in docker config Secrets |
-//! | [`Repository`] | tags, a manifest's digest, an artifact's first layer |
-//! | [`Range`] | version ranges as Helm and Flux users write them |
-//! | [`http`] | the bounded client underneath, which serves other APIs too |
+//! | `Reference` | an `oci://` address |
+//! | `Keychain` | the logins in docker config Secrets |
+//! | `Repository` | tags, a manifest's digest, an artifact's first layer |
+//! | `Range` | version ranges as Helm and Flux users write them |
+//! | `http` | the bounded client underneath, which serves other APIs too |
 //!
 //! ```no_run
-//! use kube_manager_flux_registry::http::{Client, Tls};
-//! use kube_manager_flux_registry::{Keychain, Reference, Repository};
+//! use kube_manager_flux_registry::internal::http::{Client, Tls};
+//! use kube_manager_flux_registry::internal::{Keychain, Reference, Repository};
 //!
 //! # async fn example(docker_config: &[u8]) -> anyhow::Result<()> {
 //! let client = Client::new("my-operator/1.0", &Tls::default())?;
@@ -36,17 +39,29 @@
 //! three `GET`s and a token exchange.
 
 mod challenge;
-pub mod http;
+mod http;
 mod keychain;
 mod range;
 mod reference;
 mod repository;
 
-pub use keychain::{Keychain, Login};
-pub use range::{Range, parse_version};
-pub use reference::Reference;
-pub use repository::{Artifact, Repository};
-pub use semver::Version;
+/// For flux-manager's other crates. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use semver::Version;
+
+    pub use crate::{
+        keychain::{Keychain, Login},
+        range::{Range, parse_version},
+        reference::Reference,
+        repository::{Artifact, Repository},
+    };
+
+    /// A client with bounded answers, whose credentials stay with their origin.
+    pub mod http {
+        pub use crate::http::*;
+    }
+}
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -17,7 +17,7 @@ const MAX_ALTERNATIVES: usize = 32;
 /// alternatives.
 ///
 /// ```
-/// use kube_manager_flux_registry::{Range, Version};
+/// use kube_manager_flux_registry::internal::{Range, Version};
 ///
 /// let range: Range = "2.x, !=2.3.1".parse()?;
 /// assert!(range.matches(&Version::new(2, 8, 0)));

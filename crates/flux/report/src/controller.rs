@@ -4,13 +4,17 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kube_manager::{Action, Assessment, Context, Controller, Key, Manager, Metrics, Source};
+use kube_manager::{Action, Assessment, Context, Controller, Key, Manager, Source};
 use kube_manager_flux_api::{FluxReport, keys};
-use kube_manager_flux_lifecycle::{Lifecycle, annotated_duration, is_suspended};
+use kube_manager_flux_lifecycle::{
+    Lifecycle,
+    internal::{Reconciling, annotated_duration, is_suspended},
+};
 
 use crate::{
-    Options, Snapshot,
+    Options,
     series::{self, Series},
+    snapshot::Snapshot,
 };
 
 struct State {
@@ -19,13 +23,9 @@ struct State {
 }
 
 /// Adds the controller, named `fluxreport`. As leader it creates the FluxReport, keeps it
-/// current, and keeps `flux_resource_info` and `flux_operator_info` in `metrics`.
-pub fn add(
-    manager: Manager,
-    lifecycle: &Lifecycle,
-    metrics: &Metrics,
-    options: Options,
-) -> Manager {
+/// current, and keeps `flux_resource_info` and `flux_operator_info`.
+pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
+    let metrics = lifecycle.metrics();
     let home = lifecycle.cluster().in_namespace(&options.namespace);
     // Also true when the report comes or goes.
     let requests = Source::<FluxReport>::from(&home)
@@ -60,7 +60,7 @@ async fn reconcile(cx: Context<State>) -> Result<Action> {
     let spec = snapshot.report(|_| true);
     let report = cluster.ensure(&report, |report| report.spec = spec.clone()).await?.into_inner();
     let finished = cluster.edit(&report, |report| {
-        let ready = Assessment::new(keys::condition::READY, Some(true), keys::reason::SUCCEEDED);
+        let ready = Assessment::new(keys::condition::READY, true, keys::reason::SUCCEEDED);
         let ready = ready.message("Reporting finished").observed(report);
         let status = report.status.get_or_insert_default();
         ready.set_in(&mut status.conditions);

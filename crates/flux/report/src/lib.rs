@@ -1,8 +1,18 @@
 //! The FluxReport of flux-manager: a summary of Flux and its objects, and the
 //! metric `flux_resource_info`.
 //!
-//! [`add`] mounts the controller that keeps the report. [`Snapshot`] is the computation
-//! alone, which the web interface shares.
+//! ```no_run
+//! use kube_manager::{Cluster, Manager, Metrics};
+//! use kube_manager_flux_lifecycle::Lifecycle;
+//! use kube_manager_flux_report::{Options, add};
+//!
+//! # async fn example() -> anyhow::Result<()> {
+//! let (cluster, metrics) = (Cluster::infer().await?, Metrics::default());
+//! let manager = Manager::new("report").registry(&metrics);
+//! let options = Options::new("flux-system", "v1.0.0");
+//! add(manager, &Lifecycle::new(&cluster, &metrics), options).run().await
+//! # }
+//! ```
 
 mod controller;
 mod installation;
@@ -16,18 +26,16 @@ mod value;
 
 use std::time::Duration;
 
-pub use self::{
-    controller::add,
-    kinds::{FLUX_KINDS, FluxKind, OWN_KINDS},
-    row::{Row, Status},
-    snapshot::Snapshot,
-};
+pub use self::controller::add;
 
 /// Shared with the web interface. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::{
+        kinds::{FLUX_KINDS, FluxKind, OWN_KINDS},
         paging::for_each,
+        row::{Row, Status},
+        snapshot::Snapshot,
         value::{items, text},
     };
 }

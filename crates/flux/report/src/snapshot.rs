@@ -14,7 +14,13 @@ use kube_manager_flux_api::{
 };
 use serde_json::Value;
 
-use crate::{OWN_KINDS, Options, Row, Status, installation, paging::for_each, sync::Finder};
+use crate::{
+    Options, installation,
+    kinds::OWN_KINDS,
+    paging::for_each,
+    row::{Row, Status},
+    sync::Finder,
+};
 
 /// The state of Flux at one moment: the report, and a [`Row`] for each object.
 #[derive(Clone, Debug)]

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use kube_manager_template::{Data, Dialect, Engine, Error as Fault, Place};
+use kube_manager_template::{Data, Dialect, Engine, Error as Fault, Place, internal};
 use serde_json::{Map, Value as Json};
 
 use crate::error::Error;
 
-const DIALECT: Dialect = Dialect::go().delimiters("<<", ">>").all_functions().data_as_inputs();
+const DIALECT: Dialect =
+    internal::data_as_inputs(Dialect::go().delimiters("<<", ">>").all_functions());
 const MAX_OBJECTS: usize = 50_000;
 const RECONCILE: &str = "fluxcd.controlplane.io/reconcile";
 
@@ -28,7 +29,7 @@ pub fn render(
     for (index, item) in resources.iter().enumerate() {
         let field = format!("spec.resources[{index}]");
         let error = |fault| Error { field: field.clone(), input: None, fault };
-        let source = renderer.engine.write_yaml(item).map_err(error)?;
+        let source = internal::write_yaml(&renderer.engine, item).map_err(error)?;
         renderer.render(&field, &source, Source::Item)?;
     }
     if let Some(source) = resources_template {
@@ -83,16 +84,19 @@ impl Renderer {
     }
 
     fn collect(&mut self, output: &str, source: Source) -> Result<(), Fault> {
-        let documents = self.engine.read_yaml(output)?;
+        let documents = internal::read_yaml(&mut self.engine, output)?;
         if source == Source::Item && documents.len() > 1 {
-            return Err(Fault::new(Place::Whole, "the item renders to several YAML documents"));
+            return Err(internal::fault(
+                Place::Whole,
+                "the item renders to several YAML documents",
+            ));
         }
         for (place, mut document) in documents {
             let added = match document.get_mut("items").and_then(Json::as_array_mut) {
                 Some(items) => items.drain(..).try_for_each(|item| self.add(item, source)),
                 None => self.add(document, source),
             };
-            added.map_err(|cause| Fault::new(place, cause))?;
+            added.map_err(|cause| internal::fault(place, cause))?;
         }
         Ok(())
     }

@@ -99,8 +99,8 @@ impl Options {
         self
     }
 
-    /// Forwards audit events too. Without this they are only recorded in the cluster.
-    pub fn forward_events(mut self, events: &Events) -> Self {
+    /// Where audit events go. By default they are only recorded in the cluster.
+    pub fn events(mut self, events: &Events) -> Self {
         self.events = Some(events.clone());
         self
     }

@@ -9,8 +9,8 @@ use kube::{
 };
 use kube_manager::Amount;
 use kube_manager_flux_report::{
-    self as report, Snapshot,
-    internal::{items, text},
+    self as report,
+    internal::{Snapshot, items, text},
 };
 use serde::Serialize;
 use serde_json::Value;

@@ -3,9 +3,9 @@
 #[cfg(feature = "aws")]
 mod aws;
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use k8s_openapi::{
     ByteString,
     api::core::v1::{Namespace, Secret},
@@ -13,25 +13,40 @@ use k8s_openapi::{
 use kube::{ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 use kube_manager::{Action, Context, Controller, Key, Manager, Source};
 use kube_manager_flux_api::keys;
-use kube_manager_flux_lifecycle::{Lifecycle, request_report};
+use kube_manager_flux_lifecycle::{
+    Lifecycle,
+    internal::{Reconciling, request_report},
+};
 use sha2::{Digest, Sha256};
 
 const SECRET: &str = "flux-operator-entitlement";
 const INTERVAL: Duration = Duration::from_secs(30 * 60);
 
-/// Settings of the controller.
+/// Settings for [`add`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
+#[must_use]
 pub struct Options {
-    /// Where the Secret is kept. The default is `flux-system`.
-    pub namespace: String,
-    /// Who issues the token.
-    pub vendor: Vendor,
+    namespace: String,
+    vendor: Vendor,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self { namespace: crate::DEFAULT_NAMESPACE.into(), vendor: Vendor::default() }
+    }
+}
+
+impl Options {
+    /// Where the Secret is kept. The default is `flux-system`.
+    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.namespace = namespace.into();
+        self
+    }
+
+    /// Who issues the token.
+    pub fn vendor(mut self, vendor: Vendor) -> Self {
+        self.vendor = vendor;
+        self
     }
 }
 
@@ -48,24 +63,19 @@ enum Issuer {
 }
 
 impl Vendor {
-    /// A marketplace, with the PEM file of the key that verifies its tokens. The only one is
-    /// `aws`, in any case, and it needs the crate's feature of that name.
-    pub fn marketplace(name: &str, public_key: Option<&Path>) -> Result<Self> {
-        match (&*name.trim().to_lowercase(), public_key) {
-            #[cfg(feature = "aws")]
-            ("aws", Some(file)) => Ok(Self(Issuer::Aws(aws::Marketplace::new(file)?))),
-            ("aws", None) => bail!("the marketplace aws needs a file with its public key"),
-            #[cfg(not(feature = "aws"))]
-            ("aws", _) => bail!("this program was built without the feature aws"),
-            _ => bail!("{name:?} is no marketplace; there is only aws"),
-        }
+    /// AWS Marketplace, with the PEM file of the key that verifies its tokens. It needs the
+    /// crate's feature `aws`.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or holds no RSA public key.
+    #[cfg(feature = "aws")]
+    pub fn aws_marketplace(public_key: impl AsRef<std::path::Path>) -> Result<Self> {
+        Ok(Self(Issuer::Aws(aws::Marketplace::new(public_key.as_ref())?)))
     }
 
-    /// For tests: talks to this origin, and looks for no credentials and no region.
-    #[doc(hidden)]
     #[cfg(feature = "aws")]
-    #[must_use]
-    pub fn stand_in(mut self, origin: &str) -> Self {
+    pub(crate) fn stand_in(mut self, origin: &str) -> Self {
         if let Issuer::Aws(marketplace) = &mut self.0 {
             marketplace.stand_in = Some(origin.into());
         }

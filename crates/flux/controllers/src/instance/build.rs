@@ -1,11 +1,18 @@
 //! From a FluxInstance to its objects, with no write to the cluster.
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use kube_manager::Context;
 use kube_manager_apply::Manifest;
-use kube_manager_flux_api::{FluxInstance, instance::ComponentImage, keys::reason};
-use kube_manager_flux_distribution::{Distribution, preflight};
-use kube_manager_flux_lifecycle::Setback;
+use kube_manager_flux_api::{
+    FluxInstance,
+    instance::{ComponentImage, FluxInstanceSpec},
+    keys::reason,
+};
+use kube_manager_flux_distribution::{
+    Distribution,
+    internal::{newer_than, preflight, upgrades, within_minors_of},
+};
+use kube_manager_flux_lifecycle::internal::Setback;
 
 use super::{Options, State, reconcile::owner};
 
@@ -20,6 +27,9 @@ pub(super) struct Built {
 
 pub(super) async fn run(instance: &FluxInstance, cx: &Context<State>) -> Result<Built, Setback> {
     let unfit = |error| Setback::failed(reason::ARTIFACT_FAILED, error);
+    if instance.spec == FluxInstanceSpec::default() {
+        return Err(Setback::stalled(reason::BUILD_FAILED, anyhow!("it has no spec")));
+    }
     let artifact = match cx.state().registries.open(cx.cluster(), instance).await.map_err(unfit)? {
         Some(remote) => Some((remote.pull().await.map_err(unfit)?, remote.describe())),
         None => None,
@@ -48,20 +58,20 @@ fn build(
     let stored = Distribution::at(&options.storage_path)?;
     let (distribution, origin) = match packed {
         Some(packed) => (
-            packed.within_minors_of(&stored),
+            within_minors_of(packed, &stored),
             "in the artifact, where only minors of the storage path count",
         ),
         None => (stored, "in the storage path"),
     };
     let release = distribution.choose(&instance.spec.distribution.version).context(origin)?;
     let installed = instance.status.as_ref().and_then(|it| it.last_applied_revision.as_deref());
-    let raises_minor = release.upgrades(installed)?;
+    let raises_minor = upgrades(&release, installed)?;
     let build = release.build(&options.namespace, &instance.spec)?;
     Ok(Built {
         manifests: owner(instance).stamp(build.objects, instance.spec.common_metadata.as_ref())?,
         components: build.components,
         version: release.name().into(),
-        newer_version: distribution.newer_than(&release).map(Into::into),
+        newer_version: newer_than(&distribution, &release).map(Into::into),
         raises_minor,
         artifact_digest: None,
     })

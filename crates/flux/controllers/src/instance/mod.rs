@@ -10,22 +10,18 @@ use std::path::PathBuf;
 
 use kube_manager::Manager;
 use kube_manager_flux_api::FluxInstance;
-use kube_manager_flux_lifecycle::Lifecycle;
+use kube_manager_flux_lifecycle::{Lifecycle, internal::Reconciling};
 
 use crate::oci::Registries;
 
-/// Settings of the controller.
+/// Settings for [`add`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
+#[must_use]
 pub struct Options {
-    /// Only the instance in this namespace is reconciled. The default is `flux-system`.
-    pub namespace: String,
-    /// The bundled distribution. The default is `/data`.
-    pub storage_path: PathBuf,
-    /// Whether a build first checks `flux-images/VERSION` in the storage path.
-    pub preflight: bool,
-    /// More field managers whose fields are taken over.
-    pub override_managers: Vec<String>,
+    namespace: String,
+    storage_path: PathBuf,
+    preflight: bool,
+    override_managers: Vec<String>,
 }
 
 impl Default for Options {
@@ -36,6 +32,33 @@ impl Default for Options {
             preflight: false,
             override_managers: Vec::new(),
         }
+    }
+}
+
+impl Options {
+    /// Only the instance in this namespace is reconciled. The default is `flux-system`.
+    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.namespace = namespace.into();
+        self
+    }
+
+    /// The directory of the bundled distribution. The default is `/data`.
+    pub fn storage_path(mut self, path: impl Into<PathBuf>) -> Self {
+        self.storage_path = path.into();
+        self
+    }
+
+    /// Whether a build first checks `flux-images/VERSION` in the storage path. By default it
+    /// does not.
+    pub fn preflight(mut self, preflight: bool) -> Self {
+        self.preflight = preflight;
+        self
+    }
+
+    /// Takes over the fields of these field managers too.
+    pub fn override_managers(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.override_managers = names.into_iter().map(Into::into).collect();
+        self
     }
 }
 

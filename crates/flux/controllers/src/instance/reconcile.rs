@@ -8,7 +8,9 @@ use kube_manager_flux_api::{
     FluxInstance,
     keys::{self, reason},
 };
-use kube_manager_flux_lifecycle::{Managed, Notice, Pass, Setback, is_suspended, request_report};
+use kube_manager_flux_lifecycle::internal::{
+    Managed, Notice, Pass, Reconciling, Setback, is_suspended, request_report,
+};
 
 use super::{
     State,

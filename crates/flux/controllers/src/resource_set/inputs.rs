@@ -11,7 +11,7 @@ use kube_manager_flux_api::{
     keys::{self, reason},
     resource_set::Strategy,
 };
-use kube_manager_flux_lifecycle::Setback;
+use kube_manager_flux_lifecycle::internal::Setback;
 use serde_json::{Value, json};
 
 use super::links::Pick;

@@ -15,7 +15,7 @@ use kube::{
 };
 use kube_manager::{Change, Key, Manager, Object, Source};
 use kube_manager_flux_api::{FluxInstance, ResourceSet, ResourceSetInputProvider};
-use kube_manager_flux_lifecycle::Lifecycle;
+use kube_manager_flux_lifecycle::{Lifecycle, internal::Reconciling};
 use tokio::sync::Semaphore;
 
 use self::links::Links;
@@ -25,19 +25,14 @@ const RENDERS: usize = 2;
 /// Sets that wait without a worker. Each keeps asking the server about its objects.
 const WAITERS: usize = 256;
 
-/// Settings of the controller.
+/// Settings for [`add`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
+#[must_use]
 pub struct Options {
-    /// The ServiceAccount for sets that name none. Without it they act as the manager.
-    pub default_service_account: Option<String>,
-    /// More field managers whose fields are taken over.
-    pub override_managers: Vec<String>,
-    /// How often an unmet dependency is looked at. The default is 5 s.
-    pub requeue_dependency: Duration,
-    /// The ConfigMaps and Secrets whose changes reach the sets that copy them at once.
-    /// The default is `reconcile.fluxcd.io/watch=Enabled`.
-    pub watched_configs: Selector,
+    default_service_account: Option<String>,
+    override_managers: Vec<String>,
+    requeue_dependency: Duration,
+    watched_configs: Selector,
 }
 
 impl Default for Options {
@@ -49,6 +44,34 @@ impl Default for Options {
             requeue_dependency: Duration::from_secs(5),
             watched_configs: watched.into(),
         }
+    }
+}
+
+impl Options {
+    /// The ServiceAccount, in the set's namespace, for a set that names none. If empty, as by
+    /// default, such a set acts with the manager's own rights.
+    pub fn default_service_account(mut self, name: impl Into<String>) -> Self {
+        self.default_service_account = Some(name.into());
+        self
+    }
+
+    /// Takes over the fields of these field managers too.
+    pub fn override_managers(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.override_managers = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// How often an unmet dependency is looked at. The default is 5 s.
+    pub fn requeue_dependency(mut self, period: Duration) -> Self {
+        self.requeue_dependency = period;
+        self
+    }
+
+    /// The ConfigMaps and Secrets whose changes reach the sets that copy them at once.
+    /// The default is `reconcile.fluxcd.io/watch=Enabled`.
+    pub fn watched_configs(mut self, selector: impl Into<Selector>) -> Self {
+        self.watched_configs = selector.into();
+        self
     }
 }
 

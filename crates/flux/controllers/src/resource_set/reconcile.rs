@@ -11,7 +11,9 @@ use kube_manager_flux_api::{
     ResourceSet,
     keys::{self, reason},
 };
-use kube_manager_flux_lifecycle::{Managed, Notice, Pass, Setback, is_suspended};
+use kube_manager_flux_lifecycle::internal::{
+    Managed, Notice, Pass, Reconciling, Setback, is_suspended,
+};
 use parking_lot::Mutex;
 use serde_json::Value;
 

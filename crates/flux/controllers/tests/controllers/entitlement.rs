@@ -34,8 +34,7 @@ impl Home {
     }
 
     pub(crate) async fn run(&self, vendor: Vendor) -> Result<Running> {
-        let mut options = Options::default();
-        (options.namespace, options.vendor) = (self.namespace.clone(), vendor);
+        let options = Options::default().namespace(&self.namespace).vendor(vendor);
         Running::start(self.user.config(), |manager, it| entitlement::add(manager, it, options))
             .await
     }

@@ -12,7 +12,7 @@ use aws_lc_rs::{
 use axum::Router;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use k8s_openapi::api::core::v1::Secret;
-use kube_manager_flux_controllers::entitlement::Vendor;
+use kube_manager_flux_controllers::{entitlement::Vendor, internal::marketplace_at};
 use kube_manager_testkit::Objects;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -50,8 +50,8 @@ async fn s34_a_marketplace_token_is_verified_and_replaced_when_wrong() -> Result
         &file,
         format!("\u{feff}{}", pem::encode(&pem::Pem::new("PUBLIC KEY", der.as_ref()))),
     )?;
-    let vendor = Vendor::marketplace("AWS", Some(file.path()))?;
-    let manager = home.run(vendor.stand_in(&format!("http://{}", host.await?))).await?;
+    let vendor = Vendor::aws_marketplace(file.path())?;
+    let manager = home.run(marketplace_at(vendor, &format!("http://{}", host.await?))).await?;
 
     manager.reconciled("namespace", "error").await?;
     assert_eq!(
@@ -85,13 +85,10 @@ async fn s34_a_marketplace_token_is_verified_and_replaced_when_wrong() -> Result
 fn only_a_public_key_serves_as_one() -> Result<()> {
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, pem::encode(&pem::Pem::new("PUBLIC KEY", "none")))?;
-    let error = Vendor::marketplace("aws", Some(file.path())).unwrap_err();
+    let error = Vendor::aws_marketplace(file.path()).unwrap_err();
     assert!(error.to_string().contains("no RSA public key"), "{error}");
     if let Some(corpus) = corpus::or_skip("the real marketplace key") {
-        Vendor::marketplace(
-            "aws",
-            Some(&corpus.join("flux/samples/aws-marketplace-public-key.pem")),
-        )?;
+        Vendor::aws_marketplace(corpus.join("flux/samples/aws-marketplace-public-key.pem"))?;
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ use kube_manager::{ClusterConfig, Manager, Metrics};
 use kube_manager_apply::Id;
 use kube_manager_flux_api::{FluxInstance, keys};
 use kube_manager_flux_controllers::{artifact, instance};
-use kube_manager_flux_lifecycle::{Events, Lifecycle};
+use kube_manager_flux_lifecycle::Lifecycle;
 use kube_manager_testkit::{ControlPlane, Objects, User, eventually, metric};
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::oneshot, task::JoinHandle};
@@ -65,7 +65,7 @@ impl Running {
     ) -> Result<Self> {
         let config = ClusterConfig::from(config).field_manager(keys::MANAGER);
         let (cluster, metrics) = (config.connect().await?, Metrics::default());
-        let lifecycle = Lifecycle::new(&cluster, &metrics, Events::new(&cluster))
+        let lifecycle = Lifecycle::new(&cluster, &metrics)
             .backoff(Duration::from_millis(300), Duration::from_secs(1));
         let manager = mount(Manager::new("flux").registry(&metrics), &lifecycle);
         let (stop, stopped) = oneshot::channel();
@@ -114,8 +114,7 @@ impl World {
     }
 
     pub(crate) async fn run_with(config: kube::Config, storage: &Path) -> Result<Running> {
-        let mut options = instance::Options::default();
-        (options.storage_path, options.preflight) = (storage.into(), true);
+        let options = instance::Options::default().storage_path(storage).preflight(true);
         let mount = |manager, lifecycle: &Lifecycle| {
             let manager = instance::add(manager, lifecycle, options);
             artifact::add(manager, lifecycle, artifact::Options::default())

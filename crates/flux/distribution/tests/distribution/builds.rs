@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, fs};
 
 use anyhow::Result;
 use kube_manager_flux_api::{FluxInstance, instance::FluxInstanceSpec};
-use kube_manager_flux_distribution::{Build, Distribution, preflight};
+use kube_manager_flux_distribution::{
+    Build, Distribution,
+    internal::{newer_than, preflight, upgrades},
+};
 use serde_json::{Value, json};
 
 use crate::SAMPLE;
@@ -134,10 +137,10 @@ fn a_spec_that_cannot_be_built_is_refused_by_name() {
 fn only_the_patch_version_may_go_back() -> Result<()> {
     let distribution = Distribution::at(SAMPLE)?;
     let (old, new) = (distribution.choose("2.6.x")?, distribution.choose("2.x")?);
-    assert_eq!([&old, &new].map(|it| distribution.newer_than(it)), [Some("v2.8.0"), None]);
-    assert!(new.upgrades(Some("v2.6.0@sha256:0"))?);
-    assert!(!new.upgrades(None)? && !new.upgrades(Some("v2.8.3@sha256:0"))?);
-    assert!(old.upgrades(Some("v2.7.0@sha256:0")).is_err());
+    assert_eq!([&old, &new].map(|it| newer_than(&distribution, it)), [Some("v2.8.0"), None]);
+    assert!(upgrades(&new, Some("v2.6.0@sha256:0"))?);
+    assert!(!upgrades(&new, None)? && !upgrades(&new, Some("v2.8.3@sha256:0"))?);
+    assert!(upgrades(&old, Some("v2.7.0@sha256:0")).is_err());
     Ok(())
 }
 

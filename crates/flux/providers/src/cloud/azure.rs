@@ -20,7 +20,7 @@ use azure_identity::{
 };
 use http::Method;
 use jiff::Timestamp;
-use kube_manager_flux_registry::http::{Client, Request, Retry, Tls};
+use kube_manager_flux_registry::internal::http::{Client, Request, Retry, Tls};
 use serde::Deserialize;
 
 use super::{Account, claim, retold};

@@ -12,7 +12,7 @@ use google_cloud_auth::{
     errors::CredentialsError,
 };
 use http::Method;
-use kube_manager_flux_registry::http::{Credential, Request, Retry};
+use kube_manager_flux_registry::internal::http::{Credential, Request, Retry};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -15,7 +15,7 @@ mod gcp;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use kube_manager_flux_registry::Login;
+use kube_manager_flux_registry::internal::Login;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 

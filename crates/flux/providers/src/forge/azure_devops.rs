@@ -1,7 +1,7 @@
 //! Azure DevOps Services.
 
 use anyhow::{Result, bail};
-use kube_manager_flux_registry::http::Credential;
+use kube_manager_flux_registry::internal::http::Credential;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use url::Url;

@@ -8,7 +8,7 @@ use aws_lc_rs::{
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use http::{Method, StatusCode};
 use jiff::Timestamp;
-use kube_manager_flux_registry::http::{Credential, Request, Retry};
+use kube_manager_flux_registry::internal::http::{Credential, Request, Retry};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;

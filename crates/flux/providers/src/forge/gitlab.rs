@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
-use kube_manager_flux_registry::http::Credential;
+use kube_manager_flux_registry::internal::http::Credential;
 use serde::Deserialize;
 use url::Url;
 

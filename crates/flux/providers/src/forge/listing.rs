@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use anyhow::{Context, Result, ensure};
 use http::StatusCode;
 use jiff::Timestamp;
-use kube_manager_flux_registry::http::{Answer, Client, Credential, Request, Retry};
+use kube_manager_flux_registry::internal::http::{Answer, Client, Credential, Request, Retry};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
 

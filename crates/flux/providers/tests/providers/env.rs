@@ -1,7 +1,6 @@
 //! A manager of its own for each test, confined to one namespace.
 
 use std::{
-    path::Path,
     sync::atomic::{AtomicU64, Ordering},
     time::Duration,
 };
@@ -11,8 +10,8 @@ use k8s_openapi::{api::core::v1::Event, apimachinery::pkg::apis::meta::v1::Condi
 use kube::{Api, CustomResourceExt, api::PatchParams};
 use kube_manager::{ClusterConfig, Manager, Metrics};
 use kube_manager_flux_api::{ResourceSetInputProvider as Provider, keys};
-use kube_manager_flux_lifecycle::{Events, Lifecycle, Managed};
-use kube_manager_flux_providers::Options;
+use kube_manager_flux_lifecycle::{Lifecycle, internal::Managed};
+use kube_manager_flux_providers::{Options, internal::hosted_services_at};
 use kube_manager_testkit::{ControlPlane, User, eventually, metric};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -41,10 +40,10 @@ impl Env {
 
     pub(crate) async fn with_options(mock: Mock, options: Options) -> Result<Self> {
         let plane = ControlPlane::shared().await?;
-        match std::env::var_os("KUBE_MANAGER_CORPUS").filter(|it| !it.is_empty()) {
+        match corpus::path() {
             Some(corpus) => {
                 let file = "flux/crds/fluxcd.controlplane.io_resourcesetinputproviders.yaml";
-                plane.install_crds_from(Path::new(&corpus).join(file)).await?;
+                plane.install_crds_from(corpus.join(file)).await?;
             }
             None => {
                 let crds = kube_manager_flux_api::crds().into_iter();
@@ -70,14 +69,12 @@ impl Env {
         let (cluster, metrics) = (cluster.in_namespace(&namespace), Metrics::default());
         // Nothing is retried on its own, so tests can count requests.
         let hour = Duration::from_secs(3600);
-        let lifecycle =
-            Lifecycle::new(&cluster, &metrics, Events::new(&cluster)).backoff(hour, hour);
+        let lifecycle = Lifecycle::new(&cluster, &metrics).backoff(hour, hour);
         let manager = Manager::new("providers").registry(&metrics);
         let manager = kube_manager_flux_providers::add(
             manager,
             &lifecycle,
-            &metrics,
-            options.hosted_services_at(&mock.url),
+            hosted_services_at(options, &mock.url),
         );
         let (running, stopped) = oneshot::channel();
         tokio::spawn(manager.run_until(async { _ = stopped.await }));

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use http::Method;
-use kube_manager_flux_registry::http::{Client, Credential, Request, Tls};
+use kube_manager_flux_registry::internal::http::{Client, Credential, Request, Tls};
 use kube_manager_testkit::{Process, eventually, free_port};
 use serde_json::{Value, json};
 

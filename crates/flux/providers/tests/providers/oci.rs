@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use http::Method;
-use kube_manager_flux_registry::{
+use kube_manager_flux_registry::internal::{
     Login, Repository,
     http::{Client, Credential, Request, Tls},
 };

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::extract::Request;
 use axum::response::Response;
-use kube_manager_flux_registry::http::{Client, Tls};
+use kube_manager_flux_registry::internal::http::{Client, Tls};
 use tokio::net::TcpListener;
 
 /// A server that answers with a function, and remembers each request's target and credential.

@@ -1,4 +1,4 @@
-use kube_manager_flux_registry::{Range, Version};
+use kube_manager_flux_registry::internal::{Range, Version};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

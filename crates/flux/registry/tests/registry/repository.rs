@@ -1,8 +1,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
-use kube_manager_flux_registry::http::{Client, Tls};
-use kube_manager_flux_registry::{Keychain, Login, Repository};
+use kube_manager_flux_registry::internal::http::{Client, Tls};
+use kube_manager_flux_registry::internal::{Keychain, Login, Repository};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use http::Method;
-use kube_manager_flux_registry::http::{Client, Credential, Request, Retry, Tls};
+use kube_manager_flux_registry::internal::http::{Client, Credential, Request, Retry, Tls};
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;

@@ -9,7 +9,7 @@ use kube::{
     api::{DynamicObject, Patch, PatchParams},
     core::{ApiResource, GroupVersionKind},
 };
-use kube_manager_flux_report::{FLUX_KINDS, OWN_KINDS};
+use kube_manager_flux_report::internal::{FLUX_KINDS, OWN_KINDS};
 use kube_manager_testkit::ControlPlane;
 use serde_json::{Value, json};
 

@@ -9,8 +9,8 @@ use flux::{api, artifact, deployment, merged, put, ready};
 use kube::api::{Patch, PatchParams};
 use kube_manager::{Cluster, ClusterConfig, Manager, Metrics};
 use kube_manager_flux_api::{FluxReport, keys};
-use kube_manager_flux_lifecycle::{Events, Lifecycle, request_report};
-use kube_manager_flux_report::{Options, Snapshot, add};
+use kube_manager_flux_lifecycle::{Lifecycle, internal::request_report};
+use kube_manager_flux_report::{Options, add, internal::Snapshot};
 use kube_manager_testkit::{ControlPlane, FaultProxy, eventually, metric};
 use serde_json::{Value, json};
 
@@ -19,9 +19,9 @@ const HOME: &str = "flux-system";
 async fn start(config: kube::Config, options: Options) -> Result<(Cluster, Metrics)> {
     let cluster = ClusterConfig::from(config).field_manager(keys::MANAGER).connect().await?;
     let metrics = Metrics::default();
-    let lifecycle = Lifecycle::new(&cluster, &metrics, Events::new(&cluster))
+    let lifecycle = Lifecycle::new(&cluster, &metrics)
         .backoff(Duration::from_millis(50), Duration::from_secs(1));
-    let manager = add(Manager::new("report").registry(&metrics), &lifecycle, &metrics, options);
+    let manager = add(Manager::new("report").registry(&metrics), &lifecycle, options);
     tokio::spawn(manager.run_until(std::future::pending()));
     Ok((cluster, metrics))
 }

@@ -1,5 +1,4 @@
 use std::fs;
-use std::path::Path;
 
 use kube_manager_flux_template::render;
 use serde_json::Value;
@@ -8,12 +7,8 @@ use crate::inputs;
 
 #[test]
 fn scenario_3_every_golden_gives_its_objects_or_error() {
-    let Some(corpus) = std::env::var_os("KUBE_MANAGER_CORPUS").filter(|path| !path.is_empty())
-    else {
-        eprintln!("skipped: KUBE_MANAGER_CORPUS is not set");
-        return;
-    };
-    let folder = Path::new(&corpus).join("flux/golden/resourceset");
+    let Some(corpus) = corpus::or_skip("the ResourceSet goldens") else { return };
+    let folder = corpus.join("flux/golden/resourceset");
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
     let mut cases = 0;
     for entry in fs::read_dir(&folder).unwrap() {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
-use kube_manager_flux_report::Row;
+use kube_manager_flux_report::internal::Row;
 use serde::Deserialize;
 
 use crate::failure::{Failure, Result};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::{Json, body::Bytes, extract::Query};
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::api::ListParams;
-use kube_manager_flux_report::Row;
+use kube_manager_flux_report::internal::Row;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 use axum::{Json, extract::Query};
 use futures::future::try_join_all;
 use kube_manager_flux_api::keys;
-use kube_manager_flux_report::Row;
+use kube_manager_flux_report::internal::Row;
 use serde_json::{Map, Value, json};
 
 use super::{

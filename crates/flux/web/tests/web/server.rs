@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use kube_manager::{Cluster, ClusterConfig, Manager};
-use kube_manager_flux_lifecycle::{Events, Receiver};
+use kube_manager_flux_lifecycle::{Forwarder, Receiver};
 use kube_manager_flux_web::{Options, add};
 use kube_manager_testkit::{ControlPlane, User, eventually, free_port};
 use parking_lot::Mutex;
@@ -87,8 +87,9 @@ impl Launch {
         }
         let mut manager = Manager::new("web");
         if let Some(receiver) = receiver {
-            let (events, task) = Events::forwarded_to(&cluster, Receiver::at(&receiver)?);
-            (options, manager) = (options.forward_events(&events), manager.add(task));
+            let forwarder = Forwarder::new(&cluster, Receiver::at(&receiver)?);
+            options = options.events(&forwarder.events());
+            manager = manager.add(forwarder.into_task());
         }
         let (stop, stopped) = oneshot::channel();
         let run =

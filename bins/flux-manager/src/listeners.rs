@@ -1,11 +1,8 @@
-//! The web interface, which every replica serves.
+//! Probes, metrics and the web interface, which every replica serves.
 
-use std::{
-    net::{Ipv6Addr, SocketAddr},
-    time::Duration,
-};
+use std::time::Duration;
 
-use kube_manager::{Cluster, Manager};
+use kube_manager::{Cluster, Diagnostics, Manager, flags::Address};
 use kube_manager_flux_lifecycle::Events;
 use kube_manager_flux_web as web;
 
@@ -17,14 +14,20 @@ pub(crate) fn mount(
     cluster: &Cluster,
     events: &Events,
 ) -> Manager {
+    let diagnostics = Diagnostics::new(&settings.metrics_addr);
+    #[cfg(feature = "pprof")]
+    let diagnostics = diagnostics.profiles();
+    let manager = manager.diagnostics(diagnostics).health(&settings.health_addr);
     if settings.web_server_port == 0 {
         return manager;
     }
-    let host = settings.web_server_bind_host.unwrap_or(Ipv6Addr::UNSPECIFIED.into());
+    web::add(manager, cluster, web_options(settings).events(events))
+}
+
+fn web_options(settings: &Settings) -> web::Options {
     let mut options = web::Options::new(&settings.runtime_namespace, VERSION)
-        .address(SocketAddr::new(host, settings.web_server_port))
-        .drain(settings.grace_period().saturating_sub(Duration::from_millis(500)))
-        .forward_events(events);
+        .address(Address::new(settings.web_server_bind_host, settings.web_server_port))
+        .drain(settings.grace_period().saturating_sub(Duration::from_millis(500)));
     if let Some(file) = &settings.web_config {
         options = options.config_file(file);
     }
@@ -34,5 +37,5 @@ pub(crate) fn mount(
     if let Some(name) = &settings.host_name {
         options = options.host_name(name);
     }
-    web::add(manager, cluster, options)
+    options
 }
