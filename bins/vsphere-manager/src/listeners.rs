@@ -1,8 +1,9 @@
 //! Webhooks, probes and diagnostics, which every replica serves.
 
-use std::net::{Ipv6Addr, SocketAddr};
-
-use kube_manager::{Cluster, Diagnostics, Manager, Tls, Webhooks, flags::LogLevel};
+use kube_manager::{
+    Cluster, Diagnostics, Manager, Tls, Webhooks,
+    flags::{Address, LogLevel},
+};
 use kube_manager_vsphere_controllers::{Modes, webhooks};
 
 use crate::settings::Settings;
@@ -17,11 +18,11 @@ pub(crate) fn mount(
     let tls = || {
         Tls::new().min_version(&settings.tls_min_version).cipher_suites(&settings.tls_cipher_suites)
     };
-    let host = settings.webhook_bind_host.unwrap_or(Ipv6Addr::UNSPECIFIED.into());
+    let address = Address::new(settings.webhook_bind_host, settings.webhook_port);
     let certificate = tls()
         .directory(&settings.webhook_cert_dir)
         .files(&settings.webhook_cert_name, &settings.webhook_key_name);
-    let server = Webhooks::new(SocketAddr::new(host, settings.webhook_port)).tls(certificate);
+    let server = Webhooks::new(address).tls(certificate);
 
     let mut diagnostics = Diagnostics::new(&settings.diagnostics_address);
     if !settings.insecure_diagnostics {

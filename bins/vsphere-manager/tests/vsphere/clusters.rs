@@ -11,7 +11,7 @@ use kube_manager_vsphere_api::{
     keys,
 };
 use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator, TEMPLATE, USERNAME};
-use kube_manager_vsphere_vcenter::{Credentials, Session, Sessions};
+use kube_manager_vsphere_vcenter::internal::{Credentials, Session, Sessions};
 use serde_json::{Value, json};
 
 use crate::world::{Mode, World, condition, owned_by, scenario};

@@ -6,6 +6,7 @@
 
 use std::{
     fs,
+    net::SocketAddr,
     ops::Deref,
     path::{Path, PathBuf},
     process::Command,
@@ -16,12 +17,10 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Resource;
-use kube_manager_testkit::{
-    ControlPlane, Objects, Process, Signal, User, eventually, free_port, http_get,
-};
+use kube_manager_testkit::{ControlPlane, Objects, Process, User, eventually, free_port, http_get};
 use kube_manager_vsphere_api::{
     capi::{Cluster, Machine},
-    crds, govmomi, keys, supervisor,
+    crds, keys,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -52,13 +51,13 @@ pub(crate) fn scenario(mode: Mode, body: impl AsyncFnOnce(&World) -> Result<()>)
     static SUPERVISOR: Shared =
         LazyLock::new(|| RUNTIME.block_on(start(Mode::Supervisor)).unwrap());
     let (plane, _) = if mode == Mode::Govmomi { &*GOVMOMI } else { &*SUPERVISOR };
-    RUNTIME.block_on(async { Box::pin(body(&World::on(plane).await?)).await })
+    RUNTIME.block_on(async { Box::pin(body(&World::on(plane, &[mode]).await?)).await })
 }
 
 async fn start(mode: Mode) -> Result<(ControlPlane, Manager)> {
     let plane = ControlPlane::start().await?;
     mode.install(&plane).await?;
-    let world = World::on(&plane).await?;
+    let world = World::on(&plane, &[mode]).await?;
     let webhooks = world.manager(&[]).await?;
     world.register_webhooks(mode, &webhooks).await?;
     Ok((plane, webhooks))
@@ -67,6 +66,10 @@ async fn start(mode: Mode) -> Result<(ControlPlane, Manager)> {
 impl Mode {
     pub(crate) fn name(self) -> &'static str {
         if self == Self::Govmomi { "govmomi" } else { "supervisor" }
+    }
+
+    fn base(self) -> PathBuf {
+        if self == Self::Govmomi { deploy_dir() } else { deploy_dir().join("supervisor") }
     }
 
     /// Installs the mode's CRDs and those of the projects around it.
@@ -118,9 +121,14 @@ fn reference<K: Resource<DynamicType = ()>>(name: &str) -> Value {
 }
 
 impl World {
-    pub(crate) async fn on(plane: &ControlPlane) -> Result<Self> {
+    /// Its account has the rights of these modes alone.
+    pub(crate) async fn on(plane: &ControlPlane, modes: &[Mode]) -> Result<Self> {
         let (ns, files) = (plane.namespace("case").await?, Arc::new(tempfile::tempdir()?));
-        let rbac = fs::read_to_string(deploy_dir().join("rbac.yaml"))?;
+        let mut rbac = fs::read_to_string(deploy_dir().join("common/rbac.yaml"))?;
+        for mode in modes {
+            rbac += "---\n";
+            rbac += &fs::read_to_string(mode.base().join(format!("rbac-{}.yaml", mode.name())))?;
+        }
         plane.apply_yaml(&rbac.replace("capv-system", &ns)).await?;
         let account = plane.service_account(&ns, "capv-controller-manager").await?;
         let world = Self { plane: plane.clone(), ns, account, files };
@@ -138,43 +146,10 @@ impl World {
 
     /// Sends the mode's webhooks to a manager: upstream's where they are at hand, else ours.
     async fn register_webhooks(&self, mode: Mode, manager: &Manager) -> Result<()> {
-        let folder = corpus::path().map_or(deploy_dir(), |corpus| corpus.join("vsphere/manifests"));
+        let folder = corpus::path().map_or(mode.base(), |corpus| corpus.join("vsphere/manifests"));
         let text = fs::read_to_string(folder.join(format!("webhooks-{}.yaml", mode.name())))?;
-        let authority = BASE64_STANDARD.encode(self.serving_certificate()?.ca_pem());
-        for mut configuration in serde_saphyr::from_multiple::<Value>(&text)? {
-            for hook in configuration["webhooks"].as_array_mut().into_iter().flatten() {
-                let path = hook["clientConfig"]["service"]["path"].as_str().unwrap();
-                let url = format!("https://{}{path}", manager.webhooks);
-                hook["clientConfig"] = json!({"url": url, "caBundle": authority});
-            }
-            self.apply_yaml(&configuration.to_string()).await?;
-        }
-        // Validating hooks are registered last, so with one of them all are in force.
-        let spec = match mode {
-            Mode::Govmomi => json!({"template": "a", "network": {"devices": []}}),
-            Mode::Supervisor => json!({"imageName": "a", "className": "a"}),
-        };
-        let field = if mode == Mode::Govmomi { "template" } else { "imageName" };
-        let (key, body) = (self.key("probe"), json!({"spec": spec}));
-        match mode {
-            Mode::Govmomi => self.create::<govmomi::VSphereMachine>(&key, body).await?,
-            Mode::Supervisor => self.create::<supervisor::VSphereMachine>(&key, body).await?,
-        };
-        let mut round = 0;
-        eventually("the webhooks to be called", async || {
-            round += 1;
-            let patch = json!({"spec": {field: format!("b{round}")}});
-            let patched = match mode {
-                Mode::Govmomi => self.patch::<govmomi::VSphereMachine>(&key, patch).await,
-                Mode::Supervisor => self.patch::<supervisor::VSphereMachine>(&key, patch).await,
-            };
-            ensure!(
-                patched.is_err_and(|error| error.to_string().contains("denied")),
-                "none denied"
-            );
-            Ok(())
-        })
-        .await
+        let port = manager.webhooks.parse::<SocketAddr>()?.port();
+        self.install_webhooks(&text, port).await.map(drop)
     }
 
     /// The binary on loopback, with no election and nothing of our environment.
@@ -318,9 +293,6 @@ impl Manager {
     }
 
     pub(crate) async fn stop(self) -> Result<()> {
-        self.process.signal(Signal::Term)?;
-        let status = self.process.wait_exit().await?;
-        ensure!(status.success(), "it ended with {status}: {}", self.process.log());
-        Ok(())
+        self.process.stop().await
     }
 }

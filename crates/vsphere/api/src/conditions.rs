@@ -39,6 +39,7 @@ pub struct Condition {
 
 /// How bad it is that a condition is false.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Severity {
     /// Somebody must act.
     Error,
@@ -63,7 +64,7 @@ impl Condition {
     }
 
     /// Lower is worse: errors, warnings, information, true, and last what is unknown.
-    pub fn rank(&self) -> u8 {
+    pub(crate) fn rank(&self) -> u8 {
         match (&*self.status, &*self.severity) {
             ("False", "Error") => 0,
             ("False", "Warning") => 1,
@@ -147,7 +148,7 @@ impl Conditions {
     }
 
     /// Makes the changes that led from `before` to `after`, and leaves other types alone.
-    pub fn replay(&mut self, before: &Self, after: &Self) {
+    pub(crate) fn replay(&mut self, before: &Self, after: &Self) {
         let dropped = before.iter().filter(|old| after.get(&old.type_).is_none());
         dropped.for_each(|old| self.remove(&old.type_));
         let changed = after.iter().filter(|new| before.get(&new.type_) != Some(new));

@@ -7,6 +7,16 @@
 //! | [`capi`] | views of Cluster API's own |
 //! | [`vm_operator`], [`topology`] | views of a supervisor's VMs, zones and networks |
 //!
+//! ```
+//! use kube_manager_vsphere_api::govmomi::VSphereMachine;
+//!
+//! let json = r#"{"spec": {"template": "ubuntu", "network": {"devices": []}}}"#;
+//! let machine: VSphereMachine = serde_json::from_str(json)?;
+//! assert_eq!(machine.spec.vm.template, "ubuntu");
+//! assert!(!machine.status.conditions.is_true("Ready"));
+//! # Ok::<(), serde_json::Error>(())
+//! ```
+//!
 //! As in Go, an absent field reads as its zero value. A view has only the fields that the
 //! provider uses: edit an object through one, and never replace an object with one.
 //! The crate needs no client and no async runtime.
@@ -20,3 +30,19 @@ pub mod keys;
 pub mod supervisor;
 pub mod topology;
 pub mod vm_operator;
+
+/// For vsphere-manager's controllers. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    use crate::conditions::{Condition, Conditions};
+
+    /// Lower is worse.
+    pub fn rank(condition: &Condition) -> u8 {
+        condition.rank()
+    }
+
+    /// Makes the changes in `live` that led from `before` to `after`.
+    pub fn replay(live: &mut Conditions, before: &Conditions, after: &Conditions) {
+        live.replay(before, after);
+    }
+}

@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use kube_manager::{Cluster, ErrorKind};
-use kube_manager_vsphere_api::{conditions::Conditions, govmomi, supervisor};
+use kube_manager_vsphere_api::{conditions::Conditions, govmomi, internal, supervisor};
 use serde_json::Value;
 
 use crate::capi::Typed;
@@ -52,7 +52,7 @@ pub(crate) async fn commit<K: Assessed>(home: &Cluster, before: &K, after: &K) -
     let (old, new) = (serde_json::to_value(before)?, serde_json::to_value(after)?);
     let edited = home.edit(before, |live| {
         let (mut conditions, mut json) = (live.conditions().clone(), serde_json::to_value(&*live)?);
-        conditions.replay(before.conditions(), after.conditions());
+        internal::replay(&mut conditions, before.conditions(), after.conditions());
         conditions.summarise(K::SUMMARY);
         replay(&mut json, &old, &new);
         *live = serde_json::from_value(json)?;

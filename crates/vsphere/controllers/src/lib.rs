@@ -1,6 +1,8 @@
 //! The controllers and webhooks of vsphere-manager, Cluster API's provider for vSphere.
 //!
-//! Each controller is a module with an `add` that mounts it in a manager.
+//! Each controller is a module with an `add` that mounts it in a manager. It takes the shared
+//! [`Provider`] or, if it calls vCenter, the [`VCenters`](govmomi::credentials::VCenters) made
+//! from that.
 //!
 //! ```no_run
 //! use kube_manager::{Cluster, Manager, Pool};
@@ -10,7 +12,8 @@
 //! let home = Cluster::infer().await?;
 //! let (modes, pool) = (Modes::detect(&home).await?, Pool::cluster_api(&home).start()?);
 //! let provider = Provider::new(&home, "capv-system", modes, pool);
-//! govmomi::machine::add(Manager::new("machines"), &provider, 10).run().await
+//! let options = govmomi::machine::Options::default().workers(4);
+//! govmomi::machine::add(Manager::new("machines"), &provider, options).run().await
 //! # }
 //! ```
 
@@ -19,6 +22,7 @@ mod commit;
 pub mod govmomi;
 mod machine;
 mod modes;
+mod options;
 mod provider;
 pub mod supervisor;
 pub mod webhooks;

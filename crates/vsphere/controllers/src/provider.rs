@@ -59,6 +59,11 @@ impl Provider {
         Self { sync_period, ..self }
     }
 
+    /// The modes that are on.
+    pub fn modes(&self) -> Modes {
+        self.modes
+    }
+
     /// A controller named for its kind. Where both modes have the kind and run, the
     /// supervisor's name ends in `-supervisor`.
     pub(crate) fn controller<K>(&self, workers: usize) -> Controller<K>

@@ -89,7 +89,8 @@ impl Simulator {
         let datastores = tempfile::tempdir()?;
         let process = Process::spawn(
             Command::new(program).args(["-version", version]).env("TMPDIR", datastores.path()),
-        )?;
+        )?
+        .quiet();
         let line = process.wait_for_log("serving ").await?;
         let [_, server, control, sha1, sha256] = line.split_whitespace().collect::<Vec<_>>()[..]
         else {

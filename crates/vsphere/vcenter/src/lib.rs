@@ -1,11 +1,14 @@
 //! A vCenter client for the calls that a Cluster API provider makes.
 //!
-//! [`Sessions`] hands out a [`Session`], which has every call: inventory look-up, VMs and tasks,
+//! The crate serves vsphere-manager's controllers and promises no API: all of it is in the module
+//! `internal`, which may change in any release.
+//!
+//! `Sessions` hands out a `Session`, which has every call: inventory look-up, VMs and tasks,
 //! groups and rules, storage policies, tags and cluster modules.
 //!
 //! ```no_run
-//! # async fn example() -> kube_manager_vsphere_vcenter::Result<()> {
-//! use kube_manager_vsphere_vcenter::{Credentials, Kind, Sessions};
+//! # async fn example() -> kube_manager_vsphere_vcenter::internal::Result<()> {
+//! use kube_manager_vsphere_vcenter::internal::{Credentials, Kind, Sessions};
 //!
 //! let sessions = Sessions::default();
 //! let session = sessions.get("vcenter.example", "", &Credentials::new("capv", "secret")).await?;
@@ -36,12 +39,23 @@ mod transport;
 mod vm;
 mod xml;
 
-pub use error::{Error, ErrorKind, Result};
-pub use groups::{Groups, Rule};
-pub use inventory::{Datacenter, Kind, MoRef, Network};
-pub use session::{About, Credentials, Session};
-pub use sessions::Sessions;
-pub use spec::{CloneSpec, Config};
-pub use tags::Category;
-pub use tasks::TaskState;
-pub use vm::{Disk, GuestNic, Nic, PciDevice, PowerState, Snapshot, Vm};
+use self::internal::{
+    CloneSpec, Config, Credentials, Datacenter, Disk, Error, ErrorKind, MoRef, Network, Nic,
+    PciDevice, Result, Session,
+};
+
+/// For vsphere-manager's controllers. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{
+        error::{Error, ErrorKind, Result},
+        groups::{Groups, Rule},
+        inventory::{Datacenter, Kind, MoRef, Network},
+        session::{About, Credentials, Session},
+        sessions::Sessions,
+        spec::{CloneSpec, Config},
+        tags::Category,
+        tasks::TaskState,
+        vm::{Disk, GuestNic, Nic, PciDevice, PowerState, Snapshot, Vm},
+    };
+}

@@ -1,7 +1,7 @@
 //! From a running VM to nothing.
 
 use k8s_openapi::api::core::v1::Node;
-use kube_manager_testkit::{ControlPlane, FaultProxy};
+use kube_manager_testkit::{ControlPlane, FaultProxy, http_get, metric};
 
 use super::*;
 use crate::world::{Mode, scenario};
@@ -39,6 +39,13 @@ fn s16_deletion_takes_the_vm_its_claims_and_its_node_and_a_stop_logs_out() -> Re
             reaches(world, name, "Ready: True").await?;
         }
         manager.process.wait_for_log("connected").await?;
+        eventually("the connection's series", async || {
+            let page = http_get(&format!("http://{}/metrics", manager.diagnostics)).await?;
+            let labels = [("cluster_name", "c"), ("cluster_namespace", &*world.ns)];
+            ensure!(metric(page.body(), "capi_cluster_cache_connection_up", &labels)? == 1.0);
+            Ok(())
+        })
+        .await?;
 
         delete(world, names[0]).await?;
         is_gone(world, &simulator, names[0]).await?;

@@ -189,7 +189,7 @@ fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
         }
         reaches(world, "m", "Ready: True").await?;
 
-        let other = World::on(world).await?;
+        let other = World::on(world, &[Mode::Govmomi]).await?;
         fs::copy(
             world.files.path().join("credentials.yaml"),
             other.files.path().join("credentials.yaml"),

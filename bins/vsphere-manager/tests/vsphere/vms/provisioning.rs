@@ -5,7 +5,7 @@ use kube_manager_vsphere_api::{
     govmomi::{VSphereDeploymentZone, VSphereFailureDomain, VSphereMachineTemplate},
     keys,
 };
-use kube_manager_vsphere_vcenter::{Credentials, Kind, MoRef, Sessions};
+use kube_manager_vsphere_vcenter::internal::{Credentials, Kind, MoRef, Sessions};
 
 use super::*;
 use crate::world::{Mode, condition, owned_by, scenario};

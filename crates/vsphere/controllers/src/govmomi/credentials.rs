@@ -1,6 +1,6 @@
 //! Who the provider is to vCenter, and its sessions there.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::{Stream, StreamExt, stream};
@@ -14,7 +14,7 @@ use kube_manager::{
     flags::{Reloading, WatchedFiles},
 };
 use kube_manager_vsphere_api::govmomi::{IdentityKind, VSphereCluster, VSphereClusterIdentity};
-use kube_manager_vsphere_vcenter::{Credentials, ErrorKind, Session, Sessions};
+use kube_manager_vsphere_vcenter::internal::{Credentials, ErrorKind, Session, Sessions};
 use serde::Deserialize;
 use tokio::sync::watch;
 
@@ -23,39 +23,77 @@ use crate::{Provider, capi};
 const POLL: Duration = Duration::from_secs(1);
 
 /// Gives controllers their sessions. Clones share them.
+///
+/// ```no_run
+/// # use kube_manager::Manager;
+/// # use kube_manager_vsphere_controllers::Provider;
+/// use kube_manager_vsphere_controllers::govmomi::{credentials::{self, VCenters}, vm};
+///
+/// # async fn example(provider: &Provider) -> anyhow::Result<()> {
+/// let vcenters = VCenters::new(provider).credentials_file("credentials.yaml").await;
+/// let manager = credentials::add(Manager::new("vms"), &vcenters);
+/// vm::add(manager, &vcenters, vm::Options::default()).run().await
+/// # }
+/// ```
 #[derive(Clone)]
+#[must_use]
 pub struct VCenters {
-    provider: Provider,
+    pub(super) provider: Provider,
     sessions: Sessions,
     /// The file's last good contents, or why it has had none.
-    file: watch::Receiver<Result<Arc<Credentials>, String>>,
+    file: watch::Sender<Result<Arc<Credentials>, String>>,
+    /// The file, and its first reading if that was good.
+    source: Option<(WatchedFiles<1>, Option<Reloading<Credentials>>)>,
+}
+
+impl VCenters {
+    /// Without a credentials file, so that each cluster needs an `identityRef`.
+    pub fn new(provider: &Provider) -> Self {
+        let file = watch::Sender::new(Err("none is set".into()));
+        Self { provider: provider.clone(), sessions: Sessions::default(), file, source: None }
+    }
+
+    /// Reads the credentials for clusters without an `identityRef` from a YAML map with a
+    /// `username` and a `password`. A missing or bad file is logged, and read once it is good.
+    pub async fn credentials_file(self, path: impl Into<PathBuf>) -> Self {
+        let files = WatchedFiles::new([path]).every(POLL);
+        let loaded = files.clone().load(parse).await;
+        let first = loaded.as_ref().map(Reloading::get).map_err(|error| format!("{error:#}"));
+        if let Err(error) = &first {
+            tracing::info!(
+                error,
+                "until there is a credentials file, clusters need an identityRef"
+            );
+        }
+        Self { file: watch::Sender::new(first), source: Some((files, loaded.ok())), ..self }
+    }
+}
+
+impl fmt::Debug for VCenters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("VCenters").finish_non_exhaustive()
+    }
 }
 
 /// Mounts the tasks that follow the credentials file, and that log out of vCenter at a stop.
-/// A missing or bad file is logged, and read once it is good.
-pub async fn add(manager: Manager, provider: &Provider, file: &Path) -> (Manager, VCenters) {
-    let files = WatchedFiles::new([file]).every(POLL);
-    let loaded = files.clone().load(parse).await;
-    let first = loaded.as_ref().map(Reloading::get).map_err(|error| format!("{error:#}"));
-    if let Err(error) = &first {
-        tracing::info!(error, "until there is a credentials file, clusters need an identityRef");
+pub fn add(mut manager: Manager, vcenters: &VCenters) -> Manager {
+    if let Some((files, loaded)) = vcenters.source.clone() {
+        let sender = vcenters.file.clone();
+        manager = manager.add(Task::every_replica("credentials-file", async move |cx| {
+            tokio::select! {
+                () = cx.stopping() => {}
+                () = follow(files, loaded, sender) => {}
+            }
+            Ok(())
+        }));
     }
-    let (sender, file) = watch::channel(first);
-    let vcenters = VCenters { provider: provider.clone(), sessions: Sessions::default(), file };
-    let follow = Task::every_replica("credentials-file", async move |cx| {
-        tokio::select! {
-            () = cx.stopping() => {}
-            () = follow(files, loaded.ok(), sender) => {}
-        }
-        Ok(())
-    });
     let sessions = vcenters.sessions.clone();
     let log_out = Task::leader("vcenter-sessions", async move |cx| {
         cx.stopping().await;
         sessions.close().await;
         Ok(())
     });
-    (manager.add(follow).add(log_out), vcenters)
+    manager.add(log_out)
 }
 
 async fn follow(
@@ -73,7 +111,7 @@ async fn follow(
             }
         };
         tracing::info!("read the credentials file");
-        let _ = sender.send(Ok(credentials));
+        let _ = sender.send_replace(Ok(credentials));
     }
 }
 
@@ -156,7 +194,7 @@ impl VCenters {
     where
         F: Fn() -> Vec<Key> + Send + 'static,
     {
-        let changes = stream::unfold(self.file.clone(), |mut file| async move {
+        let changes = stream::unfold(self.file.subscribe(), |mut file| async move {
             file.changed().await.ok().map(|()| ((), file))
         });
         changes.flat_map(move |()| stream::iter(keys()))
@@ -165,7 +203,7 @@ impl VCenters {
 
 /// Whether a call was not made because this process is stopping, which says nothing of vCenter.
 pub(crate) fn is_stop(error: &anyhow::Error) -> bool {
-    let error = error.downcast_ref::<kube_manager_vsphere_vcenter::Error>();
+    let error = error.downcast_ref::<kube_manager_vsphere_vcenter::internal::Error>();
     error.is_some_and(|error| error.kind() == ErrorKind::Stopped)
 }
 

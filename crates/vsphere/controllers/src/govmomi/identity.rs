@@ -10,15 +10,20 @@ use kube_manager_vsphere_api::{
 };
 
 use super::secret::{self, Claim, SecretMeta};
-use crate::{Provider, commit::conclude};
+use crate::{Provider, commit::conclude, options::options};
 
 const AVAILABLE: &str = "CredentialsAvailable";
 
+options! {
+    /// How many identities are reconciled at once.
+    workers
+}
+
 /// Mounts the controller `vsphereclusteridentity`.
-pub fn add(manager: Manager, provider: &Provider, workers: usize) -> Manager {
+pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     let (identities, own) = (by_secret(provider), provider.home.in_namespace(&provider.namespace));
     let controller = provider
-        .controller::<VSphereClusterIdentity>(workers)
+        .controller::<VSphereClusterIdentity>(options.workers)
         .with_state(provider.clone())
         .watches::<SecretMeta>(&own, move |secret| identities.known_keys(&secret.name_any()));
     manager.add(controller.run(reconcile))

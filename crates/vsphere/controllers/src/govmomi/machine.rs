@@ -17,6 +17,7 @@ use kube_manager_vsphere_api::{
 use crate::{
     Provider, capi,
     machine::{self, Mode, PROVISIONED, Site},
+    options::options,
 };
 
 const PROVIDER_SCHEME: &str = "vsphere://";
@@ -25,9 +26,14 @@ pub(crate) const WINDOWS_NAME: usize = 15;
 
 type Zone = (VSphereDeploymentZone, VSphereFailureDomain);
 
+options! {
+    /// How many machines are reconciled at once.
+    workers
+}
+
 /// Mounts the controller `vspheremachine`.
-pub fn add(manager: Manager, provider: &Provider, workers: usize) -> Manager {
-    let controller = machine::controller::<VSphereMachine>(provider, workers)
+pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
+    let controller = machine::controller::<VSphereMachine>(provider, options.workers)
         .reads::<VSphereDeploymentZone>(&provider.watched)
         .reads::<VSphereFailureDomain>(&provider.watched);
     manager.add(controller.run(machine::reconcile))

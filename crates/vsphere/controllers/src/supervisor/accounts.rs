@@ -25,6 +25,7 @@ use super::{
 use crate::{
     Provider,
     capi::{self, Typed},
+    options::options,
 };
 
 const CONDITION: (&str, &str) =
@@ -35,6 +36,11 @@ const TOKEN_SUFFIX: &str = "-secret";
 
 type Token = BTreeMap<String, ByteString>;
 
+options! {
+    /// How many clusters are worked on at once.
+    workers
+}
+
 struct State {
     visits: Visits,
     /// By their VSphereCluster's `namespace/name`.
@@ -42,12 +48,12 @@ struct State {
 }
 
 /// Mounts the controller `providerserviceaccount`.
-pub fn add(manager: Manager, provider: &Provider, workers: usize) -> Manager {
+pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     let (watched, neighbours) = (&provider.watched, Neighbours::new(provider));
     let accounts =
         watched.watch::<Account>().index(|it| cluster_key(it).map(|key| key.to_string()));
     let tokens = watched.watch::<PartialObjectMeta<Secret>>().field("type", TOKEN_TYPE);
-    let visits = Visits::new(provider, workers);
+    let visits = Visits::new(provider, options.workers);
     let controller = visits
         .controller("providerserviceaccount")
         .with_state(State { visits, accounts: accounts.clone() })
@@ -59,7 +65,7 @@ pub fn add(manager: Manager, provider: &Provider, workers: usize) -> Manager {
             clusters.retain(|cluster| accounts.known_keys(&cluster.to_string()).contains(&account));
             clusters
         });
-    manager.add(controller.run(reconcile))
+    manager.uses_pool(&provider.pool).add(controller.run(reconcile))
 }
 
 fn cluster_key(account: &Account) -> Option<Key> {

@@ -22,6 +22,7 @@ use super::{
 use crate::{
     Provider, capi,
     commit::{commit, conclude},
+    options::options,
 };
 
 const POLICY: &str = "ResourcePolicyReady";
@@ -30,13 +31,27 @@ const BALANCER: &str = "LoadBalancerReady";
 const SERVICE_SUFFIX: &str = "-control-plane-service";
 
 /// Where a cluster's failure domains come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Zones {
     /// Every AvailabilityZone.
+    #[default]
     Supervisor,
     /// The Zones of its namespace.
     Namespace,
+}
+
+options! {
+    /// How many clusters are reconciled at once.
+    workers, zones: Zones
+}
+
+impl Options {
+    /// Where failure domains come from. The default is [`Zones::Supervisor`].
+    pub fn zones(mut self, zones: Zones) -> Self {
+        self.zones = zones;
+        self
+    }
 }
 
 struct State {
@@ -47,15 +62,16 @@ struct State {
 }
 
 /// Mounts the controller `vspherecluster`. It watches only the kinds of the provider's network
-/// and of `zones`, so the others need no CRD.
-pub fn add(manager: Manager, provider: &Provider, workers: usize, zones: Zones) -> Manager {
+/// and of the chosen [`Zones`], so the others need no CRD.
+pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
+    let zones = options.zones;
     let (watched, neighbours) = (&provider.watched, Neighbours::new(provider));
     let owned = watched
         .watch::<VSphereCluster>()
         .index(|object| capi::owners::<Cluster>(object).into_iter().map(|key| key.to_string()));
     let state = State { provider: provider.clone(), zones, machines: capi::by_cluster(provider) };
     let controller = provider
-        .controller::<VSphereCluster>(workers)
+        .controller::<VSphereCluster>(options.workers)
         .with_state(state)
         .watches(capi::cluster_steps(provider), {
             let owned = owned.clone();

@@ -13,11 +13,16 @@ use super::{
     API_PORT, blank, get_or_create,
     guest::{Visit, Visits},
 };
-use crate::{Provider, capi::Typed};
+use crate::{Provider, capi::Typed, options::options};
 
 const CONDITION: (&str, &str) = ("ServiceDiscoveryReady", "SupervisorHeadlessServiceSetupFailed");
 const BALANCER: (&str, &str) = ("kube-system", "kube-apiserver-lb-svc");
 const CLUSTER_INFO: (&str, &str) = ("kube-public", "cluster-info");
+
+options! {
+    /// How many clusters are worked on at once.
+    workers
+}
 
 struct State {
     visits: Visits,
@@ -26,16 +31,16 @@ struct State {
 }
 
 /// Mounts the controller `servicediscovery`.
-pub fn add(manager: Manager, provider: &Provider, workers: usize) -> Manager {
+pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     let (balancer, cluster_info) =
         (watch_one(provider, BALANCER), watch_one(provider, CLUSTER_INFO));
-    let visits = Visits::new(provider, workers);
+    let visits = Visits::new(provider, options.workers);
     let controller = visits
         .controller("servicediscovery")
         .rerun_on::<Service>(&balancer)
         .rerun_on::<ConfigMap>(&cluster_info)
         .with_state(State { visits, balancer, cluster_info });
-    manager.add(controller.run(reconcile))
+    manager.uses_pool(&provider.pool).add(controller.run(reconcile))
 }
 
 fn watch_one<K: Typed>(provider: &Provider, (namespace, name): (&str, &str)) -> Watch<K> {

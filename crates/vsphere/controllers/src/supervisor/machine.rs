@@ -21,6 +21,7 @@ use super::{API_PORT, Role, blank, get_or_create, naming, network::NetworkProvid
 use crate::{
     Provider, capi,
     machine::{self, Mode, PROVISIONED, Site},
+    options::options,
 };
 
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -35,9 +36,16 @@ const PREREQUISITES: [&str; 7] = [
     "VirtualMachineConditionPlacementReady",
 ];
 
+options! {
+    /// How many machines are reconciled at once.
+    workers
+}
+
 /// Mounts the controller `vspheremachine`.
-pub fn add(manager: Manager, provider: &Provider, workers: usize) -> Manager {
-    manager.add(machine::controller::<VSphereMachine>(provider, workers).run(machine::reconcile))
+pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
+    manager.add(
+        machine::controller::<VSphereMachine>(provider, options.workers).run(machine::reconcile),
+    )
 }
 
 impl Mode for VSphereMachine {

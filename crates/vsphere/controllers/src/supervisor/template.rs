@@ -7,15 +7,20 @@ use kube_manager_vsphere_api::{
     capi::Cluster, supervisor::VSphereMachineTemplate, vm_operator::VirtualMachineClass,
 };
 
-use crate::{Provider, capi};
+use crate::{Provider, capi, options::options};
+
+options! {
+    /// How many templates are reconciled at once.
+    workers
+}
 
 /// Mounts the controller `vspheremachinetemplate`.
-pub fn add(manager: Manager, provider: &Provider, workers: usize) -> Manager {
+pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     let templates = provider.watched.watch::<VSphereMachineTemplate>();
     let by_class = templates.index(|it| class_key(it).map(|key| key.to_string()));
     let by_cluster = templates.index(|it| cluster_key(it).map(|key| key.to_string()));
     let controller = provider
-        .controller::<VSphereMachineTemplate>(workers)
+        .controller::<VSphereMachineTemplate>(options.workers)
         .named("vspheremachinetemplate")
         .with_state(provider.clone())
         .watches::<VirtualMachineClass>(&provider.watched, move |class| {

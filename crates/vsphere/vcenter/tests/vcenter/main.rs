@@ -5,7 +5,7 @@ mod sessions;
 
 use anyhow::Result;
 use kube_manager_vsphere_simulator::{PASSWORD, Simulator, USERNAME};
-use kube_manager_vsphere_vcenter::{Credentials, Datacenter, Session, Sessions};
+use kube_manager_vsphere_vcenter::internal::{Credentials, Datacenter, Session, Sessions};
 
 fn user() -> Credentials {
     Credentials::new(USERNAME, PASSWORD)

@@ -18,13 +18,13 @@ use kube_manager_vsphere_api::{
     govmomi::{IdentityKind, VSphereCluster, VSphereDeploymentZone, VSphereMachine},
     keys::{self, finalizer},
 };
-use kube_manager_vsphere_vcenter::Session;
+use kube_manager_vsphere_vcenter::internal::Session;
 
 use super::{
     credentials::{VCenters, is_stop},
     secret::{self, Claim},
 };
-use crate::{Provider, capi, commit::conclude};
+use crate::{Provider, capi, commit::conclude, options::options};
 
 const DOMAINS: &str = "FailureDomainsAvailable";
 const VCENTER: &str = "VCenterAvailable";
@@ -32,19 +32,16 @@ const AGAIN: Action = Action::requeue(Duration::from_secs(10));
 /// The first vCenter that has cluster modules.
 const MODULES_SINCE: u64 = 7;
 
-/// Settings of the controller.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Options {
+options! {
     /// How many clusters are reconciled at once.
-    pub workers: usize,
-    /// Whether control planes and MachineDeployments get cluster modules.
-    pub node_anti_affinity: bool,
+    workers, node_anti_affinity: bool
 }
 
-impl Default for Options {
-    fn default() -> Self {
-        Self { workers: 10, node_anti_affinity: false }
+impl Options {
+    /// Whether control planes and MachineDeployments get cluster modules. By default they do not.
+    pub fn node_anti_affinity(mut self, enabled: bool) -> Self {
+        self.node_anti_affinity = enabled;
+        self
     }
 }
 
@@ -56,12 +53,8 @@ struct State {
 }
 
 /// Mounts the controller `vspherecluster`.
-pub fn add(
-    manager: Manager,
-    provider: &Provider,
-    vcenters: &VCenters,
-    options: Options,
-) -> Manager {
+pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
+    let provider = &vcenters.provider;
     let state = State {
         provider: provider.clone(),
         vcenters: vcenters.clone(),

@@ -9,7 +9,7 @@ use kube_manager_vsphere_api::{
     govmomi::{ClusterModule, VSphereCluster, VSphereMachineTemplate},
     keys,
 };
-use kube_manager_vsphere_vcenter::{Kind, Session};
+use kube_manager_vsphere_vcenter::internal::{Kind, Session};
 
 use crate::{capi, govmomi::credentials::is_stop};
 

@@ -10,6 +10,7 @@ use kube_manager_vsphere_api::{
         Severity::{Error, Info},
     },
     govmomi::{NetworkDevice, PoolRef, VSphereVM},
+    internal,
     keys::{self, finalizer},
 };
 
@@ -101,7 +102,7 @@ fn assess(conditions: &mut Conditions, claims: &[Claim], created: bool) {
     let tally = format!("{bound} of {} claims have an address", claims.len());
     match readiness
         .collect::<Option<Vec<_>>>()
-        .map(|all| all.into_iter().min_by_key(|(_, it)| it.rank()))
+        .map(|all| all.into_iter().min_by_key(|(_, it)| internal::rank(it)))
     {
         Some(None) => conditions.remove(CLAIMED),
         Some(Some((_, worst))) if worst.is_true() => conditions.pass(CLAIMED),

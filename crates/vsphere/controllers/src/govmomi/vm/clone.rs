@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube_manager_vsphere_api::conditions::Severity::Info;
-use kube_manager_vsphere_vcenter::{self as vcenter, Kind, MoRef};
+use kube_manager_vsphere_vcenter::internal::{self as vcenter, Kind, MoRef};
 
 use super::{
     pass::{Pass, Step},

@@ -13,7 +13,7 @@ use kube_manager_vsphere_api::{
     govmomi::VSphereVM,
     keys::finalizer,
 };
-use kube_manager_vsphere_vcenter::{PowerState, Vm};
+use kube_manager_vsphere_vcenter::internal::{PowerState, Vm};
 
 use super::{
     claims,

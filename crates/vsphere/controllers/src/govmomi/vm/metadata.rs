@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube_manager_vsphere_api::govmomi::{DhcpOverrides, NetworkDevice, NetworkStatus, Route};
-use kube_manager_vsphere_vcenter::Config;
+use kube_manager_vsphere_vcenter::internal::Config;
 use serde_json::{Map, Value, json};
 
 use super::plan;

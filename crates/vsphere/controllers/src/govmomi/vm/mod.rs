@@ -33,21 +33,29 @@ use kube_manager_vsphere_api::{
 
 use self::{pass::Pass, state::State};
 use super::credentials::{VCenters, is_stop};
-use crate::{Provider, capi, commit};
+use crate::{capi, commit, options::options};
 
 const VCENTER: &str = "VCenterAvailable";
 
-/// Mounts the controller `vspherevm`. `workers` counts for each vCenter, so that one that hangs
-/// delays no other. With `anti_affinity`, VMs join their cluster modules.
-pub fn add(
-    manager: Manager,
-    provider: &Provider,
-    vcenters: &VCenters,
-    workers: usize,
-    anti_affinity: bool,
-) -> Manager {
+options! {
+    /// How many VMs are reconciled at once at each vCenter, so that one that hangs delays no other.
+    workers, node_anti_affinity: bool
+}
+
+impl Options {
+    /// Whether VMs join the cluster modules that the cluster controller makes. By default they do not.
+    pub fn node_anti_affinity(mut self, enabled: bool) -> Self {
+        self.node_anti_affinity = enabled;
+        self
+    }
+}
+
+/// Mounts the controller `vspherevm`.
+pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
+    let provider = &vcenters.provider;
     let watched = &provider.watched;
-    let (state, wakes) = State::new(provider, vcenters, workers, anti_affinity);
+    let (state, wakes) =
+        State::new(provider, vcenters, options.workers, options.node_anti_affinity);
     let (all, by_cluster) = (watched.watch::<VSphereVM>(), capi::by_cluster::<VSphereVM>(provider));
     let in_cluster = move |cluster: &Key| by_cluster.known_keys(&cluster.to_string());
     let of_cluster = in_cluster.clone();
@@ -62,7 +70,7 @@ pub fn add(
         stream::iter(cluster.as_ref().map(&in_cluster).unwrap_or_default())
     });
     let mut controller = provider
-        .controller::<VSphereVM>(workers)
+        .controller::<VSphereVM>(options.workers)
         .backoff(Duration::from_millis(100), Duration::from_secs(120))
         .watches(capi::cluster_steps(provider), move |cluster| of_cluster(&Key::of(cluster)))
         .watches::<VSphereCluster>(infrastructure, move |it| {
@@ -76,14 +84,14 @@ pub fn add(
         .triggered_by(wakes)
         .triggered_by(connections)
         .triggered_by(vcenters.on_file_change(move || all.known_keys()));
-    if anti_affinity {
+    if options.node_anti_affinity {
         controller = controller.reads::<MachineSet>(watched);
     }
     let controller = controller.with_state(state).on_gone(async |_, cx: Context<State>| {
         cx.state().forget(cx.key());
         Ok(Action::await_change())
     });
-    manager.add(controller.run(reconcile))
+    manager.uses_pool(&provider.pool).add(controller.run(reconcile))
 }
 
 async fn reconcile(vm: VSphereVM, cx: Context<State>) -> Result<Action> {

@@ -7,7 +7,7 @@ use kube_manager_vsphere_api::{
     capi::IPAddressSpec,
     govmomi::{NetworkDevice, NetworkStatus},
 };
-use kube_manager_vsphere_vcenter::Vm;
+use kube_manager_vsphere_vcenter::internal::Vm;
 
 /// Whether a device waits for somebody to fill in its address.
 pub(super) fn lacks_source(device: &NetworkDevice) -> bool {
@@ -75,7 +75,7 @@ pub(super) fn add_address(device: &mut NetworkDevice, given: &IPAddressSpec) -> 
 
 #[cfg(test)]
 mod tests {
-    use kube_manager_vsphere_vcenter::{GuestNic, Nic};
+    use kube_manager_vsphere_vcenter::internal::{GuestNic, Nic};
 
     use super::*;
 

@@ -11,7 +11,7 @@ use kube_manager_vsphere_api::{
     conditions::Severity::{self, Info},
     govmomi::{VSphereCluster, VSphereVM},
 };
-use kube_manager_vsphere_vcenter::{
+use kube_manager_vsphere_vcenter::internal::{
     self as vcenter, Datacenter, Kind, MoRef, Session, TaskState, Vm,
 };
 

@@ -8,7 +8,7 @@ use kube_manager_vsphere_api::{
     capi::{KubeadmControlPlane, Machine, MachineDeployment, MachineSet},
     govmomi::{VSphereDeploymentZone, VSphereFailureDomain, VSphereMachine},
 };
-use kube_manager_vsphere_vcenter::{Kind, TaskState, Vm};
+use kube_manager_vsphere_vcenter::internal::{Kind, TaskState, Vm};
 
 use super::pass::{Pass, Step};
 use crate::capi;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::ResourceExt;
 use kube_manager_vsphere_api::govmomi::{self, VSphereVM};
-use kube_manager_vsphere_vcenter::{CloneSpec, Disk, MoRef, Network, PciDevice, Vm};
+use kube_manager_vsphere_vcenter::internal::{CloneSpec, Disk, MoRef, Network, PciDevice, Vm};
 
 /// The guest's bootstrap data.
 pub(super) struct UserData {
@@ -145,7 +145,7 @@ pub(super) fn missing_pci_devices(
 
 #[cfg(test)]
 mod tests {
-    use kube_manager_vsphere_vcenter::Snapshot;
+    use kube_manager_vsphere_vcenter::internal::Snapshot;
     use serde_json::{Value, from_value, json};
 
     use super::*;

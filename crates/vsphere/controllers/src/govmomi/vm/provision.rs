@@ -11,7 +11,7 @@ use kube_manager_vsphere_api::{
     govmomi::{NetworkStatus, VSphereMachine},
     keys::finalizer,
 };
-use kube_manager_vsphere_vcenter::{Config, PowerState, Vm};
+use kube_manager_vsphere_vcenter::internal::{Config, PowerState, Vm};
 
 use super::{
     metadata, network,

@@ -14,7 +14,7 @@ use kube_manager_vsphere_api::{
     capi::IPAddressClaim,
     govmomi::{VSphereCluster, VSphereVM},
 };
-use kube_manager_vsphere_vcenter::Credentials;
+use kube_manager_vsphere_vcenter::internal::Credentials;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 

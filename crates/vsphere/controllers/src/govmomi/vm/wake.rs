@@ -10,7 +10,7 @@ use std::{
 
 use futures::{Stream, StreamExt, channel::mpsc, stream};
 use kube_manager::Key;
-use kube_manager_vsphere_vcenter::{GuestNic, MoRef, Session};
+use kube_manager_vsphere_vcenter::internal::{GuestNic, MoRef, Session};
 use parking_lot::Mutex;
 
 const TICK: Duration = Duration::from_millis(100);

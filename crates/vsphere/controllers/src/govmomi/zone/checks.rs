@@ -7,7 +7,7 @@ use kube_manager_vsphere_api::{
         DomainTag, DomainType, Topology, VSphereDeploymentZoneSpec, VSphereFailureDomainSpec,
     },
 };
-use kube_manager_vsphere_vcenter::{Datacenter, Kind, MoRef, Session};
+use kube_manager_vsphere_vcenter::internal::{Datacenter, Kind, MoRef, Session};
 
 pub(super) const VCENTER: &str = "VCenterAvailable";
 const PLACEMENT: &str = "PlacementConstraintMet";

@@ -13,11 +13,16 @@ use kube_manager_vsphere_api::{
     govmomi::{VSphereCluster, VSphereDeploymentZone, VSphereFailureDomain},
     keys::finalizer,
 };
-use kube_manager_vsphere_vcenter::Session;
+use kube_manager_vsphere_vcenter::internal::Session;
 
 use self::checks::Failure;
 use super::credentials::{VCenters, is_stop};
-use crate::{Provider, capi, commit::conclude};
+use crate::{Provider, capi, commit::conclude, options::options};
+
+options! {
+    /// How many zones are reconciled at once.
+    workers
+}
 
 struct State {
     provider: Provider,
@@ -25,7 +30,8 @@ struct State {
 }
 
 /// Mounts the controller `vspheredeploymentzone`.
-pub fn add(manager: Manager, provider: &Provider, vcenters: &VCenters, workers: usize) -> Manager {
+pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
+    let provider = &vcenters.provider;
     let (watched, zones) = (&provider.watched, provider.watched.watch::<VSphereDeploymentZone>());
     let by_domain = zones.index(|zone| [zone.spec.failure_domain.clone()]);
     let deleting =
@@ -37,7 +43,7 @@ pub fn add(manager: Manager, provider: &Provider, vcenters: &VCenters, workers: 
         change.differs(|it| (it.status.conditions.is_true(checks::VCENTER), it.spec.identity_ref))
     });
     let controller = provider
-        .controller::<VSphereDeploymentZone>(workers)
+        .controller::<VSphereDeploymentZone>(options.workers)
         .with_state(State { provider: provider.clone(), vcenters: vcenters.clone() })
         .watches::<VSphereFailureDomain>(watched, move |it| by_domain.known_keys(&it.name_any()))
         .watches::<Machine>(watched, move |machine| {
