@@ -38,6 +38,7 @@ mod key;
 mod kind;
 mod list;
 pub mod names;
+mod overlay;
 mod owner;
 mod pool;
 mod read;
@@ -62,6 +63,7 @@ pub use self::{
     key::Key,
     kind::{Kind, Object},
     list::List,
+    overlay::Overlay,
     owner::Owned,
     pool::{Pool, PoolBuilder},
     selector::parse_selector,
