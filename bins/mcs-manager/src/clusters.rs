@@ -4,13 +4,10 @@ use std::{io::ErrorKind, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kube_manager::{Cluster, ClusterConfig};
+use kube_manager::{Cluster, ClusterConfig, flags::tidy};
 use tokio::time::{Instant, sleep};
 
-use crate::{
-    headers,
-    settings::{Settings, tidy},
-};
+use crate::{headers, settings::Settings};
 
 /// Requests to each cluster, as in controller-runtime.
 const PER_SECOND: f32 = 20.0;

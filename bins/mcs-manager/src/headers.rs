@@ -1,8 +1,7 @@
 //! The `Name: value` lines of `HUB_KUBE_HEADER`. They may be secret, so no error quotes them.
 
 use anyhow::{Context, Result, ensure};
-
-use crate::settings::tidy;
+use kube_manager::flags::tidy;
 
 const MAX_BYTES: usize = 32 * 1024;
 const MAX_HEADERS: usize = 64;

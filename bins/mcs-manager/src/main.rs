@@ -1,21 +1,16 @@
 //! Imports a fleet's services into a member cluster, and reports to the fleet's hub.
 
 mod clusters;
+mod halves;
 mod headers;
 mod settings;
 
 use std::{process::ExitCode, time::Duration};
 
-use kube_manager::{Cluster, Lease, Manager, Metrics, flags::Syntax};
-use kube_manager_mcs_controllers::{
-    internal_member_cluster::{self, Version},
-    multi_cluster_service,
-};
+use kube_manager::{Manager, Metrics, flags::Syntax};
 
 use crate::{clusters::Clusters, settings::Settings};
 
-const HUB_LEASE: &str = "2bf2b407.mcs.hub.networking.fleet.azure.com";
-const MEMBER_LEASE: &str = "2bf2b407.mcs.member.networking.fleet.azure.com";
 /// The Pod has 10 s.
 const GRACE_PERIOD: Duration = Duration::from_secs(8);
 
@@ -25,44 +20,9 @@ async fn main() -> ExitCode {
     settings.klog.logging().init();
     Manager::launch(async {
         let (clusters, metrics) = (Clusters::connect(&settings).await?, Metrics::default());
-        let halves = [hub_half(&settings, &clusters), member_half(&settings, &clusters.member)];
+        let halves =
+            [halves::hub(&settings, &clusters), halves::member(&settings, &clusters.member)];
         Ok(halves.map(|half| half.registry(&metrics).grace_period(GRACE_PERIOD)))
     })
     .await
-}
-
-/// Reports joining, heartbeats and leaving. Its Lease is in the member too.
-fn hub_half(settings: &Settings, Clusters { hub, member }: &Clusters) -> Manager {
-    let mut manager = Manager::new("hub")
-        .elect(lease(settings, member, HUB_LEASE))
-        .metrics(&settings.hub_metrics_bind_address)
-        .health(&settings.hub_health_probe_bind_address);
-    for version in settings.versions() {
-        let mut options = internal_member_cluster::Options::new(version)
-            .clean_up_on_leave(settings.enable_networking_features);
-        if version == Version::V1Alpha1 && settings.enable_v1beta1_apis {
-            options = options.named("internalmembercluster-v1alpha1");
-        }
-        manager = internal_member_cluster::add(manager, hub, member, options);
-    }
-    manager
-}
-
-/// Turns MultiClusterServices into load balancers.
-fn member_half(settings: &Settings, member: &Cluster) -> Manager {
-    let manager = Manager::new("member")
-        .elect(lease(settings, member, MEMBER_LEASE))
-        .metrics(&settings.metrics_bind_address)
-        .health(&settings.health_probe_bind_address);
-    if !settings.enable_networking_features {
-        return manager;
-    }
-    let options = multi_cluster_service::Options::default()
-        .service_namespace(&settings.fleet_system_namespace);
-    multi_cluster_service::add(manager, member, options)
-}
-
-fn lease(settings: &Settings, member: &Cluster, name: &str) -> Option<Lease> {
-    let namespace = &settings.leader_election_namespace;
-    settings.leader_elect.then(|| Lease::new(member, name).in_namespace(namespace))
 }

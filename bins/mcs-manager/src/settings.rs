@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kube_manager::flags::{Address, KlogFlags};
+use kube_manager::flags::{Address, KlogFlags, tidy};
 use kube_manager_mcs_api::hub::NAMESPACE_PREFIX;
 use kube_manager_mcs_controllers::internal_member_cluster::Version;
 
@@ -10,6 +10,7 @@ use kube_manager_mcs_controllers::internal_member_cluster::Version;
 ///
 /// It has two halves, each with its own Lease and listeners. The member half turns each
 /// MultiClusterService into a LoadBalancer Service; the hub half sends heartbeats.
+/// klog's other flags are accepted, and have no effect.
 #[derive(clap::Parser)]
 #[command(name = "mcs-manager", version)]
 pub(crate) struct Settings {
@@ -76,11 +77,6 @@ impl Settings {
         let alpha = self.enable_v1alpha1_apis.then_some(Version::V1Alpha1);
         alpha.into_iter().chain(self.enable_v1beta1_apis.then_some(Version::V1Beta1))
     }
-}
-
-/// Drops what an editor or a shell leaves around a value.
-pub(crate) fn tidy(text: &str) -> &str {
-    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }
 
 fn namespace(text: &str) -> Result<String, String> {

@@ -1,21 +1,21 @@
 //! Turns PostgreSQL orders from a control cluster into databases in a service cluster.
 
+mod clusters;
 mod settings;
+mod webhooks;
 
-use std::{path::Path, process::ExitCode, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result};
 use kube_manager::{
-    Cluster, ClusterConfig, Diagnostics, Lease, Manager, Tls, Webhooks,
+    Cluster, Diagnostics, Lease, Manager,
     flags::{Logging, Syntax},
 };
-use kube_manager_postgreslet_controllers::{self as controllers, etcd, webhook};
+use kube_manager_postgreslet_controllers::{etcd, postgres};
 
-use crate::settings::Settings;
+use crate::{clusters::Clusters, settings::Settings};
 
 const SERVICE_LEASE: &str = "908dd13e.fits.cloud";
 const CONTROL_LEASE: &str = "4d69ceab.fits.cloud";
-const POD_NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 /// The Pod has 10 s.
 const GRACE_PERIOD: Duration = Duration::from_secs(8);
 
@@ -23,43 +23,23 @@ const GRACE_PERIOD: Duration = Duration::from_secs(8);
 async fn main() -> ExitCode {
     let settings = Syntax::Env.parse::<Settings>();
     Logging::new().verbosity(settings.postgreslet_verbosity).init();
-    Manager::launch(manager(&settings)).await
-}
-
-async fn manager(settings: &Settings) -> Result<Manager> {
-    let control = ClusterConfig::from_kubeconfig(&settings.controlplane_kubeconfig);
-    let control = connect("control", control).await.context("CONTROLPLANE_KUBECONFIG")?;
-    let service = connect("service", ClusterConfig::infer()).await?;
-
-    let manager = Manager::new("postgreslet")
-        .elect(lease(settings, &service, SERVICE_LEASE))
-        .elect(lease(settings, &control, CONTROL_LEASE))
-        .metrics(&settings.metrics_addr_svc_mgr)
-        .diagnostics(Diagnostics::new(&settings.metrics_addr_ctrl_mgr))
-        .webhooks(webhooks(settings))
-        .grace_period(GRACE_PERIOD);
-    let manager = etcd::add(manager, &service, &settings.options)?;
-    controllers::add(manager, &control, &service, &settings.options)
-}
-
-async fn connect(
-    name: &str,
-    config: Result<ClusterConfig, kube_manager::Error>,
-) -> Result<Cluster> {
-    // The file may be called `manager`, which is also the Go program's field manager.
-    Ok(config?.name(name).field_manager("postgreslet").connect().await?)
+    Manager::launch(async {
+        let Clusters { control, service } = Clusters::connect(&settings).await?;
+        let manager = Manager::new("postgreslet")
+            .elect(lease(&settings, &service, SERVICE_LEASE))
+            .elect(lease(&settings, &control, CONTROL_LEASE))
+            .metrics(&settings.metrics_addr_svc_mgr)
+            .diagnostics(Diagnostics::new(&settings.metrics_addr_ctrl_mgr))
+            .webhooks(webhooks::listener(&settings))
+            .grace_period(GRACE_PERIOD);
+        let installation = &settings.installation;
+        let manager = etcd::add(manager, &service, etcd::Options::new(installation)?);
+        Ok(postgres::add(manager, &control, &service, postgres::Options::new(installation)?))
+    })
+    .await
 }
 
 fn lease(settings: &Settings, cluster: &Cluster, name: &str) -> Option<Lease> {
-    let in_pod = Path::new(POD_NAMESPACE_FILE).exists();
-    let namespace = if in_pod { "" } else { settings.options.namespace() };
-    settings.enable_leader_election.then(|| Lease::new(cluster, name).in_namespace(namespace))
-}
-
-fn webhooks(settings: &Settings) -> Webhooks {
-    if !settings.enable_fsgroup_change_policy_webhook {
-        return Webhooks::new("0");
-    }
-    let tls = settings.webhook_cert_dir.iter().fold(Tls::new(), Tls::directory);
-    Webhooks::new(&settings.webhook_addr).tls(tls).add(webhook::fs_group_change_policy())
+    let namespace = settings.installation.namespace();
+    settings.enable_leader_election.then(|| Lease::new(cluster, name).or_in_namespace(namespace))
 }

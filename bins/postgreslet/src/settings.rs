@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kube_manager::flags::Address;
-use kube_manager_postgreslet_controllers::Options;
+use kube_manager_postgreslet_controllers as controllers;
 
 /// Turns PostgreSQL orders from a control cluster into databases in a service cluster.
 ///
@@ -18,16 +18,16 @@ pub(crate) struct Settings {
     /// Where to serve /metrics; 0 is off
     #[arg(long, default_value = ":8080", value_name = "ADDRESS")]
     pub(crate) metrics_addr_svc_mgr: Address,
-    /// A second such listener
+    /// A second listener for the same /metrics; 0 is off
     #[arg(long, default_value = "0", value_name = "ADDRESS")]
     pub(crate) metrics_addr_ctrl_mgr: Address,
     /// Write only while holding a Lease in each cluster
     #[arg(long)]
     pub(crate) enable_leader_election: bool,
-    /// Serve the pod webhook
+    /// Serve the webhook that sets fsGroupChangePolicy: OnRootMismatch on pods with an fsGroup
     #[arg(long, default_value_t = true)]
     pub(crate) enable_fsgroup_change_policy_webhook: bool,
-    /// Where to serve it
+    /// Where to serve the webhook
     #[arg(long, default_value = ":9443", value_name = "ADDRESS")]
     pub(crate) webhook_addr: Address,
     /// Holds tls.crt and tls.key; else k8s-webhook-server/serving-certs in the temporary directory
@@ -38,7 +38,7 @@ pub(crate) struct Settings {
     pub(crate) postgreslet_verbosity: i32,
 
     #[command(flatten)]
-    pub(crate) options: Options,
+    pub(crate) installation: controllers::Settings,
 }
 
 #[cfg(test)]

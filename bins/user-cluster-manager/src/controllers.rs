@@ -65,7 +65,7 @@ fn furniture(it: &Settings) -> Result<resources::Options> {
     let options = resources::Options::new(&it.cluster_name, &it.namespace)
         .cluster_url(&it.cluster_url)
         .version(&it.version)
-        .dns_cluster_ip(&it.dns_cluster_ip)
+        .dns_cluster_ip(it.dns_cluster_ip.parse().context("-dns-cluster-ip")?)
         .ca_bundle(checks::ca_bundle(&it.ca_bundle).context("-ca-bundle")?)
         .cloud_provider(&it.cloud_provider_name)
         .nutanix_csi(it.nutanix_csi_enabled)
@@ -85,7 +85,7 @@ fn furniture(it: &Settings) -> Result<resources::Options> {
         .scrape_config_prefix(&it.monitoring_agent_scrape_config_prefix);
     let options = if it.konnectivity_enabled {
         let (host, port) = (&it.konnectivity_server_host, it.konnectivity_server_port);
-        options.konnectivity(host, port, &it.konnectivity_keepalive_time)
+        options.konnectivity(host, port).konnectivity_keepalive(&it.konnectivity_keepalive_time)
     } else {
         options.openvpn(it.openvpn_server_port)
     };

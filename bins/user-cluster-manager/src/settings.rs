@@ -12,6 +12,9 @@ use tracing::Level;
 
 /// Furnishes and looks after one tenant cluster (the user cluster), from the cluster that
 /// hosts its control plane (the seed).
+///
+/// It installs applications with helm and git from the PATH. klog's other flags are accepted, and
+/// have no effect.
 #[derive(clap::Parser)]
 #[command(name = "user-cluster-manager", mut_args = hide_empty_default)]
 pub(crate) struct Settings {
@@ -113,7 +116,7 @@ pub(crate) struct Settings {
     /// Run the agent that sends metrics to the gateway
     #[arg(long)]
     pub(crate) user_cluster_monitoring: bool,
-    /// That gateway (required with either agent)
+    /// Where the logging and monitoring agents send to (required with either)
     #[arg(long, default_value = "", value_name = "URL", value_parser = tidy)]
     pub(crate) mla_gateway_url: String,
     /// ConfigMaps in mla-system whose names start like this hold more scrape jobs
@@ -123,7 +126,7 @@ pub(crate) struct Settings {
     /// Report on the migration to the external cloud provider
     #[arg(long)]
     pub(crate) ccm_migration: bool,
-    /// That migration is complete
+    /// The migration to the external cloud provider is complete
     #[arg(long)]
     pub(crate) ccm_migration_completed: bool,
     /// Labels for every Node, as an object of strings
@@ -135,7 +138,7 @@ pub(crate) struct Settings {
     /// When Flatcar nodes may start to reboot
     #[arg(long, default_value = "", value_name = "TIME", value_parser = tidy)]
     pub(crate) update_window_start: String,
-    /// For how long they may
+    /// For how long from that time Flatcar nodes may reboot
     #[arg(long, default_value = "", value_name = "DURATION", value_parser = tidy)]
     pub(crate) update_window_length: String,
     /// A network to give Machines addresses from; may be repeated
@@ -144,7 +147,7 @@ pub(crate) struct Settings {
     /// Delete the Machines of KubeVirt VMs that are being evicted
     #[arg(long)]
     pub(crate) kv_vmi_eviction_controller: bool,
-    /// The KubeVirt cluster's kubeconfig (required for that)
+    /// The KubeVirt cluster's kubeconfig (required with --kv-vmi-eviction-controller)
     #[arg(long, default_value = "", value_name = "FILE")]
     pub(crate) kv_infra_kubeconfig: String,
 
@@ -182,9 +185,8 @@ fn hide_empty_default(flag: clap::Arg) -> clap::Arg {
     if is_empty && flag.get_action().takes_values() { flag.hide_default_value(true) } else { flag }
 }
 
-/// Drops what an editor or a shell leaves around a value.
 fn tidy(text: &str) -> Result<String, Infallible> {
-    Ok(text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').to_owned())
+    Ok(kube_manager::flags::tidy(text).to_owned())
 }
 
 #[cfg(test)]

@@ -4,6 +4,9 @@
 //! Use a function as `#[schemars(schema_with = "...")]`, on a field with
 //! `#[serde(default, skip_serializing_if = ...)]` if it is optional.
 //!
+//! [`conventional`] finishes a CRD from kube's derive. [`view!`] makes a kind of a plain struct,
+//! for which [`typed_crd`] and [`open_crd`] give CRDs.
+//!
 //! ```
 //! use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 //!
@@ -17,6 +20,8 @@
 //! assert_eq!(schema.as_value()["properties"]["conditions"]["x-kubernetes-list-type"], "map");
 //! ```
 
+#[doc(hidden)]
+pub mod internal;
 mod views;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
@@ -24,9 +29,11 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use schemars::{Schema, SchemaGenerator, json_schema};
 
-pub use self::views::{is_default, open_crd, open_crd_named, typed_crd, with_status};
+use self::internal::QUALIFIED_NAME;
+#[doc(hidden)]
+pub use self::internal::open_crd_named;
+pub use self::views::{is_default, open_crd, typed_crd, with_status};
 
-const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$";
 const QUANTITY: &str = r"^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$";
 
 /// Standard conditions, merged by `type`.
@@ -127,7 +134,7 @@ pub fn int_or_string(_: &mut SchemaGenerator) -> Schema {
 }
 
 /// A `Quantity`.
-pub fn quantity(generator: &mut SchemaGenerator) -> Schema {
+fn quantity(generator: &mut SchemaGenerator) -> Schema {
     let mut schema = int_or_string(generator);
     schema.insert("pattern".into(), QUANTITY.into());
     schema
@@ -136,71 +143,6 @@ pub fn quantity(generator: &mut SchemaGenerator) -> Schema {
 /// A map from resource names to quantities.
 pub fn resource_list(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "object", "additionalProperties": quantity(generator) })
-}
-
-/// A Service's `LoadBalancerStatus`.
-pub fn load_balancer_status(_: &mut SchemaGenerator) -> Schema {
-    let port = json_schema!({
-        "type": "object",
-        "required": ["error", "port", "protocol"],
-        "properties": {
-            "error": {
-                "description": "What is wrong with the port, as a CamelCase word.",
-                "type": "string",
-                "maxLength": 316,
-                "pattern": QUALIFIED_NAME,
-            },
-            "port": { "description": "The port's number.", "type": "integer", "format": "int32" },
-            "protocol": { "description": "TCP, UDP or SCTP.", "type": "string", "default": "TCP" },
-        },
-    });
-    json_schema!({
-        "type": "object",
-        "properties": {
-            "ingress": {
-                "description": "Where the load balancer takes traffic.",
-                "type": "array",
-                "x-kubernetes-list-type": "atomic",
-                "items": {
-                    "type": "object",
-                    "properties": {
-                        "hostname": { "description": "Its DNS name.", "type": "string" },
-                        "ip": { "description": "Its IP address.", "type": "string" },
-                        "ipMode": {
-                            "description": "VIP if packets reach nodes with that address, else Proxy.",
-                            "type": "string",
-                        },
-                        "ports": {
-                            "description": "The state of each port.",
-                            "type": "array",
-                            "x-kubernetes-list-type": "atomic",
-                            "items": port,
-                        },
-                    },
-                },
-            },
-        },
-    })
-}
-
-/// A Service's `SessionAffinityConfig`.
-pub fn session_affinity_config(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({
-        "type": "object",
-        "properties": {
-            "clientIP": {
-                "description": "Settings of affinity by client address.",
-                "type": "object",
-                "properties": {
-                    "timeoutSeconds": {
-                        "description": "How long an idle client stays with its endpoint.",
-                        "type": "integer",
-                        "format": "int32",
-                    },
-                },
-            },
-        },
-    })
 }
 
 /// Gives a CRD from kube's derive the conventions of one from controller-gen.

@@ -5,19 +5,17 @@ use std::any::TypeId;
 use k8s_openapi::{
     ClusterResourceScope,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-        CustomResourceDefinition, CustomResourceDefinitionNames, CustomResourceDefinitionSpec,
-        CustomResourceDefinitionVersion, CustomResourceSubresourceStatus, CustomResourceValidation,
-        JSONSchemaProps,
+        CustomResourceDefinition, CustomResourceSubresourceStatus, CustomResourceValidation,
     },
 };
-use kube::{
-    Resource,
-    core::{ObjectMeta, schema::StructuralSchemaRewriter},
-};
+use kube::{Resource, core::schema::StructuralSchemaRewriter};
 use schemars::{JsonSchema, generate::SchemaSettings};
+
+use crate::internal::open_crd_named;
 
 /// Makes a struct with a `metadata` field a `kube::Resource`. Unlike kube's derive it
 /// offers no CRD, which would prune the fields that the view leaves out, and its spec may be absent.
+/// The calling crate must depend on `kube` and `k8s-openapi`.
 ///
 /// ```
 /// struct Widget {
@@ -79,42 +77,6 @@ where
 pub fn open_crd<K: Resource<DynamicType = (), Scope: 'static>>() -> CustomResourceDefinition {
     let namespaced = TypeId::of::<K::Scope>() != TypeId::of::<ClusterResourceScope>();
     open_crd_named(&K::group(&()), &K::version(&()), &K::kind(&()), &K::plural(&()), namespaced)
-}
-
-/// An [`open_crd`] for a kind that has no type.
-pub fn open_crd_named(
-    group: &str,
-    version: &str,
-    kind: &str,
-    plural: &str,
-    namespaced: bool,
-) -> CustomResourceDefinition {
-    let anything = JSONSchemaProps {
-        type_: Some("object".into()),
-        x_kubernetes_preserve_unknown_fields: Some(true),
-        ..Default::default()
-    };
-    let spec = CustomResourceDefinitionSpec {
-        group: group.into(),
-        scope: if namespaced { "Namespaced" } else { "Cluster" }.into(),
-        names: CustomResourceDefinitionNames {
-            kind: kind.into(),
-            list_kind: Some(format!("{kind}List")),
-            plural: plural.into(),
-            singular: Some(kind.to_lowercase()),
-            ..Default::default()
-        },
-        versions: vec![CustomResourceDefinitionVersion {
-            name: version.into(),
-            served: true,
-            storage: true,
-            schema: Some(CustomResourceValidation { open_api_v3_schema: Some(anything) }),
-            ..Default::default()
-        }],
-        ..Default::default()
-    };
-    let metadata = ObjectMeta { name: Some(format!("{plural}.{group}")), ..Default::default() };
-    CustomResourceDefinition { metadata, spec, status: None }
 }
 
 /// Gives every version the status subresource.

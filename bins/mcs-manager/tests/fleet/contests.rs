@@ -5,12 +5,12 @@ use std::{collections::BTreeSet, time::Duration};
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Service;
 use kube_manager_mcs_api::{keys::DERIVED_SERVICE_LABEL, member::ServiceImport};
-use kube_manager_testkit::{FaultProxy, Process, eventually_within};
+use kube_manager_testkit::{FaultProxy, Objects, Process, eventually_within};
 use serde_json::{Value, json};
 
 use crate::{
     fleet::scenario,
-    objects::{Mcs, Objects, uid},
+    objects::{Mcs, OURS, uid},
 };
 
 fn controller(import: &Value) -> &Value {
@@ -111,7 +111,7 @@ fn awkward_names_give_distinct_services_while_the_watches_lag() -> Result<()> {
         }
         assert_eq!(names.len(), all.len(), "{names:?}");
         assert!(names.contains("\"work-a-b\""), "{names:?}");
-        assert_eq!(member.all::<Service>().await?.len(), all.len() + 1);
+        assert_eq!(member.all::<Service>(OURS).await?.len(), all.len() + 1);
         assert_eq!(member.read::<Service>("fleet-system/work-db").await?, foreign);
         Ok(())
     })

@@ -5,12 +5,14 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Service;
 use kube_manager_mcs_api::{keys::DERIVED_SERVICE_LABEL, member::ServiceImport};
-use kube_manager_testkit::{FaultProxy, Process, Signal, eventually, free_port, http_get, metric};
+use kube_manager_testkit::{
+    FaultProxy, Objects, Process, Signal, eventually, free_port, http_get, metric,
+};
 use serde_json::{Value, json};
 
 use crate::{
     fleet::scenario,
-    objects::{Mcs, Objects},
+    objects::{Mcs, OURS},
 };
 
 #[test]
@@ -31,8 +33,7 @@ fn a_restart_on_settled_objects_writes_nothing() -> Result<()> {
         fleet.until_valid("work/empty", "Unknown").await?;
         fleet.until_valid("work/loser", "Unknown").await?;
         fleet.assert_settles().await?;
-        first.signal(Signal::Term)?;
-        assert!(first.wait_exit().await?.success());
+        first.stop().await?;
         let (service, audit) = (fleet.service_of("work/web").await?, member.audit());
 
         let address = format!("127.0.0.1:{}", free_port()?);
@@ -48,8 +49,7 @@ fn a_restart_on_settled_objects_writes_nothing() -> Result<()> {
         })
         .await?;
         // Stopping sends any event that is still queued.
-        second.signal(Signal::Term)?;
-        assert!(second.wait_exit().await?.success());
+        second.stop().await?;
 
         let mut writes = audit.writes(&fleet.on_member).await?;
         // The election records events on its Leases, as client-go's does.
@@ -92,8 +92,8 @@ fn a_crash_right_after_a_create_leaks_nothing() -> Result<()> {
             member.delete::<Mcs>("work/web").await?;
             let _successor = start()?;
             member.until::<Mcs>("work/web", Value::is_null).await?;
-            assert!(member.all::<ServiceImport>().await?.is_empty(), "after creating {resource}");
-            assert!(member.all::<Service>().await?.is_empty(), "after creating {resource}");
+            assert!(member.all::<ServiceImport>("").await?.is_empty(), "after creating {resource}");
+            assert!(member.all::<Service>(OURS).await?.is_empty(), "after creating {resource}");
         }
         Ok(())
     })

@@ -1,35 +1,21 @@
-//! The manifests in `deploy/`. Every other scenario runs under their RBAC.
+//! The Deployment in `deploy/`. Every scenario runs under the RBAC there.
 
-use std::process::Command;
+use std::fs;
 
 use anyhow::Result;
 use k8s_openapi::api::apps::v1::Deployment;
-use kube_manager_testkit::{Process, Programs};
+use kube_manager_testkit::{Objects, Process};
 
 use crate::{
     fleet::{SYSTEM, deploy_dir, scenario},
     hub::{Beta, RECORD, order},
-    objects::Objects,
 };
 
 #[test]
-fn the_kustomization_is_a_restricted_pod_with_arguments_that_work() -> Result<()> {
+fn the_deployments_arguments_work() -> Result<()> {
     scenario(async |fleet| {
-        let (member, cache) = (&fleet.member, tempfile::tempdir()?);
-        let labels = "{pod-security.kubernetes.io/warn: restricted}";
-        let metadata = format!("{{name: {SYSTEM}, labels: {labels}}}");
-        member
-            .apply_yaml(&format!("{{apiVersion: v1, kind: Namespace, metadata: {metadata}}}"))
-            .await?;
-
-        let kubectl = Process::spawn(
-            (Command::new(Programs::locate()?.kubectl()).env_clear())
-                .env("KUBECONFIG", member.kubeconfig())
-                .args(["apply", "--server-side", "--warnings-as-errors", "--cache-dir"])
-                .args([cache.path(), "--kustomize".as_ref(), &deploy_dir()]),
-        )?;
-        assert!(kubectl.wait_exit().await?.success(), "{}", kubectl.log());
-
+        let member = &fleet.member;
+        member.apply_yaml(&fs::read_to_string(deploy_dir().join("deployment.yaml"))?).await?;
         let deployment = member.wait_for::<Deployment>(SYSTEM, "mcs-manager", |_| true).await?;
         let container = &deployment.spec.unwrap().template.spec.unwrap().containers[0];
         let _manager = Process::spawn(

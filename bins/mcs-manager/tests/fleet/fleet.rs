@@ -1,7 +1,6 @@
 //! A hub and a member for each set of CRDs, and the manager that runs between them.
 
 use std::{
-    io::Write,
     path::{Path, PathBuf},
     process::Command,
     sync::{LazyLock, Mutex, PoisonError},
@@ -19,11 +18,11 @@ use kube_manager_mcs_api::{
     hub::{self, v1alpha1, v1beta1},
     member::{self, MultiClusterService, ServiceImport},
 };
-use kube_manager_testkit::{ControlPlane, Process, User};
+use kube_manager_testkit::{ControlPlane, Objects, Process, User};
 use tempfile::NamedTempFile;
 use tokio::runtime::Runtime;
 
-use crate::objects::Objects;
+use crate::objects::OURS;
 
 pub(crate) const SYSTEM: &str = "fleet-system";
 pub(crate) const EAST: &str = "fleet-member-east";
@@ -66,20 +65,14 @@ async fn start() -> Result<Vec<Fleet>> {
     tokio::try_join!(one.install_crds(hub::crds()), two.install_crds(member::crds()))?;
     let mut fleets = vec![Fleet::new("generated", &one, &two).await?];
 
-    let notice = match std::env::var_os("KUBE_MANAGER_CORPUS").filter(|dir| !dir.is_empty()) {
-        None => "the generated CRDs; SKIPPED on upstream's: KUBE_MANAGER_CORPUS is not set",
-        Some(corpus) => {
-            for file in Path::new(&corpus).join("mcs/crds").read_dir()? {
-                let path = file?.path();
-                let for_hub = path.to_string_lossy().ends_with("internalmemberclusters.yaml");
-                if for_hub { &two } else { &one }.install_crds_from(path).await?;
-            }
-            fleets.push(Fleet::new("upstream", &two, &one).await?);
-            "both the generated and the upstream CRDs"
+    if let Some(corpus) = corpus::or_skip("mcs-manager's scenarios on upstream's CRDs") {
+        for file in corpus.join("mcs/crds").read_dir()? {
+            let path = file?.path();
+            let for_hub = path.to_string_lossy().ends_with("internalmemberclusters.yaml");
+            if for_hub { &two } else { &one }.install_crds_from(path).await?;
         }
-    };
-    // The test harness would swallow `eprintln!`.
-    writeln!(std::io::stderr(), "mcs-manager's scenarios run on {notice}")?;
+        fleets.push(Fleet::new("upstream", &two, &one).await?);
+    }
     Ok(fleets)
 }
 
@@ -106,7 +99,7 @@ impl Fleet {
         }
         let manifest = |name| std::fs::read_to_string(deploy_dir().join(name));
         member.apply_yaml(&manifest("member-rbac.yaml")?).await?;
-        hub.apply_yaml_in(EAST, &manifest("hub-rbac.yaml")?).await?;
+        hub.apply_yaml_in(EAST, &manifest("hub/rbac.yaml")?).await?;
 
         let on_hub = hub.service_account(EAST, "mcs-manager").await?;
         // Beside the kubeconfigs, which are removed though no destructor of a static runs.
@@ -117,13 +110,13 @@ impl Fleet {
     }
 
     async fn empty(&self) -> Result<()> {
-        self.member.purge::<MultiClusterService>().await?;
-        self.member.purge::<ServiceImport>().await?;
-        self.member.purge::<Service>().await?;
-        self.member.purge::<Lease>().await?;
-        self.member.purge::<Event>().await?;
-        self.hub.purge::<v1beta1::InternalMemberCluster>().await?;
-        self.hub.purge::<v1alpha1::InternalMemberCluster>().await
+        self.member.purge::<MultiClusterService>("").await?;
+        self.member.purge::<ServiceImport>("").await?;
+        self.member.purge::<Service>(OURS).await?;
+        self.member.purge::<Lease>(OURS).await?;
+        self.member.purge::<Event>("").await?;
+        self.hub.purge::<v1beta1::InternalMemberCluster>("").await?;
+        self.hub.purge::<v1alpha1::InternalMemberCluster>("").await
     }
 
     /// The manager with the arguments of the Go program's chart. Later flags override these.

@@ -5,17 +5,18 @@ use std::time::Duration;
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Service};
+use kube::Resource;
 use kube_manager_mcs_api::{
     hub::{v1alpha1, v1beta1},
     member::ServiceImport,
 };
-use kube_manager_testkit::{FaultProxy, Process, Signal};
+use kube_manager_testkit::{FaultProxy, Objects, Process, Signal};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::{
     fleet::{Fleet, scenario},
-    objects::{Kind, Mcs, Objects, UNDECODABLE_TIME},
+    objects::{Mcs, OURS, UNDECODABLE_TIME},
 };
 
 pub(crate) type Beta = v1beta1::InternalMemberCluster;
@@ -38,7 +39,10 @@ fn heartbeat(record: &Value) -> Option<&str> {
 
 impl Fleet {
     /// Waits for the `Joined` condition of the current generation.
-    pub(crate) async fn until_joined<K: Kind>(&self, status: &str) -> Result<Value> {
+    pub(crate) async fn until_joined<K: Resource<DynamicType = ()>>(
+        &self,
+        status: &str,
+    ) -> Result<Value> {
         let reason = if status == "True" { "AgentJoined" } else { "AgentLeft" };
         let says = |record: &Value| {
             let it = &entry(record)["conditions"][0];
@@ -51,7 +55,7 @@ impl Fleet {
         self.hub.until::<K>(RECORD, says).await
     }
 
-    async fn until_next_heartbeat<K: Kind>(&self) -> Result<Value> {
+    async fn until_next_heartbeat<K: Resource<DynamicType = ()>>(&self) -> Result<Value> {
         let before = self.until_joined::<K>("True").await?;
         self.hub.until::<K>(RECORD, |now| heartbeat(now) > heartbeat(&before)).await
     }
@@ -59,7 +63,7 @@ impl Fleet {
 
 #[test]
 fn heartbeats_advance_in_both_versions_and_spare_what_others_wrote() -> Result<()> {
-    async fn check<K: Kind>(fleet: &Fleet) -> Result<()> {
+    async fn check<K: Resource<DynamicType = ()>>(fleet: &Fleet) -> Result<()> {
         let (hub, elsewhere) = (&fleet.hub, "fleet-member-west/west");
         let untouched = hub.create::<K>(elsewhere, order("Join", 1)).await?;
         hub.create::<K>(RECORD, order("Join", 1)).await?;
@@ -119,9 +123,9 @@ fn a_leave_is_reported_once_and_only_when_all_is_gone() -> Result<()> {
         member.patch::<Mcs>("work-a/held", json!({"metadata": {"finalizers": null}})).await?;
         let left = fleet.until_joined::<Beta>("False").await?;
         assert_eq!(heartbeat(&left), heartbeat(&waiting));
-        assert!(member.all::<Mcs>().await?.is_empty());
-        assert!(member.all::<ServiceImport>().await?.is_empty());
-        assert!(member.all::<Service>().await?.is_empty());
+        assert!(member.all::<Mcs>("").await?.is_empty());
+        assert!(member.all::<ServiceImport>("").await?.is_empty());
+        assert!(member.all::<Service>(OURS).await?.is_empty());
 
         let audit = hub.audit();
         manager.signal(Signal::Term)?;
@@ -154,7 +158,7 @@ fn a_leave_finds_an_mcs_that_the_cache_has_not_seen() -> Result<()> {
         hub.create::<Beta>(RECORD, order("Leave", 1)).await?;
 
         fleet.until_joined::<Beta>("False").await?;
-        assert!(fleet.member.all::<Mcs>().await?.is_empty());
+        assert!(fleet.member.all::<Mcs>("").await?.is_empty());
         Ok(())
     })
 }
@@ -201,7 +205,7 @@ fn without_networking_features_or_an_election_it_only_reports() -> Result<()> {
         // So the disabled version's CRD need not exist.
         let asked = on_hub.requests(&fleet.on_hub).await?;
         assert!(asked.iter().all(|it| it.group != "cluster.kubernetes-fleet.io"), "{asked:?}");
-        assert!(fleet.member.all::<Lease>().await?.is_empty());
+        assert!(fleet.member.all::<Lease>(OURS).await?.is_empty());
         audit.assert_no_writes(&fleet.on_member).await
     })
 }

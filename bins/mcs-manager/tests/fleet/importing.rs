@@ -3,12 +3,12 @@
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::{Event, Service};
 use kube_manager_mcs_api::member::ServiceImport;
-use kube_manager_testkit::eventually;
+use kube_manager_testkit::{Objects, eventually};
 use serde_json::{Value, json};
 
 use crate::{
     fleet::scenario,
-    objects::{Mcs, Objects, UNDECODABLE_TIME, uid},
+    objects::{Mcs, OURS, UNDECODABLE_TIME, uid},
 };
 
 const SERVICE: &str = "fleet-system/work-web";
@@ -32,7 +32,7 @@ fn a_new_mcs_owns_an_import_and_has_no_service() -> Result<()> {
         });
         let import = member.read::<ServiceImport>("work/app").await?;
         assert_eq!(import["metadata"]["ownerReferences"], json!([owner]));
-        assert!(member.all::<Service>().await?.is_empty());
+        assert!(member.all::<Service>(OURS).await?.is_empty());
 
         member.delete::<ServiceImport>("work/app").await?;
         member
@@ -129,7 +129,7 @@ fn the_import_follows_the_spec_even_to_nothing() -> Result<()> {
 
         member.patch::<Mcs>("work/web", json!({"spec": {"serviceImport": null}})).await?;
         fleet.until_valid("work/web", "Unknown").await?;
-        assert!(member.all::<ServiceImport>().await?.is_empty());
+        assert!(member.all::<ServiceImport>("").await?.is_empty());
         fleet.assert_settles().await?;
         assert!(!manager.log().contains("ERROR"), "{}", manager.log());
         Ok(())
@@ -175,7 +175,11 @@ fn each_change_is_one_event() -> Result<()> {
 
         let mut reasons = eventually("the last event", async || {
             let mut reasons = Vec::new();
-            let events = member.all::<Event>().await?;
+            let mut events = member.all::<Event>("").await?;
+            // The API server has events of its own.
+            events.retain(|it| {
+                !matches!(it.metadata.namespace.as_deref(), Some("default" | "kube-system"))
+            });
             for event in events.iter().filter(|it| it.data["involvedObject"]["kind"] != "Lease") {
                 assert_eq!(event.data["source"]["component"], "multiclusterservice-controller");
                 assert_eq!(

@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, process::Command};
 
 use anyhow::Result;
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Service};
-use kube_manager_testkit::{FaultProxy, Process, Signal, eventually, free_port, http_get};
+use kube_manager_testkit::{FaultProxy, Objects, Process, Signal, eventually, free_port, http_get};
 use serde_json::{Value, json};
 
 use crate::{
     fleet::{Fleet, LISTENERS, SYSTEM, scenario},
     hub::{Beta, RECORD, order},
-    objects::{Mcs, Objects},
+    objects::{Mcs, OURS},
 };
 
 const HUB_LEASE: &str = "2bf2b407.mcs.hub.networking.fleet.azure.com";
@@ -77,8 +77,7 @@ fn a_standby_is_healthy_writes_nothing_and_takes_over() -> Result<()> {
             }
         }
 
-        leader.signal(Signal::Term)?;
-        assert!(leader.wait_exit().await?.success());
+        leader.stop().await?;
         fleet.imported("work/next", "next").await?;
         fleet.hub.patch::<Beta>(RECORD, order("Join", 599)).await?;
         fleet.until_joined::<Beta>("True").await?;
@@ -99,7 +98,7 @@ fn a_signal_releases_the_leases_and_exits_with_0() -> Result<()> {
             manager.signal(signal)?;
 
             assert_eq!(manager.wait_exit().await?.code(), Some(0));
-            for lease in fleet.member.all::<Lease>().await? {
+            for lease in fleet.member.all::<Lease>(OURS).await? {
                 assert!(!is_held(&lease.data), "{lease:?}");
             }
         }
@@ -147,8 +146,7 @@ fn the_go_programs_rbac_suffices_in_other_namespaces_too() -> Result<()> {
         fleet.export("work/app", json!([{"port": 80}])).await?;
         member.wait_for::<Service>("work-a", "work-web", |_| true).await?;
 
-        leader.signal(Signal::Term)?;
-        assert!(leader.wait_exit().await?.success());
+        leader.stop().await?;
         member.delete::<Mcs>("work/web").await?;
 
         member.until::<Mcs>("work/web", Value::is_null).await?;

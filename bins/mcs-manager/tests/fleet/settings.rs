@@ -77,3 +77,17 @@ fn help_lists_flags_and_variables_and_no_secret() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_help_needs_no_cluster_and_explains_every_setting() -> Result<()> {
+    let samples = [
+        ("--leader-elect", "[default: true]"),
+        ("--v", "[default: 0]"),
+        ("HUB_SERVER_URL", "[required]"),
+    ];
+    deploy_tests::check_help(
+        env!("CARGO_BIN_EXE_mcs-manager"),
+        "Imports a fleet's services",
+        &samples,
+    )
+}

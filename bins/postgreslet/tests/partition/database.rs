@@ -73,7 +73,7 @@ impl Database<'_> {
     }
 
     pub(crate) async fn edit(&self, spec: Value) -> Result<()> {
-        self.order.patch(json!({"spec": spec})).await.map(drop)
+        self.order.patch(json!({"spec": spec})).await
     }
 
     /// Waits until the order shows a port and the firewall has its rule, which is written last.

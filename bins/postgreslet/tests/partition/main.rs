@@ -10,6 +10,7 @@ mod etcd;
 mod faults;
 mod identity;
 mod inputs;
+mod kinds;
 mod network;
 mod objects;
 mod patroni;

@@ -1,10 +1,17 @@
-//! The administrator's verbs, on JSON.
+//! Places of objects, on which the test kit's verbs work.
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
+use futures::FutureExt;
 use http::Request;
-use kube_manager_testkit::{ControlPlane, eventually};
+use kube::{
+    Api, Resource,
+    api::{DeleteParams, DynamicObject, ListParams, PostParams},
+};
+use kube_manager_testkit::{ControlPlane, Objects};
 use serde_json::{Value, json};
+
+use crate::kinds::with_kind;
 
 pub(crate) const FIREWALL: &str = "ClusterwideNetworkPolicy";
 
@@ -21,7 +28,7 @@ pub(crate) fn at(plane: &ControlPlane, kind: &'static str, namespace: &str, name
     At { plane: plane.clone(), kind, namespace: namespace.into(), name: name.into() }
 }
 
-/// Sends JSON to any server. A 404 gives null.
+/// Sends JSON to Patroni or to the webhook. A 404 gives null.
 pub(crate) async fn send(
     client: &kube::Client,
     method: &str,
@@ -38,74 +45,56 @@ pub(crate) async fn send(
 }
 
 impl At {
-    fn api_version(&self) -> &'static str {
-        match self.kind {
-            "Postgres" => "database.fits.cloud/v1",
-            "postgresql" => "acid.zalan.do/v1",
-            FIREWALL => "metal-stack.io/v1",
-            "ServiceMonitor" => "monitoring.coreos.com/v1",
-            "Certificate" => "cert-manager.io/v1",
-            "Deployment" | "StatefulSet" => "apps/v1",
-            "Job" => "batch/v1",
-            "Lease" => "coordination.k8s.io/v1",
-            "NetworkPolicy" => "networking.k8s.io/v1",
-            kind if kind.contains("Role") => "rbac.authorization.k8s.io/v1",
-            kind if kind.contains("Admission") || kind.contains("Webhook") => {
-                "admissionregistration.k8s.io/v1"
-            }
-            _ => "v1",
-        }
+    fn api(&self) -> Api<DynamicObject> {
+        with_kind!(self.kind, self.plane.api::<K>(&self.namespace))
     }
 
-    async fn send(&self, method: &str, rest: &str, body: &Value) -> Result<Value> {
-        let plural =
-            format!("{}s", self.kind.to_lowercase()).replace("ys", "ies").replace("ress", "res");
-        let root = if self.api_version() == "v1" { "api" } else { "apis" };
-        let scope = match self.namespace.as_str() {
-            "" => String::new(),
-            namespace => format!("/namespaces/{namespace}"),
-        };
-        let path = format!("/{root}/{}{scope}/{plural}{rest}", self.api_version());
-        send(&self.plane.client(), method, &path, body).await
+    fn key(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
     }
 
-    /// It is written under the Go program's field manager.
+    /// Unlike the test kit's, it writes under the Go program's field manager.
     pub(crate) async fn create(&self, mut body: Value) -> Result<Value> {
-        body["metadata"]["name"] = self.name.as_str().into();
-        (body["apiVersion"], body["kind"]) = (self.api_version().into(), self.kind.into());
-        self.send("POST", "?fieldManager=manager", &body).await
+        body["apiVersion"] = with_kind!(self.kind, K::api_version(&())).into();
+        (body["kind"], body["metadata"]["name"]) = (self.kind.into(), self.name.as_str().into());
+        let params = PostParams { field_manager: Some("manager".into()), ..Default::default() };
+        Ok(json!(self.api().create(&params, &serde_json::from_value(body)?).await?))
     }
 
     /// Null for an object that does not exist.
     pub(crate) async fn read(&self) -> Result<Value> {
-        self.send("GET", &format!("/{}", self.name), &Value::Null).await
+        let key = &self.key();
+        with_kind!(self.kind, self.plane.read::<K>(key).boxed_local()).await
     }
 
     pub(crate) async fn list(&self, selector: &str) -> Result<Vec<Value>> {
-        let list = self.send("GET", &format!("?labelSelector={selector}"), &Value::Null).await?;
-        list["items"].as_array().cloned().context("no list")
+        let list = self.api().list(&ListParams::default().labels(selector)).await?;
+        Ok(list.iter().map(|object| json!(object)).collect())
     }
 
-    pub(crate) async fn patch(&self, patch: Value) -> Result<Value> {
-        self.send("PATCH", &format!("/{}", self.name), &patch).await
+    pub(crate) async fn patch(&self, patch: Value) -> Result<()> {
+        let key = &self.key();
+        with_kind!(self.kind, self.plane.patch::<K>(key, patch).boxed_local()).await
     }
 
-    pub(crate) async fn set_status(&self, status: Value) -> Result<Value> {
-        self.send("PATCH", &format!("/{}/status", self.name), &json!({"status": status})).await
+    pub(crate) async fn set_status(&self, status: Value) -> Result<()> {
+        let key = &self.key();
+        with_kind!(self.kind, self.plane.set_status::<K>(key, status).boxed_local()).await
     }
 
+    /// In the background, since by default a Job would wait for a garbage collector.
     pub(crate) async fn delete(&self) -> Result<()> {
-        let options = json!({"propagationPolicy": "Background"});
-        self.send("DELETE", &format!("/{}", self.name), &options).await.map(drop)
+        Ok(self.api().delete(&self.name, &DeleteParams::background()).await.map(drop)?)
     }
 
     pub(crate) async fn until(&self, accept: impl Fn(&Value) -> bool) -> Result<Value> {
-        eventually(&format!("{} {}/{}", self.kind, self.namespace, self.name), async || {
-            let object = self.read().await?;
-            ensure!(accept(&object), "last seen as {object}");
-            Ok(object)
-        })
-        .await
+        self.until_dyn(&accept).await
+    }
+
+    /// Compiled once, where `until` is for each closure.
+    async fn until_dyn(&self, accept: &dyn Fn(&Value) -> bool) -> Result<Value> {
+        let key = &self.key();
+        with_kind!(self.kind, self.plane.until::<K>(key, accept).boxed_local()).await
     }
 
     pub(crate) async fn appears(&self) -> Result<Value> {

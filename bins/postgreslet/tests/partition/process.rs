@@ -1,14 +1,12 @@
-//! Settings, Leases, exit codes and the manifests in `deploy/`.
-
-use std::process::Command;
+//! Settings, Leases, exit codes and the help.
 
 use anyhow::Result;
-use kube_manager_testkit::{FaultProxy, Process, Programs, eventually, free_port, http_get};
+use kube_manager_testkit::{FaultProxy, Process, eventually, free_port, http_get};
 use serde_json::{Value, json};
 
 use crate::{
     objects::{At, at},
-    world::{HOME, World, deploy_dir, scenario, scenario_once},
+    world::{HOME, World, scenario, scenario_once},
 };
 
 const ELECT: (&str, &str) = ("ENABLE_LEADER_ELECTION", "true");
@@ -139,34 +137,11 @@ fn the_second_listener_serves_metrics_too() -> Result<()> {
 }
 
 #[test]
-fn the_kustomization_is_accepted_and_its_pod_is_restricted() -> Result<()> {
-    scenario_once(async |world| {
-        let labels =
-            json!({"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}});
-        let home = at(&world.service, "Namespace", "", HOME);
-        home.patch(labels).await?;
-        let cache = tempfile::tempdir()?;
-        // A dry run, so that no API server looks for the webhook's Service.
-        let kubectl = Process::spawn(
-            (Command::new(Programs::locate()?.kubectl()).env_clear())
-                .env("KUBECONFIG", world.service.kubeconfig())
-                .args([
-                    "apply",
-                    "--server-side",
-                    "--dry-run=server",
-                    "--warnings-as-errors",
-                    "--cache-dir",
-                ])
-                .args([cache.path(), "--kustomize".as_ref(), &deploy_dir()]),
-        )?;
-        let status = kubectl.wait_exit().await?;
-        home.patch(json!({"metadata": {"labels": {"pod-security.kubernetes.io/warn": null}}}))
-            .await?;
-        assert!(
-            status.success() && kubectl.log().contains("deployment.apps/postgreslet"),
-            "{}",
-            kubectl.log()
-        );
-        Ok(())
-    })
+fn the_help_needs_no_cluster_and_explains_every_setting() -> Result<()> {
+    let samples = [
+        ("METRICS_ADDR_SVC_MGR", "[default: :8080]"),
+        ("PARTITION_ID", "spec.partitionID"),
+        ("DEPLOY_ETCD", "[default: false]"),
+    ];
+    deploy_tests::check_help(env!("CARGO_BIN_EXE_postgreslet"), "Turns PostgreSQL orders", &samples)
 }

@@ -1,7 +1,6 @@
 //! A control and a service cluster for each set of CRDs, and the manager between them.
 
 use std::{
-    io::Write,
     ops::Deref,
     path::{Path, PathBuf},
     process::Command,
@@ -11,13 +10,17 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
+use k8s_openapi::api::core::v1::Service;
 use kube_manager_testkit::{
-    Audit, AuditEntry, ControlPlane, Process, Signal, User, eventually, free_port, http_get,
+    Audit, AuditEntry, ControlPlane, Objects, Process, User, eventually, free_port, http_get,
 };
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::objects::{At, FIREWALL, at, label, merged};
+use crate::{
+    kinds::ClusterwideNetworkPolicy,
+    objects::{At, at, label, merged},
+};
 
 pub(crate) const HOME: &str = "postgreslet-system";
 pub(crate) const SECRET_KEY: &str = "very-secret-key";
@@ -72,21 +75,15 @@ async fn start() -> Result<Vec<World>> {
     tokio::try_join!(one.install_crds(generated), two.apply_yaml(STAND_INS))?;
     let mut worlds = vec![World::new(None, &one, &two).await?];
 
-    let notice = match std::env::var_os("KUBE_MANAGER_CORPUS").filter(|dir| !dir.is_empty()) {
-        None => "the generated CRDs; SKIPPED on upstream's: KUBE_MANAGER_CORPUS is not set",
-        Some(corpus) => {
-            let corpus = std::path::absolute(corpus)?.join("postgreslet");
-            for file in corpus.join("crds").read_dir()? {
-                let path = file?.path();
-                let for_control = path.ends_with("postgres.database.fits.cloud.yaml");
-                if for_control { &two } else { &one }.install_crds_from(path).await?;
-            }
-            worlds.push(World::new(Some(corpus), &two, &one).await?);
-            "both the generated and the upstream CRDs"
+    if let Some(corpus) = corpus::or_skip("postgreslet's scenarios on upstream's CRDs") {
+        let corpus = std::path::absolute(corpus)?.join("postgreslet");
+        for file in corpus.join("crds").read_dir()? {
+            let path = file?.path();
+            let for_control = path.ends_with("postgres.database.fits.cloud.yaml");
+            if for_control { &two } else { &one }.install_crds_from(path).await?;
         }
-    };
-    // The test harness would swallow `eprintln!`.
-    writeln!(std::io::stderr(), "postgreslet's scenarios run on {notice}")?;
+        worlds.push(World::new(Some(corpus), &two, &one).await?);
+    }
     Ok(worlds)
 }
 
@@ -100,7 +97,7 @@ impl World {
         control: &ControlPlane,
         service: &ControlPlane,
     ) -> Result<Self> {
-        for (plane, rbac) in [(control, "control-rbac.yaml"), (service, "service-rbac.yaml")] {
+        for (plane, rbac) in [(control, "control/rbac.yaml"), (service, "service-rbac.yaml")] {
             plane.apply_yaml(INPUTS).await?;
             plane.apply_yaml(&std::fs::read_to_string(deploy_dir().join(rbac))?).await?;
         }
@@ -124,14 +121,8 @@ impl World {
     /// Frees every port, and restores the inputs.
     async fn prepare(&self) -> Result<()> {
         let managed = format!("{}=postgreslet", label("managed-by"));
-        for service in at(&self.service, "Service", "", "").list(&managed).await? {
-            let text = |field| service["metadata"][field].as_str().unwrap();
-            at(&self.service, "Service", text("namespace"), text("name")).delete().await?;
-        }
-        for rule in at(&self.service, FIREWALL, "firewall", "").list("").await? {
-            let name = rule["metadata"]["name"].as_str().unwrap();
-            at(&self.service, FIREWALL, "firewall", name).delete().await?;
-        }
+        self.service.purge::<Service>(&managed).await?;
+        self.service.purge::<ClusterwideNetworkPolicy>("").await?;
         self.service.apply_yaml(INPUTS).await?;
         at(&self.control, "Namespace", "", &self.id).create(json!({})).await.map(drop)
     }
@@ -185,11 +176,10 @@ impl World {
     pub(crate) async fn secret(&self, name: &str, texts: Value) -> Result<()> {
         let (secret, body) = (self.beside("Secret", name), json!({"stringData": texts}));
         if secret.read().await?.is_null() {
-            secret.create(body).await
+            secret.create(body).await.map(drop)
         } else {
             secret.patch(body).await
         }
-        .map(drop)
     }
 
     pub(crate) fn mark(&self) -> Mark<'_> {
@@ -266,8 +256,7 @@ impl Running {
     }
 
     pub(crate) async fn stop(self) -> Result<String> {
-        self.signal(Signal::Term)?;
-        ensure!(self.wait_exit().await?.success(), "{}", self.log());
+        self.process.stop().await?;
         Ok(self.log())
     }
 }

@@ -8,7 +8,7 @@ use kube::{CustomResource, CustomResourceExt};
 use kube_manager::{ClusterConfig, Manager};
 use kube_manager_testkit::Objects;
 use kube_manager_user_cluster_api::constraints::{Constraint, FINALIZER};
-use kube_manager_user_cluster_controllers::constraint_syncer;
+use kube_manager_user_cluster_controllers::{constraint_syncer, internal::recheck_every};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -114,8 +114,8 @@ fn a_copy_is_restored_and_one_of_an_earlier_type_is_removed() -> Result<()> {
             let on_user = ClusterConfig::from(tenant.on_user.config()).connect().await?;
             let on_seed =
                 ClusterConfig::from(tenant.on_seed.config()).name("seed").connect().await?;
-            let options = constraint_syncer::Options::new(NAMESPACE)
-                .recheck_every(Duration::from_millis(300));
+            let options = constraint_syncer::Options::new(NAMESPACE);
+            let options = recheck_every(options, Duration::from_millis(300));
             let manager =
                 constraint_syncer::add(Manager::new("alone"), &on_user, &on_seed, options);
             let mut outcome = Err(anyhow::anyhow!("the manager ended by itself"));

@@ -1,29 +1,17 @@
-//! The manifests in `deploy/`. Every other scenario runs under their RBAC.
+//! The Deployment in `deploy/`. Every scenario runs under the RBAC there.
 
-use std::process::Command;
+use std::{fs, process::Command};
 
 use anyhow::Result;
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::Namespace};
-use kube_manager_testkit::{Objects, Process, Programs};
-use serde_json::json;
+use k8s_openapi::api::apps::v1::Deployment;
 
 use crate::tenant::{Manager, NAMESPACE, deploy_dir, scenario};
 
 #[test]
-fn the_kustomization_is_a_restricted_pod_with_arguments_that_work() -> Result<()> {
+fn the_deployments_arguments_work() -> Result<()> {
     scenario(async |tenant| {
-        let (seed, cache) = (&tenant.seed, tempfile::tempdir()?);
-        let labels = json!({"pod-security.kubernetes.io/warn": "restricted"});
-        seed.patch::<Namespace>(NAMESPACE, json!({"metadata": {"labels": labels}})).await?;
-
-        let kubectl = Process::spawn(
-            (Command::new(Programs::locate()?.kubectl()).env_clear())
-                .env("KUBECONFIG", seed.kubeconfig())
-                .args(["apply", "--server-side", "--warnings-as-errors", "--cache-dir"])
-                .args([cache.path(), "--kustomize".as_ref(), &deploy_dir()]),
-        )?;
-        assert!(kubectl.wait_exit().await?.success(), "{}", kubectl.log());
-
+        let seed = &tenant.seed;
+        seed.apply_yaml(&fs::read_to_string(deploy_dir().join("deployment.yaml"))?).await?;
         let found =
             seed.wait_for::<Deployment>(NAMESPACE, "user-cluster-manager", |_| true).await?;
         let container = &found.spec.unwrap().template.spec.unwrap().containers[0];

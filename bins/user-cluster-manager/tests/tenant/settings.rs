@@ -10,7 +10,7 @@ use crate::tenant::{bare_command, deploy_dir, scenario};
 fn a_bad_flag_names_itself_and_nothing_is_sent() -> Result<()> {
     scenario(async |tenant| {
         let (on_seed, on_user) = (tenant.seed.audit(), tenant.user.audit());
-        let no_pem = format!("-ca-bundle={}", deploy_dir().join("user-rbac.yaml").display());
+        let no_pem = format!("-ca-bundle={}", deploy_dir().join("user/rbac.yaml").display());
         let broken = tempfile::tempdir()?;
         std::fs::write(broken.path().join("crd.yaml"), "kind: [")?;
         let no_crds = format!("-crd-dir={}", broken.path().display());
@@ -102,4 +102,14 @@ fn the_manual_names_every_flag_of_the_help() -> Result<()> {
         assert!(manual.contains(&flag), "{flag} is not in the manual");
     }
     Ok(())
+}
+
+#[test]
+fn the_help_needs_no_cluster_and_explains_every_setting() -> Result<()> {
+    let samples = [("--namespace", "(required)"), ("--log-format", "[default: JSON]")];
+    deploy_tests::check_help(
+        env!("CARGO_BIN_EXE_user-cluster-manager"),
+        "Furnishes and looks after",
+        &samples,
+    )
 }

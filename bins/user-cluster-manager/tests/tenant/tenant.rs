@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::Write,
     ops::Deref,
     path::{Path, PathBuf},
     process::Command,
@@ -17,9 +16,7 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Event, Namespace, Node, Secret},
 };
 use kube::ResourceExt;
-use kube_manager_testkit::{
-    ControlPlane, Objects, Process, Signal, User, eventually, free_port, http_get,
-};
+use kube_manager_testkit::{ControlPlane, Objects, Process, User, eventually, free_port, http_get};
 use kube_manager_user_cluster_api::{
     applications::{ApplicationDefinition, ApplicationInstallation},
     constraints::Constraint,
@@ -87,15 +84,8 @@ fn take_turn(body: impl AsyncFn(&Tenant) -> Result<()>) -> Result<()> {
 }
 
 async fn start() -> Result<Vec<Tenant>> {
-    let corpus = std::env::var_os("KUBE_MANAGER_CORPUS").filter(|dir| !dir.is_empty());
-    let corpus = corpus.map(|dir| Path::new(&dir).join("user-cluster"));
-    let notice = match corpus {
-        None => "the generated CRDs; SKIPPED on upstream's: KUBE_MANAGER_CORPUS is not set",
-        Some(_) => "both the generated and the upstream CRDs",
-    };
-    // The test harness would swallow `eprintln!`.
-    writeln!(std::io::stderr(), "user-cluster-manager's scenarios run on {notice}")?;
-
+    let corpus = corpus::or_skip("user-cluster-manager's scenarios on upstream's CRDs");
+    let corpus = corpus.map(|dir| dir.join("user-cluster"));
     let sets = [None].into_iter().chain(corpus.map(Some));
     try_join_all(sets.map(async |corpus| {
         let seed = ControlPlane::start().await?;
@@ -110,7 +100,7 @@ async fn start() -> Result<Vec<Tenant>> {
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}});
         seed.apply_yaml(&namespace.to_string()).await?;
         seed.apply_yaml(&manifest("seed-rbac.yaml")?).await?;
-        seed.apply_yaml(&manifest("infra-rbac.yaml")?).await?;
+        seed.apply_yaml(&manifest("infra/rbac.yaml")?).await?;
         Tenant::new(corpus, seed).await
     }))
     .await
@@ -154,7 +144,7 @@ impl Tenant {
         let no_webhooks =
             "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook";
         let user = ControlPlane::builder().apiserver_arg(no_webhooks).start().await?;
-        user.apply_yaml(&manifest("user-rbac.yaml")?).await?;
+        user.apply_yaml(&manifest("user/rbac.yaml")?).await?;
 
         // Beside the kubeconfigs, which are removed though no destructor of a static runs.
         let files = TempDir::new_in(user.kubeconfig().parent().unwrap())?;
@@ -341,10 +331,7 @@ impl Manager {
 
     /// Ends it with SIGTERM, which frees the Lease for the next one.
     pub(crate) async fn stop(self) -> Result<()> {
-        self.signal(Signal::Term)?;
-        let status = self.wait_exit().await?;
-        ensure!(status.success(), "the manager ended with {status}: {}", self.log());
-        Ok(())
+        self.process.stop().await
     }
 }
 

@@ -52,6 +52,13 @@ pub struct Membership {
     pub heartbeat_period_seconds: i32,
 }
 
+impl Default for Membership {
+    /// Joined, with a heartbeat every minute.
+    fn default() -> Self {
+        Self { state: STATE_JOIN.into(), heartbeat_period_seconds: default_heartbeat_period() }
+    }
+}
+
 fn default_heartbeat_period() -> i32 {
     60
 }
@@ -101,6 +108,12 @@ pub struct PropertyValue {
     pub observation_time: Time,
 }
 
+impl Default for PropertyValue {
+    fn default() -> Self {
+        Self { value: String::new(), observation_time: Time(Default::default()) }
+    }
+}
+
 /// Resources of a member.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ResourceUsage {
@@ -134,7 +147,7 @@ pub struct ResourceTotals {
 macro_rules! internal_member_cluster {
     ($($kube:tt)*) => {
         /// What the hub wants of the member.
-        #[derive(kube::CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[derive(kube::CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[kube(
             kind = "InternalMemberCluster",
             doc = "The hub's record of a member, through which its agents join, report and leave.",
@@ -142,6 +155,7 @@ macro_rules! internal_member_cluster {
             shortname = "imc",
             category = "fleet",
             status = "InternalMemberClusterStatus",
+            derive = "Default",
             derive = "PartialEq",
             printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
             $($kube)*

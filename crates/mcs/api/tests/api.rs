@@ -2,8 +2,6 @@
 #![cfg(test)]
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::Path;
 
 use kube_manager_mcs_api::{hub, member};
 use serde::Serialize;
@@ -15,47 +13,17 @@ fn crds() -> BTreeMap<String, Value> {
     all.map(|crd| (crd.metadata.name.clone().unwrap(), json!(crd))).collect()
 }
 
-/// Every leaf as `path = value`, without descriptions and in a form free of needless order.
-fn facts(path: &str, value: &Value) -> Vec<String> {
-    match value {
-        Value::Object(map) if !map.is_empty() => map
-            .iter()
-            .filter(|(key, value)| !(*key == "description" && value.is_string()))
-            .flat_map(|(key, value)| facts(&format!("{path}.{key}"), value))
-            .collect(),
-        Value::Array(items) if path.ends_with(".required") => {
-            items.iter().flat_map(|item| facts(path, item)).collect()
-        }
-        Value::Array(items) if !items.is_empty() => {
-            let items = items.iter().enumerate();
-            items.flat_map(|(index, item)| facts(&format!("{path}[{index}]"), item)).collect()
-        }
-        Value::Number(number) => vec![format!("{path} = {}", number.as_f64().unwrap())],
-        other => vec![format!("{path} = {other}")],
-    }
-}
-
 #[test]
 fn crds_match_upstream() {
-    let Some(corpus) = std::env::var_os("KUBE_MANAGER_CORPUS").filter(|dir| !dir.is_empty()) else {
-        // The test harness would swallow `eprintln!`.
-        let notice = b"SKIPPED crds_match_upstream: KUBE_MANAGER_CORPUS is not set\n";
-        return std::io::stderr().write_all(notice).unwrap();
-    };
+    let Some(corpus) = corpus::or_skip("crds_match_upstream") else { return };
     let mut ours = crds();
-    for file in Path::new(&corpus).join("mcs/crds").read_dir().expect("the corpus has mcs/crds") {
+    for file in corpus.join("mcs/crds").read_dir().expect("the corpus has mcs/crds") {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
         let theirs: Value = serde_saphyr::from_str(&text).unwrap();
         let name = theirs["metadata"]["name"].as_str().unwrap();
         let ours = ours.remove(name).unwrap_or_else(|| panic!("we have no CRD {name}"));
-
-        let (ours, theirs) = (facts("", &ours["spec"]), facts("", &theirs["spec"]));
-        let missing: Vec<_> = theirs.iter().filter(|fact| !ours.contains(fact)).collect();
-        let extra: Vec<_> = ours.iter().filter(|fact| !theirs.contains(fact)).collect();
-        assert!(
-            missing.is_empty() && extra.is_empty(),
-            "{name} lacks {missing:#?}, adds {extra:#?}"
-        );
+        let differences = corpus::crd_differences(&ours["spec"], &theirs["spec"]);
+        assert!(differences.is_empty(), "{name}: {differences:#?}");
     }
     assert!(ours.is_empty(), "the corpus lacks {:?}", ours.keys());
 }

@@ -28,7 +28,6 @@ use serde::{Deserialize, Serialize};
     printcolumn(name = "Status", type_ = "string", json_path = ".status.description")
 )]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PostgresSpec {
     /// The partition whose postgreslet serves the order.
     #[serde(rename = "partitionID", skip_serializing_if = "String::is_empty")]
@@ -84,7 +83,6 @@ pub struct PostgresSpec {
 /// The resources of each of a database's pods.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Size {
     /// Request and limit, such as `1500m`. It is needed.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -104,7 +102,6 @@ pub struct Size {
 /// The clients that may connect.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct AccessList {
     /// IPv4 ranges, such as `192.0.2.0/24`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -114,7 +111,6 @@ pub struct AccessList {
 /// The backups that a database starts from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Restore {
     /// The name of the source's order, in the same namespace. It is needed.
     #[serde(rename = "postgresID", skip_serializing_if = "String::is_empty")]
@@ -127,7 +123,6 @@ pub struct Restore {
 /// The other side of a replicating pair.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Connection {
     /// The name of the peer's order, in the same namespace.
     #[serde(rename = "postgresID", skip_serializing_if = "String::is_empty")]
@@ -157,7 +152,6 @@ fn integer(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 /// How the database is doing, and where it listens.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PostgresStatus {
     /// The operator's word, such as `Creating` or `Running`, or else `Terminating`.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -176,7 +170,6 @@ pub struct PostgresStatus {
 /// A load balancer's address and port.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Socket {
     /// Empty if the load balancer was left to choose.
     #[serde(skip_serializing_if = "String::is_empty")]

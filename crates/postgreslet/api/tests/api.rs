@@ -1,7 +1,5 @@
 //! The types against the API that they stand for.
 
-use std::{io::Write, path::Path};
-
 use kube_manager_postgreslet_api::{Postgres, crds};
 use serde_json::{Value, json};
 
@@ -32,26 +30,9 @@ fn every_field_survives_a_round_trip() {
 
 #[test]
 fn the_crd_validates_like_the_upstream_one() {
-    fn without_prose(value: &mut Value) {
-        if let Value::Object(fields) = value {
-            fields.retain(|name, value| name != "description" || !value.is_string());
-            fields.retain(|_, value| *value != json!([]));
-        }
-        value.as_object_mut().into_iter().flat_map(|it| it.values_mut()).for_each(without_prose);
-        value.as_array_mut().into_iter().flatten().for_each(without_prose);
-        if let Some(number) = value.as_f64() {
-            *value = json!(number);
-        }
-    }
-    let Some(corpus) = std::env::var_os("KUBE_MANAGER_CORPUS").filter(|dir| !dir.is_empty()) else {
-        let notice = "SKIPPED the comparison with upstream's CRD: KUBE_MANAGER_CORPUS is not set";
-        return writeln!(std::io::stderr(), "{notice}").unwrap();
-    };
-    let file = Path::new(&corpus).join("postgreslet/crds/postgres.database.fits.cloud.yaml");
-    let mut theirs: Value =
-        serde_saphyr::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
-    let mut ours = json!(crds()[0]);
-    without_prose(&mut theirs);
-    without_prose(&mut ours);
-    assert_eq!(ours["spec"], theirs["spec"]);
+    let Some(corpus) = corpus::or_skip("the_crd_validates_like_the_upstream_one") else { return };
+    let file = corpus.join("postgreslet/crds/postgres.database.fits.cloud.yaml");
+    let theirs: Value = serde_saphyr::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
+    let differences = corpus::crd_differences(&json!(crds()[0].spec), &theirs["spec"]);
+    assert!(differences.is_empty(), "{differences:#?}");
 }

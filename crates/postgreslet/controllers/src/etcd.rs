@@ -1,6 +1,6 @@
 //! The installation's own etcd, which Patroni can use as its store.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use anyhow::{Context, Result, bail};
 use kube::{
@@ -12,37 +12,60 @@ use kube_manager_postgreslet_api::keys;
 use serde_json::{Value, json};
 
 use crate::{
-    Options,
+    Settings,
     kinds::Sort,
     manifests::{self, items_at},
     wanted::{Wanted, overlay},
 };
 
-/// Adds a task that runs once on the leader: it installs etcd under `DEPLOY_ETCD`, and
-/// otherwise removes it. A failed installation stops the manager.
-///
-/// # Errors
-///
-/// If `external/svc-etcd.yaml` exists in the working directory and is not usable.
-pub fn add(manager: Manager, service: &Cluster, options: &Options) -> Result<Manager> {
-    let (etcd, home) = (Etcd::new(options), service.in_namespace(options.namespace()));
-    let task = if options.deploy_etcd {
-        let path = manifests::ETCD.path;
-        let objects =
-            etcd.objects(manifests::ETCD.load()?).context(format!("cannot use {path}"))?;
-        Task::leader("etcd", async move |_| install(&home, objects).await)
-    } else {
-        let labels = etcd
-            .labels()
-            .into_iter()
-            .map(|(key, value)| Expression::Equal(key.into(), value.into()));
-        let labels: Selector = labels.collect();
-        Task::leader("etcd", async move |_| {
-            uninstall(&home, labels).await;
-            Ok(())
-        })
-    };
-    Ok(manager.uses(service).add(task))
+/// What is to become of etcd.
+#[must_use]
+pub struct Options {
+    namespace: String,
+    goal: Goal,
+}
+
+enum Goal {
+    Install(Vec<Wanted>),
+    Remove(Selector),
+}
+
+impl Options {
+    /// To install etcd under `DEPLOY_ETCD`, and otherwise **to remove it**. The manifest is
+    /// `external/svc-etcd.yaml` in the working directory, or else the built-in one.
+    ///
+    /// # Errors
+    ///
+    /// If that file is needed and not usable.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let etcd = Etcd::new(settings);
+        let goal = if settings.deploy_etcd {
+            let objects = etcd.objects(manifests::ETCD.load()?);
+            Goal::Install(objects.with_context(|| format!("cannot use {}", manifests::ETCD.path))?)
+        } else {
+            let equal = |(key, value): (&str, &str)| Expression::Equal(key.into(), value.into());
+            Goal::Remove(etcd.labels().into_iter().map(equal).collect())
+        };
+        Ok(Self { namespace: settings.namespace().into(), goal })
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options").field("namespace", &self.namespace).finish_non_exhaustive()
+    }
+}
+
+/// Adds the task `etcd`, which runs once on the leader. A failed installation stops the manager.
+pub fn add(manager: Manager, service: &Cluster, options: Options) -> Manager {
+    let home = service.in_namespace(&options.namespace);
+    manager.uses(service).add(Task::leader("etcd", async move |_| {
+        match options.goal {
+            Goal::Install(objects) => install(&home, objects).await?,
+            Goal::Remove(labels) => uninstall(&home, labels).await,
+        }
+        Ok(())
+    }))
 }
 
 async fn install(home: &Cluster, objects: Vec<Wanted>) -> Result<()> {
@@ -71,19 +94,19 @@ async fn uninstall(home: &Cluster, labels: Selector) {
 }
 
 struct Etcd<'a> {
-    options: &'a Options,
+    settings: &'a Settings,
     name: String,
 }
 
 impl<'a> Etcd<'a> {
-    fn new(options: &'a Options) -> Self {
-        Self { options, name: format!("etcd-{}", options.full_name()) }
+    fn new(settings: &'a Settings) -> Self {
+        Self { settings, name: format!("etcd-{}", settings.full_name()) }
     }
 
     fn labels(&self) -> BTreeMap<&'static str, &str> {
         BTreeMap::from([
-            (keys::PARTITION_LABEL, self.options.partition()),
-            (keys::MANAGED_BY_LABEL, self.options.full_name()),
+            (keys::PARTITION_LABEL, self.settings.partition()),
+            (keys::MANAGED_BY_LABEL, self.settings.full_name()),
             (keys::COMPONENT_LABEL, "etcd"),
         ])
     }
@@ -93,7 +116,7 @@ impl<'a> Etcd<'a> {
     }
 
     fn key(&self, suffix: &str) -> Key {
-        Key::new(self.options.namespace(), &format!("{}{suffix}", self.name))
+        Key::new(self.settings.namespace(), &format!("{}{suffix}", self.name))
     }
 
     fn objects(&self, manifest: Vec<Wanted>) -> Result<Vec<Wanted>> {
@@ -102,17 +125,17 @@ impl<'a> Etcd<'a> {
     }
 
     fn adapt(&self, mut item: Wanted) -> Result<Wanted> {
-        let (options, name) = (self.options, &self.name);
+        let (settings, name) = (self.settings, &self.name);
         let old = std::mem::replace(&mut item.key, self.key(""));
         match item.sort {
             Sort::Role => {
-                let policy = options.etcd_psp_name.as_ref().unwrap_or(&options.custom_psp_name);
+                let policy = settings.etcd_psp_name.as_ref().unwrap_or(&settings.custom_psp_name);
                 items_at(&mut item.body, "/rules")
                     .filter(|rule| rule["resources"] == json!(["podsecuritypolicies"]))
                     .for_each(|rule| overlay(rule, &json!({"resourceNames": [policy]})));
             }
             Sort::RoleBinding => {
-                let account = json!({"kind": "ServiceAccount", "name": name, "namespace": options.namespace()});
+                let account = json!({"kind": "ServiceAccount", "name": name, "namespace": settings.namespace()});
                 let role =
                     json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name});
                 item.body = json!({"roleRef": role, "subjects": [account]});
@@ -145,7 +168,7 @@ impl<'a> Etcd<'a> {
     fn sidecar_config(&self, template: &str) -> String {
         let lines = template.lines().filter(|line| !line.starts_with('#')).map(|line| {
             if line.starts_with("object-prefix:") {
-                format!("object-prefix: {}\n", self.options.partition())
+                format!("object-prefix: {}\n", self.settings.partition())
             } else {
                 format!("{line}\n")
             }
@@ -154,7 +177,7 @@ impl<'a> Etcd<'a> {
     }
 
     fn adapt_pods(&self, set: &mut Value) {
-        let (options, name, labels) = (self.options, &self.name, self.labels_named(&self.name));
+        let (settings, name, labels) = (self.settings, &self.name, self.labels_named(&self.name));
         let changes = json!({"spec": {
             // No Service has this name, but the field of a running etcd cannot change.
             "serviceName": format!("{name}-client"),
@@ -166,8 +189,8 @@ impl<'a> Etcd<'a> {
             .filter(|volume| volume["name"] == "backup-restore-sidecar-config")
             .for_each(|volume| overlay(volume, &json!({"configMap": {"name": name}})));
         for (list, image) in [
-            ("/spec/template/spec/containers", &options.etcd_image),
-            ("/spec/template/spec/initContainers", &options.etcd_backup_sidecar_image),
+            ("/spec/template/spec/containers", &settings.etcd_image),
+            ("/spec/template/spec/initContainers", &settings.etcd_backup_sidecar_image),
         ] {
             for container in items_at(set, list) {
                 if let Some(image) = image {
@@ -179,7 +202,7 @@ impl<'a> Etcd<'a> {
     }
 
     fn adapt_variable(&self, variable: &mut Value) {
-        let (name, home) = (&self.name, self.options.namespace());
+        let (name, home) = (&self.name, self.settings.namespace());
         let member = format!("http://{name}-headless.{home}.svc.cluster.local");
         let change = match variable["name"].as_str().unwrap_or_default() {
             "ETCD_ADVERTISE_CLIENT_URLS" => {
@@ -191,7 +214,7 @@ impl<'a> Etcd<'a> {
                 if other.starts_with("BACKUP_RESTORE_SIDECAR_S3_")
                     && variable["valueFrom"]["secretKeyRef"].is_object() =>
             {
-                let secret = &self.options.etcd_backup_secret_name;
+                let secret = &self.settings.etcd_backup_secret_name;
                 json!({"valueFrom": {"secretKeyRef": {"name": secret}}})
             }
             _ => return,
@@ -204,7 +227,7 @@ impl<'a> Etcd<'a> {
         let labels = self.labels_named(service.name());
         let body = json!({"spec": {
             "endpoints": [{"port": port}],
-            "namespaceSelector": {"matchNames": [self.options.namespace()]},
+            "namespaceSelector": {"matchNames": [self.settings.namespace()]},
             "selector": {"matchLabels": labels},
         }});
         Wanted::new(Sort::ServiceMonitor, self.key(&format!("{suffix}-svcm")), body)
@@ -218,15 +241,15 @@ mod tests {
     use super::*;
     use crate::{
         manifests::tests::{objects, upstream},
-        testing::options,
+        testing::settings,
     };
 
     #[test]
     fn the_built_in_manifest_gives_the_objects_of_the_upstream_one() {
         let Some(path) = upstream(&manifests::ETCD) else { return };
-        let options = options(&[]);
+        let settings = settings(&[]);
         let render =
-            |items: Result<_>| objects(&Etcd::new(&options).objects(items.unwrap()).unwrap());
+            |items: Result<_>| objects(&Etcd::new(&settings).objects(items.unwrap()).unwrap());
         assert_eq!(render(manifests::ETCD.load()), render(manifests::ETCD.load_from(&path)));
     }
 }

@@ -6,12 +6,12 @@ use kube_manager::{Cluster, Event, Key};
 use kube_manager_postgreslet_api::{Postgres, keys};
 use tokio::sync::RwLock;
 
-use crate::{Options, caches::Caches, ledger::Ledger};
+use crate::{Settings, caches::Caches, ledger::Ledger};
 
 pub(crate) struct Installation {
     pub(crate) control: Cluster,
     pub(crate) service: Cluster,
-    pub(crate) options: Options,
+    pub(crate) settings: Settings,
     pub(crate) caches: Caches,
     pub(crate) ledger: Ledger,
     /// Shared while passwords are reported and exclusive while they are deleted, so that a
@@ -25,13 +25,13 @@ impl Installation {
     pub(crate) fn new(
         control: &Cluster,
         service: &Cluster,
-        options: &Options,
+        settings: &Settings,
     ) -> (Self, UnboundedReceiver<Key>) {
         let (patroni_checks, due) = unbounded();
         let installation = Self {
             control: control.clone(),
             service: service.clone(),
-            options: options.clone(),
+            settings: settings.clone(),
             caches: Caches::new(control, service),
             ledger: Ledger::default(),
             passwords: RwLock::default(),
@@ -41,8 +41,8 @@ impl Installation {
     }
 
     pub(crate) fn serves(&self, postgres: &Postgres) -> bool {
-        postgres.spec.partition_id == self.options.partition()
-            && self.options.tenant.as_ref().is_none_or(|tenant| postgres.spec.tenant == *tenant)
+        postgres.spec.partition_id == self.settings.partition()
+            && self.settings.tenant.as_ref().is_none_or(|tenant| postgres.spec.tenant == *tenant)
     }
 
     pub(crate) fn check_patroni(&self, order: &Key) {

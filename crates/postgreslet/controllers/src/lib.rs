@@ -8,14 +8,17 @@
 //! status, passwords ◀── status ◀──── postgresql, Services, credentials
 //! ```
 //!
+//! [`Settings`] holds what the installation's variables say. [`postgres`] and [`etcd`] each make
+//! their options from it, and [`webhook`] needs none.
+//!
 //! ```no_run
 //! use kube_manager::{Cluster, Manager};
-//! use kube_manager_postgreslet_controllers::{Options, add, etcd};
+//! use kube_manager_postgreslet_controllers::{Settings, postgres};
 //!
 //! # async fn example(control: Cluster, service: Cluster) -> anyhow::Result<()> {
-//! let options = Options::from_variables(&[("PARTITION_ID", "east")])?;
-//! let manager = add(Manager::new("postgreslet"), &control, &service, &options)?;
-//! etcd::add(manager, &service, &options)?.run().await
+//! let settings = Settings::from_variables(&[("PARTITION_ID", "east")])?;
+//! let options = postgres::Options::new(&settings)?;
+//! postgres::add(Manager::new("postgreslet"), &control, &service, options).run().await
 //! # }
 //! ```
 
@@ -29,9 +32,10 @@ mod kinds;
 mod ledger;
 mod manifests;
 mod names;
-mod options;
 mod order;
 mod patroni;
+pub mod postgres;
+mod settings;
 mod sockets;
 mod status;
 #[cfg(test)]
@@ -40,32 +44,4 @@ mod wanted;
 pub mod webhook;
 mod yaml;
 
-use std::sync::Arc;
-
-use kube_manager::{Cluster, Manager};
-
-use self::installation::Installation;
-pub use self::options::Options;
-
-/// Adds the controllers `postgres`, `status` and `patroni`. They come together, because
-/// each must know what the others are doing to an order.
-///
-/// Neither cluster may be limited to a namespace.
-///
-/// # Errors
-///
-/// If the port range passes 65535, or if `external/svc-postgres-operator.yaml` exists in the
-/// working directory and is not usable.
-pub fn add(
-    manager: Manager,
-    control: &Cluster,
-    service: &Cluster,
-    options: &Options,
-) -> anyhow::Result<Manager> {
-    let (installation, checks) = Installation::new(control, service, options);
-    let installation = Arc::new(installation);
-    Ok(manager
-        .add(database::controller(&installation)?)
-        .add(status::controller(&installation))
-        .add(patroni::controller(&installation, checks)))
-}
+pub use self::settings::Settings;

@@ -72,12 +72,6 @@ pub(crate) fn database_of_rule(rule: &str) -> &str {
     standby.iter().find_map(|suffix| rule.strip_suffix(suffix)).unwrap_or(rule)
 }
 
-pub(crate) fn is_label_value(text: &str) -> bool {
-    text.len() <= 63
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        && text.trim_matches(['-', '_', '.']) == text
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -64,7 +64,7 @@ impl Order {
             ("spec.projectID", &spec.project_id),
         ] {
             ensure!(
-                names::is_label_value(value),
+                kube_manager::names::is_label_value(value),
                 "{field} must fit a label: up to 63 letters and digits, with -, _ or . between them"
             );
         }

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube_manager::{Error, Watch};
 use kube_manager_postgreslet_api::{PostgresSpec, Socket};
 
-use crate::{Options, names};
+use crate::{Settings, names};
 
 pub(crate) struct Sockets {
     /// Each is `None` unless its Service is wanted and counts.
@@ -16,13 +16,13 @@ pub(crate) struct Sockets {
 impl Sockets {
     pub(crate) async fn read(
         services: &Watch<Service>,
-        options: &Options,
+        settings: &Settings,
         spec: &PostgresSpec,
         (namespace, database): (&str, &str),
     ) -> Result<Self, Error> {
         let shared = services.get((namespace, names::shared_service(database))).await?;
         let dedicated = services.get((namespace, names::dedicated_service(database))).await?;
-        let wants_shared = wants_shared(spec, options);
+        let wants_shared = wants_shared(spec, settings);
         let dedicated = dedicated.filter(|it| wants_dedicated(spec) && ingress_entries(it) == 1);
         Ok(Self {
             shared: shared.as_ref().filter(|_| wants_shared).and_then(socket),
@@ -40,8 +40,8 @@ impl Sockets {
     }
 }
 
-pub(crate) fn wants_shared(spec: &PostgresSpec, options: &Options) -> bool {
-    options.enable_force_shared_ip || !wants_dedicated(spec)
+pub(crate) fn wants_shared(spec: &PostgresSpec, settings: &Settings) -> bool {
+    settings.enable_force_shared_ip || !wants_dedicated(spec)
 }
 
 fn wants_dedicated(spec: &PostgresSpec) -> bool {

@@ -49,7 +49,7 @@ async fn reconcile(postgres: Postgres, cx: Context<Arc<Installation>>) -> Result
 
 async fn report(it: &Installation, postgres: &Postgres) -> Result<()> {
     let identity = Identity::of(postgres, &it.caches).await?;
-    let partition = Some(it.options.partition());
+    let partition = Some(it.settings.partition());
     let database = identity.database.as_ref();
     let Some(database) = database.filter(|db| label(*db, keys::PARTITION_LABEL) == partition)
     else {
@@ -60,7 +60,7 @@ async fn report(it: &Installation, postgres: &Postgres) -> Result<()> {
         return Ok(());
     }
     let place = (identity.namespace.as_str(), identity.name.as_str());
-    let sockets = Sockets::read(&it.caches.services, &it.options, &postgres.spec, place).await?;
+    let sockets = Sockets::read(&it.caches.services, &it.settings, &postgres.spec, place).await?;
     let written = it.control.edit(postgres, |postgres| {
         if postgres.metadata.deletion_timestamp.is_none() {
             update(postgres.status.get_or_insert_default(), database, &sockets);

@@ -4,14 +4,14 @@ use kube_manager_postgreslet_api::Postgres;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::{Options, order::Order};
+use crate::{Settings, order::Order};
 
 pub(crate) fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(5432), failure_persistence: None, ..Config::default() }
 }
 
-pub(crate) fn options(variables: &[(&str, &str)]) -> Options {
-    Options::from_variables(&[&[("PARTITION_ID", "east")], variables].concat()).unwrap()
+pub(crate) fn settings(variables: &[(&str, &str)]) -> Settings {
+    Settings::from_variables(&[&[("PARTITION_ID", "east")], variables].concat()).unwrap()
 }
 
 /// A valid order, with these fields of its spec replaced.

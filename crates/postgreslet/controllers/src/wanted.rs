@@ -6,16 +6,13 @@
 use std::collections::BTreeMap;
 
 use kube::api::DynamicObject;
-use kube_manager::{Cluster, Error, ErrorKind, Key};
+use kube_manager::{Cluster, Error, ErrorKind, Key, Overlay};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::kinds::Sort;
 
 /// The fields that an object should have. It has no `Debug`, since it may hold secrets.
-///
-/// As in a merge patch, maps are merged and a null removes a field. A list is replaced,
-/// but its items stay where they only have more fields, such as the server's defaults.
 #[derive(Clone)]
 pub(crate) struct Wanted {
     pub(crate) sort: Sort,
@@ -24,7 +21,8 @@ pub(crate) struct Wanted {
     pub(crate) body: Value,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) annotations: BTreeMap<String, String>,
-    /// JSON pointers to the parts of the body that hold nothing but what we want.
+    /// JSON pointers to the parts of the body that hold nothing but what we want, and go if we
+    /// want none. [`Overlay::exact`] goes by name, and names such as `spec` recur further down.
     exact: &'static [&'static str],
 }
 
@@ -61,7 +59,10 @@ impl Wanted {
             }
         }
         for pointer in self.exact {
-            object.data.pointer_mut(pointer).map(Value::take);
+            let (parent, name) = pointer.rsplit_once('/').unwrap_or_default();
+            if let Some(Value::Object(parent)) = object.data.pointer_mut(parent) {
+                parent.remove(name);
+            }
         }
         overlay(&mut object.data, &self.body);
     }
@@ -112,50 +113,9 @@ pub(crate) fn unless_empty(list: &[impl Serialize]) -> Value {
     if list.is_empty() { Value::Null } else { json!(list) }
 }
 
-/// Lays `wanted` over `stored`, whatever shape that has.
+/// Lays `wanted` over `stored`. No value counts as omitted: a custom resource keeps its empty lists.
 pub(crate) fn overlay(stored: &mut Value, wanted: &Value) {
-    match (stored, wanted) {
-        (Value::Object(stored), Value::Object(wanted)) => {
-            for (name, value) in wanted {
-                match value {
-                    Value::Null => drop(stored.remove(name)),
-                    _ => overlay(stored.entry(name).or_insert(Value::Null), value),
-                }
-            }
-        }
-        (stored, Value::Object(_)) => {
-            *stored = Map::new().into();
-            overlay(stored, wanted);
-        }
-        (stored, Value::Array(wanted)) => {
-            let old = stored.take();
-            let items = wanted.iter().enumerate().map(|(at, item)| {
-                let kept = old.get(at).filter(|old| covers(old, item)).cloned();
-                kept.unwrap_or_else(|| without_nulls(item))
-            });
-            *stored = items.collect();
-        }
-        (stored, _) => stored.clone_from(wanted),
-    }
-}
-
-fn without_nulls(value: &Value) -> Value {
-    let mut copy = Value::Null;
-    overlay(&mut copy, value);
-    copy
-}
-
-/// Whether `stored` is `wanted`, but for further fields in its maps.
-fn covers(stored: &Value, wanted: &Value) -> bool {
-    match (stored, wanted) {
-        (Value::Object(_), Value::Object(wanted)) => {
-            wanted.iter().all(|(name, value)| covers(&stored[name], value))
-        }
-        (Value::Array(stored), Value::Array(wanted)) => {
-            stored.len() == wanted.len() && stored.iter().zip(wanted).all(|(a, b)| covers(a, b))
-        }
-        _ => stored == wanted,
-    }
+    Overlay::new().lay(stored, wanted);
 }
 
 #[cfg(test)]
@@ -182,19 +142,7 @@ mod tests {
     }
 
     #[test]
-    fn list_items_keep_their_defaults_until_they_change() {
-        check(
-            json!({"ports": [{"port": 1, "nodePort": 9}, {"port": 2, "nodePort": 8}, {"port": 3}]}),
-            json!({"ports": [{"port": 1}, {"port": 4, "name": null}]}),
-            json!({"ports": [{"port": 1, "nodePort": 9}, {"port": 4}]}),
-        );
-    }
-
-    #[test]
-    fn an_added_range_does_not_pass_for_a_default() {
-        let rule = json!({"rules": [{"from": [{"cidr": "192.0.2.0/24"}]}]});
-        let widened =
-            json!({"rules": [{"from": [{"cidr": "192.0.2.0/24"}, {"cidr": "0.0.0.0/0"}]}]});
-        check(widened, rule.clone(), rule);
+    fn an_exact_part_that_is_not_wanted_goes() {
+        check(json!({"open": 1, "exact": {"theirs": 1}}), json!({}), json!({"open": 1}));
     }
 }

@@ -3,7 +3,8 @@
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 
-/// Reads one document as kubectl would. An error has a position and no excerpt.
+/// Reads one document as kubectl would, by YAML 1.1: `0644` is octal and `yes` is true.
+/// An error has a position and no excerpt.
 pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     let options = serde_saphyr::options! {
         legacy_octal_numbers: true,

@@ -11,6 +11,14 @@
 //! Other programs define most of these kinds. Their types here are views of the fields that
 //! the manager uses: edit an object through one, and never replace an object with one.
 //! The crate needs no client and no async runtime.
+//!
+//! ```
+//! use kube_manager_user_cluster_api::seed::Cluster;
+//!
+//! let stored = r#"{"spec": {"pause": true}, "status": {"namespaceName": "cluster-demo"}}"#;
+//! assert!(serde_json::from_str::<Cluster>(stored)?.is_paused());
+//! # Ok::<(), serde_json::Error>(())
+//! ```
 
 pub mod applications;
 pub mod constraints;
@@ -19,6 +27,7 @@ pub mod machines;
 pub mod seed;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
 use kube_manager_schema as schema;
 
 /// CRDs for the kinds that the platform and KubeVirt install, to try the manager without them.
@@ -28,7 +37,7 @@ pub fn stand_in_crds() -> Vec<CustomResourceDefinition> {
     vec![
         schema::with_status(schema::open_crd::<seed::Cluster>()),
         schema::open_crd::<constraints::Constraint>(),
-        applications::definition_crd(),
+        applications::ApplicationDefinition::crd(),
         schema::open_crd::<kubevirt::VirtualMachineInstance>(),
     ]
 }

@@ -93,7 +93,8 @@ fn crd(
     mut columns: Vec<CustomResourceColumnDefinition>,
 ) -> CustomResourceDefinition {
     let plural = format!("{}s", kind.to_lowercase());
-    let mut crd = schema::open_crd_named("cluster.k8s.io", "v1alpha1", kind, &plural, true);
+    let mut crd =
+        schema::internal::open_crd_named("cluster.k8s.io", "v1alpha1", kind, &plural, true);
     // The API server refuses a group under k8s.io without it.
     let approval = ("api-approved.kubernetes.io".into(), "unapproved, legacy API".into());
     crd.metadata.annotations = Some([approval].into());

@@ -1,21 +1,16 @@
 //! The views of foreign kinds, and the Machine CRDs.
 #![cfg(test)]
 
-use std::{io::Write, path::Path};
-
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_manager_user_cluster_api::{machines, seed::Cluster};
 use serde_json::json;
 
 #[test]
 fn the_machine_crds_match_upstream() {
-    let Some(corpus) = std::env::var_os("KUBE_MANAGER_CORPUS").filter(|dir| !dir.is_empty()) else {
-        let notice = "SKIPPED the_machine_crds_match_upstream: KUBE_MANAGER_CORPUS is not set";
-        return writeln!(std::io::stderr(), "{notice}").unwrap();
-    };
+    let Some(corpus) = corpus::or_skip("the_machine_crds_match_upstream") else { return };
     for crd in machines::crds() {
         let file = format!("user-cluster/crds/user/cluster.k8s.io_{}.yaml", crd.spec.names.plural);
-        let text = std::fs::read_to_string(Path::new(&corpus).join(file)).unwrap();
+        let text = std::fs::read_to_string(corpus.join(file)).unwrap();
         assert_eq!(crd, serde_saphyr::from_str::<CustomResourceDefinition>(&text).unwrap());
     }
 }

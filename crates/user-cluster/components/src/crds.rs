@@ -5,8 +5,9 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinitionVersion, CustomResourceSubresourceStatus, CustomResourceSubresources,
     CustomResourceValidation, JSONSchemaProps,
 };
+use kube::CustomResourceExt;
 use kube::{ResourceExt, core::ObjectMeta};
-use kube_manager_user_cluster_api::{applications, machines};
+use kube_manager_user_cluster_api::{applications::ApplicationInstallation, machines};
 use serde_json::json;
 
 use crate::{Object, Policy, Settings};
@@ -19,7 +20,7 @@ pub(crate) const OSM_GROUP: &str = "operatingsystemmanager.k8c.io";
 /// Those of Gatekeeper and of the operating system manager have open schemas. The manager
 /// creates them only where they are absent; never apply them over the real ones.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    [machines::crds(), vec![applications::installation_crd()], osm(), gatekeeper()].concat()
+    [machines::crds(), vec![ApplicationInstallation::crd()], osm(), gatekeeper()].concat()
 }
 
 /// Keeps a CRD as it is defined here, or by its namesake in the settings.

@@ -1,22 +1,11 @@
 //! The objects that user-cluster-manager keeps in a tenant's cluster.
 //!
-//! Each component is a pure function from [`Settings`] and [`Inputs`] to a [`Component`]: the
-//! objects to keep and those to remove. Nothing here talks to a server.
+//! Only the CRDs among them are public. To keep the objects in a cluster, mount the controllers
+//! `resources` and `flatcar` of `kube-manager-user-cluster-controllers`.
 //!
 //! ```
-//! use kube_manager_user_cluster_components::{Inputs, Settings, components};
-//!
-//! let mut settings = Settings::default();
-//! settings.dns_cluster_ip = "10.240.16.10".into();
-//!
-//! let all = components(&settings, &Inputs::default());
-//! let coredns = all.iter().find(|component| component.name() == "coredns").unwrap();
-//! for object in coredns.kept() {
-//!     let mut rendered = object.blank();
-//!     object.enforce(&mut rendered)?;
-//!     println!("{}", serde_json::to_string(&rendered)?);
-//! }
-//! # anyhow::Ok(())
+//! let crds = kube_manager_user_cluster_components::crds();
+//! assert!(crds.iter().any(|crd| crd.spec.names.kind == "Machine"));
 //! ```
 
 mod build;
@@ -31,13 +20,22 @@ mod overlay;
 mod settings;
 mod yaml;
 
-pub use self::{
-    certificate::{Authority, Certificate, Usage},
-    component::Component,
-    components::{FLATCAR_LABEL, MLA_NAMESPACE, components, flatcar},
-    crd_dir::read_crds,
-    crds::crds,
-    inputs::{Input, Inputs, ScrapeJobs},
-    object::{Object, Policy, Stage},
-    settings::{Konnectivity, Settings, Tunnel},
-};
+pub use self::crds::crds;
+use self::internal::*;
+
+/// For the controllers and their tests. It may change in any release.
+///
+/// Each component is a pure function from `Settings` and `Inputs` to a `Component`: the objects
+/// to keep and those to remove. Nothing here talks to a server.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::{
+        certificate::{Authority, Certificate, Usage},
+        component::Component,
+        components::{FLATCAR_LABEL, MLA_NAMESPACE, components, flatcar},
+        crd_dir::read_crds,
+        inputs::{Input, Inputs, ScrapeJobs},
+        object::{Object, Policy, Stage},
+        settings::{Konnectivity, Settings, Tunnel},
+    };
+}

@@ -135,8 +135,8 @@ impl Object {
             Stage::Registrations => keep_ca_bundles(&mut wanted, &live.data),
             _ => {}
         }
-        let exact: &[&str] = if self.only_this_data { &["data"] } else { overlay::EXACT };
-        let fields = overlay::overlay(&mut live.data, &wanted, exact);
+        let overlay = if self.only_this_data { overlay::ONLY_OUR_DATA } else { overlay::USUAL };
+        let fields = overlay.lay(&mut live.data, &wanted);
         let labels = extend(&mut live.metadata.labels, &self.labels);
         let annotations = extend(&mut live.metadata.annotations, &self.annotations);
         Ok(fields || labels || annotations)

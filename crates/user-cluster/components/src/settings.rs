@@ -42,6 +42,8 @@ pub struct Settings {
     pub network_policies: bool,
     /// How the control plane reaches the nodes.
     pub tunnel: Tunnel,
+    /// How often Konnectivity's agents ping the server. It is passed to them as it is.
+    pub konnectivity_keepalive: String,
     /// Runs envoy-agent, through which the nodes reach the control plane at this address.
     pub tunneling_agent_ip: Option<IpAddr>,
     /// The API server's port on that address.
@@ -83,13 +85,12 @@ pub enum Tunnel {
 pub struct Konnectivity {
     pub(crate) host: String,
     pub(crate) port: u16,
-    pub(crate) keepalive: String,
 }
 
 impl Konnectivity {
-    /// `keepalive` is passed to the agent as it is.
-    pub fn new(host: String, port: u16, keepalive: String) -> Self {
-        Self { host, port, keepalive }
+    /// The server at this address.
+    pub fn new(host: String, port: u16) -> Self {
+        Self { host, port }
     }
 }
 
@@ -110,6 +111,7 @@ impl Default for Settings {
             ssh_key_agent: false,
             network_policies: false,
             tunnel: Tunnel::OpenVpn(0),
+            konnectivity_keepalive: "1m".into(),
             tunneling_agent_ip: None,
             kas_secure_port: 6443,
             gatekeeper: false,

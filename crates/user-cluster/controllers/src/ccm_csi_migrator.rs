@@ -20,6 +20,7 @@ const CONDITION: &str = "CSIKubeletMigrationCompleted";
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Options {
     cluster_name: String,
     pause: Option<Pause>,
@@ -32,7 +33,6 @@ impl Options {
     }
 
     /// Writes nothing while the pause holds.
-    #[must_use]
     pub fn paused_by(mut self, pause: &Pause) -> Self {
         self.pause = Some(pause.clone());
         self

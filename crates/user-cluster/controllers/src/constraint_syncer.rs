@@ -20,9 +20,11 @@ const SYNCED_TYPE: &str = "kubermatic.k8c.io/synced-constraint-type";
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Options {
     seed_namespace: String,
-    recheck: Duration,
+    /// How often a copy is read, to undo an edit or a deletion.
+    pub(crate) recheck: Duration,
     pause: Option<Pause>,
 }
 
@@ -33,15 +35,7 @@ impl Options {
         Self { seed_namespace: seed_namespace.into(), recheck, pause: None }
     }
 
-    /// How often a copy is read, to undo an edit or a deletion. The default is two minutes.
-    #[must_use]
-    pub fn recheck_every(mut self, period: Duration) -> Self {
-        self.recheck = period;
-        self
-    }
-
     /// Writes nothing while the pause holds.
-    #[must_use]
     pub fn paused_by(mut self, pause: &Pause) -> Self {
         self.pause = Some(pause.clone());
         self

@@ -4,7 +4,7 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::Node;
 use kube::core::{Expression, PartialObjectMeta};
 use kube_manager::{Action, Cluster, Context, Controller, Manager, Pause, Source, Watch};
-use kube_manager_user_cluster_components::{FLATCAR_LABEL, Settings, flatcar};
+use kube_manager_user_cluster_components::internal::{FLATCAR_LABEL, Settings, flatcar};
 
 use crate::furnish::{Authorities, Furnisher};
 

@@ -8,6 +8,7 @@ use kube_manager_user_cluster_api::{kubevirt::VirtualMachineInstance, machines::
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Options {
     infra_namespace: String,
     pause: Option<Pause>,
@@ -20,7 +21,6 @@ impl Options {
     }
 
     /// Writes nothing while the pause holds.
-    #[must_use]
     pub fn paused_by(mut self, pause: &Pause) -> Self {
         self.pause = Some(pause.clone());
         self

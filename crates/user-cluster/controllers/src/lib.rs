@@ -54,3 +54,17 @@ mod seed_cluster;
 mod warning;
 
 pub use self::seed_cluster::pause;
+
+/// For this project's tests. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    use std::time::Duration;
+
+    use crate::constraint_syncer::Options;
+
+    /// Reads each constraint's copy this often, in place of every two minutes.
+    pub fn recheck_every(mut options: Options, period: Duration) -> Options {
+        options.recheck = period;
+        options
+    }
+}

@@ -26,13 +26,13 @@ const DISTRIBUTIONS: [(&str, &str); 8] = [
 
 /// Settings of the controller.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Options {
     labels: BTreeMap<String, String>,
 }
 
 impl Options {
     /// Labels for every Node. One that is no longer given stays where it is.
-    #[must_use]
     pub fn labels(mut self, labels: impl IntoIterator<Item = (String, String)>) -> Self {
         self.labels.extend(labels);
         self

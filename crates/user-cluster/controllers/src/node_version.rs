@@ -12,6 +12,7 @@ use crate::{
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Options {
     cluster_name: String,
 }

@@ -15,6 +15,7 @@ use crate::{
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Options {
     owner: String,
     pause: Option<Pause>,
@@ -27,7 +28,6 @@ impl Options {
     }
 
     /// Writes nothing while the pause holds.
-    #[must_use]
     pub fn paused_by(mut self, pause: &Pause) -> Self {
         self.pause = Some(pause.clone());
         self

@@ -13,13 +13,13 @@ const FINALIZER: &str = "kubermatic.k8c.io/user-cluster-role";
 
 /// Settings of the controller.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Options {
     pause: Option<Pause>,
 }
 
 impl Options {
     /// Writes nothing while the pause holds.
-    #[must_use]
     pub fn paused_by(mut self, pause: &Pause) -> Self {
         self.pause = Some(pause.clone());
         self

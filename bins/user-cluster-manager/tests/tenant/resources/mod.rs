@@ -12,7 +12,7 @@ use kube::{
     core::{ApiResource, DynamicObject, GroupVersionKind},
 };
 use kube_manager_testkit::eventually;
-use kube_manager_user_cluster_components::{
+use kube_manager_user_cluster_components::internal::{
     Component, Inputs, Konnectivity, Object, Policy, Settings, Tunnel, components,
 };
 use serde_json::Value;

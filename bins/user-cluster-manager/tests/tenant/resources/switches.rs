@@ -6,7 +6,7 @@ use k8s_openapi::api::{
 };
 use kube_manager_testkit::Objects;
 use kube_manager_user_cluster_api::seed::{Cluster, HEALTH_DOWN, HEALTH_PROVISIONING, HEALTH_UP};
-use kube_manager_user_cluster_components::Object;
+use kube_manager_user_cluster_components::internal::Object;
 use serde_json::{Value, json};
 
 use super::{EVERYTHING, GATEWAY, components_with, created_for, until_all};

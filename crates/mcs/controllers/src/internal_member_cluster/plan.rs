@@ -38,13 +38,13 @@ pub(super) fn plan(record: &Record, chance: f64) -> Plan {
 }
 
 pub(super) fn join(entry: &mut AgentStatus, order: &Record, now: Timestamp) {
-    let joined = Assessment::new(CONDITION_JOINED, Some(true), REASON_AGENT_JOINED);
+    let joined = Assessment::new(CONDITION_JOINED, true, REASON_AGENT_JOINED);
     joined.observed(order).set_in(&mut entry.conditions);
     entry.last_received_heartbeat = Some(Time(now));
 }
 
 pub(super) fn leave(entry: &mut AgentStatus, order: &Record, version: Version) {
-    let left = Assessment::new(CONDITION_JOINED, Some(false), REASON_AGENT_LEFT);
+    let left = Assessment::new(CONDITION_JOINED, false, REASON_AGENT_LEFT);
     left.observed(order).set_in(&mut entry.conditions);
     if version == Version::V1Alpha1 {
         entry.last_received_heartbeat = None;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::plan::Step;
 use crate::{
-    Options,
+    Settings,
     cidr::Cidr,
     kinds::Sort,
     names,
@@ -17,26 +17,26 @@ const ROLE: &str = "spilo-role";
 const POD: &str = "statefulset.kubernetes.io/pod-name";
 
 /// The Service that shares its address with other databases and has a port of its own.
-pub(super) fn shared(order: &Order, options: &Options, socket: &Socket) -> Wanted {
+pub(super) fn shared(order: &Order, settings: &Settings, socket: &Socket) -> Wanted {
     let role = if !order.is_standby() {
         Some("master")
-    } else if options.enable_standby_leader_selector {
+    } else if settings.enable_standby_leader_selector {
         Some("standby_leader")
     } else {
-        options.enable_legacy_standby_selector.then_some("master")
+        settings.enable_legacy_standby_selector.then_some("master")
     };
-    service(order, options, &names::shared_service(&order.name), role, socket)
+    service(order, settings, &names::shared_service(&order.name), role, socket)
         .annotations([("metallb.universe.tf/allow-shared-ip", "spilo")])
 }
 
-pub(super) fn dedicated(order: &Order, options: &Options) -> Step<'static> {
+pub(super) fn dedicated(order: &Order, settings: &Settings) -> Step<'static> {
     let name = names::dedicated_service(&order.name);
     let Some(address) = order.dedicated else {
         return Step::Remove(Sort::Service, order.inside(&name));
     };
     let socket = Socket::new(address.ip().to_string(), address.port().into());
     let role = (!order.is_standby()).then_some("master");
-    let mut service = service(order, options, &name, role, &socket);
+    let mut service = service(order, settings, &name, role, &socket);
     service.body["spec"]["externalTrafficPolicy"] = "Local".into();
     Step::Keep(service)
 }
@@ -44,12 +44,12 @@ pub(super) fn dedicated(order: &Order, options: &Options) -> Step<'static> {
 /// Without a role it selects the first pod.
 fn service(
     order: &Order,
-    options: &Options,
+    settings: &Settings,
     name: &str,
     role: Option<&str>,
     socket: &Socket,
 ) -> Wanted {
-    let ranges = order.access.iter().chain(&options.standby_clusters_source_ranges);
+    let ranges = order.access.iter().chain(&settings.standby_clusters_source_ranges);
     let mut body = json!({"spec": {
         "type": "LoadBalancer",
         "ports": [{
@@ -62,7 +62,7 @@ fn service(
             ROLE: role,
             POD: role.is_none().then(|| format!("{}-0", order.name)),
         },
-        "loadBalancerSourceRanges": options.enable_lb_source_ranges.then(|| Cidr::or_nobody(ranges)),
+        "loadBalancerSourceRanges": settings.enable_lb_source_ranges.then(|| Cidr::or_nobody(ranges)),
     }});
     if !socket.ip.is_empty() {
         body["spec"]["loadBalancerIP"] = Value::from(socket.ip.as_str());
@@ -75,7 +75,7 @@ fn service(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{options, order, standby};
+    use crate::testing::{order, settings, standby};
 
     #[test]
     fn a_standbys_selector_follows_the_settings() {
@@ -91,19 +91,19 @@ mod tests {
             ("false", "true", (ROLE, "master")),
             ("false", "false", first),
         ] {
-            let options = options(&[
+            let settings = settings(&[
                 ("ENABLE_STANDBY_LEADER_SELECTOR", leader),
                 ("ENABLE_LEGACY_STANDBY_SELECTOR", legacy),
             ]);
-            assert!(selects(&shared(&order, &options, &Socket::new("", 1)), expected));
-            assert!(matches!(dedicated(&order, &options), Step::Keep(it) if selects(&it, first)));
+            assert!(selects(&shared(&order, &settings, &Socket::new("", 1)), expected));
+            assert!(matches!(dedicated(&order, &settings), Step::Keep(it) if selects(&it, first)));
         }
     }
 
     #[test]
     fn no_ranges_at_all_admit_nobody() {
-        let options = options(&[("STANDBY_CLUSTERS_SOURCE_RANGES", " ")]);
-        let service = shared(&order(json!({})), &options, &Socket::new("", 1));
+        let settings = settings(&[("STANDBY_CLUSTERS_SOURCE_RANGES", " ")]);
+        let service = shared(&order(json!({})), &settings, &Socket::new("", 1));
         assert_eq!(service.body["spec"]["loadBalancerSourceRanges"], json!(["255.255.255.255/32"]));
     }
 }

@@ -34,27 +34,43 @@ pub(super) struct Binding {
     turn: tokio::sync::Mutex<Instant>,
 }
 
-impl Binding {
-    pub(super) fn new(service: &Cluster, item: Wanted) -> Result<Self> {
-        let mut template: ClusterRoleBinding = serde_json::from_value(json!(item.object()))
+/// What the manifest says of a binding.
+pub(super) struct Template {
+    binding: ClusterRoleBinding,
+    account: String,
+}
+
+impl Template {
+    pub(super) fn new(item: &Wanted) -> Result<Self> {
+        let mut binding: ClusterRoleBinding = serde_json::from_value(json!(item.object()))
             .with_context(|| format!("ClusterRoleBinding {}", item.key))?;
-        let subjects = template.subjects.take().unwrap_or_default();
+        let subjects = binding.subjects.take().unwrap_or_default();
         let subject = subjects.into_iter().find(|subject| subject.kind == ACCOUNT);
         let account = subject.map_or_else(|| "postgres-operator".into(), |subject| subject.name);
-        let watch = service.watch::<ClusterRoleBinding>().field("metadata.name", item.key.name());
+        Ok(Self { binding, account })
+    }
+}
+
+impl Binding {
+    pub(super) fn new(
+        service: &Cluster,
+        Template { binding: template, account }: Template,
+    ) -> Self {
+        let watch =
+            service.watch::<ClusterRoleBinding>().field("metadata.name", &template.name_any());
         let name = account.clone();
         let bound = watch.index(move |binding| {
             let once = census(binding).into_iter().filter(|((_, it), n)| *it == name && *n == 1);
             once.map(|((namespace, _), _)| namespace.to_owned()).collect::<Vec<_>>()
         });
-        Ok(Self {
+        Self {
             template,
             account,
             watch,
             bound,
             joining: Mutex::default(),
             turn: Instant::now().into(),
-        })
+        }
     }
 
     pub(super) fn watch(&self) -> &Watch<ClusterRoleBinding> {

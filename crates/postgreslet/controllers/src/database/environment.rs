@@ -6,18 +6,22 @@ use k8s_openapi::ByteString;
 use serde_json::json;
 
 use super::inputs::{Archive, Relative};
-use crate::{Options, kinds::Sort, names, order::Order, wanted::Wanted};
+use crate::{Settings, kinds::Sort, names, order::Order, wanted::Wanted};
 
 type Variables = BTreeMap<String, String>;
 
 /// Whether the database starts from its primary's backups.
-pub(super) fn is_seeding(order: &Order, options: &Options) -> bool {
-    order.is_standby() && options.enable_bootstrap_standby_from_s3
+pub(super) fn is_seeding(order: &Order, settings: &Settings) -> bool {
+    order.is_standby() && settings.enable_bootstrap_standby_from_s3
 }
 
 /// The ConfigMap and the Secret. Without an archive they must exist, and their data is left alone.
-pub(super) fn objects(order: &Order, options: &Options, archive: Option<&Archive>) -> [Wanted; 2] {
-    let seeding = is_seeding(order, options);
+pub(super) fn objects(
+    order: &Order,
+    settings: &Settings,
+    archive: Option<&Archive>,
+) -> [Wanted; 2] {
+    let seeding = is_seeding(order, settings);
     let object = |sort, name, data: Option<serde_json::Value>| match data {
         Some(data) => {
             Wanted::new(sort, order.inside(name), json!({"data": data})).exact(&["/data"])

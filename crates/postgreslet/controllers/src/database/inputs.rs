@@ -14,7 +14,7 @@ use kube_manager_postgreslet_api::Postgres;
 
 use super::{State, backup::Backup, credentials, sidecars::Sidecars};
 use crate::{
-    Options, caches::Postgresql, installation::Installation, names, order::Order, wanted::Wanted,
+    Settings, caches::Postgresql, installation::Installation, names, order::Order, wanted::Wanted,
 };
 
 const WALG_KEY_BYTES: usize = 32;
@@ -54,28 +54,28 @@ pub(super) struct Relative {
 }
 
 impl Home {
-    pub(super) fn new(service: &Cluster, options: &Options) -> Self {
+    pub(super) fn new(service: &Cluster, settings: &Settings) -> Self {
         fn named<K: Object>(home: &Cluster, name: &str) -> Watch<K> {
             home.watch().field("metadata.name", name)
         }
-        let home = service.in_namespace(options.namespace());
+        let home = service.in_namespace(settings.namespace());
         Self {
-            sidecars: named(&home, &options.sidecars_configmap_name),
-            initdb: named(&home, &options.initdb_job_configmap_name),
-            walg_key: (options.enable_walg_encryption)
-                .then(|| named(&home, &options.walg_secret_name())),
+            sidecars: named(&home, &settings.sidecars_configmap_name),
+            initdb: named(&home, &settings.initdb_job_configmap_name),
+            walg_key: (settings.enable_walg_encryption)
+                .then(|| named(&home, &settings.walg_secret_name())),
         }
     }
 
-    async fn sidecars(&self, options: &Options) -> Result<Input<Sidecars>> {
-        let key = Key::new(options.namespace(), &options.sidecars_configmap_name);
+    async fn sidecars(&self, settings: &Settings) -> Result<Input<Sidecars>> {
+        let key = Key::new(settings.namespace(), &settings.sidecars_configmap_name);
         let map = self.sidecars.get(&key).await?;
         Ok(usable(format!("the sidecars ConfigMap {key}"), map, |map| Sidecars::of(&map)))
     }
 
-    async fn walg_key(&self, options: &Options) -> Result<Input<Option<ByteString>>> {
+    async fn walg_key(&self, settings: &Settings) -> Result<Input<Option<ByteString>>> {
         let Some(watch) = &self.walg_key else { return Ok(Ok(None)) };
-        let key = Key::new(options.namespace(), &options.walg_secret_name());
+        let key = Key::new(settings.namespace(), &settings.walg_secret_name());
         Ok(usable(format!("the WAL-G Secret {key}"), watch.get(&key).await?, |secret| {
             let bytes = secret.data.and_then(|mut data| data.remove("key")).unwrap_or_default();
             let length = bytes.0.len();
@@ -92,9 +92,9 @@ impl Inputs {
         database: Option<&Postgresql>,
     ) -> Result<Self> {
         let (it, home) = (&*state.installation, &state.home);
-        let initdb = home.initdb.get(&it.options.initdb_job_configmap_name).await?;
+        let initdb = home.initdb.get(&it.settings.initdb_job_configmap_name).await?;
         Ok(Self {
-            sidecars: home.sidecars(&it.options).await?,
+            sidecars: home.sidecars(&it.settings).await?,
             archive: archive(it, home, order).await?,
             source: source(it, order, database.is_some()).await?,
             credentials: credentials::copies(it, order).await?,
@@ -127,9 +127,9 @@ async fn archive(it: &Installation, home: &Home, order: &Order) -> Result<Input<
         return Ok(Ok(None));
     }
     let backup = backup(it, order.beside(&order.spec.backup_secret_ref)).await?;
-    let key = home.walg_key(&it.options).await?;
+    let key = home.walg_key(&it.settings).await?;
     let mut primary = None;
-    if super::environment::is_seeding(order, &it.options)
+    if super::environment::is_seeding(order, &it.settings)
         && let Some(peer) = order.peer()
         && let Some(peer) = it.caches.orders.get(peer).await?
     {

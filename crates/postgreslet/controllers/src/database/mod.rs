@@ -22,12 +22,13 @@ mod sidecars;
 mod storage_key;
 mod triggers;
 
-use std::{sync::Arc, time::Duration};
+use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use kube_manager::{Action, Claims, Context, Controller, Source, Task};
 use kube_manager_postgreslet_api::{Postgres, keys};
 
+pub(crate) use self::operator::Blueprint;
 use self::{inputs::Home, operator::Operator, ports::Ports};
 use crate::{identity::Identity, installation::Installation};
 
@@ -42,12 +43,16 @@ struct State {
     names: Claims,
 }
 
-pub(crate) fn controller(installation: &Arc<Installation>) -> Result<Task> {
-    let Installation { service, options, caches, .. } = &**installation;
+pub(crate) fn controller(
+    installation: &Arc<Installation>,
+    operator: Blueprint,
+    ports: RangeInclusive<i32>,
+) -> Task {
+    let Installation { service, settings, caches, .. } = &**installation;
     let state = State {
-        operator: Operator::load(service, options)?,
-        home: Home::new(service, options),
-        ports: Ports::new(caches, options)?,
+        operator: Operator::new(service, operator),
+        home: Home::new(service, settings),
+        ports: Ports::new(caches, settings, ports),
         names: Claims::default(),
         installation: installation.clone(),
     };
@@ -59,14 +64,14 @@ pub(crate) fn controller(installation: &Arc<Installation>) -> Result<Task> {
         .event_source(keys::EVENT_SOURCE)
         .workers(WORKERS)
         .backoff(Duration::from_millis(250), Duration::from_secs(300));
-    Ok(triggers::add(controller, &state)
+    triggers::add(controller, &state)
         .with_state(state)
         .on_gone(async |_, cx: Context<State>| {
             cx.state().installation.ledger.forget(cx.key());
             cx.state().ports.settle(cx.key());
             Ok(Action::await_change())
         })
-        .run(reconcile))
+        .run(reconcile)
 }
 
 async fn reconcile(postgres: Postgres, cx: Context<State>) -> Result<Action> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::plan::Step;
 use crate::{
-    Options,
+    Settings,
     cidr::Cidr,
     kinds::Sort,
     names,
@@ -24,14 +24,14 @@ pub(super) fn rule_key(name: &str) -> Key {
 /// The rules that let clients and the peer reach `port`. Without a port there are none.
 pub(super) fn ingress_rules(
     order: &Order,
-    options: &Options,
+    settings: &Settings,
     port: Option<i32>,
 ) -> [Step<'static>; 2] {
     let admit = |port: i32, ranges: &[Cidr]| {
         let from: Vec<_> = Cidr::or_nobody(ranges).iter().map(|it| json!({"cidr": it})).collect();
         json!({"ingress": [{"ports": tcp(port), "from": from}]})
     };
-    let peers = &options.standby_clusters_source_ranges;
+    let peers = &settings.standby_clusters_source_ranges;
     let for_peers = port.filter(|_| order.role != Role::Alone).map(|port| admit(port, peers));
     [
         rule(&order.name, port.map(|port| admit(port, &order.access))),
@@ -57,9 +57,9 @@ fn rule(name: &str, spec: Option<Value>) -> Step<'static> {
     )
 }
 
-pub(super) fn policy(order: &Order, options: &Options) -> Step<'static> {
+pub(super) fn policy(order: &Order, settings: &Settings) -> Step<'static> {
     let key = order.inside(&names::network_policy(&order.name));
-    if !options.enable_netpol {
+    if !settings.enable_netpol {
         return Step::Remove(Sort::NetworkPolicy, key);
     }
     let mut labels = order.id_labels();
@@ -73,7 +73,7 @@ pub(super) fn policy(order: &Order, options: &Options) -> Step<'static> {
             "podSelector": {"matchLabels": {"k8s-app": "kube-dns"}},
         }]}),
     ];
-    egress.extend(options.etcd_host.as_deref().map(|host| to("0.0.0.0/0", etcd_port(host))));
+    egress.extend(settings.etcd_host.as_deref().map(|host| to("0.0.0.0/0", etcd_port(host))));
     egress.push(to("0.0.0.0/0", 443));
     if let Role::Standby { peer, .. } = order.role {
         egress.push(to(&host(peer), peer.port()));

@@ -5,9 +5,9 @@ use kube_manager::{Cluster, Key};
 use kube_manager_postgreslet_api::keys;
 use serde_json::{Value, json};
 
-use super::binding::Binding;
+use super::binding::{Binding, Template};
 use crate::{
-    Options,
+    Settings,
     kinds::Sort,
     manifests::{self, items_at, policy_rule},
     names,
@@ -15,6 +15,12 @@ use crate::{
 };
 
 /// The operator's manifest, with the settings applied.
+pub(crate) struct Blueprint {
+    items: Vec<Item<Wanted, Template>>,
+    spilo_image: String,
+}
+
+/// A [`Blueprint`] whose bindings are watched in the service cluster.
 pub(super) struct Operator {
     items: Vec<Item<Wanted, Binding>>,
     /// The image of the databases.
@@ -26,21 +32,31 @@ pub(super) enum Item<W, B> {
     Binding(B),
 }
 
-impl Operator {
-    pub(super) fn load(service: &Cluster, options: &Options) -> Result<Self> {
-        let items = manifests::OPERATOR.load()?.into_iter().map(|item| adapt(item, options));
-        Self::new(service, items.collect())
+impl Blueprint {
+    pub(crate) fn load(settings: &Settings) -> Result<Self> {
+        let items = manifests::OPERATOR.load()?.into_iter().map(|item| adapt(item, settings));
+        Self::new(items.collect())
             .with_context(|| format!("cannot use {}", manifests::OPERATOR.path))
     }
 
-    fn new(service: &Cluster, items: Vec<Wanted>) -> Result<Self> {
+    fn new(items: Vec<Wanted>) -> Result<Self> {
         let image = items.iter().find_map(|item| item.body["data"]["docker_image"].as_str());
         let spilo_image = image.context("it has no docker_image; set POSTGRES_IMAGE")?.into();
         let items = items.into_iter().map(|item| match item.sort {
-            Sort::ClusterRoleBinding => Binding::new(service, item).map(Item::Binding),
+            Sort::ClusterRoleBinding => Template::new(&item).map(Item::Binding),
             _ => Ok(Item::Object(item)),
         });
         Ok(Self { items: items.collect::<Result<_>>()?, spilo_image })
+    }
+}
+
+impl Operator {
+    pub(super) fn new(service: &Cluster, Blueprint { items, spilo_image }: Blueprint) -> Self {
+        let items = items.into_iter().map(|item| match item {
+            Item::Object(object) => Item::Object(object),
+            Item::Binding(template) => Item::Binding(Binding::new(service, template)),
+        });
+        Self { items: items.collect(), spilo_image }
     }
 
     /// The items for one database, in the manifest's order.
@@ -67,26 +83,27 @@ impl Operator {
     }
 }
 
-fn adapt(mut item: Wanted, options: &Options) -> Wanted {
+fn adapt(mut item: Wanted, settings: &Settings) -> Wanted {
     match item.sort {
         Sort::ConfigMap => {
             let fallback = item.body["data"]["etcd_host"].clone();
-            overlay(&mut item.body, &json!({"data": configuration(options)}));
+            overlay(&mut item.body, &json!({"data": configuration(settings)}));
             // A null removes the host that an earlier setting left.
-            item.body["data"]["etcd_host"] = options.etcd_host.clone().map_or(fallback, Into::into);
-            if let Some(image) = &options.postgres_image {
+            item.body["data"]["etcd_host"] =
+                settings.etcd_host.clone().map_or(fallback, Into::into);
+            if let Some(image) = &settings.postgres_image {
                 item.body["data"]["docker_image"] = image.as_str().into();
             }
         }
         Sort::ClusterRole => {
             let mut rules = item.body["rules"].as_array().cloned().unwrap_or_default();
-            rules.push(policy_rule(&options.custom_psp_name));
+            rules.push(policy_rule(&settings.custom_psp_name));
             item.body["rules"] = rules.into();
             item = item.exact(&["/rules"]);
         }
         Sort::Deployment => {
             let first = items_at(&mut item.body, "/spec/template/spec/containers").next();
-            if let Some((container, image)) = first.zip(options.operator_image.as_ref()) {
+            if let Some((container, image)) = first.zip(settings.operator_image.as_ref()) {
                 overlay(container, &json!({"image": image}));
             }
         }
@@ -96,7 +113,7 @@ fn adapt(mut item: Wanted, options: &Options) -> Wanted {
     item
 }
 
-fn configuration(options: &Options) -> Value {
+fn configuration(settings: &Settings) -> Value {
     let inherited = [
         keys::TENANT_LABEL,
         keys::PROJECT_LABEL,
@@ -109,10 +126,10 @@ fn configuration(options: &Options) -> Value {
         "pod_environment_configmap": names::POD_CONFIG,
         "pod_environment_secret": names::POD_SECRET,
         "inherited_labels": inherited.join(","),
-        "enable_crd_validation": options.enable_crd_validation.to_string(),
-        "enable_pod_antiaffinity": options.enable_pod_antiaffinity.to_string(),
-        "enable_patroni_failsafe_mode": options.enable_patroni_failsafe_mode.to_string(),
-        "major_version_upgrade_mode": options.major_version_upgrade_mode,
+        "enable_crd_validation": settings.enable_crd_validation.to_string(),
+        "enable_pod_antiaffinity": settings.enable_pod_antiaffinity.to_string(),
+        "enable_patroni_failsafe_mode": settings.enable_patroni_failsafe_mode.to_string(),
+        "major_version_upgrade_mode": settings.major_version_upgrade_mode,
         "super_username": "postgres",
         "replication_username": "standby",
         "spilo_fsgroup": "103",
@@ -137,7 +154,7 @@ mod tests {
     use super::*;
     use crate::{
         manifests::tests::{objects, upstream},
-        testing::options,
+        testing::settings,
     };
 
     #[test]
@@ -145,7 +162,7 @@ mod tests {
         let Some(path) = upstream(&manifests::OPERATOR) else { return };
         let render = |items: Result<Vec<Wanted>>| {
             let items = items.unwrap().into_iter();
-            objects(&items.map(|item| place(adapt(item, &options(&[])), "ns")).collect::<Vec<_>>())
+            objects(&items.map(|item| place(adapt(item, &settings(&[])), "ns")).collect::<Vec<_>>())
         };
         assert_eq!(
             render(manifests::OPERATOR.load()),

@@ -15,7 +15,7 @@ use super::{
     postgresql,
     sidecars::Sidecars,
 };
-use crate::{Options, caches::Postgresql, kinds::Sort, names, order::Order, wanted::Wanted};
+use crate::{Settings, caches::Postgresql, kinds::Sort, names, order::Order, wanted::Wanted};
 
 pub(super) struct Plan<'a> {
     /// What must be there before the operator sees the `postgresql`.
@@ -50,7 +50,7 @@ impl Step<'_> {
 
 pub(super) fn plan<'a>(
     order: &Order,
-    options: &Options,
+    settings: &Settings,
     operator: &'a Operator,
     inputs: &Inputs,
     database: Option<&Postgresql>,
@@ -60,7 +60,7 @@ pub(super) fn plan<'a>(
     let mut steps = Vec::new();
     steps.extend(sidecars.map(|it| Step::Keep(sidecar_files(order, it))));
     steps.extend(
-        environment::objects(order, options, archive.and_then(Option::as_ref)).map(Step::Keep),
+        environment::objects(order, settings, archive.and_then(Option::as_ref)).map(Step::Keep),
     );
     steps.extend(operator.items(&order.namespace).into_iter().map(|item| match item {
         Item::Object(object) => Step::Keep(object),
@@ -68,13 +68,13 @@ pub(super) fn plan<'a>(
     }));
     steps.extend(inputs.credentials.clone().map(Step::CreateInTurn));
     steps.extend(sidecars.into_iter().flat_map(|it| exporter(order, it)).map(Step::Keep));
-    steps.extend(options.enable_random_storage_encryption_secret.then_some(Step::KeepStorageKey));
+    steps.extend(settings.enable_random_storage_encryption_secret.then_some(Step::KeepStorageKey));
 
     let usable = inputs.problems().next().is_none();
     // These go by the database's name, which can change until the database exists.
     if usable || database.is_some() {
-        steps.push(network::policy(order, options));
-        steps.extend(certificate(order, options).map(Step::Keep));
+        steps.push(network::policy(order, settings));
+        steps.extend(certificate(order, settings).map(Step::Keep));
         steps.push(network::egress_rule(order));
     }
     let postgresql = sidecars.filter(|_| usable).map(|sidecars| {
@@ -82,7 +82,7 @@ pub(super) fn plan<'a>(
         let time = first.unwrap_or_else(|| now.strftime("%FT%TZ").to_string());
         let source = inputs.source.as_ref().ok().and_then(Option::as_ref);
         let clone = source.map(|source| postgresql::clone_of(order, source, &time));
-        postgresql::object(order, options, sidecars, clone.into())
+        postgresql::object(order, settings, sidecars, clone.into())
     });
     let initdb = Initdb::new(order, &operator.spilo_image, inputs.initdb.as_ref());
     Plan { groundwork: steps, postgresql, initdb }
@@ -126,9 +126,9 @@ fn exporter(order: &Order, sidecars: &Sidecars) -> [Wanted; 2] {
     ]
 }
 
-fn certificate(order: &Order, options: &Options) -> Option<Wanted> {
-    let issuer = options.tls_cluster_issuer.as_ref()?;
-    let common_name = options.tls_sub_domain.as_ref().map_or(order.name.clone(), |domain| {
+fn certificate(order: &Order, settings: &Settings) -> Option<Wanted> {
+    let issuer = settings.tls_cluster_issuer.as_ref()?;
+    let common_name = settings.tls_sub_domain.as_ref().map_or(order.name.clone(), |domain| {
         format!("{}.{domain}", names::alphanumeric(order.key.name(), 12))
     });
     let spec = json!({

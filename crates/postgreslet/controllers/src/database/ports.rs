@@ -15,7 +15,7 @@ use kube_manager_postgreslet_api::{Postgres, Socket};
 use parking_lot::Mutex;
 
 use crate::{
-    Options,
+    Settings,
     caches::{Caches, is_managed},
     kinds::Sort,
     names,
@@ -43,16 +43,16 @@ pub(super) struct Ports {
 }
 
 impl Ports {
-    pub(super) fn new(caches: &Caches, options: &Options) -> Result<Self> {
+    pub(super) fn new(caches: &Caches, settings: &Settings, range: RangeInclusive<i32>) -> Self {
         let services = &caches.services;
         let index = services.index(|service| {
             let Some(socket) = taken_by(service) else { return Vec::new() };
             let addressed = (is_shared(service) && !socket.ip.is_empty()).then(|| ADDRESSED.into());
             socket.port.map(|port| port.to_string()).into_iter().chain(addressed).collect()
         });
-        Ok(Self {
-            range: options.ports()?,
-            address: options.load_balancer_ip,
+        Self {
+            range,
+            address: settings.load_balancer_ip,
             services: services.clone(),
             index,
             rules: caches.firewall_rules.index(opened_by),
@@ -60,7 +60,7 @@ impl Ports {
             turn: Default::default(),
             in_doubt: Mutex::default(),
             waiting: Arc::default(),
-        })
+        }
     }
 
     /// Creates an order's shared Service, on its `former` port if that can be had, else on

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{inputs::Relative, sidecars::Sidecars};
 use crate::{
-    Options,
+    Settings,
     kinds::Sort,
     names,
     order::{Order, Role},
@@ -55,23 +55,23 @@ const EXACT: &[&str] = &[
 
 pub(super) fn object(
     order: &Order,
-    options: &Options,
+    settings: &Settings,
     sidecars: &Sidecars,
     clone: Value,
 ) -> Wanted {
     let tenant = names::alphanumeric(&order.spec.tenant, usize::MAX).to_ascii_lowercase();
     let owner = format!("{tenant}dbo");
-    let superuser = options.enable_superuser_for_dbo.then_some("superuser");
+    let superuser = settings.enable_superuser_for_dbo.then_some("superuser");
     let rights: Vec<_> = ["createdb", "createrole"].into_iter().chain(superuser).collect();
     let resources = json!({"cpu": order.resources.cpu, "memory": order.resources.memory});
-    let retry_timeout = u64::from(options.patroni_retry_timeout);
+    let retry_timeout = u64::from(settings.patroni_retry_timeout);
     let spec = json!({
         "teamId": names::team(&order.spec.tenant),
         "numberOfInstances": order.spec.number_of_instances.unwrap_or(1),
-        "postgresql": {"version": order.spec.version, "parameters": parameters(order, options)},
-        "dockerImage": options.postgres_image,
+        "postgresql": {"version": order.spec.version, "parameters": parameters(order, settings)},
+        "dockerImage": settings.postgres_image,
         "resources": {"requests": resources, "limits": resources},
-        "volume": {"size": order.resources.storage, "storageClass": options.storage_class},
+        "volume": {"size": order.resources.storage, "storageClass": settings.storage_class},
         "patroni": {
             "loop_wait": 10,
             "retry_timeout": retry_timeout,
@@ -91,14 +91,14 @@ pub(super) fn object(
         "allowedSourceRanges": unless_empty(&order.access),
         "sidecars": sidecars.containers(&order.name),
         "additionalVolumes": sidecars.volumes(),
-        "tls": options.tls_cluster_issuer.as_ref().map(|_| json!({"secretName": names::TLS_SECRET})),
+        "tls": settings.tls_cluster_issuer.as_ref().map(|_| json!({"secretName": names::TLS_SECRET})),
         "standby": standby(order),
         "clone": clone,
     });
     Wanted::new(Sort::Postgresql, order.inside(&order.name), json!({"spec": spec}))
         .exact(EXACT)
         .labels(order.id_labels())
-        .labels([(keys::PARTITION_LABEL, options.partition())])
+        .labels([(keys::PARTITION_LABEL, settings.partition())])
 }
 
 /// `fallback` is the point in time for an order that names none.
@@ -133,7 +133,7 @@ fn standby(order: &Order) -> Value {
 }
 
 /// Layers, of which the later win.
-fn parameters(order: &Order, options: &Options) -> BTreeMap<String, String> {
+fn parameters(order: &Order, settings: &Settings) -> BTreeMap<String, String> {
     let mut layers = Vec::new();
     if order.spec.audit_logs != Some(false) {
         layers.extend(AUDIT_PARAMETERS);
@@ -148,7 +148,7 @@ fn parameters(order: &Order, options: &Options) -> BTreeMap<String, String> {
             ("wal_keep_segments", "64")
         });
     }
-    let blocklist = &options.postgres_param_blocklist;
+    let blocklist = &settings.postgres_param_blocklist;
     let allowed = |name: &str| !blocklist.iter().any(|it| it.eq_ignore_ascii_case(name.trim()));
     let ordered = order.spec.postgres_params.iter().filter(|(name, _)| allowed(name));
     layers.extend(ordered.map(|(name, value)| (name.as_str(), value.as_str())));
@@ -160,7 +160,7 @@ fn parameters(order: &Order, options: &Options) -> BTreeMap<String, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{options, order};
+    use crate::testing::{order, settings};
 
     #[test]
     fn the_version_chooses_parameters() {
@@ -176,7 +176,7 @@ mod tests {
             ("12", [true, true, false, true]),
             ("13", [true, true, true, false]),
         ] {
-            let all = parameters(&order(json!({"version": version})), &options(&[]));
+            let all = parameters(&order(json!({"version": version})), &settings(&[]));
             assert_eq!(names.map(|name| all.contains_key(name)), expected, "{version}");
         }
     }
@@ -184,7 +184,7 @@ mod tests {
     #[test]
     fn a_blocked_name_is_blocked_in_any_spelling() {
         let order = order(json!({"postgresParams": {"FSYNC": "off", " fsync ": "off", "a": "b"}}));
-        let all = parameters(&order, &options(&[("POSTGRES_PARAM_BLOCKLIST", "port Fsync")]));
+        let all = parameters(&order, &settings(&[("POSTGRES_PARAM_BLOCKLIST", "port Fsync")]));
         assert!(all.contains_key("a") && !all.keys().any(|it| it.to_lowercase().contains("fsync")));
     }
 

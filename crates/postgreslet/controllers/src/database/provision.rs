@@ -137,7 +137,7 @@ impl Pass<'_> {
         self.lacks.extend(inputs.problems().cloned());
         let now = jiff::Timestamp::now();
         let Plan { groundwork, postgresql, initdb } =
-            plan(order, &it.options, &self.state.operator, &inputs, database, now);
+            plan(order, &it.settings, &self.state.operator, &inputs, database, now);
 
         self.wrote |= claim_namespace(it, &order.uid, &order.namespace).await?;
         if !self.exists && postgresql.is_some() && order.role.peer_socket().is_some() {
@@ -162,18 +162,18 @@ impl Pass<'_> {
 
     /// Load balancers, then the rules that let clients reach them.
     async fn expose(&mut self) -> Result<()> {
-        let (it, order, options) = (self.it, self.order, &self.it.options);
-        let wants_shared = sockets::wants_shared(&order.spec, options);
+        let (it, order, settings) = (self.it, self.order, &self.it.settings);
+        let wants_shared = sockets::wants_shared(&order.spec, settings);
         if wants_shared {
             let kept = self.keep_shared().await;
             self.note(kept)?;
         }
-        self.take(&balancers::dedicated(order, options)).await?;
+        self.take(&balancers::dedicated(order, settings)).await?;
 
         let place = (order.namespace.as_str(), order.name.as_str());
-        let sockets = Sockets::read(&it.caches.services, options, &order.spec, place).await?;
+        let sockets = Sockets::read(&it.caches.services, settings, &order.spec, place).await?;
         let (port, failed) = (sockets.main().and_then(|socket| socket.port), self.failures.len());
-        for rule in network::ingress_rules(order, options, port) {
+        for rule in network::ingress_rules(order, settings, port) {
             self.take(&rule).await?;
         }
         // A port is given up only when no rule of ours admits anybody to it.
@@ -195,7 +195,7 @@ impl Pass<'_> {
 
     async fn keep_shared(&mut self) -> Result<bool> {
         let (it, order, ports) = (self.it, self.order, &self.state.ports);
-        let service = |socket: &_| balancers::shared(order, &it.options, socket);
+        let service = |socket: &_| balancers::shared(order, &it.settings, socket);
         let key = order.inside(&names::shared_service(&order.name));
         if let Some(existing) = it.caches.services.get(&key).await? {
             let socket = sockets::socket(&existing);

@@ -57,7 +57,7 @@ fn scarce_things(controller: Orders, state: &State) -> Orders {
 }
 
 fn made_objects(mut controller: Orders, state: &State) -> Orders {
-    let Installation { service, options, caches, .. } = &*state.installation;
+    let Installation { service, settings, caches, .. } = &*state.installation;
     let all = |sort: Sort| service.of_kind(sort.kind()).watch::<DynamicObject>();
     // These carry no label of ours. Selecting by name keeps others' objects out of memory.
     let named = |sort: Sort, name: &str| all(sort).field("metadata.name", name);
@@ -71,7 +71,7 @@ fn made_objects(mut controller: Orders, state: &State) -> Orders {
         named(Sort::ServiceMonitor, names::EXPORTER),
         all(Sort::NetworkPolicy),
     ];
-    in_namespaces.extend(options.tls_cluster_issuer.as_ref().map(|_| all(Sort::Certificate)));
+    in_namespaces.extend(settings.tls_cluster_issuer.as_ref().map(|_| all(Sort::Certificate)));
     for item in state.operator.objects() {
         match item.sort {
             Sort::Service => {}

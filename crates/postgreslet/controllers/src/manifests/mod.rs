@@ -124,20 +124,15 @@ pub(crate) fn policy_rule(name: &str) -> Value {
 
 #[cfg(test)]
 pub(crate) mod tests {
-    use std::{io::Write, path::PathBuf};
+    use std::path::PathBuf;
 
     use super::*;
 
     /// The Go program's own copy of a manifest, if the corpus is at hand.
     pub(crate) fn upstream(manifest: &Manifest) -> Option<PathBuf> {
-        let Some(corpus) = std::env::var_os("KUBE_MANAGER_CORPUS").filter(|dir| !dir.is_empty())
-        else {
-            let notice = "KUBE_MANAGER_CORPUS is not set";
-            writeln!(std::io::stderr(), "SKIPPED upstream's {}: {notice}", manifest.path).unwrap();
-            return None;
-        };
+        let corpus = corpus::or_skip(&format!("upstream's {}", manifest.path))?;
         let name = Path::new(manifest.path).file_name()?;
-        let path = Path::new(&corpus).join("postgreslet/manifests").join(name);
+        let path = corpus.join("postgreslet/manifests").join(name);
         assert!(path.exists(), "{}", path.display());
         Some(path)
     }

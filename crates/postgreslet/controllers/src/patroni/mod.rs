@@ -84,7 +84,7 @@ pub(crate) fn controller(
     let members = pods.index(|pod| pod.namespace());
     let pods = Source::from(pods)
         .filter(|change| change.differs(|pod| (pod.leads(), pod.has_ended(), pod.address())));
-    let delay = installation.options.recheck_delay();
+    let delay = installation.settings.recheck_delay();
     Controller::<Postgres>::new(Source::from(&installation.caches.orders).filter(|_| false))
         .named("patroni")
         .event_source(keys::EVENT_SOURCE)
@@ -106,7 +106,7 @@ async fn reconcile(postgres: Postgres, cx: Context<State>) -> Result<Action> {
     }
     Ok(match it.reported(&postgres, finding)? {
         Finding::Agrees | Finding::Unreachable => Action::await_change(),
-        Finding::Unsettled => Action::requeue(it.options.recheck_delay()),
+        Finding::Unsettled => Action::requeue(it.settings.recheck_delay()),
     })
 }
 

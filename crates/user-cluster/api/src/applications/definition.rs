@@ -140,7 +140,7 @@ pub struct GitReference {
 }
 
 /// Keys of Secrets in the cluster's namespace on the seed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GitCredentials {
     /// Which of the other fields apply.
@@ -160,12 +160,16 @@ pub struct GitCredentials {
 }
 
 /// How to sign in to a git remote.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[expect(missing_docs, reason = "a variant's docs would change the schema's form")]
+#[non_exhaustive]
 pub enum GitSignIn {
+    /// With a user name and a password.
+    #[default]
     Password,
+    /// With a bearer token.
     Token,
+    /// With a private key.
     SshKey,
 }
 

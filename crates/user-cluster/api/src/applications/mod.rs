@@ -3,8 +3,8 @@
 mod definition;
 mod installation;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::CustomResourceExt;
+use std::borrow::Cow;
+
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -13,25 +13,33 @@ pub use self::{definition::*, installation::*};
 /// What a version must contain: one to three numbers, then what semantic versioning allows.
 const VERSION: &str = r"v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?";
 
-/// The CRD of [`ApplicationInstallation`], for the user cluster.
-pub fn installation_crd() -> CustomResourceDefinition {
-    ApplicationInstallation::crd()
-}
-
-/// The CRD of [`ApplicationDefinition`], for the seed.
-pub fn definition_crd() -> CustomResourceDefinition {
-    ApplicationDefinition::crd()
-}
-
 /// How an application is installed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "a variant's docs would change the schema's form")]
 pub enum Method {
+    /// As a Helm release.
     #[default]
     Helm,
 }
+
+/// A plain `enum`, where the derive would make a `oneOf` of variants that have docs.
+macro_rules! schema_of_words {
+    ($type:ident: $($variant:ident),+) => {
+        impl JsonSchema for $type {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({"type": "string", "enum": [$(Self::$variant),+]})
+            }
+        }
+    };
+}
+
+schema_of_words!(Method: Helm);
+schema_of_words!(GitSignIn: Password, Token, SshKey);
 
 /// Options for each method.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,14 +1,15 @@
 //! The API through which a tenant installs applications.
 
+use kube::CustomResourceExt;
 use kube::ResourceExt;
-use kube_manager_user_cluster_api::applications::installation_crd;
+use kube_manager_user_cluster_api::applications::ApplicationInstallation;
 
 use crate::{Component, Inputs, Settings, build::*, crds};
 
 const WEBHOOKS: &str = "kubermatic-application-installations";
 
 pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
-    let crd = installation_crd();
+    let crd = ApplicationInstallation::crd();
     let webhook = |path| {
         Webhook::on_seed(&crd.name_any(), settings, "usercluster-webhook", path)
             .trusted(inputs)

@@ -41,7 +41,7 @@ fn deployment(settings: &Settings, inputs: &Inputs, server: &Konnectivity) -> Ob
         .arg(format!("--proxy-server-port={}", server.port))
         .args("--admin-server-port=8133 --health-server-port=8134")
         .arg(format!("--service-account-token-path=/var/run/secrets/tokens/{TOKEN}"))
-        .arg(format!("--keepalive-time={}", server.keepalive))
+        .arg(format!("--keepalive-time={}", settings.konnectivity_keepalive))
         .mount(TOKEN, "/var/run/secrets/tokens")
         .liveness(Probe::http("/healthz", 8134).delay(15).timeout(15))
         .requests("10m", "10Mi")

@@ -5,7 +5,10 @@ use std::fs;
 use anyhow::Result;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
-use kube_manager_user_cluster_components::{Policy, Stage, crds, read_crds};
+use kube_manager_user_cluster_components::{
+    crds,
+    internal::{Policy, Stage, read_crds},
+};
 use serde_json::{Value, json};
 
 use crate::modes::{Mode, upstream_crds};

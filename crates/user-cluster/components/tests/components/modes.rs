@@ -1,9 +1,9 @@
 //! Settings and inputs that together reach every object in each of its forms.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use kube::core::DynamicObject;
-use kube_manager_user_cluster_components::{
+use kube_manager_user_cluster_components::internal::{
     Component, Inputs, Konnectivity, Object, Settings, Tunnel, components, flatcar,
 };
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ impl Mode {
     pub(crate) fn full() -> Self {
         let sizes = json!({"requests": {"cpu": "0.5", "memory": "1024Mi"}, "limits": {}});
         let Self { mut settings, mut inputs } = Self::plain();
-        let server = Konnectivity::new("demo.example.test".into(), 6443, "1m".into());
+        let server = Konnectivity::new("demo.example.test".into(), 6443);
         settings.tunnel = Tunnel::Konnectivity(server);
         settings.tunneling_agent_ip = "100.64.30.10".parse().ok();
         settings.cloud_provider = "vsphere".into();
@@ -129,12 +129,9 @@ pub(crate) fn render(object: &Object) -> DynamicObject {
 
 /// The folders of upstream's CRDs for the user cluster. Says so if there are none.
 pub(crate) fn upstream_crds(test: &str) -> Vec<PathBuf> {
-    let Some(corpus) = std::env::var_os("KUBE_MANAGER_CORPUS").filter(|dir| !dir.is_empty()) else {
-        // The test harness would swallow `eprintln!`.
-        let notice = format!("{test} SKIPPED on upstream's CRDs: KUBE_MANAGER_CORPUS is not set\n");
-        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+    let Some(corpus) = corpus::or_skip(&format!("{test} on upstream's CRDs")) else {
         return Vec::new();
     };
-    let crds = Path::new(&corpus).join("user-cluster/crds");
+    let crds = corpus.join("user-cluster/crds");
     vec![crds.join("user"), crds.join("user-gatekeeper")]
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kube_manager_user_cluster_components::{
+use kube_manager_user_cluster_components::internal::{
     Component, Inputs, Object, ScrapeJobs, Stage, Tunnel, components,
 };
 use serde_json::{Value, json};

@@ -10,7 +10,7 @@ use kube::{
     core::{ApiResource, DynamicObject, GroupVersionKind},
 };
 use kube_manager_testkit::ControlPlane;
-use kube_manager_user_cluster_components::{Object, Stage, read_crds};
+use kube_manager_user_cluster_components::internal::{Object, Stage, read_crds};
 use serde_json::json;
 
 use crate::modes::{Mode, render, upstream_crds};

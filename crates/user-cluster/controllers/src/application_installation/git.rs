@@ -145,6 +145,7 @@ async fn sign_in(
             scratch.write("ssh-key", key.trim().replace('\r', "") + "\n")?;
             vec![("core.sshCommand", format!("{SSH} -l git"))]
         }
+        other => anyhow::bail!("the method {other:?} is not supported"),
     })
 }
 

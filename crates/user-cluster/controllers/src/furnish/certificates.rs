@@ -6,7 +6,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::Timestamp;
 use kube::core::DynamicObject;
-use kube_manager_user_cluster_components::{Authority, Certificate, Input, Object, Usage};
+use kube_manager_user_cluster_components::internal::{
+    Authority, Certificate, Input, Object, Usage,
+};
 use pem::{EncodeConfig, LineEnding, Pem};
 use rcgen::{
     CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, Issuer, KeyPair,
@@ -200,7 +202,7 @@ fn encode(label: &str, der: &[u8]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use kube_manager_user_cluster_components::{Component, Inputs, Settings, components};
+    use kube_manager_user_cluster_components::internal::{Component, Inputs, Settings, components};
     use rcgen::{BasicConstraints, IsCa, SignatureAlgorithm};
 
     use super::*;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Context, Result, bail};
 use kube::core::DynamicObject;
 use kube_manager::{Cluster, Controller, ErrorKind, Key, Kind, Source, Watch};
-use kube_manager_user_cluster_components::{Component, Object, Policy};
+use kube_manager_user_cluster_components::internal::{Component, Object, Policy};
 
 pub(crate) use self::certificates::{Authorities, Signer};
 

@@ -24,6 +24,7 @@ const WAITING: &str = "waiting";
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Options {
     networks: Vec<Network>,
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kube_manager_user_cluster_api::seed::{HEALTH_DOWN, HEALTH_PROVISIONING, HEALTH_UP};
-use kube_manager_user_cluster_components::Component;
+use kube_manager_user_cluster_components::internal::Component;
 use serde_json::Value;
 
 use crate::{

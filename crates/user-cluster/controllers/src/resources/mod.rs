@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use kube_manager::{Action, Cluster, Context, Controller, Manager};
-use kube_manager_user_cluster_components::{Inputs, Settings, components};
+use kube_manager_user_cluster_components::internal::{Inputs, Settings, components};
 
 pub use self::options::Options;
 use self::{scrape::ScrapeConfigs, seed_inputs::SeedInputs};

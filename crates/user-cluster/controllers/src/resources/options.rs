@@ -2,7 +2,7 @@ use std::{net::IpAddr, path::Path};
 
 use anyhow::Result;
 use kube_manager::Pause;
-use kube_manager_user_cluster_components::{Konnectivity, Settings, Tunnel, read_crds};
+use kube_manager_user_cluster_components::internal::{Konnectivity, Settings, Tunnel, read_crds};
 
 /// Settings of the controller. Every component that has a switch is off by default.
 #[derive(Clone, Debug)]
@@ -41,8 +41,8 @@ impl Options {
     }
 
     /// The address of the DNS Service.
-    pub fn dns_cluster_ip(self, address: impl Into<String>) -> Self {
-        self.with(|settings| settings.dns_cluster_ip = address.into())
+    pub fn dns_cluster_ip(self, address: IpAddr) -> Self {
+        self.with(|settings| settings.dns_cluster_ip = address.to_string())
     }
 
     /// The PEM text for ConfigMap `kube-system/ca-bundle`.
@@ -86,14 +86,14 @@ impl Options {
     }
 
     /// Lets the control plane reach the nodes through this Konnectivity server, in place of OpenVPN.
-    pub fn konnectivity(
-        self,
-        host: impl Into<String>,
-        port: u16,
-        keepalive: impl Into<String>,
-    ) -> Self {
-        let server = Konnectivity::new(host.into(), port, keepalive.into());
+    pub fn konnectivity(self, host: impl Into<String>, port: u16) -> Self {
+        let server = Konnectivity::new(host.into(), port);
         self.with(|settings| settings.tunnel = Tunnel::Konnectivity(server))
+    }
+
+    /// How often Konnectivity's agents ping the server, as a Go duration. The default is `1m`.
+    pub fn konnectivity_keepalive(self, period: impl Into<String>) -> Self {
+        self.with(|settings| settings.konnectivity_keepalive = period.into())
     }
 
     /// Lets the control plane reach the nodes through OpenVPN, in place of Konnectivity.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube_manager::{Cluster, Controller, Source, Watch};
-use kube_manager_user_cluster_components::{Input, MLA_NAMESPACE, ScrapeJobs, Settings};
+use kube_manager_user_cluster_components::internal::{Input, MLA_NAMESPACE, ScrapeJobs, Settings};
 use parking_lot::Mutex;
 
 pub(super) struct ScrapeConfigs {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube_manager::{Cluster, Controller, Object, Watch};
-use kube_manager_user_cluster_components::{Authority, Input, Inputs};
+use kube_manager_user_cluster_components::internal::{Authority, Input, Inputs};
 
 use crate::furnish::{Authorities, Signer};
 

@@ -4,11 +4,11 @@ use std::{net::IpAddr, ops::RangeInclusive, time::Duration};
 
 use anyhow::{Result, ensure};
 use kube_manager::{
-    flags::Syntax,
-    names::{is_dns_label, is_dns_subdomain},
+    flags::{Syntax, tidy},
+    names::{is_dns_label, is_dns_subdomain, is_label_value},
 };
 
-use crate::{cidr::Cidr, names::is_label_value};
+use crate::cidr::Cidr;
 
 /// The settings of an installation. Each is known by its environment variable.
 ///
@@ -16,7 +16,8 @@ use crate::{cidr::Cidr, names::is_label_value};
 /// [`from_variables`](Self::from_variables).
 #[derive(clap::Parser, Clone, Debug)]
 #[command(about = None, long_about = None)]
-pub struct Options {
+#[group(skip)]
+pub struct Settings {
     /// Serve the orders with this spec.partitionID
     #[arg(long, value_name = "NAME", value_parser = label_value)]
     partition_id: Option<String>,
@@ -137,16 +138,16 @@ pub struct Options {
     pub(crate) etcd_psp_name: Option<String>,
 }
 
-impl Options {
+impl Settings {
     /// Reads these variables alone. The rest have their defaults.
     ///
     /// # Errors
     ///
     /// For a value that does not parse, with the variable's name.
     pub fn from_variables(variables: &[(&str, &str)]) -> Result<Self> {
-        let options: Self = Syntax::Env.try_parse_from(["postgreslet"], variables)?.settings;
-        options.ports()?;
-        Ok(options)
+        let settings: Self = Syntax::Env.try_parse_from(["postgreslet"], variables)?.settings;
+        settings.ports()?;
+        Ok(settings)
     }
 
     /// `POSTGRESLET_NAMESPACE`: where the service cluster holds the inputs and etcd.
@@ -182,11 +183,6 @@ impl Options {
     }
 }
 
-/// Drops what an editor or a shell leaves around a value.
-fn tidy(text: &str) -> &str {
-    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
-}
-
 fn checked(text: &str, holds: fn(&str) -> bool, rule: &str) -> Result<String, String> {
     Some(tidy(text)).filter(|text| holds(text)).map(Into::into).ok_or(format!("expected {rule}"))
 }
@@ -217,7 +213,8 @@ mod tests {
 
     #[test]
     fn the_defaults_are_those_of_the_go_program() {
-        let it = Options::from_variables(&[("PARTITION_ID", " east\r\n"), ("TENANT", "")]).unwrap();
+        let it =
+            Settings::from_variables(&[("PARTITION_ID", " east\r\n"), ("TENANT", "")]).unwrap();
         assert_eq!((it.partition(), it.full_name(), &it.tenant), ("east", "east", &None));
         assert_eq!((it.namespace(), it.ports().unwrap()), ("postgreslet-system", 32000..=39999));
         assert_eq!((it.patroni_retry_timeout, it.recheck_delay().as_secs()), (60, 10));
@@ -256,7 +253,7 @@ mod tests {
             ("PARTITION_ID", "a b"),
             ("POSTGRESLET_NAMESPACE", "Home"),
         ] {
-            let error = Options::from_variables(&[(name, value)]).unwrap_err().to_string();
+            let error = Settings::from_variables(&[(name, value)]).unwrap_err().to_string();
             assert!(error.contains(name), "{name}={value}: {error}");
         }
     }

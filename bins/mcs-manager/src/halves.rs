@@ -1,0 +1,48 @@
+//! The two managers, each with its own Lease, listeners and controllers.
+
+use kube_manager::{Cluster, Lease, Manager};
+use kube_manager_mcs_controllers::{
+    internal_member_cluster::{self, Version},
+    multi_cluster_service,
+};
+
+use crate::{clusters::Clusters, settings::Settings};
+
+const HUB_LEASE: &str = "2bf2b407.mcs.hub.networking.fleet.azure.com";
+const MEMBER_LEASE: &str = "2bf2b407.mcs.member.networking.fleet.azure.com";
+
+/// Reports joining, heartbeats and leaving. Its Lease is in the member too.
+pub(crate) fn hub(settings: &Settings, Clusters { hub, member }: &Clusters) -> Manager {
+    let mut manager = Manager::new("hub")
+        .elect(lease(settings, member, HUB_LEASE))
+        .metrics(&settings.hub_metrics_bind_address)
+        .health(&settings.hub_health_probe_bind_address);
+    for version in settings.versions() {
+        let mut options = internal_member_cluster::Options::new(version)
+            .clean_up_on_leave(settings.enable_networking_features);
+        if version == Version::V1Alpha1 && settings.enable_v1beta1_apis {
+            options = options.named("internalmembercluster-v1alpha1");
+        }
+        manager = internal_member_cluster::add(manager, hub, member, options);
+    }
+    manager
+}
+
+/// Turns MultiClusterServices into load balancers.
+pub(crate) fn member(settings: &Settings, member: &Cluster) -> Manager {
+    let manager = Manager::new("member")
+        .elect(lease(settings, member, MEMBER_LEASE))
+        .metrics(&settings.metrics_bind_address)
+        .health(&settings.health_probe_bind_address);
+    if !settings.enable_networking_features {
+        return manager;
+    }
+    let options = multi_cluster_service::Options::default()
+        .service_namespace(&settings.fleet_system_namespace);
+    multi_cluster_service::add(manager, member, options)
+}
+
+fn lease(settings: &Settings, member: &Cluster, name: &str) -> Option<Lease> {
+    let namespace = &settings.leader_election_namespace;
+    settings.leader_elect.then(|| Lease::new(member, name).in_namespace(namespace))
+}

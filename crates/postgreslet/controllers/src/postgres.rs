@@ -1,0 +1,54 @@
+//! The controllers that serve orders: `postgres`, `status` and `patroni`.
+
+use std::{fmt, ops::RangeInclusive, sync::Arc};
+
+use anyhow::Result;
+use kube_manager::{Cluster, Manager};
+
+use crate::{
+    Settings,
+    database::{self, Blueprint},
+    installation::Installation,
+    patroni, status,
+};
+
+/// Settings that are checked, and the operator's manifest.
+#[must_use]
+pub struct Options {
+    settings: Settings,
+    operator: Blueprint,
+    ports: RangeInclusive<i32>,
+}
+
+impl Options {
+    /// The manifest is `external/svc-postgres-operator.yaml` in the working directory, or else
+    /// the built-in one.
+    ///
+    /// # Errors
+    ///
+    /// If that file is not usable, or if the port range passes 65535.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let (operator, ports) = (Blueprint::load(settings)?, settings.ports()?);
+        Ok(Self { settings: settings.clone(), operator, ports })
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options").field("settings", &self.settings).finish_non_exhaustive()
+    }
+}
+
+/// Adds the three controllers. They come together, because each must know what the others are
+/// doing to an order.
+///
+/// Neither cluster may be limited to a namespace.
+pub fn add(manager: Manager, control: &Cluster, service: &Cluster, options: Options) -> Manager {
+    let Options { settings, operator, ports } = options;
+    let (installation, checks) = Installation::new(control, service, &settings);
+    let installation = Arc::new(installation);
+    manager
+        .add(database::controller(&installation, operator, ports))
+        .add(status::controller(&installation))
+        .add(patroni::controller(&installation, checks))
+}
