@@ -1,4 +1,4 @@
-//! The custom resource that several of the examples reconcile.
+//! The custom resources of the examples.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -18,4 +18,30 @@ pub struct ClaimSpec {
 pub struct ClaimStatus {
     /// The port, which never changes.
     pub port: u16,
+}
+
+/// The first version of a Bolt.
+pub mod v1 {
+    use super::*;
+
+    /// A bolt.
+    #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, Serialize)]
+    #[kube(group = "example.com", version = "v1", kind = "Bolt", doc = "A bolt.")]
+    pub struct BoltSpec {
+        /// Its length.
+        pub inches: f64,
+    }
+}
+
+/// The second version of a Bolt.
+pub mod v2 {
+    use super::*;
+
+    /// A bolt.
+    #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, Serialize)]
+    #[kube(group = "example.com", version = "v2", kind = "Bolt", doc = "A bolt.")]
+    pub struct BoltSpec {
+        /// Its length.
+        pub millimetres: f64,
+    }
 }

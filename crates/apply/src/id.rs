@@ -64,7 +64,7 @@ pub(crate) enum Stage {
 
 impl Id {
     /// The group is empty for the core group, and the namespace for a cluster-scoped object.
-    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
+    pub(crate) fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
         let stage = match (group, kind) {
             (EXTENSIONS, "CustomResourceDefinition")
             | ("", "Namespace")

@@ -8,7 +8,7 @@ pub struct Inventory(BTreeMap<Id, String>);
 
 impl Inventory {
     /// Adds an object with its version, such as `v1`.
-    pub fn insert(&mut self, id: Id, version: &str) {
+    pub(crate) fn insert(&mut self, id: Id, version: &str) {
         self.0.insert(id, version.to_owned());
     }
 

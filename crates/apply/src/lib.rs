@@ -4,7 +4,7 @@
 //! ```no_run
 //! use std::time::Duration;
 //!
-//! use kube_manager_apply::{Applier, Inventory, Manifest};
+//! use kube_manager_apply::{Applier, Inventory, Manifest, Verb};
 //! use kube_manager_cluster::Cluster;
 //! use serde_json::json;
 //!
@@ -14,8 +14,12 @@
 //!
 //! // Load it from your object's status, and store it there again whatever the outcome.
 //! let mut inventory = Inventory::default();
-//! for change in applier.sync(vec![Manifest::new(namespace)?], &mut inventory).await? {
-//!     println!("{change}");
+//! let manifest = Manifest::new(namespace)?;
+//! println!("applying {} at {}", manifest.id(), manifest.version());
+//! for change in applier.sync(vec![manifest], &mut inventory).await? {
+//!     if change.verb() == Verb::Deleted {
+//!         println!("pruned {}", change.id());
+//!     }
 //! }
 //! applier.wait(&inventory, Duration::from_secs(300)).await?;
 //! # Ok(()) }

@@ -12,7 +12,7 @@ const MESSAGE_LIMIT: usize = 32_768;
 /// ```
 /// # use kube_manager_cluster::Assessment;
 /// let mut conditions = Vec::new();
-/// let ready = Assessment::new("Ready", Some(true), "Listening").message("on port 5432");
+/// let ready = Assessment::new("Ready", true, "Listening").message("on port 5432");
 /// assert!(ready.set_in(&mut conditions));
 /// assert!(!ready.set_in(&mut conditions));
 /// ```
@@ -28,10 +28,10 @@ pub struct Assessment {
 
 impl Assessment {
     /// A condition that is `True`, `False` or, with `None`, `Unknown`.
-    pub fn new(condition_type: &str, status: Option<bool>, reason: &str) -> Self {
+    pub fn new(condition_type: &str, status: impl Into<Option<bool>>, reason: &str) -> Self {
         Self {
             condition_type: condition_type.to_owned(),
-            status: status.map_or("Unknown", |status| if status { "True" } else { "False" }),
+            status: status.into().map_or("Unknown", |status| if status { "True" } else { "False" }),
             reason: reason.to_owned(),
             message: String::new(),
             generation: None,
@@ -87,12 +87,12 @@ mod tests {
     fn the_transition_time_moves_only_with_the_status() {
         let (mut conditions, long_ago) = (Vec::new(), Time(jiff::Timestamp::UNIX_EPOCH));
         Assessment::new("Other", None, "Theirs").set_in(&mut conditions);
-        Assessment::new("Ready", Some(false), "Waiting").set_in(&mut conditions);
+        Assessment::new("Ready", false, "Waiting").set_in(&mut conditions);
         conditions[1].last_transition_time = long_ago.clone();
 
-        assert!(Assessment::new("Ready", Some(false), "Failing").set_in(&mut conditions));
+        assert!(Assessment::new("Ready", false, "Failing").set_in(&mut conditions));
         assert_eq!(conditions[1].last_transition_time, long_ago);
-        assert!(Assessment::new("Ready", Some(true), "Done").set_in(&mut conditions));
+        assert!(Assessment::new("Ready", true, "Done").set_in(&mut conditions));
         assert_ne!(conditions[1].last_transition_time, long_ago);
         assert_eq!((conditions.len(), conditions[0].status.as_str()), (2, "Unknown"));
     }

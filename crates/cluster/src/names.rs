@@ -12,6 +12,13 @@ pub fn is_dns_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_part)
 }
 
+/// Whether `value` can be a label's: up to 63 letters, digits and inner `-`, `_` and `.`, or empty.
+pub fn is_label_value(value: &str) -> bool {
+    value.len() <= 63
+        && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && value.trim_matches(['-', '_', '.']) == value
+}
+
 fn is_part(part: &str) -> bool {
     !part.is_empty()
         && part.trim_matches('-') == part
@@ -21,6 +28,12 @@ fn is_part(part: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn label_values() {
+        assert!(["", "A", "a_b.C-1", &"a".repeat(63)].into_iter().all(is_label_value));
+        assert!(!["-a", "a.", "a b", "é", &"a".repeat(64)].into_iter().any(is_label_value));
+    }
 
     #[test]
     fn labels_and_subdomains() {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::str::FromStr;
 
 use socket2::{Domain, Socket, Type};
@@ -21,6 +21,11 @@ use crate::InvalidValue;
 pub struct Address(Option<(String, u16)>);
 
 impl Address {
+    /// A port on one address or, with `None`, on every interface.
+    pub fn new(host: Option<IpAddr>, port: u16) -> Self {
+        Self(Some((host.map(|host| host.to_string()).unwrap_or_default(), port)))
+    }
+
     /// Whether nothing should listen.
     pub fn is_off(&self) -> bool {
         self.0.is_none()

@@ -20,15 +20,16 @@ const ALL_BETA: &str = "AllBeta";
 ///
 /// const ZONES: Feature = Feature::alpha("Zones");
 /// const DRAIN: Feature = Feature::beta("Drain");
+/// const TAINTS: Feature = Feature::stable("Taints");
 ///
 /// #[derive(clap::Parser)]
 /// struct Args {
 ///     /// Features to turn on or off
-///     #[arg(long, value_parser = FeatureGates::new([ZONES, DRAIN]))]
+///     #[arg(long, value_parser = FeatureGates::new([ZONES, DRAIN, TAINTS]))]
 ///     feature_gates: FeatureGates,
 /// }
 ///
-/// let argv = ["operator", "--feature-gates=Zones=true"];
+/// let argv = ["operator", "--feature-gates=Zones=true,Taints=true"];
 /// let gates = Syntax::Pflag.try_parse_from::<Args>(argv, &[])?.settings.feature_gates;
 /// assert!(gates.enabled(ZONES) && gates.enabled(DRAIN));
 /// # Ok::<(), kube_manager_flags::SettingsError>(())
@@ -60,26 +61,9 @@ impl Feature {
         Self { name, group: Some(ALL_BETA), default: true, locked: false }
     }
 
-    /// On by default, and switched only by name.
+    /// Always on. The gate stays known, so that manifests which turn it on keep working.
     pub const fn stable(name: &'static str) -> Self {
-        Self { name, group: None, default: true, locked: false }
-    }
-
-    /// Changes the default.
-    #[must_use]
-    pub const fn default_to(self, default: bool) -> Self {
-        Self { default, ..self }
-    }
-
-    /// Makes any value but the default an error.
-    #[must_use]
-    pub const fn locked(self) -> Self {
-        Self { locked: true, ..self }
-    }
-
-    /// The name by which users switch it.
-    pub const fn name(self) -> &'static str {
-        self.name
+        Self { name, group: None, default: true, locked: true }
     }
 }
 
@@ -96,12 +80,7 @@ impl FeatureGates {
     }
 
     /// Applies a list such as `A=true,B=false`.
-    ///
-    /// # Errors
-    ///
-    /// For an unknown gate, a missing or bad value, or a change to a locked gate.
-    /// Nothing is applied then.
-    pub fn set(&mut self, list: &str) -> Result<(), InvalidValue> {
+    fn set(&mut self, list: &str) -> Result<(), InvalidValue> {
         let entries = list.split(',').map(str::trim).filter(|entry| !entry.is_empty());
         let entries = entries.map(|entry| self.entry(entry)).collect::<Result<Vec<_>, _>>();
         self.chosen.extend(entries.map_err(InvalidValue::new)?);
@@ -110,9 +89,9 @@ impl FeatureGates {
 
     fn entry(&self, entry: &str) -> Result<(&'static str, bool), String> {
         let (name, value) = entry.split_once('=').unwrap_or((entry, ""));
-        let all = self.known.iter().copied().chain([ALL_ALPHA, ALL_BETA].map(Feature::stable));
+        let all = self.known.iter().copied().chain([ALL_ALPHA, ALL_BETA].map(Feature::alpha));
         let Some(feature) = all.clone().find(|feature| feature.name == name.trim()) else {
-            let known = all.map(Feature::name).collect::<Vec<_>>().join(", ");
+            let known = all.map(|feature| feature.name).collect::<Vec<_>>().join(", ");
             return Err(format!("unknown feature gate {:?}; there are {known}", name.trim()));
         };
         let name = feature.name;

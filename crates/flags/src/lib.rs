@@ -47,4 +47,4 @@ pub use feature_gates::{Feature, FeatureGates};
 pub use logging::{ComponentLogFlags, KlogFlags, LogFormat, LogLevel, Logging};
 pub use reloading::{Reloading, WatchedFiles};
 pub use syntax::{Parsed, SettingsError, Syntax};
-pub use value::{InvalidValue, parse_bool};
+pub use value::{InvalidValue, parse_bool, tidy};

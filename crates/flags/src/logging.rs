@@ -83,7 +83,8 @@ impl Logging {
         level
     }
 
-    /// Makes a subscriber that writes elsewhere and is not installed, as tests need.
+    /// For our tests: makes a subscriber that writes elsewhere and is not installed.
+    #[doc(hidden)]
     pub fn build<W>(mut self, writer: W) -> (Dispatch, LogLevel)
     where
         W: for<'a> MakeWriter<'a> + Send + Sync + 'static,

@@ -84,25 +84,22 @@ impl<T> fmt::Debug for Reloading<T> {
 pub struct WatchedFiles<const N: usize> {
     paths: [PathBuf; N],
     period: Duration,
-    max_size: u64,
 }
+
+/// Of one file, as of a Secret.
+const MAX_SIZE: u64 = 1 << 20;
 
 type Contents<const N: usize> = [Vec<u8>; N];
 
 impl<const N: usize> WatchedFiles<N> {
-    /// Files that make up one value, such as a certificate and its key.
+    /// Files that make up one value, such as a certificate and its key. Each may have 1 MiB.
     pub fn new(paths: [impl Into<PathBuf>; N]) -> Self {
-        Self { paths: paths.map(Into::into), period: Duration::from_secs(10), max_size: 1 << 20 }
+        Self { paths: paths.map(Into::into), period: Duration::from_secs(10) }
     }
 
     /// The time between reads: 10 s by default, and 1 ms at least.
     pub fn every(self, period: Duration) -> Self {
         Self { period: period.max(Duration::from_millis(1)), ..self }
-    }
-
-    /// The most bytes that one file may have: 1 MiB by default, like a Secret.
-    pub fn max_size(self, max_size: u64) -> Self {
-        Self { max_size, ..self }
     }
 
     /// Reads the files and starts to poll them on the current tokio runtime.
@@ -144,8 +141,8 @@ impl<const N: usize> WatchedFiles<N> {
         for _ in 0..5 {
             let mut contents: Contents<N> = std::array::from_fn(|_| Vec::new());
             for (path, bytes) in self.paths.iter().zip(&mut contents) {
-                *bytes = read_file(path, self.max_size)
-                    .with_context(|| format!("cannot read {}", path.display()))?;
+                *bytes =
+                    read_file(path).with_context(|| format!("cannot read {}", path.display()))?;
             }
             if known == Some(&contents) {
                 return Ok(None);
@@ -159,15 +156,14 @@ impl<const N: usize> WatchedFiles<N> {
     }
 }
 
-fn read_file(path: &Path, max_size: u64) -> io::Result<Vec<u8>> {
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     // Opening a pipe would block for ever.
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("not a regular file"));
     }
     let mut bytes = Vec::new();
-    if File::open(path)?.take(max_size.saturating_add(1)).read_to_end(&mut bytes)? as u64 > max_size
-    {
-        return Err(io::Error::other(format!("larger than the limit of {max_size} bytes")));
+    if File::open(path)?.take(MAX_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_SIZE {
+        return Err(io::Error::other(format!("larger than the limit of {MAX_SIZE} bytes")));
     }
     if bytes.starts_with("\u{feff}".as_bytes()) {
         bytes.drain(..3);

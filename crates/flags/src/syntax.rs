@@ -185,12 +185,21 @@ impl SettingsError {
     }
 
     /// 0 for help or the version, 1 for a bad variable, 2 for a bad flag.
+    ///
+    /// ```
+    /// # use kube_manager_flags::Syntax;
+    /// #[derive(clap::Parser, Debug)]
+    /// struct Args {}
+    ///
+    /// let error = Syntax::Go.try_parse_from::<Args>(["operator", "-what"], &[]).unwrap_err();
+    /// assert_eq!(error.exit_code(), 2);
+    /// ```
     pub fn exit_code(&self) -> i32 {
         self.code
     }
 
     /// Prints the message and ends the process with [`exit_code`](Self::exit_code).
-    pub fn exit(&self) -> ! {
+    fn exit(&self) -> ! {
         // A closed pipe is no reason to panic.
         let _ = match self.code {
             0 => writeln!(io::stdout(), "{}", self.message.trim_end()),

@@ -33,6 +33,15 @@ pub fn parse_bool(text: &str) -> Result<bool, InvalidValue> {
     }
 }
 
+/// Drops what an editor or a shell leaves around a value: white space and a byte order mark.
+///
+/// ```
+/// assert_eq!(kube_manager_flags::tidy("\u{feff}east\r\n"), "east");
+/// ```
+pub fn tidy(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
 /// Reads an integer as Go source spells it: `0x1f`, `0o17`, `017`, `0b11`, `1_000`.
 pub(crate) fn parse_integer(text: &str) -> Result<i128, InvalidValue> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);

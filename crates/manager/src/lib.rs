@@ -32,6 +32,7 @@
 //! ```
 
 mod claims;
+mod connections;
 mod controller;
 mod crds;
 mod diagnostics;
@@ -49,12 +50,18 @@ mod task;
 mod tls;
 mod webhook;
 
+/// For this project's own crates, which pin each other's exact version. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::connections::{Limits, serve};
+}
+
 pub use kube;
 #[doc(inline)]
 pub use kube_manager_cluster::{
     Amount, Assessment, Change, Cluster, ClusterConfig, Effect, Error, ErrorKind, Event, Identity,
-    Index, Key, Kind, List, Object, Owned, Pool, PoolBuilder, Verdict, Watch, Written, names,
-    parse_selector,
+    Index, Key, Kind, List, Object, Overlay, Owned, Pool, PoolBuilder, Verdict, Watch, Written,
+    names, parse_selector,
 };
 #[doc(inline)]
 pub use kube_manager_flags as flags;

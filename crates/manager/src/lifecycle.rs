@@ -6,7 +6,6 @@ use anyhow::{Context, Result, anyhow};
 use futures::{FutureExt, future::join_all};
 use kube_manager_cluster::internal::{self, Fence, Scope};
 use tokio::{
-    sync::mpsc,
     task::JoinSet,
     time::{Instant, sleep, timeout},
 };
@@ -101,17 +100,11 @@ impl Prepared {
             servers.spawn(listener.serve(CancellationToken::new()));
         }
 
-        let (added, additions) = mpsc::unbounded_channel();
-        let shared = Arc::new(task::Shared {
-            stop: stop.clone(),
-            metrics,
-            added,
-            reconciles: Default::default(),
-        });
+        let shared =
+            Arc::new(task::Shared { stop: stop.clone(), metrics, reconciles: Default::default() });
         let mut work = Work {
             overview: overview.clone(),
             shared,
-            additions,
             leader: CloseOnDrop(Arc::default()),
             replica: CloseOnDrop(Arc::default()),
             unelected: Some(Vec::new()),
@@ -138,7 +131,6 @@ impl Prepared {
 struct Work {
     overview: Arc<Overview>,
     shared: Arc<task::Shared>,
-    additions: mpsc::UnboundedReceiver<Task>,
     leader: CloseOnDrop,
     /// Has no Lease, and so closes only when the manager has stopped.
     replica: CloseOnDrop,
@@ -177,10 +169,6 @@ impl Work {
                     self.unelected.take().into_iter().flatten().for_each(|task| self.start(task));
                 }
                 Some(ended) = self.running.join_next() => ended??,
-                Some(task) = self.additions.recv() => {
-                    self.overview.admit(&task)?;
-                    self.start(task);
-                }
             }
         }
     }

@@ -1,45 +1,34 @@
 //! A small HTTP server for the manager's own endpoints.
 
-use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use futures::{FutureExt, future::BoxFuture};
 use http::{HeaderValue, StatusCode, header};
 use http_body_util::{BodyExt, Full};
-use hyper::{
-    body::{Body, Incoming},
-    service::service_fn,
-};
-use hyper_util::{
-    rt::{TokioExecutor, TokioIo, TokioTimer},
-    server::conn::auto,
-};
+use hyper::body::{Body, Incoming};
 use kube_manager_flags::Address;
 use percent_encoding::percent_decode_str;
-use tokio::{
-    io::{AsyncRead, AsyncWrite},
-    net::{TcpListener, TcpStream},
-    sync::Notify,
-    task::JoinSet,
-    time::{sleep, timeout},
-};
+use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::tls::Acceptor;
+use crate::{
+    connections::{self, Connections, Limits},
+    tls::Acceptor,
+};
 
-/// For each listener. Further clients wait to be accepted.
-const CONNECTION_LIMIT: usize = 1024;
-const HEADER_LIMIT: u32 = 64 << 10;
-/// How long a connection is kept without a new request. Go's clients hang up after
-/// 90 s, and if we went first, a request could cross our close.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(95);
+const LIMITS: Limits = Limits {
+    headers: 64 << 10,
+    // Go's clients hang up after 90 s, and if we went first, a request could cross our close.
+    idle: Duration::from_secs(95),
+    closing: REQUEST_TIMEOUT,
+};
 /// The longest that an API server waits for a webhook.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) type Request = http::Request<Incoming>;
 pub(crate) type Response = http::Response<Full<Bytes>>;
-pub(crate) type Handler = Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>;
+pub(crate) type Handler = connections::Handler<Full<Bytes>>;
 
 /// A bound port and what answers on it.
 pub(crate) struct Listener {
@@ -63,77 +52,7 @@ impl Listener {
     /// ends once the requests under way are answered.
     pub(crate) async fn serve(self, closing: CancellationToken) {
         let Self { socket, tls, handler } = self;
-        let mut connections = JoinSet::new();
-        let accepting = async {
-            loop {
-                while connections.try_join_next().is_some() {}
-                if connections.len() >= CONNECTION_LIMIT {
-                    connections.join_next().await;
-                }
-                match socket.accept().await {
-                    Ok((stream, _)) => {
-                        let (handler, closing) = (handler.clone(), closing.clone());
-                        connections
-                            .spawn(Connection { handler, closing }.open(stream, tls.clone()));
-                    }
-                    Err(error) => {
-                        tracing::warn!("cannot accept a connection: {error}");
-                        sleep(Duration::from_millis(200)).await;
-                    }
-                }
-            }
-        };
-        closing.run_until_cancelled(accepting).await;
-        drop(socket);
-        while connections.join_next().await.is_some() {}
-    }
-}
-
-struct Connection {
-    handler: Handler,
-    closing: CancellationToken,
-}
-
-impl Connection {
-    async fn open(self, stream: TcpStream, tls: Option<Acceptor>) {
-        let _ = stream.set_nodelay(true);
-        let Some(tls) = tls else { return self.serve(stream, false).await };
-        match self.closing.run_until_cancelled(tls.accept(stream)).await {
-            Some(Ok(stream)) => {
-                let is_h2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-                self.serve(stream, is_h2).await;
-            }
-            Some(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
-            None => {}
-        }
-    }
-
-    async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static, is_h2: bool) {
-        let Self { handler, closing } = self;
-        let (asked, abandoned) = (Arc::new(Notify::new()), CancellationToken::new());
-        // HTTP/2 answers on tasks of their own, which must not outlive the connection.
-        let _abandon = abandoned.clone().drop_guard();
-        let service = service_fn(|request| {
-            asked.notify_one();
-            let answer = abandoned.clone().run_until_cancelled_owned(handler(request));
-            let gone = || text(StatusCode::SERVICE_UNAVAILABLE, "the server has stopped\n");
-            answer.map(move |answer| Ok::<_, Infallible>(answer.unwrap_or_else(gone)))
-        });
-        let http = auto::Builder::new(TokioExecutor::new());
-        let mut http = if is_h2 { http.http2_only() } else { http.http1_only() };
-        http.http1().max_buf_size(HEADER_LIMIT as usize);
-        http.http2().timer(TokioTimer::new()).max_header_list_size(HEADER_LIMIT);
-
-        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-        let idle = async { while timeout(IDLE_TIMEOUT, asked.notified()).await.is_ok() {} };
-        tokio::select! {
-            biased;
-            _ = connection.as_mut() => return,
-            () = closing.cancelled() => {}
-            () = idle => {}
-        }
-        connection.as_mut().graceful_shutdown();
-        let _ = timeout(REQUEST_TIMEOUT, connection).await;
+        Connections { tls, limits: LIMITS, handler, closing }.accept(socket).await;
     }
 }
 

@@ -1,12 +1,11 @@
 use std::{fmt, sync::Arc};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::Result;
 use futures::{FutureExt, future::BoxFuture};
 use kube_manager_cluster::{
     Cluster, Pool,
     internal::{self, Scope},
 };
-use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{Leadership, Metrics, controller, health::Check};
@@ -106,7 +105,6 @@ pub struct TaskContext {
 pub(crate) struct Shared {
     pub(crate) stop: CancellationToken,
     pub(crate) metrics: Metrics,
-    pub(crate) added: mpsc::UnboundedSender<Task>,
     /// Running reconciles. Dropping their controller aborts them, but does not wait for them.
     pub(crate) reconciles: TaskTracker,
 }
@@ -131,21 +129,8 @@ impl TaskContext {
         internal::bind(cluster, self.scope.clone())
     }
 
-    /// The manager's metrics.
-    pub fn metrics(&self) -> &Metrics {
+    pub(crate) fn metrics(&self) -> &Metrics {
         &self.shared.metrics
-    }
-
-    /// Adds a task to the running manager. It is refused once the manager is stopping.
-    pub fn add(&self, task: Task) -> Result<()> {
-        ensure!(
-            task.readiness.is_none(),
-            "cannot add {}: a running manager takes no new readiness check",
-            task.name
-        );
-        let refusal = format!("cannot add {}: the manager is stopping", task.name);
-        ensure!(!self.shared.stop.is_cancelled(), refusal);
-        self.shared.added.send(task).map_err(|_| anyhow!(refusal))
     }
 
     pub(crate) fn scope(&self) -> &Scope {

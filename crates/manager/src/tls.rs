@@ -101,13 +101,15 @@ impl Tls {
         self
     }
 
-    /// The time between reads of the files.
+    /// For our tests: the time between reads of the files.
+    #[doc(hidden)]
     pub fn reload_every(mut self, period: Duration) -> Self {
         self.reload_period = period;
         self
     }
 
-    /// How long a client may take over the handshake. The default is 10 s.
+    /// For our tests: how long a client may take over the handshake.
+    #[doc(hidden)]
     pub fn handshake_timeout(mut self, limit: Duration) -> Self {
         self.handshake_timeout = limit;
         self

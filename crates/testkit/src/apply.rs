@@ -51,7 +51,7 @@ impl ControlPlane {
         self.apply(namespace, manifests).await
     }
 
-    async fn apply(&self, namespace: &str, manifests: Vec<Manifest>) -> Result<()> {
+    pub(crate) async fn apply(&self, namespace: &str, manifests: Vec<Manifest>) -> Result<()> {
         let rest = self.rest();
         let (crds, mut others): (Vec<_>, Vec<_>) =
             manifests.into_iter().partition(Manifest::is_crd);

@@ -9,25 +9,25 @@ use tokio::sync::{OnceCell, Semaphore};
 use crate::{ControlPlane, Programs};
 
 /// Settings for a [`ControlPlane`].
+///
+/// ```no_run
+/// # use kube_manager_testkit::ControlPlane;
+/// # async fn test() -> anyhow::Result<()> {
+/// let plane = ControlPlane::builder().garbage_collector().shared().await?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct ControlPlaneBuilder {
     pub(crate) garbage_collector: bool,
     pub(crate) audit: bool,
     pub(crate) apiserver_args: Vec<String>,
-    pub(crate) etcd_args: Vec<String>,
     pub(crate) shared: bool,
 }
 
 impl ControlPlaneBuilder {
     pub(crate) fn new() -> Self {
-        Self {
-            garbage_collector: false,
-            audit: true,
-            apiserver_args: Vec::new(),
-            etcd_args: Vec::new(),
-            shared: false,
-        }
+        Self { garbage_collector: false, audit: true, apiserver_args: Vec::new(), shared: false }
     }
 
     /// Also runs the controllers that delete dependents and empty deleted namespaces.
@@ -45,12 +45,6 @@ impl ControlPlaneBuilder {
     /// Adds an argument for kube-apiserver, after the kit's own.
     pub fn apiserver_arg(mut self, arg: impl Into<String>) -> Self {
         self.apiserver_args.push(arg.into());
-        self
-    }
-
-    /// Adds an argument for etcd, after the kit's own.
-    pub fn etcd_arg(mut self, arg: impl Into<String>) -> Self {
-        self.etcd_args.push(arg.into());
         self
     }
 

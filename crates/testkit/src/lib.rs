@@ -30,7 +30,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | start servers, apply manifests, wait for objects | [`ControlPlane`] |
+//! | start servers, apply manifests and webhooks, wait for objects | [`ControlPlane`] |
 //! | act under RBAC, rotate credentials | [`User`] |
 //! | see what was sent, and that nothing was | [`Audit`] |
 //! | cut, delay or fail requests and watches | [`FaultProxy`] |
@@ -58,6 +58,7 @@ mod servers;
 mod user;
 mod wait;
 mod watchdog;
+mod webhooks;
 mod yaml;
 
 pub use audit::{Audit, AuditEntry};

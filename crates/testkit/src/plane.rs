@@ -27,7 +27,7 @@ use crate::{Certificate, ControlPlaneBuilder, Process, Programs, User};
 /// There are no nodes and no controllers: a Pod is stored but never runs. This
 /// is a cheap handle that belongs to no runtime. The servers stop and their data
 /// goes when the last clone is dropped, or when the test process dies.
-/// An [`User`] holds a clone; a [`Client`] does not.
+/// A [`User`] holds a clone; a [`Client`] does not.
 #[derive(Clone)]
 pub struct ControlPlane {
     pub(crate) inner: Arc<Inner>,
@@ -91,7 +91,7 @@ impl ControlPlane {
         apiserver_args.extend(settings.apiserver_args.iter().map(OsString::from));
 
         let inner = Inner {
-            etcd: servers::start_etcd(programs.etcd(), &dir, &ports, &settings.etcd_args).await?,
+            etcd: servers::start_etcd(programs.etcd(), &dir, &ports).await?,
             collector: Mutex::default(),
             apiserver: Mutex::default(),
             apiserver_args,
@@ -239,7 +239,7 @@ impl ControlPlane {
         ];
         let program = self.inner.programs.controller_manager();
         let process =
-            servers::controller_manager(program, &self.inner.collector_kubeconfig, &args)?;
+            servers::controller_manager(program, &self.inner.collector_kubeconfig, &args)?.quiet();
         collector.process = Some(process.quiet());
         Ok(())
     }

@@ -21,16 +21,17 @@ const TAIL_BYTES: u64 = 64 * 1024;
 ///
 /// The program and its descendants are killed when this is dropped, and also
 /// when the test process dies, however it dies. Only a descendant that leaves
-/// the process group escapes. If the test panics, the end of the log is printed.
+/// the process group escapes. Unless the program has exited with success, dropping it prints
+/// the end of its log, which the test harness shows if the test fails.
 ///
 /// ```no_run
-/// # use kube_manager_testkit::{ControlPlane, Process, Signal};
-/// # use std::process::Command;
+/// # use kube_manager_testkit::{ControlPlane, Process};
+/// # use std::{process::Command, time::Duration};
 /// # async fn test(plane: ControlPlane) -> anyhow::Result<()> {
-/// let operator = Process::spawn(Command::new("my-operator").env("KUBECONFIG", plane.kubeconfig()))?;
+/// let operator = Process::spawn(Command::new("my-operator").env("KUBECONFIG", plane.kubeconfig()))?
+///     .with_timeout(Duration::from_secs(120));
 /// operator.wait_for_log("started").await?;
-/// operator.signal(Signal::Term)?;
-/// assert!(operator.wait_exit().await?.success());
+/// operator.stop().await?;
 /// # Ok(()) }
 /// ```
 #[derive(Debug)]
@@ -39,7 +40,7 @@ pub struct Process {
     child: Mutex<Child>,
     log: File,
     timeout: Duration,
-    print_on_panic: bool,
+    quiet: bool,
     watchdog: Watchdog,
 }
 
@@ -72,7 +73,7 @@ impl Process {
         let child = watchdog::spawn(command.process_group(watchdog.group().as_raw_pid()))
             .with_context(|| format!("cannot run {}", program.display()))?;
         let child = Mutex::new(child);
-        Ok(Self { name, child, log, timeout: DEFAULT_TIMEOUT, print_on_panic: true, watchdog })
+        Ok(Self { name, child, log, timeout: DEFAULT_TIMEOUT, quiet: false, watchdog })
     }
 
     /// Sets how long the waits on this process last. The default is 60 s.
@@ -124,6 +125,14 @@ impl Process {
         }
     }
 
+    /// Sends `SIGTERM`, and fails unless the process then exits with success.
+    pub async fn stop(&self) -> Result<()> {
+        self.signal(Signal::Term)?;
+        let status = self.wait_exit().await?;
+        anyhow::ensure!(status.success(), "{} ended with {status}\n{}", self.name, self.tail());
+        Ok(())
+    }
+
     /// Everything written to standard output and standard error so far.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&self.read_from(0)).into_owned()
@@ -150,9 +159,10 @@ impl Process {
         }
     }
 
-    /// For the kit's own servers, whose logs would bury a failed assertion.
-    pub(crate) fn quiet(mut self) -> Self {
-        self.print_on_panic = false;
+    /// Prints nothing when dropped: outside a test, or for a log that would bury a failure.
+    #[must_use]
+    pub fn quiet(mut self) -> Self {
+        self.quiet = true;
         self
     }
 
@@ -165,7 +175,7 @@ impl Process {
 
     /// Runs `command` to its end, blocking, and fails with its log unless it succeeds.
     pub(crate) fn run(command: &mut Command) -> Result<()> {
-        let process = Self::spawn(command)?;
+        let process = Self::spawn(command)?.quiet();
         let status = process.child.lock().wait()?;
         if status.success() { Ok(()) } else { process.ensure_running() }
     }
@@ -192,7 +202,8 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.print_on_panic && std::thread::panicking() {
+        let succeeded = self.exit_status().is_some_and(|status| status.success());
+        if !self.quiet && (!succeeded || std::thread::panicking()) {
             eprintln!("{}", self.tail());
         }
         let _ = process::kill_process_group(self.watchdog.group(), process::Signal::KILL);

@@ -47,12 +47,7 @@ impl Ports {
     }
 }
 
-pub(crate) async fn start_etcd(
-    program: &Path,
-    dir: &Scratch,
-    ports: &Ports,
-    extra: &[String],
-) -> Result<Process> {
+pub(crate) async fn start_etcd(program: &Path, dir: &Scratch, ports: &Ports) -> Result<Process> {
     let (url, peer) = (ports.etcd_url(), format!("http://127.0.0.1:{}", ports.peer.number));
     let mut etcd = command(program);
     etcd.arg(flag("--data-dir", &dir.join("etcd"))).args([
@@ -64,11 +59,11 @@ pub(crate) async fn start_etcd(
         format!("--quota-backend-bytes={}", 8_u64 << 30),
     ]);
     // Not every version has this flag, and none lists it in its help.
-    let probe = Process::spawn(command(program).args(["--unsafe-no-fsync", "--version"]))?;
+    let probe = Process::spawn(command(program).args(["--unsafe-no-fsync", "--version"]))?.quiet();
     if probe.wait_exit().await?.success() {
         etcd.arg("--unsafe-no-fsync");
     }
-    let etcd = Process::spawn(etcd.args(extra))?.quiet();
+    let etcd = Process::spawn(&mut etcd)?.quiet();
     let health = format!("{url}/health");
     wait_ready(&etcd, || async { Ok(http_get(&health).await?.status().is_success()) }).await?;
     Ok(etcd)

@@ -180,6 +180,13 @@ impl User {
     }
 
     /// Adds a cluster-wide rule and waits until it is in force.
+    ///
+    /// ```no_run
+    /// # async fn test(operator: kube_manager_testkit::User) -> anyhow::Result<()> {
+    /// // The operator has been refused so far, and should now heal.
+    /// operator.allow("", &["secrets"], &["get", "list", "watch"]).await?;
+    /// # Ok(()) }
+    /// ```
     pub async fn allow(&self, group: &str, resources: &[&str], verbs: &[&str]) -> Result<()> {
         let rule = Rule::new(None, group, resources, verbs);
         self.plane.grant(&self.plane.rest(), &self.name, &[rule]).await

@@ -2,6 +2,7 @@
 //!
 //! `--shard=blue` takes the Claims labelled `example.com/shard=blue`, and a replica
 //! without the flag takes those without the label. Each shard elects its own leader.
+//! The flag can be repeated, for a manager of each shard in one process.
 
 use anyhow::Result;
 use clap::Parser;
@@ -20,9 +21,9 @@ struct Flags {
     /// The namespace of the Claims and of the Leases
     #[arg(long, default_value = "default")]
     namespace: String,
-    /// The value of the shard label to take
+    /// A value of the shard label to take
     #[arg(long)]
-    shard: Option<String>,
+    shard: Vec<String>,
 }
 
 #[tokio::main]
@@ -30,17 +31,20 @@ async fn main() -> Result<()> {
     let flags: Flags = Syntax::Pflag.parse();
     Logging::default().init();
     let home = Cluster::infer().await?.in_namespace(&flags.namespace);
-    let shard = match flags.shard {
-        Some(value) => Shard::new(&value, Expression::Equal(LABEL.into(), value.clone())),
-        None => Shard::new("unlabelled", Expression::DoesNotExist(LABEL.into())),
-    };
+    let labelled =
+        |value: &String| Shard::new(value, Expression::Equal(LABEL.into(), value.clone()));
+    let mut shards: Vec<Shard> = flags.shard.iter().map(labelled).collect();
+    if shards.is_empty() {
+        shards.push(Shard::new("unlabelled", Expression::DoesNotExist(LABEL.into())));
+    }
 
-    let claims = Controller::<Claim>::new(&home).owns::<ConfigMap>(&home).shard(&shard);
-    Manager::new("sharded")
-        .elect(Lease::new(&home, "sharded").in_namespace(&flags.namespace).shard(&shard))
-        .add(claims.on_gone(forget).run(reconcile))
-        .run()
-        .await
+    let manager = |shard: &Shard| {
+        let claims = Controller::<Claim>::new(&home).owns::<ConfigMap>(&home).shard(shard);
+        Manager::new("sharded")
+            .elect(Lease::new(&home, "sharded").in_namespace(&flags.namespace).shard(shard))
+            .add(claims.on_gone(forget).run(reconcile))
+    };
+    Manager::run_all(shards.iter().map(manager)).await
 }
 
 async fn reconcile(claim: Claim, cx: Context) -> Result<Action> {

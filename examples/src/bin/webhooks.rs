@@ -1,4 +1,5 @@
-//! How do I default and validate objects? Every ConfigMap gets a team, which may not change.
+//! How do I default and validate objects? Every ConfigMap gets a team, which only
+//! an administrator may change.
 //!
 //! Register `/mutate--v1-configmap` and `/validate--v1-configmap` with the API server.
 
@@ -7,7 +8,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube_manager::{
     Admission, Manager, Tls, Webhook, Webhooks,
-    flags::{Address, Logging, Syntax},
+    flags::{Address, GoDuration, Logging, Syntax},
 };
 
 /// Gives ConfigMaps a team.
@@ -19,14 +20,25 @@ struct Args {
     /// The directory with tls.crt and tls.key
     #[arg(long)]
     cert_dir: String,
+    /// A file in that directory with the authority of the API server's client certificate
+    #[arg(long)]
+    client_ca: Option<String>,
+    /// How long to go on serving after a stop is asked for
+    #[arg(long, default_value = "5s")]
+    linger: GoDuration,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let args = Syntax::Pflag.parse::<Args>();
     Logging::new().init();
+    let mut tls = Tls::new().directory(args.cert_dir);
+    if let Some(file) = args.client_ca {
+        tls = tls.client_ca(file);
+    }
     let webhooks = Webhooks::new(args.webhook_address)
-        .tls(Tls::new().directory(args.cert_dir))
+        .tls(tls)
+        .linger(args.linger.get())
         .add(Webhook::defaulting(default))
         .add(Webhook::validating(validate));
     Manager::new("teams").webhooks(webhooks).run().await
@@ -41,7 +53,9 @@ async fn default(mut map: ConfigMap, request: Admission) -> Result<ConfigMap> {
 }
 
 async fn validate(map: ConfigMap, request: Admission) -> Result<()> {
-    if let Some(old) = request.old::<ConfigMap>()?
+    let is_admin = request.user().groups.iter().flatten().any(|group| group == "system:masters");
+    if !is_admin
+        && let Some(old) = request.old::<ConfigMap>()?
         && let Some(team) = old.labels().get("team")
     {
         ensure!(map.labels().get("team") == Some(team), "the team must stay {team}");

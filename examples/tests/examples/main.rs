@@ -1,5 +1,6 @@
 //! The example operators, as processes against real API servers.
 
+mod answers;
 mod frozen;
 mod smoke;
 mod soak;

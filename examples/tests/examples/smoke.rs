@@ -6,15 +6,9 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::ResourceExt;
-use kube_manager_testkit::{ControlPlane, FaultProxy, Process, Signal};
+use kube_manager_testkit::{ControlPlane, FaultProxy, Signal};
 
 use crate::{claim, claims_namespace, run};
-
-async fn stop(operator: Process) -> Result<()> {
-    operator.signal(Signal::Term)?;
-    assert!(operator.wait_exit().await?.success());
-    Ok(())
-}
 
 #[tokio::test]
 async fn the_greeter_greets_and_a_restart_writes_nothing_but_its_lease() -> Result<()> {
@@ -32,7 +26,7 @@ async fn the_greeter_greets_and_a_restart_writes_nothing_but_its_lease() -> Resu
     let map = plane.wait_for::<ConfigMap>(&namespace, "a", |_| true).await?;
     assert_eq!(map.data.unwrap_or_default()["text"], "Hello, Ferris!");
     plane.audit().assert_settles(&user).await?;
-    stop(operator).await?;
+    operator.stop().await?;
 
     let audit = plane.audit();
     let operator = run(env!("CARGO_BIN_EXE_greeter"), user.kubeconfig(), &[])?;
@@ -41,7 +35,7 @@ async fn the_greeter_greets_and_a_restart_writes_nothing_but_its_lease() -> Resu
     let mut writes = audit.writes(&user).await?;
     writes.retain(|write| write.resource != "events");
     assert!(writes.is_empty(), "{writes:?}");
-    stop(operator).await
+    operator.stop().await
 }
 
 #[tokio::test]
@@ -60,7 +54,7 @@ async fn the_fleet_operator_reaches_a_cluster_from_its_secret() -> Result<()> {
     let named =
         |ns: &Namespace| ns.annotations().get("example.com/cluster").is_some_and(|c| c == "east");
     plane.wait_for("", "default", named).await?;
-    stop(operator).await
+    operator.stop().await
 }
 
 #[tokio::test]
@@ -80,7 +74,7 @@ async fn a_shard_takes_its_own_claims_and_labels_their_children() -> Result<()> 
     admin.edit(&blue, |claim| _ = claim.labels_mut().remove("example.com/shard")).await?;
     operator.wait_for_log("no longer ours: Left").await?;
     assert!(admin.get::<ConfigMap>("other").await?.is_none());
-    stop(operator).await
+    operator.stop().await
 }
 
 #[tokio::test]
@@ -93,7 +87,7 @@ async fn an_existing_controller_runs_under_the_manager() -> Result<()> {
     plane
         .wait_for::<Claim>(&namespace, "a", |claim| claim.labels().contains_key("example.com/seen"))
         .await?;
-    stop(operator).await
+    operator.stop().await
 }
 
 #[tokio::test]

@@ -42,7 +42,7 @@ async fn settled_edits_and_deletes_send_nothing_after_a_restart() -> Result<()> 
         let ensured = cluster.ensure(&widget("a", 0), |widget| widget.spec.size = 3).await?;
         assert_eq!(ensured.effect(), expected);
         let held = cluster.add_finalizer(&*ensured, "example.com/hold").await?;
-        let ready = Assessment::new("Ready", Some(true), "Done").observed(&held);
+        let ready = Assessment::new("Ready", true, "Done").observed(&held);
         let reported = cluster.edit(&held, |widget| {
             ready.set_in(&mut widget.status.get_or_insert_default().conditions);
         });
@@ -72,7 +72,7 @@ async fn a_repeated_condition_keeps_its_transition_time_and_sends_nothing() -> R
     env.other.ensure(&old, |_| ()).await?;
 
     for (reason, writes) in [("Done", 0), ("StillDone", 1), ("StillDone", 1)] {
-        let ready = Assessment::new("Ready", Some(true), reason);
+        let ready = Assessment::new("Ready", true, reason);
         let reported = env.cluster.edit(&old, |widget| {
             ready.set_in(&mut widget.status.get_or_insert_default().conditions);
         });

@@ -59,16 +59,16 @@ async fn a_bad_read_keeps_the_value_and_is_logged_once() {
 #[tokio::test]
 async fn a_bad_first_read_names_the_file() {
     let dir = tempfile::tempdir().unwrap();
-    fs::write(dir.path().join("large"), "12345").unwrap();
+    fs::write(dir.path().join("large"), "1".repeat((1 << 20) + 1)).unwrap();
     fs::write(dir.path().join("bad"), "four").unwrap();
     for (name, cause) in [
         ("missing", "os error 2"),
-        ("large", "limit of 4 bytes"),
+        ("large", "limit of 1048576 bytes"),
         ("bad", "not a number"),
         (".", "not a regular file"),
     ] {
         let path = dir.path().join(name);
-        let error = WatchedFiles::new([&path]).max_size(4).load(number).await.unwrap_err();
+        let error = WatchedFiles::new([&path]).load(number).await.unwrap_err();
         let error = format!("{error:#}");
         assert!(error.contains(path.to_str().unwrap()) && error.contains(cause), "{error}");
     }

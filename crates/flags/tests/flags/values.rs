@@ -63,7 +63,7 @@ fn a_port_is_exclusive_while_open_and_free_at_once_after() {
 
 const A: Feature = Feature::alpha("A");
 const B: Feature = Feature::beta("B");
-const LOCKED: Feature = Feature::beta("Locked").locked();
+const LOCKED: Feature = Feature::stable("Locked");
 
 #[derive(clap::Parser, Debug)]
 struct Gated {
@@ -125,12 +125,10 @@ proptest! {
     }
 
     #[test]
-    fn a_list_of_gates_applies_whole_or_not_at_all(list in "((A|B|Locked|é| )=?(true|0|x)?,){0,3}") {
-        let defaults = FeatureGates::new([A, B, LOCKED]);
-        let mut gates = defaults.clone();
-        match gates.set(&list) {
-            Ok(()) => prop_assert_eq!(gates.enabled(A), list.rfind("A=true") > list.rfind("A=0")),
-            Err(_) => prop_assert_eq!(gates, defaults),
+    fn any_list_of_gates_is_refused_by_name_or_its_last_word_wins(list in "((A|B|Locked|é| )=?(true|0|x)?,){0,3}") {
+        match gates(&[&list]) {
+            Ok([a, ..]) => prop_assert_eq!(a, list.rfind("A=true") > list.rfind("A=0")),
+            Err(error) => prop_assert!(error.contains("feature gate"), "{}", error),
         }
     }
 }

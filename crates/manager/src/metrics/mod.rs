@@ -258,7 +258,7 @@ impl Gauge {
     }
 
     /// Adds `amount`, which may be negative.
-    pub fn add(&self, amount: f64) {
+    pub(crate) fn add(&self, amount: f64) {
         self.0.inc_by(amount);
     }
 }

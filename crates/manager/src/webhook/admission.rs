@@ -44,7 +44,6 @@ struct Request {
     uid: String,
     operation: Operation,
     kind: Option<GroupVersionKind>,
-    sub_resource: Option<String>,
     namespace: Option<String>,
     name: Option<String>,
     #[serde(default)]
@@ -71,14 +70,9 @@ impl Admission {
     }
 
     /// The object's namespace and name. The name is empty while it has yet to be generated.
-    pub fn key(&self) -> Key {
+    pub(super) fn key(&self) -> Key {
         let Request { namespace, name, .. } = &self.0.request;
         Key::new(namespace.as_deref().unwrap_or(""), name.as_deref().unwrap_or(""))
-    }
-
-    /// The subresource, such as `status`, if the request is for one.
-    pub fn subresource(&self) -> Option<&str> {
-        self.0.request.sub_resource.as_deref().filter(|name| !name.is_empty())
     }
 
     /// The stored object, on an update or a delete.

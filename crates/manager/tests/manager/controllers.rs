@@ -276,7 +276,7 @@ async fn fill(order: Order, cx: Context<Journal>) -> Result<Action> {
     }
     let order = cluster.add_finalizer(&order, "example.com/child").await?;
     cluster.ensure(&map(&order.name_any()), |child| Ok(child.set_controller(&order)?)).await?;
-    let ready = Assessment::new("Ready", Some(true), "Filled").observed(&order);
+    let ready = Assessment::new("Ready", true, "Filled").observed(&order);
     cluster
         .edit(&order, |order| {
             _ = ready.set_in(&mut order.status.get_or_insert_default().conditions)

@@ -76,18 +76,12 @@ async fn a_standby_runs_only_what_is_for_every_replica_and_watches_nothing_else(
     let leader = Running::start(leader)?;
     journal.sees("a leads").await?;
     world.put("map", "").await?;
-    let (cluster, late) = (world.cluster().await?, journal.clone());
-    let adder = Task::every_replica("adder", async move |cx| {
-        cx.add(late.leader("added"))?;
-        cx.stopping().await;
-        late.note(format!("refused: {}", cx.add(late.leader("too late")).is_err()));
-        Ok(())
-    });
+    let cluster = world.cluster().await?;
     let standby = Manager::new("b")
         .elect(world.lease(&cluster, "lock"))
         .add(journal.follow(Controller::<ConfigMap>::new(&cluster).on_every_replica()))
         .add(journal.follow(Controller::<CoreEvent>::new(&cluster)))
-        .add(adder);
+        .add(journal.leader("b"));
     let standby = Running::start(standby)?;
     journal.sees("map").await?;
     sleep(A_WHILE).await;
@@ -95,31 +89,27 @@ async fn a_standby_runs_only_what_is_for_every_replica_and_watches_nothing_else(
     assert!(!standby.scrape().await?.contains(r#"kind="Event""#));
 
     leader.stop().await?;
-    journal.sees("added leads").await?;
-    standby.stop().await?;
-    assert_eq!((journal.count("refused: true"), journal.count("too late leads")), (1, 0));
-    Ok(())
+    journal.sees("b leads").await?;
+    standby.stop().await
 }
 
 #[tokio::test]
 async fn a_task_that_fails_or_panics_stops_every_manager_by_name() -> Result<()> {
-    let failing = Task::leader("failing", async |_| bail!("broken"));
-    let panicking =
-        Task::every_replica("panicking", async |_| std::panic::resume_unwind(Box::new("oh")));
-    for (task, message) in [
-        (failing, "a stopped: failing failed: broken"),
-        (panicking, "panicking failed: panicked: oh"),
+    for (name, message) in [
+        ("failing", "a stopped: failing failed: broken"),
+        ("panicking", "panicking failed: panicked: oh"),
     ] {
         let journal = Journal::default();
         let finished = Task::leader("finished", async |_| Ok(()));
         let other = Manager::new("b").add(finished).add(journal.leader("b"));
-        let late = Task::every_replica("late", {
-            let journal = journal.clone();
-            async move |cx| {
-                while journal.count("b leads") == 0 {
-                    sleep(SECOND / 100).await;
-                }
-                cx.add(task)
+        let seen = journal.clone();
+        let late = Task::leader(name, async move |_| {
+            while seen.count("b leads") == 0 {
+                sleep(SECOND / 100).await;
+            }
+            match name {
+                "failing" => bail!("broken"),
+                _ => std::panic::resume_unwind(Box::new("oh")),
             }
         });
         assert_fails_with(Manager::run_all([Manager::new("a").add(late), other]).await, message);

@@ -63,7 +63,7 @@ impl Programs {
     }
 
     /// The path of `kube-controller-manager`.
-    pub fn controller_manager(&self) -> &Path {
+    pub(crate) fn controller_manager(&self) -> &Path {
         &self.controller_manager
     }
 

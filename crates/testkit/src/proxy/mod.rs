@@ -43,7 +43,7 @@ use crate::{ControlPlane, User};
 /// // The operator's cache is stale here.
 /// held.lift();
 ///
-/// let failing = proxy.when().verb("patch").times(2).answer(500);
+/// let failing = proxy.when().user_agent("widgets").verb("patch").times(2).answer(500);
 /// failing.wait_for_hits(2).await?;
 /// # Ok(()) }
 /// ```

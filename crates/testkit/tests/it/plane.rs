@@ -55,8 +55,6 @@ async fn kubectl_reads_the_kubeconfig_and_pods_need_no_account() -> Result<()> {
 async fn a_failed_start_shows_the_log() {
     let apiserver = ControlPlane::builder().apiserver_arg("--no-such-flag").start().await;
     assert_fails(apiserver, &["kube-apiserver exited", "unknown flag: --no-such-flag"]);
-    let etcd = ControlPlane::builder().etcd_arg("--heartbeat-interval=900").start().await;
-    assert_fails(etcd, &["etcd exited", "election-timeout"]);
 }
 
 #[tokio::test]

@@ -105,7 +105,12 @@ impl Mirror {
 fn report() -> Result<()> {
     let found = Programs::locate()?;
     let mut said = String::new();
-    for program in [found.etcd(), found.apiserver(), found.controller_manager(), found.kubectl()] {
+    for program in [
+        found.etcd(),
+        found.apiserver(),
+        &found.kubectl().with_file_name("kube-controller-manager"),
+        found.kubectl(),
+    ] {
         let output = Command::new(program).output().map_or(b"none".to_vec(), |it| it.stdout);
         said = format!("{said} {}", String::from_utf8(output)?.trim());
     }
