@@ -6,10 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::gen_crds;
 use crate::workspace::{self, cargo, find_program};
-
-const CARGO_DENY_VERSION: &str = "0.19.0";
+use crate::{gen_crds, tools};
 
 enum Outcome {
     Passed,
@@ -76,42 +74,8 @@ fn crds(root: &Path) -> Result<Outcome> {
 }
 
 fn deny(root: &Path) -> Result<Outcome> {
-    let program = match find_program("cargo-deny") {
-        Some(program) => program,
-        None => install_deny().context("cannot install cargo-deny")?,
-    };
     let args = ["--locked", "check", "bans", "licenses", "sources"];
-    passes(Command::new(program).current_dir(root).args(args))
-}
-
-fn install_deny() -> Result<PathBuf> {
-    let prefix = workspace::cache_dir()?.join(format!("cargo-deny-{CARGO_DENY_VERSION}"));
-    let program = prefix.join("bin").join(format!("cargo-deny{}", env::consts::EXE_SUFFIX));
-    if program.is_file() {
-        return Ok(program);
-    }
-    println!("installing cargo-deny {CARGO_DENY_VERSION} into {}", prefix.display());
-    if prefix.exists() {
-        // conda refuses the remains of an interrupted installation.
-        fs::remove_dir_all(&prefix)
-            .with_context(|| format!("cannot clear {}", prefix.display()))?;
-    }
-    match ["micromamba", "mamba", "conda"].into_iter().find_map(find_program) {
-        Some(conda) => workspace::run(
-            Command::new(conda)
-                .args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"])
-                .arg("--prefix")
-                .arg(&prefix)
-                .arg(format!("cargo-deny=={CARGO_DENY_VERSION}")),
-        )?,
-        None => workspace::run(
-            cargo()
-                .args(["install", "cargo-deny", "--locked", "--version", CARGO_DENY_VERSION])
-                .arg("--root")
-                .arg(&prefix),
-        )?,
-    }
-    Ok(program)
+    passes(Command::new(tools::deny()?).current_dir(root).args(args))
 }
 
 fn skip_outside_ci(why: &'static str) -> Result<Outcome> {

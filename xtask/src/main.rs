@@ -5,9 +5,11 @@ mod demo;
 mod flux_distribution;
 mod gen_crds;
 mod lint;
+mod semver;
 mod soak;
 mod tenant;
 mod test;
+mod tools;
 mod workspace;
 
 use std::process::ExitCode;
@@ -28,6 +30,8 @@ enum Command {
     GenCrds(gen_crds::Args),
     /// Run rustfmt, clippy, rustdoc, the CRD check, cargo-deny and Go's linters
     Lint,
+    /// Check that the API of a git revision still holds, with cargo-semver-checks
+    Semver(semver::Args),
     /// Run two replicas of an operator under random faults
     Soak(soak::Args),
     /// Run every test in the workspace, doctests included
@@ -41,6 +45,7 @@ fn main() -> ExitCode {
         Command::FluxDistribution(args) => flux_distribution::run(&args),
         Command::GenCrds(args) => gen_crds::run(&args),
         Command::Lint => lint::run(),
+        Command::Semver(args) => semver::run(&args),
         Command::Soak(args) => soak::run(&args),
         Command::Test(args) => test::run(&args),
     };

@@ -57,7 +57,7 @@ impl Tenant {
         seed.apply_yaml(SEED).await?;
         seed.apply_yaml(&authority()?.to_string()).await?;
         seed.apply_yaml(&read("seed-rbac.yaml")?).await?;
-        user.apply_yaml(&read("user-rbac.yaml")?).await?;
+        user.apply_yaml(&read("user/rbac.yaml")?).await?;
 
         // An address that is reserved for examples, and only copied into objects.
         let status =

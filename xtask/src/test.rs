@@ -1,7 +1,9 @@
 //! `cargo xtask test`: every test in the workspace, then a summary.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Instant;
 
@@ -9,22 +11,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::workspace;
 
-/// What the tests marked `#[ignore = "needs ..."]` run. We cannot install these.
-const PROGRAMS: [&str; 9] = [
-    "chromedriver",
-    "docker-registry",
-    "git",
-    "gitea",
-    "helm",
-    "kustomize",
-    "node",
-    "npm",
-    "patroni",
-];
-
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Fail if a test cannot run because its program is missing
+    /// Also run the tests whose programs are missing, which then fail
     #[arg(long)]
     all: bool,
     /// Passed on to `cargo test`, such as a part of a test's name
@@ -34,83 +23,109 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let (started, root) = (Instant::now(), workspace::root()?);
-    let missing: Vec<&str> =
-        PROGRAMS.into_iter().filter(|name| workspace::find_program(name).is_none()).collect();
-    let mut cargo_args = args.cargo_args.clone();
-    if missing.is_empty() && !cargo_args.iter().any(|arg| arg == "--ignored") {
-        if !cargo_args.iter().any(|arg| arg == "--") {
-            cargo_args.push("--".into());
-        }
-        cargo_args.push("--include-ignored".into());
+    let mut halves = args.cargo_args.splitn(2, |arg| arg == "--").map(<[_]>::to_vec);
+    let (for_cargo, mut for_tests) =
+        (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
+    if args.all {
+        for_tests.push("--include-ignored".into());
     }
-    let mut cargo = workspace::cargo()
-        .current_dir(&root)
-        .args(["test", "--workspace", "--locked", "--no-fail-fast"])
-        .arg(workspace::ordinary_features(&root)?)
-        .args(cargo_args)
-        .stdout(Stdio::piped())
-        .spawn()
-        .context("cannot run cargo test")?;
-
     let mut summary = Summary::default();
-    let stdout = cargo.stdout.take().context("cargo test has no output")?;
-    for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
-        let line = String::from_utf8_lossy(&line);
-        println!("{line}");
-        summary.read(&line);
-    }
-    let status = cargo.wait().context("cannot wait for cargo test")?;
+    let mut succeeded = summary.add_run(&root, &for_cargo, &for_tests)?;
 
-    let Summary { passed, failed, ignored, failures, not_run } = summary;
-    let seconds = started.elapsed().as_secs();
-    println!("\nSummary: {passed} passed, {failed} failed, {ignored} ignored, in {seconds} s");
+    // Only a run tells what an ignored test needs.
+    let is_missing = |program: &&str| workspace::find_program(program).is_none();
+    let can_run = |test: &mut Ignored| {
+        test.programs().next().is_some() && !test.programs().any(|it| is_missing(&it))
+    };
+    let runnable = summary.ignored.extract_if(.., can_run).map(|test| test.name.into());
+    let names: Vec<OsString> = runnable.collect();
+    if !names.is_empty() {
+        let for_tests = [vec!["--ignored".into(), "--exact".into()], names].concat();
+        succeeded &= summary.add_run(&root, &["--tests".into()], &for_tests)?;
+    }
+
+    let Summary { passed, failures, ignored } = summary;
+    let (failed, not_run, seconds) = (failures.len(), ignored.len(), started.elapsed().as_secs());
+    println!("\nSummary: {passed} passed, {failed} failed, {not_run} not run, in {seconds} s");
     for name in failures {
         println!("  FAILED {name}");
     }
-    for name in not_run {
-        println!("  NOT RUN {name}");
+    for Ignored { name, reason } in &ignored {
+        println!("  NOT RUN {name}: {reason}");
     }
-    if ignored > 0 {
-        println!("  to run those, put on the PATH: {}", missing.join(", "));
+    let missing: BTreeSet<&str> =
+        ignored.iter().flat_map(Ignored::programs).filter(is_missing).collect();
+    if !missing.is_empty() {
+        println!("  to run those, put on the PATH: {}", Vec::from_iter(missing).join(", "));
     }
     if std::env::var_os("KUBE_MANAGER_CORPUS").is_none_or(|dir| dir.is_empty()) {
         println!("  not compared with upstream's CRDs: KUBE_MANAGER_CORPUS is not set");
     }
-    ensure!(status.success(), "cargo test ended with {status}");
+    ensure!(succeeded, "cargo test failed");
     ensure!(passed > 0, "no test ran");
-    ensure!(ignored == 0 || !args.all, "{ignored} tests did not run");
     Ok(())
 }
 
 /// Totals over all test binaries.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 struct Summary {
     passed: u64,
-    failed: u64,
-    ignored: u64,
     failures: Vec<String>,
-    /// Each with its reason.
-    not_run: Vec<String>,
+    ignored: Vec<Ignored>,
+}
+
+/// A test marked `#[ignore = "needs A, B and C"]`, for programs that we cannot install.
+#[derive(Debug)]
+struct Ignored {
+    name: String,
+    reason: String,
 }
 
 impl Summary {
+    /// Says whether cargo succeeded.
+    fn add_run(
+        &mut self,
+        root: &Path,
+        for_cargo: &[OsString],
+        for_tests: &[OsString],
+    ) -> Result<bool> {
+        let mut cargo = workspace::cargo()
+            .current_dir(root)
+            .args(["test", "--workspace", "--locked", "--no-fail-fast"])
+            .arg(workspace::ordinary_features(root)?)
+            .args(for_cargo)
+            .arg("--")
+            .args(for_tests)
+            .stdout(Stdio::piped())
+            .spawn()
+            .context("cannot run cargo test")?;
+        let stdout = cargo.stdout.take().context("cargo test has no output")?;
+        for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
+            let line = String::from_utf8_lossy(&line);
+            println!("{line}");
+            self.read(&line);
+        }
+        Ok(cargo.wait().context("cannot wait for cargo test")?.success())
+    }
+
     fn read(&mut self, line: &str) {
         if let Some(counts) = line.strip_prefix("test result: ") {
-            let words: Vec<&str> = counts.split(' ').collect();
-            for [count, what] in words.array_windows() {
-                let Ok(count) = count.parse::<u64>() else { continue };
-                match *what {
-                    "passed;" => self.passed += count,
-                    "failed;" => self.failed += count,
-                    "ignored;" => self.ignored += count,
-                    _ => {}
-                }
-            }
+            let passed = counts.split_once(" passed;").and_then(|(it, _)| it.rsplit(' ').next());
+            self.passed += passed.and_then(|count| count.parse::<u64>().ok()).unwrap_or(0);
         } else if let Some(test) = line.strip_prefix("test ") {
             self.failures.extend(test.strip_suffix(" ... FAILED").map(str::to_owned));
-            let ignored = test.split_once(" ... ignored");
-            self.not_run.extend(ignored.map(|(name, reason)| format!("{name}{reason}")));
+            self.ignored.extend(test.split_once(" ... ignored").map(|(name, reason)| Ignored {
+                name: name.to_owned(),
+                reason: reason.trim_start_matches(", ").to_owned(),
+            }));
         }
+    }
+}
+
+impl Ignored {
+    fn programs(&self) -> impl Iterator<Item = &str> {
+        let list = self.reason.strip_prefix("needs ").unwrap_or_default();
+        list.split([' ', ',']).filter(|word| !matches!(*word, "" | "and"))
     }
 }
 
@@ -119,19 +134,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn totals_add_up_over_binaries() {
+    fn totals_add_up_over_binaries_and_an_ignored_test_names_its_programs() {
         let mut summary = Summary::default();
         for line in [
             "test a::b ... ok",
             "test a::c ... FAILED",
-            "test a::d ... ignored, needs helm",
+            "test a::d ... ignored, needs helm, git and docker-registry",
+            "test a::e ... ignored",
             "test result: FAILED. 1 passed; 1 failed; 2 ignored; 0 measured; 9 filtered out",
             "test result: ok. 4 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out",
         ] {
             summary.read(line);
         }
-        let failures = vec!["a::c".to_owned()];
-        let not_run = vec!["a::d, needs helm".to_owned()];
-        assert_eq!(summary, Summary { passed: 5, failed: 1, ignored: 2, failures, not_run });
+        assert_eq!((summary.passed, summary.failures), (5, vec!["a::c".to_owned()]));
+        let ignored: Vec<(&str, Vec<&str>)> =
+            summary.ignored.iter().map(|it| (&*it.name, it.programs().collect())).collect();
+        assert_eq!(ignored, [("a::d", vec!["helm", "git", "docker-registry"]), ("a::e", vec![])]);
     }
 }

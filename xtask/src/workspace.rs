@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 /// The root of the workspace around the current directory.
 ///
@@ -71,20 +72,29 @@ pub(crate) fn build(root: &Path, args: &[&str]) -> Result<PathBuf> {
     let build = ["build", "--message-format=json-render-diagnostics"];
     let messages = output(cargo().current_dir(root).args(build).args(args))?;
     let executable = |line| {
-        let message: serde_json::Value = serde_json::from_str(line).ok()?;
+        let message: Value = serde_json::from_str(line).ok()?;
         message["executable"].as_str().map(PathBuf::from)
     };
     let program = messages.lines().rev().find_map(executable);
     program.with_context(|| format!("cargo build {} made no binary", args.join(" ")))
 }
 
+/// What cargo says about the workspace's own packages.
+pub(crate) fn metadata(root: &Path) -> Result<Value> {
+    let args = ["metadata", "--no-deps", "--format-version=1"];
+    let metadata = output(cargo().current_dir(root).args(args))?;
+    serde_json::from_str(&metadata).context("cannot read cargo metadata")
+}
+
+/// The packages in [`metadata`] that are for users.
+pub(crate) fn published(metadata: &Value) -> impl Iterator<Item = &Value> {
+    metadata["packages"].as_array().into_iter().flatten().filter(|it| it["publish"].is_null())
+}
+
 /// `--features=` with every feature but `fips`, which would swap the cryptography under all
 /// other tests. `.ci/run` checks that one by itself.
 pub(crate) fn ordinary_features(root: &Path) -> Result<String> {
-    let args = ["metadata", "--no-deps", "--format-version=1"];
-    let metadata = output(cargo().current_dir(root).args(args))?;
-    let metadata: serde_json::Value =
-        serde_json::from_str(&metadata).context("cannot read cargo metadata")?;
+    let metadata = metadata(root)?;
     let mut features = Vec::new();
     for package in metadata["packages"].as_array().context("cargo metadata lists no packages")? {
         let name = package["name"].as_str().unwrap_or_default();

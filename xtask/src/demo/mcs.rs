@@ -68,7 +68,7 @@ load balancer.";
         }
         let read =
             |name| fs::read_to_string(deploy.join(name)).context(format!("cannot read {name}"));
-        hub.apply_yaml_in(ON_HUB, &read("hub-rbac.yaml")?).await?;
+        hub.apply_yaml_in(ON_HUB, &read("hub/rbac.yaml")?).await?;
         member.apply_yaml(&read("member-rbac.yaml")?).await?;
         story.say(DEMO, "installed the CRDs, and the RBAC in deploy/mcs-manager");
 
@@ -86,7 +86,8 @@ load balancer.";
                 .env("HUB_CERTIFICATE_AUTHORITY", STANDARD.encode(hub.ca_pem()))
                 .env("CONFIG_PATH", token)
                 .env("MEMBER_CLUSTER_NAME", "east"),
-        )?;
+        )?
+        .quiet();
         Ok(Self { manager, hub, member, metrics, _token: dir })
     }
 

@@ -73,7 +73,7 @@ are no nodes, so no Pod runs. The demo plays the platform and the tenant. It nee
 
         story.step("Run user-cluster-manager under the RBAC in deploy/user-cluster-manager");
         let (audit, metrics) = (tenant.user.audit(), format!("127.0.0.1:{}", free_port()?));
-        let manager = Process::spawn(&mut tenant.command(binary, &metrics))?;
+        let manager = Process::spawn(&mut tenant.command(binary, &metrics))?.quiet();
         Ok(Self { manager, tenant, audit, charts, metrics })
     }
 

@@ -184,7 +184,7 @@ impl<'a> Run<'a> {
     fn start(workload: &'a impl Workload, program: &Path) -> Result<Self> {
         let audits = workload.accounts().into_iter().map(|(plane, user)| (plane.audit(), user));
         let (audits, metrics) = (audits.collect(), format!("127.0.0.1:{}", free_port()?));
-        let process = Process::spawn(&mut workload.command(program, &metrics)?)?;
+        let process = Process::spawn(&mut workload.command(program, &metrics)?)?.quiet();
         let pid = Pid::from_raw(process.pid().try_into()?).context("the manager has no id")?;
         Ok(Self { process, pid, metrics, audits })
     }

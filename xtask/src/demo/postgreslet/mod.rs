@@ -41,7 +41,7 @@ postgres-operator, and the CRDs of that operator, the firewall and Prometheus ar
         story.say(DEMO, format_args!("started the service cluster at {}", partition.service.url()));
         story.say(DEMO, "installed the CRDs, the inputs, and the RBAC in deploy/postgreslet");
         let metrics = format!("127.0.0.1:{}", free_port()?);
-        let manager = Process::spawn(&mut partition.command(binary, &metrics))?;
+        let manager = Process::spawn(&mut partition.command(binary, &metrics))?.quiet();
         Ok(Self { manager, partition, metrics })
     }
 

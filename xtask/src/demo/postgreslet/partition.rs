@@ -48,7 +48,7 @@ impl Partition {
         let crds = kube_manager_postgreslet_api::crds();
         tokio::try_join!(control.install_crds(crds), service.apply_yaml(STAND_INS))?;
         for (plane, inputs, rbac) in
-            [(&control, CONTROL, "control-rbac.yaml"), (&service, INPUTS, "service-rbac.yaml")]
+            [(&control, CONTROL, "control/rbac.yaml"), (&service, INPUTS, "service-rbac.yaml")]
         {
             let rbac =
                 fs::read_to_string(deploy.join(rbac)).context(format!("cannot read {rbac}"))?;

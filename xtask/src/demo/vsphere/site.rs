@@ -11,7 +11,7 @@ use kube_manager_testkit::{ControlPlane, Objects, User, free_port};
 use kube_manager_vsphere_api::capi::{Cluster, Machine};
 use kube_manager_vsphere_api::govmomi::{VSphereCluster, VSphereMachine};
 use kube_manager_vsphere_api::{crds, keys};
-use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME};
+use kube_manager_vsphere_simulator::internal::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -41,7 +41,9 @@ impl Site {
         for namespace in ["capv-system", NAME] {
             plane.create::<Namespace>(namespace, json!({})).await?;
         }
-        plane.apply_yaml(&fs::read_to_string(deploy.join("rbac.yaml"))?).await?;
+        for rbac in ["common/rbac.yaml", "rbac-govmomi.yaml"] {
+            plane.apply_yaml(&fs::read_to_string(deploy.join(rbac))?).await?;
+        }
         let account = plane.service_account("capv-system", "capv-controller-manager").await?;
         let (certificate, pair) = (tempfile::tempdir()?, plane.serving_certificate()?);
         fs::write(certificate.path().join("tls.crt"), pair.cert_pem())?;
