@@ -1,8 +1,9 @@
-# The namespace and the CRDs are left out, so that `kubectl delete --kustomize`
-# takes neither Flux nor any generated object with it.
+# A plain `kubectl delete --kustomize` takes Flux and all generated objects with it: see docs/operating.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - namespace.yaml
+  - crds
   - rbac.yaml
   - deployment.yaml
   - service.yaml

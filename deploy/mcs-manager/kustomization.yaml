@@ -1,10 +1,16 @@
-# The member's part. The namespace and the CRDs are left out, so that
-# `kubectl delete --kustomize` takes no user's object with it.
+# For the member cluster.
+# A plain `kubectl delete --kustomize` takes every MultiClusterService with it: see docs/operating.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - namespace.yaml
+  - crds
   - member-rbac.yaml
   - deployment.yaml
+patches:
+  # Leaves out the hub's CRDs.
+  - target: {kind: CustomResourceDefinition, name: 'internalmemberclusters\..*'}
+    patch: '{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}'
 images:
   - name: mcs-manager
     newName: registry.example.com/mcs-manager

@@ -1,4 +1,4 @@
-# For the member cluster. The namespace fleet-system must exist.
+# For the member cluster.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

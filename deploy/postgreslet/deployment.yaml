@@ -22,6 +22,13 @@ spec:
       terminationGracePeriodSeconds: 10
       nodeSelector:
         kubernetes.io/os: linux
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: postgreslet
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -39,8 +46,11 @@ spec:
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: webhook, containerPort: 9443}
+          # It has no listener for probes.
+          livenessProbe:
+            httpGet: {path: /metrics, port: metrics}
           readinessProbe:
-            tcpSocket: {port: metrics}
+            httpGet: {path: /metrics, port: metrics}
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 256Mi}

@@ -1,8 +1,9 @@
-# The service cluster's part. The namespaces and the CRDs are left out, so that
-# `kubectl delete --kustomize` takes no database with it.
+# For the service cluster.
+# A plain `kubectl delete --kustomize` takes etcd and the WAL-G key with it: see docs/operating.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - namespace.yaml
   - service-rbac.yaml
   - deployment.yaml
   - webhook.yaml

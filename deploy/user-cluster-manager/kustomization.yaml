@@ -1,4 +1,4 @@
-# The seed's part, for the tenant "demo". The manager installs the user cluster's CRDs itself.
+# For the seed, and the tenant "demo". The namespace and the CRDs there are the platform's.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

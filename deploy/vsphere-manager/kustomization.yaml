@@ -1,14 +1,13 @@
-# Govmomi mode. For supervisor mode, list webhooks-supervisor.yaml instead, or both for both.
-# The namespace and the CRDs are left out, so that `kubectl delete --kustomize` takes no
-# cluster with it.
+# For govmomi mode.
+# A plain `kubectl delete --kustomize` takes every VM with it: see docs/operating.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - rbac.yaml
-  - deployment.yaml
-  - certificate.yaml
+  - common
+  - crds
+  - rbac-govmomi.yaml
   - webhooks-govmomi.yaml
-images:
-  - name: vsphere-manager
-    newName: registry.example.com/vsphere-manager
-    newTag: 0.1.0
+patches:
+  # Leaves out the supervisor's CRDs.
+  - target: {kind: CustomResourceDefinition, name: '.*\.vmware\.infrastructure\.cluster\.x-k8s\.io'}
+    patch: '{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}'

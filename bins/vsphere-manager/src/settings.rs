@@ -39,7 +39,7 @@ pub(crate) struct Settings {
     /// In supervisor mode: vsphere-network, NSX, NSX-VPC or DummyLBNetworkProvider
     #[arg(long, default_value = "", value_name = "NAME")]
     pub(crate) network_provider: String,
-    /// NodeAntiAffinity and NamespaceScopedZones, each =true or =false
+    /// NodeAntiAffinity spreads VMs over hosts; NamespaceScopedZones reads zones from namespaces
     #[arg(long, value_name = "GATES", value_parser = FeatureGates::new([NODE_ANTI_AFFINITY, NAMESPACE_SCOPED_ZONES]))]
     pub(crate) feature_gates: FeatureGates,
     #[command(flatten)]

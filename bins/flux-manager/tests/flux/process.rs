@@ -1,14 +1,12 @@
-//! Settings, election, metrics, and the manifests in `deploy/`.
-
-use std::process::Command;
+//! Settings, election, metrics and the help.
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::{coordination::v1::Lease, core::v1::Namespace};
+use k8s_openapi::api::coordination::v1::Lease;
 use kube_manager_flux_api::ResourceSet;
-use kube_manager_testkit::{Objects, Process, Programs, eventually, metric};
+use kube_manager_testkit::{Objects, Process, eventually, metric};
 use serde_json::{Value, json};
 
-use crate::world::{Manager, alone, deploy_dir, map, scenario};
+use crate::world::{Manager, alone, map, scenario};
 
 #[test]
 fn s01_every_flag_is_accepted_and_a_bad_setting_is_named() -> Result<()> {
@@ -142,19 +140,11 @@ fn s32_a_set_has_one_series_until_it_is_deleted() -> Result<()> {
 }
 
 #[test]
-fn the_kustomization_is_a_restricted_pod() -> Result<()> {
-    alone(async |world| {
-        let labels = json!({"pod-security.kubernetes.io/warn": "restricted"});
-        world.patch::<Namespace>("flux-system", json!({"metadata": {"labels": labels}})).await?;
-        let cache = tempfile::tempdir()?;
-        let kubectl = Process::spawn(
-            (Command::new(Programs::locate()?.kubectl()).env_clear())
-                .env("KUBECONFIG", world.kubeconfig())
-                .args(["apply", "--server-side", "--warnings-as-errors", "--cache-dir"])
-                .args([cache.path(), "--kustomize".as_ref(), &deploy_dir()]),
-        )?;
-        assert!(kubectl.wait_exit().await?.success(), "{}", kubectl.log());
-        assert!(kubectl.log().contains("deployment.apps/flux-operator"), "{}", kubectl.log());
-        Ok(())
-    })
+fn the_help_needs_no_cluster_and_explains_every_setting() -> Result<()> {
+    let samples = [
+        ("--storage-path", "[default: /data]"),
+        ("--web-config-secret-name", "WEB_CONFIG_SECRET_NAME"),
+        ("RUNTIME_NAMESPACE", "[default: flux-system]"),
+    ];
+    deploy_tests::check_help(env!("CARGO_BIN_EXE_flux-manager"), "Installs Flux", &samples)
 }

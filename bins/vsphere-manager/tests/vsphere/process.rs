@@ -1,11 +1,8 @@
-//! Modes, settings, listeners, election, and the manifests in `deploy/`.
-
-use std::process::Command;
+//! Modes, settings, listeners, election and the help.
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::{coordination::v1::Lease, core::v1::Namespace};
-use kube_manager_testkit::{ControlPlane, Objects, Process, Programs, eventually, http_get};
-use kube_manager_vsphere_api::crds;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube_manager_testkit::{ControlPlane, Objects, eventually, http_get};
 use reqwest::{Client, tls::TlsInfo};
 use serde_json::{Value, json};
 
@@ -52,7 +49,8 @@ fn s01_only_the_paths_of_the_mode_that_is_on_answer() -> Result<()> {
 #[test]
 fn s01_without_crds_it_exits_and_late_ones_are_found() -> Result<()> {
     RUNTIME.block_on(async {
-        let world = World::on(&ControlPlane::start().await?).await?;
+        let modes = [Mode::Govmomi, Mode::Supervisor];
+        let world = World::on(&ControlPlane::start().await?, &modes).await?;
         let hopeless = Manager::spawn(&world, &[])?;
         assert_eq!(hopeless.process.wait_exit().await?.code(), Some(1));
         assert_eq!(hopeless.process.log().matches("waiting for a VSphereCluster").count(), 7);
@@ -64,36 +62,22 @@ fn s01_without_crds_it_exits_and_late_ones_are_found() -> Result<()> {
 
         let both = world.manager(&[]).await?;
         assert_eq!(paths(&both).await?, [200, 200, 400]);
-        both.stop().await?;
-        the_kustomization_is_a_restricted_pod(&world).await
+        both.stop().await
     })
 }
 
-/// On a cluster of its own, since its webhooks lead nowhere.
-async fn the_kustomization_is_a_restricted_pod(world: &World) -> Result<()> {
-    let labels = json!({"pod-security.kubernetes.io/warn": "restricted"});
-    world.create::<Namespace>("capv-system", json!({"metadata": {"labels": labels}})).await?;
-    let stand_in = |kind, plural| {
-        kube_manager_schema::open_crd_named("cert-manager.io", "v1", kind, plural, true)
-    };
-    world
-        .install_crds([stand_in("Issuer", "issuers"), stand_in("Certificate", "certificates")])
-        .await?;
-    world.install_crds(crds::cluster_api_stand_ins()).await?;
-    let kubectl = Process::spawn(
-        (Command::new(Programs::locate()?.kubectl()).env_clear())
-            .env("KUBECONFIG", world.kubeconfig())
-            .args([
-                "apply",
-                "--server-side",
-                "--force-conflicts",
-                "--warnings-as-errors",
-                "--cache-dir",
-            ])
-            .args([world.files.path(), "--kustomize".as_ref(), &deploy_dir()]),
-    )?;
-    assert!(kubectl.wait_exit().await?.success(), "{}", kubectl.log());
-    Ok(())
+#[test]
+fn the_help_needs_no_cluster_and_explains_every_setting() -> Result<()> {
+    let samples = [
+        ("--sync-period", "[default: 10m]"),
+        ("--feature-gates", "NodeAntiAffinity"),
+        ("POD_NAMESPACE", "capv-system"),
+    ];
+    deploy_tests::check_help(
+        env!("CARGO_BIN_EXE_vsphere-manager"),
+        "Cluster API's infrastructure provider",
+        &samples,
+    )
 }
 
 #[test]

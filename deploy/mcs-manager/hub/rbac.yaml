@@ -1,5 +1,5 @@
 # For the hub, once for each member:
-#   kubectl apply --namespace fleet-member-<name> --filename hub-rbac.yaml
+#   kubectl apply --namespace fleet-member-<name> --filename rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,0 +1,8 @@
+# For the control cluster.
+# A plain `kubectl delete --kustomize` takes every database with it: see docs/operating.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - ../crds
+  - rbac.yaml

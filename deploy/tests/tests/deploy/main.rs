@@ -1,0 +1,11 @@
+//! What `deploy/` ships, on real API servers and through `promtool`.
+
+mod bases;
+mod exported;
+mod monitoring;
+
+use std::path::{Path, PathBuf};
+
+fn deploy_dir() -> PathBuf {
+    Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("..")
+}

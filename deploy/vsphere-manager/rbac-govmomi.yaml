@@ -1,0 +1,42 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: capv-manager-govmomi
+rules:
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [vsphereclusters, vsphereclusteridentities, vspheredeploymentzones, vspheremachines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [vspherefailuredomains]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [vspherevms]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [vspheremachinetemplates]
+    verbs: [get, list, watch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources:
+      - vsphereclusters/status
+      - vsphereclusteridentities/status
+      - vspheredeploymentzones/status
+      - vspheremachines/status
+      - vspherevms/status
+    verbs: [patch]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kubeadmcontrolplanes]
+    verbs: [get, list, watch]
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [ipaddressclaims]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [ipaddresses]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: capv-system-manager-govmomi
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: capv-manager-govmomi}
+subjects:
+  - {kind: ServiceAccount, name: capv-controller-manager, namespace: capv-system}

@@ -1,0 +1,79 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: capv-manager-supervisor
+rules:
+  - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
+    resources: [vsphereclusters, vspheremachines]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
+    resources: [vsphereclusters/status, vspheremachines/status, vspheremachinetemplates/status]
+    verbs: [patch]
+  - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
+    resources: [providerserviceaccounts, vspheremachinetemplates]
+    verbs: [get, list, watch]
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachines]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachinesetresourcepolicies]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachineservices]
+    verbs: [get, list, watch, create]
+  - apiGroups: [vmoperator.vmware.com]
+    resources: [virtualmachineclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [topology.tanzu.vmware.com]
+    resources: [availabilityzones, zones]
+    verbs: [get, list, watch]
+  - apiGroups: [netoperator.vmware.com]
+    resources: [networks]
+    verbs: [get, list, watch]
+  - apiGroups: [vmware.com]
+    resources: [virtualnetworks]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [crd.nsx.vmware.com]
+    resources: [subnetsets]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [kube-apiserver-lb-svc]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-info, nsx-ncp-version-config]
+    verbs: [get, list, watch]
+  # With neither `escalate` nor `bind`, a ProviderServiceAccount gets only rights that we have.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, create]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    verbs: [get, create, patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [get, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: capv-system-manager-supervisor
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: capv-manager-supervisor}
+subjects:
+  - {kind: ServiceAccount, name: capv-controller-manager, namespace: capv-system}
+---
+# Cluster API's own role covers only the group infrastructure.cluster.x-k8s.io.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: capv-supervisor-for-cluster-api
+  labels:
+    cluster.x-k8s.io/aggregate-to-manager: "true"
+rules:
+  - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
+    resources: [vsphereclusters, vsphereclustertemplates, vspheremachines, vspheremachinetemplates]
+    verbs: [get, list, watch, create, update, patch, delete]
