@@ -10,7 +10,7 @@ use kube_manager_vsphere_api::{
     govmomi::{VSphereCluster, VSphereClusterIdentity, VSphereMachine, VSphereMachineTemplate},
     keys,
 };
-use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator, TEMPLATE, USERNAME};
+use kube_manager_vsphere_simulator::internal::{PASSWORD, POOL, Simulator, TEMPLATE, USERNAME};
 use kube_manager_vsphere_vcenter::internal::{Credentials, Session, Sessions};
 use serde_json::{Value, json};
 

@@ -6,7 +6,7 @@ use kube_manager_vsphere_api::{
     capi::Machine,
     govmomi::{VSphereCluster, VSphereDeploymentZone as Zone, VSphereFailureDomain},
 };
-use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator};
+use kube_manager_vsphere_simulator::internal::{PASSWORD, POOL, Simulator};
 use serde_json::{Value, json};
 
 use crate::{

@@ -1,203 +1,30 @@
 //! Runs govmomi's vCenter simulator on loopback, and plays the world around it.
 //!
+//! The crate serves vsphere-manager's tests, demo and benchmark, and promises no API: all of it is
+//! in the module `internal`, which may change in any release.
+//!
+//! ```no_run
+//! use kube_manager_vsphere_simulator::internal::{Simulator, TEMPLATE};
+//!
+//! # async fn example() -> anyhow::Result<()> {
+//! let vcenter = Simulator::start().await?;
+//! assert!(vcenter.vm(TEMPLATE).await?.is_some());
+//! # Ok(()) }
+//! ```
+//!
 //! The first use builds it, which needs Go. The inventory is the simulator's default: datacenter
-//! `DC0`, cluster `DC0_C0` with pool [`POOL`], standalone host `DC0_H0`, datastore `LocalDS_0`,
-//! networks `VM Network` and `DC0_DVPG0`, and VMs such as [`TEMPLATE`].
+//! `DC0`, cluster `DC0_C0` with pool `POOL`, standalone host `DC0_H0`, datastore `LocalDS_0`,
+//! networks `VM Network` and `DC0_DVPG0`, and VMs such as `TEMPLATE`.
 //!
 //! For a client with the provider's user agent it differs from the plain simulator in two ways:
 //! a SOAP request whose elements, order or types differ from the API's schema is refused, and a
 //! clone gets the configuration that was asked for.
 
 mod program;
+mod simulator;
 
-use std::collections::BTreeMap;
-use std::process::Command;
-
-use anyhow::{Context, Result, bail, ensure};
-use kube_manager_testkit::Process;
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json};
-use tempfile::TempDir;
-
-/// The only user.
-pub const USERNAME: &str = "capv";
-/// Its password.
-pub const PASSWORD: &str = "s3cret<&>";
-/// A VM to clone, with one disk of 10 GiB.
-pub const TEMPLATE: &str = "DC0_C0_RP0_VM0";
-/// The resource pool of the compute cluster.
-pub const POOL: &str = "/DC0/host/DC0_C0/Resources";
-
-/// A simulated vCenter, which ends when this is dropped.
-pub struct Simulator {
-    server: String,
-    control: String,
-    thumbprints: [String; 2],
-    http: reqwest::Client,
-    _process: Process,
-    _datastores: TempDir,
-}
-
-/// A behaviour that is off at first.
-#[derive(Clone, Copy, Debug)]
-pub enum Switch {
-    /// A VM gets an address when it is powered on.
-    Dhcp,
-    /// No request is answered.
-    Hang,
-    /// Clone tasks keep running.
-    HoldClones,
-    /// A clone starts, but its caller is not told.
-    HoldCloneAnswers,
-    /// Guests do not shut down when asked.
-    IgnoreShutdowns,
-    /// Reading a task gives 503.
-    RefuseTaskReads,
-}
-
-/// A VM as the simulator has it.
-#[derive(Clone, Debug, Deserialize)]
-#[expect(missing_docs, reason = "the names say it all")]
-pub struct Vm {
-    pub name: String,
-    pub id: String,
-    pub instance_uuid: String,
-    pub bios_uuid: String,
-    pub on: bool,
-    pub cpus: i32,
-    pub cores_per_socket: i32,
-    pub memory_mib: i64,
-    pub version: String,
-    pub extra_config: BTreeMap<String, String>,
-    pub networks: Vec<String>,
-    pub macs: Vec<String>,
-    pub disks_gib: Vec<i64>,
-    pub pci_devices: usize,
-    pub disk_move_type: String,
-}
-
-impl Simulator {
-    /// Starts one that reports vCenter 8.0.3.
-    pub async fn start() -> Result<Self> {
-        Self::of_version("8.0.3").await
-    }
-
-    /// Starts one that reports this version.
-    pub async fn of_version(version: &str) -> Result<Self> {
-        let program = tokio::task::spawn_blocking(program::locate).await?;
-        let program = program.context("cannot build the vCenter simulator")?;
-        let datastores = tempfile::tempdir()?;
-        let process = Process::spawn(
-            Command::new(program).args(["-version", version]).env("TMPDIR", datastores.path()),
-        )?
-        .quiet();
-        let line = process.wait_for_log("serving ").await?;
-        let [_, server, control, sha1, sha256] = line.split_whitespace().collect::<Vec<_>>()[..]
-        else {
-            bail!("the simulator said {line:?}");
-        };
-        // Tests on several runtimes may share a simulator, but not its connections.
-        let http = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0);
-        Ok(Self {
-            server: server.into(),
-            control: control.into(),
-            thumbprints: [sha1.into(), sha256.into()],
-            http: http.tls_certs_only([]).build()?,
-            _process: process,
-            _datastores: datastores,
-        })
-    }
-
-    /// Its `host:port`.
-    pub fn server(&self) -> &str {
-        &self.server
-    }
-
-    /// The SHA-1 fingerprint of its certificate.
-    pub fn thumbprint(&self) -> &str {
-        &self.thumbprints[0]
-    }
-
-    /// The SHA-256 one.
-    pub fn thumbprint_sha256(&self) -> &str {
-        &self.thumbprints[1]
-    }
-
-    /// Turns a behaviour on or off.
-    pub async fn set(&self, switch: Switch, on: bool) -> Result<()> {
-        self.order("switch", json!({"name": format!("{switch:?}"), "on": on})).await
-    }
-
-    /// Makes the next `CloneVM_Task` or `PowerOnVM_Task` end in an error.
-    pub async fn fail_next(&self, method: &str) -> Result<()> {
-        self.order("fail", json!({"name": method})).await
-    }
-
-    /// How often the provider has called each SOAP method, and each `METHOD /rest/path`.
-    pub async fn calls(&self) -> Result<BTreeMap<String, usize>> {
-        self.order("calls", json!({})).await
-    }
-
-    /// Those of the calls that start a task.
-    pub async fn tasks(&self) -> Result<BTreeMap<String, usize>> {
-        Ok(self.calls().await?.into_iter().filter(|(name, _)| name.ends_with("_Task")).collect())
-    }
-
-    /// How many SOAP and REST sessions the provider has.
-    pub async fn sessions(&self) -> Result<(usize, usize)> {
-        self.order("sessions", json!({})).await
-    }
-
-    /// Ends the provider's SOAP sessions.
-    pub async fn expire_sessions(&self) -> Result<()> {
-        self.order("expire", json!({})).await
-    }
-
-    /// Every VM.
-    pub async fn vms(&self) -> Result<Vec<Vm>> {
-        self.order("vms", json!({})).await
-    }
-
-    /// The VM of a name.
-    pub async fn vm(&self, name: &str) -> Result<Option<Vm>> {
-        Ok(self.vms().await?.into_iter().find(|vm| vm.name == name))
-    }
-
-    /// Has a VM's guest run VMware Tools and report these addresses on its first card.
-    pub async fn give_addresses(&self, vm: &str, addresses: &[&str]) -> Result<()> {
-        self.order("address", json!({"name": vm, "addresses": addresses})).await
-    }
-
-    /// Takes a snapshot named `base`.
-    pub async fn snapshot(&self, vm: &str) -> Result<()> {
-        self.order("snapshot", json!({"name": vm})).await
-    }
-
-    /// Powers a VM off.
-    pub async fn power_off(&self, vm: &str) -> Result<()> {
-        self.order("off", json!({"name": vm})).await
-    }
-
-    /// Powers a VM off and destroys it.
-    pub async fn destroy(&self, vm: &str) -> Result<()> {
-        self.order("destroy", json!({"name": vm})).await
-    }
-
-    /// Makes a folder in `/DC0/vm`.
-    pub async fn add_folder(&self, name: &str) -> Result<()> {
-        self.order("folder", json!({"name": name})).await
-    }
-
-    /// Gives `DC0_C0` an empty VM group, a group of two hosts, and a rule that joins them.
-    pub async fn add_rule(&self, vm_group: &str, host_group: &str, enabled: bool) -> Result<()> {
-        let rule = json!({"vmGroup": vm_group, "hostGroup": host_group, "on": enabled});
-        self.order("rule", rule).await
-    }
-
-    async fn order<T: DeserializeOwned>(&self, verb: &str, body: Value) -> Result<T> {
-        let url = format!("http://{}/{verb}", self.control);
-        let answer = self.http.post(url).json(&body).send().await?;
-        ensure!(answer.status().is_success(), "{verb} {body}: {}", answer.text().await?);
-        Ok(answer.json().await?)
-    }
+/// For vsphere-manager's tests, demo and benchmark. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::simulator::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME, Vm};
 }

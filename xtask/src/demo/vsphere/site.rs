@@ -11,7 +11,9 @@ use kube_manager_testkit::{ControlPlane, Objects, User, free_port};
 use kube_manager_vsphere_api::capi::{Cluster, Machine};
 use kube_manager_vsphere_api::govmomi::{VSphereCluster, VSphereMachine};
 use kube_manager_vsphere_api::{crds, keys};
-use kube_manager_vsphere_simulator::internal::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME};
+use kube_manager_vsphere_simulator::internal::{
+    PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kube_manager_vsphere_simulator::{POOL, Simulator, Switch, TEMPLATE};
+use kube_manager_vsphere_simulator::internal::{POOL, Simulator, Switch, TEMPLATE};
 use kube_manager_vsphere_vcenter::internal::{
     CloneSpec, Config, ErrorKind, Kind, MoRef, PciDevice, PowerState, Session, TaskState,
 };

@@ -4,7 +4,7 @@ mod calls;
 mod sessions;
 
 use anyhow::Result;
-use kube_manager_vsphere_simulator::{PASSWORD, Simulator, USERNAME};
+use kube_manager_vsphere_simulator::internal::{PASSWORD, Simulator, USERNAME};
 use kube_manager_vsphere_vcenter::internal::{Credentials, Datacenter, Session, Sessions};
 
 fn user() -> Credentials {

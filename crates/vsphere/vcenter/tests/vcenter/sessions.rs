@@ -3,7 +3,7 @@
 use anyhow::Result;
 use futures::future::join_all;
 use kube_manager_testkit::eventually;
-use kube_manager_vsphere_simulator::{PASSWORD, Simulator, Switch, USERNAME};
+use kube_manager_vsphere_simulator::internal::{PASSWORD, Simulator, Switch, USERNAME};
 use kube_manager_vsphere_vcenter::internal::{Credentials, ErrorKind, Sessions};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
