@@ -30,8 +30,6 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use schemars::{Schema, SchemaGenerator, json_schema};
 
 use self::internal::QUALIFIED_NAME;
-#[doc(hidden)]
-pub use self::internal::open_crd_named;
 pub use self::views::{is_default, open_crd, typed_crd, with_status};
 
 const QUANTITY: &str = r"^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$";
