@@ -1,5 +1,6 @@
 //! `cargo xtask lint`: every check runs, so that one failure hides no other.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -9,6 +10,26 @@ use anyhow::{Context, Result, ensure};
 use crate::workspace::{self, cargo, find_program};
 use crate::{gen_crds, tools};
 
+/// An operator on `kube-manager` alone gets no crate whose name has one of these parts: nothing
+/// for templates, CEL, clouds or web pages, and nothing of a manager's.
+const HEAVY: [&str; 15] = [
+    "askama",
+    "axum",
+    "azure",
+    "cel",
+    "flux",
+    "google",
+    "mcs",
+    "oauth2",
+    "openidconnect",
+    "postgreslet",
+    "reqwest",
+    "sdk",
+    "smithy",
+    "template",
+    "vsphere",
+];
+
 enum Outcome {
     Passed,
     Skipped(&'static str),
@@ -16,12 +37,14 @@ enum Outcome {
 
 type Check = fn(&Path) -> Result<Outcome>;
 
-const CHECKS: [(&str, Check); 7] = [
+const CHECKS: [(&str, Check); 9] = [
     ("rustfmt", rustfmt),
     ("clippy", clippy),
     ("rustdoc", rustdoc),
     ("gen-crds --check", crds),
     ("cargo-deny", deny),
+    ("the library's dependencies", lean),
+    ("cargo package --no-verify", packages),
     ("gofmt and go vet", go),
     ("tsc, eslint and prettier", pages),
 ];
@@ -76,6 +99,23 @@ fn crds(root: &Path) -> Result<Outcome> {
 fn deny(root: &Path) -> Result<Outcome> {
     let args = ["--locked", "check", "bans", "licenses", "sources"];
     passes(Command::new(tools::deny()?).current_dir(root).args(args))
+}
+
+fn lean(root: &Path) -> Result<Outcome> {
+    let args = ["tree", "--locked", "--package=kube-manager", "--edges=normal", "--prefix=none"];
+    let tree = workspace::output(cargo().current_dir(root).args(args))?;
+    let names = tree.lines().filter_map(|line| line.split(' ').next());
+    let heavy: BTreeSet<&str> =
+        names.filter(|name| name.split(['-', '_']).any(|part| HEAVY.contains(&part))).collect();
+    ensure!(heavy.is_empty(), "kube-manager depends on {heavy:?}");
+    Ok(Outcome::Passed)
+}
+
+/// Verifying would build everything once more for each package.
+fn packages(root: &Path) -> Result<Outcome> {
+    workspace::run(cargo().current_dir(root).args(["fetch", "--locked", "--quiet"]))?;
+    let args = ["package", "--workspace", "--no-verify", "--allow-dirty", "--offline", "--quiet"];
+    passes(cargo().current_dir(root).args(args))
 }
 
 fn skip_outside_ci(why: &'static str) -> Result<Outcome> {

@@ -28,7 +28,7 @@ enum Command {
     FluxDistribution(flux_distribution::Args),
     /// Write the CRDs under deploy/ from the Rust types
     GenCrds(gen_crds::Args),
-    /// Run rustfmt, clippy, rustdoc, the CRD check, cargo-deny and Go's linters
+    /// Run the linters, and the checks of CRDs, dependencies and packages
     Lint,
     /// Check that the API of a git revision still holds, with cargo-semver-checks
     Semver(semver::Args),

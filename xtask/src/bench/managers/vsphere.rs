@@ -24,7 +24,7 @@ impl Workload for Machines {
     const SIZES: [usize; 2] = [30, 300];
 
     async fn prepare(deploy: &Path, size: usize) -> Result<Self> {
-        let site = Site::start(deploy).await?;
+        let mut site = Site::start(deploy).await?;
         let names: Vec<_> = (0..size).map(|n| format!("worker-{n:03}")).collect();
         site.add_cluster().await?;
         let added = stream::iter(&names).map(|name| site.add_machine(name));

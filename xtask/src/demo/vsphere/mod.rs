@@ -38,13 +38,13 @@ Cluster API, whose CRDs are stand-ins. Building the simulator needs Go.";
 
     async fn start(story: &mut Story, deploy: &Path, binary: &Path) -> Result<Self> {
         story.step("Start a management cluster, a vCenter and vsphere-manager");
-        let site = Site::start(deploy).await?;
+        let mut site = Site::start(deploy).await?;
+        site.register_webhooks(deploy).await?;
         story.say(DEMO, format_args!("started a cluster at {}", site.plane.url()));
         story.say(DEMO, format_args!("started a simulated vCenter at {}", site.vcenter.server()));
         let metrics = format!("127.0.0.1:{}", free_port()?);
         let manager = Process::spawn(&mut site.command(binary, &metrics))?.quiet();
         site.plane.until::<Lease>(LEASE, Value::is_object).await?;
-        site.register_webhooks(deploy).await?;
         story.say(DEMO, "installed the CRDs, the RBAC and the webhooks in deploy/vsphere-manager");
         Ok(Self { manager, site, metrics })
     }

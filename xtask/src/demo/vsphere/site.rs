@@ -1,11 +1,10 @@
 //! A management cluster and a simulated vCenter, for the demo and the benchmark.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::Result;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube_manager_testkit::{ControlPlane, Objects, User, free_port};
 use kube_manager_vsphere_api::capi::{Cluster, Machine};
@@ -15,7 +14,6 @@ use kube_manager_vsphere_simulator::internal::{
     PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME,
 };
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 /// The namespace, and the name of the cluster in it.
 pub(crate) const NAME: &str = "demo";
@@ -26,7 +24,7 @@ pub(crate) struct Site {
     pub(crate) account: User,
     pub(crate) vcenter: Simulator,
     webhook_port: u16,
-    certificate: TempDir,
+    certificate: PathBuf,
 }
 
 pub(crate) fn key(name: &str) -> String {
@@ -47,24 +45,19 @@ impl Site {
             plane.apply_yaml(&fs::read_to_string(deploy.join(rbac))?).await?;
         }
         let account = plane.service_account("capv-system", "capv-controller-manager").await?;
-        let (certificate, pair) = (tempfile::tempdir()?, plane.serving_certificate()?);
-        fs::write(certificate.path().join("tls.crt"), pair.cert_pem())?;
-        fs::write(certificate.path().join("tls.key"), pair.key_pem())?;
-        Ok(Self { plane, account, vcenter, webhook_port: free_port()?, certificate })
+        Ok(Self {
+            plane,
+            account,
+            vcenter,
+            webhook_port: free_port()?,
+            certificate: PathBuf::new(),
+        })
     }
 
-    /// From here on, no write of the provider's kinds succeeds without a manager.
-    pub(crate) async fn register_webhooks(&self, deploy: &Path) -> Result<()> {
+    /// Must precede the manager's start. From here on, no write of its kinds succeeds without it.
+    pub(crate) async fn register_webhooks(&mut self, deploy: &Path) -> Result<()> {
         let text = fs::read_to_string(deploy.join("webhooks-govmomi.yaml"))?;
-        let authority = BASE64_STANDARD.encode(self.plane.serving_certificate()?.ca_pem());
-        for mut configuration in serde_saphyr::from_multiple::<Value>(&text)? {
-            for hook in configuration["webhooks"].as_array_mut().into_iter().flatten() {
-                let path = hook["clientConfig"]["service"]["path"].as_str().context("no path")?;
-                let url = format!("https://127.0.0.1:{}{path}", self.webhook_port);
-                hook["clientConfig"] = json!({"url": url, "caBundle": authority});
-            }
-            self.plane.apply_yaml(&configuration.to_string()).await?;
-        }
+        self.certificate = self.plane.install_webhooks(&text, self.webhook_port).await?;
         Ok(())
     }
 
@@ -76,7 +69,7 @@ impl Site {
             .env("WEBHOOK_BIND_HOST", "127.0.0.1")
             .args(["--health-addr=0", "--insecure-diagnostics", "--diagnostics-address", metrics])
             .args(["--webhook-port", &self.webhook_port.to_string(), "--webhook-cert-dir"])
-            .arg(self.certificate.path());
+            .arg(&self.certificate);
         command
     }
 
