@@ -1,5 +1,7 @@
 //! What `deploy/` ships, on real API servers and through `promtool`.
 
+#![expect(clippy::unwrap_used, reason = "a test's helpers may panic")]
+
 mod bases;
 mod exported;
 mod monitoring;
