@@ -17,6 +17,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use rustls::crypto::CryptoProvider;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::rule::Action;
@@ -26,10 +27,15 @@ use crate::ControlPlane;
 
 pub(super) type Body = UnsyncBoxBody<Bytes, io::Error>;
 
+/// Lists and watches that may wait for their answer's head at once. Each can cost a handshake, and
+/// an operator that starts hundreds would have its Lease renewal wait behind them all.
+const STARTING_READS: usize = 4;
+
 pub(super) struct Forwarder {
     /// HTTP/1.1, so that the watches of many clients meet no stream limit.
     client: Client<HttpsConnector<HttpConnector>, Incoming>,
     upstream: String,
+    starting_reads: Semaphore,
     shared: Arc<Shared>,
 }
 
@@ -50,7 +56,8 @@ impl Forwarder {
         tcp.set_nodelay(true);
         let https = HttpsConnectorBuilder::new().with_tls_config(tls).https_only().enable_http1();
         let client = Client::builder(TokioExecutor::new()).build(https.wrap_connector(tcp));
-        Ok(Self { client, upstream: plane.url().to_owned(), shared })
+        let starting_reads = Semaphore::new(STARTING_READS);
+        Ok(Self { client, upstream: plane.url().to_owned(), starting_reads, shared })
     }
 
     /// An error resets the stream on HTTP/2 and closes the connection on HTTP/1.1.
@@ -79,7 +86,12 @@ impl Forwarder {
             // Events are told apart by their line ends.
             head.headers.remove(header::ACCEPT_ENCODING);
         }
+        let turn = match seen.verb.as_str() {
+            "list" | "watch" => self.starting_reads.acquire().await.ok(),
+            _ => None,
+        };
         let response = self.client.request(Request::from_parts(head, body)).await;
+        drop(turn);
         let mut response = response.map_err(|error| {
             // The client would have lost its connection to a server that is down.
             if error.is_connect() && !switches.swallow.is_cancelled() {
