@@ -7,7 +7,7 @@ mod user_cluster;
 pub(crate) mod vsphere;
 
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// Stay up until Ctrl-C, and print kubeconfigs to try kubectl with
     #[arg(long)]
     keep: bool,
+    /// Run this file instead of building the manager
+    #[arg(long, value_name = "FILE")]
+    program: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -46,11 +49,11 @@ enum Manager {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     match args.manager {
-        Manager::Mcs => play::<mcs::Fleet>(args.keep),
-        Manager::Flux => play::<flux::Tenants>(args.keep),
-        Manager::Vsphere => play::<vsphere::Provider>(args.keep),
-        Manager::Postgreslet => play::<postgreslet::Orders>(args.keep),
-        Manager::UserCluster => play::<user_cluster::Platform>(args.keep),
+        Manager::Mcs => play::<mcs::Fleet>(args),
+        Manager::Flux => play::<flux::Tenants>(args),
+        Manager::Vsphere => play::<vsphere::Provider>(args),
+        Manager::Postgreslet => play::<postgreslet::Orders>(args),
+        Manager::UserCluster => play::<user_cluster::Platform>(args),
     }
 }
 
@@ -77,12 +80,20 @@ trait Demo: Sized {
     fn manager(&self) -> &Process;
 }
 
-fn play<D: Demo>(keep: bool) -> Result<()> {
+fn play<D: Demo>(&Args { keep, ref program, .. }: &Args) -> Result<()> {
     println!("{}", D::INTRODUCTION);
     let (root, mut story) = (workspace::root()?, Story::new(2 + D::STEPS));
 
-    story.step(&format!("Build {} (minutes, the first time)", D::BINARY));
-    let binary = workspace::build(&root, &["--package", D::BINARY])?;
+    let binary = match program {
+        Some(program) => {
+            story.step(&format!("Take {} from {}", D::BINARY, program.display()));
+            std::path::absolute(program)?
+        }
+        None => {
+            story.step(&format!("Build {} (minutes, the first time)", D::BINARY));
+            workspace::build(&root, &["--package", D::BINARY])?
+        }
+    };
     story.step("Find etcd, kube-apiserver and kubectl (installed the first time)");
     let programs = Programs::locate()?;
     story.say("demo", format_args!("uses {}", programs.apiserver().display()));
