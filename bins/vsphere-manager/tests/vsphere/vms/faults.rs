@@ -71,7 +71,7 @@ fn s13_a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> R
         simulator.fail_next("CloneVM_Task").await?;
         simulator.fail_next("PowerOnVM_Task").await?;
         add(world, "m", json!({})).await?;
-        let _manager = world.manager(&[]).await?;
+        let manager = world.manager(&[]).await?;
 
         for (method, why) in
             [("CloneVM_Task", "the datastore is full"), ("PowerOnVM_Task", "no host has room")]
@@ -96,8 +96,10 @@ fn s13_a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> R
             [&Value::Null; 2]
         );
 
+        // A running manager could power the VM on again between its stop and its removal.
+        manager.stop().await?;
         simulator.destroy("m").await?;
-        nudge(world, "m").await?;
+        let _manager = world.manager(&[]).await?;
         reaches(world, "m", "Ready: NotFoundByBIOSUUID (W)").await?;
         until_called(&simulator, "FindByUuid", calls(&simulator, "FindByUuid").await? + 2).await?;
         assert_eq!(calls(&simulator, "CloneVM_Task").await?, 2);
