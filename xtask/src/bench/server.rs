@@ -11,6 +11,8 @@ use kube::client::Body;
 use kube_manager_testkit::ControlPlane;
 use serde_json::json;
 
+use crate::workspace;
+
 /// How many of the harness's writes are in flight at once.
 const WRITERS: usize = 8;
 
@@ -22,7 +24,7 @@ pub(super) struct Server {
 impl Server {
     pub(super) async fn start() -> Result<Self> {
         let plane = ControlPlane::builder().audit(false).start().await?;
-        plane.apply_yaml(include_str!("../../../bench/widget-crd.yaml")).await?;
+        plane.install_crds_from(workspace::root()?.join("bench/widget-crd.yaml")).await?;
         Ok(Self { client: plane.client(), plane })
     }
 

@@ -13,9 +13,8 @@ pub(crate) const ORDERS: &str = "orders";
 /// An address that is reserved for examples.
 const ADDRESS: &str = "203.0.113.7";
 const HOME: &str = "postgreslet-system";
-const STAND_INS: &str =
-    include_str!("../../../../bins/postgreslet/tests/fixtures/stand-in-crds.yaml");
-const INPUTS: &str = include_str!("../../../../bins/postgreslet/tests/fixtures/inputs.yaml");
+/// From the folder of manifests.
+const FIXTURES: &str = "../../bins/postgreslet/tests/fixtures";
 const CONTROL: &str = r#"
 {apiVersion: v1, kind: Namespace, metadata: {name: postgreslet-system}}
 ---
@@ -46,9 +45,11 @@ impl Partition {
     pub(crate) async fn start(deploy: &Path) -> Result<Self> {
         let (control, service) = tokio::try_join!(ControlPlane::start(), ControlPlane::start())?;
         let crds = kube_manager_postgreslet_api::crds();
-        tokio::try_join!(control.install_crds(crds), service.apply_yaml(STAND_INS))?;
+        let fixture = |name: &str| fs::read_to_string(deploy.join(FIXTURES).join(name));
+        let (stand_ins, inputs) = (fixture("stand-in-crds.yaml")?, fixture("inputs.yaml")?);
+        tokio::try_join!(control.install_crds(crds), service.apply_yaml(&stand_ins))?;
         for (plane, inputs, rbac) in
-            [(&control, CONTROL, "control/rbac.yaml"), (&service, INPUTS, "service-rbac.yaml")]
+            [(&control, CONTROL, "control/rbac.yaml"), (&service, &inputs, "service-rbac.yaml")]
         {
             let rbac =
                 fs::read_to_string(deploy.join(rbac)).context(format!("cannot read {rbac}"))?;
