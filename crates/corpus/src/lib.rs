@@ -21,15 +21,25 @@ pub fn or_skip(test: &str) -> Option<PathBuf> {
 
 /// How a CRD's `spec` differs from upstream's, a leaf a line. Words for people do not count.
 pub fn crd_differences(ours: &Value, theirs: &Value) -> Vec<String> {
-    let (ours, theirs) = (facts("", ours), facts("", theirs));
+    differences(ours, theirs, false)
+}
+
+/// Like [`crd_differences`], and rules' messages and `format: int64` must match too.
+pub fn strict_crd_differences(ours: &Value, theirs: &Value) -> Vec<String> {
+    differences(ours, theirs, true)
+}
+
+fn differences(ours: &Value, theirs: &Value, strict: bool) -> Vec<String> {
+    let (ours, theirs) = (facts("", ours, strict), facts("", theirs, strict));
     let missing = theirs.difference(&ours).map(|fact| format!("lacks {fact}"));
     missing.chain(ours.difference(&theirs).map(|fact| format!("adds {fact}"))).collect()
 }
 
-fn facts(path: &str, value: &Value) -> BTreeSet<String> {
+fn facts(path: &str, value: &Value, strict: bool) -> BTreeSet<String> {
     let says_nothing = |key: &str, value: &Value| match key {
-        "description" | "message" => value.is_string(),
-        "format" => value == "int64",
+        "description" => value.is_string(),
+        "message" => !strict && value.is_string(),
+        "format" => !strict && value == "int64",
         "categories" | "shortNames" => value.as_array().is_some_and(Vec::is_empty),
         "subresources" => value.as_object().is_some_and(|it| it.is_empty()),
         _ => false,
@@ -37,13 +47,13 @@ fn facts(path: &str, value: &Value) -> BTreeSet<String> {
     match value {
         Value::Object(map) if !map.is_empty() => (map.iter())
             .filter(|(key, value)| !says_nothing(key, value))
-            .flat_map(|(key, value)| facts(&format!("{path}.{key}"), value))
+            .flat_map(|(key, value)| facts(&format!("{path}.{key}"), value, strict))
             .collect(),
         Value::Array(items) if path.ends_with(".required") => {
-            items.iter().flat_map(|item| facts(path, item)).collect()
+            items.iter().flat_map(|item| facts(path, item, strict)).collect()
         }
         Value::Array(items) if !items.is_empty() => (items.iter().enumerate())
-            .flat_map(|(index, item)| facts(&format!("{path}[{index}]"), item))
+            .flat_map(|(index, item)| facts(&format!("{path}[{index}]"), item, strict))
             .collect(),
         Value::Number(number) => [format!("{path} = {}", number.as_f64().unwrap_or(0.0))].into(),
         other => [format!("{path} = {other}")].into(),

@@ -22,7 +22,7 @@ fn crds_match_upstream() {
         let theirs: Value = serde_saphyr::from_str(&text).unwrap();
         let name = theirs["metadata"]["name"].as_str().unwrap();
         let ours = ours.remove(name).unwrap_or_else(|| panic!("we have no CRD {name}"));
-        let differences = corpus::crd_differences(&ours["spec"], &theirs["spec"]);
+        let differences = corpus::strict_crd_differences(&ours["spec"], &theirs["spec"]);
         assert!(differences.is_empty(), "{name}: {differences:#?}");
     }
     assert!(ours.is_empty(), "the corpus lacks {:?}", ours.keys());
