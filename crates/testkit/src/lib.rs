@@ -34,6 +34,7 @@
 //! | act under RBAC, rotate credentials | [`User`] |
 //! | see what was sent, and that nothing was | [`Audit`] |
 //! | cut, delay or fail requests and watches | [`FaultProxy`] |
+//! | take etcd back in time | [`ControlPlane::snapshot`] |
 //! | run, signal and probe a binary | [`Process`], [`free_port`], [`http_get`], [`metric`] |
 //! | wait for anything else | [`eventually`] |
 //! | install the servers ahead of time | [`Programs`] |
@@ -55,6 +56,7 @@ mod proxy;
 mod rbac;
 mod rest;
 mod servers;
+mod snapshot;
 mod user;
 mod wait;
 mod watchdog;
@@ -71,5 +73,6 @@ pub use probe::{http_get, metric};
 pub use process::{Process, Signal};
 pub use programs::Programs;
 pub use proxy::{Fault, FaultBuilder, FaultProxy, ProxiedRequest};
+pub use snapshot::Snapshot;
 pub use user::{User, UserBuilder};
 pub use wait::{eventually, eventually_within};

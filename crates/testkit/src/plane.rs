@@ -36,11 +36,11 @@ pub struct ControlPlane {
 
 /// Fields drop in order: the servers, then their ports and files.
 pub(crate) struct Inner {
-    collector: Mutex<Collector>,
+    pub(crate) collector: Mutex<Collector>,
     apiserver: Mutex<Option<Process>>,
-    etcd: Process,
+    pub(crate) etcd: Mutex<Option<Process>>,
     apiserver_args: Vec<OsString>,
-    programs: Programs,
+    pub(crate) programs: Programs,
     serial: AtomicU64,
     collector_kubeconfig: PathBuf,
     pub(crate) admin_token: String,
@@ -48,12 +48,12 @@ pub(crate) struct Inner {
     pub(crate) settings: ControlPlaneBuilder,
     pub(crate) endpoint: Endpoint,
     pub(crate) authority: Authority,
-    _ports: Ports,
+    pub(crate) ports: Ports,
     pub(crate) dir: Scratch,
 }
 
 #[derive(Default)]
-struct Collector {
+pub(crate) struct Collector {
     process: Option<Process>,
     /// The uids of the CRDs that existed when it started.
     known: BTreeSet<String>,
@@ -91,7 +91,7 @@ impl ControlPlane {
         apiserver_args.extend(settings.apiserver_args.iter().map(OsString::from));
 
         let inner = Inner {
-            etcd: servers::start_etcd(programs.etcd(), &dir, &ports).await?,
+            etcd: Mutex::new(Some(servers::start_etcd(programs.etcd(), &dir, &ports).await?)),
             collector: Mutex::default(),
             apiserver: Mutex::default(),
             apiserver_args,
@@ -104,16 +104,22 @@ impl ControlPlane {
             settings: settings.clone(),
             endpoint,
             authority,
-            _ports: ports,
+            ports,
             dir,
         };
         let plane = Self { inner: Arc::new(inner), timeout: DEFAULT_TIMEOUT };
-        plane.start_apiserver().await?;
-        if settings.garbage_collector {
-            plane.start_collector(&mut plane.inner.collector.lock())?;
-            plane.wait_for_collector().await?;
-        }
+        plane.start_servers().await?;
         Ok(plane)
+    }
+
+    /// Starts what runs on top of etcd.
+    pub(crate) async fn start_servers(&self) -> Result<()> {
+        self.start_apiserver().await?;
+        if self.inner.settings.garbage_collector {
+            self.start_collector(&mut self.inner.collector.lock())?;
+            self.wait_for_collector().await?;
+        }
+        Ok(())
     }
 
     /// A handle to the same control plane whose waits last `timeout` instead of 60 s.
@@ -187,7 +193,7 @@ impl ControlPlane {
     pub async fn start_apiserver(&self) -> Result<()> {
         let inner = &self.inner;
         ensure!(inner.apiserver.lock().is_none(), "the API server is already running");
-        inner.etcd.ensure_running()?;
+        inner.etcd.lock().as_ref().context("etcd is not running")?.ensure_running()?;
         let mut config = self.config();
         config.default_retry = false;
         let (program, admin) = (inner.programs.apiserver(), endpoint::client(config));

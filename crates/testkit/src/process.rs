@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
-use rustix::process::{self, Pid};
+use rustix::process::{self, Pid, WaitId, WaitIdOptions};
 
 use crate::wait::{DEFAULT_TIMEOUT, Deadline};
 use crate::watchdog::{self, Watchdog};
@@ -164,6 +164,15 @@ impl Process {
     pub fn quiet(mut self) -> Self {
         self.quiet = true;
         self
+    }
+
+    /// Sends `SIGSTOP`, and blocks until every thread has stopped.
+    pub(crate) fn freeze(&self) -> Result<()> {
+        self.signal(Signal::Stop)?;
+        let pid = Pid::from_child(&self.child.lock());
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        rustix::io::retry_on_intr(|| process::waitid(WaitId::Pid(pid), options))?;
+        self.ensure_running()
     }
 
     pub(crate) fn ensure_running(&self) -> Result<()> {

@@ -45,6 +45,10 @@ impl Ports {
     fn etcd_url(&self) -> String {
         format!("http://127.0.0.1:{}", self.etcd.number)
     }
+
+    pub(crate) fn etcd_health(&self) -> String {
+        format!("{}/health", self.etcd_url())
+    }
 }
 
 pub(crate) async fn start_etcd(program: &Path, dir: &Scratch, ports: &Ports) -> Result<Process> {
@@ -64,7 +68,7 @@ pub(crate) async fn start_etcd(program: &Path, dir: &Scratch, ports: &Ports) -> 
         etcd.arg("--unsafe-no-fsync");
     }
     let etcd = Process::spawn(&mut etcd)?.quiet();
-    let health = format!("{url}/health");
+    let health = ports.etcd_health();
     wait_ready(&etcd, || async { Ok(http_get(&health).await?.status().is_success()) }).await?;
     Ok(etcd)
 }

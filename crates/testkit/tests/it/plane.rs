@@ -79,6 +79,29 @@ async fn data_survives_a_restart_and_nothing_survives_a_drop() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_restore_takes_objects_and_resource_versions_back() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    let user = plane.user("user").allow("", &["configmaps"], &["*"]).await?;
+    let maps = Api::<ConfigMap>::namespaced(user.client(), "default");
+    let version = |map: ConfigMap| map.resource_version().unwrap().parse::<u64>().unwrap();
+    let kept = create(&maps, "kept").await?;
+    let snapshot = plane.snapshot().await?;
+
+    for _ in 0..2 {
+        maps.delete("kept", &Default::default()).await?;
+        let mut newest = 0;
+        for number in 0..100 {
+            newest = version(create(&maps, &format!("lost-{number}")).await?);
+        }
+        plane.restore(&snapshot).await?;
+        assert_eq!(maps.list(&Default::default()).await?.items, std::slice::from_ref(&kept));
+        assert!(version(create(&maps, "later").await?) < newest);
+    }
+    assert_fails(ControlPlane::shared().await?.restore(&snapshot).await, &["not of this one"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_garbage_collector_follows_custom_owners_and_empties_namespaces() -> Result<()> {
     let plane = ControlPlane::builder().garbage_collector().start().await?;
     let namespace = plane.namespace("gc").await?;
