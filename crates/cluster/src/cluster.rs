@@ -157,6 +157,7 @@ impl Cluster {
             .user_agent(format!("{}{agent_suffix}", ours.settings.user_agent))
             .timeout(timeout);
         config.settings.stats = ours.settings.stats.clone();
+        config.settings.plugin = ours.settings.plugin.clone();
         Self::new(config)
     }
 

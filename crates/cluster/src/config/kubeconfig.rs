@@ -1,19 +1,23 @@
-//! Finds and reads kubeconfigs.
+//! Finds kubeconfigs, and makes of them what client-go does.
 
 use std::{
     ffi::OsString,
     path::{Path, PathBuf},
 };
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+use http::Uri;
 use kube::{
     Config,
-    config::{Kubeconfig, KubeconfigError},
+    config::{AuthInfo, Cluster},
 };
 
-use super::without_bom;
-use crate::{Error, Result};
-
-const SIZE_LIMIT: u64 = 4 << 20;
+use super::{
+    certificates,
+    document::{Current, Document},
+    proxy,
+};
+use crate::{Error, Result, transport::login};
 
 /// Whether a kubeconfig may reach outside itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,45 +58,26 @@ pub(super) fn infer(flag: Option<&Path>, env: &dyn Fn(&str) -> Option<OsString>)
 
 /// Merges files as kubectl does: the first to set a value wins.
 pub(super) fn from_files(paths: &[PathBuf]) -> Result<Config> {
-    let mut merged = Kubeconfig::default();
+    let mut merged = Document::default();
     for path in paths {
         let during = |error: Error| error.during(format_args!("kubeconfig {}", path.display()));
-        check_size(std::fs::metadata(path).map_err(|e| during(Error::config(e)))?.len())
-            .map_err(during)?;
-        merged = Kubeconfig::read_from(path)
-            .and_then(|next| merged.merge(next))
-            .map_err(|cause| during(describe(cause)))?;
+        merged.add_file(path).map_err(during)?;
     }
     let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
-    resolve(merged, Trust::Local)
+    resolve(&merged, Trust::Local)
         .map_err(|error| error.during(format_args!("kubeconfig {}", names.join(", "))))
 }
 
 pub(super) fn from_bytes(bytes: &[u8], trust: Trust) -> Result<Config> {
-    check_size(bytes.len() as u64)?;
-    let text = str::from_utf8(without_bom(bytes)).map_err(|_| Error::config("it is not UTF-8"))?;
-    resolve(Kubeconfig::from_yaml(text).map_err(describe)?, trust)
+    let mut document = Document::default();
+    document.add(bytes, Path::new(""))?;
+    resolve(&document, trust)
 }
 
-fn check_size(size: u64) -> Result<()> {
-    if size > SIZE_LIMIT {
-        return Err(Error::config(format!("it has {size} bytes; the limit is {SIZE_LIMIT}")));
-    }
-    Ok(())
-}
-
-fn resolve(mut file: Kubeconfig, trust: Trust) -> Result<Config> {
-    let current = file.current_context.clone().filter(|name| !name.is_empty());
-    let current = current.ok_or_else(|| Error::config("it has no current-context"))?;
-    let context = file.contexts.iter().find(|named| named.name == current);
-    let context = context
-        .and_then(|named| named.context.clone())
-        .ok_or_else(|| Error::config(format!("it has no context {current:?}")))?;
-    file.clusters.retain(|named| named.name == context.cluster);
-    file.auth_infos.retain(|named| Some(&named.name) == context.user.as_ref());
-
+fn resolve(document: &Document, trust: Trust) -> Result<Config> {
+    let Current { namespace, cluster, mut user } = document.current()?;
     if trust == Trust::SelfContained
-        && let Some(field) = local_reference(&file)
+        && let Some(field) = local_reference(&cluster, &user)
     {
         return Err(Error::config(format!(
             "it sets {field}, but may not run programs or name local files; \
@@ -100,44 +85,107 @@ fn resolve(mut file: Kubeconfig, trust: Trust) -> Result<Config> {
         )));
     }
 
-    // kube reads the authority once and forgets its path, which reloading needs.
-    let authority_file = file
-        .clusters
-        .first()
-        .and_then(|named| named.cluster.as_ref())
-        .filter(|cluster| cluster.certificate_authority_data.is_none())
-        .and_then(|cluster| cluster.certificate_authority.as_ref().map(PathBuf::from));
-    let mut config = Config::try_from(file).map_err(describe)?;
-    config.root_cert_file = authority_file;
+    let (url, login) = server(&cluster)?;
+    let mut config = Config::new(url);
+    config.default_namespace = namespace.unwrap_or(config.default_namespace);
+    config.disable_compression = cluster.disable_compression.unwrap_or_default();
+    config.proxy_url = match &cluster.proxy_url {
+        Some(url) => Some(url.trim().parse().map_err(|_| Error::config("proxy-url is no URL"))?),
+        None => proxy::from_env(&config.cluster_url),
+    };
+    if config.cluster_url.scheme_str() == Some("https") {
+        verify_server(&mut config, &cluster)?;
+        authenticate(&mut user, &cluster)?;
+    } else {
+        // As with kubectl, a user's credentials never travel in the clear.
+        user = AuthInfo {
+            impersonate: user.impersonate,
+            impersonate_uid: user.impersonate_uid,
+            impersonate_groups: user.impersonate_groups,
+            impersonate_user_extra: user.impersonate_user_extra,
+            ..AuthInfo::default()
+        };
+    }
+    if let Some((name, password)) = login
+        && user.token.is_none()
+        && [&user.token_file, &user.username].iter().all(|it| it.is_none())
+        && user.exec.is_none()
+    {
+        (user.username, user.password) = (Some(name), Some(password.into()));
+    }
+    config.auth_info = user;
     Ok(config)
 }
 
-fn local_reference(file: &Kubeconfig) -> Option<&'static str> {
-    let clusters = file.clusters.iter().filter_map(|named| named.cluster.as_ref());
-    let users = file.auth_infos.iter().filter_map(|named| named.auth_info.as_ref());
-    clusters
-        .map(|cluster| ("certificate-authority", cluster.certificate_authority.is_some()))
-        .chain(users.flat_map(|user| {
-            [
-                ("exec", user.exec.is_some()),
-                ("auth-provider", user.auth_provider.is_some()),
-                ("tokenFile", user.token_file.is_some()),
-                ("client-certificate", user.client_certificate.is_some()),
-                ("client-key", user.client_key.is_some()),
-            ]
-        }))
-        .find_map(|(field, set)| set.then_some(field))
+/// The server's URL, and apart from it any user and password that it held.
+fn server(cluster: &Cluster) -> Result<(Uri, Option<(String, String)>)> {
+    let text = cluster.server.as_deref().ok_or_else(|| Error::config("its cluster has no server"));
+    // kubectl takes no scheme for `http`, whatever else the kubeconfig says.
+    let (scheme, rest) =
+        text.map(|it| it.trim().split_once("://").unwrap_or(("http", it.trim())))?;
+    let parse = |rest: &str| {
+        Uri::try_from(format!("{scheme}://{rest}"))
+            .map_err(|cause| Error::config(format!("its cluster's server is no URL: {cause}")))
+    };
+    let url = parse(rest)?;
+    let host = url.authority().and_then(|it| it.as_str().rsplit('@').next()).unwrap_or_default();
+    Ok((parse(&format!("{host}{}", url.path()))?, login(&url)))
 }
 
-fn describe(cause: KubeconfigError) -> Error {
-    match cause {
-        // The parser's own message quotes the lines around the fault, credentials included.
-        KubeconfigError::Parse(cause) => Error::config(match cause.location() {
-            Some(at) => format!("not a kubeconfig at line {}, column {}", at.line(), at.column()),
-            None => "not a kubeconfig".into(),
-        }),
-        cause => Error::config(cause),
+fn verify_server(config: &mut Config, cluster: &Cluster) -> Result<()> {
+    config.tls_server_name = cluster.tls_server_name.clone();
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or_default();
+    match &cluster.certificate_authority_data {
+        Some(data) => {
+            let pem = STANDARD.decode(data);
+            let pem = pem.map_err(|_| Error::config("certificate-authority-data is not base64"))?;
+            config.root_cert = Some(certificates(&pem)?);
+        }
+        None => config.root_cert_file = cluster.certificate_authority.as_ref().map(PathBuf::from),
     }
+    if config.accept_invalid_certs
+        && (config.root_cert.is_some() || config.root_cert_file.is_some())
+    {
+        return Err(Error::config(
+            "it sets both a certificate authority and insecure-skip-tls-verify; remove one",
+        ));
+    }
+    Ok(())
+}
+
+/// Leaves in `user` what client-go would use.
+fn authenticate(user: &mut AuthInfo, cluster: &Cluster) -> Result<()> {
+    if user.username.is_some() || user.password.is_some() {
+        if user.token.is_some() || user.token_file.is_some() {
+            return Err(Error::config(
+                "its user has both a token and a username or password; remove one",
+            ));
+        }
+        user.password = user.username.as_ref().map(|_| user.password.take().unwrap_or_default());
+    }
+    if user.token.is_some() {
+        user.token_file.take_if(|path| !Path::new(path).exists());
+    }
+    if user.client_certificate.is_none() && user.client_certificate_data.is_none() {
+        (user.client_key, user.client_key_data) = (None, None);
+    }
+    if let Some(exec) = user.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
+        exec.cluster = Some(cluster.try_into().map_err(Error::config)?);
+    }
+    Ok(())
+}
+
+fn local_reference(cluster: &Cluster, user: &AuthInfo) -> Option<&'static str> {
+    [
+        ("certificate-authority", cluster.certificate_authority.is_some()),
+        ("exec", user.exec.is_some()),
+        ("auth-provider", user.auth_provider.is_some()),
+        ("tokenFile", user.token_file.is_some()),
+        ("client-certificate", user.client_certificate.is_some()),
+        ("client-key", user.client_key.is_some()),
+    ]
+    .into_iter()
+    .find_map(|(field, set)| set.then_some(field))
 }
 
 #[cfg(test)]

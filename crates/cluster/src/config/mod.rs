@@ -1,5 +1,7 @@
+mod document;
 mod export;
 mod kubeconfig;
+mod proxy;
 
 use std::{fmt, path::Path, time::Duration};
 
@@ -7,7 +9,10 @@ use http::{HeaderName, HeaderValue};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 pub(crate) use self::kubeconfig::Trust;
-use crate::{Cluster, Error, Result, transport::Settings};
+use crate::{
+    Cluster, Error, Result,
+    transport::{Plugin, Settings},
+};
 
 /// Headers that the client sets itself.
 const RESERVED_HEADERS: [&str; 11] = [
@@ -70,13 +75,14 @@ impl ClusterConfig {
     }
 
     /// A server without credentials, verified against the system's roots.
-    /// A URL without a scheme means `https`.
+    /// A URL without a scheme means `https`. `HTTPS_PROXY` and `NO_PROXY` apply.
     pub fn for_server(url: &str) -> Result<Self> {
         let url = url.trim();
         let url = if url.contains("://") { url.to_owned() } else { format!("https://{url}") };
         let url = url.parse().map_err(|cause| Error::config(format!("not a URL: {cause}")))?;
-        let config = Self::from(kube::Config::new(url));
+        let mut config = Self::from(kube::Config::new(url));
         config.settings.check_url()?;
+        config.settings.kube.proxy_url = proxy::from_env(&config.settings.kube.cluster_url);
         Ok(config)
     }
 
@@ -135,6 +141,13 @@ impl ClusterConfig {
         self
     }
 
+    /// How long a credential plugin may run before it is killed. The default is 30 seconds, or
+    /// 5 minutes where the plugin may ask questions on a terminal.
+    pub fn plugin_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.plugin_timeout = Some(timeout);
+        self
+    }
+
     /// The `User-Agent`. The default starts with the program's file name.
     pub fn user_agent(mut self, agent: impl Into<String>) -> Self {
         self.settings.user_agent = agent.into();
@@ -162,11 +175,12 @@ impl ClusterConfig {
         // Clones of one config count apart.
         self.settings.stats = Default::default();
         let name = self.name.clone();
-        // Credential plugins are programs that may run for a long time.
+        let during = |error: Error| error.during(format_args!("cannot set up cluster {name}"));
+        self.settings.plugin = Plugin::start(&name, &self.settings).await.map_err(during)?;
         tokio::task::spawn_blocking(|| Cluster::new(self))
             .await
             .unwrap_or_else(|cause| Err(Error::config(cause)))
-            .map_err(|error| error.during(format_args!("cannot set up cluster {name}")))
+            .map_err(during)
     }
 }
 
@@ -188,6 +202,8 @@ impl From<kube::Config> for ClusterConfig {
                 timeout,
                 rate_limit: None,
                 stats: Default::default(),
+                plugin_timeout: None,
+                plugin: None,
             },
             field_manager: program,
             earlier_managers: Vec::new(),

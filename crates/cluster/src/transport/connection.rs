@@ -13,7 +13,10 @@ use futures::FutureExt;
 use http::{HeaderValue, Request, Response, Uri, header};
 use http_body::{Frame, SizeHint};
 use hyper::body::Incoming;
-use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder, MaybeHttpsStream};
+use hyper_rustls::{
+    FixedServerNameResolver, HttpsConnectorBuilder, MaybeHttpsStream,
+    builderstates::WantsProtocols1,
+};
 use hyper_util::{
     client::legacy::{
         self, Client,
@@ -30,6 +33,7 @@ use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
 
+use super::tls;
 use crate::{Error, Result, error::chain, fence::Fence};
 
 /// A silent connection is given up after the sum of these two.
@@ -43,8 +47,10 @@ const STREAM_WINDOW: u32 = 512 << 10;
 /// opening another, and behind watches they would wait for minutes.
 const WATCHES_PER_CONNECTION: u32 = 50;
 
-type Dialer = BoxCloneSyncService<Uri, TokioIo<TcpStream>, BoxError>;
-type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
+/// To the server or to its proxy, which may have TLS of its own.
+type Wire = MaybeHttpsStream<TokioIo<TcpStream>>;
+type Dialer = BoxCloneSyncService<Uri, Wire, BoxError>;
+type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<Wire>, BoxError>;
 type Pooled = Client<Connector, Outgoing>;
 
 /// A server reached with one version of the credentials.
@@ -93,11 +99,8 @@ pub(super) struct Failure {
 
 impl Link {
     pub(super) fn new(config: &kube::Config, generation: u64) -> Result<Self> {
-        let setting = |cause: kube::Error| Error::config(describe(&cause));
-        // kube builds on rustls's process-wide provider, and panics if two are compiled in
-        // and none was chosen. A program's own earlier choice stands.
-        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        let tls = config.rustls_client_config().map_err(setting)?;
+        let setting = |cause: kube::Error| Error::config(chain(&cause));
+        let tls = tls::client_config(config)?;
 
         let pool = Arc::new(Mutex::new(Connections::new(connector(config, tls.clone(), true)?)));
         // Exec and port-forward upgrade to WebSocket, which needs HTTP/1.1.
@@ -124,29 +127,13 @@ impl Link {
     ) -> Result<Response<Incoming>, Failure> {
         self.service.clone().oneshot(request).await.map_err(|cause| {
             let sent = cause.downcast_ref().is_some_and(|e: &legacy::Error| !e.is_connect());
-            Failure { message: describe(&*cause), unsent: !sent, interrupted: sent }
+            Failure { message: chain(&*cause), unsent: !sent, interrupted: sent }
         })
     }
 
     /// Later requests use new connections. Open streams keep theirs.
     pub(super) fn reconnect(&self) {
         self.pool.lock().replace();
-    }
-}
-
-/// Like `chain`, but without a credential plugin's output, which kube quotes.
-fn describe(cause: &(dyn std::error::Error + 'static)) -> String {
-    use kube::client::AuthError;
-    let auth = match cause.downcast_ref() {
-        Some(kube::Error::Auth(auth)) => Some(auth),
-        _ => cause.downcast_ref(),
-    };
-    match auth {
-        Some(AuthError::AuthExecRun { cmd, out }) => {
-            format!("credential plugin {cmd} failed: {}", out.status)
-        }
-        Some(AuthError::AuthExecParse(_)) => "the credential plugin gave no ExecCredential".into(),
-        _ => chain(cause),
     }
 }
 
@@ -162,13 +149,7 @@ fn pooled(connector: Connector) -> Pooled {
 }
 
 fn connector(config: &kube::Config, tls: rustls::ClientConfig, http2: bool) -> Result<Connector> {
-    let mut builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
-    if let Some(name) = &config.tls_server_name {
-        let name = ServerName::try_from(name.clone())
-            .map_err(|_| Error::config(format!("tls-server-name {name:?} is not a host name")))?;
-        builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
-    }
-    let dialer = dialer(config.proxy_url.as_ref())?;
+    let (builder, dialer) = (secured(config, tls.clone())?, dialer(config, tls)?);
     let https = if http2 {
         builder.enable_all_versions().wrap_connector(dialer)
     } else {
@@ -182,7 +163,18 @@ fn connector(config: &kube::Config, tls: rustls::ClientConfig, http2: bool) -> R
     })))
 }
 
-fn dialer(proxy: Option<&Uri>) -> Result<Dialer> {
+fn secured(
+    config: &kube::Config,
+    tls: rustls::ClientConfig,
+) -> Result<HttpsConnectorBuilder<WantsProtocols1>> {
+    let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
+    let Some(name) = &config.tls_server_name else { return Ok(builder) };
+    let name = ServerName::try_from(name.clone())
+        .map_err(|_| Error::config(format!("tls-server-name {name:?} is not a host name")))?;
+    Ok(builder.with_server_name_resolver(FixedServerNameResolver::new(name)))
+}
+
+fn dialer(config: &kube::Config, tls: rustls::ClientConfig) -> Result<Dialer> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -190,32 +182,39 @@ fn dialer(proxy: Option<&Uri>) -> Result<Dialer> {
     tcp.set_keepalive(Some(PING_AFTER));
     tcp.set_keepalive_interval(Some(PING_TIMEOUT / 4));
     tcp.set_keepalive_retries(Some(4));
+    let plain = tcp.clone().map_response(Wire::Http).map_err(BoxError::from);
 
-    let Some(proxy) = proxy else { return Ok(Dialer::new(tcp.map_err(BoxError::from))) };
-    let login = proxy.authority().and_then(|authority| authority.as_str().rsplit_once('@'));
-    let login = login.map(|(login, _)| {
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let decode = |part| percent_encoding::percent_decode_str(part).decode_utf8_lossy();
-        (decode(user).into_owned(), decode(password).into_owned())
-    });
+    let Some(proxy) = &config.proxy_url else { return Ok(Dialer::new(plain)) };
     match proxy.scheme_str() {
-        Some("http") => {
-            let mut tunnel = Tunnel::new(proxy.clone(), tcp);
-            if let Some((user, password)) = login {
+        Some("http" | "https") => {
+            // client-go verifies a proxy as it does the server.
+            let wire = secured(config, tls)?.enable_http1().wrap_connector(tcp);
+            let mut tunnel = Tunnel::new(proxy.clone(), wire);
+            if let Some((user, password)) = login(proxy) {
                 let basic = format!("Basic {}", STANDARD.encode(format!("{user}:{password}")));
                 tunnel = tunnel.with_auth(HeaderValue::try_from(basic).map_err(Error::config)?);
             }
             Ok(Dialer::new(tunnel.map_err(BoxError::from)))
         }
         Some("socks5" | "socks5h") => {
-            let mut socks = SocksV5::new(proxy.clone(), tcp);
-            if let Some((user, password)) = login {
+            let (host, port) = (proxy.host().unwrap_or_default(), proxy.port_u16().unwrap_or(1080));
+            let address = format!("socks5://{host}:{port}").parse().map_err(Error::config)?;
+            let mut socks = SocksV5::new(address, tcp);
+            if let Some((user, password)) = login(proxy) {
                 socks = socks.with_auth(user, password);
             }
-            Ok(Dialer::new(socks.map_err(BoxError::from)))
+            Ok(Dialer::new(socks.map_response(Wire::Http).map_err(BoxError::from)))
         }
-        _ => Err(Error::config("the proxy's URL must start with http:// or socks5://")),
+        _ => Err(Error::config("the proxy's URL must start with http://, https:// or socks5://")),
     }
+}
+
+/// The user and password in a URL.
+pub(crate) fn login(url: &Uri) -> Option<(String, String)> {
+    let (login, _) = url.authority()?.as_str().rsplit_once('@')?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let decode = |part| percent_encoding::percent_decode_str(part).decode_utf8_lossy();
+    Some((decode(user).into_owned(), decode(password).into_owned()))
 }
 
 /// A request body that asks the fence once more as it goes onto the wire.

@@ -2,7 +2,10 @@
 
 mod connection;
 mod credentials;
+mod plugin;
 mod stats;
+mod tls;
+mod verifier;
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
@@ -21,6 +24,7 @@ use tracing::{Span, field::Empty};
 
 pub use self::stats::{LATENCY_BUCKETS, Latency, RequestStats};
 use self::{connection::Outgoing, credentials::Credentials};
+pub(crate) use self::{connection::login, plugin::Plugin};
 use crate::{Error, Result, error::chain, fence::Fence, recent::Recent};
 
 /// The largest answer or watch event that we read.
@@ -36,6 +40,9 @@ pub(crate) struct Settings {
     pub(crate) rate_limit: Option<(f32, u32)>,
     /// Where requests are counted. The election's transport shares its cluster's.
     pub(crate) stats: Arc<Mutex<RequestStats>>,
+    pub(crate) plugin_timeout: Option<Duration>,
+    /// The credential plugin, once it has run. The election's transport shares its cluster's.
+    pub(crate) plugin: Option<Arc<Plugin>>,
 }
 
 impl Settings {
@@ -74,7 +81,7 @@ pub(crate) struct Terms<'a> {
 }
 
 impl Transport {
-    /// May block: it reads files and runs credential plugins.
+    /// May block: it reads files.
     pub(crate) fn new(cluster: Arc<str>, settings: Settings) -> Result<Self> {
         settings.check_url()?;
         let settings = Arc::new(settings);
@@ -176,7 +183,8 @@ impl Transport {
             }
             let pause = match &answer {
                 Ok(response) if response.status() == StatusCode::UNAUTHORIZED => {
-                    let renewed = retries == 0 && self.credentials.renew(generation).await;
+                    let renewal = self.limited(self.credentials.renew(generation));
+                    let renewed = retries == 0 && renewal.await.unwrap_or(false);
                     renewed.then_some(Duration::ZERO)
                 }
                 Ok(response) => retry_after(response),
@@ -205,7 +213,8 @@ impl Transport {
         fence: Option<&Arc<Fence>>,
     ) -> Result<(Result<Response<Incoming>, connection::Failure>, u64)> {
         let identity = self.identity.clone()?;
-        let link = self.limited(self.credentials.current()).await?.ok_or_else(disconnected)?;
+        let link = self.limited(self.credentials.current()).await.flatten();
+        let link = link.map_err(|error| Error::unanswered(error, true))?;
         let admitted = fence.map(Fence::admit).transpose()?;
         let mut outgoing = request.clone().map(|body| Outgoing::new(body, fence.cloned()));
         outgoing.headers_mut().insert(header::USER_AGENT, self.user_agent.clone());

@@ -7,6 +7,7 @@ mod edits;
 mod events;
 mod impersonation;
 mod own_writes;
+mod plugins;
 mod pool;
 mod reads;
 mod server;

@@ -7,6 +7,7 @@ mod fleets;
 mod isolation;
 mod lifecycle;
 mod pauses;
+mod plugins;
 #[cfg(feature = "pprof")]
 mod profiles;
 mod shards;
