@@ -23,17 +23,22 @@ pub(crate) struct Clusters {
 
 impl Clusters {
     pub(crate) async fn connect(settings: &Settings) -> Result<Self> {
-        let hub = hub_config(settings)?.name("hub").rate_limit(PER_SECOND, BURST);
+        let hub = ours(hub_config(settings)?, "hub");
         let kubeconfig = settings.kubeconfig.clone().unwrap_or_default();
         let member = ClusterConfig::from_kubeconfig_or_infer(kubeconfig)
             .context("no credentials for the member, from --kubeconfig, KUBECONFIG or the Pod")?;
-        let member = member.name("member").rate_limit(PER_SECOND, BURST).connect().await?;
+        let member = ours(member, "member").connect().await?;
 
         // Last, so that no other mistake takes a minute to show.
         wait_for_token(&settings.token_file).await.context("CONFIG_PATH")?;
         let hub = hub.connect().await.context("CONFIG_PATH or HUB_CERTIFICATE_AUTHORITY")?;
         Ok(Self { hub: hub.in_namespace(&settings.hub_namespace), member })
     }
+}
+
+/// The two halves are two managers, and write as one program.
+fn ours(config: ClusterConfig, name: &str) -> ClusterConfig {
+    config.name(name).field_manager("mcs-manager").rate_limit(PER_SECOND, BURST)
 }
 
 fn hub_config(settings: &Settings) -> Result<ClusterConfig> {

@@ -26,7 +26,8 @@
 //! ```
 //!
 //! It reads from the server and never from the cache, so it needs no watch and no verbs but
-//! `get`, `create`, `patch` and `delete`. Writes use the cluster's field manager and fence.
+//! `get`, `create`, `patch` and `delete`. Its writes are the cluster's own: fenced, and
+//! seen by the cluster's reads at once.
 
 mod applier;
 mod change;

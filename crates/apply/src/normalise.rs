@@ -1,6 +1,7 @@
 //! Brings an object into the form that server-side apply handles well.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kube_manager_cluster::internal::is_built_in;
 use serde_json::{Map, Value};
 
 use crate::{
@@ -24,35 +25,16 @@ const STRING_MAPS: &[&str] = &[
 ];
 /// Fields that others fill in. To own a blank would be to wipe their value.
 const FILLED_IN: &[&str] = &["caBundle", "clusterIP", "nodeName", "nodePort", "volumeName"];
-const BUILT_IN_GROUPS: &[&str] = &[
-    "",
-    "admissionregistration.k8s.io",
-    "apps",
-    "autoscaling",
-    "batch",
-    "certificates.k8s.io",
-    "coordination.k8s.io",
-    "discovery.k8s.io",
-    "events.k8s.io",
-    "flowcontrol.apiserver.k8s.io",
-    "networking.k8s.io",
-    "node.k8s.io",
-    "policy",
-    RBAC,
-    "resource.k8s.io",
-    "scheduling.k8s.io",
-    "storage.k8s.io",
-];
 
 /// Whether fields that mean nothing may be dropped from it. In a role they may not: without
 /// a misspelt `resourceNames`, a rule would grant more than was meant.
 pub(crate) fn is_tidied(id: &Id) -> bool {
-    BUILT_IN_GROUPS.contains(&id.group()) && !id.is(RBAC, "Role") && !id.is(RBAC, "ClusterRole")
+    is_built_in(id.group()) && !id.is(RBAC, "Role") && !id.is(RBAC, "ClusterRole")
 }
 
 /// Whether a CRD defines its kind, or an aggregated server.
 pub(crate) fn is_custom(id: &Id) -> bool {
-    !BUILT_IN_GROUPS.contains(&id.group()) && ![EXTENSIONS, REGISTRATION].contains(&id.group())
+    !is_built_in(id.group()) && ![EXTENSIONS, REGISTRATION].contains(&id.group())
 }
 
 /// The object must be a map with a map as `metadata`. An error quotes no value.

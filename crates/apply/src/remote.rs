@@ -1,69 +1,58 @@
-//! Requests about one object, past the cache and with the server's whole answer.
+//! Requests about one object, with the server's whole answer.
 
-use std::fmt;
+use std::{fmt, ops::Deref};
 
-use bytes::Bytes;
-use http::{Method, Request, header};
-use kube_manager_cluster::{Cluster, ErrorKind, Kind, internal};
-use serde_json::{Value, json};
+use kube_manager_cluster::{
+    Cluster, ErrorKind,
+    internal::{self, Untyped},
+};
+use serde_json::Value;
 
 use crate::{Error, Id};
-
-const JSON: &str = "application/json";
 
 pub(crate) type Answer<T> = Result<T, Refusal>;
 
 /// A failed request.
-pub(crate) struct Refusal {
-    /// Free of a Secret's values.
-    text: String,
-    kind: Option<ErrorKind>,
-    /// The server's Status, which may quote a Secret: for deciding, never for showing.
-    pub(crate) status: Value,
-}
+pub(crate) struct Refusal(kube_manager_cluster::Error);
 
 impl Refusal {
     pub(crate) fn is(&self, kind: ErrorKind) -> bool {
-        self.kind == Some(kind)
+        self.0.kind() == kind
     }
 
+    pub(crate) fn code(&self) -> Option<u16> {
+        self.0.code()
+    }
+
+    /// The server's own words, which may quote a Secret: for deciding, never for showing.
     pub(crate) fn message(&self) -> &str {
-        self.status["message"].as_str().unwrap_or_default()
+        internal::server_message(&self.0)
     }
 
     pub(crate) fn during(self, verb: &str, id: &Id) -> Error {
         Error::new(format!("cannot {verb} {id}: {self}")).transient(self.is(ErrorKind::Unavailable))
     }
-
-    fn other(text: impl fmt::Display) -> Self {
-        Self { text: text.to_string(), kind: None, status: Value::Null }
-    }
 }
 
 impl From<kube_manager_cluster::Error> for Refusal {
     fn from(error: kube_manager_cluster::Error) -> Self {
-        Self { kind: Some(error.kind()), ..Self::other(error) }
+        Self(error)
     }
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        self.0.fmt(f)
     }
 }
 
 /// Where the server keeps one object.
-pub(crate) struct Remote<'a> {
-    cluster: &'a Cluster,
-    kind: Kind,
-    path: String,
-}
+pub(crate) struct Remote<'a>(Untyped<'a>);
 
 impl<'a> Remote<'a> {
     pub(crate) async fn locate(cluster: &'a Cluster, id: &Id, version: &str) -> Answer<Self> {
         let kind = cluster.discover(&id.api_version(version), id.kind()).await?;
-        let path = internal::object_path(cluster, &kind, id.key())?;
-        Ok(Self { cluster, kind, path })
+        Ok(Self(Untyped::new(cluster, kind, id.key())?))
     }
 
     /// An object that was applied as `version`, in any version that is still served.
@@ -91,62 +80,13 @@ impl<'a> Remote<'a> {
         }
         Ok(None)
     }
+}
 
-    pub(crate) fn is_namespaced(&self) -> bool {
-        self.kind.is_namespaced()
-    }
+impl<'a> Deref for Remote<'a> {
+    type Target = Untyped<'a>;
 
-    pub(crate) async fn get(&self) -> Answer<Option<Value>> {
-        match self.send(Method::GET, self.path.clone(), JSON, None).await {
-            Err(refusal) if refusal.is(ErrorKind::NotFound) => Ok(None),
-            answer => answer.map(Some),
-        }
-    }
-
-    pub(crate) async fn apply(&self, object: &Value, dry_run: bool) -> Answer<Value> {
-        let url =
-            self.url(&self.path, if dry_run { "&force=true&dryRun=All" } else { "&force=true" });
-        self.send(Method::PATCH, url, "application/apply-patch+yaml", Some(object)).await
-    }
-
-    pub(crate) async fn merge(&self, patch: &Value) -> Answer<Value> {
-        let url = self.url(&self.path, "");
-        self.send(Method::PATCH, url, "application/merge-patch+json", Some(patch)).await
-    }
-
-    pub(crate) async fn dry_run_create(&self, object: &Value) -> Answer<Value> {
-        let collection = self.path.rsplit_once('/').map_or("", |(collection, _)| collection);
-        self.send(Method::POST, self.url(collection, "&dryRun=All"), JSON, Some(object)).await
-    }
-
-    /// Deletes the object with this uid. It is no error if that one is gone.
-    pub(crate) async fn delete(&self, uid: &Value) -> Answer<()> {
-        let options = json!({
-            "apiVersion": "v1",
-            "kind": "DeleteOptions",
-            "propagationPolicy": "Background",
-            "preconditions": {"uid": uid},
-        });
-        match self.send(Method::DELETE, self.path.clone(), JSON, Some(&options)).await {
-            Err(refusal) if refusal.is(ErrorKind::NotFound) => Ok(()),
-            answer => answer.map(drop),
-        }
-    }
-
-    fn url(&self, path: &str, options: &str) -> String {
-        format!("{path}?fieldManager={}{options}", internal::field_manager(self.cluster).1)
-    }
-
-    async fn send(
-        &self,
-        method: Method,
-        url: String,
-        content_type: &str,
-        body: Option<&Value>,
-    ) -> Answer<Value> {
-        let request = Request::builder().method(method).uri(url);
-        let request = request.header(header::CONTENT_TYPE, content_type);
-        exchange(self.cluster, &self.kind, request, body).await
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }
 
@@ -155,28 +95,10 @@ async fn served_versions(cluster: &Cluster, group: &str) -> Answer<Vec<String>> 
     if !group.starts_with(char::is_alphanumeric) || !group.chars().all(is_name) {
         return Ok(Vec::new());
     }
-    let request = Request::get(format!("/apis/{group}"));
-    match exchange(cluster, &Kind::new("v1", "APIGroup", ""), request, None).await {
-        Err(refusal) if refusal.is(ErrorKind::MissingKind) => Ok(Vec::new()),
-        answer => Ok((answer?["versions"].as_array().into_iter().flatten())
-            .filter_map(|version| Some(version["version"].as_str()?.to_owned()))
-            .collect()),
-    }
-}
-
-async fn exchange(
-    cluster: &Cluster,
-    kind: &Kind,
-    request: http::request::Builder,
-    body: Option<&Value>,
-) -> Answer<Value> {
-    let body = body.map(serde_json::to_vec).transpose().map_err(Refusal::other)?;
-    let request = request.header(header::ACCEPT, JSON).body(Bytes::from(body.unwrap_or_default()));
-    let (code, answer) = internal::exchange(cluster, request.map_err(Refusal::other)?).await?;
-    let parsed = serde_json::from_slice(&answer);
-    if (200..300).contains(&code) {
-        return parsed.map_err(|error| Refusal::other(format!("the answer is no JSON: {error}")));
-    }
-    let status = parsed.unwrap_or_default();
-    Err(Refusal { status, ..internal::refusal(kind, code, &answer).into() })
+    let group: Value = match internal::get_path(cluster, &format!("/apis/{group}")).await {
+        Err(error) if error.kind() == ErrorKind::MissingKind => return Ok(Vec::new()),
+        answer => serde_json::from_slice(&answer?).unwrap_or_default(),
+    };
+    let versions = group["versions"].as_array().into_iter().flatten();
+    Ok(versions.filter_map(|version| Some(version["version"].as_str()?.to_owned())).collect())
 }

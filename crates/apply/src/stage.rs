@@ -103,10 +103,12 @@ impl Applier {
 
     async fn inspect(&self, manifest: &mut Manifest) -> Answer<(Remote<'_>, Step)> {
         let remote = Remote::locate(&self.cluster, manifest.id(), manifest.version()).await?;
-        if !remote.is_namespaced() {
+        if !remote.kind().is_namespaced() {
             manifest.drop_namespace();
         }
+        remote.inherit(manifest.object_mut());
         let live = remote.get().await?;
+        live.iter().try_for_each(|live| internal::check_controller(manifest.object(), live))?;
         let mut outcome = self.dry_run(&remote, manifest).await;
         let Some(live) = live else { return outcome.map(|_| (remote, Step::Create)) };
 
@@ -144,7 +146,8 @@ impl Applier {
         let lenient = self.drops_unknown_fields && is_tidied(manifest.id());
         let mut rounds = if lenient { UNKNOWN_FIELD_ROUNDS } else { 0 };
         loop {
-            let refusal = match remote.apply(manifest.object(), true).await {
+            let refusal = match remote.dry_run_apply(manifest.object()).await.map_err(Refusal::from)
+            {
                 Err(refusal) if rounds > 0 => refusal,
                 outcome => return outcome,
             };
@@ -162,7 +165,7 @@ impl Applier {
     }
 
     fn cleaning(&self, takeover: &Takeover, manifest: &Manifest, live: &Value) -> Option<Value> {
-        takeover.patch(internal::field_manager(&self.cluster).0, manifest.object(), live)
+        takeover.patch(&self.cluster, manifest.object(), live)
     }
 
     async fn clean(
@@ -178,7 +181,7 @@ impl Applier {
             else {
                 return Ok(());
             };
-            match remote.merge(&patch).await {
+            match remote.merge(&patch).await.map_err(Refusal::from) {
                 Err(it) if it.is(ErrorKind::Conflict) && attempt < CLEANING_ATTEMPTS => {
                     attempt += 1
                 }
@@ -200,7 +203,7 @@ impl Applier {
                 return Err(Error::new(format!("cannot replace {id}: it is still being deleted")));
             }
             Step::Replace { uid, .. } => {
-                remote.delete(uid).await.map_err(|refusal| refusal.during("replace", id))?;
+                remote.delete(uid).await.map_err(|it| Refusal::from(it).during("replace", id))?;
                 let old = [(id.clone(), manifest.version().to_owned())].into_iter().collect();
                 let gone = self.wait_gone(&old, SETTLING).await;
                 gone.map_err(|error| Error::new(format!("cannot replace {id}: {error}")))?;
@@ -209,35 +212,36 @@ impl Applier {
             Step::Create => Verb::Created,
             Step::Configure { .. } | Step::Leave { .. } => Verb::Configured,
         };
-        let live = remote.apply(manifest.object(), false).await;
+        let live = remote.apply(manifest.object()).await.map_err(Refusal::from);
         Ok((verb, live.map_err(|refusal| refusal.during("apply", id))?))
     }
 }
 
-/// Whether an apply would change labels, annotations, or anything outside metadata and status.
+/// Whether an apply would change anything but the status and the server's own metadata.
 fn differs(live: &Value, applied: &Value) -> bool {
     let fields = [live, applied].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
     let mut content = fields.filter(|field| !matches!(field.as_str(), "metadata" | "status"));
     content.any(|field| live[field] != applied[field])
-        || ["labels", "annotations"]
+        || ["labels", "annotations", "finalizers", "ownerReferences"]
             .iter()
             .any(|it| live["metadata"][it] != applied["metadata"][it])
 }
 
 fn is_about_immutability(manifest: &Manifest, refusal: &Refusal) -> bool {
     // A CRD's rule against change can have any message; `check_as_new` tells it from the rest.
-    is_custom(manifest.id()) && refusal.status["code"] == 422 || says_immutable(refusal)
+    is_custom(manifest.id()) && refusal.code() == Some(422) || says_immutable(refusal)
 }
 
 fn says_immutable(refusal: &Refusal) -> bool {
     let message = refusal.message().to_lowercase();
-    let is_verdict = refusal.status["code"].as_u64().is_some_and(|code| code < 500);
+    let is_verdict = refusal.code().is_some_and(|code| code < 500);
     is_verdict && IMMUTABLE.iter().any(|words| message.contains(words))
 }
 
 /// Fails unless the server would accept the manifest, were the old object gone.
 async fn check_as_new(remote: &Remote<'_>, manifest: &Manifest) -> Answer<()> {
-    let Err(refusal) = remote.dry_run_create(manifest.object()).await else { return Ok(()) };
+    let Err(error) = remote.dry_run_create(manifest.object()).await else { return Ok(()) };
+    let refusal = Refusal::from(error);
     // The old object holds the name, and perhaps an address, a port or some quota.
     let held =
         ["already allocated", "exceeded quota"].iter().any(|it| refusal.message().contains(it));

@@ -1,6 +1,9 @@
 //! Taking an object over from other tools.
 
-use kube_manager_cluster::internal::unite_fields;
+use kube_manager_cluster::{
+    Cluster,
+    internal::{self, unite_fields},
+};
 use serde_json::{Value, json};
 
 /// Whose fields become ours, and which of their marks go.
@@ -62,16 +65,17 @@ impl Takeover {
         self
     }
 
-    fn takes(&self, entry: &Value) -> bool {
+    fn takes(&self, cluster: &Cluster, entry: &Value) -> bool {
         let manager = entry["manager"].as_str().unwrap_or_default();
-        self.managers.iter().any(|(name, is_prefix, operation)| {
-            (manager == name || *is_prefix && manager.starts_with(name))
-                && operation.is_none_or(|operation| entry["operation"] == operation)
-        })
+        internal::succeeds(cluster, manager, entry["operation"].as_str().unwrap_or_default())
+            || self.managers.iter().any(|(name, is_prefix, operation)| {
+                (manager == name || *is_prefix && manager.starts_with(name))
+                    && operation.is_none_or(|operation| entry["operation"] == operation)
+            })
     }
 
     /// The merge patch that cleans `live`, if it needs one. It holds only for that version.
-    pub(crate) fn patch(&self, ours: &str, wanted: &Value, live: &Value) -> Option<Value> {
+    pub(crate) fn patch(&self, cluster: &Cluster, wanted: &Value, live: &Value) -> Option<Value> {
         let (wanted_meta, meta) = (&wanted["metadata"], &live["metadata"]);
         let mut patch = Value::Null;
         for (map, key) in &self.marks {
@@ -80,11 +84,12 @@ impl Takeover {
             }
         }
 
+        let ours = internal::field_manager(cluster);
         let is_ours = |entry: &Value| entry["manager"] == ours && entry["operation"] == "Apply";
         let (merged, mut entries): (Vec<_>, Vec<_>) =
             meta["managedFields"].as_array().into_iter().flatten().partition(|entry| {
                 entry["subresource"].as_str().is_none_or(str::is_empty)
-                    && (is_ours(entry) || self.takes(entry))
+                    && (is_ours(entry) || self.takes(cluster, entry))
             });
         if !merged.iter().all(|entry| is_ours(entry)) {
             let mut fields = json!({});

@@ -9,8 +9,11 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Service},
 };
 use kube_manager_apply::{Applier, Id, Inventory, Manifest, Takeover};
-use kube_manager_cluster::ClusterConfig;
-use kube_manager_testkit::{ControlPlane, Objects, User};
+use kube_manager_cluster::{
+    ClusterConfig,
+    internal::{Inheritance, Scope},
+};
+use kube_manager_testkit::{ControlPlane, FaultProxy, Objects, User};
 
 struct Set {
     plane: ControlPlane,
@@ -201,5 +204,67 @@ async fn a_pass_does_not_wait_for_a_deletion_that_began_before_it() -> Result<()
     set.plane.delete::<k8s_openapi::api::core::v1::Namespace>(&set.namespace).await?;
     let told = set.sync(&["{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}", MAP]).await;
     assert_eq!(told, "cannot go on while these are being deleted: Namespace/$NS");
+    Ok(())
+}
+
+fn config_map(set: &Set, metadata: &str, data: &str) -> Vec<Manifest> {
+    let text = format!(
+        "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a, namespace: {}, {metadata}}}, data: {data}}}",
+        set.namespace
+    );
+    vec![Manifest::new(serde_saphyr::from_str(&text).unwrap()).unwrap()]
+}
+
+#[tokio::test]
+async fn reads_see_what_it_applies_and_prunes_while_the_watch_is_held_back() -> Result<()> {
+    let mut set = Set::new(|it| it).await?;
+    let proxy = FaultProxy::start(&set.plane)?;
+    let cluster = ClusterConfig::from(proxy.config(&set.plane.admin())).connect().await?;
+    let maps = cluster.in_namespace(&set.namespace).watch::<ConfigMap>();
+    let _held = proxy.when().hold_events();
+    assert!(maps.list().await?.is_empty());
+    let applier = Applier::new(&cluster, [("example.com/set", "a")]);
+
+    for (written, text) in [("one", "one"), (r#""one \u2028 two""#, "one \u{2028} two")] {
+        let manifests = config_map(&set, "", &format!("{{text: {written}}}"));
+        applier.sync(manifests, &mut set.inventory).await?;
+        assert_eq!(maps.get("a").await?.and_then(|map| map.data).unwrap()["text"], text);
+    }
+    applier.prune(&mut set.inventory).await?;
+    assert!(maps.list().await?.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn it_heeds_predecessors_finalizers_owners_and_a_shards_labels() -> Result<()> {
+    let mut set = Set::new(|it| it).await?;
+    let config = ClusterConfig::from(set.plane.config());
+    let old = config.clone().field_manager("old").connect().await?;
+    let old = Applier::new(&old, [("example.com/set", "a")]);
+    old.apply(config_map(&set, "", "{a: '1', b: '1'}"), &mut set.inventory).await?;
+    let cluster = config.succeeds("old").connect().await?.in_namespace(&set.namespace);
+    let applier = Applier::new(&cluster, [("example.com/set", "a")]);
+    let mut apply = async |metadata: &str| {
+        let manifests = config_map(&set, metadata, "{a: '1'}");
+        applier.sync(manifests, &mut set.inventory).await?;
+        anyhow::Ok(cluster.get::<ConfigMap>("a").await?.unwrap())
+    };
+    let owned_by = |name: &str| {
+        format!(
+            "ownerReferences: [{{apiVersion: v1, kind: Secret, name: {name}, uid: {name}, controller: true}}]"
+        )
+    };
+
+    assert_eq!(apply("").await?.data.unwrap().len(), 1);
+    assert!(apply("finalizers: [example.com/hold]").await?.metadata.finalizers.is_some());
+    assert!(apply("").await?.metadata.finalizers.is_none());
+    assert!(apply(&owned_by("first")).await?.metadata.owner_references.is_some());
+    let refused = apply(&owned_by("second")).await.unwrap_err().to_string();
+    assert!(refused.contains("Secret first controls it"), "{refused}");
+
+    let labels = vec![("shard".into(), Some("east".into()))];
+    let inheritance = Some(Inheritance { owner: "first".into(), labels }.into());
+    let child = Scope { inheritance, ..Scope::default() }.enter(apply(&owned_by("first"))).await?;
+    assert_eq!(child.metadata.labels.unwrap()["shard"], "east");
     Ok(())
 }

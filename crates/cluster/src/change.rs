@@ -10,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use crate::{
     Key, Object, Result, Watch,
     cache::{Delta, Informer, Listener, Running, Stored},
+    own_writes::Transition,
     scope::Scope,
 };
 
@@ -74,6 +75,15 @@ impl<K> fmt::Debug for Change<'_, K> {
 /// Whether a change comes from a first list or a resync.
 pub fn is_replay<K>(change: &Change<'_, K>) -> bool {
     change.delta.replayed
+}
+
+/// The step that the object took, unless the change is a replay or spans two objects.
+pub fn transition<K>(change: &Change<'_, K>) -> Option<Transition> {
+    let Delta { old, new, replayed, .. } = change.delta;
+    let version = |object: &Option<Arc<Stored>>| object.as_ref().map_or(0, |it| it.version);
+    let uid = &new.as_ref().or(old.as_ref())?.uid;
+    (!replayed && old.as_ref().is_none_or(|old| old.uid == *uid))
+        .then(|| Transition::new(uid, version(old), version(new)))
 }
 
 /// The object's controlling owners, before and after. It works on undecodable objects too.

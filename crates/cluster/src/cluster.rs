@@ -8,16 +8,21 @@ use std::{
 use http::Request;
 use kube::{client::Body, core::Selector};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 use tower::BoxError;
 
 use crate::{
     ClusterConfig, Error, Key, Kind, Object, Result,
     cache::{Cache, Selection},
+    config::program_name,
+    custody::{Custodian, Custody},
     discovery::Discovery,
     events::Recorder,
+    fence::Fence,
     kind::check_segment,
+    names::is_dns_label,
     scope::Scope,
-    transport::Transport,
+    transport::{Transport, is_read},
     write::{FieldManagers, Settled},
 };
 
@@ -41,9 +46,8 @@ use crate::{
 /// | [`apply`](Self::apply) | objects that are wholly ours |
 /// | [`delete`](Self::delete) | |
 ///
-/// None sends a write that would change nothing. Within a manager's leader-only
-/// work, every write through any `Cluster` is refused once leadership has ended.
-#[derive(Clone)]
+/// None sends a write that would change nothing. Under a manager with an election,
+/// only the leader may write, unless from work that was declared to run on every replica.
 pub struct Cluster {
     pub(crate) shared: Arc<Shared>,
     pub(crate) namespace: Option<Arc<str>>,
@@ -57,6 +61,7 @@ pub(crate) struct Shared {
     pub(crate) transport: Arc<Transport>,
     pub(crate) cache: Cache,
     pub(crate) managers: Arc<FieldManagers>,
+    pub(crate) custody: Arc<Custody>,
     pub(crate) discovery: Arc<Discovery>,
     pub(crate) settled: Mutex<Settled>,
     pub(crate) recorder: Recorder,
@@ -75,11 +80,17 @@ impl Cluster {
 
     pub(crate) fn new(config: ClusterConfig) -> Result<Self> {
         let transport = Transport::new(config.name.into(), config.settings)?;
-        let managers = FieldManagers::new(config.field_manager, config.earlier_managers);
+        let custody = config.custody.unwrap_or_default();
+        let managers = match config.field_manager {
+            Some(chosen) => FieldManagers::new(chosen, config.earlier_managers),
+            None => FieldManagers::new(program_name(), config.earlier_managers)
+                .until_given_to(custody.clone()),
+        };
         let shared = Arc::new(Shared {
             transport: Arc::new(transport),
             cache: Cache::default(),
             managers: Arc::new(managers),
+            custody,
             discovery: Arc::default(),
             settled: Mutex::default(),
             recorder: Recorder::default(),
@@ -105,14 +116,24 @@ impl Cluster {
         self.namespace.as_deref()
     }
 
-    /// A handle limited to one namespace; the empty name lifts the limit.
+    /// A handle limited to one namespace.
     ///
     /// Its watches and lists cover that namespace, keys and objects without a
     /// namespace get it, and those in another are an error. Cluster-scoped
     /// kinds are not affected.
+    ///
+    /// The empty name, as from a flag that is not set, leaves a handle without a limit as it
+    /// is. On a limited one it is an error at each use, like any name that no namespace can have.
     #[must_use]
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self { namespace: (!namespace.is_empty()).then(|| namespace.into()), ..self.clone() }
+        let is_limit = !namespace.is_empty() || self.namespace.is_some();
+        Self { namespace: is_limit.then(|| namespace.into()), ..self.clone() }
+    }
+
+    /// A handle without a limit to a namespace.
+    #[must_use]
+    pub fn all_namespaces(&self) -> Self {
+        Self { namespace: None, ..self.clone() }
     }
 
     /// A handle whose verbs work on `kind`, whichever Rust type views the objects.
@@ -130,17 +151,24 @@ impl Cluster {
 
     /// A plain `kube::Client` on this cluster's connection, credentials and rate limit.
     ///
-    /// A client taken within leader-only work is fenced wherever it goes; one
-    /// taken elsewhere never is. The cache sees its writes when the watch does.
+    /// A client taken within a manager's task keeps that task's fence wherever it goes; any
+    /// other is fenced like the cluster. The cache sees its writes when the watch does.
     pub fn client(&self) -> kube::Client {
+        self.join_running_manager();
         let (transport, fence) = (self.shared.transport.clone(), self.scope().fence);
+        let custody = self.shared.custody.clone();
         let namespace = self.namespace().unwrap_or(&transport.settings.kube.default_namespace);
         let namespace = namespace.to_owned();
         let service = tower::service_fn(move |request: Request<Body>| {
-            let (transport, fence) = (transport.clone(), fence.clone());
+            let (transport, custody) = (transport.clone(), custody.clone());
+            let fence = fence.clone();
             async move {
                 let (head, body) = request.into_parts();
                 let request = Request::from_parts(head, body.collect_bytes().await?);
+                let fence = match fence.or_else(|| Scope::current().fence) {
+                    None if !is_read(&request) => custody.awaited_fence().await?,
+                    fence => fence,
+                };
                 let response = transport.send(request, fence.as_ref()).await?;
                 Ok::<_, BoxError>(response.map(|body| transport.until_closed(body)))
             }
@@ -165,6 +193,42 @@ impl Cluster {
         self.bound.clone().unwrap_or_else(Scope::current)
     }
 
+    /// Reads through this handle need a list that began no earlier than this.
+    pub(crate) fn horizon(&self) -> Option<Instant> {
+        self.bound.as_ref().map_or_else(|| Scope::peek(Scope::horizon)?, Scope::horizon)
+    }
+
+    /// What a write through this handle, from the running task, must pass.
+    pub(crate) async fn fence(&self) -> Result<Option<Arc<Fence>>> {
+        match self.scope().fence {
+            None => self.shared.custody.awaited_fence().await,
+            fence => Ok(fence),
+        }
+    }
+
+    pub(crate) fn give_to(&self, custodian: &Arc<Custodian>) {
+        if self.shared.custody.give_to(custodian) && self.shared.managers.is_renamed() {
+            self.shared.cache.distrust();
+        }
+    }
+
+    /// A manager learns of a cluster in a reconciler's own state only when its work uses it.
+    pub(crate) fn join_running_manager(&self) {
+        Scope::peek(|scope| scope.custodian.iter().for_each(|it| self.give_to(it)));
+    }
+
+    fn check_namespace(&self, kind: &Kind) -> Result<()> {
+        match self.namespace().filter(|name| kind.is_namespaced() && !is_dns_label(name)) {
+            None => Ok(()),
+            Some("") => Err(Error::config(
+                "a limited handle was given an empty namespace; to widen it, use all_namespaces",
+            )),
+            Some(name) => {
+                Err(Error::config(format!("{name:?} is not a name that a namespace can have")))
+            }
+        }
+    }
+
     pub(crate) fn kind_of<K: Object>(&self) -> Result<Kind> {
         self.kind.as_deref().cloned().or_else(K::static_kind).ok_or_else(|| {
             let view = std::any::type_name::<K>();
@@ -175,7 +239,7 @@ impl Cluster {
     /// Everything of a kind within this handle's scope.
     pub(crate) fn selection<K: Object>(&self) -> Result<Selection> {
         let kind = self.kind_of::<K>()?;
-        self.namespace().map_or(Ok(()), check_segment).map_err(|error| {
+        self.check_namespace(&kind).map_err(|error| {
             error.during(format_args!("cannot list {kind} in cluster {}", self.name()))
         })?;
         Ok(Selection {
@@ -190,7 +254,8 @@ impl Cluster {
     /// The key under which the cache and the server know an object.
     pub(crate) fn resolve(&self, kind: &Kind, key: Key) -> Result<Key> {
         check_segment(key.name())
-            .and_then(|()| key.namespace().or(self.namespace()).map_or(Ok(()), check_segment))
+            .and_then(|()| key.namespace().map_or(Ok(()), check_segment))
+            .and_then(|()| self.check_namespace(kind))
             .map_err(|error| self.failed("use", kind, &key, error))?;
         let problem = match (kind.is_namespaced(), key.namespace(), self.namespace()) {
             (false, Some(_), _) => return Ok(Key::named(key.name())),
@@ -206,6 +271,16 @@ impl Cluster {
 
     pub(crate) fn failed(&self, verb: &str, kind: &Kind, key: &Key, error: Error) -> Error {
         error.during(format_args!("cannot {verb} {kind} {key} in cluster {}", self.name()))
+    }
+}
+
+impl Clone for Cluster {
+    fn clone(&self) -> Self {
+        // The clone may be on its way into `tokio::spawn`, where the scope does not follow.
+        self.join_running_manager();
+        let Self { shared, namespace, kind, live, bound } = self;
+        let (shared, namespace, kind) = (shared.clone(), namespace.clone(), kind.clone());
+        Self { shared, namespace, kind, live: *live, bound: bound.clone() }
     }
 }
 

@@ -17,8 +17,10 @@ struct Details {
     kind: ErrorKind,
     message: String,
     code: Option<u16>,
-    /// No connection was made, so the server cannot have acted.
-    unsent: bool,
+    /// No connection was made, or the server has said that it did not act.
+    had_no_effect: bool,
+    /// The server's own words, which may quote a Secret: for deciding, never for showing.
+    server_message: Box<str>,
     source: Option<Arc<anyhow::Error>>,
 }
 
@@ -34,7 +36,7 @@ pub enum ErrorKind {
     MissingKind,
     /// An object of that name exists.
     AlreadyExists,
-    /// Others kept changing the object, or already control it.
+    /// Others kept changing the object, or another owner controls it.
     Conflict,
     /// The server does not accept our credentials, or does not allow the call.
     Forbidden,
@@ -44,7 +46,7 @@ pub enum ErrorKind {
     Undecodable,
     /// The caller's own closure returned an error, which is the source of this one.
     Refused,
-    /// The write was not sent, because this process does not lead any more.
+    /// The write was not sent, because this process does not lead.
     NotLeader,
     /// The cluster did not answer, or failed. A write may still have landed.
     Unavailable,
@@ -63,7 +65,8 @@ impl Error {
 
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        Self(Box::new(Details { kind, message, code: None, unsent: false, source: None }))
+        let (code, had_no_effect, server_message, source) = Default::default();
+        Self(Box::new(Details { kind, message, code, had_no_effect, server_message, source }))
     }
 
     pub(crate) fn config(message: impl fmt::Display) -> Self {
@@ -76,11 +79,15 @@ impl Error {
 
     pub(crate) fn unanswered(message: impl fmt::Display, unsent: bool) -> Self {
         let mut error = Self::unavailable(message);
-        error.0.unsent = unsent;
+        error.0.had_no_effect = unsent;
         error
     }
 
     pub(crate) fn refused(cause: anyhow::Error) -> Self {
+        let outermost = cause.chain().next().and_then(|cause| cause.downcast_ref::<Self>());
+        if let Some(conflict) = outermost.filter(|error| error.is(ErrorKind::Conflict)) {
+            return conflict.clone();
+        }
         let mut error = Self::new(ErrorKind::Refused, "the change was refused");
         error.0.source = Some(Arc::new(cause));
         error
@@ -121,14 +128,19 @@ impl Error {
             ErrorKind::Forbidden if status.code == 401 => {
                 "the server does not accept our credentials".into()
             }
-            ErrorKind::Forbidden if status.message.contains(" cannot ") => {
+            ErrorKind::Forbidden
+                if status.message.contains(" cannot ")
+                    && !status.message.contains(" cannot set ") =>
+            {
                 format!("{}; add that verb to its role", status.message)
             }
             _ if sensitive && matches!(status.code, 400 | 422 | 500) => without_values(&status),
-            _ => status.message,
+            _ => status.message.clone(),
         };
         let mut error = Self::new(kind, message);
         error.0.code = Some(status.code);
+        error.0.had_no_effect = status.code == 429 || refusing_webhook(&status).is_some();
+        error.0.server_message = status.message.into();
         error
     }
 
@@ -144,11 +156,17 @@ impl Error {
         self
     }
 
-    /// Whether a write that failed like this may have landed, or shows the cache to be behind.
-    pub(crate) fn casts_doubt(&self) -> bool {
-        use ErrorKind::{Config, Forbidden, Invalid, MissingKind, NotLeader};
-        !self.0.unsent
-            && !matches!(self.0.kind, Config | Forbidden | Invalid | MissingKind | NotLeader)
+    pub(crate) fn may_have_landed(&self) -> bool {
+        self.is(ErrorKind::Unavailable) && !self.0.had_no_effect
+    }
+
+    /// Whether a write that failed like this met another state than the one it was planned on.
+    pub(crate) fn is_race(&self) -> bool {
+        matches!(self.0.kind, ErrorKind::Conflict | ErrorKind::AlreadyExists | ErrorKind::NotFound)
+    }
+
+    pub(crate) fn server_message(&self) -> &str {
+        &self.0.server_message
     }
 
     pub(crate) fn is(&self, kind: ErrorKind) -> bool {
@@ -156,7 +174,21 @@ impl Error {
     }
 }
 
+/// The name of the admission webhook that failed or said no. Admission comes before storage.
+fn refusing_webhook(status: &Status) -> Option<&str> {
+    let starts = ["Internal error occurred: failed calling webhook \"", "admission webhook \""];
+    let rest = starts.iter().find_map(|start| status.message.strip_prefix(start))?;
+    Some(rest.split_once('"')?.0)
+}
+
 fn without_values(status: &Status) -> String {
+    if let Some(webhook) = refusing_webhook(status) {
+        let code = status.code;
+        return format!(
+            "admission webhook {webhook:?} failed or refused it with HTTP {code}; \
+             its message may quote a secret"
+        );
+    }
     let causes = status.details.iter().flat_map(|details| &details.causes);
     let fields: Vec<String> =
         causes.map(|cause| format!("{} ({})", cause.field, cause.reason)).collect();

@@ -15,6 +15,8 @@ use crate::{Error, ErrorKind, Result};
 pub struct Fence {
     state: Mutex<State>,
     closed: CancellationToken,
+    /// Fences that a write must pass as well.
+    outer: Vec<Arc<Fence>>,
 }
 
 #[derive(Debug, Default)]
@@ -27,6 +29,11 @@ struct State {
 }
 
 impl Fence {
+    /// A fence that is open only while all of `outer` are.
+    pub(crate) fn behind(outer: Vec<Arc<Self>>) -> Self {
+        Self { outer, ..Self::default() }
+    }
+
     /// Records that the Lease at `position` in the order of acquisition is good
     /// until `deadline`. Fails if the fence has closed meanwhile.
     pub fn extend(&self, position: usize, deadline: Instant) -> Result<()> {
@@ -44,6 +51,7 @@ impl Fence {
 
     /// Fails unless a write may start now.
     pub fn check(&self) -> Result<()> {
+        self.outer.iter().try_for_each(|outer| outer.check())?;
         self.check_locked(&self.state.lock())
     }
 
@@ -81,21 +89,26 @@ impl Fence {
     }
 
     pub(crate) fn admit(self: &Arc<Self>) -> Result<Admitted> {
+        // A refusal by one must leave no write outstanding at another.
+        self.outer.iter().try_for_each(|outer| outer.check())?;
+        let outer = self.outer.iter().map(Self::admit).collect::<Result<_>>()?;
         let mut state = self.state.lock();
         self.check_locked(&state)?;
         state.in_flight += 1;
-        Ok(Admitted { fence: self.clone(), settled: false })
+        Ok(Admitted { fence: self.clone(), outer, settled: false })
     }
 }
 
 /// A write that has passed the fence. Dropped unsettled, it may still land.
 pub(crate) struct Admitted {
     fence: Arc<Fence>,
+    outer: Vec<Admitted>,
     settled: bool,
 }
 
 impl Admitted {
     pub(crate) fn settle(mut self) {
+        self.outer.drain(..).for_each(Self::settle);
         self.settled = true;
     }
 }

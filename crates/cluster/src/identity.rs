@@ -73,6 +73,7 @@ impl Cluster {
             transport: Arc::new(transport),
             cache: Default::default(),
             managers: self.shared.managers.clone(),
+            custody: self.shared.custody.clone(),
             discovery: self.shared.discovery.clone(),
             settled: Default::default(),
             recorder: Default::default(),

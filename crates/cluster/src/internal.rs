@@ -4,18 +4,26 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::Request;
+use http::Method;
 
-use crate::{Cluster, Kind, Object, Result, Watch};
+use crate::{
+    Cluster, Error, Kind, Object, Result, Watch,
+    transport::{JSON, Terms, request},
+    write::Role,
+};
 pub use crate::{
     cache::{WatchStatus, decode},
-    change::{Subscription, controllers, is_replay},
+    change::{Subscription, controllers, is_replay, transition},
+    custody::Custodian,
     events::flush_events,
     fence::Fence,
+    kind::is_built_in,
+    own_writes::{OwnWrites, Transition},
+    owner::check_controller,
     pool::{MemberStatus, pool_home, pool_members, same_pool},
     scope::{Inheritance, Scope},
     transport::{LATENCY_BUCKETS, Latency, RequestStats},
-    write::{merge, unite_fields},
+    write::{Untyped, merge_view as merge, unite_fields},
 };
 
 /// A handle that stays in `scope` whichever task uses it.
@@ -40,6 +48,16 @@ pub fn detach(cluster: &Cluster, agent_suffix: &str, timeout: Duration) -> Resul
 /// Whether both handles share one client and cache.
 pub fn same_cluster(a: &Cluster, b: &Cluster) -> bool {
     Arc::ptr_eq(&a.shared, &b.shared)
+}
+
+/// Whether both handles reach the same URL, on one client or on two.
+pub fn same_server(a: &Cluster, b: &Cluster) -> bool {
+    a.shared.transport.settings.kube.cluster_url == b.shared.transport.settings.kube.cluster_url
+}
+
+/// Puts writes that come from outside a manager's tasks behind its fence, and under its name.
+pub fn give(cluster: &Cluster, manager: &Arc<Custodian>) {
+    cluster.give_to(manager);
 }
 
 /// The server's host and port.
@@ -88,25 +106,22 @@ pub async fn whereabouts<K: Object>(watch: &Watch<K>, key: &crate::Key) -> Resul
     })
 }
 
-/// The path of an object, with its name and namespace checked and escaped.
-pub fn object_path(cluster: &Cluster, kind: &Kind, key: crate::Key) -> Result<String> {
-    kind.object_path(&cluster.resolve(kind, key)?)
+/// The field manager of the cluster's writes.
+pub fn field_manager(cluster: &Cluster) -> &str {
+    cluster.shared.managers.ours()
 }
 
-/// The field manager of the cluster's writes, and the same as a query value.
-pub fn field_manager(cluster: &Cluster) -> (&str, String) {
-    let name = cluster.shared.managers.ours();
-    (name, crate::kind::escape(name).to_string())
+/// Whether the fields of this `managedFields` entry are to become ours.
+pub fn succeeds(cluster: &Cluster, manager: &str, operation: &str) -> bool {
+    cluster.shared.managers.role(manager, operation).is_some_and(|role| role != Role::Ours)
 }
 
-/// Sends a request through the fence, past the cache, and reads whatever the server answers.
-pub async fn exchange(cluster: &Cluster, request: Request<Bytes>) -> Result<(u16, Bytes)> {
-    let transport = &cluster.shared.transport;
-    let answer = transport.send(request, cluster.scope().fence.as_ref()).await?;
-    Ok((answer.status().as_u16(), transport.collect(answer.into_body()).await?))
+/// Reads a path, which must be escaped already, from the server.
+pub async fn get_path(cluster: &Cluster, path: &str) -> Result<Bytes> {
+    cluster.shared.transport.call(request(Method::GET, path, JSON)?, Terms::default()).await
 }
 
-/// The error for an answer about an object of `kind`. It quotes no value of a Secret.
-pub fn refusal(kind: &Kind, code: u16, body: &[u8]) -> crate::Error {
-    crate::Error::from_answer(code, body, kind.is_secret())
+/// The server's own words, which may quote a Secret: for deciding, never for showing.
+pub fn server_message(error: &Error) -> &str {
+    error.server_message()
 }

@@ -90,6 +90,12 @@ impl Kind {
         self.group.is_empty() && self.plural == plural
     }
 
+    /// Whether a null can be a value in its objects. Go's structs have no room for one.
+    pub(crate) fn can_hold_null(&self) -> bool {
+        let is_opaque = self.group == "resource.k8s.io" || self.plural == "controllerrevisions";
+        is_opaque || !is_built_in(self.group())
+    }
+
     pub(crate) fn is_secret(&self) -> bool {
         self.is_core("secrets")
     }
@@ -124,6 +130,28 @@ impl fmt::Display for Kind {
             "" => f.write_str(&self.name),
             group => write!(f, "{}.{group}", self.name),
         }
+    }
+}
+
+/// Whether kube-apiserver itself defines the group's kinds. CRDs and APIServices do not count.
+pub fn is_built_in(group: &str) -> bool {
+    match group.strip_suffix(".k8s.io") {
+        None => matches!(group, "" | "apps" | "autoscaling" | "batch" | "policy"),
+        Some(stem) => matches!(
+            stem,
+            "admissionregistration"
+                | "certificates"
+                | "coordination"
+                | "discovery"
+                | "events"
+                | "flowcontrol.apiserver"
+                | "networking"
+                | "node"
+                | "rbac.authorization"
+                | "resource"
+                | "scheduling"
+                | "storage"
+        ),
     }
 }
 

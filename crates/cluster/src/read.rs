@@ -95,7 +95,7 @@ impl Cluster {
         informer: &Informer,
         namespace: Option<&str>,
     ) -> Result<()> {
-        informer.readable(self.scope().horizon()).await?;
+        informer.readable(self.horizon()).await?;
         for key in informer.doubts(namespace) {
             self.fetch(&informer.selection.kind, &key).await?;
         }
@@ -119,7 +119,7 @@ impl Cluster {
     pub(crate) async fn current(&self, kind: &Kind, key: &Key, meta: bool) -> Result<Option<Hit>> {
         let watches =
             self.shared.cache.freshest(|watch| self.may_read(watch, kind, key.namespace(), meta));
-        let horizon = self.scope().horizon();
+        let horizon = self.horizon();
         let mut lacking: Vec<&Selection> = Vec::new();
         for watch in &watches {
             let informer = &watch.informer;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::fence::Fence;
+use crate::{custody::Custodian, fence::Fence, own_writes::OwnWrites};
 
 tokio::task_local! {
     static CURRENT: Scope;
@@ -12,7 +12,8 @@ tokio::task_local! {
 /// On whose behalf a task uses clusters.
 ///
 /// It travels with the task, not with the handle, so that a `Cluster` kept in
-/// a reconciler's own state is fenced like the one its context hands out.
+/// a reconciler's own state is fenced like the one its context hands out. A task
+/// without one is subject to the managers that the cluster was given to.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     /// Checked before each write.
@@ -21,9 +22,18 @@ pub struct Scope {
     pub component: Option<Arc<str>>,
     /// Labels that children take from the object being reconciled.
     pub inheritance: Option<Arc<Inheritance>>,
+    /// The manager, which is given each cluster that is cloned or written in this scope.
+    pub custodian: Option<Arc<Custodian>>,
+    /// Where a reconcile's writes are noted.
+    pub writes: Option<Arc<OwnWrites>>,
 }
 
 impl Scope {
+    /// For work that every replica does, such as answering requests.
+    pub fn every_replica() -> Self {
+        Self { fence: Some(Arc::default()), ..Self::default() }
+    }
+
     /// Runs `work` within this scope.
     pub fn enter<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
         CURRENT.scope(self, work)
@@ -32,6 +42,11 @@ impl Scope {
     /// The scope of the running task.
     pub fn current() -> Self {
         CURRENT.try_with(Self::clone).unwrap_or_default()
+    }
+
+    /// Looks at the scope of the running task, if it has one.
+    pub(crate) fn peek<T>(look: impl FnOnce(&Self) -> T) -> Option<T> {
+        CURRENT.try_with(look).ok()
     }
 
     /// Reads in this scope need a list that began no earlier than this.

@@ -9,7 +9,7 @@ use kube::core::Selector;
 
 use crate::{
     Cluster, Error, ErrorKind, Key, List, Object, Result,
-    cache::{Indexer, Informer, Lookup, Running, Selection},
+    cache::{Found, Indexer, Informer, Lookup, Running, Selection},
 };
 
 /// A cached set of objects: one kind within one scope, perhaps narrowed by selectors.
@@ -81,7 +81,7 @@ impl<K: Object> Watch<K> {
         let informer = self.informer()?;
         let selection = &informer.selection;
         let key = self.cluster.resolve(&selection.kind, key.into())?;
-        informer.readable(self.cluster.scope().horizon()).await?;
+        informer.readable(self.cluster.horizon()).await?;
         let object = match informer.get(&key) {
             Lookup::Known(object) => object,
             Lookup::Doubted => {
@@ -122,7 +122,7 @@ impl<K: Object> Watch<K> {
             catch_unwind(AssertUnwindSafe(|| values(&view).into_iter().collect()))
                 .map_err(|_| unfiled("the index function panicked".into()))
         });
-        Index { watch: self.clone(), indexer }
+        Index { watch: self.clone(), indexer, namespace: None }
     }
 
     pub(crate) fn running(&self) -> Result<&Arc<Running>> {
@@ -157,14 +157,35 @@ impl<K> fmt::Debug for Watch<K> {
 pub struct Index<K> {
     watch: Watch<K>,
     indexer: Indexer,
+    namespace: Option<Arc<str>>,
 }
 
 impl<K: Object> Index<K> {
-    /// The objects filed under `value`.
+    /// The same index, for look-ups within one namespace. The empty name is that of cluster-scoped objects.
+    ///
+    /// A name is unique only within its namespace. So look up a value that is a name, such as an
+    /// owner's or a Secret's, through this, or one tenant gets another's objects.
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self.clone() }
+    }
+
+    fn find(&self, informer: &Informer, value: &str) -> Found {
+        let mut found = informer.find(&self.indexer, value);
+        if let Some(namespace) = self.namespace.as_deref() {
+            for objects in [&mut found.objects, &mut found.undecodable] {
+                objects.retain(|object| object.key.namespace().unwrap_or("") == namespace);
+            }
+        }
+        found
+    }
+
+    /// The objects filed under `value`, in every namespace of the watch unless
+    /// [one is chosen](Self::in_namespace).
     pub async fn list(&self, value: &str) -> Result<List<K>> {
         let informer = self.watch.informer()?;
-        self.watch.cluster.catch_up(informer, None).await?;
-        let found = informer.find(&self.indexer, value);
+        let namespace = self.namespace.as_deref().filter(|it| !it.is_empty());
+        self.watch.cluster.catch_up(informer, namespace).await?;
+        let found = self.find(informer, value);
         for object in &found.undecodable {
             // Decoding is what reports it.
             let _ = informer.decode::<K>(object);
@@ -175,14 +196,15 @@ impl<K: Object> Index<K> {
 
     /// The keys filed under `value` so far, without waiting. See [`Watch::known_keys`].
     pub fn known_keys(&self, value: &str) -> Vec<Key> {
-        let found = self.watch.informer().map(|informer| informer.find(&self.indexer, value));
+        let found = self.watch.informer().map(|informer| self.find(informer, value));
         found.unwrap_or_default().objects.iter().map(|object| object.key.clone()).collect()
     }
 }
 
 impl<K> Clone for Index<K> {
     fn clone(&self) -> Self {
-        Self { watch: self.watch.clone(), indexer: self.indexer.clone() }
+        let (watch, indexer) = (self.watch.clone(), self.indexer.clone());
+        Self { watch, indexer, namespace: self.namespace.clone() }
     }
 }
 

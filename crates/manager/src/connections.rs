@@ -12,6 +12,7 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::conn::auto,
 };
+use kube_manager_cluster::internal::Scope;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -41,7 +42,7 @@ pub struct Limits {
 }
 
 /// Serves plain HTTP/1.1 until it is dropped, or until `closing`: then it closes the port and
-/// ends once the requests under way are answered.
+/// ends once the requests under way are answered. `handler` has the calling task's fence.
 pub async fn serve<B>(
     socket: TcpListener,
     limits: Limits,
@@ -75,7 +76,9 @@ where
                     open.join_next().await;
                 }
                 match socket.accept().await {
-                    Ok((stream, _)) => _ = open.spawn(shared.clone().open(stream)),
+                    Ok((stream, _)) => {
+                        _ = open.spawn(Scope::current().enter(shared.clone().open(stream)))
+                    }
                     Err(error) => {
                         tracing::warn!("cannot accept a connection: {error}");
                         sleep(Duration::from_millis(200)).await;
@@ -108,7 +111,8 @@ where
         let _abandon = abandoned.clone().drop_guard();
         let service = service_fn(|request| {
             asked.notify_one();
-            let answer = abandoned.clone().run_until_cancelled_owned(handler(request));
+            let answer = Scope::current().enter(handler(request));
+            let answer = abandoned.clone().run_until_cancelled_owned(answer);
             answer.map(|answer| answer.ok_or("the connection has ended"))
         });
         let http = auto::Builder::new(TokioExecutor::new());

@@ -4,7 +4,7 @@ use std::{future::ready, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use futures::{FutureExt, future::join_all};
-use kube_manager_cluster::internal::{self, Fence, Scope};
+use kube_manager_cluster::internal::{self, Custodian, Fence, Scope};
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
@@ -102,16 +102,22 @@ impl Prepared {
 
         let shared =
             Arc::new(task::Shared { stop: stop.clone(), metrics, reconciles: Default::default() });
+        let leader = CloseOnDrop(Arc::default());
+        let election = Election::start(&overview.leases, &leader.0, &stop)?;
+        let contested =
+            (!overview.leases.is_empty()).then(|| (leader.0.clone(), election.elected.clone()));
+        let custodian = Arc::new(Custodian::new(&overview.name, contested));
+        overview.clusters().iter().for_each(|cluster| internal::give(cluster, &custodian));
         let mut work = Work {
             overview: overview.clone(),
             shared,
-            leader: CloseOnDrop(Arc::default()),
+            custodian,
+            leader,
             replica: CloseOnDrop(Arc::default()),
             unelected: Some(Vec::new()),
             running: JoinSet::new(),
         };
         tasks.into_iter().for_each(|task| work.start(task));
-        let election = Election::start(&overview.leases, &work.leader.0, &stop)?;
 
         let outcome = work.until_stopped(&election).await;
         stop.cancel();
@@ -131,12 +137,19 @@ impl Prepared {
 struct Work {
     overview: Arc<Overview>,
     shared: Arc<task::Shared>,
+    custodian: Arc<Custodian>,
     leader: CloseOnDrop,
     /// Has no Lease, and so closes only when the manager has stopped.
     replica: CloseOnDrop,
     /// The leader's tasks, until the election is won.
     unelected: Option<Vec<Task>>,
     running: JoinSet<Result<()>>,
+}
+
+impl Drop for Work {
+    fn drop(&mut self) {
+        self.custodian.stopped();
+    }
 }
 
 impl Work {
@@ -147,8 +160,12 @@ impl Work {
         let Task { name, leader_only, event_source, body, .. } = task;
         let fence: &Arc<Fence> = if leader_only { &self.leader.0 } else { &self.replica.0 };
         let component = event_source.as_deref().unwrap_or(&name).into();
-        let scope =
-            Scope { fence: Some(fence.clone()), component: Some(component), inheritance: None };
+        let scope = Scope {
+            fence: Some(fence.clone()),
+            component: Some(component),
+            custodian: Some(self.custodian.clone()),
+            ..Scope::default()
+        };
         let leadership = Leadership(fence.clone());
         let cx = TaskContext { shared: self.shared.clone(), scope: scope.clone(), leadership };
         self.running.spawn(scope.enter(async move {

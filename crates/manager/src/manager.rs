@@ -16,7 +16,7 @@ use crate::{
 /// then refuses further writes, and releases the Leases unless a write is outstanding.
 /// Webhooks are served until the tasks have ended.
 ///
-/// A manager has no global state, so several can share a process.
+/// Several managers can share a process.
 #[must_use]
 pub struct Manager {
     pub(crate) name: String,
@@ -36,7 +36,10 @@ pub struct Manager {
 }
 
 impl Manager {
-    /// A manager with no election, no listeners and no tasks. The name is for logs and errors.
+    /// A manager with no election, no listeners and no tasks.
+    ///
+    /// The name is the default [field manager](crate::ClusterConfig::field_manager) of its
+    /// clusters, so keep it stable.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -44,7 +47,7 @@ impl Manager {
             tasks: Vec::new(),
             clusters: Vec::new(),
             pools: Vec::new(),
-            metrics: Metrics::default(),
+            metrics: Metrics::unlisted(),
             metrics_address: String::new(),
             diagnostics: Vec::new(),
             webhooks: Vec::new(),
@@ -70,6 +73,13 @@ impl Manager {
             self = self.readiness_check(&name, check);
         }
         self.tasks.push(task);
+        self
+    }
+
+    /// Refuses to start, with `problem` as the error, unless `holds`.
+    /// It lets a function that adds controllers check what it was given.
+    pub fn require(mut self, holds: bool, problem: impl fmt::Display) -> Self {
+        self.problem = self.problem.or_else(|| (!holds).then(|| problem.to_string()));
         self
     }
 
@@ -136,7 +146,7 @@ impl Manager {
         self
     }
 
-    /// Reports on a cluster, and delivers its events before stopping. Clusters
+    /// Fences a cluster, reports on it, and delivers its events before stopping. Clusters
     /// that a controller watches or that hold a Lease are known without this.
     pub fn uses(mut self, cluster: &Cluster) -> Self {
         self.clusters.push(cluster.clone());

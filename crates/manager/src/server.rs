@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::{HeaderValue, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
+use kube_manager_cluster::internal::Scope;
 use kube_manager_flags::Address;
 use percent_encoding::percent_decode_str;
 use tokio::{net::TcpListener, time::timeout};
@@ -52,7 +53,8 @@ impl Listener {
     /// ends once the requests under way are answered.
     pub(crate) async fn serve(self, closing: CancellationToken) {
         let Self { socket, tls, handler } = self;
-        Connections { tls, limits: LIMITS, handler, closing }.accept(socket).await;
+        let connections = Connections { tls, limits: LIMITS, handler, closing };
+        Scope::every_replica().enter(connections.accept(socket)).await;
     }
 }
 

@@ -121,10 +121,10 @@ impl TaskContext {
         &self.leadership
     }
 
-    /// A handle that stays fenced wherever it goes.
+    /// A handle that acts for this task wherever it goes.
     ///
-    /// The fence follows the tokio task that the manager started. Work that is
-    /// handed to `tokio::spawn` leaves that task, and must use such a handle.
+    /// What is handed to `tokio::spawn` counts as the leader's work. With such a handle, it
+    /// keeps this task's source of events and, if this task runs on every replica, may too.
     pub fn bind(&self, cluster: &Cluster) -> Cluster {
         internal::bind(cluster, self.scope.clone())
     }

@@ -48,7 +48,8 @@ async fn main() -> Result<()> {
 
 async fn reconcile(claim: Claim, cx: Context<Index<ConfigMap>>) -> Result<Action> {
     let cluster = cx.cluster();
-    let children = cx.state().list(&claim.uid().unwrap_or_default()).await?.all()?;
+    let by_owner = cx.state().in_namespace(&claim.namespace().unwrap_or_default());
+    let children = by_owner.list(&claim.uid().unwrap_or_default()).await?.all()?;
     if claim.metadata.deletion_timestamp.is_some() {
         for child in &children {
             cluster.delete(child).await?;

@@ -44,8 +44,8 @@ async fn export(claim: Claim, cx: Context<PathBuf>) -> Result<Action> {
     cx.leadership().check()?;
     fs::write(cx.state().join(format!("{}.txt", claim.name_any())), &claim.spec.purpose).await?;
 
-    // A spawned task has left the reconciler's fence, so it needs a handle that carries it along.
-    let home = cx.bind(cx.cluster());
+    // A spawned task is fenced like the reconciler.
+    let home = cx.cluster().clone();
     let label = |claim: &mut Claim| _ = claim.labels_mut().insert("exported".into(), "yes".into());
     tokio::spawn(async move { home.edit(&claim, label).await }).await??;
     Ok(Action::await_change())

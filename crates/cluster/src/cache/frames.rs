@@ -6,6 +6,7 @@ use serde::{
     Deserialize,
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor},
 };
+use serde_json::value::RawValue;
 
 use super::{Intake, Stored, stored::unreadable};
 use crate::{Error, Result, transport::OBJECT_LIMIT};
@@ -49,6 +50,7 @@ pub(super) struct PageReader {
     pending: Pending,
     place: Place,
     meta: ListMeta,
+    has_items: bool,
     /// A cut-off object is read again from its start, so wait until that is worth it.
     wanted: usize,
 }
@@ -88,7 +90,7 @@ impl PageReader {
         item: &mut impl FnMut(Stored),
     ) -> Result<ListMeta> {
         self.read(intake, item)?;
-        if self.place != Place::End || self.meta.resource_version.is_empty() {
+        if self.place != Place::End || !self.has_items && self.meta.resource_version.is_empty() {
             return Err(Error::unavailable("the server's list is incomplete"));
         }
         Ok(self.meta)
@@ -119,7 +121,7 @@ impl PageReader {
                     self.meta = meta;
                     Place::Key
                 }),
-                Place::Items => self.value(&mut *intake)?.map(&mut *item).map(|()| Place::Items),
+                Place::Items => self.item(intake)?.map(&mut *item).map(|()| Place::Items),
                 // Go writes an empty list's items as null.
                 Place::ItemsStart => self.value(PhantomData::<()>)?.map(|()| Place::Key),
                 Place::OtherValue => self.value(PhantomData::<IgnoredAny>)?.map(|_| Place::Key),
@@ -128,9 +130,21 @@ impl PageReader {
                 }
             };
             let Some(place) = place else { break };
+            self.has_items |= place == Place::ItemsStart;
             self.place = place;
         }
         Ok(())
+    }
+
+    fn item(&mut self, intake: &mut Intake) -> Result<Option<Stored>> {
+        let start = self.pending.start;
+        self.value(&mut *intake).or_else(|error| match self.value(PhantomData::<IgnoredAny>)? {
+            Some(_) => {
+                let json = &self.pending.bytes[start..self.pending.start];
+                intake.salvage(json).map(Some).ok_or(error)
+            }
+            None => Ok(None),
+        })
     }
 
     /// The next value, or nothing if it has not all arrived.
@@ -190,6 +204,7 @@ impl EventReader {
             let event = (!line.trim_ascii().is_empty()).then(|| {
                 let json = &mut serde_json::Deserializer::from_slice(line);
                 de::Deserializer::deserialize_map(json, EventVisitor(intake))
+                    .or_else(|cause| salvage_event(line, intake).ok_or(cause))
             });
             self.pending.start += line.len() + 1;
             if let Some(event) = event {
@@ -197,6 +212,17 @@ impl EventReader {
             }
         }
     }
+}
+
+#[cold]
+fn salvage_event(line: &[u8], intake: &mut Intake) -> Option<(EventType, Stored)> {
+    #[derive(Deserialize)]
+    struct Event {
+        r#type: EventType,
+        object: Box<RawValue>,
+    }
+    let event: Event = serde_json::from_str(&String::from_utf8_lossy(line)).ok()?;
+    Some((event.r#type, intake.salvage(event.object.get().as_bytes())?))
 }
 
 struct EventVisitor<'a>(&'a mut Intake);
@@ -299,6 +325,31 @@ mod tests {
                 }
             }
             prop_assert_eq!(seen, items);
+        }
+    }
+
+    #[test]
+    fn a_malformed_item_spoils_no_other_however_the_page_is_cut() {
+        for bad in [&br#""hi \ud83d""#[..], br#"{"\udc00":1}"#, b"\"\xff\"", b"1e999"] {
+            let item = [br#"{"spec":"#, bad, br#","metadata":{"name":"bad"}}"#].concat();
+            let page = [br#"{"items":["#, &*item, br#",{"metadata":{"name":"good"}}]}"#].concat();
+            for chunk in 1..page.len() {
+                let (mut reader, mut intake, mut seen) = (PageReader::default(), intake(), vec![]);
+                let mut keep = |it: Stored| {
+                    seen.push(format!("{} {}", it.key, it.body.decode::<Value>().is_ok()));
+                };
+                for chunk in page.chunks(chunk) {
+                    reader.wanted = 0;
+                    reader.push(chunk, &mut intake, &mut keep).unwrap();
+                }
+                reader.finish(&mut intake, &mut keep).unwrap();
+                assert_eq!(seen, ["bad false", "good true"]);
+            }
+
+            let mut events = EventReader::default();
+            events.push(&[br#"{"type":"DELETED","object":"#, &*item, b"}\n"].concat()).unwrap();
+            let (what, object) = events.next(&mut intake()).unwrap().unwrap();
+            assert_eq!((what, object.key.name()), (EventType::Deleted, "bad"));
         }
     }
 

@@ -30,6 +30,8 @@ pub(crate) struct Informer {
     /// Fires when a list completes or fails.
     pub(super) progress: Notify,
     pub(super) relist: Notify,
+    /// Fires when an answer has shown that the server is back, so that no back-off need be sat out.
+    pub(super) answering: Notify,
 }
 
 #[derive(Default)]
@@ -41,8 +43,10 @@ pub(super) struct State {
     pub(super) listed: Option<Instant>,
     /// A reader needs a list that begins no earlier than this.
     wanted: Option<Instant>,
-    /// A write to an object of unknown name may have landed at this time.
+    /// The store may have missed something at this time, such as a write of a generated name.
     blind_since: Option<Instant>,
+    /// The next list may have other content under a resource version that the store holds.
+    pub(super) versions_may_repeat: bool,
     pub(super) failure: Option<Error>,
     pub(super) last_heard: Option<Instant>,
     pub(super) lists: u64,
@@ -92,8 +96,8 @@ pub(crate) enum Lookup {
 
 impl Informer {
     pub(super) fn new(cluster: Arc<str>, selection: Selection) -> Self {
-        let (progress, relist) = (Notify::new(), Notify::new());
-        Self { selection, cluster, state: Mutex::default(), progress, relist }
+        let (state, progress, relist, answering) = Default::default();
+        Self { selection, cluster, state, progress, relist, answering }
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -232,6 +236,23 @@ impl Informer {
         if key.name().is_empty() || state.store.doubt(key) > DOUBT_LIMIT {
             state.blind_since = Some(Instant::now());
         }
+    }
+
+    /// Has every object listed and packed afresh before the next read.
+    pub(super) fn distrust(&self) {
+        let mut state = self.state();
+        let now = Some(Instant::now());
+        (state.blind_since, state.wanted, state.versions_may_repeat) = (now, now, true);
+        self.relist.notify_one();
+    }
+
+    /// The server has answered from a history other than the store's.
+    pub(super) fn rewound(&self) {
+        let (cluster, kind) = (&*self.cluster, &self.selection.kind);
+        tracing::warn!(cluster, "{kind} has gone back in time, as after a restore; listing again");
+        self.distrust();
+        self.state().failure = None;
+        self.answering.notify_waiters();
     }
 
     /// What to pass to [`Self::end_live_read`]: the time, and the object that a 404 would refute.

@@ -1,7 +1,9 @@
 //! A cluster's watches, and how our own writes reach them.
 
+mod baseline;
 mod frames;
 mod informer;
+mod listing;
 mod objects;
 mod packed;
 mod postings;
@@ -21,11 +23,11 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::{informer::WatchStatus, packed::decode};
 pub(crate) use self::{
     informer::{Informer, Listener, Lookup},
-    postings::Indexer,
+    listing::list,
+    postings::{Found, Indexer},
     selection::{Selection, has_labels},
     store::{Delta, Tick},
     stored::{Intake, Stored, unreadable},
-    sync::list,
 };
 use crate::{Key, Kind, transport::Transport, write::FieldManagers};
 
@@ -108,6 +110,11 @@ impl Cache {
         self.holding(kind, key).iter().for_each(|watch| watch.informer.doubt(key));
     }
 
+    /// Has every watch list again, for the `managedFields` that it did not keep.
+    pub(crate) fn distrust(&self) {
+        self.select(|_| true).iter().for_each(|watch| watch.informer.distrust());
+    }
+
     /// Runs a live read of one object, and lets every watch that can hold it learn the answer.
     pub(crate) async fn refresh<E>(
         &self,
@@ -117,7 +124,11 @@ impl Cache {
     ) -> Result<Option<Arc<Stored>>, E> {
         let watches = self.select(|watch| watch.kind == *kind && watch.spans(key.namespace()));
         let before: Vec<_> = watches.iter().map(|w| w.informer.begin_live_read(key)).collect();
+        let baseline = self.baseline(kind, key);
         let answer = read.await?;
+        if let Some(answer) = &answer {
+            baseline.check(answer);
+        }
         for (watch, (began, refuted)) in watches.iter().zip(before) {
             match (&answer, refuted) {
                 (Some(object), _) => watch.informer.learn(object),

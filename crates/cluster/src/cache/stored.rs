@@ -1,9 +1,9 @@
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use serde::{Deserialize, de::DeserializeSeed};
+use serde::{Deserialize, Serialize, de::DeserializeSeed};
 use serde_json::{Value, json, value::RawValue};
 
-use super::packed::{ObjectSeed, Packed, Packer};
+use super::packed::{Flaw, ObjectSeed, Packed, Packer};
 use crate::{Error, ErrorKind, Key, Kind, Result, write::FieldManagers};
 
 /// An object as the cache holds it: packed, with the little metadata that the cache itself needs.
@@ -35,6 +35,15 @@ impl Stored {
 
     pub(crate) fn same_revision(&self, other: &Self) -> bool {
         self.version != 0 && self.version == other.version && self.uid == other.uid
+    }
+
+    /// Like [`same_revision`](Self::same_revision), where versions prove nothing.
+    pub(super) fn same_content(&self, other: &Self) -> bool {
+        let content = |object: &Self| {
+            let managed = object.managed.as_ref().and_then(|it| it.field::<Value>(&[]));
+            (object.body.field::<Value>(&[]), object.body.flaw, managed)
+        };
+        self.version == other.version && content(self) == content(other)
     }
 
     /// The object on another dictionary.
@@ -70,9 +79,25 @@ pub(crate) struct Intake {
 impl Intake {
     /// Reads a single object, such as the answer to a write.
     pub(crate) fn one(kind: &Kind, managers: &Arc<FieldManagers>, json: &[u8]) -> Result<Stored> {
-        Self::new(kind, managers, Packer::default())
-            .deserialize(&mut serde_json::Deserializer::from_slice(json))
-            .map_err(unreadable)
+        let mut intake = Self::new(kind, managers, Packer::default());
+        let object = intake.deserialize(&mut serde_json::Deserializer::from_slice(json));
+        object.or_else(|cause| intake.salvage(json).ok_or_else(|| unreadable(cause)))
+    }
+
+    /// Keeps the metadata of an object that Go accepts and serde_json does not. The server passes
+    /// opaque fields on as it got them, with any lone surrogate, stray byte or huge number.
+    #[cold]
+    pub(super) fn salvage(&mut self, json: &[u8]) -> Option<Stored> {
+        #[derive(Deserialize, Serialize)]
+        struct Shell {
+            metadata: BTreeMap<String, Box<RawValue>>,
+        }
+        let mut shell: Shell = serde_json::from_str(&String::from_utf8_lossy(json)).ok()?;
+        shell.metadata.remove("managedFields");
+        let shell = serde_json::to_string(&shell).ok()?;
+        let mut object = self.deserialize(&mut serde_json::Deserializer::from_str(&shell)).ok()?;
+        object.body.flaw = Some(Flaw::Malformed);
+        Some(object)
     }
 
     pub(crate) fn many(kind: &Kind, managers: &Arc<FieldManagers>) -> Self {

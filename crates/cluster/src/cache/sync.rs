@@ -2,34 +2,31 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use http::Method;
-use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use kube::core::Status;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
-    Informer, Intake, Selection, Stored,
-    frames::{EventReader, EventType, PageReader},
+    Informer, Intake, Stored,
+    frames::{EventReader, EventType},
+    listing::{list, next_chunk, server_version},
     objects::Objects,
     packed::Packer,
 };
 use crate::{
     Error, ErrorKind, Result,
-    error::chain,
     kind::escape,
     transport::{JSON, Terms, Transport, request},
 };
 
-const PAGE_SIZE: u32 = 500;
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 
 const FIRST_PAUSE: Duration = Duration::from_millis(800);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A missing CRD or role costs the server little, and whoever mends it is waiting.
 const LONGEST_PAUSE_WHEN_REFUSED: Duration = Duration::from_secs(10);
+/// Readers wait for it, so the pause before a list that they ask for stays short.
+const LONGEST_RELIST_PAUSE: Duration = Duration::from_secs(10);
 /// A watch that lasted this long was healthy, and its end is no reason to back off.
 const HEALTHY_AFTER: Duration = Duration::from_secs(5);
 /// Growth of the dictionary, per object and overall, below which it is never rebuilt.
@@ -42,15 +39,39 @@ pub(super) struct Syncer {
     intake: Intake,
     /// Where the next watch starts. `None` calls for a list.
     version: Option<String>,
+    stream: Stream,
+    /// When the last list ended, and how long after it a reader may have another.
+    last_list: Instant,
+    relist_pause: Duration,
     /// Once a list has outlived its continue token, paging may never finish.
     paged: bool,
     /// The dictionary's size beyond which it is mostly strings that no object has any more.
     dictionary_limit: usize,
 }
 
+/// How the last attempt to watch went.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stream {
+    /// It ran its time, or a list has followed.
+    Continuous,
+    /// It opened and ended early, so the next may meet a server with another history.
+    Interrupted,
+    Unopened,
+}
+
 impl Syncer {
     pub(super) fn new(informer: Arc<Informer>, transport: Arc<Transport>, intake: Intake) -> Self {
-        Self { informer, transport, intake, version: None, paged: true, dictionary_limit: 0 }
+        Self {
+            informer,
+            transport,
+            intake,
+            version: None,
+            stream: Stream::Continuous,
+            last_list: Instant::now(),
+            relist_pause: Duration::ZERO,
+            paged: true,
+            dictionary_limit: 0,
+        }
     }
 
     pub(super) async fn run(mut self) {
@@ -65,7 +86,12 @@ impl Syncer {
         loop {
             let outcome = match self.version.clone() {
                 None => match self.list().await {
-                    Ok(()) => continue,
+                    Ok(()) if self.version.is_some() => continue,
+                    // A kind without versions cannot be watched, so it is polled.
+                    Ok(()) => {
+                        self.informer.state().failure = None;
+                        Ok(())
+                    }
                     Err(error) => Err(self.named("list", error)),
                 },
                 Some(version) => {
@@ -81,14 +107,20 @@ impl Syncer {
                 }
             };
             let longest = outcome.err().map_or(LONGEST_PAUSE, |error| self.fail(error));
-            sleep(pause.min(longest).mul_f32(0.5 + fastrand::f32() / 2.0)).await;
+            let jittered = pause.min(longest).mul_f32(0.5 + fastrand::f32() / 2.0);
+            let _ = timeout(jittered, self.informer.answering.notified()).await;
             pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
         }
     }
 
     /// Records a failure, and returns the longest pause that suits it.
     fn fail(&mut self, error: Error) -> Duration {
-        // 504 is the answer to a version from the future, as after a restore of etcd.
+        // etcd may be restored while the server is away, and pass our version again before we ask.
+        let was_away = self.stream == Stream::Unopened
+            && error.is(ErrorKind::Unavailable)
+            && !matches!(error.code(), Some(410 | 429));
+        // Some servers answer 504 to a version from the future.
+        self.informer.state().versions_may_repeat |= was_away || error.code() == Some(504);
         if matches!(error.code(), Some(410 | 504)) {
             let was_watching = self.version.take().is_some();
             if was_watching {
@@ -97,6 +129,7 @@ impl Syncer {
             }
             self.paged &= error.code() != Some(410);
         }
+        self.version.take_if(|_| was_away);
         let refused = matches!(error.code(), Some(403 | 404));
         let mut state = self.informer.state();
         if refused {
@@ -120,11 +153,15 @@ impl Syncer {
     async fn list(&mut self) -> Result<()> {
         let Self { informer, transport, intake, paged, .. } = self;
         let (began_at, began) = (Instant::now(), informer.state().store.tick());
+        let versions_may_repeat = informer.state().versions_may_repeat;
         let mut listed = Objects::default();
         let version = list(transport, &informer.selection, intake, *paged, |object| {
             // Keeping the unchanged ones is what stops a relist from doubling the memory.
             let old = informer.state().store.watched().get(&object.key).cloned();
-            let old = old.filter(|old| old.same_revision(&object));
+            let old = old.filter(|old| match versions_may_repeat || object.version == 0 {
+                true => old.same_content(&object),
+                false => old.same_revision(&object),
+            });
             listed.insert(old.unwrap_or_else(|| Arc::new(object)));
         })
         .await?;
@@ -134,12 +171,14 @@ impl Syncer {
             first = state.lists == 0;
             state.lists += 1;
             state.listed = Some(began_at);
+            state.versions_may_repeat &= !versions_may_repeat;
             let mut deltas = state.store.replace(listed, version.parse().unwrap_or(0), began);
             deltas.iter_mut().for_each(|delta| delta.replayed = first);
             deltas
         });
         informer.progress.notify_waiters();
-        (self.version, self.paged) = (Some(version), true);
+        (self.version, self.paged) = (Some(version).filter(|it| !it.is_empty()), true);
+        (self.stream, self.last_list) = (Stream::Continuous, Instant::now());
         if first {
             self.reset_dictionary_limit();
         }
@@ -149,11 +188,12 @@ impl Syncer {
 
     /// Watches until the stream ends, or until a reader needs a new list.
     async fn watch(&mut self, version: &str) -> Result<()> {
-        let informer = self.informer.clone();
+        let (informer, earliest) = (self.informer.clone(), self.last_list + self.relist_pause);
         let relist_wanted = async {
             while informer.state().is_fresh_enough() {
                 informer.relist.notified().await;
             }
+            sleep_until(earliest).await;
         };
         // The spread keeps many watches from reconnecting together.
         let lifetime = Duration::from_secs(fastrand::u64(300..600));
@@ -164,11 +204,36 @@ impl Syncer {
             () = relist_wanted => {}
             outcome = events => return outcome.unwrap_or(Ok(())),
         }
+        self.relist_pause = match self.last_list.elapsed() < LONGEST_PAUSE {
+            true => (self.relist_pause * 2).clamp(FIRST_PAUSE, LONGEST_RELIST_PAUSE),
+            false => Duration::ZERO,
+        };
         self.version = None;
         Ok(())
     }
 
+    /// Whether the server has come as far as we have. It accepts a watch from a version of
+    /// the future, as ours is after a restore of etcd, and then says nothing.
+    async fn can_resume(&mut self, version: &str) -> Result<bool> {
+        let Ok(ours) = version.parse::<u64>() else { return Ok(true) };
+        match server_version(&self.transport, &self.informer.selection, &mut self.intake).await {
+            Ok(theirs) if theirs.parse().is_ok_and(|theirs: u64| theirs < ours) => {
+                self.informer.rewound();
+                Ok(false)
+            }
+            Ok(_) => Ok(true),
+            Err(error) if error.is(ErrorKind::Invalid) => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+
     async fn events(&mut self, version: &str, lifetime: Duration) -> Result<()> {
+        let last = std::mem::replace(&mut self.stream, Stream::Unopened);
+        if last != Stream::Continuous && !self.can_resume(version).await? {
+            self.version = None;
+            return Ok(());
+        }
+        let began = Instant::now();
         let selection = &self.informer.selection;
         let url = format!(
             "{}watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
@@ -179,6 +244,7 @@ impl Syncer {
         let accept = if selection.metadata_only { METADATA } else { JSON };
         let mut body =
             self.transport.open(request(Method::GET, &url, accept)?, Terms::default()).await?;
+        self.stream = Stream::Interrupted;
         if self.informer.state().failure.take().is_some() {
             let cluster = &*self.informer.cluster;
             tracing::info!(cluster, "the watch of {} works now", selection.kind);
@@ -191,6 +257,9 @@ impl Syncer {
                 self.take_event(what, object)?;
             }
             self.compact().await;
+        }
+        if began.elapsed() >= lifetime {
+            self.stream = Stream::Continuous;
         }
         Ok(())
     }
@@ -240,45 +309,6 @@ impl Syncer {
         self.dictionary_limit =
             2 * self.intake.packer.dictionary_bytes() + SLACK + SLACK_PER_OBJECT * objects;
     }
-}
-
-/// Hands each object of a consistent list to `item`, and returns the list's version.
-///
-/// It never asks for a version: another kind's would time out on a quiet kind,
-/// and "any" may be older than what we have seen.
-pub(crate) async fn list(
-    transport: &Transport,
-    selection: &Selection,
-    intake: &mut Intake,
-    paged: bool,
-    mut item: impl FnMut(Stored),
-) -> Result<String> {
-    let accept = if selection.metadata_only { METADATA_LIST } else { JSON };
-    let first = format!("{}limit={}", selection.url(), if paged { PAGE_SIZE } else { 0 });
-    let mut url = first.clone();
-    loop {
-        let mut body = transport
-            .open(request(Method::GET, &url, accept)?, Terms::default())
-            .await
-            .map_err(|error| match error.kind() {
-                ErrorKind::Invalid if selection.is_filtered() => error.advise("check the selector"),
-                _ => error,
-            })?;
-        let mut page = PageReader::default();
-        while let Some(chunk) = transport.limited(next_chunk(&mut body)).await?? {
-            page.push(&chunk, intake, &mut item)?;
-        }
-        let meta = page.finish(intake, &mut item)?;
-        if meta.next_page.is_empty() {
-            return Ok(meta.resource_version);
-        }
-        url = format!("{first}&continue={}", escape(&meta.next_page));
-    }
-}
-
-async fn next_chunk(body: &mut Incoming) -> Result<Option<Bytes>> {
-    let frame = body.frame().await.transpose().map_err(|e| Error::unavailable(chain(&e)))?;
-    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
 #[cfg(test)]

@@ -48,8 +48,10 @@ const RESERVED_HEADERS: [&str; 11] = [
 pub struct ClusterConfig {
     pub(crate) name: String,
     pub(crate) settings: Settings,
-    pub(crate) field_manager: String,
+    pub(crate) field_manager: Option<String>,
     pub(crate) earlier_managers: Vec<String>,
+    /// A pool's member shares that of the pool's home.
+    pub(crate) custody: Option<std::sync::Arc<crate::custody::Custody>>,
 }
 
 impl ClusterConfig {
@@ -154,11 +156,12 @@ impl ClusterConfig {
         self
     }
 
-    /// The field manager of every write. The default is the program's file name.
+    /// The field manager of every write. The default is the name of the first manager that
+    /// the cluster is given to, and until then the program's file name.
     ///
     /// Keep it stable: [`Cluster::apply`] removes only fields that this manager owns.
     pub fn field_manager(mut self, name: impl Into<String>) -> Self {
-        self.field_manager = name.into();
+        self.field_manager = Some(name.into());
         self
     }
 
@@ -205,7 +208,8 @@ impl From<kube::Config> for ClusterConfig {
                 plugin_timeout: None,
                 plugin: None,
             },
-            field_manager: program,
+            field_manager: None,
+            custody: None,
             earlier_managers: Vec::new(),
         }
     }
@@ -217,7 +221,7 @@ impl fmt::Debug for ClusterConfig {
     }
 }
 
-fn program_name() -> String {
+pub(crate) fn program_name() -> String {
     let program = std::env::args_os().next().unwrap_or_default();
     let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
     let name: String = name.chars().filter(char::is_ascii_graphic).take(100).collect();

@@ -96,6 +96,8 @@ impl Cluster {
             return;
         };
         let (meta, scope) = (object.meta(), self.scope());
+        let fence = scope.fence.map_or_else(|| self.shared.custody.fence(), |own| Ok(Some(own)));
+        let Ok(fence) = fence.inspect_err(|e| tracing::debug!("no event: {e}")) else { return };
         let namespace = meta.namespace.as_deref().filter(|it| !it.is_empty()).or(self.namespace());
         let report = Report {
             about: ObjectReference {
@@ -110,7 +112,7 @@ impl Cluster {
             source: (event.source.clone().or(scope.component))
                 .unwrap_or_else(|| self.shared.managers.ours().into()),
             at: jiff::Timestamp::now(),
-            fence: scope.fence,
+            fence,
             event,
         };
         let queue = self.shared.recorder.queue.get_or_init(|| {

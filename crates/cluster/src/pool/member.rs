@@ -74,14 +74,15 @@ impl Member {
         let settings = &self.pool.settings;
         let home = &settings.home.shared;
         let kubeconfig = self.kubeconfig().await?;
-        let config = ClusterConfig::from_kubeconfig_bytes(&kubeconfig, settings.trust)
+        let mut config = ClusterConfig::from_kubeconfig_bytes(&kubeconfig, settings.trust)
             .map_err(|error| {
                 error.during(format_args!("the kubeconfig in Secret {}", self.secret))
             })?
             .user_agent(&home.transport.settings.user_agent)
-            .field_manager(home.managers.ours())
             .rate_limit(20.0, 30)
             .timeout(Duration::from_secs(10));
+        config.field_manager = home.managers.chosen().map(str::to_owned);
+        config.custody = Some(home.custody.clone());
         let mut config = (settings.configure)(config).name(&*self.name);
 
         let mut cluster = config.clone().connect().await?;

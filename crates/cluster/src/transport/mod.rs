@@ -163,9 +163,7 @@ impl Transport {
         fence: Option<&Arc<Fence>>,
     ) -> Result<Response<Incoming>> {
         let is_watch = is_watch(request.uri());
-        // An upgraded GET runs a command or forwards a port, which is an effect like any write.
-        let is_read =
-            request.method().is_safe() && !request.headers().contains_key(header::UPGRADE);
+        let is_read = is_read(&request);
         let fence = fence.filter(|_| !is_read);
         let span = if is_read { Span::none() } else { write_span(&self.cluster, &request) };
 
@@ -300,6 +298,11 @@ fn write_span(cluster: &str, request: &Request<Bytes>) -> Span {
         http.response.status_code = Empty,
         url.path = request.uri().path(),
     )
+}
+
+/// An upgraded GET runs a command or forwards a port, which is an effect like any write.
+pub(crate) fn is_read(request: &Request<Bytes>) -> bool {
+    request.method().is_safe() && !request.headers().contains_key(header::UPGRADE)
 }
 
 fn is_watch(uri: &Uri) -> bool {

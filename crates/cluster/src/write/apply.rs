@@ -1,19 +1,24 @@
 use std::sync::Arc;
 
-use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Effect, FieldManagers, Part, Target, Write, Written, add_preconditions, fields, managers::Role,
-    merge, settled::Memo,
+    Effect, FieldManagers, Part, Target, Write, Written, add_preconditions, fields,
+    managers::Role,
+    merge, nulls,
+    patch::Patch,
+    settled::{Memo, Recall},
 };
 use crate::{
     Cluster, Error, ErrorKind, Object, Result,
     cache::{Stored, unreadable},
+    owner::{check_controller, controller_of},
 };
 
-const DRY_RUN: &str = "&dryRun=All";
+/// A resource version that no object has. The server ignores it when the apply creates.
+const ONLY_IF_ABSENT: &str = "1";
 
 impl Cluster {
     /// Makes an object that is wholly ours look like `object`, by forced server-side apply.
@@ -26,12 +31,20 @@ impl Cluster {
     /// Nothing is written when values and ownership match. Where the cache cannot
     /// tell, a dry run decides, and its answer is remembered.
     ///
+    /// If `object` has a controlling owner and another controls the stored one, this
+    /// fails with [`Conflict`](ErrorKind::Conflict).
+    ///
+    /// A field that is `None` is not sent, and one that is a JSON null is.
     /// A `status` that has a subresource is ignored; see [`apply_status`](Self::apply_status).
     pub async fn apply<K: Object>(&self, object: &K) -> Result<Written<K>> {
         let target = Target::of(self, "apply", object)?;
         let mut wanted = target.render(object)?;
+        nulls::remove_unset(&mut wanted, object, &target.kind);
         let (object, effect) = target.apply(Part::Main, &mut wanted).await?;
-        target.written(&object, effect)
+        match target.shed_labels(&object).await.map_err(|error| target.failed(error))? {
+            Some(relabelled) => target.written(&relabelled, Effect::Updated),
+            None => target.written(&object, effect),
+        }
     }
 
     /// Like [`apply`](Self::apply), for the status subresource alone.
@@ -42,7 +55,8 @@ impl Cluster {
         if target.uid.is_none() {
             return Err(target.failed(Error::config("it has no uid")));
         }
-        let mut wanted = json!({"status": target.serialize(object)?.get("status")});
+        let status = target.stated(object)?.get_mut("status").map(Value::take);
+        let mut wanted = status.map_or(json!({}), |status| json!({"status": status}));
         let (object, effect) = target.apply(Part::Status, &mut wanted).await?;
         target.written(&object, effect)
     }
@@ -53,6 +67,8 @@ struct State {
     values: Value,
     ours: Option<Value>,
     earlier: Option<Value>,
+    /// Some of `earlier` is under the program's file name, and moves even if nothing else changes.
+    is_renamed: bool,
     others: Value,
 }
 
@@ -74,7 +90,6 @@ impl Entry {
 
 impl Target<'_> {
     async fn apply(&self, part: Part, wanted: &mut Value) -> Result<(Arc<Stored>, Effect)> {
-        merge::remove_nulls(wanted);
         merge::remove_server_fields(wanted);
         if part == Part::Main
             && wanted.get("status").is_some()
@@ -94,7 +109,15 @@ impl Target<'_> {
                     Err(error) if error.is(ErrorKind::NotFound) => return Err(self.failed(error)),
                     outcome => outcome.map(|created| (created, Effect::Created)),
                 },
-                Some(hit) => self.apply_over(part, wanted, hit.object).await,
+                Some(hit) => {
+                    let state = self.cached_state(part, wanted, &hit.object)?;
+                    match check_controller(wanted, &state.values) {
+                        Ok(()) => self.apply_over(part, wanted, hit.object, state).await,
+                        // The cache may not show yet that the other owner has let go.
+                        Err(conflict) if !hit.is_live() => Err(conflict),
+                        Err(conflict) => return Err(self.failed(conflict)),
+                    }
+                }
             };
             match outcome {
                 Err(error) if Self::should_retry(&error, attempt) => attempt += 1,
@@ -103,13 +126,25 @@ impl Target<'_> {
         }
     }
 
+    /// Removes the label of a shard that the owner has left. An apply removes only what its own
+    /// field manager set, and each shard may have another.
+    async fn shed_labels(&self, object: &Stored) -> Result<Option<Arc<Stored>>> {
+        let Some(inheritance) = self.cluster.scope().inheritance else { return Ok(None) };
+        let stored = json!({"metadata": object.body.field::<Value>(&["metadata"])});
+        let mut wanted = stored.clone();
+        inheritance.bestow(&mut wanted);
+        let Some(patch) = Patch::between(&stored, wanted) else { return Ok(None) };
+        let body = patch.into_body(object);
+        Box::pin(self.send(Write::patch(Part::Main, &body), object.version)).await.map(Some)
+    }
+
     async fn apply_over(
         &self,
         part: Part,
         wanted: &Value,
         seen: Arc<Stored>,
+        state: State,
     ) -> Result<(Arc<Stored>, Effect)> {
-        let state = self.cached_state(part, wanted, &seen)?;
         if state.earlier.is_none()
             && state
                 .ours
@@ -119,10 +154,12 @@ impl Target<'_> {
             return Ok((seen, Effect::Unchanged));
         }
         let (memo, settled) = (state.memo(&seen, part, wanted), &self.cluster.shared.settled);
-        if settled.lock().holds(&memo) {
+        let recall = settled.lock().recall(&memo);
+        if recall == Recall::NoOp {
             return Ok((seen, Effect::Unchanged));
         }
-        if !settled.lock().wanted_otherwise(&memo)
+        if recall != Recall::WantedOtherwise
+            && !state.is_renamed
             && !Box::pin(self.would_change(part, wanted, &seen, &state)).await?
         {
             settled.lock().remember(memo);
@@ -153,11 +190,18 @@ impl Target<'_> {
         seen: Option<&Stored>,
     ) -> Result<Arc<Stored>> {
         let mut body = self.with_identity(wanted, seen);
-        // A custom resource's status endpoint ignores the uid, so only the version guards it.
-        if let (Part::Status, Some(seen)) = (part, seen) {
-            add_preconditions(&mut body, seen);
+        // Another owner may be adopting or creating the object at this moment.
+        let adopts = controller_of(wanted).is_some_and(|ours| {
+            let owners = seen.and_then(|it| it.meta::<Vec<OwnerReference>>("ownerReferences"));
+            !owners.is_some_and(|owners| owners.contains(&ours))
+        });
+        match seen {
+            // A custom resource's status endpoint ignores the uid, so only the version guards it.
+            Some(seen) if adopts || part == Part::Status => add_preconditions(&mut body, seen),
+            None if adopts => body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into(),
+            _ => {}
         }
-        let answer = self.send(apply_patch(part, &body)).await?;
+        let answer = self.send(Write::apply(part, &body), seen.map_or(0, |it| it.version)).await?;
         let state = self.cached_state(part, wanted, &answer)?;
         self.cluster.shared.settled.lock().remember(state.memo(&answer, part, wanted));
         Ok(answer)
@@ -173,7 +217,7 @@ impl Target<'_> {
     ) -> Result<bool> {
         let mut body = self.with_identity(wanted, Some(seen));
         add_preconditions(&mut body, seen);
-        let Some(then) = self.dry_run(apply_patch(part, &body), wanted).await? else {
+        let Some(then) = self.outcome_of(Write::apply(part, &body), wanted).await? else {
             return Ok(true);
         };
         let Some(earlier) = &now.earlier else {
@@ -192,14 +236,14 @@ impl Target<'_> {
         fields::remove(&mut pruned, earlier, &kept);
         let Some(mut patch) = merge::difference(&whole, &pruned) else { return Ok(false) };
         add_preconditions(&mut patch, seen);
-        let then = self.dry_run(Write::merge_patch(part, &patch), wanted).await?;
+        let then = self.outcome_of(Write::patch(part, &patch), wanted).await?;
         Ok(then.is_none_or(|then| then.values != now.values))
     }
 
     /// The state that a write would lead to, unless the server finds it invalid.
-    async fn dry_run(&self, write: Write<'_>, wanted: &Value) -> Result<Option<State>> {
+    async fn outcome_of(&self, write: Write<'_>, wanted: &Value) -> Result<Option<State>> {
         let part = write.part;
-        let mut answer: Value = match self.request(write, DRY_RUN).await {
+        let mut answer: Value = match self.dry_run(write).await {
             Ok(answer) => serde_json::from_slice(&answer).map_err(unreadable)?,
             Err(error) if error.is(ErrorKind::Invalid) => return Ok(None),
             Err(error) => return Err(error),
@@ -234,7 +278,7 @@ impl Target<'_> {
         // The preconditions fail if `live` is newer than what the decision rests on.
         let mut patch = json!({"metadata": {"managedFields": entries}});
         add_preconditions(&mut patch, seen);
-        self.send(Write::merge_patch(Part::Main, &patch)).await
+        self.send(Write::patch(Part::Main, &patch), seen.version).await
     }
 
     fn with_identity(&self, wanted: &Value, seen: Option<&Stored>) -> Value {
@@ -261,11 +305,14 @@ impl Target<'_> {
         }
         merge::remove_server_fields(&mut values);
 
-        let mut state = State { values, ours: None, earlier: None, others: Value::Null };
+        let (ours, earlier, is_renamed, others) = Default::default();
+        let mut state = State { values, ours, earlier, is_renamed, others };
         for entry in entries.iter().filter_map(|entry| Entry::deserialize(entry).ok()) {
-            let set = match entry.role(part, &self.cluster.shared.managers) {
+            let role = entry.role(part, &self.cluster.shared.managers);
+            state.is_renamed |= role == Some(Role::Renamed);
+            let set = match role {
                 Some(Role::Ours) => state.ours.get_or_insert_default(),
-                Some(Role::Earlier) => state.earlier.get_or_insert_default(),
+                Some(Role::Earlier | Role::Renamed) => state.earlier.get_or_insert_default(),
                 None => &mut state.others,
             };
             fields::unite(set, &entry.fields_v1);
@@ -278,11 +325,6 @@ impl State {
     fn memo(&self, object: &Stored, part: Part, wanted: &Value) -> Memo {
         Memo::of_apply(object, part, wanted, (&self.values, &self.ours, &self.earlier))
     }
-}
-
-fn apply_patch(part: Part, body: &Value) -> Write<'_> {
-    let content_type = "application/apply-patch+yaml";
-    Write { method: Method::PATCH, part, content_type, options: "&force=true", body }
 }
 
 fn take_entries(object: &mut Value) -> Vec<Value> {

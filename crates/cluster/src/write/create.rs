@@ -1,9 +1,7 @@
 use std::sync::Arc;
 
-use http::Method;
-
-use super::{Part, Target, Write};
-use crate::{Cluster, Object, Result, cache::Stored, transport::JSON};
+use super::{Target, Write};
+use crate::{Cluster, Object, Result, cache::Stored};
 
 impl Cluster {
     /// Creates an object, under its `generateName` if it has no name, and returns it as stored.
@@ -20,7 +18,6 @@ impl Cluster {
 impl Target<'_> {
     pub(super) async fn create(&self, mut body: serde_json::Value) -> Result<Arc<Stored>> {
         super::merge::remove_server_fields(&mut body);
-        let (method, part) = (Method::POST, Part::Main);
-        self.send(Write { method, part, content_type: JSON, options: "", body: &body }).await
+        self.send(Write::create(&body), 0).await
     }
 }

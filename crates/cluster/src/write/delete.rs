@@ -1,11 +1,11 @@
-use http::Method;
+use std::sync::Arc;
+
 use serde_json::json;
 
-use super::{Part, Target, Write, is_finalized};
+use super::{Target, Write, is_finalized};
 use crate::{
     Cluster, ErrorKind, Object, Result,
     cache::{Intake, Stored},
-    transport::JSON,
 };
 
 impl Cluster {
@@ -55,7 +55,7 @@ impl Cluster {
 }
 
 impl Target<'_> {
-    async fn delete(&self, seen: &Stored, at_this_version: bool) -> Result<bool> {
+    pub(super) async fn delete(&self, seen: &Arc<Stored>, at_this_version: bool) -> Result<bool> {
         let version = seen.meta::<&str>("resourceVersion").filter(|_| at_this_version);
         let body = &json!({
             "apiVersion": "v1",
@@ -64,8 +64,7 @@ impl Target<'_> {
             "propagationPolicy": "Background",
             "preconditions": {"uid": seen.uid, "resourceVersion": version},
         });
-        let (method, part, shared) = (Method::DELETE, Part::Main, &self.cluster.shared);
-        let write = Write { method, part, content_type: JSON, options: "", body };
+        let (write, shared) = (Write::delete(body), &self.cluster.shared);
 
         let unknown = self.doubt_unless_answered();
         let answer = match self.request(write, "").await {
@@ -76,8 +75,8 @@ impl Target<'_> {
         let deleted = answer.is_some();
         // The answer is a Status, or the object, which may be terminating or gone.
         match answer.filter(|object| object.terminating && !is_finalized(&self.kind, object)) {
-            Some(terminating) => shared.cache.learn(&self.kind, &terminating.into()),
-            None => shared.cache.learn_gone(&self.kind, seen),
+            Some(terminating) => self.learn(&terminating.into(), seen.version, false),
+            None => self.learn(seen, seen.version, true),
         }
         unknown.answered(&self.key);
         Ok(deleted)

@@ -1,14 +1,22 @@
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Effect, Part, Target, Write, Written, add_preconditions, merge, settled::Memo};
-use crate::{Cluster, Error, ErrorKind, Object, Result, cache::Stored, read::Hit};
+use super::{
+    Effect, Part, Target, Write, Written, merge,
+    patch::Patch,
+    settled::{Memo, Recall},
+};
+use crate::{
+    Cluster, Error, ErrorKind, Object, Result,
+    cache::{Intake, Stored},
+    read::Hit,
+};
 
 /// What an editing closure returns: `()`, or `anyhow::Result<()>` to be able to refuse.
 #[diagnostic::on_unimplemented(
     message = "an editing closure returns `()` or `anyhow::Result<()>`, not `{Self}`",
-    note = "end its last statement with `;`"
+    note = "wrap a result that may fail as `Ok(result?)`; end any other last statement with `;`"
 )]
 pub trait Verdict {
     #[doc(hidden)]
@@ -77,7 +85,11 @@ impl Cluster {
                 finalizers.push(finalizer.to_owned());
             }
         });
-        edited.await.map(Written::into_inner)
+        let edited = edited.await?;
+        if let Some(writes) = self.scope().writes.filter(|_| edited.changed()) {
+            writes.added_finalizer();
+        }
+        Ok(edited.into_inner())
     }
 
     /// Removes a finalizer, and says whether the object had it. An object that is gone is no error.
@@ -134,7 +146,7 @@ impl Target<'_> {
                     change(&mut object)
                         .into_result()
                         .map_err(|e| self.failed(Error::refused(e)))?;
-                    Box::pin(self.create_with_status(self.render(&object)?, &mut progress)).await
+                    Box::pin(self.create_with_status(&object, &mut progress)).await
                 }
                 (None, _) => return Err(self.gone()),
             };
@@ -158,12 +170,14 @@ impl Target<'_> {
         }
     }
 
-    async fn create_with_status(
+    async fn create_with_status<K: Object>(
         &self,
-        body: Value,
+        object: &K,
         progress: &mut Progress,
     ) -> Result<Arc<Stored>> {
-        let status = body.get("status").filter(|status| merge::has_content(status)).cloned();
+        let body = self.render(object)?;
+        let status = self.stated(object)?.get_mut("status").map(Value::take);
+        let status = status.filter(merge::has_content);
         // Creating ignores a status that has a subresource. Asking first leaves nothing half made.
         let separate = status.is_some() && self.cluster.has_status_subresource(&self.kind).await?;
         let created = self.create(body).await?;
@@ -171,56 +185,62 @@ impl Target<'_> {
         match status {
             Some(status) if separate => {
                 progress.landed(Part::Main, &created);
-                self.patch(created, json!({"status": status}), progress).await
+                let stored: Value = created.decode(&self.kind)?;
+                let mut wanted = stored.clone();
+                merge::lay_over(&mut wanted["status"], status);
+                match Patch::between(&stored, wanted) {
+                    Some(patch) => self.patch(created, patch, progress).await,
+                    None => Ok(created),
+                }
             }
             _ => Ok(created),
         }
     }
 
-    /// Runs the closure. Returns its object, and the merge patch to it unless nothing changed.
+    /// Runs the closure. Returns its object, and the patch to it unless nothing changed.
     fn plan<K: Object, V: Verdict>(
         &self,
         hit: &Hit,
         change: &mut impl FnMut(&mut K) -> V,
-    ) -> Result<(K, Option<Value>)> {
+    ) -> Result<(K, Option<Patch>)> {
         let mut object: K = hit.decode(&self.kind)?;
-        let before = self.serialize(&object)?;
+        let before = self.stated(&object)?;
         change(&mut object).into_result().map_err(|cause| self.failed(Error::refused(cause)))?;
-        let mut after = self.serialize(&object)?;
+        let mut after = self.stated(&object)?;
         self.inherit(&mut after);
         if after == before {
             return Ok((object, None));
         }
         let stored: Value = hit.object.decode(&self.kind)?;
-        Ok((object, merge::patch(&stored, &before, after)))
+        Ok((object, Patch::between(&stored, merge::merge(&stored, &before, after))))
     }
 
     /// Sends a patch: in two requests if it touches a status subresource and more.
     async fn patch(
         &self,
         mut seen: Arc<Stored>,
-        mut main: Value,
+        mut main: Patch,
         progress: &mut Progress,
     ) -> Result<Arc<Stored>> {
-        let mut status = json!({});
-        if main.get("status").is_some() && self.cluster.has_status_subresource(&self.kind).await? {
-            status["status"] = main.as_object_mut().and_then(|m| m.remove("status")).into();
-        }
-        let mut parts = [(Part::Main, main), (Part::Status, status)];
+        let separate =
+            main.touches_status() && self.cluster.has_status_subresource(&self.kind).await?;
+        let status = if separate { main.split_off_status() } else { None };
+        let mut parts = [(Part::Main, Some(main)), (Part::Status, status)];
         if seen.terminating {
             // The main part may remove the last finalizer.
             parts.reverse();
         }
-        for (part, mut patch) in parts {
-            if !merge::has_content(&patch) || progress.sent == Some(part) {
+        for (part, patch) in parts {
+            let Some(patch) = patch.filter(|it| !it.is_empty() && progress.sent != Some(part))
+            else {
+                continue;
+            };
+            let body = patch.into_body(&seen);
+            let memo = Memo::of_patch(&seen, part, &body);
+            if self.is_settled(memo, Write::patch(part, &body), &seen).await? {
                 continue;
             }
-            let memo = Memo::of_patch(&seen, part, &patch);
-            if self.cluster.shared.settled.lock().holds(&memo) {
-                continue;
-            }
-            add_preconditions(&mut patch, &seen);
-            let answer = self.send(Write::merge_patch(part, &patch)).await?;
+            let answer = self.send(Write::patch(part, &body), seen.version).await?;
             progress.landed(part, &answer);
             if answer.same_revision(&seen) && !super::is_finalized(&self.kind, &answer) {
                 self.cluster.shared.settled.lock().remember(memo);
@@ -230,5 +250,20 @@ impl Target<'_> {
             seen = answer;
         }
         Ok(seen)
+    }
+
+    /// Whether the server has shown this write to change nothing, and still would.
+    async fn is_settled(&self, memo: Memo, write: Write<'_>, seen: &Stored) -> Result<bool> {
+        let shared = &self.cluster.shared;
+        let recall = shared.settled.lock().recall(&memo);
+        if recall != Recall::Expired {
+            return Ok(recall == Recall::NoOp);
+        }
+        let then = Intake::one(&self.kind, &shared.managers, &self.dry_run(write).await?)?;
+        let is_no_op = then.decode::<Value>(&self.kind)? == seen.decode::<Value>(&self.kind)?;
+        if is_no_op {
+            shared.settled.lock().remember(memo);
+        }
+        Ok(is_no_op)
     }
 }

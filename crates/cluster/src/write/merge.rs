@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Map, Value};
 
+use super::nulls;
+
 /// Fields that name a list item, most telling first.
 const ITEM_KEYS: [&str; 13] = [
     "uid",
@@ -54,18 +56,6 @@ pub(super) fn remove_server_fields(object: &mut Value) {
     }
 }
 
-/// Removes the nulls that `None` leaves where a type does not skip it.
-pub(super) fn remove_nulls(value: &mut Value) {
-    match value {
-        Value::Object(map) => {
-            map.retain(|_, value| !value.is_null());
-            map.values_mut().for_each(remove_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
-        _ => {}
-    }
-}
-
 pub(super) fn has_content(value: &Value) -> bool {
     match value {
         Value::Null => false,
@@ -75,13 +65,16 @@ pub(super) fn has_content(value: &Value) -> bool {
     }
 }
 
-/// The JSON merge patch that does to `stored` what turned its view `before` into `after`.
-pub(super) fn patch(stored: &Value, before: &Value, after: Value) -> Option<Value> {
-    difference(stored, &merge(stored, before, after))
+/// Like [`merge`], for a view whose nulls all stand for unset fields.
+pub fn merge_view(stored: &Value, before: &Value, mut after: Value) -> Value {
+    let mut before = before.clone();
+    nulls::remove_all(&mut before);
+    nulls::remove_all(&mut after);
+    merge(stored, &before, after)
 }
 
 /// Does to `stored` what turned its view `before` into `after`.
-pub fn merge(stored: &Value, before: &Value, mut after: Value) -> Value {
+pub(super) fn merge(stored: &Value, before: &Value, mut after: Value) -> Value {
     if *before == after {
         return stored.clone();
     }
@@ -92,10 +85,19 @@ pub fn merge(stored: &Value, before: &Value, mut after: Value) -> Value {
         (Value::Array(stored), Value::Array(before), Value::Array(after)) => {
             merge_lists(stored, before, std::mem::take(after)).into()
         }
-        _ => {
-            remove_nulls(&mut after);
-            after
+        _ => after,
+    }
+}
+
+/// Adds `new` to `old` as a merge patch would, but with nulls as values.
+pub(super) fn lay_over(old: &mut Value, new: Value) {
+    match (old, new) {
+        (Value::Object(old), Value::Object(new)) => {
+            for (name, new) in new {
+                lay_over(old.entry(name).or_insert(Value::Null), new);
+            }
         }
+        (old, new) => *old = new,
     }
 }
 
@@ -103,17 +105,14 @@ type Fields = Map<String, Value>;
 
 fn merge_maps(stored: &Fields, before: &Fields, after: Fields) -> Fields {
     let mut merged = stored.clone();
-    for (name, old) in before {
-        if !old.is_null() && after.get(name).is_none_or(Value::is_null) {
-            merged.remove(name);
-        }
-    }
+    merged.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
     for (name, new) in after {
-        let old = before.get(&name).unwrap_or(&Value::Null);
-        if new != *old && !new.is_null() {
-            let value = merge(stored.get(&name).unwrap_or(&Value::Null), old, new);
-            merged.insert(name, value);
-        }
+        let value = match (stored.get(&name), before.get(&name)) {
+            (_, Some(old)) if *old == new => continue,
+            (Some(stored), Some(old)) => merge(stored, old, new),
+            _ => new,
+        };
+        merged.insert(name, value);
     }
     merged
 }
@@ -128,7 +127,7 @@ fn merge_lists(stored: &[Value], before: &[Value], after: Vec<Value>) -> Vec<Val
     let merged = after.into_iter().zip(origins).map(|(item, origin)| {
         match origin.and_then(|old| Some((sources[old]?, old))) {
             Some((source, old)) => merge(&stored[source], &before[old], item),
-            None => merge(&Value::Null, &Value::Null, item),
+            None => item,
         }
     });
     merged.collect()
@@ -215,7 +214,9 @@ pub(super) fn difference(old: &Value, new: &Value) -> Option<Value> {
     };
     let removed = old.keys().filter(|name| !new.contains_key(*name));
     let changed = new.iter().filter_map(|(name, value)| {
-        Some((name.clone(), difference(old.get(name).unwrap_or(&Value::Null), value)?))
+        let change =
+            old.get(name).map_or_else(|| Some(value.clone()), |old| difference(old, value));
+        Some((name.clone(), change?))
     });
     let patch: Fields = removed.map(|name| (name.clone(), Value::Null)).chain(changed).collect();
     (!patch.is_empty()).then(|| patch.into())
@@ -223,11 +224,13 @@ pub(super) fn difference(old: &Value, new: &Value) -> Option<Value> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
-    use crate::testing::{any_json, seeded};
+
+    fn patch(stored: &Value, before: &Value, after: Value) -> Option<Value> {
+        difference(stored, &merge_view(stored, before, after))
+    }
 
     /// Views `stored` through a type that lacks the field `x`, edits the view into `after`.
     #[track_caller]
@@ -312,22 +315,5 @@ mod tests {
         let sent = |stored| patch(&stored, &before, after.clone());
         assert_eq!(sent(json!({"s": {}})), Some(json!({"s": {"a": 1}})));
         assert_eq!(sent(json!({})), Some(after.clone()));
-    }
-
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn through_a_complete_type_the_patch_gives_the_edited_object(
-            mut old in any_json(), mut new in any_json(),
-        ) {
-            (old, new) = (json!({"v": old}), json!({"v": new}));
-            remove_nulls(&mut old);
-            remove_nulls(&mut new);
-            if let Some(patch) = patch(&old, &old, new.clone()) {
-                json_patch::merge(&mut old, &patch);
-            }
-            prop_assert_eq!(old, new);
-        }
     }
 }

@@ -7,30 +7,26 @@ mod edit;
 mod fields;
 mod managers;
 mod merge;
+mod nulls;
+mod patch;
+mod request;
 mod settled;
+mod untyped;
 
-use std::{ops::Deref, sync::Arc, time::Duration};
+use std::{ops::Deref, time::Duration};
 
-use bytes::Bytes;
-use http::{HeaderValue, Method, header};
 use serde_json::Value;
 
-pub use self::fields::unite as unite_fields;
-pub use self::{edit::Verdict, merge::merge};
-pub(crate) use self::{managers::FieldManagers, settled::Settled};
-use crate::{
-    Cluster, Error, ErrorKind, Key, Kind, Object, Result,
-    cache::{Intake, Stored},
-    kind::escape,
-    read::Hit,
-    transport::{JSON, Terms, request},
+use self::request::Write;
+pub use self::{edit::Verdict, fields::unite as unite_fields, merge::merge_view, untyped::Untyped};
+pub(crate) use self::{
+    managers::{FieldManagers, Role},
+    settled::Settled,
 };
+use crate::{Cluster, Error, ErrorKind, Key, Kind, Object, Result, cache::Stored, read::Hit};
 
 /// How often a write is tried against others who keep changing the object.
 const ATTEMPTS: u32 = 10;
-/// How long a write whose answer was lost is given to land before its caller hears of it.
-const LANDING_TIME: Duration = Duration::from_secs(1);
-const MERGE_PATCH: &str = "application/merge-patch+json";
 
 /// An object as a write left it. It dereferences to the object.
 #[derive(Clone, Debug)]
@@ -94,33 +90,24 @@ enum Part {
     Status,
 }
 
-struct Write<'a> {
-    method: Method,
-    part: Part,
-    content_type: &'static str,
-    /// Further query parameters, each with its leading `&`.
-    options: &'static str,
-    body: &'a Value,
-}
-
-impl<'a> Write<'a> {
-    fn merge_patch(part: Part, body: &'a Value) -> Self {
-        Self { method: Method::PATCH, part, content_type: MERGE_PATCH, options: "", body }
-    }
-}
-
 impl<'a> Target<'a> {
     fn of<K: Object>(cluster: &'a Cluster, verb: &'static str, object: &K) -> Result<Self> {
-        let (kind, meta) = (cluster.kind_of::<K>()?, object.meta());
+        let meta = object.meta();
         Ok(Self {
-            key: cluster.resolve(&kind, Key::of(object))?,
             uid: meta.uid.clone().filter(|uid| !uid.is_empty()),
             version: meta.resource_version.as_ref().and_then(|v| v.parse().ok()).unwrap_or(0),
             metadata_only: K::metadata_api(),
-            cluster,
-            verb,
-            kind,
+            ..Self::named(cluster, verb, cluster.kind_of::<K>()?, Key::of(object))?
         })
+    }
+
+    fn named(cluster: &'a Cluster, verb: &'static str, kind: Kind, key: Key) -> Result<Self> {
+        cluster.join_running_manager();
+        if let Some(writes) = cluster.scope().writes {
+            writes.began_verb();
+        }
+        let key = cluster.resolve(&kind, key)?;
+        Ok(Self { cluster, verb, kind, key, uid: None, version: 0, metadata_only: false })
     }
 
     fn failed(&self, error: Error) -> Error {
@@ -153,11 +140,7 @@ impl<'a> Target<'a> {
 
     /// Whether a write that failed should be planned again from a live read.
     fn should_retry(error: &Error, attempt: u32) -> bool {
-        let raced = matches!(
-            error.kind(),
-            ErrorKind::Conflict | ErrorKind::AlreadyExists | ErrorKind::NotFound
-        );
-        raced && attempt + 1 < ATTEMPTS
+        error.is_race() && attempt + 1 < ATTEMPTS
     }
 
     /// The JSON of a caller's object, named as the server expects and with its inherited labels.
@@ -181,6 +164,13 @@ impl<'a> Target<'a> {
         Ok(json)
     }
 
+    /// Like [`serialize`](Self::serialize), without the fields that are unset.
+    fn stated<K: Object>(&self, object: &K) -> Result<Value> {
+        let mut json = self.serialize(object)?;
+        nulls::remove_unset(&mut json, object, &self.kind);
+        Ok(json)
+    }
+
     fn inherit(&self, json: &mut Value) {
         if let Some(inheritance) = self.cluster.scope().inheritance {
             inheritance.bestow(json);
@@ -189,77 +179,6 @@ impl<'a> Target<'a> {
 
     fn written<K: Object>(&self, object: &Stored, effect: Effect) -> Result<Written<K>> {
         Ok(Written { object: object.decode(&self.kind)?, effect })
-    }
-
-    /// Sends a write, and records its answer in the cache.
-    async fn send(&self, write: Write<'_>) -> Result<Arc<Stored>> {
-        let shared = &self.cluster.shared;
-        let unknown = self.doubt_unless_answered();
-        let answer = match self.request(write, "").await {
-            Ok(answer) => Arc::new(Intake::one(&self.kind, &shared.managers, &answer)?),
-            Err(error) => return Err(unknown.failed(error).await),
-        };
-        if is_finalized(&self.kind, &answer) {
-            shared.cache.learn_gone(&self.kind, &answer);
-        } else {
-            shared.cache.learn(&self.kind, &answer);
-        }
-        unknown.answered(&answer.key);
-        Ok(answer)
-    }
-
-    async fn request(&self, write: Write<'_>, dry_run: &str) -> Result<Bytes> {
-        let Write { method, part, content_type, options, body } = write;
-        let path = match method {
-            Method::POST => self.kind.collection_path(self.key.namespace()),
-            _ => self.kind.object_path(&self.key)?,
-        };
-        let subresource = if part == Part::Status { "/status" } else { "" };
-        let manager = escape(self.cluster.shared.managers.ours());
-        let url = format!("{path}{subresource}?fieldManager={manager}{options}{dry_run}");
-
-        let mut request = request(method, &url, JSON)?;
-        request.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-        *request.body_mut() = serde_json::to_vec(body).map_err(Error::config)?.into();
-        let fence = self.cluster.scope().fence;
-        let terms = Terms { fence: fence.as_ref(), sensitive: self.kind.is_secret() };
-        // Boxed, so that a reconcile that writes nothing does not carry a request's state.
-        Box::pin(self.cluster.shared.transport.call(request, terms)).await
-    }
-
-    fn doubt_unless_answered(&self) -> Unknown<'_> {
-        Unknown(Some(self))
-    }
-}
-
-/// Marks the object as doubted when dropped, as it is when a write fails or is cancelled midway.
-struct Unknown<'a>(Option<&'a Target<'a>>);
-
-impl Unknown<'_> {
-    fn answered(mut self, key: &Key) {
-        if let Some(Target { cluster, verb, kind, .. }) = self.0.take() {
-            tracing::debug!(cluster = cluster.name(), "{verb} {kind} {key}");
-        }
-    }
-
-    async fn failed(mut self, error: Error) -> Error {
-        if !error.casts_doubt() {
-            self.0 = None;
-        } else if let (Some(target), None | Some(504)) = (self.0, error.code()) {
-            // The server may still be at it, and a live read that overtook the write would
-            // clear the doubt. So the object is doubted now, and again after the wait.
-            drop(target.doubt_unless_answered());
-            tokio::time::sleep(LANDING_TIME).await;
-        }
-        error
-    }
-}
-
-impl Drop for Unknown<'_> {
-    fn drop(&mut self) {
-        if let Some(target) = self.0 {
-            target.cluster.shared.cache.doubt(&target.kind, &target.key);
-        }
     }
 }
 

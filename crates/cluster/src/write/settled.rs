@@ -1,12 +1,30 @@
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    time::Duration,
+};
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::Part;
 use crate::{cache::Stored, recent::Recent};
 
-/// Writes that the server has shown to change nothing, so that we need not ask again.
-pub(crate) struct Settled(Recent<u64, Memo>);
+/// What a write does also depends on the CRD's schema and on webhooks, which change unseen.
+const TRUSTED_FOR: Duration = Duration::from_secs(30);
+
+/// Writes that the server has shown to change nothing, and when, so that we need not ask each time.
+pub(crate) struct Settled(Recent<u64, (Memo, Instant)>);
+
+/// What is remembered of the object in its present state.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Recall {
+    Nothing,
+    NoOp,
+    /// The write changed nothing, too long ago to rely on.
+    Expired,
+    /// Something else was wanted of it.
+    WantedOtherwise,
+}
 
 /// "Sending `wanted` to this object, while it is in `state`, changes nothing", as hashes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,19 +46,17 @@ impl Memo {
 }
 
 impl Settled {
-    pub(super) fn holds(&mut self, memo: &Memo) -> bool {
-        self.0.get(&memo.slot) == Some(memo)
-    }
-
-    /// Whether the object is as it was when something else was wanted of it.
-    pub(super) fn wanted_otherwise(&mut self, memo: &Memo) -> bool {
-        self.0
-            .get(&memo.slot)
-            .is_some_and(|old| old.state == memo.state && old.wanted != memo.wanted)
+    pub(super) fn recall(&mut self, memo: &Memo) -> Recall {
+        match self.0.get(&memo.slot).filter(|(old, _)| old.state == memo.state) {
+            None => Recall::Nothing,
+            Some((old, _)) if old.wanted != memo.wanted => Recall::WantedOtherwise,
+            Some((_, since)) if since.elapsed() < TRUSTED_FOR => Recall::NoOp,
+            Some(_) => Recall::Expired,
+        }
     }
 
     pub(super) fn remember(&mut self, memo: Memo) {
-        self.0.insert(memo.slot, memo);
+        self.0.insert(memo.slot, (memo, Instant::now()));
     }
 }
 

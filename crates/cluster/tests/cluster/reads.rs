@@ -98,7 +98,7 @@ async fn a_handle_stays_within_its_namespace() -> Result<()> {
     assert_says(&failure(env.cluster.delete(&theirs).await)?, &["limited to namespace"]);
     assert!(env.cluster.get::<Namespace>(&elsewhere).await?.is_some());
 
-    let whole = env.cluster.in_namespace("");
+    let whole = env.cluster.all_namespaces();
     assert!(whole.get::<ConfigMap>((&elsewhere, "a")).await?.is_some());
     assert_says(&failure(whole.get::<ConfigMap>("a").await)?, &["no namespace"]);
     let error = failure(whole.in_namespace("absent").ensure(&map("a", ""), |_| ()).await)?;
@@ -197,7 +197,7 @@ async fn of_two_watches_the_one_that_is_ahead_answers() -> Result<()> {
     let edited = env.other.create(&labelled(map("edited", "old"), team)).await?;
     let deleted = env.other.create(&labelled(map("deleted", "old"), team)).await?;
     let _behind = env.started(cluster.watch::<ConfigMap>()).await?;
-    let ahead = env.started(cluster.in_namespace("").watch::<ConfigMap>().labels(ours())).await?;
+    let ahead = env.started(cluster.all_namespaces().watch::<ConfigMap>().labels(ours())).await?;
     let triggers = Triggers::of(&ahead)?;
     let _held = env.proxy.when().namespace(team).hold_events();
 

@@ -26,7 +26,9 @@ async fn a_black_holed_connection_is_replaced_and_the_watch_resumes() -> Result<
     env.other.create(&map("a", "")).await?;
 
     triggers.wait_for("+a").await?;
-    assert_eq!(env.count("list"), 1);
+    let lists = env.proxy.requests().into_iter().filter(|it| it.verb == "list");
+    let selectors: Vec<_> = lists.map(|it| it.parameter("fieldSelector")).collect();
+    assert_eq!(selectors, [None, Some("metadata.name=none".into())], "it listed everything again");
     env.cluster.create(&map("b", "")).await?;
     Ok(())
 }

@@ -21,8 +21,6 @@ pub trait Reconciling {
     fn recorder(&self) -> &Events;
 
     /// A controller that runs on a change of generation or of any annotation.
-    ///
-    /// Whoever gives it another `on_gone` must [`forget`](Self::forget) the key there.
     fn controller<K: Managed, S: Send + Sync + 'static>(&self, state: S) -> Controller<K, S>;
 
     /// Gives any controller the shared workers, back-off and event source, and no resync.
@@ -68,6 +66,8 @@ impl Reconciling for Lifecycle {
             .workers(self.workers)
             .backoff(self.backoff.0, self.backoff.1)
             .resync(Duration::ZERO)
+            // Each object states its own limit, which may be longer than any of ours.
+            .timeout(Duration::ZERO)
             .event_source(keys::MANAGER)
     }
 

@@ -29,7 +29,6 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
     let state =
         State { lifecycle: lifecycle.clone(), shared: Shared::new(options, lifecycle.metrics()) };
     let controller = lifecycle.controller::<ResourceSetInputProvider, _>(state).on_gone(|_, cx| {
-        cx.state().lifecycle.forget::<ResourceSetInputProvider>(cx.key());
         cx.state().shared.tokens.forget(cx.key());
         async { Ok(Action::await_change()) }
     });

@@ -111,7 +111,9 @@ impl Options {
 /// `cluster` must not be limited to a namespace. With authentication, its identity must be
 /// allowed to impersonate the users and their groups.
 pub fn add(manager: Manager, cluster: &Cluster, options: Options) -> Manager {
-    let cluster = cluster.clone();
+    let limited = "the web server needs a cluster that is not limited to a namespace";
+    let (manager, cluster) =
+        (manager.require(cluster.namespace().is_none(), limited), cluster.clone());
     manager.add(Task::every_replica("web", |cx| run(cluster, options, cx)))
 }
 

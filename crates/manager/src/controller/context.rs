@@ -70,6 +70,13 @@ impl<S> Context<S> {
     }
 }
 
+impl<S> Context<S> {
+    pub(super) fn without_state(self) -> Context {
+        let Self { key, cluster, task, controller, .. } = self;
+        Context { key, cluster, state: Arc::new(()), task, controller }
+    }
+}
+
 impl<S> Clone for Context<S> {
     fn clone(&self) -> Self {
         let Self { key, cluster, state, task, controller } = self;

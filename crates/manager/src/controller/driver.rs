@@ -17,7 +17,7 @@ use futures::{
 };
 use kube_manager_cluster::{
     Cluster, Key, Kind,
-    internal::{self, Scope, Subscription},
+    internal::{self, Scope, Subscription, Transition},
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -39,6 +39,9 @@ use crate::{Shard, Task};
 /// How long a controller waits before it asks again for a pause that it could not read.
 const UNREADABLE_PAUSE: Duration = Duration::from_secs(10);
 
+/// A reconcile that hangs holds its key and a worker, and by default there is one worker.
+const RECONCILE_LIMIT: Duration = Duration::from_secs(600);
+
 /// A controller's settings, with its types erased.
 pub(super) struct Driver {
     pub(super) name: String,
@@ -49,7 +52,7 @@ pub(super) struct Driver {
     pub(super) pauses: Vec<Pause>,
     pub(super) streams: Vec<BoxStream<'static, Key>>,
     pub(super) queue: Queue,
-    pub(super) timeout: Option<Duration>,
+    pub(super) timeout: Duration,
     pub(super) resync: Duration,
     pub(super) shard: Option<Shard>,
 }
@@ -59,6 +62,8 @@ pub(crate) struct Shape {
     pub(crate) kind: Kind,
     pub(super) namespace: Option<String>,
     pub(super) pooled: bool,
+    /// Whether a filter may hide a change to the key's own object.
+    pub(super) filtered: bool,
     /// The only key of a controller that has no kind.
     pub(super) single: Option<Key>,
 }
@@ -98,17 +103,17 @@ pub(super) struct Sink {
 }
 
 impl Sink {
-    pub(super) fn add(&self, key: Key, priority: i32, trigger: Trigger) {
+    pub(super) fn add(&self, key: Key, priority: i32, trigger: Trigger, cause: Option<Transition>) {
         if let Some(key) = self.canonical(key) {
-            self.status.queue.lock().add(key, priority, trigger, Instant::now());
+            self.status.queue.lock().add(key, priority, trigger, cause, Instant::now());
             self.status.wake.notify_one();
             self.status.triggered.notify_waiters();
         }
     }
 
-    pub(super) fn add_all(&self, priority: i32, trigger: Trigger) {
+    pub(super) fn add_all(&self, priority: i32, trigger: Trigger, cause: Option<Transition>) {
         match &self.status.shape.single {
-            Some(key) => self.add(key.clone(), priority, trigger),
+            Some(key) => self.add(key.clone(), priority, trigger, cause),
             // The driver replays its watch, once for a whole burst of changes.
             None => self.status.rerun.notify_one(),
         }
@@ -121,7 +126,7 @@ impl Sink {
 
     /// One spelling for each object, or two could run at once. `None` if it is out of scope.
     fn canonical(&self, key: Key) -> Option<Key> {
-        let Shape { kind, namespace: limit, pooled, single } = &self.status.shape;
+        let Shape { kind, namespace: limit, pooled, single, .. } = &self.status.shape;
         if single.is_some() {
             return single.clone();
         }
@@ -173,7 +178,7 @@ impl Driver {
             pauses: Vec::new(),
             streams: Vec::new(),
             queue: Queue::default(),
-            timeout: None,
+            timeout: RECONCILE_LIMIT,
             resync: Duration::from_secs(10 * 3600),
             shard: None,
         }
@@ -377,7 +382,7 @@ impl Running {
     fn run_single(&self, why: &str) {
         if let Some(key) = &self.status.shape.single {
             let sink = Sink { status: self.status.clone(), member: None };
-            sink.add(key.clone(), 0, Trigger { source: why.into(), object: None });
+            sink.add(key.clone(), 0, Trigger { source: why.into(), object: None }, None);
         }
     }
 
@@ -419,7 +424,7 @@ impl Running {
         let (trigger, mut keys) =
             (Trigger { source: "stream".into(), object: None }, stream::select_all(streams));
         while let Some(key) = keys.next().await {
-            sink.add(key, 0, trigger.clone());
+            sink.add(key, 0, trigger.clone(), None);
             tokio::task::coop::consume_budget().await;
         }
         pending().await

@@ -3,6 +3,7 @@
 mod action;
 mod context;
 mod driver;
+mod echo;
 mod load;
 mod pause;
 pub(crate) mod queue;
@@ -13,7 +14,10 @@ mod worker;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use futures::{FutureExt, Stream, StreamExt, future::BoxFuture};
+use futures::{
+    FutureExt, Stream, StreamExt,
+    future::{BoxFuture, OptionFuture},
+};
 use kube_manager_cluster::{Change, Cluster, Key, Kind, Object, internal};
 
 pub use self::{
@@ -82,7 +86,8 @@ impl<K: Object> Controller<K> {
         let kind = internal::kind_of(&watch).unwrap_or_else(|_| Kind::new("", "Object", ""));
         let pooled = matches!(primary.origin, Origin::Each(_));
         let namespace = watch.cluster().namespace().filter(|_| !pooled).map(str::to_owned);
-        let mut driver = Driver::new(Shape { kind, namespace, pooled, single: None });
+        let filtered = primary.has_filter();
+        let mut driver = Driver::new(Shape { kind, namespace, pooled, filtered, single: None });
         driver.feeds.push(primary.clone().into_feed(true, |change| [change.key().clone()]));
         let primary = Primary::Objects(primary);
         Self { primary, driver, state: (), gone: None, problem: None, every_replica: false }
@@ -92,9 +97,11 @@ impl<K: Object> Controller<K> {
 impl<K> Controller<K> {
     /// State that every reconcile can reach through [`Context::state`].
     pub fn with_state<S: Send + Sync + 'static>(self, state: S) -> Controller<K, S> {
-        let Self { primary, driver, gone, every_replica, .. } = self;
-        let problem = gone.map(|_| "call with_state before on_gone".to_owned());
-        Controller { primary, driver, state, gone: None, problem, every_replica }
+        let Self { primary, driver, gone, problem, every_replica, .. } = self;
+        let gone = gone.map(|handler| -> Box<Handler<Gone, S>> {
+            Box::new(move |gone, cx| handler(gone, cx.without_state()))
+        });
+        Controller { primary, driver, state, gone, problem, every_replica }
     }
 }
 
@@ -169,9 +176,10 @@ impl<K, S> Controller<K, S> {
         self
     }
 
-    /// Cancels a reconcile that takes longer, which counts as an error. The default is no limit.
+    /// Cancels a reconcile that takes longer, which counts as an error.
+    /// The default is 10 minutes; zero is no limit.
     pub fn timeout(mut self, limit: Duration) -> Self {
-        self.driver.timeout = Some(limit);
+        self.driver.timeout = limit;
         self
     }
 
@@ -197,9 +205,20 @@ impl<K, S> Controller<K, S> {
 
 impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
     /// Also runs an object when a `Child` that it controls changes.
+    ///
+    /// The manager refuses to start if the children are in another cluster than their owners.
     pub fn owns<Child: Object>(mut self, source: impl Into<Source<Child>>) -> Self {
-        let kind = self.driver.shape.kind.clone();
-        self.driver.feeds.push(source.into().into_feed(true, move |change| {
+        let (kind, source) = (self.driver.shape.kind.clone(), source.into());
+        if matches!(&self.primary, Primary::Objects(owners) if !owners.origin.is_same(&source.origin))
+        {
+            let children = internal::kind_of(&source.watch(None, None));
+            let children = children.map_or_else(|_| "a kind".into(), |kind| kind.to_string());
+            self.problem = Some(format!(
+                "it owns {children} in another cluster, whose garbage collector would delete it; \
+                 label such a child, follow it with watches, and remove it under a finalizer"
+            ));
+        }
+        self.driver.feeds.push(source.into_feed(true, move |change| {
             let ours = internal::controllers(change).filter(|owner| {
                 let group = owner.api_version.rsplit_once('/').map_or("", |(group, _)| group);
                 owner.kind == kind.name() && group == kind.group()
@@ -221,6 +240,7 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
     ///
     /// Use it to drop state held in memory. It does not hear of what happened
     /// while no controller ran, so clean-up that matters needs a finalizer.
+    /// Several handlers run in order; the first error, or else the last requeue, counts.
     pub fn on_gone<F>(
         mut self,
         handler: impl Fn(Gone, Context<S>) -> F + Send + Sync + 'static,
@@ -228,7 +248,20 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
     where
         F: Future<Output = anyhow::Result<Action>> + Send + 'static,
     {
-        self.gone = Some(Box::new(move |gone, cx| handler(gone, cx).boxed()));
+        let (earlier, handler) = (self.gone.take(), Arc::new(handler));
+        self.gone = Some(Box::new(move |gone, cx| {
+            let earlier = earlier.as_ref().map(|earlier| earlier(gone, cx.clone()));
+            let handler = handler.clone();
+            async move {
+                let first = OptionFuture::from(earlier).await.transpose();
+                match (first, handler(gone, cx).await) {
+                    (Err(error), _) => Err(error),
+                    (Ok(Some(first)), Ok(last)) if last == Action::await_change() => Ok(first),
+                    (_, last) => last,
+                }
+            }
+            .boxed()
+        }));
         self
     }
 

@@ -7,10 +7,10 @@ use std::{
     time::Duration,
 };
 
-use kube_manager_cluster::Key;
+use kube_manager_cluster::{Key, internal::Transition};
 use tokio::time::Instant;
 
-use super::turns::Turns;
+use super::{echo::Echoes, turns::Turns};
 
 /// A longer delay is never, and would overflow the clock.
 const LONGEST_DELAY: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -39,6 +39,7 @@ struct Entry {
     running_since: Option<Instant>,
     has_worker: bool,
     failure: Option<Box<Failure>>,
+    echoes: Option<Box<Echoes>>,
 }
 
 struct Next {
@@ -75,6 +76,8 @@ pub(super) struct Job {
     pub(super) trigger: Trigger,
     pub(super) due_since: Instant,
     pub(super) started: Instant,
+    /// What the run changed, which the worker fills in.
+    pub(super) writes: Vec<Transition>,
     priority: i32,
 }
 
@@ -105,7 +108,24 @@ impl Default for Queue {
 
 impl Queue {
     /// Makes a key due now. If it is running, it runs once more afterwards.
-    pub(super) fn add(&mut self, key: Key, priority: i32, trigger: Trigger, now: Instant) {
+    ///
+    /// A `cause` that a failed run of this key wrote itself changes nothing.
+    pub(super) fn add(
+        &mut self,
+        key: Key,
+        priority: i32,
+        trigger: Trigger,
+        cause: Option<Transition>,
+        now: Instant,
+    ) {
+        if let Some(entry) = self.entries.get_mut(&key) {
+            if entry.echoes.as_ref().is_some_and(|echoes| echoes.is_expected(cause)) {
+                return;
+            }
+            if entry.running_since.is_some() {
+                entry.echoes.get_or_insert_default().hear(cause);
+            }
+        }
         self.schedule(key, Next { at: now, is_due: true, priority, trigger });
     }
 
@@ -173,6 +193,7 @@ impl Queue {
                 trigger: next.trigger,
                 due_since: next.at,
                 started: now,
+                writes: Vec::new(),
                 priority,
             });
         }
@@ -191,10 +212,21 @@ impl Queue {
     }
 
     pub(super) fn finish(&mut self, job: Job, outcome: Outcome, now: Instant) {
-        let Job { key, trigger, started, priority, .. } = job;
+        let Job { key, trigger, started, priority, mut writes, .. } = job;
         self.release_worker(&key);
         let Some(entry) = self.entries.get_mut(&key) else { return };
         entry.running_since = None;
+        if matches!(outcome, Outcome::Terminal(_)) {
+            // No retry follows that would find the object gone.
+            writes.retain(|write| !write.is_deletion());
+        }
+        if matches!(outcome, Outcome::Done | Outcome::After(_)) {
+            entry.echoes = None;
+        } else if entry.echoes.get_or_insert_default().only_echoes(writes)
+            && let Some(echo) = entry.next.take()
+        {
+            *self.depth.entry(echo.priority).or_default() -= 1;
+        }
         if let Some(again) = &entry.next {
             self.due.push(again.priority, key.clone());
         }
@@ -305,7 +337,12 @@ mod tests {
     }
 
     fn add(queue: &mut Queue, text: &str, priority: i32, now: Instant) {
-        queue.add(key(text), priority, Trigger { source: "test".into(), object: None }, now);
+        queue.add(key(text), priority, Trigger { source: "test".into(), object: None }, None, now);
+    }
+
+    fn changed(queue: &mut Queue, from: u64, to: u64, now: Instant) {
+        let trigger = Trigger { source: "test".into(), object: None };
+        queue.add(key("a"), 0, trigger, Some(Transition::new("uid", from, to)), now);
     }
 
     fn order(added: &[(&str, i32)]) -> String {
@@ -389,6 +426,31 @@ mod tests {
             assert_eq!(run(&mut queue, now, failed()), Some(5 * MS));
         }
         assert_eq!(run(&mut queue, now + 5 * MS, failed()), Some(10 * MS));
+    }
+
+    #[test]
+    fn only_the_echo_of_a_failed_run_leaves_its_backoff_alone() {
+        // The run writes version 2 over 1. The events come during it or after it.
+        for (during, after, runs_again) in [
+            (vec![(1, 2)], vec![], false),
+            (vec![], vec![(1, 2)], false),
+            (vec![(1, 2), (2, 3)], vec![], true),
+            (vec![(1, 2)], vec![(2, 3)], true),
+            // A list that has merged someone else's change with ours.
+            (vec![], vec![(0, 2)], true),
+        ] {
+            for outcome in [failed(), Outcome::Retry, Outcome::Terminal("no".into())] {
+                let (mut queue, now) = (Queue::default(), Instant::now());
+                add(&mut queue, "a", 0, now);
+                let mut job = queue.take(now).unwrap();
+                job.writes = vec![Transition::new("uid", 1, 2)];
+                during.iter().for_each(|(from, to)| changed(&mut queue, *from, *to, now));
+                queue.finish(job, outcome, now);
+                after.iter().for_each(|(from, to)| changed(&mut queue, *from, *to, now));
+                assert_eq!(queue.take(now).is_some(), runs_again, "{during:?} {after:?}");
+                assert!(queue.depth.values().all(|depth| *depth == 0));
+            }
+        }
     }
 
     #[test]

@@ -40,8 +40,10 @@ impl Controller<Single> {
     pub fn single(name: impl Into<String>, cluster: &Cluster) -> Self {
         let name = name.into();
         let (kind, single) = (Kind::new("", "", ""), Some(Key::named(&name)));
-        let driver =
-            Driver { name, ..Driver::new(Shape { kind, namespace: None, pooled: false, single }) };
+        let driver = Driver {
+            name,
+            ..Driver::new(Shape { kind, namespace: None, pooled: false, filtered: false, single })
+        };
         let primary = Primary::Single { cluster: cluster.clone(), readiness_check: None };
         Self { primary, driver, state: (), gone: None, problem: None, every_replica: false }
     }

@@ -40,6 +40,17 @@ pub(super) enum Origin {
     Each(Pool),
 }
 
+impl Origin {
+    /// Whether both are the same cluster, or the same clusters of one pool.
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::One(a), Self::One(b)) => internal::same_server(a, b),
+            (Self::Each(a), Self::Each(b)) => internal::same_pool(a, b),
+            _ => false,
+        }
+    }
+}
+
 impl<K: Object> Source<K> {
     /// A watch in each connected cluster of a pool, narrowed as `watch` sees fit.
     pub fn each(pool: &Pool, watch: impl Fn(&Cluster) -> Watch<K> + Send + Sync + 'static) -> Self {
@@ -94,7 +105,12 @@ impl<K: Object> Source<K> {
             for key in keys(change) {
                 let trigger =
                     Trigger { source: source.clone(), object: Some(change.key().clone()) };
-                sink.add(key, priority.saturating_add(offset), trigger);
+                sink.add(
+                    key,
+                    priority.saturating_add(offset),
+                    trigger,
+                    internal::transition(change),
+                );
             }
         })
     }
@@ -102,7 +118,7 @@ impl<K: Object> Source<K> {
     pub(super) fn into_rerun_feed(self) -> Feed {
         self.feed(false, |change, sink, source, priority| {
             let trigger = Trigger { source: source.clone(), object: Some(change.key().clone()) };
-            sink.add_all(priority, trigger);
+            sink.add_all(priority, trigger, internal::transition(change));
         })
     }
 

@@ -4,7 +4,10 @@ use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
-use kube_manager_cluster::{Cluster, Key};
+use kube_manager_cluster::{
+    Cluster, Key,
+    internal::{OwnWrites, Scope},
+};
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
@@ -33,17 +36,21 @@ pub(super) struct Worker {
     pub(super) status: Arc<Status>,
     pub(super) members: Members,
     pub(super) reconciler: Arc<dyn Reconcile>,
-    pub(super) timeout: Option<Duration>,
+    /// Zero is no limit.
+    pub(super) timeout: Duration,
     pub(super) instruments: Instruments,
     pub(super) task: TaskContext,
 }
 
 impl Worker {
-    pub(super) async fn work(self: Arc<Self>, job: Job) {
+    pub(super) async fn work(self: Arc<Self>, mut job: Job) {
+        let writes = Arc::new(OwnWrites::default());
+        let task =
+            &self.task.within(Scope { writes: Some(writes.clone()), ..self.task.scope().clone() });
         let working = async {
             match job.key.cluster() {
-                None => Some(self.reconcile(&job, None).await),
-                Some(name) => self.reconcile_in_member(&job, name).await,
+                None => Some(self.reconcile(&job, None, task).await),
+                Some(name) => self.reconcile_in_member(&job, name, task).await,
             }
         };
         // The author's code also runs when a reconcile is dropped at its time limit and when
@@ -52,12 +59,24 @@ impl Worker {
             self.instruments.panics.inc();
             Some(self.span(&job).in_scope(|| self.judge(Err(panic_error(&*panic)))))
         });
-        self.status.queue.lock().finish(job, outcome.unwrap_or(Outcome::Done), Instant::now());
+        // Reconcilers often return after adding their finalizer, and count on its event.
+        let is_unheard = self.status.shape.filtered && writes.ended_with_finalizer();
+        let outcome = match outcome.unwrap_or(Outcome::Done) {
+            Outcome::Done | Outcome::After(_) if is_unheard => Outcome::After(Duration::ZERO),
+            outcome => outcome,
+        };
+        job.writes = writes.take();
+        self.status.queue.lock().finish(job, outcome, Instant::now());
         self.status.wake.notify_one();
     }
 
     /// `None` if the cluster is not connected. Connecting again triggers all of its keys.
-    async fn reconcile_in_member(&self, job: &Job, name: &str) -> Option<Outcome> {
+    async fn reconcile_in_member(
+        &self,
+        job: &Job,
+        name: &str,
+        task: &TaskContext,
+    ) -> Option<Outcome> {
         let member = self.members.lock().get(&(0, name.to_owned())).cloned()?;
         let Member { cluster, subscriptions, disconnected } = &*member;
         let synced = subscriptions.iter().map(|watch| watch.synced(self.task.scope()));
@@ -67,17 +86,17 @@ impl Worker {
             () = self.task.stopping() => return None,
             _ = futures::future::join_all(synced) => {}
         }
-        let outcome = self.reconcile(job, Some(cluster)).await;
+        let outcome = self.reconcile(job, Some(cluster), task).await;
         (!disconnected.is_cancelled()).then_some(outcome)
     }
 
-    async fn reconcile(&self, job: &Job, member: Option<&Cluster>) -> Outcome {
+    async fn reconcile(&self, job: &Job, member: Option<&Cluster>, task: &TaskContext) -> Outcome {
         let Instruments { queue_time, work_time, reconcile_time, .. } = &self.instruments;
         queue_time.observe((job.started - job.due_since).as_secs_f64());
         let (span, started) = (self.span(job), Instant::now());
         #[cfg(feature = "otlp")]
         crate::diagnostics::traces::queued(&span, started - job.due_since);
-        let running = self.task.scope().clone().enter(self.guarded(&job.key, member));
+        let running = task.scope().clone().enter(self.guarded(&job.key, member, task));
         let result = running.instrument(span.clone()).await;
         let took = started.elapsed().as_secs_f64();
         work_time.observe(took);
@@ -85,15 +104,21 @@ impl Worker {
         span.in_scope(|| self.judge(result))
     }
 
-    async fn guarded(&self, key: &Key, member: Option<&Cluster>) -> Result<Action> {
-        let running =
-            AssertUnwindSafe(self.reconciler.reconcile(key, member, &self.task, &self.status))
-                .catch_unwind();
+    async fn guarded(
+        &self,
+        key: &Key,
+        member: Option<&Cluster>,
+        task: &TaskContext,
+    ) -> Result<Action> {
+        let running = AssertUnwindSafe(self.reconciler.reconcile(key, member, task, &self.status))
+            .catch_unwind();
         let ended = match self.timeout {
-            None => running.await,
-            Some(limit) => tokio::time::timeout(limit, running).await.map_err(|_| {
+            Duration::ZERO => running.await,
+            limit => tokio::time::timeout(limit, running).await.map_err(|_| {
                 self.instruments.timeouts.inc();
-                anyhow!("the reconcile took longer than {limit:?}")
+                anyhow!(
+                    "the reconcile took longer than {limit:?}, the limit of Controller::timeout"
+                )
             })?,
         };
         ended.unwrap_or_else(|panic| {

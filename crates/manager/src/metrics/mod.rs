@@ -4,7 +4,7 @@ mod builtin;
 
 use std::{
     any::Any,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     sync::{Arc, Weak, atomic::AtomicU64},
 };
@@ -36,6 +36,7 @@ pub(crate) const QUEUE_BUCKETS: &[f64] = &[
 ];
 
 /// A set of metrics. Each manager has its own, unless it is given one to share.
+/// A set that no manager is given, and that nobody [renders](Self::render), shows at every manager.
 ///
 /// Asking for a name again gives the same series. A bad name, or a name with two
 /// meanings, is logged, and stops a manager that has yet to start.
@@ -46,8 +47,20 @@ pub(crate) const QUEUE_BUCKETS: &[f64] = &[
 /// built.with(["red"]).inc();
 /// assert!(metrics.render().contains("widgets_built_total{colour=\"red\"} 1"));
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Metrics(Arc<Inner>);
+
+/// Sets that no manager was given and nobody renders. Their series would show nowhere.
+static UNSERVED: Mutex<Vec<Weak<Inner>>> = Mutex::new(Vec::new());
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let (metrics, mut unserved) = (Self::unlisted(), UNSERVED.lock());
+        unserved.retain(|set| set.strong_count() > 0);
+        unserved.push(Arc::downgrade(&metrics.0));
+        metrics
+    }
+}
 
 #[derive(Default)]
 struct Inner {
@@ -82,6 +95,8 @@ pub struct Family<M, const N: usize> {
     labels: [&'static str; N],
     get: Arc<dyn Fn(&Labels) -> M + Send + Sync>,
     remove: Arc<dyn Fn(&Labels) -> bool + Send + Sync>,
+    /// An author may keep the family and drop its set.
+    _set: Metrics,
 }
 
 /// A number that only rises.
@@ -97,6 +112,14 @@ pub struct Gauge(prom::gauge::Gauge<f64, AtomicU64>);
 pub struct Histogram(prom::histogram::Histogram);
 
 impl Metrics {
+    pub(crate) fn unlisted() -> Self {
+        Self(Arc::default())
+    }
+
+    fn mark_served(&self) {
+        UNSERVED.lock().retain(|set| !std::ptr::eq(set.as_ptr(), Arc::as_ptr(&self.0)));
+    }
+
     /// A counter, whose name must end in `_total`.
     pub fn counter<const N: usize>(
         &self,
@@ -152,6 +175,7 @@ impl Metrics {
             labels,
             get: Arc::new(move |labels| wrap(series.get_or_create_owned(labels))),
             remove: Arc::new(move |labels| removing.remove(labels)),
+            _set: self.clone(),
         }
     }
 
@@ -191,6 +215,7 @@ impl Metrics {
 
     /// Every series in Prometheus's text format, as `/metrics` serves them.
     pub fn render(&self) -> String {
+        self.mark_served();
         let (mut registry, mut text) = (Registry::default(), String::new());
         registry.register_collector(Box::new(Scrape(self.clone())));
         // Writing to a string cannot fail.
@@ -199,6 +224,7 @@ impl Metrics {
     }
 
     pub(crate) fn include(&self, manager: &Arc<Overview>) {
+        self.mark_served();
         let mut managers = self.0.managers.lock();
         managers.retain(|manager| manager.strong_count() > 0);
         managers.push(Arc::downgrade(manager));
@@ -214,11 +240,24 @@ struct Scrape(Metrics);
 
 impl Collector for Scrape {
     fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
-        let Inner { families, managers, .. } = &*self.0.0;
-        for (name, Entry { help, encoder, .. }) in &*families.lock() {
-            encoder.encode(out.encode_descriptor(name, help, None, encoder.metric_type())?)?;
+        let managers: Vec<_> = self.0.0.managers.lock().iter().filter_map(Weak::upgrade).collect();
+        let mut sets = vec![self.0.0.clone()];
+        if !managers.is_empty() {
+            sets.extend(UNSERVED.lock().iter().filter_map(Weak::upgrade));
         }
-        let managers: Vec<_> = managers.lock().iter().filter_map(Weak::upgrade).collect();
+        let mut names = BTreeSet::new();
+        for set in sets {
+            for (name, Entry { help, encoder, .. }) in &*set.families.lock() {
+                if names.insert(name.clone()) {
+                    encoder.encode(out.encode_descriptor(
+                        name,
+                        help,
+                        None,
+                        encoder.metric_type(),
+                    )?)?;
+                }
+            }
+        }
         builtin::sample(&managers).encode(&mut out)
     }
 }

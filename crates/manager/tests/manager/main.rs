@@ -1,8 +1,10 @@
 //! The manager against real API servers.
+mod backoffs;
 mod caller;
 mod controllers;
 mod diagnostics;
 mod election;
+mod fences;
 mod fleets;
 mod isolation;
 mod lifecycle;
@@ -16,4 +18,5 @@ mod singles;
 mod traces;
 mod webhook_server;
 mod webhooks;
+mod wiring;
 mod world;

@@ -269,6 +269,28 @@ async fn the_named_cipher_suite_and_h2_are_negotiated() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn a_standbys_webhook_may_write() -> Result<()> {
+    let (site, journal) = (Site::new().await?, Journal::default());
+    let (world, home) = (&site.world, site.world.cluster().await?);
+    let leader = Manager::new("leader").elect(world.lease(&world.cluster().await?, "lock"));
+    let leader = Running::start(leader.add(journal.leader("leader")))?;
+    journal.sees("leader leads").await?;
+    let standby = Manager::new("standby").elect(world.lease(&home, "lock"));
+    let reserve = Webhook::validating(move |_: ConfigMap, _| {
+        let home = home.clone();
+        async move { Ok(home.create(&crate::world::map("reserved")).await.map(drop)?) }
+    });
+    let standby = Running::start(standby.webhooks(site.server().add(reserve)))?;
+    site.caller.listening().await?;
+
+    is_served(&site.caller).await?;
+
+    assert!(world.admin.get::<ConfigMap>("reserved").await?.is_some());
+    standby.stop().await?;
+    leader.stop().await
+}
+
 /// A webhook at `/slow` that answers once `go` is cancelled.
 fn slow(journal: &Journal, go: &CancellationToken) -> Webhook {
     let shared = Arc::new((journal.clone(), go.clone()));

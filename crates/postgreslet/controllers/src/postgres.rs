@@ -47,7 +47,9 @@ pub fn add(manager: Manager, control: &Cluster, service: &Cluster, options: Opti
     let Options { settings, operator, ports } = options;
     let (installation, checks) = Installation::new(control, service, &settings);
     let installation = Arc::new(installation);
+    let limited = "the Postgres controllers need clusters that are not limited to a namespace";
     manager
+        .require(control.namespace().or(service.namespace()).is_none(), limited)
         .add(database::controller(&installation, operator, ports))
         .add(status::controller(&installation))
         .add(patroni::controller(&installation, checks))

@@ -32,7 +32,7 @@ impl Provider {
     /// are needed. `namespace` is the manager's own, and `pool` a [`Pool::cluster_api`].
     pub fn new(home: &Cluster, namespace: &str, modes: Modes, pool: Pool) -> Self {
         Self {
-            home: home.in_namespace(""),
+            home: home.all_namespaces(),
             watched: home.clone(),
             namespace: namespace.to_owned(),
             pool,

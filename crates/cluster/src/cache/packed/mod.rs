@@ -60,17 +60,26 @@ pub(crate) struct Packed {
     /// The strings that are not in the dictionary, end to end.
     text: Box<str>,
     words: Option<Arc<Words>>,
-    too_deep: bool,
+    pub(super) flaw: Option<Flaw>,
+}
+
+/// Why a value is held only in part, and so does not decode.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flaw {
+    TooDeep,
+    Malformed,
 }
 
 impl Packed {
     pub(crate) fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, DecodeError> {
-        if self.too_deep {
-            return Err(serde::de::Error::custom(format_args!(
-                "it is nested more than {DEPTH_LIMIT} levels deep"
-            )));
-        }
-        T::deserialize(&mut Reader::new(self))
+        let cause = match self.flaw {
+            None => return T::deserialize(&mut Reader::new(self)),
+            Some(Flaw::TooDeep) => format!("it is nested more than {DEPTH_LIMIT} levels deep"),
+            Some(Flaw::Malformed) => {
+                "it holds text that is not Unicode, or too large a number".into()
+            }
+        };
+        Err(serde::de::Error::custom(cause))
     }
 
     /// Decodes the value under a path of map keys, without reading what follows it.

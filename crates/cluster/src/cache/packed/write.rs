@@ -3,7 +3,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{DEPTH_LIMIT, Packed, dictionary::Dictionary, read::Reader, tag};
+use super::{DEPTH_LIMIT, Flaw, Packed, dictionary::Dictionary, read::Reader, tag};
 
 /// Writes tapes. Those from one packer share its dictionary.
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Packer {
     /// The same value on this packer's dictionary.
     pub(crate) fn repack(&mut self, old: &Packed) -> Option<Packed> {
         let new = self.pack(&mut Reader::new(old)).ok()?;
-        Some(Packed { too_deep: old.too_deep, ..new })
+        Some(Packed { flaw: old.flaw, ..new })
     }
 
     fn begin(&mut self) {
@@ -53,7 +53,7 @@ impl Packer {
             tape: self.tape.as_slice().into(),
             text: self.text.as_str().into(),
             words: self.dictionary.as_ref().map(|dictionary| dictionary.words.clone()),
-            too_deep: self.too_deep,
+            flaw: self.too_deep.then_some(Flaw::TooDeep),
         };
         if self.tape.capacity() + self.text.capacity() > SCRATCH_LIMIT {
             (self.tape, self.text) = Default::default();

@@ -45,7 +45,6 @@ pub(super) async fn reconcile(set: ResourceSet, cx: Context<State>) -> Result<Ac
 
 pub(super) async fn forget(_: Gone, cx: Context<State>) -> Result<Action> {
     cx.state().links.forget(cx.key());
-    cx.state().lifecycle.forget::<ResourceSet>(cx.key());
     Ok(Action::await_change())
 }
 

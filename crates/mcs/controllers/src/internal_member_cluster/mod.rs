@@ -66,6 +66,8 @@ impl Options {
 /// `hub` must be [limited](Cluster::in_namespace) to the member's namespace, since
 /// every InternalMemberCluster within its reach is taken to speak of `member`.
 pub fn add(manager: Manager, hub: &Cluster, member: &Cluster, options: Options) -> Manager {
+    let unlimited = "internalmembercluster needs a hub that is limited to the member's namespace";
+    let manager = manager.require(hub.namespace().is_some(), unlimited);
     let hub = hub.of_kind(match options.version {
         Version::V1Alpha1 => Kind::of::<v1alpha1::InternalMemberCluster>(),
         Version::V1Beta1 => Kind::of::<v1beta1::InternalMemberCluster>(),

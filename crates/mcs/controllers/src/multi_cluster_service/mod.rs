@@ -75,7 +75,8 @@ pub fn add(manager: Manager, member: &Cluster, options: Options) -> Manager {
         .workers(1)
         .with_state(caches)
         .run(reconcile);
-    manager.add(controller)
+    let limited = "multiclusterservice needs a member that is not limited to a namespace";
+    manager.require(member.namespace().is_none(), limited).add(controller)
 }
 
 async fn reconcile(mcs: McsMeta, cx: Context<Caches>) -> Result<Action> {

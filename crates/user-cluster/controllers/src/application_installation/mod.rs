@@ -69,6 +69,8 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
             })
             .paused_by(options.pause.as_ref())
             .workers(WORKERS)
+            // Each run of Helm or git has a limit, and an installation may ask for a long one.
+            .timeout(Duration::ZERO)
             .backoff(Duration::from_millis(250), Duration::from_secs(1000))
             .with_state(state)
             .run(reconcile),
