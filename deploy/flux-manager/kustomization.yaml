@@ -1,9 +1,7 @@
-# A plain `kubectl delete --kustomize` takes Flux and all generated objects with it: see docs/operating.md.
+# Apply data/ first, which has the Namespace and the CRDs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - namespace.yaml
-  - crds
   - rbac.yaml
   - deployment.yaml
   - service.yaml

@@ -1,16 +1,10 @@
 # For the member cluster.
-# A plain `kubectl delete --kustomize` takes every MultiClusterService with it: see docs/operating.md.
+# Apply data/ first, which has the Namespace and the CRDs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - namespace.yaml
-  - crds
   - member-rbac.yaml
   - deployment.yaml
-patches:
-  # Leaves out the hub's CRDs.
-  - target: {kind: CustomResourceDefinition, name: 'internalmemberclusters\..*'}
-    patch: '{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}'
 images:
   - name: mcs-manager
     newName: registry.example.com/mcs-manager

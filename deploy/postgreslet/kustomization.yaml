@@ -1,9 +1,8 @@
 # For the service cluster.
-# A plain `kubectl delete --kustomize` takes etcd and the WAL-G key with it: see docs/operating.md.
+# Apply data/ first, which has the Namespace.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - namespace.yaml
   - service-rbac.yaml
   - deployment.yaml
   - webhook.yaml

@@ -1,13 +1,8 @@
 # For govmomi mode.
-# A plain `kubectl delete --kustomize` takes every VM with it: see docs/operating.md.
+# Apply data/ first, which has the Namespace and the CRDs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - common
-  - crds
   - rbac-govmomi.yaml
   - webhooks-govmomi.yaml
-patches:
-  # Leaves out the supervisor's CRDs.
-  - target: {kind: CustomResourceDefinition, name: '.*\.vmware\.infrastructure\.cluster\.x-k8s\.io'}
-    patch: '{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}'

@@ -4,10 +4,11 @@ metadata:
   name: capv-manager-govmomi
 rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [vsphereclusters, vsphereclusteridentities, vspheredeploymentzones, vspheremachines]
+    resources: [vsphereclusters, vsphereclusteridentities, vspheredeploymentzones]
     verbs: [get, list, watch, patch]
+  # Under OwnerReferencesPermissionEnforcement, changing an object's owners takes `delete`.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [vspherefailuredomains]
+    resources: [vspherefailuredomains, vspheremachines]
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [vspherevms]
@@ -28,7 +29,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [ipam.cluster.x-k8s.io]
     resources: [ipaddressclaims]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ipam.cluster.x-k8s.io]
     resources: [ipaddresses]
     verbs: [get, list, watch]

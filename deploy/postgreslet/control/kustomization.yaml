@@ -1,8 +1,6 @@
 # For the control cluster.
-# A plain `kubectl delete --kustomize` takes every database with it: see docs/operating.md.
+# Apply data/ first, which has the Namespace and the CRDs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - namespace.yaml
-  - ../crds
   - rbac.yaml

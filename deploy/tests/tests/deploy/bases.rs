@@ -3,14 +3,14 @@
 use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use k8s_openapi::api::core::v1::{Namespace, Pod};
+use kube::Api;
 use kube_manager_schema::internal::open_crd_named;
 use kube_manager_testkit::{ControlPlane, Objects, Programs};
-use serde_json::{Value, json};
+use serde_json::{Value, from_value, json};
 
 use crate::deploy_dir;
-
-const ALL_BUT_DATA: &str = "--selector=app.kubernetes.io/component!=data";
 
 /// A base, the prefix of its files in the binary's `crds/`, the namespace that it expects
 /// of others, and whether it runs the manager.
@@ -25,6 +25,44 @@ const BASES: [(&str, Option<&str>, Option<&str>, bool); 10] = [
     ("user-cluster-manager/user", None, None, false),
     ("vsphere-manager", Some("govmomi-"), None, true),
     ("vsphere-manager/supervisor", Some("supervisor-"), None, true),
+];
+
+/// What `OwnerReferencesPermissionEnforcement` asks of a manager that is no administrator:
+/// `update` on the finalizers of an owner whose deletion it blocks, and `delete` on a stored
+/// object whose owners it changes. The scenarios meet only some of these.
+const OWNERSHIP: [(&str, &[&str]); 3] = [
+    (
+        "mcs-manager",
+        &[
+            "multiclusterservices.networking.fleet.azure.com/finalizers",
+            "serviceimports.networking.fleet.azure.com",
+            "services",
+        ],
+    ),
+    (
+        "vsphere-manager",
+        &[
+            "ipaddressclaims.ipam.cluster.x-k8s.io",
+            "secrets",
+            "vspherefailuredomains.infrastructure.cluster.x-k8s.io",
+            "vspheremachines.infrastructure.cluster.x-k8s.io",
+            "vspherevms.infrastructure.cluster.x-k8s.io",
+        ],
+    ),
+    (
+        "vsphere-manager/supervisor",
+        &[
+            "providerserviceaccounts.vmware.infrastructure.cluster.x-k8s.io/finalizers",
+            "rolebindings.rbac.authorization.k8s.io",
+            "roles.rbac.authorization.k8s.io",
+            "subnetsets.crd.nsx.vmware.com",
+            "virtualmachines.vmoperator.vmware.com",
+            "virtualmachinesetresourcepolicies.vmoperator.vmware.com",
+            "virtualnetworks.vmware.com",
+            "vspheremachines.vmware.infrastructure.cluster.x-k8s.io",
+            "vspheremachines.vmware.infrastructure.cluster.x-k8s.io/finalizers",
+        ],
+    ),
 ];
 
 #[test]
@@ -42,7 +80,8 @@ fn the_table_has_every_base() -> Result<()> {
         }
     }
     let known = BASES.iter().map(|base| base.0).chain(["vsphere-manager/common"]);
-    assert_eq!(found, known.map(str::to_owned).collect());
+    let data = BASES.iter().filter(|it| has_data(it.0)).map(|it| format!("{}/data", it.0));
+    assert_eq!(found, known.map(str::to_owned).chain(data).collect());
     Ok(())
 }
 
@@ -57,14 +96,22 @@ async fn each_base_installs_on_a_new_cluster_and_leaves_its_data_behind() -> Res
 async fn check(base: &str, crds: Option<&str>, namespace: Option<&str>, runs: bool) -> Result<()> {
     let plane = ControlPlane::builder().audit(false).start().await?;
     let cache = tempfile::tempdir()?;
-    let kubectl = |args: &[&str]| kubectl(&plane, cache.path(), base, args);
-    let objects: Vec<Value> = serde_saphyr::from_multiple(&kubectl(&["kustomize"])?)?;
-    let of_kind = |kind: &'static str| objects.iter().filter(move |it| it["kind"] == kind);
+    let kubectl = |base: &str, args: &[&str]| kubectl(&plane, cache.path(), base, args);
+    let objects_of = |base: &str| -> Result<Vec<Value>> {
+        Ok(serde_saphyr::from_multiple(&kubectl(base, &["kustomize"])?)?)
+    };
+    let is_crd = |it: &&Value| it["kind"] == "CustomResourceDefinition";
+    let is_data = |it: &Value| is_crd(&it) || it["kind"] == "Namespace";
+    let apply = ["apply", "--server-side", "--warnings-as-errors", "--kustomize"];
 
-    let names =
-        of_kind("CustomResourceDefinition").filter_map(|it| it["metadata"]["name"].as_str());
+    let (objects, data_base) = (objects_of(base)?, format!("{base}/data"));
+    assert!(!objects.iter().any(is_data), "{base}");
+    let data = if has_data(base) { objects_of(&data_base)? } else { Vec::new() };
+    assert!(data.iter().all(is_data), "{data_base}");
+    let names = data.iter().filter(is_crd).filter_map(|it| it["metadata"]["name"].as_str());
     assert_eq!(names.map(str::to_owned).collect::<BTreeSet<_>>(), generated(base, crds)?, "{base}");
 
+    let of_kind = |kind: &'static str| objects.iter().filter(move |it| it["kind"] == kind);
     if let Some(namespace) = namespace {
         plane.create::<Namespace>(namespace, json!({})).await?;
     }
@@ -73,28 +120,49 @@ async fn check(base: &str, crds: Option<&str>, namespace: Option<&str>, runs: bo
         let kinds = [stand_in("Issuer", "issuers"), stand_in("Certificate", "certificates")];
         plane.install_crds(kinds).await?;
     }
-    kubectl(&["apply", "--server-side", "--warnings-as-errors", "--kustomize"])?;
+    if has_data(base) {
+        kubectl(&data_base, &apply)?;
+    }
+    kubectl(base, &apply)?;
 
     assert_eq!(of_kind("Deployment").count(), usize::from(runs), "{base}");
     for deployment in of_kind("Deployment") {
         is_hardened(&plane, deployment).await?;
+        may_set_owners(&plane, base, deployment).await?;
     }
 
-    kubectl(&["delete", ALL_BUT_DATA, "--kustomize"])?;
-    let left = kubectl(&["get", "--ignore-not-found", "--output=yaml", "--kustomize"])?;
-    let left: Vec<Value> = serde_saphyr::from_multiple(&left)?;
-    // kubectl prints nothing, one object or a List.
-    let left = match left.first().and_then(|it| it["items"].as_array()) {
-        Some(items) => items,
-        None => &left,
-    };
-    assert!(left.iter().all(|it| it["metadata"]["deletionTimestamp"].is_null()), "{base}");
-    let data = of_kind("CustomResourceDefinition").chain(of_kind("Namespace"));
-    let id = |it: &Value| format!("{} {}", it["kind"], it["metadata"]["name"]);
-    assert_eq!(BTreeSet::from_iter(left.iter().map(id)), data.map(id).collect(), "{base}");
+    kubectl(base, &["delete", "--kustomize"])?;
+    assert_eq!(kubectl(base, &["get", "--ignore-not-found", "--kustomize"])?, "", "{base}");
+    if has_data(base) {
+        let left = kubectl(&data_base, &["get", "--output=yaml", "--kustomize"])?;
+        assert!(!left.contains("deletionTimestamp: \""), "{data_base}");
+    }
+    kubectl(base, &apply)?;
+    kubectl(base, &["get", "--kustomize"]).map(drop)
+}
 
-    kubectl(&["apply", "--server-side", ALL_BUT_DATA, "--kustomize"])?;
-    kubectl(&["get", "--kustomize"]).map(drop)
+/// user-cluster-manager's namespaces and CRDs are the platform's, or its own work.
+fn has_data(base: &str) -> bool {
+    !base.starts_with("user-cluster-manager")
+}
+
+async fn may_set_owners(plane: &ControlPlane, base: &str, deployment: &Value) -> Result<()> {
+    let namespace = deployment["metadata"]["namespace"].as_str().unwrap();
+    let name = deployment["spec"]["template"]["spec"]["serviceAccountName"].as_str().unwrap();
+    let reviews = Api::all(plane.service_account(namespace, name).await?.client());
+    let resources = OWNERSHIP.iter().filter(|it| it.0 == base).flat_map(|it| it.1);
+    for resource in resources {
+        let (name, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let (plural, group) = name.split_once('.').unwrap_or((name, ""));
+        let verb = if subresource.is_empty() { "delete" } else { "update" };
+        let review: SelfSubjectAccessReview = from_value(json!({"spec": {"resourceAttributes": {
+            "namespace": namespace, "verb": verb,
+            "group": group, "resource": plural, "subresource": subresource,
+        }}}))?;
+        let status = reviews.create(&Default::default(), &review).await?.status;
+        ensure!(status.is_some_and(|it| it.allowed), "it may not {verb} {resource}");
+    }
+    Ok(())
 }
 
 /// The names of the CRDs that `cargo xtask gen-crds` wrote for this base.

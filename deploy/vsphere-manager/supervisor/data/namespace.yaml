@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: capv-system
+  labels:
+    app.kubernetes.io/component: data
