@@ -11,7 +11,7 @@ use crate::wait::retry;
 use crate::yaml::{self, Manifest};
 use crate::{ControlPlane, rbac};
 
-const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+pub(crate) const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
 impl ControlPlane {
     /// Applies CRDs and waits until each version is served and can be discovered.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,10 +13,13 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::ControlPlane;
+use crate::presence::Presence;
 use crate::wait::Deadline;
 
 /// How long to wait for the status of a request that is still being handled.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long an operator may take to open a watch again.
+const REWATCH_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The requests that the API server has received since [`ControlPlane::audit`].
 ///
@@ -23,11 +27,16 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 /// before the mark is left out, and whatever has had an effect since is in.
 ///
 /// A `user` is a [`User`](crate::User) or a user name. A request under
-/// impersonation counts for both users.
+/// impersonation counts for both users. A name that the control plane has neither
+/// issued nor seen is an error.
+///
+/// The assertions also fail unless the user is alive. It is if it holds a watch open,
+/// or has never watched and has sent a request since the mark, or sends one in the next 10 s.
 pub struct Audit {
     plane: ControlPlane,
     quiet: Duration,
     window: Duration,
+    stopped: bool,
     log: Mutex<Log>,
 }
 
@@ -71,8 +80,15 @@ impl ControlPlane {
             plane: self.clone(),
             quiet: Duration::from_secs(2),
             window: Duration::from_secs(3),
+            stopped: false,
             log: Mutex::new(Log { offset, entries: Vec::new(), unanswered: HashMap::new() }),
         }
+    }
+
+    pub(crate) fn presence<T>(&self, view: impl FnOnce(&mut Presence) -> T) -> Result<T> {
+        let mut presence = self.inner.presence.lock();
+        presence.catch_up(&self.inner.dir.join("audit.log"))?;
+        Ok(view(&mut presence))
     }
 }
 
@@ -85,10 +101,25 @@ impl Audit {
         self
     }
 
+    /// For an operator that the test has stopped on purpose: the assertions are content with
+    /// any request of the user since the mark.
+    #[must_use]
+    pub fn expect_stopped(mut self) -> Self {
+        self.stopped = true;
+        self
+    }
+
     /// The requests of `user` since the mark, in the order of their arrival.
     pub async fn requests(&self, user: impl AsRef<str>) -> Result<Vec<AuditEntry>> {
         let user = user.as_ref();
         let horizon = self.read(|log| log.entries.len())?;
+        if self.count(user)? == 0 {
+            self.plane.presence(|presence| {
+                let known = presence.known();
+                ensure!(known.contains(user), "there is no user {user:?}, only {known:?}");
+                Ok(())
+            })??;
+        }
         // A request's status is logged a moment after its client has it.
         let mut deadline = Deadline::after(ANSWER_TIMEOUT);
         let pending = |entry: &AuditEntry| {
@@ -113,17 +144,24 @@ impl Audit {
         Ok(entries)
     }
 
-    /// Fails, listing them, if `user` has sent any write since the mark.
+    /// Fails, listing them, if `user` has sent any write since the mark. It also fails
+    /// unless the user is [alive](Self).
     pub async fn assert_no_writes(&self, user: impl AsRef<str>) -> Result<()> {
         let user = user.as_ref();
-        let writes = self.writes(user).await?;
-        ensure!(writes.is_empty(), "{user} should not have written, but sent{}", list(&writes));
-        Ok(())
+        let check = || async {
+            let writes = self.writes(user).await?;
+            ensure!(writes.is_empty(), "{user} should not have written, but sent{}", list(&writes));
+            Ok(())
+        };
+        check().await?;
+        self.ensure_alive(user).await?;
+        check().await
     }
 
     /// Waits until `user` has sent no write for 2 s, then fails if it sends one
     /// in the next 3 s. It also fails if the writes go on for the control
-    /// plane's whole time limit. A failure lists the writes.
+    /// plane's whole time limit, or if the user is not [alive](Self) at the end.
+    /// A failure lists the writes.
     pub async fn assert_settles(&self, user: impl AsRef<str>) -> Result<()> {
         let user = user.as_ref();
         let count = || {
@@ -148,7 +186,35 @@ impl Audit {
         sleep(self.window).await;
         let late = self.writes(user).await?.split_off(seen);
         ensure!(late.is_empty(), "{user} was quiet for {:?}, then sent{}", self.quiet, list(&late));
+        self.ensure_alive(user).await
+    }
+
+    async fn ensure_alive(&self, user: &str) -> Result<()> {
+        // The server logs the end of a watch a moment after its client has died.
+        sleep(Duration::from_millis(100)).await;
+        let (sent, has_watched) =
+            (self.count(user)?, self.plane.presence(|it| it.has_watched(user))?);
+        if sent > 0 && (self.stopped || !has_watched) {
+            return Ok(());
+        }
+        let mut deadline = Deadline::after(REWATCH_TIMEOUT.min(self.plane.timeout));
+        while !self.plane.presence(|it| it.is_watching(user))? && self.count(user)? == sent {
+            if !deadline.pause().await {
+                ensure!(
+                    has_watched && !self.stopped,
+                    "{user} is not running: it has no watch, and has sent no request since the mark"
+                );
+                bail!(
+                    "{user} is not running: all its watches have ended; if the test stopped it, \
+                     use Audit::expect_stopped"
+                );
+            }
+        }
         Ok(())
+    }
+
+    fn count(&self, user: &str) -> Result<usize> {
+        self.read(|log| log.entries.iter().filter(|it| it.is_by(user)).count())
     }
 
     fn read<T>(&self, view: impl FnOnce(&Log) -> T) -> Result<T> {
@@ -157,9 +223,7 @@ impl Audit {
             "this control plane was started with audit(false)"
         );
         let mut log = self.log.lock();
-        File::open(self.plane.inner.dir.join("audit.log"))
-            .and_then(|file| log.catch_up(file))
-            .context("cannot read the audit log")?;
+        log.catch_up(&self.plane.inner.dir.join("audit.log"))?;
         Ok(view(&log))
     }
 }
@@ -244,17 +308,13 @@ struct Log {
 }
 
 impl Log {
-    fn catch_up(&mut self, mut file: File) -> std::io::Result<()> {
-        file.seek(SeekFrom::Start(self.offset))?;
-        let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            self.offset += line.len() as u64;
+    fn catch_up(&mut self, log: &Path) -> Result<()> {
+        self.offset = read_lines(log, self.offset, |line| {
             // The mark, or a killed server, can cut a line in two.
-            if let Ok(event) = serde_json::from_slice(&line) {
+            if let Ok(event) = serde_json::from_str(line) {
                 self.record(&event);
             }
-            line.clear();
-        }
+        })?;
         Ok(())
     }
 
@@ -267,4 +327,19 @@ impl Log {
             self.entries[position] = AuditEntry::from_event(event);
         }
     }
+}
+
+/// Visits the whole lines from `offset` on, and returns the offset after them.
+pub(crate) fn read_lines(log: &Path, mut offset: u64, mut visit: impl FnMut(&str)) -> Result<u64> {
+    let mut read = || {
+        let (mut reader, mut line) = (BufReader::new(File::open(log)?), Vec::new());
+        reader.seek(SeekFrom::Start(offset))?;
+        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            offset += line.len() as u64;
+            visit(std::str::from_utf8(&line).unwrap_or_default());
+            line.clear();
+        }
+        std::io::Result::Ok(offset)
+    };
+    read().context("cannot read the audit log")
 }

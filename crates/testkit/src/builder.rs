@@ -23,11 +23,25 @@ pub struct ControlPlaneBuilder {
     pub(crate) audit: bool,
     pub(crate) apiserver_args: Vec<String>,
     pub(crate) shared: bool,
+    kubernetes: Option<String>,
 }
 
 impl ControlPlaneBuilder {
     pub(crate) fn new() -> Self {
-        Self { garbage_collector: false, audit: true, apiserver_args: Vec::new(), shared: false }
+        Self {
+            garbage_collector: false,
+            audit: true,
+            apiserver_args: Vec::new(),
+            shared: false,
+            kubernetes: None,
+        }
+    }
+
+    /// Runs this Kubernetes: a minor version such as `1.30`, or a release such as `1.30.3`.
+    /// The default is `KUBE_MANAGER_KUBERNETES`, else 1.34.
+    pub fn kubernetes(mut self, version: impl Into<String>) -> Self {
+        self.kubernetes = Some(version.into());
+        self
     }
 
     /// Also runs the controllers that delete dependents and empty deleted namespaces.
@@ -43,6 +57,9 @@ impl ControlPlaneBuilder {
     }
 
     /// Adds an argument for kube-apiserver, after the kit's own.
+    ///
+    /// `--disable-admission-plugins=OwnerReferencesPermissionEnforcement` turns off the one
+    /// plugin that the kit adds to the default set.
     pub fn apiserver_arg(mut self, arg: impl Into<String>) -> Self {
         self.apiserver_args.push(arg.into());
         self
@@ -54,9 +71,10 @@ impl ControlPlaneBuilder {
         static STARTING: LazyLock<Semaphore> = LazyLock::new(|| {
             Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))
         });
-        let collector = self.garbage_collector;
+        let (collector, version) = (self.garbage_collector, self.kubernetes.clone());
         let programs = tokio::task::spawn_blocking(move || {
-            let programs = Programs::locate()?;
+            let programs =
+                version.as_deref().map_or_else(Programs::locate, Programs::locate_version)?;
             if collector { programs.with_controller_manager() } else { Ok(programs) }
         })
         .await??;

@@ -16,6 +16,7 @@
 //! let operator = plane
 //!     .user("operator")
 //!     .allow("example.com", &["widgets", "widgets/status"], &["*"])
+//!     .allow("example.com", &["widgets/finalizers"], &["update"])
 //!     .allow("", &["configmaps"], &["*"])
 //!     .await?;
 //! tokio::spawn(run_my_operator(operator.client()));
@@ -46,9 +47,11 @@ mod audit;
 mod builder;
 mod endpoint;
 mod objects;
+mod owners;
 mod pki;
 mod plane;
 mod port;
+mod presence;
 mod probe;
 mod process;
 mod programs;

@@ -16,6 +16,7 @@ use serde_json::json;
 
 use crate::endpoint::{self, Endpoint};
 use crate::pki::{Authority, random_token};
+use crate::presence::Presence;
 use crate::rest::{Rest, explain};
 use crate::servers::{self, ADMIN, COLLECTOR, Ports, START_TIMEOUT};
 use crate::wait::DEFAULT_TIMEOUT;
@@ -42,6 +43,7 @@ pub(crate) struct Inner {
     apiserver_args: Vec<OsString>,
     pub(crate) programs: Programs,
     serial: AtomicU64,
+    pub(crate) presence: Mutex<Presence>,
     collector_kubeconfig: PathBuf,
     pub(crate) admin_token: String,
     pub(crate) admin_kubeconfig: PathBuf,
@@ -86,9 +88,8 @@ impl ControlPlane {
         let endpoint = Endpoint::new(ports.apiserver.number, &authority)?;
         let (admin_token, collector_token) = (random_token()?, random_token()?);
         let tokens = [(ADMIN, admin_token.as_str()), (COLLECTOR, collector_token.as_str())];
-        let mut apiserver_args =
-            servers::apiserver_args(&dir, &ports, &authority.serving()?, &tokens, settings.audit)?;
-        apiserver_args.extend(settings.apiserver_args.iter().map(OsString::from));
+        let apiserver_args =
+            servers::apiserver_args(&dir, &ports, &authority.serving()?, &tokens, settings)?;
 
         let inner = Inner {
             etcd: Mutex::new(Some(servers::start_etcd(programs.etcd(), &dir, &ports).await?)),
@@ -97,6 +98,7 @@ impl ControlPlane {
             apiserver_args,
             programs: programs.clone(),
             serial: AtomicU64::new(1),
+            presence: Mutex::default(),
             collector_kubeconfig: dir
                 .write("collector.kubeconfig", &endpoint.kubeconfig(&collector_token))?,
             admin_kubeconfig: dir.write("admin.kubeconfig", &endpoint.kubeconfig(&admin_token))?,
@@ -169,6 +171,7 @@ impl ControlPlane {
     /// A new certificate by which the API server knows its holder as `user`.
     /// With a [`User`]'s name, it has that user's rules.
     pub fn client_certificate(&self, user: impl AsRef<str>) -> Result<Certificate> {
+        self.inner.presence.lock().introduce(user.as_ref());
         self.inner.authority.client(user.as_ref())
     }
 
@@ -186,7 +189,11 @@ impl ControlPlane {
             "cannot stop the API server of a shared control plane; use ControlPlane::start"
         );
         let server = self.inner.apiserver.lock().take();
-        Ok(tokio::task::spawn_blocking(move || drop(server)).await?)
+        tokio::task::spawn_blocking(move || drop(server)).await?;
+        if self.inner.settings.audit {
+            self.presence(Presence::end_watches)?;
+        }
+        Ok(())
     }
 
     /// Starts a stopped API server on its old port and waits until it is ready.

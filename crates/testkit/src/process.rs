@@ -184,9 +184,15 @@ impl Process {
 
     /// Runs `command` to its end, blocking, and fails with its log unless it succeeds.
     pub(crate) fn run(command: &mut Command) -> Result<()> {
+        Self::output(command).map(drop)
+    }
+
+    /// Like [`run`](Self::run), and returns the log.
+    pub(crate) fn output(command: &mut Command) -> Result<String> {
         let process = Self::spawn(command)?.quiet();
         let status = process.child.lock().wait()?;
-        if status.success() { Ok(()) } else { process.ensure_running() }
+        anyhow::ensure!(status.success(), "{} exited ({status})\n{}", process.name, process.tail());
+        Ok(process.log())
     }
 
     pub(crate) fn tail(&self) -> String {

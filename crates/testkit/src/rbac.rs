@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::ControlPlane;
-use crate::rest::{Rest, explain, segment};
+use crate::rest::{Rest, explain, items, segment};
 use crate::wait::retry;
 
 /// The namespace of the kit's own objects.
@@ -35,7 +35,11 @@ impl ControlPlane {
             (self.bind(rest, user, rule).await)
                 .with_context(|| format!("cannot allow {user} {}", rule.body))?;
         }
-        if rules.is_empty() { Ok(()) } else { self.sync_rbac(rest).await }
+        if !rules.is_empty() {
+            self.sync_rbac(rest).await?;
+        }
+        let rules: Vec<Value> = rules.iter().map(|rule| rule.body.clone()).collect();
+        self.wait_for_owner_kinds(&rules).await
     }
 
     /// Waits until the authorizer has seen every earlier change to RBAC.
@@ -66,6 +70,40 @@ impl ControlPlane {
             rest.delete(path).await.map_err(explain)?;
         }
         Ok(())
+    }
+
+    /// The rules of the roles that are bound to a ServiceAccount by name. Asking as the account
+    /// itself would put a request of its own into the audit log.
+    pub(crate) async fn rules_of(
+        &self,
+        rest: &Rest,
+        space: &str,
+        name: &str,
+    ) -> Result<Vec<Value>> {
+        let (base, mut rules) = (format!("/apis/{GROUP}/v1"), Vec::new());
+        let is_ours = |subject: &Value| {
+            subject["name"] == name && subject["namespace"].as_str().is_none_or(|it| it == space)
+        };
+        for scope in [String::new(), format!("/namespaces/{}", segment(space))] {
+            let kind = if scope.is_empty() { "clusterrolebindings" } else { "rolebindings" };
+            let bindings = rest.get(&format!("{base}{scope}/{kind}")).await.map_err(explain)?;
+            let roles: Vec<String> = items(&bindings["items"])
+                .filter(|binding| items(&binding["subjects"]).any(is_ours))
+                .map(|binding| {
+                    let role = segment(binding["roleRef"]["name"].as_str().unwrap_or_default());
+                    match binding["roleRef"]["kind"].as_str() {
+                        Some("Role") => format!("{base}{scope}/roles/{role}"),
+                        _ => format!("{base}/clusterroles/{role}"),
+                    }
+                })
+                .collect();
+            for role in roles {
+                // A binding may name a role that does not exist.
+                let role = rest.get(&role).await.unwrap_or_default();
+                rules.extend(items(&role["rules"]).cloned());
+            }
+        }
+        Ok(rules)
     }
 
     /// Creates a role and its binding, and returns their paths.

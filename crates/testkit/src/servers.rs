@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use crate::port::Port;
 use crate::wait::Deadline;
 use crate::watchdog::Scratch;
-use crate::{Certificate, Process, http_get};
+use crate::{Certificate, ControlPlaneBuilder, Process, http_get};
 
 /// Start-up takes seconds, but a busy machine stretches that a long way.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(300);
@@ -20,6 +20,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) const ADMIN: &str = "admin";
 pub(crate) const COLLECTOR: &str = "garbage-collector";
+
+const OWNER_PLUGIN: &str = "OwnerReferencesPermissionEnforcement";
 
 const AUDIT_POLICY: &str = "\
 apiVersion: audit.k8s.io/v1
@@ -79,7 +81,7 @@ pub(crate) fn apiserver_args(
     ports: &Ports,
     serving: &Certificate,
     tokens: &[(&str, &str)],
-    audit: bool,
+    settings: &ControlPlaneBuilder,
 ) -> Result<Vec<OsString>> {
     let tokens: String = tokens
         .iter()
@@ -106,7 +108,12 @@ pub(crate) fn apiserver_args(
         // Nothing here makes the default ServiceAccounts that it would demand.
         "--disable-admission-plugins=ServiceAccount".into(),
     ];
-    if audit {
+    // As on OpenShift, so that RBAC which passes here also passes there. The server refuses a
+    // plugin that is both enabled and disabled.
+    if !settings.apiserver_args.iter().any(|arg| arg.contains(OWNER_PLUGIN)) {
+        args.push(format!("--enable-admission-plugins={OWNER_PLUGIN}").into());
+    }
+    if settings.audit {
         args.extend([
             flag("--audit-policy-file", &dir.write("audit.yaml", AUDIT_POLICY)?),
             flag("--audit-log-path", &dir.join("audit.log")),
@@ -115,6 +122,7 @@ pub(crate) fn apiserver_args(
             "--audit-log-maxsize=1000000".into(),
         ]);
     }
+    args.extend(settings.apiserver_args.iter().map(OsString::from));
     Ok(args)
 }
 

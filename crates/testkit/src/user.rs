@@ -78,7 +78,9 @@ impl ControlPlane {
     pub async fn service_account(&self, namespace: &str, name: &str) -> Result<User> {
         let rest = self.rest();
         self.sync_rbac(&rest).await?;
-        self.issue(&rest, namespace, name).await
+        let user = self.issue(&rest, namespace, name).await?;
+        self.wait_for_owner_kinds(&self.rules_of(&rest, namespace, name).await?).await?;
+        Ok(user)
     }
 
     async fn issue(&self, rest: &Rest, namespace: &str, name: &str) -> Result<User> {
@@ -97,9 +99,11 @@ impl ControlPlane {
             .with_context(|| format!("cannot get a token for ServiceAccount {namespace}/{name}"))?;
         let token = answer["status"]["token"].as_str().context("the server issued no token")?;
         let kubeconfig = self.inner.endpoint.kubeconfig(token);
+        let user = format!("system:serviceaccount:{namespace}:{name}");
+        self.inner.presence.lock().introduce(&user);
         Ok(User {
             plane: self.clone(),
-            name: format!("system:serviceaccount:{namespace}:{name}"),
+            name: user,
             token: token.to_owned(),
             kubeconfig: self.inner.dir.write(&format!("{anchor}.kubeconfig"), &kubeconfig)?,
             account: Some(Account {

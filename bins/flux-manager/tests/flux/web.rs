@@ -65,7 +65,7 @@ fn only_the_full_manager_writes_the_report() -> Result<()> {
         assert_eq!(report(port).await?["metadata"]["namespace"], world.ns);
         assert!(!manager.metrics().await?.contains("\nflux_"));
         manager.stop().await?;
-        audit.assert_no_writes(&world.account).await?;
+        audit.expect_stopped().assert_no_writes(&world.account).await?;
 
         let manager = Manager::spawn(world.command().env("RUNTIME_NAMESPACE", &world.ns)).await?;
         world.wait_for::<FluxReport>(&world.ns, "flux", |it| it.status.is_some()).await?;

@@ -141,7 +141,7 @@ fn a_settled_installation_gets_no_writes_and_its_log_holds_no_secret() -> Result
         manager.rests().await?;
         log += &manager.stop().await?;
         mark.assert_no_writes().await?;
-        events.assert_no_writes(&world.on_control).await?;
+        events.expect_stopped().assert_no_writes(&world.on_control).await?;
 
         assert!(log.contains("TRACE"));
         log += &json!(world.beside("Event", "").list("").await?).to_string();

@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::{ETCD, KUBERNETES, NAMES, progress};
+use super::version::Version;
+use super::{ETCD, NAMES, progress};
 use crate::Process;
 
 pub(super) fn find() -> Option<PathBuf> {
@@ -17,17 +18,18 @@ pub(super) fn find() -> Option<PathBuf> {
         .find(|candidate| candidate.is_file())
 }
 
-pub(super) fn install(tool: &Path, staging: &Path, bin: &Path) -> Result<()> {
+pub(super) fn install(tool: &Path, version: Version, bin: &Path) -> Result<()> {
     progress(&format!(
-        "installing Kubernetes {KUBERNETES} and etcd {ETCD} from conda-forge with {}",
+        "installing Kubernetes {version} and etcd {ETCD} from conda-forge with {}",
         tool.display()
     ));
-    let prefix = staging.join("conda");
+    let prefix = bin.with_file_name("conda");
+    let spec = if version.is_release() { format!("=={version}") } else { format!("={version}.*") };
     let mut create = Command::new(tool);
     create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
     Process::run(create.arg(&prefix).args([
-        format!("kubernetes-server=={KUBERNETES}"),
-        format!("kubernetes-client=={KUBERNETES}"),
+        format!("kubernetes-server{spec}"),
+        format!("kubernetes-client{spec}"),
         format!("etcd=={ETCD}"),
     ]))?;
     // The programs are self-contained, so the rest of the environment can go.

@@ -1,3 +1,4 @@
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
@@ -5,7 +6,7 @@ use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, DeleteParams, PostParams};
-use kube_manager_testkit::{ControlPlane, User};
+use kube_manager_testkit::{ControlPlane, Process, Programs, Signal, User};
 use serde_json::{from_value, json};
 use tokio::time::sleep;
 
@@ -39,11 +40,11 @@ async fn requests_are_exactly_those_since_the_mark() -> Result<()> {
 #[tokio::test]
 async fn leases_dry_runs_reviews_and_reads_are_no_writes() -> Result<()> {
     let (plane, namespace, user, maps) = writer().await?;
-    create(&maps, "kept").await?;
+    let version = create(&maps, "kept").await?.metadata.resource_version.unwrap();
     let audit = plane.audit();
     maps.create(&PostParams { dry_run: true, ..Default::default() }, &config_map("dry")).await?;
     maps.delete("kept", &DeleteParams::default().dry_run()).await?;
-    let _watch = maps.watch(&Default::default(), "0").await?;
+    let _watch = maps.watch(&Default::default(), &version).await?;
     let lease: Lease = from_value(json!({"metadata": {"name": "lock"}}))?;
     Api::namespaced(user.client(), &namespace).create(&Default::default(), &lease).await?;
     let review: SelfSubjectAccessReview =
@@ -97,5 +98,53 @@ async fn a_hot_loop_and_a_slow_loop_do_not_settle() -> Result<()> {
         assert_fails(audit.assert_settles(&user).await, &[complaint, "create", "again"]);
         looping.abort();
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_misspelt_user_and_one_who_never_started_are_not_quiet() -> Result<()> {
+    let (plane, _, user, _) = writer().await?;
+    let brief = Duration::from_millis(100);
+    let audit = plane.with_timeout(brief).audit().with_periods(brief, brief);
+    let complaint = ["there is no user \"writer\"", user.name()];
+    assert_fails(audit.writes("writer").await, &complaint);
+    assert_fails(audit.assert_no_writes("writer").await, &complaint);
+    assert_fails(audit.assert_settles("writer").await, &complaint);
+
+    assert!(audit.requests(&user).await?.is_empty());
+    assert_fails(audit.assert_no_writes(&user).await, &["is not running", "no request"]);
+    assert_fails(audit.assert_settles(&user).await, &["is not running", "no request"]);
+    assert_fails(audit.expect_stopped().assert_no_writes(&user).await, &["no request"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_idle_process_is_quiet_and_a_dead_one_is_not() -> Result<()> {
+    let (plane, namespace, user, maps) = writer().await?;
+    let brief = Duration::from_millis(300);
+    let mark = || plane.with_timeout(brief).audit().with_periods(brief, brief);
+    let (early, cache) = (mark(), tempfile::tempdir()?);
+    let mut kubectl = Command::new(Programs::locate()?.kubectl());
+    kubectl.env("KUBECONFIG", user.kubeconfig()).env("KUBECACHEDIR", cache.path());
+    let kubectl = Process::spawn(kubectl.args(["get", "cm", "--watch", "-n", &namespace]))?;
+    kube_manager_testkit::eventually("the watch", async || {
+        anyhow::ensure!(early.requests(&user).await?.iter().any(|it| it.verb == "watch"));
+        Ok(())
+    })
+    .await?;
+    let late = mark();
+    late.assert_no_writes(&user).await?;
+    late.assert_settles(&user).await?;
+
+    kubectl.signal(Signal::Kill)?;
+    kubectl.wait_exit().await?;
+    for audit in [&early, &late] {
+        assert_fails(audit.assert_settles(&user).await, &["all its watches have ended"]);
+        assert_fails(audit.assert_no_writes(&user).await, &["all its watches have ended"]);
+    }
+    let stopped = early.expect_stopped();
+    stopped.assert_no_writes(&user).await?;
+    create(&maps, "a").await?;
+    assert_fails(stopped.assert_no_writes(&user).await, &["should not have written"]);
     Ok(())
 }

@@ -6,7 +6,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Pod, Secret};
 use kube::ResourceExt;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
-use kube_manager_testkit::{ControlPlane, Process, Programs, eventually, eventually_within};
+use kube_manager_testkit::{ControlPlane, Process, Programs, User, eventually, eventually_within};
 
 use crate::support::{assert_fails, code, config_map, crd_yaml, create};
 
@@ -20,7 +20,9 @@ fn the_shared_plane_outlives_the_runtime_that_used_it() -> Result<()> {
                 let namespace = plane.namespace("shared").await?;
                 plane.apply_yaml_in(&namespace, &serde_json::to_string(&config_map("a"))?).await?;
                 plane.wait_for::<Namespace>("", &namespace, |_| true).await?;
-                plane.audit().assert_no_writes(plane.user("nobody").await?).await?;
+                let (audit, user) = (plane.audit(), plane.user("reader").await?);
+                user.client().apiserver_version().await?;
+                audit.assert_no_writes(&user).await?;
                 anyhow::Ok((plane.url().to_owned(), namespace))
             })
             .await?
@@ -49,6 +51,57 @@ async fn kubectl_reads_the_kubeconfig_and_pods_need_no_account() -> Result<()> {
     assert!(kubectl.wait_exit().await?.success(), "{}", kubectl.log());
     plane.wait_for::<Pod>(&namespace, "p", |_| true).await?;
     Ok(())
+}
+
+#[tokio::test]
+async fn the_builder_chooses_the_version_of_kubernetes() -> Result<()> {
+    let plane = ControlPlane::builder().kubernetes("1.30").start().await?;
+    assert_eq!(plane.client().apiserver_version().await?.minor, "30");
+    let nonsense = ControlPlane::builder().kubernetes("../1.30").start().await;
+    assert_fails(nonsense, &["\"../1.30\" is no version of Kubernetes"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn blocking_an_owners_deletion_takes_a_rule_which_works_at_once_for_a_new_kind() -> Result<()>
+{
+    let plane = ControlPlane::shared().await?;
+    let namespace = plane.namespace("owners").await?;
+    let own = async |user: &User, kind: &str| -> Result<()> {
+        let child: ConfigMap = serde_json::from_value(serde_json::json!({"metadata": {
+            "generateName": "child-",
+            "ownerReferences": [{
+                "apiVersion": "example.com/v1", "kind": kind, "name": "o", "uid": "o",
+                "blockOwnerDeletion": true,
+            }],
+        }}))?;
+        Api::namespaced(user.client(), &namespace).create(&Default::default(), &child).await?;
+        Ok(())
+    };
+    let user = plane.user("owner").allow("", &["configmaps"], &["create"]).await?;
+    plane.apply_yaml(&crd_yaml("Elder")).await?;
+    assert_fails(own(&user, "Elder").await, &["cannot set blockOwnerDeletion"]);
+    user.allow("example.com", &["elders/finalizers"], &["update"]).await?;
+    own(&user, "Elder").await?;
+
+    // By now the admission plugin has cached the kinds.
+    let rbac = "
+        {apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}
+---
+        apiVersion: rbac.authorization.k8s.io/v1
+        kind: Role
+        metadata: {name: a}
+        rules:
+        - {apiGroups: [''], resources: [configmaps], verbs: [create]}
+        - {apiGroups: [example.com], resources: [youngers/finalizers], verbs: [update]}
+---
+        apiVersion: rbac.authorization.k8s.io/v1
+        kind: RoleBinding
+        metadata: {name: a}
+        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: a}
+        subjects: [{kind: ServiceAccount, name: a}]";
+    plane.apply_yaml_in(&namespace, &format!("{}---{rbac}", crd_yaml("Younger"))).await?;
+    own(&plane.service_account(&namespace, "a").await?, "Younger").await
 }
 
 #[tokio::test]

@@ -124,7 +124,8 @@ fn s08_the_guest_follows_the_supervisors_address_and_tokens() -> Result<()> {
         guest.until::<Secret>(&world.key("creds"), |it| it["data"] == data).await?;
         balance(world, json!({"ip": "192.0.2.3"})).await?;
         points_at(&guest, "192.0.2.3").await?;
-        audit.assert_no_writes(&user).await?;
+        let stale = audit.writes(&user).await?;
+        assert!(stale.is_empty(), "{stale:?}");
 
         world.audit().assert_settles(&world.account).await?;
         drop(first);

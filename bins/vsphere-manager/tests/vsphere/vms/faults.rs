@@ -57,7 +57,7 @@ fn s11_a_crash_during_the_clone_leaves_one_vm_and_a_restart_changes_nothing() ->
         let manager = world.manager(&["--sync-period=1s"]).await?;
         until_called(&simulator, "FindByUuid", looks + 6).await?;
         manager.stop().await?;
-        audit.assert_no_writes(&world.account).await?;
+        audit.expect_stopped().assert_no_writes(&world.account).await?;
         assert_eq!(json!(simulator.tasks().await?), tasks);
         Ok(())
     })
