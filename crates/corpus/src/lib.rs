@@ -9,7 +9,18 @@ pub fn path() -> Option<PathBuf> {
     std::env::var_os("KUBE_MANAGER_CORPUS").filter(|dir| !dir.is_empty()).map(PathBuf::from)
 }
 
-/// Like [`path`], for a test that cannot run without it: says on standard error that it is skipped.
+/// The corpus, for a test marked `#[ignore = "needs KUBE_MANAGER_CORPUS"]`. `cargo xtask test`
+/// runs such a test when the variable is set, and otherwise lists it as not run.
+///
+/// # Panics
+///
+/// If there is no corpus.
+#[expect(clippy::panic, reason = "only tests call this")]
+pub fn require() -> PathBuf {
+    path().unwrap_or_else(|| panic!("this test needs KUBE_MANAGER_CORPUS"))
+}
+
+/// Like [`path`], for a test that does more with it: says on standard error what is left out.
 pub fn or_skip(test: &str) -> Option<PathBuf> {
     let path = path();
     if path.is_none() {

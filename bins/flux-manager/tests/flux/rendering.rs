@@ -18,10 +18,9 @@ fn has(whole: &Value, part: &Value) -> bool {
 }
 
 #[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn s03_each_golden_set_gives_its_objects_or_its_error() -> Result<()> {
-    let Some(corpus) = corpus::or_skip("the ResourceSet goldens on a server") else {
-        return Ok(());
-    };
+    let corpus = corpus::require();
     let read =
         |name: String| std::fs::read_to_string(corpus.join("flux/golden/resourceset").join(name));
     alone(async |world| {

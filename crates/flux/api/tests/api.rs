@@ -7,8 +7,9 @@ use kube_manager_flux_api::{
 use serde_json::{Value, json};
 
 #[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn crds_match_upstream() {
-    let Some(corpus) = corpus::or_skip("crds_match_upstream") else { return };
+    let corpus = corpus::require();
     for ours in crds() {
         let file = format!("flux/crds/fluxcd.controlplane.io_{}.yaml", ours.spec.names.plural);
         let text = std::fs::read_to_string(corpus.join(&file)).unwrap();

@@ -14,8 +14,9 @@ fn crds() -> BTreeMap<String, Value> {
 }
 
 #[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn crds_match_upstream() {
-    let Some(corpus) = corpus::or_skip("crds_match_upstream") else { return };
+    let corpus = corpus::require();
     let mut ours = crds();
     for file in corpus.join("mcs/crds").read_dir().expect("the corpus has mcs/crds") {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();

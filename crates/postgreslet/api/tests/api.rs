@@ -29,8 +29,9 @@ fn every_field_survives_a_round_trip() {
 }
 
 #[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn the_crd_validates_like_the_upstream_one() {
-    let Some(corpus) = corpus::or_skip("the_crd_validates_like_the_upstream_one") else { return };
+    let corpus = corpus::require();
     let file = corpus.join("postgreslet/crds/postgres.database.fits.cloud.yaml");
     let theirs: Value = serde_saphyr::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
     let differences = corpus::strict_crd_differences(&json!(crds()[0].spec), &theirs["spec"]);

@@ -245,8 +245,9 @@ mod tests {
     };
 
     #[test]
+    #[ignore = "needs KUBE_MANAGER_CORPUS"]
     fn the_built_in_manifest_gives_the_objects_of_the_upstream_one() {
-        let Some(path) = upstream(&manifests::ETCD) else { return };
+        let path = upstream(&manifests::ETCD);
         let settings = settings(&[]);
         let render =
             |items: Result<_>| objects(&Etcd::new(&settings).objects(items.unwrap()).unwrap());

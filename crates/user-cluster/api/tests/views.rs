@@ -6,8 +6,9 @@ use kube_manager_user_cluster_api::{machines, seed::Cluster};
 use serde_json::json;
 
 #[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn the_machine_crds_match_upstream() {
-    let Some(corpus) = corpus::or_skip("the_machine_crds_match_upstream") else { return };
+    let corpus = corpus::require();
     for crd in machines::crds() {
         let file = format!("user-cluster/crds/user/cluster.k8s.io_{}.yaml", crd.spec.names.plural);
         let text = std::fs::read_to_string(corpus.join(file)).unwrap();

@@ -6,8 +6,9 @@ use kube_manager_vsphere_api::{crds, govmomi, supervisor};
 use serde_json::{Value, json};
 
 #[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn crds_match_upstreams_served_version() {
-    let Some(corpus) = corpus::or_skip("crds_match_upstreams_served_version") else { return };
+    let corpus = corpus::require();
     for (mode, crds) in [("govmomi", crds::govmomi()), ("supervisor", crds::supervisor())] {
         let folder = corpus.join("vsphere/crds").join(mode);
         assert_eq!(folder.read_dir().unwrap().count(), crds.len());

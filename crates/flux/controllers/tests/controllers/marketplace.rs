@@ -87,8 +87,12 @@ fn only_a_public_key_serves_as_one() -> Result<()> {
     std::fs::write(&file, pem::encode(&pem::Pem::new("PUBLIC KEY", "none")))?;
     let error = Vendor::aws_marketplace(file.path()).unwrap_err();
     assert!(error.to_string().contains("no RSA public key"), "{error}");
-    if let Some(corpus) = corpus::or_skip("the real marketplace key") {
-        Vendor::aws_marketplace(corpus.join("flux/samples/aws-marketplace-public-key.pem"))?;
-    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
+fn the_real_marketplace_key_serves_as_one() -> Result<()> {
+    Vendor::aws_marketplace(corpus::require().join("flux/samples/aws-marketplace-public-key.pem"))?;
     Ok(())
 }

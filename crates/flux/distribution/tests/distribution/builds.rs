@@ -25,8 +25,9 @@ fn build(version: &str, more: Value) -> Result<Build> {
 }
 
 #[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn s25_every_golden_case_builds_its_objects() -> Result<()> {
-    let Some(corpus) = corpus::or_skip("the FluxInstance goldens") else { return Ok(()) };
+    let corpus = corpus::require();
     let distribution = Distribution::at(corpus.join("flux/golden/distribution"))?;
     for case in ["default", "small-sync-git", "tenants-openshift", "shards", "patches-bucket"] {
         let read =

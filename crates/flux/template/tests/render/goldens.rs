@@ -6,8 +6,9 @@ use serde_json::Value;
 use crate::inputs;
 
 #[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn scenario_3_every_golden_gives_its_objects_or_error() {
-    let Some(corpus) = corpus::or_skip("the ResourceSet goldens") else { return };
+    let corpus = corpus::require();
     let folder = corpus.join("flux/golden/resourceset");
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
     let mut cases = 0;

@@ -158,8 +158,9 @@ mod tests {
     };
 
     #[test]
+    #[ignore = "needs KUBE_MANAGER_CORPUS"]
     fn the_built_in_manifest_gives_the_objects_of_the_upstream_one() {
-        let Some(path) = upstream(&manifests::OPERATOR) else { return };
+        let path = upstream(&manifests::OPERATOR);
         let render = |items: Result<Vec<Wanted>>| {
             let items = items.unwrap().into_iter();
             objects(&items.map(|item| place(adapt(item, &settings(&[])), "ns")).collect::<Vec<_>>())

@@ -128,13 +128,12 @@ pub(crate) mod tests {
 
     use super::*;
 
-    /// The Go program's own copy of a manifest, if the corpus is at hand.
-    pub(crate) fn upstream(manifest: &Manifest) -> Option<PathBuf> {
-        let corpus = corpus::or_skip(&format!("upstream's {}", manifest.path))?;
-        let name = Path::new(manifest.path).file_name()?;
-        let path = corpus.join("postgreslet/manifests").join(name);
+    /// The Go program's own copy of a manifest, from the corpus.
+    pub(crate) fn upstream(manifest: &Manifest) -> PathBuf {
+        let name = Path::new(manifest.path).file_name().unwrap();
+        let path = corpus::require().join("postgreslet/manifests").join(name);
         assert!(path.exists(), "{}", path.display());
-        Some(path)
+        path
     }
 
     pub(crate) fn objects(items: &[Wanted]) -> Vec<Value> {

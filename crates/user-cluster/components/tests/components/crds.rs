@@ -45,6 +45,7 @@ fn an_open_schema_only_fills_a_gap_and_a_given_crd_is_enforced() {
 }
 
 #[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn the_built_in_crds_have_upstreams_names_versions_labels_and_subresources() -> Result<()> {
     let outline = |crd: &CustomResourceDefinition| {
         let (spec, names) = (&crd.spec, &crd.spec.names);
@@ -58,6 +59,7 @@ fn the_built_in_crds_have_upstreams_names_versions_labels_and_subresources() -> 
     };
     let ours: Vec<_> = crds().iter().map(outline).collect();
     assert_eq!(ours.len(), 17);
+    corpus::require();
     for folder in upstream_crds("the comparison of CRDs") {
         let theirs = read_crds(&folder)?;
         assert_eq!(theirs.len(), folder.read_dir()?.count());
