@@ -132,6 +132,8 @@ fn the_go_programs_rbac_suffices_in_other_namespaces_too() -> Result<()> {
             .allow("", &["services"], &ordinary)
             .allow(group, &["multiclusterservices", "serviceimports"], &ordinary)
             .allow(group, &["multiclusterservices/status"], &["get", "patch", "update"])
+            // Not among its rules, and needed only under OwnerReferencesPermissionEnforcement.
+            .allow(group, &["multiclusterservices/finalizers"], &["update"])
             .await?;
         let start = || {
             let mut command = fleet.command();
