@@ -106,11 +106,9 @@ fn resolve(document: &Document, trust: Trust) -> Result<Config> {
             ..AuthInfo::default()
         };
     }
-    if let Some((name, password)) = login
-        && user.token.is_none()
-        && [&user.token_file, &user.username].iter().all(|it| it.is_none())
-        && user.exec.is_none()
-    {
+    if let Some((name, password)) = login {
+        // Go sets that header first, and no other credential replaces it.
+        (user.token, user.token_file, user.auth_provider) = (None, None, None);
         (user.username, user.password) = (Some(name), Some(password.into()));
     }
     config.auth_info = user;

@@ -6,6 +6,7 @@ mod credentials;
 mod edits;
 mod events;
 mod impersonation;
+mod kubectl;
 mod own_writes;
 mod owners;
 mod plugins;
