@@ -23,6 +23,7 @@ use self::words::{Stop, Words};
 /// Under each of them:
 ///
 /// - A `bool` field may default to true. Bare, its flag means true; it takes a value only with `=`.
+/// - A word that is neither a flag nor its value is an error, unless a field takes such words.
 /// - Integers are Go's: `0x1f`, `017`, `1_000`.
 /// - The last repeat of a flag wins, except that a `Vec` collects.
 /// - A flag beats its `env` variable, and an empty variable counts as unset.
@@ -33,9 +34,9 @@ use self::words::{Stop, Words};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Syntax {
-    /// Go's `flag` package: one dash or two, and flags end at the first other word.
+    /// Go's `flag` package: one dash or two, and flags end at the first operand.
     Go,
-    /// pflag: two dashes for names, one for letters, and other words may come between.
+    /// pflag: two dashes for names, one for letters, and operands may come between.
     Pflag,
     /// pflag with `_` and `-` alike in names, as in Kubernetes' own components.
     PflagNormalized,
@@ -50,23 +51,16 @@ pub enum Syntax {
 pub struct Parsed<T> {
     /// The filled struct.
     pub settings: T,
-    /// Notes on arguments that were ignored, as Go ignores them.
-    pub warnings: Vec<String>,
 }
 
 impl Syntax {
-    /// Reads the process's arguments and environment, and prints any warnings.
+    /// Reads the process's arguments and environment.
     ///
     /// Exits with 0 after help, with 2 for a bad flag and with 1 for a bad variable.
     pub fn parse<T: clap::Parser>(self) -> T {
         let args = std::env::args_os().skip(1).collect();
         match self.read(args, &|name| std::env::var_os(name)) {
-            Ok(Parsed { settings, warnings }) => {
-                for warning in warnings {
-                    let _ = writeln!(io::stderr(), "warning: {warning}");
-                }
-                settings
-            }
+            Ok(parsed) => parsed.settings,
             Err(error) => error.exit(),
         }
     }
@@ -91,9 +85,9 @@ impl Syntax {
         args: Vec<OsString>,
         env: Env,
     ) -> Result<Parsed<T>, SettingsError> {
-        let (mut matches, warnings) = self.matches(T::command(), args, env)?;
+        let mut matches = self.matches(T::command(), args, env)?;
         let settings = T::from_arg_matches_mut(&mut matches).map_err(|e| from_clap(&e, &[]))?;
-        Ok(Parsed { settings, warnings })
+        Ok(Parsed { settings })
     }
 
     fn matches(
@@ -101,7 +95,7 @@ impl Syntax {
         command: Command,
         args: Vec<OsString>,
         env: Env,
-    ) -> Result<(clap::ArgMatches, Vec<String>), SettingsError> {
+    ) -> Result<clap::ArgMatches, SettingsError> {
         if command.has_subcommands() {
             return Err(SettingsError::flag("Go-style settings cannot have subcommands"));
         }
@@ -109,12 +103,14 @@ impl Syntax {
             command.get_arguments().filter_map(|arg| Setting::new(arg, self)).collect();
         let room = command.get_arguments().any(|arg| Setting::new(arg, self).is_none());
 
-        let Words { mut given, operands, warnings } = words::split(self, &settings, args, room)
-            .map_err(|stop| match (stop, command.get_version()) {
-                (Stop::Help, _) => SettingsError::info(help::render(&command, &settings, self)),
-                (Stop::Version, Some(_)) => SettingsError::info(command.render_version()),
-                (Stop::Version, None) => SettingsError::flag("unknown flag --version"),
-                (Stop::Bad(message), _) => SettingsError::flag(message),
+        let Words { mut given, operands } =
+            words::split(self, &settings, args, room).map_err(|stop| {
+                match (stop, command.get_version()) {
+                    (Stop::Help, _) => SettingsError::info(help::render(&command, &settings, self)),
+                    (Stop::Version, Some(_)) => SettingsError::info(command.render_version()),
+                    (Stop::Version, None) => SettingsError::flag("unknown flag --version"),
+                    (Stop::Bad(message), _) => SettingsError::flag(message),
+                }
             })?;
         for setting in &settings {
             if !given.iter().any(|given| given.is_for(setting)) {
@@ -125,7 +121,7 @@ impl Syntax {
         let mut argv = setting::canonical(&settings, &given)?;
         argv.push("--".into());
         argv.extend(operands);
-        let matches = command
+        command
             .no_binary_name(true)
             .disable_help_flag(true)
             .disable_version_flag(true)
@@ -139,8 +135,7 @@ impl Syntax {
                     .iter()
                     .find_map(Given::refusal)
                     .unwrap_or_else(|| from_clap(&error, &settings))
-            })?;
-        Ok((matches, warnings))
+            })
     }
 }
 

@@ -15,7 +15,6 @@ use crate::parse_bool;
 pub(super) struct Words<'a> {
     pub(super) given: Vec<Given<'a>>,
     pub(super) operands: Vec<OsString>,
-    pub(super) warnings: Vec<String>,
 }
 
 pub(super) enum Stop {
@@ -34,17 +33,19 @@ pub(super) fn split(
     let count = args.len();
     let mut line = Line { syntax, settings, rest: args.into_iter(), words: Words::default() };
     if syntax == Syntax::Env {
-        return line.ignore_all();
+        return line.refuse_all();
     }
     while let Some(word) = line.rest.next() {
         let position = count - line.rest.len();
         let Some(flag) = word.strip_prefix("-").filter(|flag| !flag.is_empty()) else {
-            let rest: Vec<_> =
-                if syntax == Syntax::Go { line.rest.by_ref().collect() } else { vec![] };
             if takes_operands {
-                line.words.operands.extend([word].into_iter().chain(rest));
-            } else {
-                line.warn_of_stray(position, &word, rest.len());
+                line.words.operands.push(word);
+                if syntax == Syntax::Go {
+                    break;
+                }
+            // A chart's empty argument is harmless, unless Go would have ended the flags at it.
+            } else if !word.is_empty() || (syntax == Syntax::Go && line.rest.len() > 0) {
+                return Err(line.stray(position, &word));
             }
             continue;
         };
@@ -58,7 +59,7 @@ pub(super) fn split(
     if takes_operands {
         line.words.operands.extend(line.rest);
     } else if line.rest.len() > 0 {
-        line.words.warnings.push("ignoring every argument after --".into());
+        return Err(Stop::Bad("no argument may follow --".into()));
     }
     Ok(line.words)
 }
@@ -71,16 +72,14 @@ struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn ignore_all(mut self) -> Result<Words<'a>, Stop> {
-        match self.rest.next().as_deref().map(OsStr::to_str) {
-            None => {}
-            Some(Some("-h" | "-help" | "--help")) => return Err(Stop::Help),
-            Some(_) => {
-                let warning = "ignoring all arguments: settings come from the environment";
-                self.words.warnings.push(warning.into());
-            }
+    fn refuse_all(mut self) -> Result<Words<'a>, Stop> {
+        match self.rest.find(|word| !word.is_empty()).as_deref().map(OsStr::to_str) {
+            None => Ok(self.words),
+            Some(Some("-h" | "-help" | "--help")) => Err(Stop::Help),
+            Some(_) => Err(Stop::Bad(
+                "this program takes no arguments: settings come from the environment".into(),
+            )),
         }
-        Ok(self.words)
     }
 
     /// Reads `name` or `name=value`.
@@ -173,17 +172,14 @@ impl<'a> Line<'a> {
         }
     }
 
-    fn warn_of_stray(&mut self, position: usize, word: &OsStr, following: usize) {
-        let mut warning = format!("ignoring argument {position}, which is not a flag");
-        if following > 0 {
-            warning += &format!(", and the {following} after it");
-        }
+    fn stray(&self, position: usize, word: &OsStr) -> Stop {
+        let mut message = format!("argument {position} is neither a flag nor a flag's value");
         if let Some(Given { setting, value: None, .. }) = self.words.given.last()
             && let Ok(on) = parse_bool(&word.to_string_lossy())
         {
-            warning += &format!("; to set a boolean, write {}={on}", setting.flag());
+            message += &format!("; to set a boolean, write {}={on}", setting.flag());
         }
-        self.words.warnings.push(warning);
+        Stop::Bad(message)
     }
 }
 

@@ -63,7 +63,6 @@ fn booleans_follow_go() {
             ("--leader-elect --insecure", (true, true)),
             ("--leader-elect=F --insecure=1", (false, true)),
             ("--leader-elect=false --leader-elect -i -i=false", (true, false)),
-            ("--insecure false", (true, true)),
         ] {
             let args = args(syntax, line);
             assert_eq!((args.leader_elect, args.insecure), expected, "{syntax:?} {line}");
@@ -72,17 +71,36 @@ fn booleans_follow_go() {
 }
 
 #[test]
-fn a_stray_word_stops_go_but_not_pflag_and_both_warn() {
-    let line = "--leader-elect false --workers=3";
-    let go = read::<Args>(Go, line, &[]).unwrap();
-    let pflag = read::<Args>(Pflag, line, &[]).unwrap();
-    assert_eq!((go.settings.workers, pflag.settings.workers), (10, 3));
-    let (start, hint) = ("ignoring argument 2, which is not a flag", "write --leader-elect=false");
-    assert_eq!(go.warnings, [format!("{start}, and the 1 after it; to set a boolean, {hint}")]);
-    assert_eq!(pflag.warnings, [format!("{start}; to set a boolean, {hint}")]);
+fn a_stray_word_is_an_error() {
+    let stray = |position| format!("argument {position} is neither a flag nor a flag's value");
+    let hint = "to set a boolean, write --leader-elect=false";
+    for syntax in [Go, Pflag, PflagNormalized] {
+        for (line, message) in [
+            ("--leader-elect false", format!("{}; {hint}", stray(2))),
+            ("--leader-elect false --workers=3", format!("{}; {hint}", stray(2))),
+            ("/manager --workers=3", stray(1)),
+            ("--network a b", stray(3)),
+            ("--workers=3 -", stray(2)),
+            ("\u{2013}workers=3", stray(1)),
+            ("-- --workers=3", "no argument may follow --".into()),
+        ] {
+            let error = read::<Args>(syntax, line, &[]).unwrap_err();
+            assert_eq!((error.to_string(), error.exit_code()), (message, 2), "{syntax:?} {line}");
+        }
+        assert_eq!(args(syntax, "--workers=3 --").workers, 3);
+    }
+    let error = read::<Viper>(Env, "--shared-ip=false", &[("TENANT", "t")]).unwrap_err();
+    assert!(error.exit_code() == 2 && error.to_string().contains("takes no arguments"), "{error}");
+}
 
-    let ended = read::<Args>(Pflag, "-- --workers=3", &[]).unwrap();
-    assert_eq!((ended.settings.workers, ended.warnings.len()), (10, 1));
+#[test]
+fn an_empty_argument_is_an_error_only_where_go_would_drop_what_follows() {
+    let workers = |syntax: Syntax, argv: [&str; 3]| {
+        syntax.try_parse_from::<Args>(argv, &[]).ok().map(|parsed| parsed.settings.workers)
+    };
+    assert_eq!(workers(Go, ["widgets", "--workers=3", ""]), Some(3));
+    assert_eq!(workers(Pflag, ["widgets", "", "--workers=3"]), Some(3));
+    assert_eq!(workers(Go, ["widgets", "", "--workers=3"]), None);
 }
 
 #[test]
@@ -95,7 +113,6 @@ fn declared_operands_are_kept() {
     }
     let go = read::<Copy>(Go, "-version 1.34 a --b", &[]).unwrap();
     assert_eq!((&*go.settings.version, go.settings.files.join(" ")), ("1.34", "a --b".into()));
-    assert!(go.warnings.is_empty());
 }
 
 #[test]
@@ -165,10 +182,7 @@ fn a_secret_is_never_echoed() {
         (&["", "--help"], &[("TOKEN", "hunter2")]),
     ];
     for (argv, env) in cases {
-        let said = match Go.try_parse_from::<Args>(argv, env) {
-            Ok(parsed) => parsed.warnings.concat(),
-            Err(error) => error.to_string(),
-        };
+        let said = Go.try_parse_from::<Args>(argv, env).unwrap_err().to_string();
         assert!(!said.is_empty() && !said.contains("hunter2"), "{argv:?}: {said}");
     }
 }
@@ -197,10 +211,9 @@ struct Viper {
 fn viper_reads_variables_only() {
     let env =
         [("TENANT", "t"), ("SHARED_IP", "F"), ("PORT_RANGE_START", ""), ("RANGES", " ::2\n::3 ")];
-    let Parsed { settings, warnings, .. } =
-        read::<Viper>(Env, "--port-range-start=1", &env).unwrap();
+    let settings = read::<Viper>(Env, "", &env).unwrap().settings;
     let expected = r#"Viper { tenant: "t", shared_ip: false, start: 32000, ranges: [::2, ::3] }"#;
-    assert_eq!((format!("{settings:?}"), warnings.len()), (expected.into(), 1));
+    assert_eq!(format!("{settings:?}"), expected);
 }
 
 #[test]
