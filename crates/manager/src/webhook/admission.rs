@@ -214,6 +214,14 @@ fn bad_request(message: impl fmt::Display) -> Box<Status> {
     failure(400, message)
 }
 
+pub(super) fn would_lose<K>(field: &str) -> Box<Status> {
+    let name = std::any::type_name::<K>();
+    failure(
+        500,
+        format_args!("the webhook's change would lose the field {field}, which {name} lacks"),
+    )
+}
+
 pub(super) fn to_json(object: &impl Serialize) -> Result<Value> {
     let unfit = |cause| failure(500, format_args!("the object does not serialize: {cause}"));
     Ok(serde_json::to_value(object).map_err(unfit)?)

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, panic::AssertUnwindSafe, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::{FutureExt, future::BoxFuture};
 use kube::Resource;
 use kube_manager_cluster::{Key, Object, internal};
@@ -12,6 +12,7 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 
+use super::lost;
 use crate::{controller::panic_error, metrics::Counter};
 
 const V1: &str = "apiextensions.k8s.io/v1";
@@ -54,8 +55,14 @@ impl Step {
         let convert = Box::new(move |json: Json| {
             let convert = convert.clone();
             async move {
-                let object = internal::decode(json.get())
+                let object: A = internal::decode(json.get())
                     .map_err(|cause| anyhow!("it does not decode: {cause}"))?;
+                let (whole, view) =
+                    (serde_json::from_str(json.get())?, serde_json::to_value(&object)?);
+                if let Some(field) = lost::in_conversion::<A>(whole, &view)? {
+                    let name = std::any::type_name::<A>();
+                    bail!("it has the field {field}, which {name} lacks and would lose");
+                }
                 let Value::Object(mut fields) = serde_json::to_value(convert(object).await?)?
                 else {
                     return Err(anyhow!("the result does not serialize as an object"));

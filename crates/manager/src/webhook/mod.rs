@@ -2,6 +2,7 @@
 
 mod admission;
 mod conversion;
+mod lost;
 mod server;
 
 use std::{fmt, sync::Arc};
@@ -59,7 +60,8 @@ impl Webhook {
     /// Changes objects as they are created or updated.
     ///
     /// Only what the handler changed is patched. Fields that `K` lacks stay where they
-    /// are, also inside list items that it moves, so `K` may be a partial type.
+    /// are, also inside list items that it moves, so `K` may be a partial type. A change
+    /// that would lose one, as to the only field that `K` has of an item, is denied.
     ///
     /// Its path is `/mutate-GROUP-VERSION-KIND`, in lower case and with dashes for dots.
     pub fn defaulting<K: Object, F>(
@@ -82,7 +84,11 @@ impl Webhook {
                     return Ok(None);
                 }
                 let whole = request.whole()?;
-                let patch = json_patch::diff(&whole, &internal::merge(&whole, &before, after));
+                let merged = internal::merge(&whole, &before, after);
+                let patch = json_patch::diff(&whole, &merged);
+                if let Some(field) = lost::in_mutation::<K>(whole, &before, &merged)? {
+                    return Err(admission::would_lose::<K>(&field).into());
+                }
                 Ok(Some(patch).filter(|patch| !patch.0.is_empty()))
             }
             .boxed()
@@ -93,7 +99,8 @@ impl Webhook {
     /// Converts one version of a custom resource to another. Add one for each direction.
     ///
     /// Conversions share the path `/convert` and are chained, so each version needs
-    /// only a way to and from one hub version. What the two types lack is lost.
+    /// only a way to and from one hub version. An object with a field that `A` lacks is
+    /// refused, since its result would be stored without that field.
     pub fn converting<A, B, F>(convert: impl Fn(A) -> F + Send + Sync + 'static) -> Self
     where
         A: Object + Resource<DynamicType = ()>,

@@ -8,7 +8,6 @@ use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
 use hyper::client::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use kube_manager::flags::Logging;
 use kube_manager_testkit::{Certificate, eventually};
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, SignatureScheme, SupportedProtocolVersion,
@@ -131,13 +130,6 @@ pub(crate) fn install(certificate: &Certificate, directory: &Path) -> Result<()>
     fs::write(directory.join("tls.crt"), certificate.cert_pem())?;
     fs::write(directory.join("tls.key"), certificate.key_pem())?;
     Ok(fs::write(directory.join("ca.crt"), certificate.ca_pem())?)
-}
-
-/// Logs this thread, and so all tasks of a test's runtime, to `file`.
-pub(crate) fn log_to(logging: Logging, file: fs::File) -> impl Sized {
-    // With one subscriber alone, tracing asks only the thread that first reaches a call site.
-    let (second, _) = Logging::new().build(std::io::sink);
-    (tracing::dispatcher::set_default(&logging.build(Arc::new(file)).0), second)
 }
 
 fn der(certificate: &Certificate) -> Result<CertificateDer<'static>> {

@@ -1,47 +1,17 @@
 //! A fault stops only what depends on it, shows by name, and heals without a restart.
 
-use std::sync::Arc;
-
 use anyhow::{Result, ensure};
 use k8s_openapi::{
     api::core::v1::{ConfigMap, Secret},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::{CustomResource, CustomResourceExt, Resource, core::ObjectMeta};
-use kube_manager::{Action, Controller, Manager, Source, flags::Logging};
+use kube_manager::{Action, Controller, Manager, Source};
 use kube_manager_testkit::{FaultProxy, eventually, metric};
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::world::{Journal, Running, World};
-
-/// The log of everything on this test's thread.
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<u8>>>);
-
-impl Log {
-    fn capture() -> (Self, tracing::dispatcher::DefaultGuard) {
-        let log = Self::default();
-        let writer = log.clone();
-        let (subscriber, _) = Logging::default().build(move || writer.clone());
-        (log, tracing::dispatcher::set_default(&subscriber))
-    }
-
-    fn count(&self, text: &str) -> usize {
-        String::from_utf8_lossy(&self.0.lock()).lines().filter(|line| line.contains(text)).count()
-    }
-}
-
-impl std::io::Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.lock().write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
+use crate::world::{Journal, Log, Running, World};
 
 #[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, Serialize)]
 #[kube(group = "isolation.example.com", version = "v1", kind = "Late", namespaced)]
@@ -49,8 +19,7 @@ struct LateSpec {}
 
 #[tokio::test]
 async fn a_missing_crd_holds_up_only_its_controller_at_the_start_and_later() -> Result<()> {
-    let ((log, _logging), world, journal) =
-        (Log::capture(), World::new().await?, Journal::default());
+    let (log, world, journal) = (Log::capture(), World::new().await?, Journal::default());
     let cluster = world.cluster().await?;
     let manager = Manager::new("m")
         .add(journal.follow(Controller::<Late>::new(&cluster)))
@@ -82,7 +51,7 @@ async fn a_missing_crd_holds_up_only_its_controller_at_the_start_and_later() -> 
 
 #[tokio::test]
 async fn a_forbidden_list_holds_up_only_the_controller_that_needs_it() -> Result<()> {
-    let ((log, _logging), world) = (Log::capture(), World::new().await?);
+    let (log, world) = (Log::capture(), World::new().await?);
     let (needy, free) = (Journal::default(), Journal::default());
     let user =
         world.plane.user("half").allow_in(&world.namespace, "", &["configmaps"], &["*"]).await?;
@@ -126,8 +95,7 @@ enum PickyData {
 
 #[tokio::test]
 async fn an_undecodable_object_holds_up_only_its_own_key() -> Result<()> {
-    let ((log, _logging), world, journal) =
-        (Log::capture(), World::new().await?, Journal::default());
+    let (log, world, journal) = (Log::capture(), World::new().await?, Journal::default());
     world.put("bad", "hunter2").await?;
     world.put("fine", "good").await?;
     let task = Controller::<Picky>::new(&world.cluster().await?)

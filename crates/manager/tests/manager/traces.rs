@@ -18,10 +18,7 @@ use parking_lot::Mutex;
 use prost::Message;
 use tokio::net::TcpListener;
 
-use crate::{
-    caller::log_to,
-    world::{Journal, Running, World, assert_fails_with},
-};
+use crate::world::{Journal, Log, Running, World, assert_fails_with};
 
 const BUSY: Duration = Duration::from_millis(300);
 
@@ -52,7 +49,7 @@ async fn a_trace_runs_from_the_trigger_to_the_write_and_is_flushed_at_the_end() 
     let (listener, received) = (TcpListener::bind("127.0.0.1:0").await?, Arc::default());
     let traces = Traces::otlp("shop", &format!("http://{}/", listener.local_addr()?))?;
     tokio::spawn(collect(listener, Arc::clone(&received)));
-    let _logging = log_to(traces.attach(Logging::new()), tempfile::tempfile()?);
+    let _log = Log::with(traces.attach(Logging::new()));
 
     // Both become due together, and there is one worker.
     for name in ["a", "b"] {

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     caller::{Caller, brief, install},
     webhooks::{Site, v1, with_conversions},
-    world::{A_WHILE, Journal, Running, SECOND, assert_fails_with},
+    world::{A_WHILE, Journal, Log, Running, SECOND, assert_fails_with},
 };
 
 const JSON: &[(&str, &str)] = &[("content-type", "application/json")];
@@ -48,8 +48,7 @@ async fn is_served(caller: &Caller) -> Result<()> {
 
 #[tokio::test]
 async fn a_bad_admission_review_is_denied_with_its_code_and_never_quoted() -> Result<()> {
-    let log = tempfile::NamedTempFile::new()?;
-    let _logging = crate::caller::log_to(Logging::new().verbosity(9), log.reopen()?);
+    let log = Log::with(Logging::new().verbosity(9));
     let site = Site::new().await?;
     let running = site.start(site.server().add(allow())).await?;
     let good = review("CREATE", json!({})).to_string();
@@ -88,7 +87,7 @@ async fn a_bad_admission_review_is_denied_with_its_code_and_never_quoted() -> Re
         assert_eq!(response["allowed"], code == 200, "{shown}");
         assert!(shown.contains(text) && !shown.contains("hunter2"), "{shown}");
     }
-    let log = fs::read_to_string(log.path())?;
+    let log = log.text();
     assert!(log.contains("refusing a request") && !log.contains("hunter2"), "{log}");
     assert_eq!(site.caller.send("POST /other", JSON, "").await?.status(), 404);
 
@@ -155,6 +154,7 @@ async fn conversion_keeps_the_order_and_one_bad_object_fails_all() -> Result<()>
         ),
         (plank("v1", json!({"metres": 666})), "panicked"),
         (plank("v1", json!({"metres": "x"})), "spec.metres"),
+        (plank("v1", json!({"metres": 1, "oiled": false})), "it has the field spec.oiled, which"),
         (plank("v9", json!({})), "no webhook converts"),
         (json!(7), "without apiVersion"),
     ] {
@@ -385,4 +385,107 @@ async fn the_grace_period_ends_lingering_and_a_stuck_handler() -> Result<()> {
     running.stop().await?;
     assert!(stuck.await?.is_err());
     journal.sees("handler ended").await
+}
+
+#[tokio::test]
+async fn a_conversion_is_refused_if_and_only_if_its_type_would_lose_a_field() -> Result<()> {
+    #[derive(Clone, Debug, kube::CustomResource, serde::Deserialize, serde::Serialize)]
+    #[kube(group = "hooks.example.com", version = "v0", kind = "Plank", schema = "disabled")]
+    struct OldSpec {
+        #[serde(alias = "meters")]
+        metres: u32,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        oiled: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        marks: Vec<Mark>,
+        #[serde(default, skip_serializing_if = "Value::is_null")]
+        free: Value,
+    }
+    #[derive(Clone, Debug, serde::Deserialize, serde::Serialize)]
+    #[serde(tag = "type")]
+    enum Mark {
+        Knot { depth: Option<u8> },
+        Crack {},
+    }
+    let site = Site::new().await?;
+    let hook = Webhook::converting(async |Plank { metadata, spec }| {
+        Ok(v1::Plank { metadata, spec: v1::PlankSpec { metres: spec.metres } })
+    });
+    let _running = site.start(site.server().add(hook)).await?;
+
+    let knot = json!({"type": "Knot", "depth": 1});
+    for (mut plank, lost) in [
+        (json!({"spec": {"meters": 1, "oiled": false, "marks": [], "gone": null}}), None),
+        (json!({"spec": {"metres": 1, "free": {"a/b": [{}]}}, "metadata": {"new": 1}}), None),
+        (json!({"spec": {"metres": 1, "a/b": {"c": ["hunter2"]}}}), Some("spec.a/b.c[]")),
+        (json!({"spec": {"metres": 1, "emptyDir": {}}}), Some("spec.emptyDir")),
+        (json!({"spec": {"metres": 1}, "status": {"ready": false}}), Some("status.ready")),
+        (
+            json!({"spec": {"metres": 1, "marks": [knot, {"type": "Crack", "depth": 1}]}}),
+            Some("spec.marks[].depth"),
+        ),
+    ] {
+        (plank["apiVersion"], plank["kind"]) = ("hooks.example.com/v0".into(), "Plank".into());
+        plank["metadata"]["name"] = "p".into();
+        let request =
+            json!({"uid": "u", "desiredAPIVersion": "hooks.example.com/v1", "objects": [plank]});
+        let result = &ask(&site.caller, "/convert", &json!({"request": request})).await?["result"];
+        let message = result["message"].as_str().unwrap_or_default();
+        let named = message.split("it has the field ").nth(1).and_then(|it| it.split(',').next());
+        assert_eq!((named, result["status"] == "Success"), (lost, lost.is_none()), "{result}");
+        assert!(!message.contains("hunter2"));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_defaulter_is_denied_rather_than_lose_a_field_of_an_item_that_it_changed() -> Result<()> {
+    #[derive(Clone, Debug, kube::CustomResource, serde::Deserialize, serde::Serialize)]
+    #[kube(group = "hooks.example.com", version = "v1", kind = "Route", schema = "disabled")]
+    struct RouteSpec {
+        rules: Vec<Rule>,
+    }
+    #[derive(Clone, Debug, serde::Deserialize, serde::Serialize)]
+    struct Rule {
+        host: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        tls: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+    }
+    let site = Site::new().await?;
+    let hook = Webhook::defaulting(async |mut route: Route, _| {
+        route.spec.rules.retain(|rule| !rule.host.is_empty());
+        route.spec.rules.iter_mut().for_each(|rule| rule.host.make_ascii_lowercase());
+        Ok(route)
+    });
+    let _running = site.start(site.server().add(hook.at("/routes"))).await?;
+
+    for (rules, outcome) in [
+        (json!([{"host": "A", "path": "/"}]), Err("lose the field spec.rules[].path")),
+        (json!([{"host": "A", "tls": false}]), Ok(json!([{"host": "a"}]))),
+        (json!([{"host": "", "path": "/"}, {"host": "a"}]), Ok(json!([{"host": "a"}]))),
+        (
+            json!([{"name": "n", "host": "A", "path": "/"}]),
+            Ok(json!([{"name": "n", "host": "a", "path": "/"}])),
+        ),
+    ] {
+        let mut route = json!({"metadata": {}, "spec": {"rules": rules}});
+        let response = ask(&site.caller, "/routes", &review("CREATE", route.clone())).await?;
+        match outcome {
+            Ok(rules) => {
+                let patch = STANDARD.decode(response["patch"].as_str().unwrap_or_default())?;
+                json_patch::patch(
+                    &mut route,
+                    &serde_json::from_slice::<json_patch::Patch>(&patch)?,
+                )?;
+                assert_eq!(route["spec"]["rules"], rules);
+            }
+            Err(cause) => {
+                assert_eq!(response["allowed"], false);
+                assert!(response["status"]["message"].to_string().contains(cause), "{response}");
+            }
+        }
+    }
+    Ok(())
 }

@@ -2,17 +2,21 @@
 
 use std::{
     fmt::Debug,
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
 use anyhow::{Context as _, Result, ensure};
 use k8s_openapi::api::{coordination::v1 as coordination, core::v1::ConfigMap};
 use kube::{ResourceExt, core::ObjectMeta};
-use kube_manager::{Action, Cluster, ClusterConfig, Context, Controller, Lease, Manager, Task};
+use kube_manager::{
+    Action, Cluster, ClusterConfig, Context, Controller, Lease, Manager, Task, flags::Logging,
+};
 use kube_manager_testkit::{ControlPlane, eventually, free_port, http_get, metric};
 use parking_lot::Mutex;
+use tempfile::NamedTempFile;
 use tokio::{sync::oneshot, task::JoinHandle};
+use tracing::{Dispatch, dispatcher::DefaultGuard};
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);
 /// Long enough for something that should not happen to show.
@@ -114,6 +118,37 @@ impl Running {
             Ok(())
         })
         .await
+    }
+}
+
+/// The log of this thread, and so of all tasks of a test's runtime, until it is dropped.
+pub(crate) struct Log {
+    file: NamedTempFile,
+    _default: DefaultGuard,
+}
+
+impl Log {
+    pub(crate) fn capture() -> Self {
+        Self::with(Logging::new())
+    }
+
+    pub(crate) fn with(logging: Logging) -> Self {
+        // tracing caches whether anyone wants a call site. While it knows one subscriber alone, it
+        // asks only the thread that gets there first, which may be another test's and have none.
+        static OTHERS: LazyLock<[Dispatch; 2]> =
+            LazyLock::new(|| [(); 2].map(|()| Logging::new().verbosity(9).build(std::io::sink).0));
+        LazyLock::force(&OTHERS);
+        let file = NamedTempFile::new().expect("a log file");
+        let (subscriber, _) = logging.build(Arc::new(file.reopen().expect("a log file")));
+        Self { file, _default: tracing::dispatcher::set_default(&subscriber) }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        std::fs::read_to_string(&self.file).expect("a log file")
+    }
+
+    pub(crate) fn count(&self, text: &str) -> usize {
+        self.text().lines().filter(|line| line.contains(text)).count()
     }
 }
 
