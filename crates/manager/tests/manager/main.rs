@@ -10,7 +10,7 @@ mod isolation;
 mod lifecycle;
 mod pauses;
 mod plugins;
-#[cfg(feature = "pprof")]
+#[cfg(all(feature = "pprof", target_os = "linux"))]
 mod profiles;
 mod shards;
 mod singles;

@@ -1,19 +1,38 @@
 //! CPU profiles in pprof's format.
+//!
+//! A signal handler copies the interrupted thread's registers and stack, and an ordinary thread
+//! unwinds the copy in safe code. Unwinding in the handler, as the `pprof` crate does, follows
+//! the unwind tables through raw memory, and crashes where they are wrong. They are wrong in
+//! aws-lc's assembly for ML-KEM, which runs in every TLS handshake.
 
-use std::{
-    sync::mpsc::{self, RecvTimeoutError},
-    time::Duration,
-};
+cfg_select! {
+    all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")) => {
+        mod format;
+        mod record;
+        mod sampler;
+        mod unwind;
+
+        use self::record::record;
+    }
+    _ => {
+        fn record(_: Duration, _: &mpsc::Receiver<()>) -> anyhow::Result<Vec<u8>> {
+            anyhow::bail!("CPU profiles need Linux on x86-64 or arm64")
+        }
+    }
+}
+
+use std::{sync::mpsc, time::Duration};
 
 use http::StatusCode;
-use pprof::{Frames, ProfilerGuardBuilder, Symbol, protos::Message};
+use tokio::sync::Mutex;
 
 use crate::server::{self, Request, Response};
 
 const DEFAULT_SECONDS: u64 = 30;
 const MOST_SECONDS: u64 = 90;
-/// Off the round number, so that it keeps no step with periodic work.
-const SAMPLES_PER_SECOND: i32 = 99;
+
+/// A process has one profiling timer.
+static TAKING: Mutex<()> = Mutex::const_new(());
 
 pub(super) async fn take(request: Request) -> Response {
     let asked = server::parameter(request.uri(), "seconds");
@@ -22,40 +41,19 @@ pub(super) async fn take(request: Request) -> Response {
         let cause = format!("seconds must be a whole number from 1 to {MOST_SECONDS}");
         return refuse(StatusCode::BAD_REQUEST, &cause);
     };
+    let Ok(taking) = TAKING.try_lock() else {
+        return refuse(StatusCode::CONFLICT, "a profile is being taken");
+    };
     // A client that hangs up drops the sender, which ends the sampling.
     let (_wanted, abandoned) = mpsc::channel::<()>();
     let sampling = tokio::task::spawn_blocking(move || {
-        let profiler = ProfilerGuardBuilder::default().frequency(SAMPLES_PER_SECOND);
-        // Unwinding from a signal that interrupted these can deadlock.
-        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-        let profiler = profiler.blocklist(&["libc", "libgcc", "pthread", "vdso"]);
-        let profiler = profiler.build()?;
-        match abandoned.recv_timeout(Duration::from_secs(seconds)) {
-            Err(RecvTimeoutError::Timeout) => {
-                let report = profiler.report().frames_post_processor(drop_unwinder).build()?;
-                Ok(report.pprof()?.encode_to_vec())
-            }
-            _ => Ok(Vec::new()),
-        }
+        let _taking = taking;
+        record(Duration::from_secs(seconds), &abandoned)
     });
-    match sampling.await {
-        Ok(Ok(profile)) => server::respond(StatusCode::OK, "application/octet-stream", profile),
-        Ok(Err(pprof::Error::Running)) => refuse(StatusCode::CONFLICT, "a profile is being taken"),
-        Ok(Err(cause)) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &cause.to_string()),
-        Err(cause) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &cause.to_string()),
+    match sampling.await.unwrap_or_else(|cause| Err(cause.into())) {
+        Ok(profile) => server::respond(StatusCode::OK, "application/octet-stream", profile),
+        Err(cause) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &format!("{cause:#}")),
     }
-}
-
-/// Where the profiler's own frames are not inlined, they top every stack and get all the time.
-fn drop_unwinder(stack: &mut Frames) {
-    let is_unwinder = |symbol: &Symbol| {
-        let name = symbol.name();
-        ["backtrace::", "pprof::"]
-            .iter()
-            .any(|krate| name.trim_start_matches('<').starts_with(krate))
-    };
-    let own = stack.frames.iter().take_while(|frame| frame.iter().any(is_unwinder)).count();
-    stack.frames.drain(..own);
 }
 
 fn refuse(status: StatusCode, cause: &str) -> Response {
