@@ -78,6 +78,7 @@ mod tests {
         let mut config = kube::Config::new("https://127.0.0.1:6443/prefix".parse().unwrap());
         config.root_cert = Some(vec![vec![1; 100], vec![2; 48]]);
         config.auth_info.token = Some("opensesame".into());
+        config.auth_info.client_certificate = Some("certificate.pem".into());
         config.auth_info.client_key = Some("key.pem".into());
         config.tls_server_name = Some("api".into());
         config

@@ -11,6 +11,7 @@ use kube::{
     Config,
     config::{AuthInfo, Cluster},
 };
+use secrecy::ExposeSecret;
 
 use super::{
     certificates,
@@ -171,6 +172,26 @@ fn authenticate(user: &mut AuthInfo, cluster: &Cluster) -> Result<()> {
         exec.cluster = Some(cluster.try_into().map_err(Error::config)?);
     }
     Ok(())
+}
+
+/// kube's own reader keeps the empty strings that stand for unset fields.
+pub(super) fn unset_empty(config: &mut Config) {
+    let user = &mut config.auth_info;
+    for text in [
+        &mut config.tls_server_name,
+        &mut user.username,
+        &mut user.token_file,
+        &mut user.client_certificate,
+        &mut user.client_certificate_data,
+        &mut user.client_key,
+        &mut user.impersonate,
+        &mut user.impersonate_uid,
+    ] {
+        text.take_if(|text| text.is_empty());
+    }
+    for secret in [&mut user.token, &mut user.client_key_data] {
+        secret.take_if(|secret| secret.expose_secret().is_empty());
+    }
 }
 
 fn local_reference(cluster: &Cluster, user: &AuthInfo) -> Option<&'static str> {

@@ -188,7 +188,8 @@ impl ClusterConfig {
 }
 
 impl From<kube::Config> for ClusterConfig {
-    fn from(kube: kube::Config) -> Self {
+    fn from(mut kube: kube::Config) -> Self {
+        kubeconfig::unset_empty(&mut kube);
         let program = program_name();
         let user_agent = format!(
             "{program} ({}/{}) kube-manager/{}",

@@ -138,7 +138,7 @@ impl Loaded {
         }
         if let (Some(token), Some(path)) = (&files.token, user.token_file.take()) {
             user.token = Some(bearer(token, &path)?.into());
-        } else if let Some(token) = user.token.take().filter(|it| !it.expose_secret().is_empty()) {
+        } else if let Some(token) = user.token.take() {
             user.token = Some(bearer(token.expose_secret().as_bytes(), "the user's token")?.into());
         }
         if let Some(certificate) = &files.certificate {

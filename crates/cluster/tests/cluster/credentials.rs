@@ -138,3 +138,19 @@ async fn a_bad_kubeconfig_or_token_file_is_named_and_never_quoted() -> Result<()
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn empty_strings_in_a_kube_config_count_as_unset() -> Result<()> {
+    let env = Env::new().await?;
+    let mut config = env.plane.config();
+    config.auth_info = object(json!({
+        "token": env.plane.admin().token(),
+        "username": "",
+        "password": "",
+        "tokenFile": "",
+        "client-certificate-data": "",
+        "client-key-data": "",
+    }))?;
+    env.connect(config.into()).await?.list::<ConfigMap>().await?;
+    Ok(())
+}

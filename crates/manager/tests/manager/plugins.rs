@@ -48,7 +48,8 @@ fn a_stop_signal_ends_a_process_whose_plugin_hangs() -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     // The operator is this test in a process of its own. Its plugin hangs from some run on.
     if let (Ok(directory), Ok(script)) = (env::var("PLUGIN_DIRECTORY"), env::var("PLUGIN_SCRIPT")) {
-        let config = kube::Config::new("https://127.0.0.1:1".parse()?);
+        let silent = std::net::TcpListener::bind("127.0.0.1:0")?;
+        let config = kube::Config::new(format!("https://{}", silent.local_addr()?).parse()?);
         let config = with_plugin(config, &script, directory.as_ref())?;
         let code = runtime.block_on(Manager::launch(async {
             let lease = kube_manager::Lease::new(&config.connect().await?, "lock");

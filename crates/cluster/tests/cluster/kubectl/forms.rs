@@ -263,6 +263,10 @@ fn users(base: &Form, ca: &Pair) -> Result<Vec<Form>> {
             .user(&exec("env: [{name: VERSION, value: v1beta1}]"))
             .with("io/v1, interactiveMode: Never", "io/v1beta1, interactiveMode: ''")
             .sends("Bearer plugin"),
+        form("a certificate beats a plugin")
+            .user(&format!("token: t; {}", exec("")))
+            .showing(&me)
+            .sends("CN=me"),
         form("a token beats a plugin").user(&format!("token: t; {}", exec(""))),
         form("a missing plugin")
             .user(&exec("installHint: get it"))
