@@ -66,18 +66,20 @@ impl ControlPlaneBuilder {
     }
 
     /// Starts a control plane of its own and waits until it is ready.
-    pub async fn start(self) -> Result<ControlPlane> {
+    pub async fn start(mut self) -> Result<ControlPlane> {
         // More start-ups than cores only make each other miss internal deadlines.
         static STARTING: LazyLock<Semaphore> = LazyLock::new(|| {
             Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))
         });
         let (collector, version) = (self.garbage_collector, self.kubernetes.clone());
-        let programs = tokio::task::spawn_blocking(move || {
+        let (audit_args, programs) = tokio::task::spawn_blocking(move || {
             let programs =
                 version.as_deref().map_or_else(Programs::locate, Programs::locate_version)?;
-            if collector { programs.with_controller_manager() } else { Ok(programs) }
+            let programs = if collector { programs.with_controller_manager()? } else { programs };
+            anyhow::Ok((programs.audit_args()?, programs))
         })
         .await??;
+        self.apiserver_args.splice(..0, audit_args.filter(|_| self.audit));
 
         let _turn = STARTING.acquire().await?;
         let mut tries = 1;

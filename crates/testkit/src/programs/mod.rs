@@ -100,11 +100,24 @@ impl Programs {
                 program.display()
             );
         }
-        let Some(version) = wanted else { return Ok(programs) };
+        match wanted {
+            Some(version) if !programs.are(version)? => Self::cached(wanted),
+            _ => Ok(programs),
+        }
+    }
+
+    /// 1.30 serves watches in a way that logs each as ended when it begins. Later versions
+    /// have that off again.
+    pub(crate) fn audit_args(&self) -> Result<Option<String>> {
+        let affected = self.are(Version::parse("1.30")?)?;
+        Ok(affected.then(|| "--feature-gates=APIServingWithRoutine=false".to_owned()))
+    }
+
+    fn are(&self, version: Version) -> Result<bool> {
         // It says "Kubernetes v1.30.3", perhaps with a suffix.
-        let said = Process::output(servers::command(&programs.apiserver).arg("--version"))?;
+        let said = Process::output(servers::command(&self.apiserver).arg("--version"))?;
         let mut found = said.split([' ', '-', '+']).filter_map(|word| Version::parse(word).ok());
-        if found.any(|it| version.includes(it)) { Ok(programs) } else { Self::cached(wanted) }
+        Ok(found.any(|release| version.includes(release)))
     }
 
     fn inside(dir: &Path, wanted: Option<Version>) -> Self {
