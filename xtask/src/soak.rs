@@ -8,7 +8,7 @@ use crate::workspace;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// How often to go through all the faults; a round takes about a minute
+    /// How often to go through all the faults; a round takes about three minutes
     #[arg(long, default_value_t = 10)]
     rounds: u32,
     /// Repeats an earlier run's faults and changes; the default is the time
