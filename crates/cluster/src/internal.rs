@@ -23,6 +23,7 @@ pub use crate::{
     pool::{MemberStatus, pool_home, pool_members, same_pool},
     scope::{Inheritance, Scope},
     transport::{LATENCY_BUCKETS, Latency, RequestStats},
+    undecoded::{Undecoded, our_managed_fields},
     write::{Untyped, merge_view as merge, unite_fields},
 };
 

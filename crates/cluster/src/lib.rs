@@ -50,6 +50,7 @@ mod selector;
 #[cfg(test)]
 mod testing;
 mod transport;
+mod undecoded;
 mod watch;
 mod write;
 

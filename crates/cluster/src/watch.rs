@@ -9,7 +9,7 @@ use kube::core::Selector;
 
 use crate::{
     Cluster, Error, ErrorKind, Key, List, Object, Result,
-    cache::{Found, Indexer, Informer, Lookup, Running, Selection},
+    cache::{Found, Indexer, Informer, Lookup, Running, Selection, Stored},
 };
 
 /// A cached set of objects: one kind within one scope, perhaps narrowed by selectors.
@@ -78,9 +78,14 @@ impl<K: Object> Watch<K> {
 
     /// One object, or `None` if it does not exist or is outside the selectors.
     pub async fn get(&self, key: impl Into<Key>) -> Result<Option<K>> {
+        let (informer, object) = self.find(key.into()).await?;
+        object.map(|object| informer.decode(&object)).transpose()
+    }
+
+    pub(crate) async fn find(&self, key: Key) -> Result<(&Arc<Informer>, Option<Arc<Stored>>)> {
         let informer = self.informer()?;
         let selection = &informer.selection;
-        let key = self.cluster.resolve(&selection.kind, key.into())?;
+        let key = self.cluster.resolve(&selection.kind, key)?;
         informer.readable(self.cluster.horizon()).await?;
         let object = match informer.get(&key) {
             Lookup::Known(object) => object,
@@ -89,7 +94,7 @@ impl<K: Object> Watch<K> {
                 live.filter(|object| selection.matches(object))
             }
         };
-        object.map(|object| informer.decode(&object)).transpose()
+        Ok((informer, object))
     }
 
     /// Every object that the watch selects.

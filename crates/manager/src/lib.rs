@@ -53,7 +53,10 @@ mod webhook;
 /// For this project's own crates, which pin each other's exact version. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::connections::{Limits, serve};
+    pub use crate::{
+        connections::{Limits, serve},
+        crds::keep_crd_fields,
+    };
 }
 
 pub use kube;
@@ -70,7 +73,9 @@ pub use kube_manager_flags as flags;
 pub use self::diagnostics::traces::Traces;
 pub use self::{
     claims::{Claim, Claims},
-    controller::{Action, Context, Controller, Gone, Pause, Single, Source, terminal},
+    controller::{
+        Action, Context, Controller, Gone, Pause, Single, Source, Stall, Strict, terminal,
+    },
     crds::install_crds,
     diagnostics::Diagnostics,
     election::Lease,

@@ -55,6 +55,7 @@ pub(super) struct Driver {
     pub(super) timeout: Duration,
     pub(super) resync: Duration,
     pub(super) shard: Option<Shard>,
+    pub(super) strictness: super::strict::Strictness,
 }
 
 /// What the keys of a controller look like.
@@ -181,6 +182,7 @@ impl Driver {
             timeout: RECONCILE_LIMIT,
             resync: Duration::from_secs(10 * 3600),
             shard: None,
+            strictness: Default::default(),
         }
     }
 
@@ -201,6 +203,7 @@ impl Driver {
             timeout,
             resync,
             shard,
+            strictness: _,
         } = self;
         let problem = problem
             .or_else(|| feeds.iter().find_map(|feed| feed.problem.clone()))

@@ -6,10 +6,16 @@ use anyhow::Result;
 use async_trait::async_trait;
 use kube_manager_cluster::{
     Cluster, ErrorKind, Key, Object, Watch,
-    internal::{self, Scope, Whereabouts},
+    internal::{self, Scope, Undecoded, Whereabouts},
 };
 
-use super::{Action, Context, Gone, Handler, Source, Status, source::Origin, terminal};
+use super::{
+    Action, Context, Gone, Handler, Source, Status,
+    driver::Driver,
+    source::Origin,
+    strict::{Admitted, Gate},
+    terminal,
+};
 use crate::{Shard, TaskContext};
 
 /// All that the driver knows of `K` and `S`, which keeps it from being compiled once per kind.
@@ -29,6 +35,7 @@ pub(super) struct Loader<K, S> {
     /// The watch, unless there is one in each cluster of a pool.
     only: Option<Watch<K>>,
     shard: Option<Shard>,
+    gate: Gate,
     state: Arc<S>,
     reconcile: Box<Handler<K, S>>,
     gone: Option<Box<Handler<Gone, S>>>,
@@ -37,14 +44,16 @@ pub(super) struct Loader<K, S> {
 impl<K: Object, S> Loader<K, S> {
     pub(super) fn new(
         source: Source<K>,
-        shard: Option<Shard>,
+        driver: &Driver,
         state: S,
         reconcile: Box<Handler<K, S>>,
         gone: Option<Box<Handler<Gone, S>>>,
     ) -> Self {
+        let shard = driver.shard.clone();
+        let gate = Gate::new::<K>(driver.strictness.clone(), &driver.shape.kind);
         let selector = shard.as_ref().map(|shard| &shard.selector);
         let only = matches!(source.origin, Origin::One(_)).then(|| source.watch(None, selector));
-        Self { source, only, shard, state: Arc::new(state), reconcile, gone }
+        Self { source, only, shard, gate, state: Arc::new(state), reconcile, gone }
     }
 }
 
@@ -73,8 +82,20 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
             controller: controller.clone(),
         };
 
-        let running = match (watch.get(key).await, &self.gone) {
-            (Ok(Some(object)), _) => {
+        let running = match (Undecoded::get(watch, key).await, &self.gone) {
+            (Ok(Some(stored)), _) => {
+                let decoded = stored.decode::<K>();
+                if decoded.is_err() || !self.gate.knows(&stored) {
+                    let (cluster, failure) = (task.bind(watch.cluster()), decoded.as_ref().err());
+                    match Box::pin(self.gate.examine(&cluster, &stored, failure.cloned())).await? {
+                        Admitted::Yes => {}
+                        Admitted::Handled(action) => return Ok(action),
+                        // The repair is a trigger, unless a filter hides it.
+                        Admitted::No(error) if self.source.has_filter() => return Err(error),
+                        Admitted::No(error) => return Err(terminal(error)),
+                    }
+                }
+                let object = decoded?;
                 match self.shard.as_ref().and_then(|shard| shard.inheritance(object.meta())) {
                     None => (self.reconcile)(object, context(task.clone())),
                     Some(inheritance) => {
@@ -92,12 +113,6 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
                 Whereabouts::Arriving => return Ok(Action::await_change()),
             },
             (Err(error), _) if error.kind() == ErrorKind::Config => return Err(terminal(error)),
-            // Only a change to the object can help, and that is a trigger unless a filter hides it.
-            (Err(error), _)
-                if error.kind() == ErrorKind::Undecodable && !self.source.has_filter() =>
-            {
-                return Err(terminal(error));
-            }
             (Err(error), _) => return Err(error.into()),
         };
         running.await

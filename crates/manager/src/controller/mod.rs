@@ -9,6 +9,7 @@ mod pause;
 pub(crate) mod queue;
 mod single;
 mod source;
+mod strict;
 mod turns;
 mod worker;
 
@@ -26,6 +27,7 @@ pub use self::{
     pause::Pause,
     single::Single,
     source::Source,
+    strict::{Stall, Strict},
 };
 use self::{
     driver::{Driver, Shape},
@@ -273,7 +275,7 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
         let Self { primary, driver, state, gone, problem, every_replica } = self;
         let Primary::Objects(primary) = primary else { unreachable!("Single is no Object") };
         let reconcile = Box::new(move |object, cx| reconcile(object, cx).boxed());
-        let loader = Loader::new(primary, driver.shard.clone(), state, reconcile, gone);
+        let loader = Loader::new(primary, &driver, state, reconcile, gone);
         driver.into_task(Arc::new(loader), problem, every_replica)
     }
 }

@@ -14,6 +14,7 @@ mod plugins;
 mod profiles;
 mod shards;
 mod singles;
+mod strictness;
 #[cfg(feature = "otlp")]
 mod traces;
 mod webhook_server;
