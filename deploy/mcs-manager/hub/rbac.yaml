@@ -16,6 +16,9 @@ rules:
   - apiGroups: [cluster.kubernetes-fleet.io, fleet.azure.com]
     resources: [internalmemberclusters/status]
     verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

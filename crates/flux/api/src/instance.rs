@@ -7,6 +7,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::common::{CommonMetadata, DURATION, Inventory, Snapshot};
 
+/// The values of `spec.cluster.type`.
+pub const CLUSTER_TYPES: &[&str] = &["kubernetes", "openshift", "aws", "azure", "gcp"];
+/// The values of `spec.distribution.variant`.
+pub const VARIANTS: &[&str] = &[
+    "upstream-alpine",
+    "enterprise-alpine",
+    "enterprise-distroless",
+    "enterprise-distroless-fips",
+];
+/// The values of `spec.sharding.storage`.
+pub const SHARD_STORAGES: &[&str] = &["ephemeral", "persistent"];
+/// The values of `spec.sync.provider`.
+pub const SYNC_PROVIDERS: &[&str] = &["generic", "aws", "azure", "gcp", "github"];
+
 /// Which Flux to install, and how.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[kube(
@@ -69,7 +83,7 @@ pub struct Distribution {
     pub registry: String,
     /// The build of the images, where the registry does not tell.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("enum" = ["upstream-alpine", "enterprise-alpine", "enterprise-distroless", "enterprise-distroless-fips"]))]
+    #[schemars(extend("enum" = VARIANTS))]
     pub variant: Option<String>,
     /// A Secret for pulling the images.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -137,7 +151,7 @@ impl Component {
 pub struct ClusterSettings {
     /// The platform. Only `openshift` changes anything.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("default" = "kubernetes"), extend("enum" = ["kubernetes", "openshift", "aws", "azure", "gcp"]))]
+    #[schemars(extend("default" = "kubernetes"), extend("enum" = CLUSTER_TYPES))]
     pub type_: Option<String>,
     /// A profile of the controllers' resources and concurrency.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -244,7 +258,7 @@ pub struct Sharding {
     pub shards: Vec<String>,
     /// Whether each shard's source controller gets a volume like the main one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("enum" = ["ephemeral", "persistent"]))]
+    #[schemars(extend("enum" = SHARD_STORAGES))]
     pub storage: Option<String>,
 }
 
@@ -283,7 +297,7 @@ pub struct SyncSettings {
     pub pull_secret: Option<String>,
     /// How the source authenticates.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("enum" = ["generic", "aws", "azure", "gcp", "github"]))]
+    #[schemars(extend("enum" = SYNC_PROVIDERS))]
     pub provider: Option<String>,
 }
 

@@ -54,7 +54,9 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
         instance: Key::new(&options.namespace, keys::SINGLETON),
         registries: Registries::default(),
     };
-    let controller = lifecycle.tune(Controller::new(source)).named("fluxinstance_artifact");
+    // It acts only for an instance that is ready, which a stalled one is not.
+    let controller =
+        lifecycle.tune(Controller::new(source)).partial_view().named("fluxinstance_artifact");
     manager.add(controller.with_state(state).run(reconcile))
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kube::{Resource, ResourceExt};
+use kube::{Resource, ResourceExt, core::DynamicObject};
 use kube_manager::{Cluster, Event, Kind, Object};
 use kube_manager_flux_api::keys;
 use serde_json::{Value, json};
@@ -54,6 +54,15 @@ impl Notice {
     pub fn source(self, source: &'static str) -> Self {
         Self { source, ..self }
     }
+
+    fn about(mut self, object: &impl Resource) -> Self {
+        for (key, value) in object.annotations() {
+            if key.starts_with(keys::EVENT_METADATA_PREFIX) {
+                self.metadata.entry(key.clone()).or_insert_with(|| value.clone());
+            }
+        }
+        self
+    }
 }
 
 /// Where events go: to the cluster and, if it came from a [`Forwarder`](crate::Forwarder), to
@@ -73,6 +82,40 @@ impl Events {
     pub(crate) fn forwarded_through(cluster: &Cluster, outbox: mpsc::Sender<Value>) -> Self {
         Self { cluster: cluster.clone(), outbox: Some(outbox) }
     }
+
+    /// Tells the notification controller of an event that the cluster has already.
+    pub(crate) fn forward<K: Object + Resource<DynamicType = ()>>(
+        &self,
+        object: &DynamicObject,
+        notice: Notice,
+    ) {
+        self.send(&Kind::of::<K>(), object, &notice.about(object));
+    }
+
+    fn send(&self, kind: &Kind, object: &impl Resource, notice: &Notice) {
+        let Notice { warning, reason, message, metadata, source, .. } = notice;
+        if let Some(outbox) = &self.outbox {
+            let body = json!({
+                "involvedObject": {
+                    "apiVersion": kind.api_version(),
+                    "kind": kind.name(),
+                    "namespace": object.namespace(),
+                    "name": object.name_any(),
+                    "uid": object.uid(),
+                    "resourceVersion": object.resource_version(),
+                },
+                "severity": if *warning { "error" } else { "info" },
+                "timestamp": jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
+                "message": message,
+                "reason": reason,
+                "metadata": metadata,
+                "reportingController": source,
+            });
+            if outbox.try_send(body).is_err() {
+                tracing::warn!("event {reason} is not forwarded: {QUEUE} are waiting already");
+            }
+        }
+    }
 }
 
 /// Recording through [`Events`].
@@ -88,33 +131,11 @@ pub trait Emit {
 
 impl Emit for Events {
     fn emit_as<K: Object>(&self, kind: Kind, object: &K, notice: Notice) {
-        let Notice { warning, reason, message, mut metadata, source, forwarded } = notice;
-        for (key, value) in object.annotations() {
-            if key.starts_with(keys::EVENT_METADATA_PREFIX) {
-                metadata.entry(key.clone()).or_insert_with(|| value.clone());
-            }
+        let notice = notice.about(object);
+        if notice.forwarded {
+            self.send(&kind, object, &notice);
         }
-        if let Some(outbox) = self.outbox.as_ref().filter(|_| forwarded) {
-            let body = json!({
-                "involvedObject": {
-                    "apiVersion": kind.api_version(),
-                    "kind": kind.name(),
-                    "namespace": object.namespace(),
-                    "name": object.name_any(),
-                    "uid": object.uid(),
-                    "resourceVersion": object.resource_version(),
-                },
-                "severity": if warning { "error" } else { "info" },
-                "timestamp": jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
-                "message": message,
-                "reason": reason,
-                "metadata": metadata,
-                "reportingController": source,
-            });
-            if outbox.try_send(body).is_err() {
-                tracing::warn!("event {reason} is not forwarded: {QUEUE} are waiting already");
-            }
-        }
+        let Notice { warning, reason, message, metadata, source, .. } = notice;
         let event = if warning { Event::warning } else { Event::normal };
         let event = event(&reason, message).annotated(metadata).source(source);
         self.cluster.of_kind(kind).record(object, event);

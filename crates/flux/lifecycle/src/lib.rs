@@ -26,6 +26,7 @@ mod managed;
 mod pass;
 mod reconciling;
 mod setback;
+mod strict;
 
 pub use self::{
     events::Events,

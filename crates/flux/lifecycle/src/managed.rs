@@ -8,7 +8,7 @@ use kube_manager::{Object, flags::GoDuration};
 use kube_manager_flux_api::{
     FluxInstance, ResourceSet, ResourceSetInputProvider,
     common::Snapshot,
-    instance::FluxInstanceStatus,
+    instance::{self, FluxInstanceStatus},
     keys::{self, condition},
     provider::ResourceSetInputProviderStatus,
     resource_set::ResourceSetStatus,
@@ -59,6 +59,8 @@ pub(crate) mod sealed {
         const INTERVAL: Duration;
         const TIMEOUT: Duration;
         const JITTERED: bool;
+        /// The spec's enums that its type holds as strings.
+        const ENUMS: &[(&str, &[&str])] = &[];
 
         fn status_mut(&mut self) -> &mut Self::Status;
         fn parts(&mut self) -> Parts<'_>;
@@ -102,6 +104,12 @@ impl Sealed for FluxInstance {
     const INTERVAL: Duration = MINUTE.saturating_mul(60);
     const TIMEOUT: Duration = MINUTE.saturating_mul(5);
     const JITTERED: bool = true;
+    const ENUMS: &[(&str, &[&str])] = &[
+        ("spec.cluster.type", instance::CLUSTER_TYPES),
+        ("spec.distribution.variant", instance::VARIANTS),
+        ("spec.sharding.storage", instance::SHARD_STORAGES),
+        ("spec.sync.provider", instance::SYNC_PROVIDERS),
+    ];
 
     accessors!();
 
@@ -130,6 +138,10 @@ impl Sealed for ResourceSet {
     const INTERVAL: Duration = MINUTE.saturating_mul(60);
     const TIMEOUT: Duration = MINUTE.saturating_mul(5);
     const JITTERED: bool = true;
+    const ENUMS: &[(&str, &[&str])] = &[
+        ("spec.inputsFrom[].apiVersion", &[keys::API_VERSION]),
+        ("spec.inputsFrom[].kind", &["ResourceSetInputProvider"]),
+    ];
 
     accessors!();
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Controller, ErrorKind, Key, Metrics, Source};
+use kube_manager::{Action, Cluster, Controller, ErrorKind, Key, Metrics, Source, Strict};
 use kube_manager_flux_api::{FluxReport, keys};
 
 use crate::{Events, Lifecycle, managed::Managed, pass::Pass};
@@ -22,6 +22,9 @@ pub trait Reconciling {
 
     /// A controller that runs on a change of generation or of any annotation.
     fn controller<K: Managed, S: Send + Sync + 'static>(&self, state: S) -> Controller<K, S>;
+
+    /// How [`controller`](Self::controller) stalls an object that it does not understand.
+    fn strict<K: Managed>(&self) -> Strict<K>;
 
     /// Gives any controller the shared workers, back-off and event source, and no resync.
     fn tune<K, S>(&self, controller: Controller<K, S>) -> Controller<K, S>;
@@ -55,10 +58,16 @@ impl Reconciling for Lifecycle {
                 || change.differs(|mut object| object.meta_mut().annotations.take())
         });
         let lifecycle = self.clone();
-        self.tune(Controller::new(source)).with_state(state).on_gone(move |_, cx| {
-            lifecycle.forget::<K>(cx.key());
-            async { Ok(Action::await_change()) }
-        })
+        self.tune(Controller::new(source)).strict(self.strict::<K>()).with_state(state).on_gone(
+            move |_, cx| {
+                lifecycle.forget::<K>(cx.key());
+                async { Ok(Action::await_change()) }
+            },
+        )
+    }
+
+    fn strict<K: Managed>(&self) -> Strict<K> {
+        self.stalling()
     }
 
     fn tune<K, S>(&self, controller: Controller<K, S>) -> Controller<K, S> {

@@ -41,8 +41,12 @@ impl Installation {
     }
 
     pub(crate) fn serves(&self, postgres: &Postgres) -> bool {
-        postgres.spec.partition_id == self.settings.partition()
-            && self.settings.tenant.as_ref().is_none_or(|tenant| postgres.spec.tenant == *tenant)
+        self.is_for(&postgres.spec.partition_id, &postgres.spec.tenant)
+    }
+
+    pub(crate) fn is_for(&self, partition: &str, tenant: &str) -> bool {
+        partition == self.settings.partition()
+            && self.settings.tenant.as_ref().is_none_or(|ours| tenant == ours)
     }
 
     pub(crate) fn check_patroni(&self, order: &Key) {

@@ -38,6 +38,7 @@ pub mod postgres;
 mod settings;
 mod sockets;
 mod status;
+mod strict;
 #[cfg(test)]
 mod testing;
 mod wanted;

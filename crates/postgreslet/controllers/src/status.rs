@@ -20,6 +20,7 @@ pub(crate) fn controller(installation: &Arc<Installation>) -> Task {
     let caches = &installation.caches;
     Controller::<Postgres>::new(&caches.orders)
         .named("status")
+        .strict(crate::strict::orders(installation))
         .event_source(keys::EVENT_SOURCE)
         .watches_changes(&caches.databases, caches.by_namespace())
         .watches_changes(&caches.services, caches.by_namespace())

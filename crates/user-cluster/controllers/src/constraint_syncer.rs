@@ -8,7 +8,9 @@ use kube::{
     ResourceExt,
     core::{DynamicObject, ObjectMeta},
 };
-use kube_manager::{Action, Cluster, Context, Controller, ErrorKind, Manager, Pause, terminal};
+use kube_manager::{
+    Action, Cluster, Context, Controller, ErrorKind, Manager, Pause, Strict, terminal,
+};
 use kube_manager_user_cluster_api::constraints::{Constraint, ConstraintSpec, FINALIZER};
 use serde_json::{Map, Value};
 
@@ -44,8 +46,14 @@ impl Options {
 
 /// Mounts the controller.
 pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -> Manager {
+    // The selector tells the seed which clusters get the Constraint. The kind has no status.
+    let strict = Strict::<Constraint>::new()
+        .finalizer(FINALIZER)
+        .ignoring(["spec.selector"])
+        .status(|_, _| {});
     let controller = Controller::<Constraint>::new(&seed.in_namespace(&options.seed_namespace))
         .named("kkp-constraint-synchronizer")
+        .strict(strict)
         // Nothing else wakes it when Gatekeeper has made a kind.
         .backoff(Duration::from_millis(100), Duration::from_secs(15))
         .resync(options.recheck)

@@ -31,6 +31,7 @@ impl Options {
 pub fn add(manager: Manager, user: &Cluster, infra: &Cluster, options: Options) -> Manager {
     let instances = infra.in_namespace(&options.infra_namespace);
     let controller = Controller::<VirtualMachineInstance>::new(&instances)
+        .partial_view()
         .named("kkp-kubevirt-vmi-eviction")
         .paused_by(options.pause.as_ref())
         // Live, since nothing would wake it if a cache had not seen the Machine yet.

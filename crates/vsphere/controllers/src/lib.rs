@@ -24,6 +24,7 @@ mod machine;
 mod modes;
 mod options;
 mod provider;
+mod strict;
 pub mod supervisor;
 pub mod webhooks;
 

@@ -15,15 +15,16 @@ use crate::{
     Provider,
     capi::{self, Typed},
     commit::{Assessed, commit, conclude},
+    strict::{self, Own},
 };
 
 pub(crate) const PROVISIONED: &str = "VMProvisioned";
 const AGAIN: Action = Action::requeue(Duration::from_secs(10));
 
 /// A mode's VSphereMachine.
-pub(crate) trait Mode: Assessed {
+pub(crate) trait Mode: Assessed + Own {
     /// The mode's VSphereCluster.
-    type Infrastructure: Typed;
+    type Infrastructure: Own;
     /// The object that stands for the VM.
     type Vm: Typed;
     /// Whether a machine waits for the Cluster's `infrastructureReady`.
@@ -95,9 +96,9 @@ pub(crate) async fn reconcile<M: Mode>(object: M, cx: Context<State<M>>) -> Resu
     }
     let Some(machine) = machine else { return Ok(Action::await_change()) };
     let Some(cluster) = cluster else { return Ok(AGAIN) };
-    let Some(infrastructure) = capi::infrastructure(home, &cluster).await? else {
-        return Ok(AGAIN);
-    };
+    let key = capi::referenced::<M::Infrastructure>(&cluster, &cluster.spec.infrastructure_ref);
+    let Some(key) = key else { return Ok(AGAIN) };
+    let Some(infrastructure) = strict::get(home, key).await? else { return Ok(AGAIN) };
 
     let adopted = home.edit(&object, |object| {
         // Older providers made the cluster an owner, which would keep the machine alive.

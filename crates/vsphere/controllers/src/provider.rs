@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kube::{Resource, ResourceExt};
-use kube_manager::{Cluster, Controller, Object, Pool};
+use kube_manager::{Cluster, Controller, Pool};
 use kube_manager_vsphere_api::{capi, keys};
 
-use crate::{Modes, supervisor::network::NetworkProvider};
+use crate::{Modes, strict::Own, supervisor::network::NetworkProvider};
 
 /// The clusters and settings that the controllers share. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -66,15 +66,16 @@ impl Provider {
 
     /// A controller named for its kind. Where both modes have the kind and run, the
     /// supervisor's name ends in `-supervisor`.
-    pub(crate) fn controller<K>(&self, workers: usize) -> Controller<K>
-    where
-        K: Object + Resource<DynamicType = ()>,
-    {
+    pub(crate) fn controller<K: Own>(&self, workers: usize) -> Controller<K> {
         let clashes = self.modes.govmomi && K::group(&()).starts_with("vmware.");
         let name = K::kind(&()).to_lowercase() + if clashes { "-supervisor" } else { "" };
         // The library spreads a resync by a tenth either way.
         let period = self.sync_period / 11 * 10;
-        Controller::new(&self.watched).named(name).workers(workers).resync(period)
+        Controller::new(&self.watched)
+            .named(name)
+            .strict(self.strict::<K>())
+            .workers(workers)
+            .resync(period)
     }
 
     /// Whether nothing may be written for an object: it is another manager's, or it or its

@@ -6,10 +6,10 @@ mod migrate;
 mod reconcile;
 mod uninstall;
 
-use std::path::PathBuf;
+use std::{future::ready, path::PathBuf};
 
-use kube_manager::Manager;
-use kube_manager_flux_api::FluxInstance;
+use kube_manager::{Key, Manager};
+use kube_manager_flux_api::{FluxInstance, keys};
 use kube_manager_flux_lifecycle::{Lifecycle, internal::Reconciling};
 
 use crate::oci::Registries;
@@ -70,6 +70,10 @@ struct State {
 
 /// Mounts the controller `fluxinstance`.
 pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
+    let ours = Key::new(&options.namespace, keys::SINGLETON);
+    let strict = lifecycle.strict::<FluxInstance>().only(move |it| ready(Ok(Key::of(&it) == ours)));
     let state = State { lifecycle: lifecycle.clone(), options, registries: Registries::default() };
-    manager.add(lifecycle.controller::<FluxInstance, _>(state).run(reconcile::reconcile))
+    manager.add(
+        lifecycle.controller::<FluxInstance, _>(state).strict(strict).run(reconcile::reconcile),
+    )
 }

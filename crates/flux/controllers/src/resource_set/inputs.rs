@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::{Resource, ResourceExt};
-use kube_manager::{Cluster, Key};
+use kube_manager::{Cluster, Key, Strict};
 use kube_manager_flux_api::{
     ResourceSet, ResourceSetInputProvider,
     common::Input,
@@ -72,14 +72,26 @@ pub(super) async fn gather(
 ) -> Result<Vec<Source>, Setback> {
     let namespace = set.namespace().unwrap_or_default();
     let (cluster, mut providers) = (cluster.in_namespace(&namespace), BTreeMap::<String, _>::new());
+    // What a stalled provider exported is not what its spec asks for now.
+    let strict = Strict::<ResourceSetInputProvider>::new();
     for pick in picks {
-        let found: Vec<ResourceSetInputProvider> = match pick {
-            Pick::Labelled(selector) => cluster.list_matching(selector.clone()).await?.all()?,
+        let found = match pick {
+            Pick::Labelled(selector) => {
+                let picked = cluster.list_matching::<ResourceSetInputProvider>(selector.clone());
+                let mut found = Vec::new();
+                for key in picked.await?.keys().cloned().collect::<Vec<_>>() {
+                    found.extend(strict.get(&cluster, key).await?);
+                }
+                found
+            }
             Pick::Named(name) if providers.contains_key(name) => continue,
-            Pick::Named(name) => vec![cluster.get(Key::named(name)).await?.ok_or_else(|| {
-                let error = anyhow!("ResourceSetInputProvider {namespace}/{name} does not exist");
-                Setback::stalled(reason::BUILD_FAILED, error)
-            })?],
+            Pick::Named(name) => {
+                vec![strict.get(&cluster, Key::named(name)).await?.ok_or_else(|| {
+                    let error =
+                        anyhow!("ResourceSetInputProvider {namespace}/{name} does not exist");
+                    Setback::stalled(reason::BUILD_FAILED, error)
+                })?]
+            }
         };
         providers.extend(found.into_iter().map(|provider| (provider.name_any(), provider)));
     }

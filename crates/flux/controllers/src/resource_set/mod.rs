@@ -90,8 +90,10 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
     let maps = cluster.watch::<PartialObjectMeta<ConfigMap>>().labels(watched.clone());
     let secrets = cluster.watch::<PartialObjectMeta<Secret>>().labels(watched);
     let exports = Source::<ResourceSetInputProvider>::from(cluster).filter(|change| {
-        change
-            .differs(|it| (it.metadata.labels, it.status.and_then(|it| it.last_exported_revision)))
+        change.generation_changed()
+            || change.differs(|it| {
+                (it.metadata.labels, it.status.and_then(|it| it.last_exported_revision))
+            })
     });
     let selecting = links.clone();
     let (renders, waiters) = (Semaphore::new(RENDERS), Semaphore::new(WAITERS));

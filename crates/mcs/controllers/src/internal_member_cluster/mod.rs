@@ -11,9 +11,11 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use kube::core::PartialObjectMeta;
-use kube_manager::{Action, Cluster, Context, Controller, ErrorKind, Key, Kind, Manager, Source};
+use kube_manager::{
+    Action, Cluster, Context, Controller, ErrorKind, Key, Kind, Manager, Source, Strict,
+};
 use kube_manager_mcs_api::{
-    hub::{AgentStatus, v1alpha1, v1beta1},
+    hub::{AgentStatus, STATE_JOIN, STATE_LEAVE, v1alpha1, v1beta1},
     member::MultiClusterService,
 };
 
@@ -74,8 +76,12 @@ pub fn add(manager: Manager, hub: &Cluster, member: &Cluster, options: Options) 
     });
     // A status write, ours or another agent's, must not cause a heartbeat.
     let orders = Source::<Record>::from(&hub).filter(|change| change.generation_changed());
+    let strict = Strict::<Record>::new()
+        .one_of("spec.state", [STATE_JOIN, STATE_LEAVE])
+        .status(record::show_stall);
     let controller = Controller::new(orders)
         .named(&options.name)
+        .strict(strict)
         .backoff(BACKOFF.0, BACKOFF.1)
         // Live, because a cache that lags would let us report a leave too early.
         .with_state(Agent { hub, member: member.live(), options })
@@ -104,11 +110,7 @@ async fn reconcile(record: Record, cx: Context<Agent>) -> Result<Action> {
             agent.report(&record, |entry| plan::leave(entry, &record, version)).await?;
             Ok(Action::await_change())
         }
-        Plan::Rest => Ok(Action::await_change()),
-        Plan::UnknownState => {
-            tracing::warn!(state = record.spec.state, "spec.state is neither Join nor Leave");
-            Ok(Action::await_change())
-        }
+        Plan::Rest | Plan::UnknownState => Ok(Action::await_change()),
     }
 }
 

@@ -1,11 +1,12 @@
 //! The part of an InternalMemberCluster that this agent reads, which is the same in every version.
 
 use kube::{Resource, core::ObjectMeta};
+use kube_manager::Stall;
 use kube_manager_mcs_api::hub::{
     AGENT_MULTI_CLUSTER_SERVICE, AgentStatus, CONDITION_JOINED, Membership, STATE_JOIN, v1beta1,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// The cluster handle's kind decides which version this views.
 #[derive(Resource, Clone, Debug, Serialize, Deserialize)]
@@ -46,6 +47,21 @@ impl Entry {
             Self::Opaque(_) => None,
         }
     }
+}
+
+/// Shows a stall in our entry. `Joined=False` would tell the hub that we have left.
+pub(super) fn show_stall(status: &mut Value, stall: Option<&Stall>) {
+    let mut entries = status["agentStatus"].as_array().cloned().unwrap_or_default();
+    let is_ours = |entry: &Value| entry["type"] == AGENT_MULTI_CLUSTER_SERVICE;
+    if stall.is_some() && !entries.iter().any(is_ours) {
+        entries.push(json!({"type": AGENT_MULTI_CLUSTER_SERVICE}));
+    }
+    let Some(entry) = entries.iter_mut().find(|entry| is_ours(entry)) else { return };
+    Stall::show_in(stall, &mut entry["conditions"], &[(CONDITION_JOINED, "Unknown")]);
+    if let Some(fields) = entry.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    status["agentStatus"] = entries.into();
 }
 
 impl Record {

@@ -21,8 +21,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Context, Controller, Key, Manager};
-use kube_manager_mcs_api::member::EVENT_SOURCE;
+use kube_manager::{Action, Cluster, Context, Controller, Key, Manager, Stall, Strict};
+use kube_manager_mcs_api::member::{CONDITION_VALID, EVENT_SOURCE, MultiClusterService};
 
 use self::{
     apply::Applied,
@@ -60,9 +60,15 @@ impl Options {
 pub fn add(manager: Manager, member: &Cluster, options: Options) -> Manager {
     let caches = Caches::new(member, &options.service_namespace);
     let (by_import, by_service) = (caches.by_import.clone(), caches.by_service.clone());
+    // A load balancer holds no data, and one that is left behind stays public.
+    let strict =
+        Strict::<MultiClusterService>::new().clean_up_despite(["spec"]).status(|status, stall| {
+            Stall::show_in(stall, &mut status["conditions"], &[(CONDITION_VALID, "False")]);
+        });
     let controller = Controller::<McsMeta>::new(member)
         .named("multiclusterservice")
         .event_source(EVENT_SOURCE)
+        .strict(strict)
         .watches::<ImportMeta>(member, move |import| {
             by_import.known_keys(&Key::of(import).to_string())
         })

@@ -61,6 +61,7 @@ pub(crate) fn controller(
     });
     let controller = Controller::<Postgres>::new(orders)
         .named("postgres")
+        .strict(crate::strict::orders(installation))
         .event_source(keys::EVENT_SOURCE)
         .workers(WORKERS)
         .backoff(Duration::from_millis(250), Duration::from_secs(300));

@@ -87,6 +87,8 @@ pub(crate) fn controller(
     let delay = installation.settings.recheck_delay();
     Controller::<Postgres>::new(Source::from(&installation.caches.orders).filter(|_| false))
         .named("patroni")
+        // It acts only on a generation that `postgres` has dealt with.
+        .partial_view()
         .event_source(keys::EVENT_SOURCE)
         .triggered_by(due)
         .watches_changes(pods, installation.caches.by_namespace())

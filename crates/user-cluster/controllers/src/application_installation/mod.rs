@@ -11,6 +11,7 @@ mod plan;
 mod release;
 mod repository;
 mod scratch;
+mod strict;
 
 use std::{path::PathBuf, time::Duration};
 
@@ -64,6 +65,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
     manager.add(
         Controller::new(edited)
             .named(NAME)
+            .strict(strict::installations())
             .watches_changes::<ApplicationDefinition>(seed, move |change| {
                 by_definition.known_keys(change.key().name())
             })

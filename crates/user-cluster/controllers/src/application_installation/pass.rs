@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{ResourceExt, core::ObjectMeta};
-use kube_manager::{Action, Context, Event, terminal};
+use kube_manager::{Action, Cluster, Context, Event, terminal};
 use kube_manager_user_cluster_api::applications::{
     ApplicationDefinition, ApplicationInstallation, FINALIZER, HelmDeployOptions, Template,
 };
@@ -17,6 +17,7 @@ use super::{
     release::{Release, Wanted},
     repository,
     scratch::Scratch,
+    strict,
 };
 
 pub(super) struct Pass<'a> {
@@ -81,15 +82,30 @@ impl Pass<'_> {
 
     async fn offer(&self) -> Result<Offer> {
         let (seed, name) = (&self.cx.state().seed, &self.installation.spec.application_ref.name);
-        let cached = seed.get::<ApplicationDefinition>(name).await?;
+        let cached = self.definition(seed, name).await?;
         match plan::offer(self.installation, cached.as_ref())? {
             // The cache may be behind, and uninstalling cannot be undone.
             Offer::Withdrawn(..) => {
-                let live = seed.live().get::<ApplicationDefinition>(name).await?;
+                let live = self.definition(&seed.live(), name).await?;
                 plan::offer(self.installation, live.as_ref())
             }
             offer => Ok(offer),
         }
+    }
+
+    async fn definition(
+        &self,
+        seed: &Cluster,
+        name: &str,
+    ) -> Result<Option<ApplicationDefinition>> {
+        let read = strict::definitions().get(seed, name).await;
+        // A seed that does not answer says nothing about the installation.
+        if let Err(error) = &read
+            && !error.is::<kube_manager::Error>()
+        {
+            self.report(|report| report.definition_unusable(&error.to_string())).await?;
+        }
+        read
     }
 
     async fn fetch(&self, scratch: &mut Scratch, template: &Template) -> Result<PathBuf> {

@@ -130,6 +130,10 @@ impl Report<'_> {
         }
     }
 
+    pub(super) fn definition_unusable(&mut self, error: &str) {
+        self.set(CONDITION_READY, "False", "DefinitionNotUnderstood", error);
+    }
+
     pub(super) fn download_failed(&mut self, error: &str) {
         self.set(CONDITION_MANIFESTS_RETRIEVED, "False", "DownloadSourceFailed", error);
     }

@@ -6,8 +6,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result, bail};
 use kube::core::DynamicObject;
-use kube_manager::{Cluster, Controller, ErrorKind, Key, Kind, Source, Watch};
-use kube_manager_user_cluster_components::internal::{Component, Object, Policy};
+use kube_manager::{
+    Cluster, Controller, ErrorKind, Key, Kind, Source, Watch, internal::keep_crd_fields,
+};
+use kube_manager_user_cluster_components::internal::{Component, Object, Policy, Stage};
 
 pub(crate) use self::certificates::{Authorities, Signer};
 
@@ -96,9 +98,9 @@ impl Furnisher {
         let object = certified.as_ref().unwrap_or(object);
         // An object that lacks an input fails here, before anything is sent.
         let mut wanted = live.clone().unwrap_or_else(|| object.blank());
-        let differs = object.enforce(&mut wanted)?;
+        let differs = enforce(object, &mut wanted)?;
 
-        let enforce = |live: &mut DynamicObject| object.enforce(live).map(drop);
+        let enforce = |live: &mut DynamicObject| enforce(object, live).map(drop);
         match (object.policy(), live) {
             (_, Some(_)) if !differs => {}
             (Policy::Create, Some(_)) | (Policy::Amend, None) => {}
@@ -140,6 +142,17 @@ impl Furnisher {
         }
         Ok(())
     }
+}
+
+/// [`Object::enforce`], but a CRD loses nothing that the cluster's has.
+fn enforce(object: &Object, live: &mut DynamicObject) -> Result<bool> {
+    if object.stage() != Stage::Definitions {
+        return object.enforce(live);
+    }
+    let before = live.clone();
+    object.enforce(live)?;
+    keep_crd_fields(&mut live.data["spec"], &before.data["spec"]);
+    Ok(*live != before)
 }
 
 fn without_status(mut object: DynamicObject) -> DynamicObject {

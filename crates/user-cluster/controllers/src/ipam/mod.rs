@@ -46,6 +46,7 @@ pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
     let pool = Arc::new(Pool { networks: options.networks, index, ledger: Mutex::default() });
     let controller = Controller::<Machine>::new(&machines)
         .named("kkp-ipam-controller")
+        .partial_view()
         .watches_changes::<Machine>(&machines, {
             let pool = pool.clone();
             move |change| if may_free_address(change) { pool.reopen() } else { Vec::new() }

@@ -18,7 +18,7 @@ use kube_manager_vsphere_vcenter::internal::{Credentials, ErrorKind, Session, Se
 use serde::Deserialize;
 use tokio::sync::watch;
 
-use crate::{Provider, capi};
+use crate::{Provider, capi, strict};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -162,7 +162,7 @@ impl VCenters {
     /// The Secret of an identity, if the namespace may use it.
     async fn shared_secret(&self, name: &str, namespace: &str) -> Result<Key> {
         let (home, it) = (&self.provider.home, format!("VSphereClusterIdentity {name}"));
-        let identity = home.get::<VSphereClusterIdentity>(Key::named(name)).await?;
+        let identity = strict::get::<VSphereClusterIdentity>(home, Key::named(name)).await?;
         let identity = identity.with_context(|| format!("{it} does not exist"))?;
         ensure!(identity.status.ready, "{it} is not ready");
         let allowed = identity.spec.allowed_namespaces;

@@ -1,6 +1,6 @@
 //! Gives each VSphereMachine a VSphereVM, and reports on it.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use kube::ResourceExt;
 use kube_manager::{Cluster, Key, Manager};
 use kube_manager_vsphere_api::{
@@ -18,6 +18,7 @@ use crate::{
     Provider, capi,
     machine::{self, Mode, PROVISIONED, Site},
     options::options,
+    strict,
 };
 
 const PROVIDER_SCHEME: &str = "vsphere://";
@@ -104,21 +105,26 @@ impl Mode for VSphereMachine {
     }
 }
 
-/// The Machine's zone, if it names one. The inner error says what does not exist.
+/// The Machine's zone, if it names one. The inner error says what does not exist, or is not understood.
 async fn zone(home: &Cluster, machine: &Machine) -> Result<Result<Option<Zone>, String>> {
     let name = &machine.spec.failure_domain;
     if name.is_empty() {
         return Ok(Ok(None));
     }
-    let Some(zone) = home.get::<VSphereDeploymentZone>(Key::named(name)).await? else {
-        return Ok(Err(format!("VSphereDeploymentZone {name} does not exist")));
+    let found = async {
+        let zone = strict::get::<VSphereDeploymentZone>(home, Key::named(name)).await?;
+        let zone = zone.with_context(|| format!("VSphereDeploymentZone {name} does not exist"))?;
+        let domain = match zone.spec.failure_domain.as_str() {
+            "" => None,
+            domain => strict::get(home, Key::named(domain)).await?,
+        };
+        let missing = format!("VSphereFailureDomain {:?} does not exist", zone.spec.failure_domain);
+        anyhow::Ok(Some((zone, domain.context(missing)?)))
     };
-    let domain = match zone.spec.failure_domain.as_str() {
-        "" => None,
-        domain => home.get(Key::named(domain)).await?,
-    };
-    let missing = format!("VSphereFailureDomain {:?} does not exist", zone.spec.failure_domain);
-    Ok(domain.map(|domain| Some((zone, domain))).ok_or(missing))
+    match found.await {
+        Err(error) if error.is::<kube_manager::Error>() => Err(error),
+        found => Ok(found.map_err(|error| error.to_string())),
+    }
 }
 
 async fn ensure_vm(

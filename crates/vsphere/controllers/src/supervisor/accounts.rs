@@ -11,7 +11,7 @@ use k8s_openapi::{
     },
 };
 use kube::{ResourceExt, core::PartialObjectMeta};
-use kube_manager::{Action, Cluster, Context, Index, Key, Manager, Owned};
+use kube_manager::{Action, Cluster, Context, Event, Index, Key, Manager, Owned, Stall};
 use kube_manager_vsphere_api::{
     keys::{self, finalizer},
     supervisor::{ProviderServiceAccount as Account, VSphereCluster},
@@ -26,6 +26,7 @@ use crate::{
     Provider,
     capi::{self, Typed},
     options::options,
+    strict,
 };
 
 const CONDITION: (&str, &str) =
@@ -116,6 +117,12 @@ async fn serve(object: &VSphereCluster, state: &State, visit: Visit<'_>) -> Resu
 /// Gives the token, once Kubernetes has made it.
 async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
     let (key, name) = (Key::of(account), account.name_any());
+    // A field that we do not know may narrow the rules.
+    strict::get::<Account>(home, key.clone()).await.inspect_err(|error| {
+        if !error.is::<kube_manager::Error>() {
+            home.record(account, Event::warning(Stall::UNKNOWN_FIELD, error.to_string()));
+        }
+    })?;
     get_or_create(home, &key, |it: &mut ServiceAccount| Ok(it.set_controller(account)?)).await?;
     let token_key = capi::beside(account, &format!("{name}{TOKEN_SUFFIX}"));
     let token = get_or_create(home, &token_key, |secret: &mut Secret| {

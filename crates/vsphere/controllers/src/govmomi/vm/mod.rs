@@ -33,7 +33,7 @@ use kube_manager_vsphere_api::{
 
 use self::{pass::Pass, state::State};
 use super::credentials::{VCenters, is_stop};
-use crate::{capi, commit, options::options};
+use crate::{capi, commit, options::options, strict};
 
 const VCENTER: &str = "VCenterAvailable";
 
@@ -103,7 +103,7 @@ async fn reconcile(vm: VSphereVM, cx: Context<State>) -> Result<Action> {
         () = cx.stopping() => return Ok(Action::await_change()),
     };
     // Boxed, so that those that wait are small.
-    let outcome = Box::pin(visit(&cx, &lane)).await;
+    let outcome = Box::pin(visit(&cx, &lane, &vm)).await;
     drop(turn);
     match outcome {
         Ok(Visited::Next(action)) => Ok(action),
@@ -119,11 +119,17 @@ enum Visited {
     Destroyed(Box<VSphereVM>),
 }
 
-async fn visit(cx: &Context<State>, lane: &state::Lane) -> Result<Visited> {
+async fn visit(cx: &Context<State>, lane: &state::Lane, queued: &VSphereVM) -> Result<Visited> {
     let (state, idle) = (cx.state(), Visited::Next(Action::await_change()));
     let (provider, home) = (&state.provider, &state.provider.home);
     // It may have waited long for its turn.
     let Some(stored) = home.get::<VSphereVM>(cx.key().clone()).await? else { return Ok(idle) };
+    // A newer spec is for the run that it has triggered, which first checks that we understand it.
+    if (&stored.metadata.uid, stored.metadata.generation)
+        != (&queued.metadata.uid, queued.metadata.generation)
+    {
+        return Ok(idle);
+    }
     let cluster = capi::cluster_of(home, &stored).await?;
     let deleted = stored.metadata.deletion_timestamp.is_some();
     let ours = stored.finalizers().iter().any(|it| it == finalizer::VM);
@@ -134,6 +140,10 @@ async fn visit(cx: &Context<State>, lane: &state::Lane) -> Result<Visited> {
         Some(cluster) => capi::infrastructure::<VSphereCluster>(home, cluster).await?,
         None => None,
     };
+    // A deletion takes only its credentials from the cluster, and must not stick.
+    if let Some(infrastructure) = infrastructure.as_ref().filter(|_| !deleted) {
+        strict::get::<VSphereCluster>(home, Key::of(infrastructure)).await?;
+    }
 
     let mut vm = stored.clone();
     let connected = async {

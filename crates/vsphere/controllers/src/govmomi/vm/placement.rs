@@ -11,7 +11,7 @@ use kube_manager_vsphere_api::{
 use kube_manager_vsphere_vcenter::internal::{Kind, TaskState, Vm};
 
 use super::pass::{Pass, Step};
-use crate::capi;
+use crate::{capi, strict};
 
 impl Pass<'_> {
     /// Adds the VM to its failure domain's VM group, if that has one.
@@ -29,11 +29,11 @@ impl Pass<'_> {
             return Ok(());
         }
         let home = &self.state.provider.home;
-        let found = home.get::<VSphereDeploymentZone>(Key::named(zone)).await?;
+        let found = strict::get::<VSphereDeploymentZone>(home, Key::named(zone)).await?;
         let domain =
             found.with_context(|| format!("VSphereDeploymentZone {zone} does not exist"))?;
         let domain = domain.spec.failure_domain;
-        let found = home.get::<VSphereFailureDomain>(Key::named(&domain)).await?;
+        let found = strict::get::<VSphereFailureDomain>(home, Key::named(&domain)).await?;
         let found =
             found.with_context(|| format!("VSphereFailureDomain {domain} does not exist"))?;
         let Some(hosts) = found.spec.topology.hosts else { return Ok(()) };

@@ -11,7 +11,7 @@ use kube_manager_vsphere_vcenter::internal::{Datacenter, Kind, MoRef, Session};
 
 pub(super) const VCENTER: &str = "VCenterAvailable";
 const PLACEMENT: &str = "PlacementConstraintMet";
-const VALIDATED: &str = "VSphereFailureDomainValidated";
+pub(super) const VALIDATED: &str = "VSphereFailureDomainValidated";
 
 /// The check that failed.
 pub(super) struct Failure {

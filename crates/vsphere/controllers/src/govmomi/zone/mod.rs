@@ -5,8 +5,10 @@ mod checks;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Context, Key, Manager, Source, names::is_dns_subdomain};
+use kube::{ResourceExt, core::PartialObjectMeta};
+use kube_manager::{
+    Action, Cluster, Context, Event, Key, Manager, Source, names::is_dns_subdomain,
+};
 use kube_manager_vsphere_api::{
     capi::Machine,
     conditions::Severity,
@@ -17,7 +19,7 @@ use kube_manager_vsphere_vcenter::internal::Session;
 
 use self::checks::Failure;
 use super::credentials::{VCenters, is_stop};
-use crate::{Provider, capi, commit::conclude, options::options};
+use crate::{Provider, capi, commit::conclude, options::options, strict};
 
 options! {
     /// How many zones are reconciled at once.
@@ -45,7 +47,9 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
     let controller = provider
         .controller::<VSphereDeploymentZone>(options.workers)
         .with_state(State { provider: provider.clone(), vcenters: vcenters.clone() })
-        .watches::<VSphereFailureDomain>(watched, move |it| by_domain.known_keys(&it.name_any()))
+        .watches_changes::<VSphereFailureDomain>(watched, move |it| {
+            by_domain.known_keys(it.key().name())
+        })
         .watches::<Machine>(watched, move |machine| {
             deleting.known_keys(&machine.spec.failure_domain)
         })
@@ -63,12 +67,23 @@ async fn reconcile(zone: VSphereDeploymentZone, cx: Context<State>) -> Result<Ac
         return delete(home, &zone).await;
     }
     let before = home.add_finalizer(&zone, finalizer::ZONE).await?;
-    let domain = domain_of(home, &before).await?;
-    let domain = domain.with_context(|| {
-        format!("VSphereFailureDomain {:?} does not exist", zone.spec.failure_domain)
-    })?;
-
-    let mut after = before.clone();
+    let (mut after, name) = (before.clone(), &zone.spec.failure_domain);
+    let domain = match is_dns_subdomain(name) {
+        true => strict::get::<VSphereFailureDomain>(home, Key::named(name)).await,
+        false => Ok(None),
+    };
+    let domain = match domain {
+        Err(error) if !error.is::<kube_manager::Error>() => {
+            let (reason, why) = ("FailureDomainNotUnderstood", error.to_string());
+            home.record(&before, Event::warning(reason, &why));
+            after.status.conditions.fail(checks::VALIDATED, reason, Severity::Error, why);
+            after.status.ready = Some(false);
+            return conclude(home, (&before, &after), Err(error)).await;
+        }
+        domain => {
+            domain?.with_context(|| format!("VSphereFailureDomain {name:?} does not exist"))?
+        }
+    };
     let checked = async {
         let session = connect(&before, &cx).await.map_err(Failure::unreachable)?;
         checks::run(&session, &before.spec, &domain.spec, &mut after.status.conditions).await
@@ -86,16 +101,6 @@ async fn reconcile(zone: VSphereDeploymentZone, cx: Context<State>) -> Result<Ac
         }
     };
     conclude(home, (&before, &after), outcome.map(|()| Action::await_change())).await
-}
-
-async fn domain_of(
-    home: &Cluster,
-    zone: &VSphereDeploymentZone,
-) -> Result<Option<VSphereFailureDomain>> {
-    match is_dns_subdomain(&zone.spec.failure_domain) {
-        true => Ok(home.get(Key::named(&zone.spec.failure_domain)).await?),
-        false => Ok(None),
-    }
 }
 
 /// As the first cluster on the zone's server whose identity resolves, or else as the manager.
@@ -127,7 +132,12 @@ async fn delete(home: &Cluster, zone: &VSphereDeploymentZone) -> Result<Action> 
         tracing::info!("the zone stays while Machine {} is in it", Key::of(machine));
         return Ok(Action::requeue(Duration::from_secs(10)));
     }
-    if let Some(domain) = domain_of(home, zone).await? {
+    // Its metadata decodes whatever its spec holds.
+    let domain = &zone.spec.failure_domain;
+    if is_dns_subdomain(domain)
+        && let Some(domain) =
+            home.get::<PartialObjectMeta<VSphereFailureDomain>>(Key::named(domain)).await?
+    {
         let left = home.edit(&domain, |domain| {
             let owners = domain.owner_references_mut();
             owners.retain(|it| !(capi::is_a::<VSphereDeploymentZone>(it) && it.name == name));

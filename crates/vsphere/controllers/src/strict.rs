@@ -1,0 +1,124 @@
+//! What becomes of an object with a field of a newer provider.
+
+use kube::{ResourceExt, core::DynamicObject};
+use kube_manager::{Key, Stall, Strict};
+use kube_manager_vsphere_api::{
+    capi::{Cluster, Machine},
+    conditions::READY,
+    govmomi,
+    keys::{self, finalizer},
+    supervisor,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    Provider,
+    capi::{self, Typed},
+};
+
+/// These say how a VM is made. The provider that has them destroys such a VM like any other.
+const HARDWARE: [&str; 8] = [
+    "spec.cryptoKeyID",
+    "spec.cryptoProfile",
+    "spec.dataDisks",
+    "spec.ftEncryptionMode",
+    "spec.migrateEncryption",
+    "spec.namingStrategy",
+    "spec.nestedHV",
+    "spec.resources",
+];
+
+/// One of the provider's own kinds.
+pub(crate) trait Own: Typed {
+    fn strict() -> Strict<Self>;
+}
+
+macro_rules! own {
+    ($($kind:ty => $strict:expr,)*) => {$(
+        impl Own for $kind {
+            fn strict() -> Strict<Self> {
+                $strict
+            }
+        }
+    )*};
+}
+
+own! {
+    govmomi::VSphereCluster => assessed(finalizer::CLUSTER),
+    govmomi::VSphereClusterIdentity => usable(finalizer::IDENTITY),
+    govmomi::VSphereDeploymentZone => usable(finalizer::ZONE),
+    govmomi::VSphereFailureDomain => Strict::new(),
+    govmomi::VSphereMachine => cloned(finalizer::MACHINE),
+    govmomi::VSphereVM => cloned(finalizer::VM),
+    supervisor::ProviderServiceAccount => Strict::new(),
+    supervisor::VSphereCluster =>
+        assessed(finalizer::SUPERVISOR_CLUSTER).finalizer(finalizer::SERVICE_ACCOUNTS),
+    supervisor::VSphereMachine => assessed(finalizer::MACHINE).clean_up_despite(["spec.network"]),
+    // Its status has no conditions, and its capacity does not depend on its networks.
+    supervisor::VSphereMachineTemplate =>
+        Strict::new().ignoring(["spec.template.spec.network"]).status(|_, _| {}),
+}
+
+fn assessed<K: Typed>(finalizer: &str) -> Strict<K> {
+    Strict::new().finalizer(finalizer).status(show)
+}
+
+/// Clusters go by the `status.ready` of these. On the other kinds it is Cluster API's word for
+/// "has been provisioned", which a stall does not undo.
+fn usable<K: Typed>(finalizer: &str) -> Strict<K> {
+    assessed(finalizer).status(|status, stall| {
+        show(status, stall);
+        if stall.is_some() {
+            status["ready"] = false.into();
+        }
+    })
+}
+
+fn cloned<K: Typed>(finalizer: &str) -> Strict<K> {
+    assessed(finalizer)
+        .clean_up_despite(HARDWARE)
+        .ignoring_value("spec.nestedHV", false)
+        .ignoring_value("spec.namingStrategy", json!({}))
+        .ignoring_value("spec.resources", json!({}))
+}
+
+/// Cluster API's conditions have a severity, and no generation.
+fn show(status: &mut Value, stall: Option<&Stall>) {
+    let conditions = &mut status["conditions"];
+    Stall::show_in(stall, conditions, &[(READY, "False")]);
+    let all = conditions.as_array_mut().into_iter().flatten();
+    for condition in all.filter(|it| Stall::is_shown_by(it)).filter_map(Value::as_object_mut) {
+        condition.remove("observedGeneration");
+        condition.insert("severity".into(), "Error".into());
+    }
+}
+
+/// Reads an object in order to act on it. One that is not understood is an error.
+pub(crate) async fn get<K: Own>(
+    home: &kube_manager::Cluster,
+    key: Key,
+) -> anyhow::Result<Option<K>> {
+    K::strict().get(home, key).await
+}
+
+impl Provider {
+    /// The rules of a kind, for the objects that this manager may write to.
+    pub(crate) fn strict<K: Own>(&self) -> Strict<K> {
+        let provider = self.clone();
+        K::strict().only(move |object| {
+            let provider = provider.clone();
+            async move { provider.looks_after(&object).await }
+        })
+    }
+
+    async fn looks_after(&self, object: &DynamicObject) -> anyhow::Result<bool> {
+        let home = &self.home;
+        let cluster = match capi::owner::<Machine>(home, object).await? {
+            _ if capi::cluster_key(object).is_some() => capi::cluster_of(home, object).await?,
+            Some(machine) => capi::cluster_of(home, &machine).await?,
+            None => capi::owner::<Cluster>(home, object).await?,
+        };
+        Ok(!self.leaves_alone(object, cluster.as_ref())
+            && !object.annotations().contains_key(keys::MANAGED_BY))
+    }
+}
