@@ -1,8 +1,14 @@
-//! Upstream CRDs and goldens, which the workspace tests against but does not hold.
+//! Upstream CRDs and goldens, which the workspace tests against but does not hold, and what
+//! its own releases stored.
+
+mod newer;
+pub mod stored;
 
 use std::{collections::BTreeSet, io::Write, path::PathBuf};
 
 use serde_json::Value;
+
+pub use self::newer::install_newer_crds;
 
 /// The directory that `KUBE_MANAGER_CORPUS` names, unless that is unset or empty.
 pub fn path() -> Option<PathBuf> {

@@ -91,13 +91,18 @@ impl World {
     async fn start(crds: &Path) -> Result<Self> {
         let plane = ControlPlane::start().await?;
         plane.install_crds_from(crds).await?;
+        Self::on(plane).await
+    }
+
+    /// For a cluster that has its CRDs.
+    pub(crate) async fn on(plane: ControlPlane) -> Result<Self> {
         plane.create::<Namespace>("flux-system", json!({})).await?;
         plane.apply_yaml(&fs::read_to_string(deploy_dir().join("rbac.yaml"))?).await?;
         let account = plane.service_account("flux-system", "flux-operator").await?;
         Ok(Self { plane, account, ns: String::new() })
     }
 
-    async fn in_new_namespace(&self) -> Result<Self> {
+    pub(crate) async fn in_new_namespace(&self) -> Result<Self> {
         Ok(Self { ns: self.plane.namespace("case").await?, ..self.clone() })
     }
 

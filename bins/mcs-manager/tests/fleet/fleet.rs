@@ -88,7 +88,11 @@ pub(crate) fn bare_command() -> Command {
 }
 
 impl Fleet {
-    async fn new(crds: &'static str, hub: &ControlPlane, member: &ControlPlane) -> Result<Self> {
+    pub(crate) async fn new(
+        crds: &'static str,
+        hub: &ControlPlane,
+        member: &ControlPlane,
+    ) -> Result<Self> {
         let namespace =
             |name| format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}");
         for name in [SYSTEM, "work", "work-a", "1st"] {

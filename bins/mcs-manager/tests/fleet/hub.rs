@@ -28,7 +28,7 @@ pub(crate) fn order(state: &str, period: u32) -> Value {
     json!({"spec": {"state": state, "heartbeatPeriodSeconds": period}})
 }
 
-fn entry(record: &Value) -> &Value {
+pub(crate) fn entry(record: &Value) -> &Value {
     let mut entries = record["status"]["agentStatus"].as_array().into_iter().flatten();
     entries.find(|it| it["type"] == "MultiClusterServiceAgent").unwrap_or(&Value::Null)
 }

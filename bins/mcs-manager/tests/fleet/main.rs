@@ -9,5 +9,6 @@ mod fleet;
 mod hub;
 mod importing;
 mod objects;
+mod releases;
 mod replicas;
 mod settings;

@@ -17,6 +17,7 @@ mod patroni;
 mod process;
 mod provisioning;
 mod real_patroni;
+mod releases;
 mod replication;
 mod status;
 mod stub;

@@ -25,7 +25,7 @@ use crate::{
 pub(crate) const HOME: &str = "postgreslet-system";
 pub(crate) const SECRET_KEY: &str = "very-secret-key";
 const INPUTS: &str = include_str!("../fixtures/inputs.yaml");
-const STAND_INS: &str = include_str!("../fixtures/stand-in-crds.yaml");
+pub(crate) const STAND_INS: &str = include_str!("../fixtures/stand-in-crds.yaml");
 
 /// One scenario's surroundings. What earlier ones left belongs to other partitions.
 #[derive(Clone)]
@@ -92,7 +92,7 @@ pub(crate) fn deploy_dir() -> PathBuf {
 }
 
 impl World {
-    async fn new(
+    pub(crate) async fn new(
         corpus: Option<PathBuf>,
         control: &ControlPlane,
         service: &ControlPlane,
@@ -119,7 +119,7 @@ impl World {
     }
 
     /// Frees every port, and restores the inputs.
-    async fn prepare(&self) -> Result<()> {
+    pub(crate) async fn prepare(&self) -> Result<()> {
         let managed = format!("{}=postgreslet", label("managed-by"));
         self.service.purge::<Service>(&managed).await?;
         self.service.purge::<ClusterwideNetworkPolicy>("").await?;

@@ -87,23 +87,24 @@ async fn start() -> Result<Vec<Tenant>> {
     let corpus = corpus::or_skip("user-cluster-manager's scenarios on upstream's CRDs");
     let corpus = corpus.map(|dir| dir.join("user-cluster"));
     let sets = [None].into_iter().chain(corpus.map(Some));
-    try_join_all(sets.map(async |corpus| {
-        let seed = ControlPlane::start().await?;
-        if let Some(corpus) = &corpus {
-            seed.install_crds_from(corpus.join("crds/seed")).await?;
-            let instances = "crds/stand-ins/kubevirt.io_virtualmachineinstances.yaml";
-            seed.install_crds_from(corpus.join(instances)).await?;
-        } else {
-            seed.install_crds(stand_in_crds()).await?;
-        }
-        let namespace =
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}});
-        seed.apply_yaml(&namespace.to_string()).await?;
-        seed.apply_yaml(&manifest("seed-rbac.yaml")?).await?;
-        seed.apply_yaml(&manifest("infra/rbac.yaml")?).await?;
-        Tenant::new(corpus, seed).await
-    }))
-    .await
+    try_join_all(sets.map(with_new_seed)).await
+}
+
+async fn with_new_seed(corpus: Option<PathBuf>) -> Result<Tenant> {
+    let seed = ControlPlane::start().await?;
+    if let Some(corpus) = &corpus {
+        seed.install_crds_from(corpus.join("crds/seed")).await?;
+        let instances = "crds/stand-ins/kubevirt.io_virtualmachineinstances.yaml";
+        seed.install_crds_from(corpus.join(instances)).await?;
+    } else {
+        seed.install_crds(stand_in_crds()).await?;
+    }
+    let namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}});
+    seed.apply_yaml(&namespace.to_string()).await?;
+    seed.apply_yaml(&manifest("seed-rbac.yaml")?).await?;
+    seed.apply_yaml(&manifest("infra/rbac.yaml")?).await?;
+    Tenant::new(corpus, seed).await
 }
 
 pub(crate) fn deploy_dir() -> PathBuf {
@@ -139,6 +140,13 @@ pub(crate) fn cluster_authority() -> Value {
 }
 
 impl Tenant {
+    /// With a seed of its own too, on the generated CRDs.
+    pub(crate) async fn alone() -> Result<Self> {
+        let tenant = with_new_seed(None).await?;
+        tenant.reset().await?;
+        Ok(tenant)
+    }
+
     async fn new(corpus: Option<PathBuf>, seed: ControlPlane) -> Result<Self> {
         // The manager's webhooks name hosts that only a real seed has.
         let no_webhooks =

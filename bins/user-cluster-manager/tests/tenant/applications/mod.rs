@@ -1,6 +1,7 @@
 //! Scenarios 18 to 24: applications, with the real Helm and git.
 
 mod fetching;
+mod other_releases;
 mod releases;
 mod sources;
 

@@ -3,6 +3,7 @@
 mod clusters;
 mod guests;
 mod machines;
+mod stored;
 
 use anyhow::{Result, ensure};
 use kube::Resource;
@@ -23,7 +24,7 @@ async fn manager(world: &World, flags: &[&str]) -> Result<Manager> {
 }
 
 /// Waits until each of these controllers has made a pass and has none to make.
-async fn passes(manager: &Manager, controllers: &[&str]) -> Result<()> {
+pub(crate) async fn passes(manager: &Manager, controllers: &[&str]) -> Result<()> {
     eventually("the controllers to have run", async || {
         let page = http_get(&format!("http://{}/metrics", manager.diagnostics)).await?;
         for name in controllers {

@@ -3,6 +3,7 @@
 mod deletion;
 mod faults;
 mod provisioning;
+mod releases;
 
 use std::fs;
 

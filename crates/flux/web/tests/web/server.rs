@@ -111,7 +111,7 @@ impl Launch {
 
 impl Server {
     pub(crate) fn client(&self) -> Client {
-        Client { base: self.url.clone(), http: http(), cookies: Arc::default() }
+        Client::of(&self.url)
     }
 
     /// Ends when the port is closed.
@@ -161,6 +161,10 @@ impl Answer {
 }
 
 impl Client {
+    pub(crate) fn of(url: &str) -> Self {
+        Self { base: url.to_owned(), http: http(), cookies: Arc::default() }
+    }
+
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let url = if path.starts_with('/') { format!("{}{path}", self.base) } else { path.into() };
         let cookies: Vec<_> =

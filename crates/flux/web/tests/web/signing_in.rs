@@ -1,11 +1,12 @@
 //! Sign-in with OIDC.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, fs, path::Path, process::Command, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use corpus::stored;
 use futures::future::try_join_all;
-use kube_manager_testkit::eventually;
+use kube_manager_testkit::{Process, eventually, free_port};
 use reqwest::Method;
 use serde_json::{Value, json};
 use url::Url;
@@ -13,7 +14,7 @@ use url::Url;
 use crate::{
     flux::merged,
     issuer::{self, Mock},
-    server::{Answer, Client, Launch, Server, plane, tenant},
+    server::{Answer, Client, Launch, Server, document, plane, tenant},
 };
 
 async fn start() -> Result<(Arc<Mock>, Server)> {
@@ -267,5 +268,47 @@ async fn a_real_provider_signs_in_and_rotates_its_refresh_token() -> Result<()> 
         assert!(answers.iter().all(|answer| answer.status == 200), "{answers:?}");
         assert_ne!(client.cookie("auth-storage")["refreshToken"], before["refreshToken"]);
     }
+    Ok(())
+}
+
+/// Signs in at a release's binary, and keeps the cookies. Its issuer's key dies with this run.
+async fn record_cookies(release: &Path) -> Result<()> {
+    let (mock, port, file) = (Mock::start().await?, free_port()?, tempfile::NamedTempFile::new()?);
+    fs::write(&file, document(&issuer::config(port, &mock.url)))?;
+    let mut command = Command::new(release.join("flux-manager"));
+    command.env_clear().env("KUBECONFIG", plane().await?.kubeconfig());
+    command.env("WEB_SERVER_BIND_HOST", "127.0.0.1").env("NOTIFICATIONS_DISABLED", "1");
+    command.args(["--web-server-only", "--metrics-addr=0", "--health-addr=0"]);
+    command.arg(format!("--web-server-port={port}")).arg("--web-config").arg(file.path());
+    let (_server, client) =
+        (Process::spawn(&mut command)?, Client::of(&format!("http://127.0.0.1:{port}")));
+    eventually("the server", async || status(&client).await).await?;
+    login(&mock, &client, "", |claims| mock.token(claims)).await?;
+    ensure!(status(&client).await? == 200, "the sign-in failed");
+    client.cookies.lock().retain(|name, _| name.starts_with("auth-storage"));
+    stored::save("cookies.json", &format!("{:#}\n", json!(*client.cookies.lock())))
+}
+
+#[tokio::test]
+async fn what_a_release_stored_opens_whole() -> Result<()> {
+    if let Some(release) = stored::recording() {
+        return record_cookies(&release).await;
+    }
+    let (mock, server) = start().await?;
+    let client = server.client();
+    *client.cookies.lock() = serde_json::from_slice(&fs::read(stored::fixture("cookies.json")?)?)?;
+    let before = client.cookie("auth-storage");
+
+    // Its ID token is no longer good, as after an hour, so the session goes on by its refresh token.
+    let (refresh, token) =
+        (before["refreshToken"].as_str().context("no token")?, mock.token(json!({}))?);
+    mock.state.lock().grants.insert(refresh.to_owned(), token.clone());
+    assert_eq!(status(&client).await?, 200);
+    let after = client.cookie("auth-storage");
+    assert_eq!(
+        (&after["accessToken"], &after["sessionStart"]),
+        (&json!(token), &before["sessionStart"])
+    );
+    assert!(before["sessionStart"].is_string());
     Ok(())
 }

@@ -1,0 +1,106 @@
+//! What an earlier release stored, and what a later one may ask for.
+
+use anyhow::Result;
+use corpus::stored::{Stored, recording, released};
+use kube_manager_postgreslet_api::crds;
+use kube_manager_testkit::{ControlPlane, Process};
+use serde_json::{Value, json};
+
+use crate::{
+    objects::{FIREWALL, at},
+    world::{STAND_INS, World},
+};
+
+/// One server is both clusters.
+async fn world_on(plane: &ControlPlane) -> Result<World> {
+    plane.apply_yaml(STAND_INS).await?;
+    let mut world = World::new(None, plane, plane).await?;
+    world.id = "east".into();
+    world.prepare().await?;
+    Ok(world)
+}
+
+#[tokio::test]
+async fn what_a_release_stored_opens_whole() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    plane.install_crds(crds()).await?;
+    let world = world_on(&plane).await?;
+    let mut stored = Stored::default().cluster("partition", &plane).await?;
+    let settings = [("ENABLE_LEADER_ELECTION", "true"), ("ENABLE_NETPOL", "true")];
+
+    if let Some(release) = recording() {
+        let manager = Process::spawn(&mut released(&release, &world.command(&settings)))?;
+        let db =
+            world.order("a", json!({"accessList": {"sourceRanges": ["192.0.2.0/24"]}})).await?;
+        db.port().await?;
+        db.add_user("postgres", "made-up").await?;
+        world.beside("Secret", "a-passwords").appears().await?;
+        db.postgresql().set_status(json!({"PostgresClusterStatus": "Creating"})).await?;
+        db.order.shows("/status/description", "Creating").await?;
+        manager.stop().await?;
+        return stored.record().await;
+    }
+
+    stored.load().await?;
+    let manager = world.start(&settings)?;
+    manager.rests().await?;
+    stored.assert_whole(&["Lease /spec"]).await?;
+
+    let order = world.beside("Postgres", "a");
+    let database = at(&plane, "postgresql", "east-a", "pgeast-a");
+    order.patch(json!({"spec": {"numberOfInstances": 2}})).await?;
+    database.shows("/spec/numberOfInstances", 2).await?;
+    order.delete().await?;
+    order.goes().await?;
+    database.assert_absent().await?;
+    at(&plane, FIREWALL, "firewall", "pgeast-a").assert_absent().await?;
+    world.beside("Secret", "a-passwords").assert_absent().await?;
+    at(&plane, "Namespace", "", "east-a").shows("/status/phase", "Terminating").await?;
+    manager.stop().await.map(drop)
+}
+
+#[tokio::test]
+async fn an_order_with_fields_of_a_newer_release_changes_nothing() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    let upstream = "postgreslet/crds-0.27/postgres.database.fits.cloud.yaml";
+    corpus::install_newer_crds(&plane, crds(), Some(upstream)).await?;
+    let world = world_on(&plane).await?;
+    let manager = world.start(&[])?;
+    let harmless = json!({"disableLoadBalancers": false, "size": {"memoryfactor": 300}});
+    let db = world.order("a", harmless).await?;
+    db.port().await?;
+    db.postgresql().set_status(json!({"PostgresClusterStatus": "Creating"})).await?;
+    db.order.shows("/status/description", "Creating").await?;
+    let newer = json!({"disableLoadBalancers": true, "storageClass": "encrypted"});
+    let foreign = world.order("b", json!({"partitionID": "west", "storageClass": "fast"})).await?;
+    manager.stop().await?;
+
+    // As the newer program leaves it.
+    db.edit(newer.clone()).await?;
+    db.shared().delete().await?;
+    let volume = json!({"spec": {"volume": {"storageClass": "encrypted"}}});
+    db.postgresql().patch(volume).await?;
+    let (mark, manager) = (world.mark(), world.start(&[])?);
+    let is_stalled =
+        |it: &Value| it["status"]["description"].to_string().starts_with("\"Stalled: ");
+    db.order.until(is_stalled).await?;
+    db.told("UnknownField", "spec.disableLoadBalancers; unknown field spec.storageClass").await?;
+    let mut writes = mark.service_writes().await?;
+    writes.retain(|write| write.contains("east-a"));
+    assert_eq!(writes, [""; 0]);
+    db.shared().assert_absent().await?;
+
+    db.edit(json!({"disableLoadBalancers": null, "storageClass": null})).await?;
+    db.shared().appears().await?;
+    db.order.shows("/status/description", "Creating").await?;
+    db.edit(newer).await?;
+    db.order.until(is_stalled).await?;
+    db.order.delete().await?;
+    db.order.goes().await?;
+    db.postgresql().assert_absent().await?;
+    assert_eq!(
+        (&foreign.order.read().await?["status"], foreign.events().await?.len()),
+        (&Value::Null, 0)
+    );
+    manager.stop().await.map(drop)
+}
