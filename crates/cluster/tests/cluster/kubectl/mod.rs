@@ -95,7 +95,8 @@ async fn both_clients_send_the_same_or_both_refuse() -> Result<()> {
         Cluster::infer().await?.client().request_text(request).await?;
         return Ok(());
     }
-    let programs = tokio::task::spawn_blocking(Programs::locate).await??;
+    // No API server takes part, and older kubectls accept more, such as a negative serial number.
+    let programs = tokio::task::spawn_blocking(|| Programs::locate_version("1.34")).await??;
     let (forms, mut failures) = (forms::all()?, Vec::new());
     for form in &forms {
         if let Err(error) = form.check(programs.kubectl()).await {
