@@ -15,6 +15,8 @@ pub(super) struct Postings {
     values: HashMap<Key, Box<[String]>>,
     /// Objects that might belong under any value.
     undecodable: HashSet<Key>,
+    /// The values of our newer writes, so that many queries decode each only once.
+    written: HashMap<Key, (Arc<Stored>, Option<HashSet<String>>)>,
 }
 
 /// The answer to a query.
@@ -31,6 +33,7 @@ impl Postings {
             keys: HashMap::default(),
             values: HashMap::default(),
             undecodable: HashSet::default(),
+            written: HashMap::default(),
         };
         for object in store.watched().iter(None) {
             postings.update(&object.key, Some(object));
@@ -60,7 +63,7 @@ impl Postings {
         }
     }
 
-    pub(super) fn find(&self, value: &str, store: &Store) -> Found {
+    pub(super) fn find(&mut self, value: &str, store: &Store) -> Found {
         let watched = |keys: Option<&HashSet<Key>>| {
             let keys = keys.into_iter().flatten().filter(|key| !store.is_overlaid(key));
             keys.filter_map(|key| store.get(key).cloned()).collect()
@@ -69,13 +72,15 @@ impl Postings {
             objects: watched(self.keys.get(value)),
             undecodable: watched(Some(&self.undecodable)),
         };
+        self.written.retain(|key, (old, _)| {
+            store.is_overlaid(key) && store.get(key).is_some_and(|new| Arc::ptr_eq(old, new))
+        });
         for object in store.written() {
-            match (self.indexer)(object) {
-                Ok(values) if values.iter().any(|v| v == value) => {
-                    found.objects.push(object.clone())
-                }
-                Ok(_) => {}
-                Err(_) => found.undecodable.push(object.clone()),
+            let file = || (object.clone(), (self.indexer)(object).ok().map(HashSet::from_iter));
+            match &self.written.entry(object.key.clone()).or_insert_with(file).1 {
+                Some(values) if values.contains(value) => found.objects.push(object.clone()),
+                Some(_) => {}
+                None => found.undecodable.push(object.clone()),
             }
         }
         found
