@@ -110,6 +110,8 @@ fn merge_maps(stored: &Fields, before: &Fields, after: Fields) -> Fields {
         let value = match (stored.get(&name), before.get(&name)) {
             (_, Some(old)) if *old == new => continue,
             (Some(stored), Some(old)) => merge(stored, old, new),
+            // The view skips a struct that has none of the fields it knows.
+            (Some(stored), None) if stored.is_object() => merge(stored, &Fields::new().into(), new),
             _ => new,
         };
         merged.insert(name, value);
@@ -307,6 +309,12 @@ mod tests {
         let stored = json!([{"name": "b", "x": 2}, {"name": "a", "x": 1}]);
         let before = json!([{"name": "a"}, {"name": "b"}]);
         assert_eq!(merge(&stored, &before, json!([{"name": "a"}])), json!([{"name": "a", "x": 1}]));
+    }
+
+    #[test]
+    fn a_struct_that_the_view_skipped_keeps_its_unknown_fields() {
+        let merged = merge(&json!({"s": {"x": 1}}), &json!({}), json!({"s": {"a": 2}}));
+        assert_eq!(merged, json!({"s": {"a": 2, "x": 1}}));
     }
 
     #[test]
