@@ -275,7 +275,7 @@ async fn fill(order: Order, cx: Context<Journal>) -> Result<Action> {
         return Ok(Action::await_change());
     }
     let order = cluster.add_finalizer(&order, "example.com/child").await?;
-    cluster.ensure(&map(&order.name_any()), |child| Ok(child.set_controller(&order)?)).await?;
+    cluster.ensure(&map(&order.name_any()), |child| child.set_controller(&order)).await?;
     let ready = Assessment::new("Ready", true, "Filled").observed(&order);
     cluster
         .edit(&order, |order| {

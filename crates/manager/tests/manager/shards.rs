@@ -12,7 +12,7 @@ async fn keep_children(map: ConfigMap, cx: Context<State>) -> Result<Action> {
         metadata: named(&format!("{}-{suffix}", map.name_any())),
         ..Secret::default()
     };
-    cx.cluster().ensure(&child("ensured"), |child| Ok(child.set_controller(&map)?)).await?;
+    cx.cluster().ensure(&child("ensured"), |child| child.set_controller(&map)).await?;
     let mut applied = child("applied");
     applied.set_controller(&map)?;
     cx.cluster().apply(&applied).await?;

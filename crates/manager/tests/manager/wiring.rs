@@ -1,6 +1,6 @@
 //! Wiring is right by default, or refused at the start.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use kube_manager::{Action, Cluster, ClusterConfig, Context, Controller, Manager, Metrics, Task};
@@ -116,7 +116,8 @@ async fn fields_move_from_the_programs_name_to_the_managers() -> Result<()> {
             }
             Ok(())
         })))?;
-        eventually("two applies", async || Ok(ensure!(journal.entries().len() == 2))).await?;
+        eventually("two applies", async || journal.entries().get(1).cloned().context("not yet"))
+            .await?;
         running.stop().await?;
         anyhow::Ok(journal.entries())
     };

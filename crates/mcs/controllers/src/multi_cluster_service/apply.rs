@@ -77,7 +77,7 @@ async fn write(
         Step::ClaimImport(name) => {
             let claim = |import: &mut ImportMeta| {
                 ensure!(import.metadata.deletion_timestamp.is_none());
-                Ok(import.set_controller(mcs)?)
+                import.set_controller(mcs)
             };
             member.ensure(&import_named(name), claim).await?;
         }

@@ -123,12 +123,12 @@ async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
             home.record(account, Event::warning(Stall::UNKNOWN_FIELD, error.to_string()));
         }
     })?;
-    get_or_create(home, &key, |it: &mut ServiceAccount| Ok(it.set_controller(account)?)).await?;
+    get_or_create(home, &key, |it: &mut ServiceAccount| it.set_controller(account)).await?;
     let token_key = capi::beside(account, &format!("{name}{TOKEN_SUFFIX}"));
     let token = get_or_create(home, &token_key, |secret: &mut Secret| {
         secret.type_ = Some(TOKEN_TYPE.into());
         secret.annotations_mut().insert(TOKEN_OF.into(), name.clone());
-        Ok(secret.set_controller(account)?)
+        secret.set_controller(account)
     });
     let token = token.await?;
     // Else an account's name would be a way to copy other Secrets out of the supervisor.
@@ -163,7 +163,7 @@ async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
 fn take_control(object: &mut impl Typed, account: &Account) -> Result<()> {
     let is_rival = |uid: &String| Some(uid) != account.metadata.uid.as_ref();
     object.owner_references_mut().retain(|it| !(it.controller == Some(true) && is_rival(&it.uid)));
-    Ok(object.set_controller(account)?)
+    object.set_controller(account)
 }
 
 async fn deliver(guest: &Cluster, target: &Key, token: &Token) -> Result<()> {
