@@ -211,8 +211,11 @@ async fn everything(plane: &ControlPlane) -> Result<BTreeMap<String, Value>> {
                 continue;
             }
             let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
-            for object in api.list(&Default::default()).await? {
-                let mut object = json!(object);
+            // Untyped, since 1.30 leaves `items` out of an empty list of admission policies.
+            let request = kube::core::Request::new(api.resource_url()).list(&Default::default())?;
+            let list: Value = client.request(request).await?;
+            for object in list["items"].as_array().into_iter().flatten() {
+                let mut object = json!(serde_json::from_value::<DynamicObject>(object.clone())?);
                 (object["apiVersion"], object["kind"]) =
                     (json!(resource.api_version), json!(resource.kind));
                 objects.insert(name(&object), object);
