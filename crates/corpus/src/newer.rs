@@ -15,7 +15,10 @@ pub async fn install_newer_crds(
     let opened = ours.into_iter().map(|crd| {
         let mut crd = json!(crd);
         for version in crd["spec"]["versions"].as_array_mut().into_iter().flatten() {
-            version.pointer_mut("/schema/openAPIV3Schema/properties/spec").map(open);
+            version
+                .pointer_mut("/schema/openAPIV3Schema/properties/spec")
+                .into_iter()
+                .for_each(open);
         }
         serde_json::from_value(crd)
     });
@@ -30,7 +33,7 @@ fn open(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.remove("enum");
     schema.remove("x-kubernetes-validations");
-    schema.get_mut("items").map(open);
+    schema.get_mut("items").into_iter().for_each(open);
     if let Some(Value::Object(fields)) = schema.get_mut("properties") {
         fields.values_mut().for_each(open);
         schema.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());

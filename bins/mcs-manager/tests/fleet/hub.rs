@@ -206,7 +206,9 @@ fn without_networking_features_or_an_election_it_only_reports() -> Result<()> {
         let asked = on_hub.requests(&fleet.on_hub).await?;
         assert!(asked.iter().all(|it| it.group != "cluster.kubernetes-fleet.io"), "{asked:?}");
         assert!(fleet.member.all::<Lease>(OURS).await?.is_empty());
-        audit.assert_no_writes(&fleet.on_member).await
+        // It holds no watch on the member, so the audit cannot tell there that it runs.
+        assert_eq!(audit.writes(&fleet.on_member).await?.len(), 0);
+        Ok(())
     })
 }
 
