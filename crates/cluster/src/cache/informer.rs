@@ -246,6 +246,19 @@ impl Informer {
         self.relist.notify_one();
     }
 
+    /// The server is back. If this watch has yet to list again, it does so now, and reads wait.
+    pub(super) fn end_outage(&self) {
+        let mut state = self.state();
+        if (state.versions_may_repeat || state.failure.is_some())
+            && let Some(listed) = state.listed
+        {
+            state.versions_may_repeat = true;
+            state.blind_since = state.blind_since.max(Some(listed + Duration::from_nanos(1)));
+            state.failure = None;
+            self.answering.notify_waiters();
+        }
+    }
+
     /// The server has answered from a history other than the store's.
     pub(super) fn rewound(&self) {
         let (cluster, kind) = (&*self.cluster, &self.selection.kind);

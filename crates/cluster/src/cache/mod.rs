@@ -34,12 +34,25 @@ use crate::{Key, Kind, transport::Transport, write::FieldManagers};
 /// The watches that someone holds, at most one for each [`Selection`].
 #[derive(Default)]
 pub(crate) struct Cache {
-    watches: RwLock<Vec<Entry>>,
+    watches: Arc<RwLock<Vec<Entry>>>,
 }
 
 struct Entry {
     selection: Selection,
     running: Weak<Running>,
+}
+
+/// All watches of a cluster, as one of them knows the others.
+#[derive(Default)]
+struct Siblings(Weak<RwLock<Vec<Entry>>>);
+
+impl Siblings {
+    fn end_outage(&self, first_back: &Arc<Informer>) {
+        let Some(watches) = self.0.upgrade() else { return };
+        let all: Vec<_> = watches.read().iter().filter_map(|it| it.running.upgrade()).collect();
+        let others = all.iter().filter(|watch| !Arc::ptr_eq(&watch.informer, first_back));
+        others.for_each(|watch| watch.informer.end_outage());
+    }
 }
 
 /// A watch, which runs until the last of these is dropped.
@@ -63,7 +76,8 @@ impl Cache {
         }
         let informer = Arc::new(Informer::new(transport.cluster.clone(), selection.clone()));
         let intake = Intake::many(&selection.kind, managers);
-        let syncer = sync::Syncer::new(informer.clone(), transport.clone(), intake);
+        let siblings = Siblings(Arc::downgrade(&self.watches));
+        let syncer = sync::Syncer::new(informer.clone(), transport.clone(), intake, siblings);
         let task = AbortOnDropHandle::new(tokio::spawn(syncer.run()));
         let running = Arc::new(Running { informer, _task: task });
         watches.push(Entry { selection: selection.clone(), running: Arc::downgrade(&running) });

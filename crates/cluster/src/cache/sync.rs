@@ -7,7 +7,7 @@ use kube::core::Status;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
-    Informer, Intake, Stored,
+    Informer, Intake, Siblings, Stored,
     frames::{EventReader, EventType},
     listing::{list, next_chunk, server_version},
     objects::Objects,
@@ -34,6 +34,7 @@ const SLACK_PER_OBJECT: usize = 64;
 const SLACK: usize = 128 << 10;
 
 pub(super) struct Syncer {
+    siblings: Siblings,
     informer: Arc<Informer>,
     transport: Arc<Transport>,
     intake: Intake,
@@ -60,8 +61,14 @@ enum Stream {
 }
 
 impl Syncer {
-    pub(super) fn new(informer: Arc<Informer>, transport: Arc<Transport>, intake: Intake) -> Self {
+    pub(super) fn new(
+        informer: Arc<Informer>,
+        transport: Arc<Transport>,
+        intake: Intake,
+        siblings: Siblings,
+    ) -> Self {
         Self {
+            siblings,
             informer,
             transport,
             intake,
@@ -151,7 +158,7 @@ impl Syncer {
     }
 
     async fn list(&mut self) -> Result<()> {
-        let Self { informer, transport, intake, paged, .. } = self;
+        let Self { informer, transport, intake, paged, siblings, .. } = self;
         let (began_at, began) = (Instant::now(), informer.state().store.tick());
         let versions_may_repeat = informer.state().versions_may_repeat;
         let mut listed = Objects::default();
@@ -165,6 +172,12 @@ impl Syncer {
             listed.insert(old.unwrap_or_else(|| Arc::new(object)));
         })
         .await?;
+
+        // This list may be of another history than the watches that still wait out the outage.
+        // No reconcile that it triggers may read those.
+        if versions_may_repeat {
+            siblings.end_outage(informer);
+        }
 
         let mut first = false;
         informer.update(|state| {
@@ -327,7 +340,12 @@ mod tests {
         let selection = cluster.selection::<k8s_openapi::api::core::v1::Namespace>().unwrap();
         let intake = Intake::many(&selection.kind, &cluster.shared.managers);
         let informer = Arc::new(Informer::new("test".into(), selection));
-        let mut syncer = Syncer::new(informer.clone(), cluster.shared.transport.clone(), intake);
+        let mut syncer = Syncer::new(
+            informer.clone(),
+            cluster.shared.transport.clone(),
+            intake,
+            Siblings::default(),
+        );
         let text = |round: u32| format!("{round:04}").repeat(250);
 
         let mut largest = 0;

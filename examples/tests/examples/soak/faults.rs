@@ -154,19 +154,36 @@ impl Soak {
         let leader = self.leader().pid();
         self.claims.check_safety().await?;
         let (snapshot, claims) = (self.plane.snapshot().await?, self.claims.clone());
-        // So that the restored server is far behind the versions that the replicas have seen.
-        for number in 0..300 {
-            self.plane.create::<Secret>(&format!("default/lost-{number}"), json!({})).await?;
+        // The restored server is far behind the versions that the replicas have seen, or has
+        // passed them by the time that they are back.
+        let is_behind = self.rng.bool();
+        if is_behind {
+            self.advance_the_revision().await?;
         }
         self.claims.churn(&mut self.rng).await?;
         self.until_converged().await?;
 
+        self.proxy.refuse();
+        self.proxy.cut();
         self.plane.restore(&snapshot).await?;
         self.claims = claims;
         self.claims.churn(&mut self.rng).await?;
+        if !is_behind {
+            self.advance_the_revision().await?;
+        }
+        self.proxy.heal();
         self.until_converged().await?;
         ensure!(self.leader().pid() == leader, "the leader did not outlast the restore");
         self.replace_replicas(TERM).await
+    }
+
+    async fn advance_the_revision(&self) -> Result<()> {
+        let secrets = kube::Api::<Secret>::namespaced(self.plane.client(), "default");
+        let secret = from_value(json!({"metadata": {"generateName": "filler-"}}))?;
+        for _ in 0..300 {
+            secrets.create(&Default::default(), &secret).await?;
+        }
+        Ok(())
     }
 
     /// Nothing listens on its port, so the server refuses every child with a 500.
