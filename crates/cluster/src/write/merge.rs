@@ -65,7 +65,7 @@ pub(super) fn has_content(value: &Value) -> bool {
     }
 }
 
-/// Like [`merge`], for a view whose nulls all stand for unset fields.
+/// Does to `stored` what turned its view `before` into `after`, whose nulls all stand for unset fields.
 pub fn merge_view(stored: &Value, before: &Value, mut after: Value) -> Value {
     let mut before = before.clone();
     nulls::remove_all(&mut before);
