@@ -2,6 +2,7 @@
 //! its own releases stored.
 
 mod newer;
+pub mod recorded;
 pub mod stored;
 
 use std::{collections::BTreeSet, io::Write, path::PathBuf};

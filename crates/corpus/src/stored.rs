@@ -10,13 +10,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use k8s_openapi::api::core::v1::Namespace;
 use kube::{
     Api, Discovery, ResourceExt,
     api::{DynamicObject, Patch},
     core::GroupVersionKind,
     discovery::{pinned_kind, verbs},
 };
-use kube_manager_testkit::{ControlPlane, eventually};
+use kube_manager_testkit::{ControlPlane, Objects, eventually};
 use serde_json::{Value, json};
 
 /// The format that a recording is saved as. A release whose binaries store another gets the next.
@@ -120,11 +121,34 @@ impl Stored {
 
     /// Creates the fixtures' objects, with their status and their `managedFields`.
     pub async fn load(&mut self) -> Result<()> {
-        for cluster in &mut self.clusters {
+        let read = |cluster: &Tracked| {
             let path = fixture(&cluster.file)?;
             let text = fs::read_to_string(&path).with_context(|| path.display().to_string())?;
-            let mut waiting: Vec<Value> = serde_json::from_str(&text)?;
-            ensure!(!waiting.is_empty(), "{} is empty", path.display());
+            Ok(serde_json::from_str(&text)?)
+        };
+        let fixtures = self.clusters.iter().map(read).collect::<Result<Vec<_>>>()?;
+        self.create_all(fixtures).await
+    }
+
+    /// Like [`load`](Self::load), with these objects for each cluster in turn. It adds the
+    /// Namespaces that they need.
+    pub async fn replay(&mut self, objects: impl IntoIterator<Item = Vec<Value>>) -> Result<()> {
+        let objects: Vec<_> = objects.into_iter().collect();
+        for (cluster, waiting) in self.clusters.iter_mut().zip(&objects) {
+            let namespaces = waiting.iter().filter_map(|it| it["metadata"]["namespace"].as_str());
+            for namespace in namespaces.collect::<BTreeSet<_>>() {
+                let named = format!("Namespace /{namespace}");
+                if !waiting.iter().any(|it| name(it) == named) && cluster.others.insert(named) {
+                    cluster.plane.create::<Namespace>(namespace, json!({})).await?;
+                }
+            }
+        }
+        self.create_all(objects).await
+    }
+
+    async fn create_all(&mut self, objects: Vec<Vec<Value>>) -> Result<()> {
+        for (cluster, mut waiting) in self.clusters.iter_mut().zip(objects) {
+            ensure!(!waiting.is_empty(), "{} is empty", cluster.file);
             let rank = |kind: &Value| (kind != "Namespace", kind != "CustomResourceDefinition");
             waiting.sort_by_key(|object| rank(&object["kind"]));
             while !waiting.is_empty() {
@@ -203,7 +227,7 @@ impl Stored {
 }
 
 /// By [`name`], without Events.
-async fn everything(plane: &ControlPlane) -> Result<BTreeMap<String, Value>> {
+pub(crate) async fn everything(plane: &ControlPlane) -> Result<BTreeMap<String, Value>> {
     let (client, mut objects) = (plane.client(), BTreeMap::new());
     for group in Discovery::new(client.clone()).run_aggregated().await?.groups() {
         for (resource, it) in group.resources_by_stability() {
@@ -239,7 +263,13 @@ async fn create(plane: &ControlPlane, recorded: Value) -> Result<Value> {
     };
     object.metadata.managed_fields = None;
     let (name, params) = (object.name_any(), Default::default());
-    let created = api.create(&Default::default(), &object).await?;
+    let created = match api.create(&Default::default(), &object).await {
+        // As the Namespace of the manager's own account does.
+        Err(kube::Error::Api(status)) if status.is_already_exists() => {
+            api.replace(&name, &Default::default(), &object).await?
+        }
+        created => created?,
+    };
 
     let is_the_servers = matches!(&*kind.kind, "CustomResourceDefinition" | "Namespace");
     if !is_the_servers && it.subresources.iter().any(|(sub, _)| sub.plural == "status") {
@@ -283,7 +313,7 @@ fn renumber(status: &mut Value, old: &Value, new: &Value) {
     }
 }
 
-fn changes(path: &str, before: &Value, after: &Value, found: &mut Vec<String>) {
+pub(crate) fn changes(path: &str, before: &Value, after: &Value, found: &mut Vec<String>) {
     let is_bookkeeping = ["resourceVersion", "managedFields", "generation"]
         .iter()
         .any(|field| path.strip_prefix("/metadata/") == Some(field));
@@ -315,7 +345,7 @@ fn uid(object: &Value) -> &str {
 }
 
 /// As `Secret shop/key`, or `Namespace /shop`.
-fn name(object: &Value) -> String {
+pub(crate) fn name(object: &Value) -> String {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let metadata = &object["metadata"];
     format!(
