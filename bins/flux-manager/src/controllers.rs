@@ -76,7 +76,10 @@ fn resource_sets(settings: &Settings) -> resource_set::Options {
 }
 
 fn providers(settings: &Settings) -> providers::Options {
-    let account = settings.default_workload_identity_service_account.as_deref();
+    // Where tenants do not have the manager's rights, they do not have its cloud identity either.
+    let accounts =
+        [&settings.default_workload_identity_service_account, &settings.default_service_account];
+    let account = accounts.into_iter().flatten().map(String::as_str).find(|it| !it.is_empty());
     providers::Options::default()
         .user_agent(format!("flux-operator/{VERSION}"))
         .default_service_account(account.unwrap_or_default())

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, fmt, sync::Arc};
 
 use kube_manager_cluster::Cluster;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{Change, Health, Id, Inventory, Manifest, Result, Takeover};
@@ -21,6 +22,8 @@ pub struct Applier {
     pub(crate) pruned_first: Test<Id>,
     pub(crate) health: Arc<dyn Fn(&Value) -> Health + Send + Sync>,
     pub(crate) on_terminating: Arc<dyn Fn(&Value) + Send + Sync>,
+    /// The Jobs that it has applied and that the server removes once they have ended.
+    pub(crate) fleeting: Arc<Mutex<HashSet<Id>>>,
     pub(crate) fails_fast: bool,
     pub(crate) drops_unknown_fields: bool,
 }
@@ -50,6 +53,7 @@ impl Applier {
             pruned_first: Arc::new(|_| false),
             health: Arc::new(Health::of),
             on_terminating: Arc::new(|_| {}),
+            fleeting: Arc::default(),
             fails_fast: false,
             drops_unknown_fields: false,
         }

@@ -42,7 +42,8 @@ impl Inventory {
         self.0.is_empty()
     }
 
-    pub(crate) fn contains(&self, id: &Id) -> bool {
+    /// Whether it lists the object.
+    pub fn contains(&self, id: &Id) -> bool {
         self.0.contains_key(id)
     }
 

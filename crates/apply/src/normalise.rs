@@ -94,9 +94,23 @@ pub(crate) fn normalise(id: &Id, object: &mut Value) -> Result<(), String> {
         _ => return Ok(()),
     };
     for field in ["containers", "initContainers"] {
-        items(object.pointer_mut(&format!("{pod}/{field}"))).for_each(default_protocols);
+        for container in items(object.pointer_mut(&format!("{pod}/{field}"))) {
+            default_protocols(container);
+            if id.is("", "Pod") {
+                keep_filled_in(container, "resources");
+            }
+        }
+    }
+    if let Some(template) = object.pointer_mut("/spec/template").filter(|_| id.is("batch", "Job")) {
+        keep_filled_in(template, "metadata");
     }
     Ok(())
+}
+
+/// Go's types always send these maps, so an earlier apply may own one as empty. The server has
+/// filled it in for good since, and an apply that left it out would remove that.
+fn keep_filled_in(holder: &mut Value, field: &str) {
+    holder.as_object_mut().map(|holder| holder.entry(field).or_insert(Map::new().into()));
 }
 
 fn retain(map: &mut Value, test: impl Fn(&str, &Value) -> bool) {

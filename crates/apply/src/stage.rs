@@ -66,6 +66,10 @@ impl Applier {
             // Before the write, which may land though its answer is lost.
             progress.inventory.insert(id.clone(), version);
             progress.wanted.insert(id.clone(), version);
+            let time_to_live = &plan.manifest.object()["spec"]["ttlSecondsAfterFinished"];
+            if id.is("batch", "Job") && time_to_live.is_number() {
+                self.fleeting.lock().insert(id.clone());
+            }
             let (uid, state) = match &plan.step {
                 Step::Leave { uid, state } => (uid.clone(), *state),
                 _ => {
@@ -132,7 +136,7 @@ impl Applier {
             Ok(_) => Step::Leave { uid, state: (self.health)(&live).state() },
             Err(refusal) => {
                 let forced = (self.forced)(manifest.object()) || (self.forced)(&live);
-                if !forced || !is_about_immutability(manifest, &refusal) {
+                if !forced || !is_about_immutability(manifest, &live, &refusal) {
                     return Err(refusal);
                 }
                 check_as_new(&remote, manifest).await?;
@@ -227,9 +231,14 @@ fn differs(live: &Value, applied: &Value) -> bool {
             .any(|it| live["metadata"][it] != applied["metadata"][it])
 }
 
-fn is_about_immutability(manifest: &Manifest, refusal: &Refusal) -> bool {
+fn is_about_immutability(manifest: &Manifest, live: &Value, refusal: &Refusal) -> bool {
+    // A headless Service has defaults that no other may have, and the server complains of those.
+    let is_headless = |service: &Value| service["spec"]["clusterIP"] == "None";
+    let changes_head =
+        manifest.id().is("", "Service") && is_headless(live) != is_headless(manifest.object());
     // A CRD's rule against change can have any message; `check_as_new` tells it from the rest.
-    is_custom(manifest.id()) && refusal.code() == Some(422) || says_immutable(refusal)
+    (changes_head || is_custom(manifest.id())) && refusal.code() == Some(422)
+        || says_immutable(refusal)
 }
 
 fn says_immutable(refusal: &Refusal) -> bool {

@@ -30,7 +30,17 @@ impl Applier {
     /// It fails at the time limit, or sooner once some have failed and none is in progress.
     /// The error names those that are not current. It is safe to cancel.
     pub async fn wait(&self, objects: &Inventory, limit: Duration) -> Result<()> {
+        let is_fleeting = |id: &Id| self.fleeting.lock().contains(id);
         let judge = |id: &Id, live: Option<&Value>, before| match (live, before) {
+            // Its time to live has run out, so it is its end that counts and not its removal.
+            (Some(live), _) if is_fleeting(id) => {
+                let mut job = live.clone();
+                job["metadata"].as_object_mut().map(|it| it.remove("deletionTimestamp"));
+                explained((self.health)(&job), live)
+            }
+            (None, None | Some(State::InProgress)) if is_fleeting(id) => {
+                Health::new(State::Current, "")
+            }
             (Some(live), _) => explained((self.health)(live), live),
             // Waiting will not bring it back, and the next pass will.
             (None, Some(State::Terminating | State::Failed)) => {

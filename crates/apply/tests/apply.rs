@@ -268,3 +268,31 @@ async fn it_heeds_predecessors_finalizers_owners_and_a_shards_labels() -> Result
     assert_eq!(child.metadata.labels.unwrap()["shard"], "east");
     Ok(())
 }
+
+#[tokio::test]
+async fn force_gives_a_headless_service_an_address() -> Result<()> {
+    let mut set = Set::new(|applier| applier.force(|_| true)).await?;
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: a, namespace: $NS}, spec: {clusterIP: None, ports: [{port: 1}]}}";
+    for address in ["None", "10.96.0.77", "None"] {
+        assert_eq!(set.sync(&[&service.replace("None", address)]).await, "Service/$NS/a created");
+        assert_eq!(set.plane.read::<Service>(&set.key("a")).await?["spec"]["clusterIP"], address);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_job_that_its_time_to_live_removes_unseen_has_ended() -> Result<()> {
+    let mut set = Set::new(|it| it).await?;
+    let jobs = set.plane.api::<k8s_openapi::api::batch::v1::Job>(&set.namespace);
+    for (name, ttl, has_ended) in
+        [("brief", "ttlSecondsAfterFinished: 0,", true), ("lost", "", false)]
+    {
+        let pod = "{spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}";
+        let head =
+            format!("apiVersion: batch/v1, kind: Job, metadata: {{name: {name}, namespace: $NS}}");
+        set.sync(&[&format!("{{{head}, spec: {{{ttl} template: {pod}}}}}")]).await;
+        jobs.delete(name, &kube::api::DeleteParams::background()).await?;
+        assert_eq!(set.applier.wait(&set.inventory, Duration::ZERO).await.is_ok(), has_ended);
+    }
+    Ok(())
+}

@@ -49,9 +49,34 @@ func main() {
 	check(os.WriteFile("expected.jsonl", out.Bytes(), 0o644))
 }
 
+// typed makes numbers what Kubernetes makes of them: int64 where that fits, else float64.
+func typed(value any) any {
+	switch value := value.(type) {
+	case json.Number:
+		if whole, err := value.Int64(); err == nil {
+			return whole
+		}
+		fraction, err := value.Float64()
+		check(err)
+		return fraction
+	case []any:
+		for at, item := range value {
+			value[at] = typed(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			value[key] = typed(item)
+		}
+	}
+	return value
+}
+
 func render(text string) (any, error) {
 	var input map[string]any
-	check(json.Unmarshal(read("input.json"), &input))
+	decoder := json.NewDecoder(bytes.NewReader(read("input.json")))
+	decoder.UseNumber()
+	check(decoder.Decode(&input))
+	typed(input)
 	mustToYaml := func(value any) (string, error) {
 		data, err := yaml.Marshal(value)
 		return string(data), err

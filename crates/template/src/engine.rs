@@ -25,7 +25,8 @@ pub struct Engine {
 pub struct Data(Value);
 
 impl Data {
-    /// Numbers become `float64`, as when Go reads JSON. It fails beyond 100 levels of nesting.
+    /// Whole numbers become `int64` and others `float64`, as when Kubernetes reads JSON.
+    /// It fails beyond 100 levels of nesting.
     pub fn new(fields: &Map<String, Json>) -> Result<Self, Error> {
         Value::from_fields(fields, Origin::Input, 0).map(Self).map_err(Error::whole)
     }

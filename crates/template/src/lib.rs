@@ -44,10 +44,11 @@ pub use crate::engine::{Data, Engine};
 pub use crate::error::{Error, Place};
 pub use crate::syntax::Template;
 
-/// For the ResourceSets' dialect. It may change in any release.
+/// For flux-manager's crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::engine::{read_yaml, write_yaml};
+    pub use crate::go::re2::translate as translate_re2;
     use crate::{Dialect, Error, Place};
 
     /// The function `inputs` gives the data, and dot starts as nil.

@@ -93,8 +93,8 @@ impl Value {
             Json::Null => Self::Nil,
             Json::Bool(flag) => Self::Bool(*flag),
             Json::Number(number) => match number.as_i64() {
-                Some(int) if origin == Origin::Item => Self::int64(int),
-                _ => Self::Float(number.as_f64().unwrap_or(f64::NAN)),
+                Some(int) => Self::int64(int),
+                None => Self::Float(number.as_f64().unwrap_or(f64::NAN)),
             },
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => {
@@ -211,7 +211,7 @@ impl Value {
     }
 }
 
-/// Where JSON comes from. An input's numbers are all floats; an item keeps its integers.
+/// Where JSON comes from.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Origin {
     Input,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::api::{
     apps::v1::Deployment,
-    core::v1::{ConfigMap, Event, Secret},
+    core::v1::{ConfigMap, Event, Secret, ServiceAccount},
 };
 use kube_manager_flux_api::ResourceSet;
 use kube_manager_testkit::Objects;
@@ -105,6 +105,29 @@ fn s14_a_bad_expression_stalls_and_a_foreign_secret_shows_no_data() -> Result<()
         held(world, "foreign", "readyExpr failed").await?;
         let bad = world.verdict("bad", "InvalidCELExpression").await?;
         assert_eq!(condition(&bad, "Stalled")["status"], "True");
+        assert_eq!(bad["status"]["conditions"][0]["type"], "Stalled");
         Ok(())
+    })
+}
+
+#[test]
+fn an_expression_reads_as_the_sets_account_and_sees_managed_fields() -> Result<()> {
+    scenario(async |world, _| {
+        world.create::<ServiceAccount>(&world.key("tenant"), json!({})).await?;
+        let tenant = world.service_account(&world.ns, "tenant").await?;
+        world.create::<ConfigMap>(&world.key("gate"), json!({"data": {"a": "1"}})).await?;
+        let mut gate = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gate", "namespace": "$NS", "ready": true});
+        world
+            .add_set("plain", json!({"serviceAccountName": "tenant", "dependsOn": [gate]}))
+            .await?;
+        gate["readyExpr"] = "metadata.managedFields.first().hasValue()".into();
+        world
+            .add_set("curious", json!({"serviceAccountName": "tenant", "dependsOn": [gate]}))
+            .await?;
+
+        world.ready("plain").await?;
+        held(world, "curious", "forbidden").await?;
+        tenant.allow_in(&world.ns, "", &["configmaps"], &["get"]).await?;
+        world.ready("curious").await.map(drop)
     })
 }

@@ -77,7 +77,10 @@ fn s19_only_an_empty_export_prunes_all() -> Result<()> {
                 condition(it, "Ready")["status"] == "False"
             })
             .await?;
-        world.ready("app").await?;
+        assert!(
+            message(&world.verdict("app", "InputsPending").await?).contains("git has exported")
+        );
+        world.event("app", "InputsPending").await?;
         assert_eq!(inventory(&world.reconcile("app").await?).len(), 2);
         world.has_maps(&["a", "b"]).await?;
 
@@ -115,6 +118,56 @@ fn a_change_of_labels_reaches_the_sets_that_select_a_provider_or_did() -> Result
             .until::<ResourceSet>(&world.key("app"), |set| inventory(set).is_empty())
             .await
             .map(drop)
+    })
+}
+
+#[test]
+fn a_selector_that_is_edited_to_match_nothing_prunes_only_once_confirmed() -> Result<()> {
+    scenario(async |world, _| {
+        world.export("git", json!({"team": "red"}), named(&["a"])).await?;
+        let from = |team| json!({"inputsFrom": [{"selector": {"matchLabels": {"team": team}}}]});
+        let mut spec = from("red");
+        spec["resources"] = json!([map("<< inputs.name >>", json!({}))]);
+        world.add_set("app", spec).await?;
+        world.ready("app").await?;
+
+        world.edit_set("app", from("rde")).await?;
+        let set = world.verdict("app", "NoProviderMatches").await?;
+        assert!(message(&set).contains("spec.inputsFrom[0]"), "{}", message(&set));
+        assert_eq!(condition(&world.reconcile("app").await?, "Ready")["status"], "False");
+        world.has_maps(&["a"]).await?;
+
+        world.edit_set("app", from("red")).await?;
+        world.ready("app").await?;
+        world.delete::<ResourceSetInputProvider>(&world.key("git")).await?;
+        world.has_maps(&[]).await?;
+
+        world.export("other", json!({"team": "red"}), named(&["b"])).await?;
+        world.has_maps(&["b"]).await?;
+        world.edit_set("app", from("blue")).await?;
+        world.verdict("app", "NoProviderMatches").await?;
+        world.annotate_set("app", "fluxcd.controlplane.io/pruneUnmatched", "enabled").await?;
+        world.ready("app").await?;
+        world.has_maps(&[]).await
+    })
+}
+
+#[test]
+fn whole_numbers_stay_whole_from_the_set_and_from_a_provider() -> Result<()> {
+    scenario(async |world, _| {
+        let spec =
+            json!({"type": "Static", "defaultValues": {"account": 210_987_654_321_u64, "n": 3}});
+        world
+            .create::<ResourceSetInputProvider>(&world.key("accounts"), json!({"spec": spec}))
+            .await?;
+        let name = r#"<< printf "data-%d" inputs.account >>-<< eq inputs.n 3 >>"#;
+        let spec = json!({
+            "inputs": [{"account": 123_456_789_012_u64, "n": 3}],
+            "inputsFrom": [{"name": "accounts"}],
+            "resources": [map(name, json!({}))],
+        });
+        world.add_set("app", spec).await?;
+        world.has_maps(&["data-123456789012-true", "data-210987654321-true"]).await
     })
 }
 

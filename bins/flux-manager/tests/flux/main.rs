@@ -16,6 +16,7 @@ mod pruning;
 mod rendering;
 mod specless;
 mod stored;
+mod takeover;
 mod tenants;
 mod web;
 mod world;

@@ -40,6 +40,44 @@ fn s06_a_removed_input_is_pruned_unless_it_is_marked_or_anothers() -> Result<()>
 }
 
 #[test]
+fn an_object_that_two_sets_render_stays_until_neither_does() -> Result<()> {
+    scenario(async |world, _| {
+        let shows_conflict = async |name: &str, other: Option<&str>| {
+            let names_other =
+                |set: &Value| match (condition(set, "Conflict")["message"].as_str(), other) {
+                    (Some(message), Some(other)) => message.ends_with(&world.key(other)),
+                    (message, other) => message.or(other).is_none(),
+                };
+            world.until::<ResourceSet>(&world.key(name), names_other).await.map(drop)
+        };
+        world.add_set("first", one_map_each(&["both"])).await?;
+        let first = world.ready("first").await.and(world.config_map("both").await)?;
+        for is_deleted in [false, true] {
+            let name = format!("second-{is_deleted}");
+            world.add_set(&name, one_map_each(&["both", "own"])).await?;
+            shows_conflict("first", Some(&name)).await?;
+            shows_conflict(&name, Some("first")).await?;
+            world.event(&name, "SharedObjects").await?;
+            // It is the last writer, and so has the labels.
+            world.reconcile(&name).await?;
+
+            match is_deleted {
+                true => world.delete::<ResourceSet>(&world.key(&name)).await?,
+                false => world.edit_set(&name, json!({"inputs": null, "resources": null})).await?,
+            }
+            shows_conflict("first", None).await?;
+            world.has_maps(&["both"]).await?;
+            assert_eq!(
+                world.config_map("both").await?["metadata"]["uid"],
+                first["metadata"]["uid"]
+            );
+        }
+        world.delete::<ResourceSet>(&world.key("first")).await?;
+        world.has_maps(&[]).await
+    })
+}
+
+#[test]
 fn s11_a_refused_delete_stays_in_the_inventory_and_is_retried() -> Result<()> {
     alone(async |world| {
         let proxy = FaultProxy::start(world)?;

@@ -92,8 +92,7 @@ fn s04_listed_functions_work_and_an_unlisted_one_stalls() -> Result<()> {
         world.add_set("app", spec).await?;
         world.ready("app").await?;
         let made = world.config_map("a").await?;
-        let data =
-            json!({"slug": "randd-zurich", "sum": "3", "big": "1e+06", "from": "ResourceSet/app"});
+        let data = json!({"slug": "randd-zurich", "sum": "3", "big": "1000000", "from": "ResourceSet/app"});
         assert_eq!(made["data"], data);
         let labels = json!({
             "resourceset.fluxcd.controlplane.io/name": "app",

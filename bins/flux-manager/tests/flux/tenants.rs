@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
-use kube_manager_flux_api::{ResourceSet, keys};
+use kube_manager_flux_api::{ResourceSet, ResourceSetInputProvider as Provider, keys};
 use kube_manager_testkit::Objects;
 use serde_json::{Value, json};
 
@@ -58,6 +58,10 @@ fn s13_the_default_account_serves_sets_that_name_none() -> Result<()> {
     alone(async |world| {
         let mut command = world.command();
         command.arg("--default-service-account=beaten").env("DEFAULT_SERVICE_ACCOUNT", "fallback");
+        // Were the manager's own identity used after all, nothing would leave the machine.
+        command
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .env("AWS_ENDPOINT_URL", "http://127.0.0.1:1");
         let manager = Manager::spawn(&mut command).await?;
         for (name, account, refusal) in [
             ("unnamed", Value::Null, ":fallback"),
@@ -75,6 +79,14 @@ fn s13_the_default_account_serves_sets_that_name_none() -> Result<()> {
             assert!(message(&set).contains(refusal), "{}", message(&set));
         }
         world.has_maps(&[]).await?;
+
+        // The account does not exist, so the fetch ends before any cloud or registry is asked.
+        let spec = json!({"type": "ECRArtifactTag", "url": "oci://123456789012.dkr.ecr.eu-west-1.amazonaws.com/app"});
+        world.create::<Provider>(&world.key("cloud"), json!({"spec": spec})).await?;
+        let refusal = format!("ServiceAccount {} does not exist", world.key("fallback"));
+        let has_failed =
+            |it: &Value| message(it).contains(&refusal) || message(it).contains("cargo feature");
+        world.until::<Provider>(&world.key("cloud"), has_failed).await?;
         manager.stop().await
     })
 }

@@ -32,6 +32,8 @@ pub const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
 pub const SUSPENDED_BY: &str = "fluxcd.controlplane.io/suspendedBy";
 /// Label or annotation: [`DISABLED`] spares an object from pruning.
 pub const PRUNE: &str = "fluxcd.controlplane.io/prune";
+/// On a ResourceSet, [`ENABLED`] confirms a new selector that matches no provider.
+pub const PRUNE_UNMATCHED: &str = "fluxcd.controlplane.io/pruneUnmatched";
 /// Label or annotation: [`ENABLED`] lets an object be replaced when an immutable field changes.
 pub const FORCE: &str = "fluxcd.controlplane.io/force";
 /// Annotation of a generated ConfigMap or Secret: the `namespace/name` whose data it takes.
@@ -64,6 +66,8 @@ pub mod condition {
     pub const RECONCILING: &str = "Reconciling";
     /// Present when only a change can help.
     pub const STALLED: &str = "Stalled";
+    /// Another ResourceSet renders one of its objects too.
+    pub const CONFLICT: &str = "Conflict";
 }
 
 /// Reasons of conditions and events.
@@ -104,4 +108,12 @@ pub mod reason {
     pub const SKIPPED_DUE_TO_SCHEDULE: &str = "SkippedDueToSchedule";
     /// The report was computed.
     pub const SUCCEEDED: &str = "Succeeded";
+    /// A provider of its inputs has never exported.
+    pub const INPUTS_PENDING: &str = "InputsPending";
+    /// A new selector matches no provider.
+    pub const NO_PROVIDER_MATCHES: &str = "NoProviderMatches";
+    /// Another ResourceSet renders one of its objects too.
+    pub const SHARED_OBJECTS: &str = "SharedObjects";
+    /// A CRD that is no longer wanted still has objects.
+    pub const CRD_IN_USE: &str = "CRDInUse";
 }

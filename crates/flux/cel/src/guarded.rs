@@ -2,17 +2,18 @@
 
 use std::mem;
 
-use cel::common::ast::{CallExpr, Expr};
+use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 use cel::common::types::{CelBool, CelList, CelString};
 use cel::common::value::{CowVal, Val};
 use cel::{ExecutionError, FunctionContext};
+use kube_manager_template::internal::translate_re2;
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
 use crate::instrument::synthetic;
 use crate::meter::{ELEMENT, Meter, Outcome};
 
-const METHODS: [&str; 5] = ["replace", "join", "split", "indexOf", "lastIndexOf"];
+const METHODS: [&str; 7] = ["first", "last", "replace", "join", "split", "indexOf", "lastIndexOf"];
 const MAX_PATTERN: usize = 1 << 10;
 const MAX_COMPILED: usize = 512 << 10;
 
@@ -57,15 +58,26 @@ pub(crate) fn call<'b, 'v>(
     };
     meter.bytes(cost)?;
 
+    // The crate lacks these two of the optional library. They are `list[?index]`.
+    let index = match (name.as_str(), list(&args, 0), args.len()) {
+        ("first", Some(_), 1) => Some(0),
+        ("last", Some(items), 1) => i64::try_from(items.len().saturating_sub(1)).ok(),
+        _ => None,
+    };
     let mut scope = call.ptx.new_inner_scope();
     let mut names = Vec::new();
     for (position, arg) in args.into_iter().enumerate() {
         scope.add_variable_as_val(format!("@{position}"), arg.into_owned());
         names.push(synthetic(Expr::Ident(format!("@{position}"))));
     }
-    let mut names = names.into_iter();
-    let target = names.next().map(Box::new);
-    let method = synthetic(Expr::Call(CallExpr { func_name: name, target, args: names.collect() }));
+    let (func_name, target) = match index {
+        Some(index) => {
+            names.push(synthetic(Expr::Literal(LiteralValue::Int(index.into()))));
+            (operators::OPT_INDEX.to_owned(), None)
+        }
+        None => (name, (!names.is_empty()).then(|| Box::new(names.remove(0)))),
+    };
+    let method = synthetic(Expr::Call(CallExpr { func_name, target, args: names }));
     let result = cel::Value::resolve_val(&method, &scope)?.into_owned();
     Ok(CowVal::Owned(result))
 }
@@ -117,36 +129,17 @@ fn matches(meter: &Meter, subject: &str, pattern: &str) -> Outcome<bool> {
                 .sum::<usize>();
         meter.steps(wide * 2_000)?;
     }
+    let invalid = || ExecutionError::function_error("matches", "invalid pattern");
     let regex = Regex::builder()
         .configure(Regex::config().nfa_size_limit(Some(MAX_COMPILED)))
-        .syntax(syntax::Config::new().nest_limit(50))
-        .build(&ascii_classes(pattern))
+        .syntax(syntax::Config::new().nest_limit(50).octal(true))
+        .build(&translate_re2(pattern).map_err(|_| invalid())?)
         .map_err(|error| match error.size_limit() {
             Some(_) => too_large(),
-            None => ExecutionError::function_error("matches", "invalid pattern"),
+            None => invalid(),
         })?;
     // At worst every state of the automaton looks at every byte.
     let size = regex.memory_usage();
     meter.bytes(size.saturating_add(subject.len().saturating_mul(1 + size / 256)))?;
     Ok(regex.is_match(subject))
-}
-
-/// In RE2, which CEL prescribes, `\d`, `\s`, `\w` and `\b` know only ASCII.
-fn ascii_classes(pattern: &str) -> String {
-    let mut out = String::new();
-    let mut chars = pattern.chars();
-    while let Some(c) = chars.next() {
-        match (c == '\\').then(|| chars.next()).flatten() {
-            Some('d') => out.push_str("[0-9]"),
-            Some('D') => out.push_str("[^0-9]"),
-            Some('s') => out.push_str(r"[\t\n\f\r ]"),
-            Some('S') => out.push_str(r"[^\t\n\f\r ]"),
-            Some('w') => out.push_str("[[:word:]]"),
-            Some('W') => out.push_str("[[:^word:]]"),
-            Some('b') => out.push_str(r"(?-u:\b)"),
-            Some(escaped) => out.extend([c, escaped]),
-            None => out.push(c),
-        }
-    }
-    out
 }

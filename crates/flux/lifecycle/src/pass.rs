@@ -11,7 +11,7 @@ use kube::ResourceExt;
 use kube_manager::{Action, Assessment, ErrorKind, flags::GoDuration, terminal};
 use kube_manager_flux_api::keys::{
     self,
-    condition::{READY, RECONCILING, STALLED},
+    condition::{CONFLICT, READY, RECONCILING, STALLED},
     reason,
 };
 
@@ -73,9 +73,26 @@ impl<K: Managed> Pass<K> {
     }
 
     /// Says what the pass works on, for the history. Until then that is the spec.
-    pub fn works_on<const N: usize>(&mut self, digest: String, metadata: [(&str, String); N]) {
+    pub fn works_on<'a>(
+        &mut self,
+        digest: String,
+        metadata: impl IntoIterator<Item = (&'a str, String)>,
+    ) {
         let metadata = metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
         self.subject = Some(Subject { digest, metadata });
+    }
+
+    /// Sets the condition `Conflict`, with an event when that is news, or removes it.
+    pub fn conflicts(&mut self, message: Option<String>) {
+        let Some(message) = message else {
+            return self.object.parts().conditions.retain(|it| it.type_ != CONFLICT);
+        };
+        if !self.object.conditions().iter().any(|it| it.type_ == CONFLICT && it.message == message)
+        {
+            self.notify(Notice::warning(reason::SHARED_OBJECTS, &message));
+        }
+        let conflict = Assessment::new(CONFLICT, true, reason::SHARED_OBJECTS).message(message);
+        conflict.observed(&self.object).set_in(self.object.parts().conditions);
     }
 
     /// After a success, runs again at this time rather than on the interval.
@@ -183,6 +200,8 @@ impl<K: Managed> Pass<K> {
         });
         ready.set_in(conditions);
         other.map(|other| other.set_in(conditions));
+        // Flux's tools show the first condition.
+        conditions.sort_by_key(|it| ![STALLED, RECONCILING].contains(&&*it.type_));
     }
 
     fn remember(&mut self, reason: &str) {
@@ -219,7 +238,7 @@ impl<K: Managed> Pass<K> {
 
     async fn save(&mut self) -> Result<(), kube_manager::Error> {
         let status = self.object.status_mut().clone();
-        let is_ours = |type_: &str| [READY, RECONCILING, STALLED].contains(&type_);
+        let is_ours = |type_: &str| [READY, RECONCILING, STALLED, CONFLICT].contains(&type_);
         let saved = self.lifecycle.cluster.edit(&self.object, |live| {
             let theirs = std::mem::take(live.parts().conditions);
             *live.status_mut() = status.clone();

@@ -3,9 +3,11 @@
 use anyhow::{Context, Result};
 use kube_manager_flux_api::provider as api;
 use kube_manager_flux_registry::internal::Range;
-use regex::Regex;
+use kube_manager_template::internal::translate_re2;
+use regex::{Regex, RegexBuilder};
 
-use crate::pattern;
+const MAX_PATTERN: usize = 16 << 10;
+const MAX_COMPILED: usize = 4 << 20;
 
 pub(crate) struct Filter {
     /// As the user wrote it, and compiled.
@@ -67,6 +69,12 @@ impl Filter {
     }
 }
 
+fn compile(pattern: &str) -> Result<Regex> {
+    anyhow::ensure!(pattern.len() <= MAX_PATTERN, "a pattern may have {MAX_PATTERN} bytes at most");
+    let pattern = translate_re2(pattern).map_err(anyhow::Error::msg)?;
+    Ok(RegexBuilder::new(&pattern).size_limit(MAX_COMPILED).octal(true).build()?)
+}
+
 /// The first of the three patterns that is set. It applies whatever is being listed.
 fn first(verb: &str, patterns: [Option<String>; 3]) -> Result<Option<(String, Regex)>> {
     let mut fields = ["Environment", "Tag", "Branch"].into_iter().zip(patterns);
@@ -75,8 +83,7 @@ fn first(verb: &str, patterns: [Option<String>; 3]) -> Result<Option<(String, Re
     else {
         return Ok(None);
     };
-    let regex = pattern::compile(&text)
-        .with_context(|| format!("spec.filter.{verb}{noun} is not valid"))?;
+    let regex = compile(&text).with_context(|| format!("spec.filter.{verb}{noun} is not valid"))?;
     Ok(Some((text, regex)))
 }
 

@@ -31,7 +31,6 @@ mod filter;
 mod forge;
 mod oci;
 mod options;
-mod pattern;
 mod schedule;
 mod source;
 mod tokens;

@@ -95,8 +95,14 @@ impl Repository {
         let url = self.url(&format!("tags/list?n={PAGE}")).await?;
         let mut request = Request::get(url.clone());
         let (mut tags, mut seen) = (Vec::new(), HashSet::new());
+        let (mut has_links, mut is_guess) = (false, false);
         for _ in 0..MAX_PAGES {
-            let answer = self.send(request.clone()).await?;
+            let answer = self.exchange(request.clone()).await?;
+            // ECR links every page but its last, and takes `last` for a token of its own.
+            if is_guess && matches!(answer.status().as_u16(), 400 | 405 | 422) {
+                return Ok(tags);
+            }
+            let answer = answer.success()?;
             let page = answer.json::<Page>()?.tags.unwrap_or_default();
             // A full page need not come with a link. One that repeats is from a registry that does not page.
             let last = page.last().filter(|it| page.len() == PAGE && !seen.contains(*it)).cloned();
@@ -107,7 +113,9 @@ impl Repository {
                 url.query_pairs_mut().append_pair("last", &last);
                 url
             });
-            match answer.next_link()?.or(after_last) {
+            let link = answer.next_link()?;
+            (has_links, is_guess) = (has_links || link.is_some(), link.is_none());
+            match link.or(after_last.filter(|_| !has_links)) {
                 Some(next) => request = request.continued_at(next)?,
                 None => return Ok(tags),
             }

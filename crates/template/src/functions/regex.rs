@@ -8,11 +8,11 @@ use regex_automata::util::syntax;
 use super::{Call, Function, function as f};
 use crate::budget::{MAX_COMPILED_PATTERN, MAX_PATTERN};
 use crate::error::Result;
+use crate::go::re2::{quote, translate};
 use crate::value::{Element, Value};
 
 const CACHED_PATTERNS: usize = 32;
 const MAX_GROUPS: usize = 64;
-const SPECIAL: &str = r"\.+*?()|[]{}^$";
 
 pub(super) const FUNCTIONS: &[Function] = &[
     f(&["regexMatch"], "ss", |c| is_match(c).or(Ok(Value::Bool(false)))),
@@ -144,85 +144,4 @@ fn weight(regex: &Regex) -> usize {
 fn pay_for_next(call: &Call<'_>, regex: &Regex, from: usize) -> Result<()> {
     let left = call.bytes(1).len().saturating_sub(from);
     call.budget.steps(4 + weight(regex).saturating_mul(left) / 128)
-}
-
-fn quote(text: &str) -> String {
-    text.chars().flat_map(|c| SPECIAL.contains(c).then_some('\\').into_iter().chain([c])).collect()
-}
-
-/// From RE2 to Rust's dialect. In RE2 `\d`, `\s`, `\w` and `\b` know only ASCII, classes
-/// neither nest nor combine, a brace that counts nothing is a brace, and `\Q…\E` quotes.
-fn translate(pattern: &str) -> Result<String> {
-    let mut out = String::new();
-    let mut chars = pattern.chars();
-    let mut in_class = false;
-    while let Some(c) = chars.next() {
-        let rest = chars.as_str();
-        // How much of `rest` is copied as it is.
-        let mut verbatim = 0;
-        match c {
-            '\\' => match chars
-                .next()
-                .ok_or("invalid regular expression: it ends in a backslash")?
-            {
-                'd' => out.push_str("[0-9]"),
-                'D' => out.push_str("[^0-9]"),
-                's' => out.push_str(r"[\t\n\f\r ]"),
-                'S' => out.push_str(r"[^\t\n\f\r ]"),
-                'w' => out.push_str("[[:word:]]"),
-                'W' => out.push_str("[[:^word:]]"),
-                boundary @ ('b' | 'B') => out += &format!(r"(?-u:\{boundary})"),
-                'Q' => {
-                    let (quoted, after) = rest[1..].split_once(r"\E").unwrap_or((&rest[1..], ""));
-                    out += &quote(quoted);
-                    chars = after.chars();
-                }
-                'p' | 'P' | 'x' if rest[1..].starts_with('{') => {
-                    out.push(c);
-                    verbatim = rest.find('}').map_or(rest.len(), |end| end + 1);
-                }
-                angle @ ('<' | '>') => out.push(angle),
-                'u' | 'U' | '8' | '9' => {
-                    return Err("invalid regular expression: unknown escape".into());
-                }
-                '1'..='7' if !rest[1..].starts_with(|c: char| c.is_digit(8)) => {
-                    return Err("invalid regular expression: there are no back-references".into());
-                }
-                other => out.extend([c, other]),
-            },
-            '[' if !in_class => {
-                in_class = true;
-                out.push(c);
-                verbatim = ["^]", "^", "]"]
-                    .iter()
-                    .find(|start| rest.starts_with(**start))
-                    .map_or(0, |s| s.len());
-            }
-            '[' if rest.starts_with(':')
-                && let Some(end) = rest.find(":]") =>
-            {
-                out.push(c);
-                verbatim = end + 2;
-            }
-            '[' | '&' | '~' if in_class => out.extend(['\\', c]),
-            // After a class such as `\w`, a dash is a dash.
-            '-' if in_class && out.ends_with(']') => out.extend(['\\', c]),
-            '{' if !counts(rest) => out.extend(['\\', c]),
-            _ => {
-                in_class &= c != ']';
-                out.push(c);
-            }
-        }
-        if verbatim > 0 {
-            out.push_str(&rest[..verbatim]);
-            chars = rest[verbatim..].chars();
-        }
-    }
-    Ok(out)
-}
-
-/// Whether the text after a `{` is `2}`, `2,}` or `2,3}`.
-fn counts(rest: &str) -> bool {
-    rest.starts_with(|c: char| c.is_ascii_digit())
-        && rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',').starts_with('}')
 }

@@ -4,5 +4,6 @@ pub(crate) mod duration;
 pub(crate) mod json;
 pub(crate) mod print;
 pub(crate) mod printf;
+pub(crate) mod re2;
 pub(crate) mod strconv;
 pub(crate) mod time;

@@ -9,6 +9,7 @@ use kube::{
     },
     core::Object,
 };
+use kube_manager_apply::Inventory;
 use kube_manager_flux_api::keys;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -69,6 +70,19 @@ pub(super) async fn names(client: &Client, labels: &str) -> Result<Vec<String>> 
     }
 }
 
+/// Those CRDs among `objects` that would take objects with them if they were deleted.
+pub(super) async fn in_use(client: &Client, objects: &Inventory) -> Result<Inventory> {
+    let mut used = Vec::new();
+    for (id, version) in objects.iter().filter(|(id, _)| id.kind() == "CustomResourceDefinition") {
+        let Some(object) = api(client).get_opt(id.name()).await? else { continue };
+        let has_objects = Crd { client: client.clone(), object }.has_objects().await;
+        if has_objects.with_context(|| format!("cannot tell whether {id} has objects"))? {
+            used.push((id.clone(), version.to_owned()));
+        }
+    }
+    Ok(used.into_iter().collect())
+}
+
 impl Crd {
     pub(super) async fn read(client: &Client, name: &str) -> Result<Self> {
         Ok(Self { client: client.clone(), object: api(client).get(name).await? })
@@ -84,6 +98,11 @@ impl Crd {
             &names.kind,
         );
         Ok(ApiResource::from_gvk_with_plural(&kind, &names.plural))
+    }
+
+    async fn has_objects(&self) -> Result<bool> {
+        let all = Api::<DynamicObject>::all_with(self.client.clone(), &self.served()?);
+        Ok(!all.list_metadata(&ListParams::default().limit(1)).await?.items.is_empty())
     }
 
     pub(super) fn api_version(&self) -> Result<String> {

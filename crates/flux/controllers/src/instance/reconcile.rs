@@ -15,6 +15,7 @@ use kube_manager_flux_lifecycle::internal::{
 use super::{
     State,
     build::{self, Built},
+    crds,
     migrate::{self, Extent},
     uninstall,
 };
@@ -67,13 +68,21 @@ async fn converge(pass: &mut Pass<FluxInstance>, cx: &Context<State>) -> Result<
     let applier = applier(pass.object(), cx);
     let mut inventory = applying::load(pass.status().inventory.as_ref())?;
     let verb = if inventory.is_empty() { "installed" } else { "updated" };
+    let unwanted = inventory.filtered(|id| !wanted.contains(id));
+    let in_use = crds::in_use(&cx.cluster().client(), &unwanted).await?;
+    for (crd, _) in in_use.iter() {
+        let message = format!("{crd} is no longer wanted, and stays while it has objects");
+        pass.notify(Notice::warning(reason::CRD_IN_USE, message));
+    }
     pass.status().inventory = applying::store(&inventory.expecting(&manifests));
+    inventory = inventory.filtered(|id| !in_use.contains(id));
     let changes = async {
         pass.progress().await?;
         anyhow::Ok(applier.sync(manifests, &mut inventory).await?)
     };
     let changes = changes.await;
-    pass.status().inventory = applying::store(&inventory);
+    let kept = inventory.iter().chain(in_use.iter()).map(|(id, v)| (id.clone(), v.to_owned()));
+    pass.status().inventory = applying::store(&kept.collect());
     let lines = applying::lines(&changes?);
     pass.status().components = components;
     if !lines.is_empty() {

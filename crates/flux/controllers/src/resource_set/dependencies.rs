@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use kube::api::DynamicObject;
 use kube_manager::{Cluster, Key};
 use kube_manager_apply::State;
+use kube_manager_cluster::internal::Untyped;
 use kube_manager_flux_api::resource_set::Dependency;
 use kube_manager_flux_cel::Expression;
 use serde_json::{Value, json};
@@ -39,32 +40,45 @@ impl Check<'_> {
 
     /// Fails with the reason why it is unmet.
     ///
-    /// It reads as the manager, for a set in `namespace` whose author may not see the object,
-    /// so the reason quotes nothing of it.
-    pub(super) async fn require(&self, cluster: &Cluster, namespace: &str) -> Result<()> {
+    /// Existence and health are read as the `manager`, for a set in `namespace` whose author may
+    /// not see the object, so the reason quotes nothing of it. An expression could find out
+    /// anything about the object, so it sees only what the `tenant` may read.
+    pub(super) async fn require(
+        &self,
+        manager: &Cluster,
+        tenant: &Cluster,
+        namespace: &str,
+    ) -> Result<()> {
         let (kind, key) = self.object();
-        let unmet = self.examine(cluster, key.clone(), namespace).await;
+        let unmet = self.examine(manager, tenant, key.clone(), namespace).await;
         unmet.with_context(|| format!("dependency {kind}/{key} is not ready"))
     }
 
-    async fn examine(&self, cluster: &Cluster, key: Key, namespace: &str) -> Result<()> {
-        let kind = cluster.discover(&self.dependency.api_version, &self.dependency.kind).await?;
-        let is_secret = (kind.group(), kind.name()) == ("", "Secret");
-        let is_foreign = key.namespace() != Some(namespace);
-        let object = cluster.of_kind(kind.clone()).get::<DynamicObject>(key).await?;
-        let mut object = object.context("it does not exist")?;
-        if self.dependency.ready != Some(true) {
-            return Ok(());
-        }
-        object.metadata.annotations.as_mut().map(|all| all.remove(LAST_APPLIED));
-        let mut object = json!(object);
-        (object["apiVersion"], object["kind"]) = (kind.api_version().into(), kind.name().into());
-
+    async fn examine(
+        &self,
+        manager: &Cluster,
+        tenant: &Cluster,
+        key: Key,
+        namespace: &str,
+    ) -> Result<()> {
+        let kind = manager.discover(&self.dependency.api_version, &self.dependency.kind).await?;
         let Some(expression) = self.expression.clone() else {
-            let state = state_of(&object);
-            ensure!(state == State::Current, "it is {state}");
+            let object = manager.of_kind(kind).get::<DynamicObject>(key).await?;
+            let state = state_of(&json!(object.context("it does not exist")?));
+            ensure!(
+                self.dependency.ready != Some(true) || state == State::Current,
+                "it is {state}"
+            );
             return Ok(());
         };
+        let is_secret = (kind.group(), kind.name()) == ("", "Secret");
+        let is_foreign = key.namespace() != Some(namespace);
+        // Unlike the cache, this has the `managedFields`.
+        let mut object =
+            Untyped::new(tenant, kind, key)?.get().await?.context("it does not exist")?;
+        let annotations =
+            object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
+        annotations.map(|all| all.remove(LAST_APPLIED));
         let Value::Object(mut variables) = object else { bail!("it is no object") };
         if is_secret && is_foreign {
             variables.remove("data");

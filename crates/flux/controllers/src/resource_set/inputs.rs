@@ -64,17 +64,18 @@ pub(super) fn picks(set: &ResourceSet) -> Result<Vec<Pick>> {
     Ok(picks)
 }
 
-/// The set's own inputs, and then each picked provider's, by name.
+/// The set's own inputs, and then each picked provider's, by name. Also the picks that found none.
 pub(super) async fn gather(
     cluster: &Cluster,
     set: &ResourceSet,
     picks: &[Pick],
-) -> Result<Vec<Source>, Setback> {
+) -> Result<(Vec<Source>, Vec<usize>), Setback> {
     let namespace = set.namespace().unwrap_or_default();
     let (cluster, mut providers) = (cluster.in_namespace(&namespace), BTreeMap::<String, _>::new());
     // What a stalled provider exported is not what its spec asks for now.
     let strict = Strict::<ResourceSetInputProvider>::new();
-    for pick in picks {
+    let mut unmatched = Vec::new();
+    for (at, pick) in picks.iter().enumerate() {
         let found = match pick {
             Pick::Labelled(selector) => {
                 let picked = cluster.list_matching::<ResourceSetInputProvider>(selector.clone());
@@ -93,6 +94,7 @@ pub(super) async fn gather(
                 })?]
             }
         };
+        unmatched.extend(found.is_empty().then_some(at));
         providers.extend(found.into_iter().map(|provider| (provider.name_any(), provider)));
     }
     let provided = providers.into_values().map(|mut provider| {
@@ -100,7 +102,8 @@ pub(super) async fn gather(
         let is_pending = status.last_exported_revision.is_none_or(|it| it.is_empty());
         Source { is_pending, ..Source::new(&provider, status.exported_inputs) }
     });
-    Ok([Source::new(set, set.spec.inputs.clone())].into_iter().chain(provided).collect())
+    let own = Source::new(set, set.spec.inputs.clone());
+    Ok(([own].into_iter().chain(provided).collect(), unmatched))
 }
 
 pub(super) fn combine(mut sources: Vec<Source>, strategy: Strategy) -> Result<Vec<Input>> {

@@ -5,6 +5,8 @@ mod dependencies;
 mod inputs;
 mod links;
 mod reconcile;
+mod selectors;
+mod sharing;
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,7 +20,7 @@ use kube_manager_flux_api::{FluxInstance, ResourceSet, ResourceSetInputProvider}
 use kube_manager_flux_lifecycle::{Lifecycle, internal::Reconciling};
 use tokio::sync::Semaphore;
 
-use self::links::Links;
+use self::{links::Links, sharing::Sharing};
 
 /// Renders that run at once, whatever the number of workers. Each has a budget of memory.
 const RENDERS: usize = 2;
@@ -79,6 +81,7 @@ struct State {
     lifecycle: Lifecycle,
     options: Options,
     links: Arc<Links>,
+    sharing: Sharing,
     renders: Semaphore,
     waiters: Semaphore,
 }
@@ -97,8 +100,15 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
     });
     let selecting = links.clone();
     let (renders, waiters) = (Semaphore::new(RENDERS), Semaphore::new(WAITERS));
-    let state =
-        State { lifecycle: lifecycle.clone(), options, links: links.clone(), renders, waiters };
+    let sharing = Sharing::new(cluster);
+    let state = State {
+        lifecycle: lifecycle.clone(),
+        options,
+        links: links.clone(),
+        sharing: sharing.clone(),
+        renders,
+        waiters,
+    };
 
     let controller = lifecycle
         .controller::<ResourceSet, _>(state)
@@ -108,6 +118,7 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
         .watches_changes::<ResourceSet>(cluster, following(&links))
         .watches_changes::<ResourceSetInputProvider>(cluster, following(&links))
         .watches_changes::<FluxInstance>(cluster, following(&links))
+        .watches_changes(sharing.sets.clone(), move |change| sharing.concerned(change))
         .on_gone(reconcile::forget);
     manager.add(controller.run(reconcile::reconcile))
 }

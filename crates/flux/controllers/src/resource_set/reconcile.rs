@@ -17,7 +17,7 @@ use kube_manager_flux_lifecycle::internal::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{State, copies, dependencies, inputs};
+use super::{State, copies, dependencies, inputs, selectors};
 use crate::applying::{self, Owner};
 
 /// Flux's appliers clean up with the accounts and sources beside them, so they go first.
@@ -54,16 +54,20 @@ struct Build {
     inputs: usize,
     /// A provider that has yet to export.
     pending: Option<String>,
+    /// An entry of `inputsFrom` that is new, and matches no provider.
+    unconfirmed: Option<usize>,
 }
 
 async fn converge(pass: &mut Pass<ResourceSet>, cx: &Context<State>) -> Result<(), Setback> {
-    await_dependencies(pass.object(), cx).await?;
     let tenant = acting_for(pass.object(), cx)?;
-    let Build { manifests, inputs, pending } = build(pass.object(), &tenant, cx).await?;
+    await_dependencies(pass.object(), &tenant, cx).await?;
+    let Build { manifests, inputs, pending, unconfirmed } =
+        build(pass.object(), &tenant, cx).await?;
     let (digest, wanted) =
         (applying::digest(&manifests), Inventory::default().expecting(&manifests));
     let counts = [("inputs", inputs.to_string()), ("resources", manifests.len().to_string())];
-    pass.works_on(digest.clone(), counts);
+    let selectors = selectors::note(pass.object()).map(|note| (selectors::NOTE, note));
+    pass.works_on(digest.clone(), counts.into_iter().chain(selectors));
 
     let deletions = Arc::<Mutex<Vec<Timestamp>>>::default();
     let seen = deletions.clone();
@@ -72,26 +76,29 @@ async fn converge(pass: &mut Pass<ResourceSet>, cx: &Context<State>) -> Result<(
         seen.lock().extend(since.and_then(|since| since.parse::<Timestamp>().ok()));
     });
     let mut inventory = applying::load(pass.status().inventory.as_ref())?;
+    let would_prune = inventory.iter().any(|(id, _)| !wanted.contains(id));
+    let withheld = withheld(pass.object(), pending, unconfirmed.filter(|_| would_prune));
     pass.status().inventory = applying::store(&inventory.expecting(&manifests));
+    let sharing = &cx.state().sharing;
     let changes = async {
         let storing = || format!("cannot store the inventory of {} objects", wanted.len());
         pass.progress().await.with_context(storing)?;
-        anyhow::Ok(match &pending {
-            None => applier.sync(manifests, &mut inventory).await?,
-            Some(provider) => {
-                tracing::info!("nothing is pruned until the provider {provider} has exported");
-                applier.apply(manifests, &mut inventory).await?
-            }
-        })
+        if withheld.is_some() {
+            return Ok(applier.apply(manifests, &mut inventory).await?);
+        }
+        inventory = sharing.leave_to_others(cx.key(), &inventory, &wanted);
+        anyhow::Ok(applier.sync(manifests, &mut inventory).await?)
     };
     let changes = changes.await;
     pass.status().inventory = applying::store(&inventory);
+    pass.conflicts(sharing.conflict(cx.key(), &inventory));
     let changes = changes?;
     if !changes.is_empty() {
         let lines = applying::lines(&changes);
         tracing::info!(changes = lines, "applied");
         pass.notify(Notice::normal(reason::APPLY_SUCCEEDED, lines).forwarded());
     }
+    withheld.map_or(Ok(()), Err)?;
 
     if pass.object().spec.wait == Some(true) {
         pass.progress().await?;
@@ -104,6 +111,28 @@ async fn converge(pass: &mut Pass<ResourceSet>, cx: &Context<State>) -> Result<(
     }
     pass.status().last_applied_revision = Some(digest);
     Ok(())
+}
+
+/// Why the set's inputs may be incomplete, so that nothing is pruned.
+fn withheld(
+    set: &ResourceSet,
+    pending: Option<String>,
+    unconfirmed: Option<usize>,
+) -> Option<Setback> {
+    // The providers' changes are triggers. The interval is for drift in what was applied.
+    let again_in = set.interval().unwrap_or(Duration::MAX);
+    if let Some(at) = unconfirmed {
+        let message = format!(
+            "spec.inputsFrom[{at}] is new and matches no provider, so nothing is pruned; \
+             correct it, or confirm it with the annotation {}: {}",
+            keys::PRUNE_UNMATCHED,
+            keys::ENABLED
+        );
+        return Some(Setback::waiting(reason::NO_PROVIDER_MATCHES, message, again_in));
+    }
+    let message =
+        format!("nothing is pruned until ResourceSetInputProvider {} has exported", pending?);
+    Some(Setback::waiting(reason::INPUTS_PENDING, message, again_in))
 }
 
 /// Frees the worker if the wait is long. Else a few sets that never get well would stop all
@@ -126,7 +155,11 @@ fn age(since: Timestamp) -> Duration {
     Timestamp::now().duration_since(since).try_into().unwrap_or_default()
 }
 
-async fn await_dependencies(set: &ResourceSet, cx: &Context<State>) -> Result<(), Setback> {
+async fn await_dependencies(
+    set: &ResourceSet,
+    tenant: &Cluster,
+    cx: &Context<State>,
+) -> Result<(), Setback> {
     let State { links, options, .. } = cx.state();
     if set.spec.depends_on.len() > dependencies::LIMIT {
         let error = anyhow!("spec.dependsOn has more than {} entries", dependencies::LIMIT);
@@ -135,7 +168,8 @@ async fn await_dependencies(set: &ResourceSet, cx: &Context<State>) -> Result<()
     let checks = dependencies::parse(&set.spec.depends_on)
         .map_err(|error| Setback::stalled(reason::INVALID_CEL_EXPRESSION, error))?;
     for check in checks {
-        if let Err(unmet) = check.require(cx.cluster(), &set.namespace().unwrap_or_default()).await
+        if let Err(unmet) =
+            check.require(cx.cluster(), tenant, &set.namespace().unwrap_or_default()).await
         {
             // A change that slips in before this is found by the next look.
             links.follow(cx.key(), vec![check.object()]);
@@ -151,7 +185,7 @@ async fn build(set: &ResourceSet, tenant: &Cluster, cx: &Context<State>) -> Resu
     links.follow(cx.key(), Vec::new());
     let picks = inputs::picks(set).map_err(stall)?;
     links.pick(cx.key(), &picks);
-    let sources = inputs::gather(cx.cluster(), set, &picks).await?;
+    let (sources, unmatched) = inputs::gather(cx.cluster(), set, &picks).await?;
     let pending = sources.iter().find_map(inputs::Source::pending_name).map(str::to_owned);
 
     let (mut objects, inputs) = render(set, sources, cx).await?.map_err(stall)?;
@@ -159,7 +193,7 @@ async fn build(set: &ResourceSet, tenant: &Cluster, cx: &Context<State>) -> Resu
     links.follow(cx.key(), copies.iter().map(copies::Copy::source).collect());
     copies::fill(tenant, &copies, &mut objects).await?;
     let manifests = owner(set).stamp(objects, set.spec.common_metadata.as_ref()).map_err(stall)?;
-    Ok(Build { manifests, inputs, pending })
+    Ok(Build { manifests, inputs, pending, unconfirmed: selectors::unconfirmed(set, &unmatched) })
 }
 
 /// The objects and the number of inputs. The inner error is the set's own fault.
@@ -183,7 +217,9 @@ async fn render(
 }
 
 async fn tear_down(set: &ResourceSet, cx: &Context<State>) -> Result<()> {
-    let mut inventory = applying::salvage(set.status.as_ref().and_then(|it| it.inventory.as_ref()));
+    let inventory = applying::salvage(set.status.as_ref().and_then(|it| it.inventory.as_ref()));
+    let mut inventory =
+        cx.state().sharing.leave_to_others(cx.key(), &inventory, &Inventory::default());
     if let Some(name) = account(set, cx) {
         let key = Key::new(&set.namespace().unwrap_or_default(), name);
         if !names::is_dns_subdomain(name)

@@ -62,12 +62,24 @@ async fn s29_an_upgrade_migrates_and_cannot_be_undone() -> Result<()> {
         assert_has(&back["conditions"], "Stalled");
         assert_eq!(world.metadata(&status, "resourceVersion").await?, before);
 
+        // A component's CRD stays for as long as it has objects.
+        const RELEASES: &str = "helmreleases.helm.toolkit.fluxcd.io";
+        let release =
+            "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: app},
+            spec: {interval: 1h, chartRef: {kind: OCIRepository, name: app}}}";
+        plane.apply_yaml_in("default", release).await?;
         let components = ["source-controller", "kustomize-controller", "notification-controller"];
         let spec = json!({"distribution": {"version": "2.x"}, "components": components});
         let status = world.change(spec, SUCCEEDED).await?;
         assert!(!status["inventory"].to_string().contains("helm-controller"));
         plane.until::<Deployment>("flux-system/helm-controller", Value::is_null).await?;
-        plane.until::<Crd>("helmreleases.helm.toolkit.fluxcd.io", Value::is_null).await?;
+        assert_has(&plane.event("flux", "CRDInUse").await?["message"], RELEASES);
+        assert!(plane.read::<Crd>(RELEASES).await?["metadata"]["deletionTimestamp"].is_null());
+        let path = "/apis/helm.toolkit.fluxcd.io/v2/namespaces/default/helmreleases";
+        let deletion = kube::core::Request::new(path).delete("app", &Default::default())?;
+        plane.client().request_text(deletion).await?;
+        world.change(json!({"components": components[..2]}), SUCCEEDED).await?;
+        plane.until::<Crd>(RELEASES, Value::is_null).await?;
         world.uninstall().await?;
         manager.stop().await?;
     }

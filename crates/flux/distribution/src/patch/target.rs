@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use kube::core::{Selector, SelectorExt};
 use kube_manager_cluster::parse_selector;
 use kube_manager_flux_api::instance::Target;
+use kube_manager_template::internal::translate_re2;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
@@ -62,8 +63,9 @@ fn bounded(field: &Option<String>) -> Result<&str> {
 
 fn pattern(field: &Option<String>) -> Result<Option<Regex>> {
     let text = Some(bounded(field)?).filter(|text| !text.is_empty());
-    let whole = |text| RegexBuilder::new(&format!("^(?:{text})$")).size_limit(1 << 20).build();
-    Ok(text.map(whole).transpose()?)
+    let Some(text) = text else { return Ok(None) };
+    let whole = translate_re2(&format!("^(?:{text})$")).map_err(anyhow::Error::msg)?;
+    Ok(Some(RegexBuilder::new(&whole).size_limit(1 << 20).octal(true).build()?))
 }
 
 fn selector(field: &Option<String>) -> Result<Selector> {

@@ -17,10 +17,16 @@ use crate::{
     filter::Filter,
 };
 
+/// The API of a host that GitHub runs itself. That of any other is under `/api/v3`.
+fn hosted_api(host: &str) -> Option<String> {
+    let site = host.strip_prefix("api.").unwrap_or(host);
+    (site == "github.com" || site.ends_with(".ghe.com")).then(|| format!("https://api.{site}"))
+}
+
 pub(super) async fn connect<'a>(fetch: &Fetch<'a>, url: &Url) -> Result<Api<'a>> {
-    let root = match url.host_str() {
-        Some("github.com") => fetch.shared.options.hosted("https://api.github.com")?,
-        _ => below(&origin(url)?, &["api", "v3"])?,
+    let root = match url.host_str().and_then(hosted_api) {
+        Some(address) => fetch.shared.options.hosted(&address)?,
+        None => below(&origin(url)?, &["api", "v3"])?,
     };
     let base = repository(&root, url)?;
     let token = match fetch.credentials().await? {
@@ -117,6 +123,21 @@ impl Pull {
             author: self.user.map(|it| it.login).unwrap_or_default(),
             labels: self.labels.into_iter().flatten().map(|it| it.name).collect(),
             ..Item::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn hosts_that_github_runs_have_an_api_host() {
+        for (host, api) in [
+            ("github.com", Some("https://api.github.com")),
+            ("acme.ghe.com", Some("https://api.acme.ghe.com")),
+            ("api.acme.ghe.com", Some("https://api.acme.ghe.com")),
+            ("ghe.com.example.com", None),
+        ] {
+            assert_eq!(super::hosted_api(host).as_deref(), api, "{host}");
         }
     }
 }

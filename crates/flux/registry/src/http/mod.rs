@@ -3,10 +3,12 @@
 //! - Every body has a limit.
 //! - A credential, a client certificate and a request body go only to the origin that the request
 //!   was made for. Redirects elsewhere are followed without them, and never from HTTPS to HTTP.
+//! - Link-local addresses and the clouds' metadata services are refused.
 //! - Errors show an address without its login and query, and never a credential.
 //! - `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` apply, except to loopback.
 
 mod answer;
+mod forbidden;
 mod request;
 mod tls;
 
@@ -48,6 +50,7 @@ impl Client {
                 reqwest::Client::builder()
                     .tls_backend_preconfigured(config.clone())
                     .user_agent(user_agent)
+                    .dns_resolver(std::sync::Arc::new(forbidden::Resolver))
                     .redirect(reqwest::redirect::Policy::none())
                     .connect_timeout(Duration::from_secs(30))
                     .read_timeout(Duration::from_secs(120))
@@ -117,6 +120,7 @@ impl Client {
     }
 
     async fn hop(&self, request: &Request, url: &mut Url) -> Result<reqwest::Response> {
+        forbidden::check_url(url)?;
         // reqwest would turn a login in the address into a header.
         let _ = (url.set_username(""), url.set_password(None));
         let home = request.is_home(url);

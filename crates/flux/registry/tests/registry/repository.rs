@@ -71,6 +71,25 @@ async fn a_full_page_without_a_link_is_not_the_end() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_registry_whose_last_is_a_token_is_listed_to_a_full_last_page() -> Result<()> {
+    for pages in [1, 2] {
+        let registry = Server::start(move |target, _, _| {
+            let page = match target.split_once("last=") {
+                None => 1,
+                Some((_, "opaque")) => 2,
+                Some(_) => return reply(405, &[], r#"{"errors": [{"code": "UNSUPPORTED"}]}"#),
+            };
+            let tags: Vec<_> = (0..1000).map(|it| format!("p{page}-{it}")).collect();
+            let link = [("link", r#"<list?last=opaque>; rel="next""#)];
+            reply(200, if page < pages { &link } else { &[] }, &json!({"tags": tags}).to_string())
+        })
+        .await;
+        assert_eq!(open(&registry, None).tags().await?.len(), pages * 1000);
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn an_identity_token_is_traded_at_the_realm() -> Result<()> {
     let registry = Server::start(|target, credential, host| match credential {
         "Bearer t" => reply(200, &[], r#"{"tags": null}"#),

@@ -1,75 +1,87 @@
 //! Regular expressions as Go reads them.
 
-use anyhow::{Result, ensure};
-use regex::{Regex, RegexBuilder};
+use crate::error::Result;
 
-const MAX_LENGTH: usize = 16 << 10;
-const MAX_COMPILED: usize = 4 << 20;
+const SPECIAL: &str = r"\.+*?()|[]{}^$";
 
-pub(crate) fn compile(pattern: &str) -> Result<Regex> {
-    ensure!(pattern.len() <= MAX_LENGTH, "a pattern may have {MAX_LENGTH} bytes at most");
-    Ok(RegexBuilder::new(&translate(pattern)).size_limit(MAX_COMPILED).octal(true).build()?)
+/// As Go's `regexp.QuoteMeta`.
+pub(crate) fn quote(text: &str) -> String {
+    text.chars().flat_map(|c| SPECIAL.contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+/// A character that stands for itself, in a class too.
+fn literal(c: char) -> String {
+    if "&~-".contains(c) { format!(r"\{c}") } else { quote(c.encode_utf8(&mut [0; 4])) }
 }
 
 /// Respells what RE2 and the `regex` crate read differently. In RE2, `\d` and its kin are ASCII,
 /// `\Q…\E` quotes, classes have no set operations, and a `{` that opens no count is itself.
-fn translate(pattern: &str) -> String {
+///
+/// Compile the result with octal escapes on. An error is an escape that RE2 lacks.
+pub fn translate(pattern: &str) -> std::result::Result<String, String> {
     let (mut out, mut rest) = (String::new(), pattern);
     while let Some(next) = take(&mut rest) {
         match next {
             '\\' if rest.starts_with('Q') => {
                 let (quoted, after) = rest[1..].split_once(r"\E").unwrap_or((&rest[1..], ""));
-                out += &regex::escape(quoted);
+                out += &quote(quoted);
                 rest = after;
             }
-            '\\' => out += &escape(&mut rest).0,
-            '[' => class(&mut rest, &mut out),
+            '\\' => out += &escape(&mut rest)?.0,
+            '[' => class(&mut rest, &mut out)?,
             '{' if !opens_count(rest) => out += r"\{",
             other => out.push(other),
         }
     }
-    out
+    Ok(out)
 }
 
 /// What follows a `[`, up to its `]`.
-fn class(rest: &mut &str, out: &mut String) {
+fn class(rest: &mut &str, out: &mut String) -> Result<()> {
     out.push('[');
     if let Some(after) = rest.strip_prefix('^') {
         out.push('^');
         *rest = after;
     }
-    while let Some((text, is_single)) = member(rest) {
+    while let Some((text, is_single)) = member(rest)? {
         *out += &text;
         if let Some(after) = rest.strip_prefix('-').filter(|it| is_single && !it.starts_with(']')) {
             *rest = after;
             out.push('-');
-            out.extend(member(rest).map(|(text, _)| text));
+            out.extend(member(rest)?.map(|(text, _)| text));
         }
         if let Some(after) = rest.strip_prefix(']') {
             *rest = after;
-            return out.push(']');
+            out.push(']');
+            break;
         }
     }
+    Ok(())
 }
 
 /// One member of a class, and whether it is a single character.
-fn member(rest: &mut &str) -> Option<(String, bool)> {
+fn member(rest: &mut &str) -> Result<Option<(String, bool)>> {
     if let Some(end) = rest.starts_with("[:").then(|| rest.find(":]")).flatten() {
         let (name, after) = rest.split_at(end + 2);
         *rest = after;
-        return Some((name.to_owned(), false));
+        return Ok(Some((name.to_owned(), false)));
     }
-    Some(match take(rest)? {
-        '\\' => escape(rest),
-        other => (regex::escape(&other.to_string()), true),
-    })
+    match take(rest) {
+        Some('\\') => escape(rest).map(Some),
+        other => Ok(other.map(|other| (literal(other), true))),
+    }
 }
 
 /// What follows a backslash, and whether it is a single character.
-fn escape(rest: &mut &str) -> (String, bool) {
+fn escape(rest: &mut &str) -> Result<(String, bool)> {
     let set = |text: &str| (text.to_owned(), false);
-    match take(rest) {
-        None => set(r"\"),
+    let invalid = |cause| Err(format!("invalid regular expression: {cause}"));
+    Ok(match take(rest) {
+        None => return invalid("it ends in a backslash"),
+        Some('u' | 'U' | '8' | '9') => return invalid("unknown escape"),
+        Some('1'..='7') if !rest.starts_with(|c: char| c.is_digit(8)) => {
+            return invalid("there are no back-references");
+        }
         Some('d') => set("[0-9]"),
         Some('D') => set("[^0-9]"),
         Some('w') => set("[0-9A-Za-z_]"),
@@ -84,9 +96,9 @@ fn escape(rest: &mut &str) -> (String, bool) {
             *rest = after;
             (format!(r"\{letter}{name}"), letter == 'x')
         }
-        Some(other) if other.is_ascii_punctuation() => (regex::escape(&other.to_string()), true),
+        Some(other) if other.is_ascii_punctuation() => (literal(other), true),
         Some(other) => (format!(r"\{other}"), true),
-    }
+    })
 }
 
 fn opens_count(rest: &str) -> bool {
@@ -111,7 +123,12 @@ mod tests {
         test_runner::{Config, RngSeed},
     };
 
-    use super::*;
+    use regex_automata::{meta::Regex, util::syntax};
+
+    fn compile(pattern: &str) -> Result<Regex, String> {
+        let (syntax, pattern) = (syntax::Config::new().octal(true), super::translate(pattern)?);
+        Regex::builder().syntax(syntax).build(&pattern).map_err(|error| error.to_string())
+    }
 
     /// Each pattern, a text that Go's `regexp` finds it in, and one that it does not.
     const AS_IN_GO: [(&str, &str, &str); 17] = [
@@ -143,10 +160,8 @@ mod tests {
     }
 
     #[test]
-    fn broken_and_huge_patterns_are_refused() {
-        for pattern in
-            ["(", "[a", "[", "[z-a]", r"a\", "(?=a)", "((.{999}){999}){999}", &"a".repeat(20_000)]
-        {
+    fn broken_patterns_are_refused() {
+        for pattern in ["(", "[a", "[", "[z-a]", r"a\", "(?=a)", r"(a)\1", r"\u0041"] {
             assert!(compile(pattern).is_err(), "{pattern}");
         }
     }
