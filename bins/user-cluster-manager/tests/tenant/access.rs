@@ -180,8 +180,10 @@ fn a_source_role_reaches_every_namespace_and_is_withdrawn() -> Result<()> {
 
         for name in ["reader", "unlabelled"] {
             user.create::<Role>(&format!("kube-system/{name}"), offered_role("pods")).await?;
-            until_cloned(&taken, name, "pods").await?;
+            until_cloned("default", name, "pods").await?;
         }
+        let refusal = user.event("reader", "CloningRoleFailed").await?["message"].to_string();
+        assert!(refusal.contains(&format!("{taken}/reader")), "{refusal}");
         let later = user.namespace("later").await?;
         until_cloned(&later, "reader", "pods").await?;
         let source = user.read::<Role>("kube-system/reader").await?;
@@ -195,7 +197,7 @@ fn a_source_role_reaches_every_namespace_and_is_withdrawn() -> Result<()> {
         until_cloned(&later, "reader", "services").await?;
         user.delete::<Role>("default/reader").await?;
         until_cloned("default", "reader", "services").await?;
-        let stripped = json!({"metadata": {"labels": null}, "rules": null});
+        let stripped = json!({"rules": null});
         user.patch::<Role>(&format!("{later}/reader"), stripped).await?;
         until_cloned(&later, "reader", "services").await?;
 
@@ -207,6 +209,9 @@ fn a_source_role_reaches_every_namespace_and_is_withdrawn() -> Result<()> {
 
         let left = user.all::<Role>("component=userClusterRole").await?;
         assert_eq!(left.iter().map(ResourceExt::name_any).collect::<Vec<_>>(), ["unrelated"]);
+        let own = user.read::<Role>(&format!("{taken}/reader")).await?;
+        assert!(own.is_object() && own["rules"].is_null(), "{own}");
+        user.delete::<Role>(&format!("{taken}/reader")).await?;
         assert!(!manager.log().contains(&closing), "{}", manager.log());
         manager.stop().await?;
         purge_roles(tenant).await

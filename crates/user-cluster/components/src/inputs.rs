@@ -24,7 +24,7 @@ pub struct Inputs {
     pub cluster: Cluster,
     /// The certificate of the cluster's authority, as PEM.
     pub cluster_ca: Input<String>,
-    /// The configuration of the cloud controller.
+    /// The configuration of the cloud controller. A tenant gets it only where its CSI driver needs it.
     pub cloud_config: Input<Vec<u8>>,
     /// The configuration of the CSI driver.
     pub csi_cloud_config: Input<Vec<u8>>,

@@ -1,7 +1,7 @@
 //! Copies each Role in `kube-system` that is labelled `component=userClusterRole` into
 //! every other namespace, and withdraws the copies when it goes or loses the label.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use k8s_openapi::api::{core::v1::Namespace, rbac::v1::Role};
 use kube::{ResourceExt, core::PartialObjectMeta};
 use kube_manager::{Action, Cluster, Context, Controller, Key, Manager, Pause, Source, Watch};
@@ -74,9 +74,12 @@ impl Cloner {
         for namespace in open.into_iter().filter(|name| name != SOURCE_NAMESPACE) {
             let mut clone = Role { metadata: roles::named(&source.name_any()), rules: None };
             clone.metadata.namespace = Some(namespace);
+            clone.metadata.labels.clone_from(&source.metadata.labels);
             let written = self.user.ensure(&clone, |clone| {
+                ensure!(roles::is_offered(clone), "it is no clone, and is left alone");
                 clone.metadata.labels.clone_from(&source.metadata.labels);
                 clone.rules.clone_from(&source.rules);
+                Ok(())
             });
             outcome = outcome.and(written.await.map(drop));
         }

@@ -145,8 +145,8 @@ fn ours_is_repaired_and_what_others_own_survives_with_everything_on() -> Result<
 fn the_seeds_inputs_are_followed() -> Result<()> {
     scenario(async |tenant| {
         let (seed, user) = (&tenant.seed, &tenant.user);
-        let _manager = tenant.start_ready(&[]).await?;
-        let (source, copy) = (on_seed("cloud-config"), "kube-system/cloud-config");
+        let _manager = tenant.start_ready(&["-cloud-provider-name=azure"]).await?;
+        let (source, copy) = (on_seed("cloud-config"), "kube-system/cloud-config-csi");
 
         seed.create::<ConfigMap>(&source, json!({"data": {"config": "old"}})).await?;
         seed.patch::<Secret>(&source, json!({"stringData": {"config": "new"}})).await?;

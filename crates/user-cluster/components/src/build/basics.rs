@@ -44,12 +44,12 @@ pub(crate) fn ip_families(dual_stack: bool) -> Value {
     if dual_stack { json!({"spec": {"ipFamilyPolicy": "PreferDualStack"}}) } else { json!({}) }
 }
 
-/// Keeps one of the Pods running through a drain.
+/// Keeps one of the Pods running through a drain. Without labels it selects no Pod.
 pub(crate) fn disruption_budget(namespace: &str, name: &str, pods: Labels<'_>) -> Object {
     Object::new::<PodDisruptionBudget>(namespace, name).with(json!({"spec": {
         "minAvailable": 1,
         "maxUnavailable": null,
-        "selector": {"matchLabels": label_map(pods)},
+        "selector": (!pods.is_empty()).then(|| json!({"matchLabels": label_map(pods)})),
     }}))
 }
 

@@ -1,14 +1,10 @@
 //! What the cloud controller manager needs. It runs on the seed.
 
-use crate::{Component, Inputs, build::*};
+use crate::{Component, build::*};
 
 const NAME: &str = "cloud-controller-manager";
 
-pub(super) fn component(inputs: &Inputs) -> Component {
+pub(super) fn component() -> Component {
     let user = Subject::User("system:cloud-controller-manager");
-    Component::new(NAME).keep([
-        secret(SYSTEM, "cloud-config")
-            .given(inputs.cloud_config.clone(), |secret, it| secret.with_data("config", it)),
-        binding(CLUSTER, NAME, "cluster-admin", user).app(NAME),
-    ])
+    Component::new(NAME).keep([binding(CLUSTER, NAME, "cluster-admin", user).app(NAME)])
 }

@@ -9,7 +9,11 @@ key-file = "/etc/webhook/key.pem"
 "#;
 
 pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
-    let config = || inputs.csi_cloud_config.clone();
+    let config = || match settings.cloud_provider.as_str() {
+        // These drivers have no configuration of their own on the seed.
+        "azure" | "openstack" => inputs.cloud_config.clone(),
+        _ => inputs.csi_cloud_config.clone(),
+    };
     let in_secret =
         |name, key| secret(SYSTEM, name).given(config(), |it, config| it.with_data(key, config));
     let csi = Component::new("csi");
@@ -28,7 +32,11 @@ pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
             let map = config_map(SYSTEM, "vcloud-csi-configmap");
             csi.keep([map.with_text("vcloud-csi-config.yaml", text)])
         }
-        "openstack" | "digitalocean" => csi.keep(snapshot_webhook(inputs)),
+        "azure" => csi.keep([in_secret("cloud-config-csi", "config")]),
+        "openstack" => {
+            csi.keep([in_secret("cloud-config-csi", "config")]).keep(snapshot_webhook(inputs))
+        }
+        "digitalocean" => csi.keep(snapshot_webhook(inputs)),
         _ => csi,
     }
 }

@@ -37,7 +37,7 @@ fn operator(settings: &Settings) -> Object {
         .command("/bin/update-operator")
         .env("UPDATE_OPERATOR_REBOOT_WINDOW_START", &settings.update_window_start)
         .env("UPDATE_OPERATOR_REBOOT_WINDOW_LENGTH", &settings.update_window_length);
-    unconfined(Workload::deployment(SYSTEM, OPERATOR, 1))
+    Workload::deployment(SYSTEM, OPERATOR, 1)
         .selecting(&[(NAME_LABEL, OPERATOR)])
         .account(OPERATOR_ACCOUNT)
         .rolling(json!({"maxSurge": 1, "maxUnavailable": "25%"}))
@@ -50,7 +50,7 @@ fn agent(settings: &Settings) -> Object {
         .command("/bin/update-agent")
         .env_from("UPDATE_AGENT_NODE", "spec.nodeName")
         .security(json!({"runAsUser": 500}));
-    let mut agent = unconfined(Workload::daemon_set(SYSTEM, AGENT))
+    let mut agent = Workload::daemon_set(SYSTEM, AGENT)
         .selecting(&[(NAME_LABEL, AGENT)])
         .account(AGENT)
         .everywhere()
@@ -66,8 +66,4 @@ fn agent(settings: &Settings) -> Object {
 fn container(settings: &Settings, name: &str) -> Container {
     Container::new(name, settings.image("quay.io/kinvolk/flatcar-linux-update-operator:v0.7.3"))
         .env_from("POD_NAMESPACE", "metadata.namespace")
-}
-
-fn unconfined(workload: Workload) -> Workload {
-    workload.pod(json!({"securityContext": {"seccompProfile": null}}))
 }

@@ -49,7 +49,8 @@ pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
         role(CLUSTER, ROLE, cluster_rules()),
         secret(NAMESPACE, CERTIFICATE),
         service(NAMESPACE, SERVICE, CONTROLLER_PODS, ports),
-        disruption_budget(NAMESPACE, CONTROLLER, CONTROLLER_PODS),
+        // It has one Pod, so a budget that selected it would block every drain of its node.
+        disruption_budget(NAMESPACE, CONTROLLER, &[]),
         controller(settings, inputs),
         audit(settings, inputs),
         validating_webhooks(settings),

@@ -35,7 +35,7 @@ pub fn components(settings: &Settings, inputs: &Inputs) -> Vec<Component> {
         coredns::component(settings, inputs),
         machine_controller::component(settings, inputs),
         applications::component(settings, inputs),
-        cloud_controller::component(inputs),
+        cloud_controller::component(),
         control_plane_access::component(),
         konnectivity::component(settings, inputs),
         openvpn::component(settings),

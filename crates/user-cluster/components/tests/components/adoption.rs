@@ -69,7 +69,7 @@ fn a_webhook_that_is_repaired_keeps_the_bundle_that_gatekeeper_gave_it() {
 #[test]
 fn other_entries_stay_except_among_the_ssh_keys() {
     let add = |it: &mut Value| it["data"]["other"] = "eA==".into();
-    assert_eq!(adopt("Secret kube-system/cloud-config", add)["data"]["other"], "eA==");
+    assert_eq!(adopt("Secret kube-system/cloud-config-csi", add)["data"]["other"], "eA==");
     let keys = adopt("Secret kube-system/usersshkeys", add);
     assert_eq!(keys["data"].as_object().unwrap().keys().collect::<Vec<_>>(), ["alice"]);
 }

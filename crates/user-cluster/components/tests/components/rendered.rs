@@ -255,10 +255,52 @@ fn each_logging_job_leaves_out_the_pods_of_the_earlier_ones() {
 }
 
 #[test]
-fn every_pod_but_flatcars_has_a_seccomp_profile() {
+fn every_pod_has_a_seccomp_profile() {
     for workload in Mode::full().kept().iter().filter(|it| it.stage() == Stage::Workloads) {
         let pod = &render(workload).data["spec"]["template"]["spec"];
-        let confined = pod["securityContext"]["seccompProfile"]["type"] == "RuntimeDefault";
-        assert_eq!(confined, !workload.key().name().starts_with("flatcar"), "{workload}");
+        assert_eq!(
+            pod["securityContext"]["seccompProfile"]["type"], "RuntimeDefault",
+            "{workload}"
+        );
+    }
+}
+
+#[test]
+fn a_tenant_gets_cloud_credentials_only_for_its_csi_driver() {
+    // `[Global]` and `[CSI]`, in base64.
+    let (cloud, csi) = ("W0dsb2JhbF0K", "W0NTSV0K");
+    for (provider, expected) in [
+        ("aws", None),
+        ("", None),
+        ("azure", Some(cloud)),
+        ("openstack", Some(cloud)),
+        ("vsphere", Some(csi)),
+    ] {
+        let mode = Mode::plain().with(|settings, _| settings.cloud_provider = provider.into());
+        let copies = mode.kept().into_iter().filter_map(|object| {
+            let config = render(&object).data["data"]["config"].as_str()?.to_owned();
+            [cloud, csi].contains(&&*config).then(|| format!("{object} {config}"))
+        });
+        let expected = expected.map(|it| format!("Secret kube-system/cloud-config-csi {it}"));
+        assert_eq!(copies.collect::<Vec<_>>(), Vec::from_iter(expected), "{provider}");
+    }
+}
+
+#[test]
+fn no_budget_selects_a_workload_of_one_pod() {
+    let kept = Mode::full().kept();
+    let specs = |kind: &str| -> Vec<_> {
+        let objects = kept.iter().filter(|it| it.kind().name() == kind);
+        objects.map(|it| (it.to_string(), render(it).data["spec"].take())).collect()
+    };
+    let (budgets, deployments) = (specs("PodDisruptionBudget"), specs("Deployment"));
+    assert_eq!(budgets.len(), 4);
+    for (name, budget) in budgets {
+        let Some(labels) = budget["selector"]["matchLabels"].as_object() else { continue };
+        for (_, spec) in &deployments {
+            let pod = &spec["template"]["metadata"]["labels"];
+            let is_selected = labels.iter().all(|(key, value)| pod[key] == *value);
+            assert!(!is_selected || spec["replicas"] != 1, "{name}");
+        }
     }
 }
