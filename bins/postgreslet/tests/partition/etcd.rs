@@ -1,6 +1,8 @@
 //! The installation's etcd.
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube_manager_testkit::Objects;
 use serde_json::json;
 
 use crate::{
@@ -103,7 +105,18 @@ fn etcd_is_installed_and_removed_and_anothers_is_spared() -> Result<()> {
         assert_eq!(json!([1, 3, 5].map(|n| &etcd["env"][n]["value"])), json!(urls));
         assert!((0..5).all(|n| sidecar["env"][n]["valueFrom"]["secretKeyRef"]["name"] == "s3"));
 
-        let _manager = world.start(&[])?;
+        world.start(&[])?.wait_for_log("etcd is left as it is").await?;
+        let user = format!("{HOME}/postgres-operator");
+        let host = json!({"data": {"etcd_host": format!("{name}.{HOME}:2379")}});
+        world.service.create::<ConfigMap>(&user, host).await?;
+        world
+            .start(&[("DEPLOY_ETCD", "false")])?
+            .wait_for_log("etcd stays, since ConfigMap")
+            .await?;
+        object("StatefulSet", "").appears().await?;
+        world.service.delete::<ConfigMap>(&user).await?;
+
+        let _manager = world.start(&[("DEPLOY_ETCD", "false")])?;
         for (kind, suffix) in OBJECTS {
             object(kind, suffix).goes().await?;
         }

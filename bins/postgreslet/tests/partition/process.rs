@@ -141,7 +141,7 @@ fn the_help_needs_no_cluster_and_explains_every_setting() -> Result<()> {
     let samples = [
         ("METRICS_ADDR_SVC_MGR", "[default: :8080]"),
         ("PARTITION_ID", "spec.partitionID"),
-        ("DEPLOY_ETCD", "[default: false]"),
+        ("DEPLOY_ETCD", "if unset"),
     ];
     deploy_tests::check_help(env!("CARGO_BIN_EXE_postgreslet"), "Turns PostgreSQL orders", &samples)
 }

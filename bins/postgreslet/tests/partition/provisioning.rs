@@ -317,7 +317,10 @@ fn settings_reach_the_objects_and_leave_them_when_unset() -> Result<()> {
         ])?;
         assert_eq!(db.port().await?, 5000);
         let spec = &db.postgresql().read().await?["spec"];
-        assert_eq!([&spec["dockerImage"], &spec["volume"]["storageClass"]], ["spilo:9", "fast"]);
+        assert_eq!(
+            json!([spec["dockerImage"], spec["volume"]["storageClass"]]),
+            json!([null, "fast"])
+        );
         assert_eq!([&spec["patroni"]["retry_timeout"], &spec["patroni"]["ttl"]], [5, 20]);
         assert_eq!(
             spec["users"][format!("{}dbo", world.id)],
@@ -335,17 +338,23 @@ fn settings_reach_the_objects_and_leave_them_when_unset() -> Result<()> {
         db.at("Deployment", "postgres-operator").shows(image, "operator:9").await?;
         db.at("Job", "postgres-initdb").shows(image, "spilo:9").await?;
         db.at("ConfigMap", "postgres-initdb").shows("/data/initdb.sql", "SELECT 'NOOP';").await?;
+        db.shared().shows("/spec/loadBalancerSourceRanges", json!([NOBODY])).await?;
+        db.edit(json!({"accessList": {"sourceRanges": ["192.0.2.0/24"]}})).await?;
         db.shared().shows("/spec/loadBalancerSourceRanges", Value::Null).await?;
+        db.postgresql().patch(json!({"spec": {"dockerImage": "pinned:1"}})).await?;
         let role = at(&world.service, "ClusterRole", "", "postgres-pod");
         role.shows("/rules/4/resourceNames/0", "psp").await?;
         manager.stop().await?;
 
         let _manager = world.start(&[("LOAD_BALANCER_IP", "203.0.113.1")])?;
-        let shared = db.shared().shows("/spec/loadBalancerSourceRanges", json!([NOBODY])).await?;
+        let ranges = json!(["192.0.2.0/24", NOBODY]);
+        let shared = db.shared().shows("/spec/loadBalancerSourceRanges", ranges).await?;
         assert_eq!(shared["spec"]["ports"][0]["port"], 5000);
         assert_eq!(shared["spec"]["loadBalancerIP"], Value::Null);
         config.shows("/data/etcd_host", Value::Null).await?;
-        db.postgresql().shows("/spec/dockerImage", Value::Null).await?;
+        db.edit(json!({"numberOfInstances": 3})).await?;
+        let database = db.postgresql().shows("/spec/numberOfInstances", 3).await?;
+        assert_eq!(database["spec"]["dockerImage"], "pinned:1");
         role.shows("/rules/4/resourceNames/0", "postgres-operator-psp").await.map(drop)
     })
 }

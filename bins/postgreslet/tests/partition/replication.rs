@@ -181,6 +181,10 @@ fn a_clone_waits_for_its_source_and_gets_its_access_and_users() -> Result<()> {
         db.edit(json!({"restore": {"timestamp": "2024-10-01T08:30:00+02:00"}})).await?;
         db.postgresql().shows("/spec/clone/timestamp", "2024-10-01T08:30:00+02:00").await?;
         source.order.delete().await?;
+        db.edit(json!({"numberOfInstances": 3})).await?;
+        let database = db.postgresql().shows("/spec/numberOfInstances", 3).await?;
+        assert_eq!(database["spec"]["clone"]["cluster"], clone["cluster"]);
+        db.edit(json!({"restore": null})).await?;
         db.postgresql().shows("/spec/clone", Value::Null).await.map(drop)
     })
 }

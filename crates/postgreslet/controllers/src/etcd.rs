@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     api::DynamicObject,
     core::{Expression, Selector},
@@ -27,11 +28,12 @@ pub struct Options {
 
 enum Goal {
     Install(Vec<Wanted>),
-    Remove(Selector),
+    Remove { name: String, labels: Selector },
+    Leave,
 }
 
 impl Options {
-    /// To install etcd under `DEPLOY_ETCD`, and otherwise **to remove it**. The manifest is
+    /// To install etcd under `DEPLOY_ETCD`, or to remove it if that is false. The manifest is
     /// `external/svc-etcd.yaml` in the working directory, or else the built-in one.
     ///
     /// # Errors
@@ -39,12 +41,16 @@ impl Options {
     /// If that file is needed and not usable.
     pub fn new(settings: &Settings) -> Result<Self> {
         let etcd = Etcd::new(settings);
-        let goal = if settings.deploy_etcd {
+        let goal = if settings.deploy_etcd == Some(true) {
             let objects = etcd.objects(manifests::ETCD.load()?);
             Goal::Install(objects.with_context(|| format!("cannot use {}", manifests::ETCD.path))?)
+        } else if settings.deploy_etcd.is_none()
+            || settings.etcd_host.as_ref().is_some_and(|host| host.contains(&etcd.name))
+        {
+            Goal::Leave
         } else {
             let equal = |(key, value): (&str, &str)| Expression::Equal(key.into(), value.into());
-            Goal::Remove(etcd.labels().into_iter().map(equal).collect())
+            Goal::Remove { labels: etcd.labels().into_iter().map(equal).collect(), name: etcd.name }
         };
         Ok(Self { namespace: settings.namespace().into(), goal })
     }
@@ -62,7 +68,12 @@ pub fn add(manager: Manager, service: &Cluster, options: Options) -> Manager {
     manager.uses(service).add(Task::leader("etcd", async move |_| {
         match options.goal {
             Goal::Install(objects) => install(&home, objects).await?,
-            Goal::Remove(labels) => uninstall(&home, labels).await,
+            Goal::Remove { name, labels } => match user_of(&home, &name).await {
+                Ok(None) => uninstall(&home, labels).await,
+                Ok(Some(user)) => tracing::warn!("etcd stays, since ConfigMap {user} names it"),
+                Err(error) => tracing::warn!("etcd stays, since it may be in use: {error}"),
+            },
+            Goal::Leave => tracing::info!("etcd is left as it is"),
         }
         Ok(())
     }))
@@ -77,6 +88,20 @@ async fn install(home: &Cluster, objects: Vec<Wanted>) -> Result<()> {
     }
     tracing::info!("etcd is installed");
     Ok(())
+}
+
+/// The configuration of a database's operator that has Patroni keep its state in this etcd.
+async fn user_of(home: &Cluster, etcd: &str) -> Result<Option<Key>> {
+    let configs =
+        home.all_namespaces().watch::<ConfigMap>().field("metadata.name", "postgres-operator");
+    let uses_it = |config: &&ConfigMap| {
+        config
+            .data
+            .as_ref()
+            .and_then(|data| data.get("etcd_host"))
+            .is_some_and(|it| it.contains(etcd))
+    };
+    Ok(configs.list().await?.all()?.iter().find(uses_it).map(Key::of))
 }
 
 async fn uninstall(home: &Cluster, labels: Selector) {

@@ -121,9 +121,9 @@ pub struct Settings {
     #[arg(long, value_name = "DOMAIN", value_parser = word)]
     pub(crate) tls_sub_domain: Option<String>,
 
-    /// Install etcd; if false, remove it
+    /// Install etcd; if false, remove it once no database uses it; if unset, leave it as it is
     #[arg(long)]
-    pub(crate) deploy_etcd: bool,
+    pub(crate) deploy_etcd: Option<bool>,
     /// etcd's image; else the etcd manifest's
     #[arg(long, value_name = "IMAGE", value_parser = word)]
     pub(crate) etcd_image: Option<String>,
@@ -234,7 +234,7 @@ mod tests {
             it.enable_superuser_for_dbo,
             it.enable_random_storage_encryption_secret,
             it.enable_walg_encryption,
-            it.deploy_etcd,
+            it.deploy_etcd.is_some(),
         ];
         assert_eq!((on, off), ([true; 6], [false; 7]));
     }

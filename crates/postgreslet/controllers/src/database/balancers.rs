@@ -50,6 +50,8 @@ fn service(
     socket: &Socket,
 ) -> Wanted {
     let ranges = order.access.iter().chain(&settings.standby_clusters_source_ranges);
+    // A load balancer without ranges is open to everybody, which no empty access list means.
+    let has_ranges = settings.enable_lb_source_ranges || order.access.is_empty();
     let mut body = json!({"spec": {
         "type": "LoadBalancer",
         "ports": [{
@@ -62,7 +64,7 @@ fn service(
             ROLE: role,
             POD: role.is_none().then(|| format!("{}-0", order.name)),
         },
-        "loadBalancerSourceRanges": settings.enable_lb_source_ranges.then(|| Cidr::or_nobody(ranges)),
+        "loadBalancerSourceRanges": has_ranges.then(|| Cidr::or_nobody(ranges)),
     }});
     if !socket.ip.is_empty() {
         body["spec"]["loadBalancerIP"] = Value::from(socket.ip.as_str());

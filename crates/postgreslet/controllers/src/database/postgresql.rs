@@ -65,11 +65,10 @@ pub(super) fn object(
     let rights: Vec<_> = ["createdb", "createrole"].into_iter().chain(superuser).collect();
     let resources = json!({"cpu": order.resources.cpu, "memory": order.resources.memory});
     let retry_timeout = u64::from(settings.patroni_retry_timeout);
-    let spec = json!({
+    let mut spec = json!({
         "teamId": names::team(&order.spec.tenant),
         "numberOfInstances": order.spec.number_of_instances.unwrap_or(1),
         "postgresql": {"version": order.spec.version, "parameters": parameters(order, settings)},
-        "dockerImage": settings.postgres_image,
         "resources": {"requests": resources, "limits": resources},
         "volume": {"size": order.resources.storage, "storageClass": settings.storage_class},
         "patroni": {
@@ -93,10 +92,15 @@ pub(super) fn object(
         "additionalVolumes": sidecars.volumes(),
         "tls": settings.tls_cluster_issuer.as_ref().map(|_| json!({"secretName": names::TLS_SECRET})),
         "standby": standby(order),
-        "clone": clone,
     });
+    // A restore may still be running when its source's order goes, so the stored block stays.
+    let mut exact = EXACT;
+    match order.spec.restore.is_some() && clone.is_null() {
+        true => exact = EXACT.strip_suffix(&["/spec/clone"]).unwrap_or(EXACT),
+        false => spec["clone"] = clone,
+    }
     Wanted::new(Sort::Postgresql, order.inside(&order.name), json!({"spec": spec}))
-        .exact(EXACT)
+        .exact(exact)
         .labels(order.id_labels())
         .labels([(keys::PARTITION_LABEL, settings.partition())])
 }
