@@ -139,7 +139,12 @@ fn s09_each_source_of_credentials_works_and_heals_without_a_restart() -> Result<
         );
         world.delete::<VSphereMachine>(&world.key("last")).await?;
         world.until::<VSphereCluster>(&world.key("secret"), Value::is_null).await?;
-        assert!(world.read::<Secret>(&world.key("own")).await?.is_null());
+        // It has neither the cluster's name nor its label, so somebody else may need it.
+        let released = world.read::<Secret>(&world.key("own")).await?["metadata"].take();
+        assert_eq!(
+            json!([released["name"], released["finalizers"], released["ownerReferences"]]),
+            json!(["own", null, null])
+        );
         Ok(())
     })
 }

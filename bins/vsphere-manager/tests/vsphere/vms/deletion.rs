@@ -1,7 +1,8 @@
 //! From a running VM to nothing.
 
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Secret};
 use kube_manager_testkit::{ControlPlane, FaultProxy, http_get, metric};
+use kube_manager_vsphere_api::capi::Machine;
 
 use super::*;
 use crate::world::{Mode, scenario};
@@ -63,6 +64,41 @@ fn s16_deletion_takes_the_vm_its_claims_and_its_node_and_a_stop_logs_out() -> Re
         assert_eq!(simulator.sessions().await?, (1, 1));
         manager.stop().await?;
         assert_eq!(simulator.sessions().await?, (0, 0));
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn an_unrelated_vm_of_a_machines_name_is_neither_adopted_nor_destroyed() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let simulator = vcenter(world).await?;
+        let manager = world.manager(&[]).await?;
+        add(world, "m", json!({})).await?;
+        reaches(world, "m", "Ready: True").await?;
+        manager.process.stop().await?;
+        // Its objects go without a clean-up, so that the VM is now nobody's.
+        let (key, released) = (world.key("m"), json!({"metadata": {"finalizers": null}}));
+        world.patch::<VSphereVM>(&key, released.clone()).await?;
+        world.patch::<VSphereMachine>(&key, released).await?;
+        world.delete::<VSphereVM>(&key).await?;
+        world.delete::<VSphereMachine>(&key).await?;
+        world.delete::<Machine>(&key).await?;
+        world.delete::<Secret>(&world.key("m-bootstrap")).await?;
+        let _manager = world.manager(&[]).await?;
+        let before = simulated(&simulator, "m").await?;
+
+        add(world, "m", json!({})).await?;
+        let refused = reaches(world, "m", "Ready: CloningFailed (W)").await?;
+        assert!(
+            refused["status"].to_string().contains("was not made for this object"),
+            "{refused}"
+        );
+        delete(world, "m").await?;
+        world.until::<VSphereVM>(&world.key("m"), Value::is_null).await?;
+
+        let after = simulated(&simulator, "m").await?;
+        assert_eq!((after.on, after.instance_uuid), (true, before.instance_uuid));
         Ok(())
     })
 }

@@ -43,7 +43,7 @@ async fn reconcile(identity: VSphereClusterIdentity, cx: Context<Provider>) -> R
     let is_named = kube_manager::names::is_dns_subdomain(key.name());
     if identity.metadata.deletion_timestamp.is_some() {
         if is_named && identity.finalizers().iter().any(|it| it == finalizer::IDENTITY) {
-            secret::release(home, &key, &identity).await?;
+            secret::release(home, &key, &identity, |_| true).await?;
         }
         home.remove_finalizer(&identity, finalizer::IDENTITY).await?;
         return Ok(Action::await_change());

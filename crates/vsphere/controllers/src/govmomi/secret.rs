@@ -54,10 +54,16 @@ pub(super) async fn claim<K: Typed>(home: &Cluster, key: &Key, owner: &K) -> Res
     Ok(claim)
 }
 
-/// Deletes the Secret, unless any other object owns it. Then only our claim goes.
-pub(super) async fn release<K: Typed>(home: &Cluster, key: &Key, owner: &K) -> Result<()> {
+/// Deletes the Secret if it `was_made_for` its owner and no other object owns it. Else only our claim goes.
+pub(super) async fn release<K: Typed>(
+    home: &Cluster,
+    key: &Key,
+    owner: &K,
+    was_made_for: impl Fn(&SecretMeta) -> bool,
+) -> Result<()> {
     let Some(secret) = home.get::<SecretMeta>(key).await? else { return Ok(()) };
-    let is_ours_alone = |it: &SecretMeta| it.owner_references().iter().all(|it| is(it, owner));
+    let is_ours_alone =
+        |it: &SecretMeta| was_made_for(it) && it.owner_references().iter().all(|it| is(it, owner));
     home.delete_if(&secret, is_ours_alone).await?;
     let Some(secret) = home.get::<SecretMeta>(key).await? else { return Ok(()) };
     let edited = home.edit(&secret, |secret| {

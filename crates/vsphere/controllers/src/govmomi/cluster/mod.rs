@@ -215,7 +215,12 @@ async fn delete(before: VSphereCluster, cx: &Context<State>) -> Result<Action> {
     if let Some(key) =
         own_secret(&before).filter(|it| kube_manager::names::is_dns_subdomain(it.name()))
     {
-        secret::release(home, &key, &before).await?;
+        let name = before.name_any();
+        let is_the_clusters = |secret: &secret::SecretMeta| {
+            let label = secret.labels().get(keys::CLUSTER_NAME);
+            secret.name_any() == name || label == Some(&name)
+        };
+        secret::release(home, &key, &before, is_the_clusters).await?;
     }
     home.remove_finalizer(&before, finalizer::CLUSTER).await?;
     Ok(Action::await_change())

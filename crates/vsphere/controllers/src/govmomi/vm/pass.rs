@@ -59,8 +59,8 @@ pub(super) fn again_in(delay: Duration) -> Halt {
 pub(super) enum Found {
     Here(Box<Vm>),
     Nowhere,
-    /// Its name is that of another VSphereVM's.
-    Taken(Key),
+    /// A VM that was not made for it has its name, and this BIOS UUID.
+    Taken(String),
 }
 
 /// Turns "not found" into `None`.
@@ -148,14 +148,16 @@ impl Pass<'_> {
             return Ok(Found::Nowhere);
         };
         let named = session.child(&folder, &self.vm.name_any()).await?;
-        let found = self.read(named.filter(|it| it.kind() == "VirtualMachine")).await?;
-        let owners = match &found {
-            Found::Here(vm) if vm.instance_uuid != uid => {
-                self.state.vms_by_uid.known_keys(&vm.instance_uuid)
+        Ok(match self.read(named.filter(|it| it.kind() == "VirtualMachine")).await? {
+            // Until it has its UUIDs, it may be the clone that is being made.
+            Found::Here(vm) if vm.instance_uuid != uid && !vm.bios_uuid.is_empty() => {
+                Found::Taken(vm.bios_uuid)
             }
-            _ => Vec::new(),
-        };
-        Ok(owners.into_iter().next().map_or(found, Found::Taken))
+            Found::Here(vm) if vm.instance_uuid != uid && self.vm.status.clone_mode.is_empty() => {
+                Found::Taken("unknown".into())
+            }
+            found => found,
+        })
     }
 
     async fn read(&self, id: Option<MoRef>) -> Step<Found> {

@@ -86,10 +86,11 @@ impl Pass<'_> {
                 return self.blame("NotFoundByBIOSUUID", Warning, Err(lost.into()));
             }
             Ok(Found::Nowhere) => self.start_clone().await,
-            Ok(Found::Taken(other)) => {
-                Err(anyhow!("the VM of this name in the folder is that of VSphereVM {other}")
-                    .into())
-            }
+            Ok(Found::Taken(uuid)) => Err(anyhow!(
+                "the folder has a VM of this name that was not made for this object, and is left \
+                 alone; rename it, or to adopt it, set spec.biosUUID to its BIOS UUID ({uuid})"
+            )
+            .into()),
             Err(halt) if self.vm.spec.bios_uuid.is_empty() => Err(halt),
             Err(halt) => return Err(halt),
         };

@@ -29,7 +29,6 @@ pub(super) struct State {
     pub(super) vcenters: VCenters,
     pub(super) anti_affinity: bool,
     pub(super) waker: Waker,
-    pub(super) vms_by_uid: Index<VSphereVM>,
     /// By their VSphereVM's `namespace/name`.
     pub(super) claims: Index<IPAddressClaim>,
     workers: usize,
@@ -74,7 +73,6 @@ impl State {
             vcenters: vcenters.clone(),
             anti_affinity,
             waker,
-            vms_by_uid: provider.watched.watch().index(VSphereVM::uid),
             claims: provider.watched.watch().index(owners),
             workers: workers.min(Semaphore::MAX_PERMITS),
             lanes: Mutex::default(),
