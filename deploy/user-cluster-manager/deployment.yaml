@@ -69,4 +69,4 @@ spec:
           secret:
             secretName: user-cluster-manager
         - name: applications
-          emptyDir: {sizeLimit: 512Mi}
+          emptyDir: {sizeLimit: 2Gi}

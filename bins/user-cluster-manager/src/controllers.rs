@@ -36,7 +36,8 @@ pub(crate) fn mount(mut manager: Manager, it: &Settings, clusters: &Clusters) ->
         .update_window(&it.update_window_start, &it.update_window_length);
     manager = flatcar::add(manager, user, options.paused_by(pause));
 
-    let options = application_installation::Options::new(namespace, &it.application_cache);
+    let options = application_installation::Options::new(namespace, &it.application_cache)
+        .size_limit(it.application_size_limit);
     manager = application_installation::add(manager, user, seed, options.paused_by(pause));
 
     let options = resource_usage::Options::new(name);

@@ -6,7 +6,10 @@ use std::{
     str::FromStr,
 };
 
-use kube_manager::flags::{Address, KlogFlags, LogFormat, Logging};
+use kube_manager::{
+    Amount,
+    flags::{Address, KlogFlags, LogFormat, Logging},
+};
 use kube_manager_user_cluster_controllers::ipam::Network;
 use tracing::Level;
 
@@ -56,6 +59,9 @@ pub(crate) struct Settings {
     /// A scratch directory for charts (required)
     #[arg(long, default_value = "", value_name = "DIR")]
     pub(crate) application_cache: String,
+    /// The most that one application's source may take there
+    #[arg(long, default_value = "256Mi", value_name = "QUANTITY")]
+    pub(crate) application_size_limit: Amount,
     /// CRDs to install in place of the built-in ones
     #[arg(long, default_value = "", value_name = "DIR")]
     pub(crate) crd_dir: String,

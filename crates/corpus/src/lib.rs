@@ -1,6 +1,7 @@
-//! Upstream CRDs and goldens, which the workspace tests against but does not hold, and what
-//! its own releases stored.
+//! What the workspace tests against but does not hold, such as upstream's CRDs and a forge, and
+//! what its own releases stored.
 
+mod gitea;
 mod newer;
 pub mod recorded;
 pub mod stored;
@@ -9,7 +10,7 @@ use std::{collections::BTreeSet, io::Write, path::PathBuf};
 
 use serde_json::Value;
 
-pub use self::newer::install_newer_crds;
+pub use self::{gitea::Gitea, newer::install_newer_crds};
 
 /// The directory that `KUBE_MANAGER_CORPUS` names, unless that is unset or empty.
 pub fn path() -> Option<PathBuf> {

@@ -75,6 +75,8 @@ fn twenty_machines_get_distinct_addresses_while_the_watch_shows_none_of_them() -
         user.create::<Machine>(&key("not-ours"), waiting("ipam2")).await?;
         let fixed = machine(json!({"network": {"cidr": "10.8.0.3/24"}}));
         user.create::<Machine>("default/fixed", fixed).await?;
+        let bare = machine(json!({"network": {"cidr": "10.8.0.5"}}));
+        user.create::<Machine>(&key("bare"), bare).await?;
 
         let _lag = proxy.when().resource("machines").hold_events();
         let second = "-ipam-controller-network=10.8.0.0/24,10.8.0.1,10.8.0.1";
@@ -82,7 +84,7 @@ fn twenty_machines_get_distinct_addresses_while_the_watch_shows_none_of_them() -
 
         let given = try_join_all(names.iter().map(|name| address_of(tenant, name))).await?;
         let first = (2..=14).map(|host| format!("10.9.0.{host}/28"));
-        let rest = [2, 4, 5, 6, 7, 8, 9].map(|host| format!("10.8.0.{host}/24"));
+        let rest = [2, 4, 6, 7, 8, 9, 10].map(|host| format!("10.8.0.{host}/24"));
         assert_eq!(BTreeSet::from_iter(given.clone()), first.chain(rest).collect());
 
         let lowest = &names[given.iter().position(|it| it == "10.9.0.2/28").unwrap()];
@@ -97,6 +99,10 @@ fn twenty_machines_get_distinct_addresses_while_the_watch_shows_none_of_them() -
         assert_eq!(found["metadata"]["annotations"][INITIALIZERS], "other");
         assert_eq!(cidr(&user.read::<Machine>(&key("not-ours")).await?), None);
         user.event("refusing", "ReconcilingError").await?;
+        for (name, outcome) in [("junk", "no address is reserved"), ("bare", "for 10.8.0.5")] {
+            let message = user.event(name, "InvalidAddress").await?["message"].to_string();
+            assert!(message.contains("network.cidr") && message.contains(outcome), "{message}");
+        }
         manager.stop().await
     })
 }
@@ -122,6 +128,26 @@ fn with_the_pool_full_a_machine_waits_until_a_terminating_one_is_gone() -> Resul
         assert_eq!(address_of(tenant, "new").await?, "10.9.0.2/30");
         let annotations = &user.read::<Machine>(&key("new")).await?["metadata"]["annotations"];
         assert_eq!(annotations[INITIALIZERS], "");
+        manager.stop().await
+    })
+}
+
+#[test]
+fn no_address_is_given_while_a_machine_that_may_hold_it_cannot_be_read() -> Result<()> {
+    scenario(async |tenant| {
+        let user = &tenant.user;
+        user.install_crds(machines::crds()).await?;
+        let deep = (0..101).fold(json!(1), |inner, _| json!([inner]));
+        let config = json!({"network": {"cidr": "10.9.0.2/28"}, "deep": deep});
+        user.create::<Machine>(&key("deep"), machine(config)).await?;
+        user.create::<Machine>(&key("next"), waiting("ipam")).await?;
+        let manager = tenant.start_ready(&[NETWORK]).await?;
+
+        let message = user.event("next", "ReconcilingError").await?["message"].to_string();
+        assert!(message.contains("kube-system/deep"), "{message}");
+        user.patch::<Machine>(&key("deep"), machine(json!({"deep": null}))).await?;
+
+        assert_eq!(address_of(tenant, "next").await?, "10.9.0.3/28");
         manager.stop().await
     })
 }
@@ -231,6 +257,11 @@ fn the_machines_sizes_add_up_and_a_node_stands_in_for_one_that_states_none() -> 
         rented["status"] = json!({"nodeRef": {"name": "rented"}});
         user.create::<Machine>(&key("rented"), rented).await?;
         user.create::<Machine>(&key("junk"), json!({"spec": [1], "status": "x"})).await?;
+        let size = json!({"cpus": 2, "memoryMB": "4 GB"});
+        let typo = machine(json!({"cloudProvider": "vsphere", "cloudProviderSpec": size}));
+        user.create::<Machine>(&key("typo"), typo).await?;
+        let message = user.event("typo", "InvalidSize").await?["message"].to_string();
+        assert!(message.contains("cloudProviderSpec.memoryMB is no size"), "{message}");
         until("6", "12Gi", "60Gi").await?;
 
         let capacity = json!({"cpu": "2", "memory": "4194304Ki", "ephemeral-storage": "40Gi"});

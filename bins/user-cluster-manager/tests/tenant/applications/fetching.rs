@@ -3,6 +3,7 @@
 use std::{fs, os::unix::fs::symlink};
 
 use anyhow::{Result, ensure};
+use corpus::Gitea;
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Namespace, Secret};
 use kube_manager_testkit::{Objects, eventually};
 use serde_json::{Value, json};
@@ -203,5 +204,95 @@ fn s20_dependencies_are_built_and_nothing_is_read_outside_the_clone() -> Result<
         tenant.until_checked(&audit, "family").await?;
         assert_eq!(tenant.installed("family").await?["helmRelease"]["version"], 1);
         Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs helm and git"]
+fn a_password_for_dependencies_goes_only_where_its_secret_says() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        let other = Sources::start().await?;
+        other.publish("far", "published").await?;
+        for folder in ["public", "charts"] {
+            sources.write_chart(&format!("git/apps/{folder}"), "hello", "parent")?;
+            let repository = format!("{}/{folder}", other.url);
+            let far = json!({"name": "far", "version": "1.0.0", "repository": repository});
+            let chart = json!({"apiVersion": "v2", "name": "hello", "version": "1.0.0", "dependencies": [far]});
+            fs::write(sources.path(&format!("git/apps/{folder}/Chart.yaml")), chart.to_string())?;
+        }
+        sources.commit().await?;
+        for name in ["public", "charts"] {
+            let mut template = from_git(&sources, name, json!({"branch": "main"}));
+            template["templateCredentials"] = json!({"helmCredentials": signed_in()});
+            tenant.install(name, template, json!({})).await?;
+        }
+
+        tenant.installed("public").await?;
+        let message = tenant.refused("charts").await?;
+        for part in ["401", &format!("not sent to {}/charts", other.url), "key repositories"] {
+            assert!(message.contains(part), "{message}");
+        }
+        assert!(other.logins.lock().unwrap().is_empty());
+
+        let listed = format!("\u{feff}https://charts.example.com\r\n {} \r\n", other.url);
+        let secret = json!({"stringData": {"repositories": listed}});
+        tenant.seed.patch::<Secret>(&format!("{NAMESPACE}/login"), secret).await?;
+        tenant.touch("charts", "listed").await?;
+        tenant.installed("charts").await?;
+        assert_nothing_is_echoed(tenant, &manager).await
+    })
+}
+
+#[test]
+#[ignore = "needs git, gitea, helm and ssh"]
+fn git_over_ssh_needs_the_hosts_key_and_a_source_has_a_size_limit() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, gitea) = (tenant.sources().await?, Gitea::start("").await?);
+        let manager = tenant.start_ready(&["-application-size-limit=2Mi"]).await?;
+        sources.run("ssh-keygen", &["-q", "-t", "ed25519", "-N", "", "-f", "key"]).await?;
+        let [private, public] =
+            ["key", "key.pub"].map(|name| fs::read_to_string(sources.path(name)).unwrap());
+        gitea.post("user/keys", json!({"title": "test", "key": public})).await?;
+        gitea.post("user/repos", json!({"name": "apps", "private": true})).await?;
+        sources.write_chart("git/apps", "hello", "over ssh")?;
+        sources.commit().await?;
+        sources.git(&["branch", "small"]).await?;
+        fs::write(sources.path("git/apps/zeros"), vec![0; 3 << 20])?;
+        sources.commit().await?;
+        let url = format!("http://team:{}@127.0.0.1:{}/team/apps", gitea.token, gitea.port);
+        sources.git(&["push", "--all", &url]).await?;
+
+        let trust = async |hosts: &str| {
+            let data = json!({"stringData": {"key": private, "known_hosts": hosts}});
+            tenant.seed.patch::<Secret>(&format!("{NAMESPACE}/login"), data).await
+        };
+        let install = async |name, branch| {
+            let git = json!({
+                "remote": format!("ssh://git@127.0.0.1:{}/team/apps.git", gitea.ssh_port),
+                "ref": {"branch": branch},
+                "credentials": {"method": "ssh-key", "sshKey": login("key")},
+            });
+            tenant.install(name, json!({"source": {"git": git}}), json!({})).await
+        };
+        let impostor = format!("[127.0.0.1]:{} {public}", gitea.ssh_port);
+        for (name, hosts) in [("unknown", ""), ("changed", &impostor)] {
+            trust(hosts).await?;
+            install(name, "small").await?;
+            let message = tenant.refused(name).await?;
+            assert!(message.contains("key known_hosts of the seed's Secret"), "{message}");
+            tenant.seed.delete::<Definition>(name).await?;
+        }
+
+        let port = gitea.ssh_port.to_string();
+        trust(&(sources.run("ssh-keyscan", &["-p", &port, "127.0.0.1"]).await? + "\r\n")).await?;
+        install("known", "small").await?;
+        install("huge", "main").await?;
+
+        tenant.installed("known").await?;
+        assert_eq!(tenant.hello("known").await?["edition"], "over ssh");
+        let message = tenant.refused("huge").await?;
+        assert!(message.contains("more than 2Mi on disk"), "{message}");
+        assert_nothing_is_echoed(tenant, &manager).await
     })
 }

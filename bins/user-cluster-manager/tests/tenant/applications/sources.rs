@@ -1,10 +1,12 @@
 //! Where charts come from: a chart repository, git over HTTP and an OCI registry, all on loopback.
 
 use std::{
+    collections::BTreeSet,
     fs,
     net::TcpStream,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::{Arc, Mutex},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -51,9 +53,13 @@ spec:
 {{- end }}
 ";
 
-/// Serves `/charts` and `/git` to those who sign in, until it is dropped.
+type Logins = Arc<Mutex<BTreeSet<String>>>;
+
+/// Serves `/charts` and `/git` to those who sign in and `/public` to all, until it is dropped.
 pub(super) struct Sources {
     pub(super) url: String,
+    /// Every `Authorization` header that it has been sent.
+    pub(super) logins: Logins,
     dir: TempDir,
     _server: JoinSet<()>,
 }
@@ -63,17 +69,22 @@ impl Sources {
     pub(super) async fn start() -> Result<Self> {
         let (dir, listener) = (TempDir::new()?, TcpListener::bind("127.0.0.1:0").await?);
         let (url, root) = (format!("http://{}", listener.local_addr()?), dir.path().to_owned());
-        let mut server = JoinSet::new();
+        let (mut server, logins) = (JoinSet::new(), Logins::default());
+        let seen = logins.clone();
         server.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
-                let root = root.clone();
-                let service = service_fn(move |request| answer(root.clone(), request));
+                let (root, seen) = (root.clone(), seen.clone());
+                let service = service_fn(move |request: Request<Incoming>| {
+                    let login = request.headers().get("authorization");
+                    seen.lock().unwrap().extend(login.map(|it| it.to_str().unwrap().to_owned()));
+                    answer(root.clone(), request)
+                });
                 connections
                     .spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
             }
         });
-        let sources = Self { url, dir, _server: server };
+        let sources = Self { url, logins, dir, _server: server };
         sources.publish("hello", "first").await?;
         Ok(sources)
     }
@@ -180,11 +191,12 @@ async fn answer(root: PathBuf, request: Request<Incoming>) -> Result<Response<Fu
     let (path, mut response) = (head.uri.path(), Response::builder());
     if ![format!("Basic {}", basic()), format!("Bearer {TOKEN}")]
         .contains(&header("authorization").into())
+        && !path.starts_with("/public/")
     {
         let challenge = response.status(401).header("www-authenticate", "Basic realm=\"test\"");
         return Ok(challenge.body(Full::default())?);
     }
-    if let Some(name) = path.strip_prefix("/charts/") {
+    if let Some(name) = path.strip_prefix("/charts/").or(path.strip_prefix("/public/")) {
         return Ok(match fs::read(root.join("charts").join(name)) {
             Ok(file) => response.body(file.into())?,
             Err(_) => response.status(404).body(Full::default())?,

@@ -1,11 +1,7 @@
 //! Scenario 20 on a real Gitea, whose pages hold two items.
 
-use std::process::Command;
-
-use anyhow::{Result, ensure};
-use http::Method;
-use kube_manager_flux_registry::internal::http::{Client, Credential, Request, Tls};
-use kube_manager_testkit::{Process, eventually, free_port};
+use anyhow::Result;
+use corpus::Gitea;
 use serde_json::{Value, json};
 
 use crate::{
@@ -13,58 +9,14 @@ use crate::{
     mock::{Mock, reply},
 };
 
-const CONFIG: &str = "
-I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
-[server]
-HTTP_ADDR = 127.0.0.1
-HTTP_PORT = {port}
-ROOT_URL = http://127.0.0.1:{port}/
-DISABLE_SSH = true
-OFFLINE_MODE = true
-[database]
-DB_TYPE = sqlite3
-[security]
-INSTALL_LOCK = true
-[api]
-MAX_RESPONSE_ITEMS = 2
-[cron.update_checker]
-ENABLED = false
-";
-
 #[tokio::test]
 #[ignore = "needs gitea"]
 async fn s20_a_real_gitea_is_read_to_its_last_page() -> Result<()> {
     let env = Env::start(Mock::start(|_| reply(404, &[], "")).await?).await?;
-    let (home, port) = (tempfile::tempdir()?, free_port()?);
-    std::fs::write(home.path().join("app.ini"), CONFIG.replace("{port}", &port.to_string()))?;
-    let gitea = |arguments: &str| {
-        let mut command = Command::new("gitea");
-        command.env("HOME", home.path()).current_dir(&home).arg("--work-path").arg(home.path());
-        command.arg("--config").arg(home.path().join("app.ini")).args(arguments.split(' '));
-        command
-    };
-    let run = async |arguments: &str| -> Result<String> {
-        let output = tokio::process::Command::from(gitea(arguments)).output().await?;
-        ensure!(output.status.success(), "{output:?}");
-        Ok(String::from_utf8(output.stdout)?.lines().last().unwrap_or_default().to_owned())
-    };
-    run("migrate").await?;
-    run("admin user create --username team --email team@example.com --random-password --must-change-password=false").await?;
-    let token = run("admin user generate-access-token --username team --scopes all --raw").await?;
-    let _server = Process::spawn(&mut gitea("web"))?;
-
-    let client = Client::new("test", &Tls::default())?;
-    let post = async |path: &str, body: Value| -> Result<Value> {
-        let request =
-            Request::new(Method::POST, format!("http://127.0.0.1:{port}/api/v1/{path}").parse()?)
-                .credential(Credential::bearer(token.trim())?)
-                .header("content-type", "application/json");
-        client.send(&request.body(body.to_string())).await?.success()?.json()
-    };
-    eventually("Gitea", async || {
-        post("user/repos", json!({"name": "empty", "private": true})).await
-    })
-    .await?;
+    let gitea = Gitea::start("[api]\nMAX_RESPONSE_ITEMS = 2\n").await?;
+    let (port, token) = (gitea.port, &gitea.token);
+    let post = async |path: &str, body: Value| gitea.post(path, body).await;
+    post("user/repos", json!({"name": "empty", "private": true})).await?;
     post("user/repos", json!({"name": "app", "private": true, "auto_init": true})).await?;
     let label =
         post("repos/team/app/labels", json!({"name": "preview", "color": "#00aabb"})).await?;

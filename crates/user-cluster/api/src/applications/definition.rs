@@ -58,7 +58,8 @@ pub struct Template {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DependencyCredentials {
-    /// Sent to every repository and registry that the chart depends on.
+    /// A password goes to the host of the git remote, and to the URLs under the key `repositories`
+    /// of its Secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub helm_credentials: Option<HelmCredentials>,
 }
@@ -154,7 +155,7 @@ pub struct GitCredentials {
     /// For `token`. It is sent as a bearer token.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<SecretKey>,
-    /// For `ssh-key`: the private key of user `git`.
+    /// For `ssh-key`: the private key of user `git`. The key `known_hosts` of its Secret has the hosts' keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ssh_key: Option<SecretKey>,
 }

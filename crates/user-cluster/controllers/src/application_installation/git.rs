@@ -17,10 +17,12 @@ use super::{
     scratch::{PATIENCE, Scratch},
 };
 
-/// The API has no field for a host's key. Without a key of the source's, our own user's are not tried.
-const SSH: &str = "ssh -F /dev/null -o BatchMode=yes -o IdentityAgent=none -o IdentitiesOnly=yes \
-                   -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR \
-                   -i \"$HOME/ssh-key\" -o IdentityFile=none";
+/// Our own user's keys and known hosts do not count. The system's known hosts do.
+const SSH: &str = r#"ssh -F /dev/null -o BatchMode=yes -o IdentityAgent=none -o IdentitiesOnly=yes \
+    -o StrictHostKeyChecking=yes -o "UserKnownHostsFile=\"$HOME/known_hosts\"" -o LogLevel=ERROR \
+    -i "$HOME/ssh-key" -o IdentityFile=none"#;
+/// The key, beside an SSH key, that holds the public keys of the hosts.
+const KNOWN_HOSTS: &str = "known_hosts";
 
 /// The files of one commit. No link among them leads outside.
 pub(super) struct Checkout {
@@ -72,7 +74,14 @@ pub(super) async fn check_out(
 
     git(&["init", "--quiet", "--template="]).await?;
     let history = if commit.is_some() { "--no-tags" } else { "--depth=1" };
-    git(&["fetch", "--quiet", "--no-auto-gc", history, "origin", &reference]).await?;
+    let fetched = git(&["fetch", "--quiet", "--no-auto-gc", history, "origin", &reference]).await;
+    match (fetched, source.credentials.as_ref().and_then(|it| it.ssh_key.as_ref())) {
+        (Err(error), Some(key)) if error.to_string().contains("Host key verification failed") => {
+            let place = credentials::place(seed, key, KNOWN_HOSTS);
+            bail!("the host's key is not under {place}; check and add what ssh-keyscan prints")
+        }
+        (fetched, _) => fetched?,
+    };
     if let Some(commit) = commit
         && git(&["merge-base", "--is-ancestor", commit, "FETCH_HEAD"]).await.is_err()
     {
@@ -143,6 +152,11 @@ async fn sign_in(
         GitSignIn::SshKey => {
             let key = credentials::read(seed, "sshKey", ssh_key.as_ref()).await?;
             scratch.write("ssh-key", key.trim().replace('\r', "") + "\n")?;
+            if let Some(key) = ssh_key
+                && let Some(hosts) = credentials::read_beside(seed, key, KNOWN_HOSTS).await?
+            {
+                scratch.write(KNOWN_HOSTS, hosts.replace('\r', "") + "\n")?;
+            }
             vec![("core.sshCommand", format!("{SSH} -l git"))]
         }
         other => anyhow::bail!("the method {other:?} is not supported"),

@@ -8,6 +8,7 @@ mod digest;
 mod git;
 mod pass;
 mod plan;
+mod quota;
 mod release;
 mod repository;
 mod scratch;
@@ -17,7 +18,9 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kube_manager::{Action, Claims, Cluster, Context, Controller, Key, Manager, Pause, Source};
+use kube_manager::{
+    Action, Amount, Claims, Cluster, Context, Controller, Key, Manager, Pause, Source,
+};
 use kube_manager_user_cluster_api::applications::{ApplicationDefinition, ApplicationInstallation};
 
 use self::{pass::Pass, scratch::Cache};
@@ -33,6 +36,7 @@ const WORKERS: usize = 4;
 pub struct Options {
     seed_namespace: String,
     cache: PathBuf,
+    size_limit: Amount,
     pause: Option<Pause>,
 }
 
@@ -40,7 +44,14 @@ impl Options {
     /// Credentials come from Secrets in `seed_namespace`. Charts are fetched into
     /// folders under `cache`, which no other process may use.
     pub fn new(seed_namespace: impl Into<String>, cache: impl Into<PathBuf>) -> Self {
-        Self { seed_namespace: seed_namespace.into(), cache: cache.into(), pause: None }
+        let (seed_namespace, cache) = (seed_namespace.into(), cache.into());
+        Self { seed_namespace, cache, size_limit: Amount::from(256 << 20), pause: None }
+    }
+
+    /// The bytes that one application's source may take in the cache. The default is 256 MiB.
+    pub fn size_limit(mut self, bytes: Amount) -> Self {
+        self.size_limit = bytes;
+        self
     }
 
     /// Does nothing while `pause` holds.
@@ -60,6 +71,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
     let state = State {
         seed: seed.in_namespace(&options.seed_namespace),
         cache: Cache::new(options.cache),
+        size_limit: options.size_limit,
         busy: Claims::default(),
     };
     manager.add(
@@ -82,6 +94,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
 struct State {
     seed: Cluster,
     cache: Cache,
+    size_limit: Amount,
     /// The releases being worked on. Two installations can have one release name.
     busy: Claims,
 }

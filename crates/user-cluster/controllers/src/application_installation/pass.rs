@@ -14,6 +14,7 @@ use kube_manager_user_cluster_api::applications::{
 use super::{
     State, git,
     plan::{self, Deploy, Offer, Report},
+    quota,
     release::{Release, Wanted},
     repository,
     scratch::Scratch,
@@ -53,7 +54,9 @@ impl Pass<'_> {
         }
 
         let mut scratch = self.scratch().await?;
-        let chart = match self.fetch(&mut scratch, &version.template).await {
+        let (folder, limit) = (scratch.root().to_owned(), self.cx.state().size_limit);
+        let fetch = self.fetch(&mut scratch, &version.template);
+        let chart = match quota::within(&folder, limit, fetch).await {
             Ok(chart) => chart,
             Err(error) => {
                 self.report(|report| report.download_failed(&format!("{error:#}"))).await?;
@@ -116,7 +119,9 @@ impl Pass<'_> {
                 let checkout = git::check_out(scratch, seed, source).await?;
                 let credentials = template.template_credentials.as_ref();
                 let credentials = credentials.and_then(|it| it.helm_credentials.as_ref());
-                repository::build_dependencies(scratch, seed, &checkout, credentials).await?;
+                let remote = &source.remote;
+                repository::build_dependencies(scratch, seed, &checkout, remote, credentials)
+                    .await?;
                 Ok(checkout.chart)
             }
             _ => bail!("the version's template.source must have either helm or git"),

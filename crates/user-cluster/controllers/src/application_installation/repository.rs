@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use kube_manager::Cluster;
 use kube_manager_user_cluster_api::applications::{HelmCredentials, HelmSource};
@@ -10,13 +10,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
-    credentials::{self, authority, password_in},
+    credentials::{self, anonymous, authority, origin, password_in},
     git::Checkout,
     scratch::{PATIENCE, Scratch},
 };
 
 /// The most that a file which lists dependencies may hold.
 const LARGEST_CHART_FILE: u64 = 1 << 20;
+/// The key, beside a password for dependencies, that lists the URLs which may have it.
+const REPOSITORIES: &str = "repositories";
 
 /// Downloads a packaged chart, and gives its path.
 pub(super) async fn pull(
@@ -25,7 +27,7 @@ pub(super) async fn pull(
     source: &HelmSource,
 ) -> Result<PathBuf> {
     let (url, name) = (source.url.trim().trim_end_matches('/'), source.chart_name.trim());
-    sign_in(scratch, seed, &[url], source.credentials.as_ref()).await?;
+    sign_in(scratch, seed, &[url], source.credentials.as_ref(), |_| true).await?;
     let chart = format!("{}/{name}", if url.starts_with("oci://") { url } else { "source-0" });
 
     let folder = scratch.path("download");
@@ -38,17 +40,21 @@ pub(super) async fn pull(
 }
 
 /// Puts the dependencies of a chart from git into its `charts` folder.
+///
+/// The chart's author chooses the repositories, and the definition's the password. So that goes
+/// only to the origin of the git `remote`, and to those that its Secret lists.
 pub(super) async fn build_dependencies(
     scratch: &mut Scratch,
     seed: &Cluster,
     checkout: &Checkout,
+    remote: &str,
     credentials: Option<&HelmCredentials>,
 ) -> Result<()> {
     let repositories = dependencies(checkout)?;
     if repositories.is_empty() {
         return Ok(());
     }
-    let mut remote = Vec::new();
+    let mut urls = Vec::new();
     for repository in &repositories {
         match repository.strip_prefix("file://") {
             Some(path) => drop(
@@ -56,16 +62,39 @@ pub(super) async fn build_dependencies(
                     .resolve(&checkout.chart, path)
                     .context("a file:// dependency is unusable")?,
             ),
-            None if repository.contains("://") => remote.push(repository.as_str()),
+            None if repository.contains("://") => urls.push(repository.as_str()),
             None => {}
         }
     }
-    remote.sort_unstable();
-    remote.dedup();
-    sign_in(scratch, seed, &remote, credentials).await?;
-    let mut helm = scratch.helm();
-    helm.args(["dependency", "build", "--skip-refresh"]).arg(&checkout.chart);
-    scratch.run(helm, PATIENCE).await.map(drop)
+    urls.sort_unstable();
+    urls.dedup();
+
+    let password = credentials.and_then(|it| it.password.as_ref());
+    let listed = match password {
+        Some(password) => credentials::read_beside(seed, password, REPOSITORIES).await?,
+        None => None,
+    };
+    let own = listed.iter().flat_map(|listed| listed.split_whitespace()).chain([remote.trim()]);
+    let own: Vec<String> = own.map(|url| origin(&anonymous(url))).collect();
+    let is_own = |url: &str| !authority(url).is_empty() && own.contains(&origin(url));
+
+    let built = async {
+        sign_in(scratch, seed, &urls, credentials, is_own).await?;
+        let mut helm = scratch.helm();
+        helm.args(["dependency", "build", "--skip-refresh"]).arg(&checkout.chart);
+        scratch.run(helm, PATIENCE).await.map(drop)
+    };
+    let built = built.await;
+    let others: Vec<String> =
+        urls.iter().filter(|url| !is_own(url)).map(|url| anonymous(url)).collect();
+    match (built, password) {
+        (Err(error), Some(password)) if !others.is_empty() => bail!(
+            "{error:#}; the password was not sent to {}: list those that it is for under {}",
+            others.join(", "),
+            credentials::place(seed, password, REPOSITORIES)
+        ),
+        (built, _) => built,
+    }
 }
 
 /// The `repository` of each dependency.
@@ -100,6 +129,7 @@ async fn sign_in(
     seed: &Cluster,
     urls: &[&str],
     credentials: Option<&HelmCredentials>,
+    gets_password: impl Fn(&str) -> bool,
 ) -> Result<()> {
     let none = HelmCredentials::default();
     let HelmCredentials { username, password, registry_config_file } = credentials.unwrap_or(&none);
@@ -117,8 +147,9 @@ async fn sign_in(
     let mut repositories = Vec::new();
     for url in urls {
         scratch.hide(password_in(url).unwrap_or(""));
+        let login = login.clone().filter(|_| gets_password(url));
         if !url.starts_with("oci://") {
-            let (username, password) = login.clone().unwrap_or_default();
+            let (username, password) = login.unwrap_or_default();
             let name = format!("source-{}", repositories.len());
             repositories.push(
                 json!({"name": name, "url": url, "username": username, "password": password}),

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ipnet::IpNet;
 use kube::ResourceExt;
 use kube_manager_user_cluster_api::machines::{INITIALIZERS, Machine};
@@ -16,9 +16,27 @@ pub(super) fn wants_address(machine: &Machine) -> bool {
     machine.metadata.deletion_timestamp.is_none() && initializers(machine).any(is_ours)
 }
 
+/// The address that a Machine holds, even if the rest of its `cidr` is wrong.
 pub(super) fn address(machine: &Machine) -> Option<IpAddr> {
-    let cidr = machine.provider_config()["network"]["cidr"].as_str()?;
-    cidr.trim().parse::<IpNet>().ok().map(|cidr| cidr.addr())
+    cidr(machine).as_str()?.split('/').next()?.trim().parse().ok()
+}
+
+pub(super) fn check_cidr(machine: &Machine) -> Result<()> {
+    let cidr = cidr(machine);
+    let is_good = |text: &str| text.is_empty() || text.parse::<IpNet>().is_ok();
+    ensure!(
+        cidr.is_null() || cidr.as_str().map(str::trim).is_some_and(is_good),
+        "spec.providerSpec.value.network.cidr is not of the form 10.0.0.5/24, so {}",
+        match address(machine) {
+            Some(address) => format!("we take it for {address}"),
+            None => "no address is reserved for it".into(),
+        }
+    );
+    Ok(())
+}
+
+fn cidr(machine: &Machine) -> &Value {
+    &machine.provider_config()["network"]["cidr"]
 }
 
 /// Sets the address and takes us off the initializers. Every other field stays.

@@ -11,7 +11,9 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use anyhow::{Context as _, Result, bail};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{ResourceExt, core::PartialObjectMeta};
-use kube_manager::{Action, Change, Cluster, Context, Controller, ErrorKind, Index, Key, Manager};
+use kube_manager::{
+    Action, Change, Cluster, Context, Controller, ErrorKind, Index, Key, Manager, terminal,
+};
 use kube_manager_user_cluster_api::machines::{Machine, machine_crd};
 use parking_lot::Mutex;
 
@@ -80,6 +82,11 @@ async fn reconcile(machine: Machine, cx: Context<Arc<Pool>>) -> Result<Action> {
         pool.serve(user, &machine).await.or_warn(user, &machine, "ReconcilingError")?;
     }
     pool.settle(cx.key());
+    if !machine::wants_address(&machine) {
+        machine::check_cidr(&machine)
+            .or_warn(user, &machine, "InvalidAddress")
+            .map_err(terminal)?;
+    }
     Ok(Action::await_change())
 }
 
@@ -141,9 +148,9 @@ impl Pool {
         // The second round makes sure that the short cut never turns a Machine away.
         for from in [start, Position::default()] {
             for (position, network, address) in candidates(&self.networks, from) {
-                if !promised.contains(&address)
-                    && self.index.list(&address.to_string()).await?.is_empty()
-                {
+                let holders = self.index.list(&address.to_string()).await?;
+                if holders.is_empty() && !promised.contains(&address) {
+                    holders.all().context("a Machine that cannot be read may hold any address")?;
                     self.ledger.lock().resume_at = position;
                     return Ok((network, address));
                 }

@@ -1,11 +1,12 @@
 //! Writes the total size of the Machines to the Cluster's `status.resourceUsage`.
 //!
-//! A Machine whose spec does not state its size counts as the capacity of its Node.
+//! A Machine whose spec does not state its size counts as the capacity of its Node. So does one
+//! whose size cannot be read, which also gets a Warning.
 
 mod size;
 
 use anyhow::Result;
-use kube_manager::{Action, Cluster, Context, Controller, Key, Manager, Pause};
+use kube_manager::{Action, Cluster, Context, Controller, Key, Manager, Pause, Source, terminal};
 use kube_manager_user_cluster_api::machines::Machine;
 
 use self::size::Size;
@@ -13,6 +14,7 @@ use crate::{
     digest::{Digest, Pace},
     nodes::Node,
     seed_cluster::SeedCluster,
+    warning::OrWarn,
 };
 
 /// Settings of the controller.
@@ -50,7 +52,20 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .rerun_on(state.cluster.changes_of(|cluster| cluster.status.resource_usage))
         .paused_by(options.pause.as_ref())
         .with_state(state);
-    manager.add(controller.run_single(reconcile))
+    let unreadable = Source::<Machine>::from(user).filter(|change| {
+        let flaw =
+            |it: Machine| Size::stated_in(it.provider_config()).err().map(|it| it.to_string());
+        change.after().and_then(flaw).is_some() && change.differs(flaw)
+    });
+    let checker =
+        Controller::new(unreadable).named("machine-size").paused_by(options.pause.as_ref());
+    manager.add(controller.run_single(reconcile)).add(checker.run(check))
+}
+
+async fn check(machine: Machine, cx: Context) -> Result<Action> {
+    let size = Size::stated_in(machine.provider_config());
+    size.or_warn(cx.cluster(), &machine, "InvalidSize").map_err(terminal)?;
+    Ok(Action::await_change())
 }
 
 struct State {
@@ -70,8 +85,8 @@ enum Share {
 impl Share {
     fn of(machine: Machine) -> Self {
         match Size::stated_in(machine.provider_config()) {
-            Some(size) => Self::Stated(size),
-            None => Self::OfNode(machine.node_name().map(Key::named)),
+            Ok(Some(size)) => Self::Stated(size),
+            Ok(None) | Err(_) => Self::OfNode(machine.node_name().map(Key::named)),
         }
     }
 }

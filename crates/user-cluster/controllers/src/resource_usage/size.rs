@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, Result};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube_manager::Amount;
 use kube_manager_user_cluster_api::seed::ResourceUsage;
@@ -15,42 +16,40 @@ pub(super) struct Size {
 }
 
 impl Size {
-    /// `None` where only the cloud knows, or a figure is unreadable. An absent one is zero.
-    pub(super) fn stated_in(provider_config: &Value) -> Option<Self> {
-        let spec = &provider_config["cloudProviderSpec"];
-        let (mib, gib) = (|value| amount(value, "Mi"), |value| amount(value, "Gi"));
-        let cpus = || amount(&spec["cpus"], "");
-        let cores = || match &spec["cpuCores"] {
+    /// `None` where only the cloud knows. An absent figure is zero.
+    pub(super) fn stated_in(provider_config: &Value) -> Result<Option<Self>> {
+        let spec = Figures(&provider_config["cloudProviderSpec"]);
+        let (mib, gib) = (|path| spec.amount(path, "Mi"), |path| spec.amount(path, "Gi"));
+        let cpus = || spec.amount("cpus", "");
+        let cores = || match &spec.0["cpuCores"] {
             Value::Null => cpus(),
-            each => cpus()?.checked_mul(each.as_i64().filter(|each| *each >= 0)?),
-        };
-        let (cpu, memory, storage) = match provider_config["cloudProvider"].as_str()? {
-            "vsphere" => (cpus(), mib(&spec["memoryMB"]), gib(&spec["diskSizeGB"])),
-            "vmware-cloud-director" => (cores(), mib(&spec["memoryMB"]), gib(&spec["diskSizeGB"])),
-            "nutanix" => (cores(), mib(&spec["memoryMB"]), gib(&spec["diskSize"])),
-            "anexia" => {
-                let disk = gib(&spec["diskSize"])?;
-                let is_unset = disk == Amount::default();
-                let storage = if is_unset { disks(&spec["disks"], "Gi") } else { Some(disk) };
-                (cpus(), mib(&spec["memory"]), storage)
+            each => {
+                let (cpus, each) = (cpus()?, each.as_i64().filter(|each| *each >= 0));
+                each.and_then(|each| cpus.checked_mul(each)).context(unreadable("cpuCores"))
             }
-            "kubevirt" => return Self::of_virtual_machine(&spec["virtualMachine"]),
-            _ => return None,
         };
-        Some(Self { cpu: cpu?, memory: memory?, storage: storage? })
-    }
-
-    fn of_virtual_machine(machine: &Value) -> Option<Self> {
-        if machine["instancetype"]["name"].as_str().is_some_and(|name| !name.is_empty()) {
-            return None;
-        }
-        let template = &machine["template"];
-        let primary = amount(&template["primaryDisk"]["size"], "")?;
-        Some(Self {
-            cpu: amount(&template["cpus"], "")?,
-            memory: amount(&template["memory"], "")?,
-            storage: primary.checked_add(disks(&template["secondaryDisks"], "")?)?,
-        })
+        let (cpu, memory, storage) = match provider_config["cloudProvider"].as_str() {
+            Some("vsphere") => (cpus()?, mib("memoryMB")?, gib("diskSizeGB")?),
+            Some("vmware-cloud-director") => (cores()?, mib("memoryMB")?, gib("diskSizeGB")?),
+            Some("nutanix") => (cores()?, mib("memoryMB")?, gib("diskSize")?),
+            Some("anexia") => match gib("diskSize")? {
+                disk if disk != Amount::default() => (cpus()?, mib("memory")?, disk),
+                none => (cpus()?, mib("memory")?, spec.add_disks(none, "disks", "Gi")?),
+            },
+            Some("kubevirt")
+                if spec
+                    .at("virtualMachine.instancetype.name")
+                    .as_str()
+                    .is_none_or(str::is_empty) =>
+            {
+                let of = |path| format!("virtualMachine.template.{path}");
+                let primary = spec.amount(&of("primaryDisk.size"), "")?;
+                let storage = spec.add_disks(primary, &of("secondaryDisks"), "")?;
+                (spec.amount(&of("cpus"), "")?, spec.amount(&of("memory"), "")?, storage)
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(Self { cpu, memory, storage }))
     }
 
     pub(super) fn of_capacity(capacity: &BTreeMap<String, Quantity>) -> Self {
@@ -80,6 +79,29 @@ impl Size {
     }
 }
 
+/// A Machine's `cloudProviderSpec`.
+struct Figures<'a>(&'a Value);
+
+impl Figures<'_> {
+    fn at(&self, path: &str) -> &Value {
+        path.split('.').fold(self.0, |value, key| &value[key])
+    }
+
+    fn amount(&self, path: &str, unit: &str) -> Result<Amount> {
+        amount(self.at(path), unit).with_context(|| unreadable(path))
+    }
+
+    fn add_disks(&self, first: Amount, path: &str, unit: &str) -> Result<Amount> {
+        let mut disks = self.at(path).as_array().into_iter().flatten();
+        let sum = disks.try_fold(first, |sum, disk| sum.checked_add(amount(&disk["size"], unit)?));
+        sum.with_context(|| unreadable(&format!("{path}[].size")))
+    }
+}
+
+fn unreadable(path: &str) -> String {
+    format!("spec.providerSpec.value.cloudProviderSpec.{path} is no size")
+}
+
 /// A number or a string, bare or as `{value: ...}`, in `unit`.
 fn amount(value: &Value, unit: &str) -> Option<Amount> {
     let text = match value.get("value").unwrap_or(value) {
@@ -92,18 +114,13 @@ fn amount(value: &Value, unit: &str) -> Option<Amount> {
     (text + unit).parse().ok().filter(|amount| *amount >= Amount::default())
 }
 
-fn disks(list: &Value, unit: &str) -> Option<Amount> {
-    let mut disks = list.as_array().into_iter().flatten();
-    disks.try_fold(Amount::default(), |sum, disk| sum.checked_add(amount(&disk["size"], unit)?))
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
 
-    fn stated(provider: &str, spec: &Value) -> Option<Size> {
+    fn stated(provider: &str, spec: &Value) -> Result<Option<Size>> {
         Size::stated_in(&json!({"cloudProvider": provider, "cloudProviderSpec": spec}))
     }
 
@@ -126,29 +143,38 @@ mod tests {
             ("anexia", json!({"memory": 1024, "disks": [{"size": 7}, {"size": 1}]}), "0 1Gi 8Gi"),
             ("kubevirt", json!({"virtualMachine": {"template": template}}), "1500m 8Gi 41472Mi"),
         ] {
-            let Size { cpu, memory, storage } = stated(provider, &spec).unwrap();
+            let Size { cpu, memory, storage } = stated(provider, &spec).unwrap().unwrap();
             assert_eq!(format!("{cpu} {memory} {storage}"), expected, "{provider} {spec}");
         }
     }
 
     #[test]
-    fn what_cannot_be_read_is_left_to_the_node() {
+    fn what_only_the_cloud_knows_is_left_to_the_node() {
         for (provider, spec) in [
             ("aws", json!({"instanceType": "t3.small"})),
             ("kubevirt", json!({"virtualMachine": {"instancetype": {"name": "small"}}})),
-            ("vsphere", json!({"cpus": "many"})),
-            ("vsphere", json!({"cpus": -1})),
-            ("vsphere", json!({"memoryMB": [1]})),
-            ("vsphere", json!({"memoryMB": 1e300})),
-            ("nutanix", json!({"cpus": i64::MAX, "cpuCores": i64::MAX})),
         ] {
-            assert_eq!(stated(provider, &spec), None, "{provider} {spec}");
+            assert_eq!(stated(provider, &spec).unwrap(), None, "{provider} {spec}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_an_error_by_name() {
+        for (provider, spec, field) in [
+            ("vsphere", json!({"cpus": "many"}), "cpus"),
+            ("vsphere", json!({"cpus": -1}), "cpus"),
+            ("vsphere", json!({"memoryMB": [1]}), "memoryMB"),
+            ("vsphere", json!({"memoryMB": 1e300}), "memoryMB"),
+            ("nutanix", json!({"cpus": i64::MAX, "cpuCores": i64::MAX}), "cpuCores"),
+            ("anexia", json!({"disks": [{"size": "big"}]}), "disks[].size"),
+        ] {
+            assert_eq!(stated(provider, &spec).unwrap_err().to_string(), unreadable(field));
         }
     }
 
     #[test]
     fn figures_are_compared_by_value() {
-        let size = stated("vsphere", &json!({"cpus": 2, "memoryMB": 1024})).unwrap();
+        let size = stated("vsphere", &json!({"cpus": 2, "memoryMB": 1024})).unwrap().unwrap();
         let mut usage = serde_json::from_value(json!({"cpu": "1", "memory": "1024Mi"})).unwrap();
         size.write_to(&mut usage);
         assert_eq!(json!(usage), json!({"cpu": "2", "memory": "1024Mi", "storage": "0"}));
