@@ -60,6 +60,12 @@ async fn a_set_with_steps_prunes_nothing_and_a_provider_of_another_type_can_go()
     .await?;
     world.edit_set("shop", plain).await?;
     assert_eq!(condition(&world.ready("shop").await?, "Stalled"), &Value::Null);
+    let mut rolled = map("settings", json!({}));
+    rolled["metadata"]["annotations"] =
+        json!({"fluxcd.controlplane.io/checksumFrom": "Secret/a/b"});
+    world.edit_set("shop", json!({"resources": [rolled]})).await?;
+    let stalled = world.verdict("shop", "BuildFailed").await?;
+    assert!(is_stalled(&stalled) && message(&stalled).contains("checksumFrom"), "{stalled}");
     world.edit_set("shop", stepped).await?;
     world.verdict("shop", "UnknownField").await?;
     world.delete::<ResourceSet>(&world.key("shop")).await?;

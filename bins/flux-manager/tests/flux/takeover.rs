@@ -11,11 +11,6 @@ use crate::world::{Manager, World, condition};
 
 const RECORDINGS: [&str; 3] = ["flux/integers.json", "flux/copies.json", "flux/instance.json"];
 
-/// With `sharding`, we shard the image controllers too, which that release did not.
-fn is_image_shard(line: &str) -> bool {
-    line.contains("Deployment flux-system/image-")
-}
-
 async fn world() -> Result<World> {
     let plane = ControlPlane::start().await?;
     plane.install_crds_from(corpus::require().join("flux/crds")).await?;
@@ -67,7 +62,6 @@ async fn a_take_over_writes_only_its_own_status() -> Result<()> {
         "resourcesets" | "fluxinstances" => write.subresource != "status",
         "events" | "fluxreports" | "customresourcedefinitions" => false,
         "secrets" => write.name != "flux-operator-entitlement",
-        "deployments" => !is_image_shard(&format!("Deployment flux-system/{}", write.name)),
         _ => true,
     });
     assert!(writes.is_empty(), "{writes:#?}");
@@ -86,7 +80,9 @@ async fn the_same_inputs_give_the_same_objects() -> Result<()> {
     settle(&world).await?;
 
     let mut differences = recorded::differences(&world, &all(&["objects"])?).await?;
-    differences.retain(|line| !(is_image_shard(line) && line.contains("--watch-label-selector")));
+    // A new installation shards the image controllers too, which that release did not.
+    let marks = ["Deployment flux-system/image-", "--watch-label-selector"];
+    differences.retain(|line| !marks.iter().all(|mark| line.contains(mark)));
     assert_eq!(differences, [""; 0]);
     Ok(())
 }

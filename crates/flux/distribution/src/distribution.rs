@@ -79,7 +79,12 @@ impl<'a> Distribution<'a> {
             let newest: Vec<_> = self.versions.values().rev().take(30).collect();
             format!("no version matches spec.distribution.version {range:?}; there are {newest:?}")
         })?;
-        Ok(Release { version: version.clone(), name: name.clone(), files: self.files(name)? })
+        Ok(Release {
+            version: version.clone(),
+            name: name.clone(),
+            files: self.files(name)?,
+            installed: None,
+        })
     }
 
     fn files(&self, version: &str) -> Result<BTreeMap<String, Vec<u8>>> {

@@ -32,6 +32,6 @@ pub use self::{build::Build, distribution::Distribution, release::Release};
 pub mod internal {
     pub use crate::{
         distribution::{newer_than, preflight, within_minors_of},
-        release::upgrades,
+        release::succeed,
     };
 }

@@ -3,8 +3,11 @@
 use std::{collections::BTreeMap, fmt};
 
 use anyhow::{Context, Result, ensure};
-use kube_manager_flux_api::instance::FluxInstanceSpec;
-use kube_manager_flux_registry::internal::{Version, parse_version};
+use kube_manager_flux_api::{
+    FluxInstance,
+    instance::{FluxInstanceSpec, FluxInstanceStatus},
+};
+use kube_manager_flux_registry::internal::{Range, Version, parse_version};
 
 use crate::{Build, build, distribution::minor};
 
@@ -14,6 +17,8 @@ pub struct Release {
     pub(crate) name: String,
     /// By their path in the distribution.
     pub(crate) files: BTreeMap<String, Vec<u8>>,
+    /// The status of an installation that has this very version.
+    pub(crate) installed: Option<FluxInstanceStatus>,
 }
 
 impl Release {
@@ -39,16 +44,28 @@ impl Release {
     }
 }
 
-/// Whether a release raises the minor of an installed revision (`v2.6.0@sha256:…`).
-/// It fails if it would lower it, since Flux's stored objects cannot go back.
-pub fn upgrades(release: &Release, revision: Option<&str>) -> Result<bool> {
+/// Readies a release to take the place of what `instance` has installed, and says whether that
+/// raises the minor.
+///
+/// It fails if it would lower the minor, since Flux's stored objects cannot go back, or the patch
+/// version when the spec does not ask for that. At the same version, a build restarts no Pod
+/// merely because another program, with another bundle, made the installation.
+pub fn succeed(release: &mut Release, instance: &FluxInstance) -> Result<bool> {
+    let revision = instance.status.as_ref().and_then(|it| it.last_applied_revision.as_deref());
     let name = revision.and_then(|it| it.split('@').next()).unwrap_or_default();
     let Some(installed) = parse_version(name) else { return Ok(false) };
+    let ours = &release.name;
     ensure!(
         release.minor() >= minor(&installed),
-        "cannot downgrade Flux from {name} to {}: only the patch version may go back",
-        release.name
+        "cannot downgrade Flux from {name} to {ours}: only the patch version may go back"
     );
+    let range: Range = instance.spec.distribution.version.parse()?;
+    ensure!(
+        release.version >= installed || !range.matches(&installed),
+        "Flux {name} is installed, and the distribution has only {ours}: add {name} to it, or \
+         set spec.distribution.version to {ours} to go back"
+    );
+    release.installed = instance.status.clone().filter(|_| release.version == installed);
     Ok(release.minor() > minor(&installed))
 }
 

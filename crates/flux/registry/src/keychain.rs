@@ -20,7 +20,11 @@ pub struct Keychain {
 
 /// What proves who we are to a registry. `Debug` hides it.
 #[derive(Clone, Debug)]
-pub struct Login(pub(crate) Proof);
+pub struct Login {
+    pub(crate) proof: Proof,
+    /// It is from a docker config whose key does not start with `http://`.
+    pub(crate) needs_tls: bool,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Proof {
@@ -44,7 +48,13 @@ struct Entry {
 impl Login {
     /// A user name and its password.
     pub fn password(username: impl Into<String>, password: impl Into<String>) -> Self {
-        Self(Proof::Password { username: username.into(), password: password.into().into() })
+        Self { proof: Proof::password(username, password), needs_tls: false }
+    }
+}
+
+impl Proof {
+    fn password(username: impl Into<String>, password: impl Into<String>) -> Self {
+        Self::Password { username: username.into(), password: password.into().into() }
     }
 }
 
@@ -69,7 +79,9 @@ impl Keychain {
         let mut entries = Vec::new();
         for (key, fields) in logins.context("the docker config has no object of logins")? {
             let (host, path) = split_key(key);
-            let login = login(fields).with_context(|| format!("the login for {host} is broken"))?;
+            let proof = proof(fields).with_context(|| format!("the login for {host} is broken"))?;
+            let needs_tls = !key.trim().starts_with("http://");
+            let login = proof.map(|proof| Login { proof, needs_tls });
             entries.extend(login.map(|login| Entry { host, path, login }));
         }
         self.configs.push(entries);
@@ -120,13 +132,13 @@ fn split_key(key: &str) -> (String, String) {
     (host, path.trim_matches('/').to_owned())
 }
 
-fn login(fields: &Value) -> Result<Option<Login>> {
+fn proof(fields: &Value) -> Result<Option<Proof>> {
     let field = |name: &str| fields.get(name)?.as_str().map(str::trim).filter(|it| !it.is_empty());
     if let Some(token) = field("registrytoken") {
-        return Ok(Some(Login(Proof::Registry(token.into()))));
+        return Ok(Some(Proof::Registry(token.into())));
     }
     if let Some(token) = field("identitytoken") {
-        return Ok(Some(Login(Proof::Identity(token.into()))));
+        return Ok(Some(Proof::Identity(token.into())));
     }
     if let Some(auth) = field("auth") {
         let auth: String = auth.chars().filter(|it| *it != '=' && !it.is_whitespace()).collect();
@@ -134,10 +146,10 @@ fn login(fields: &Value) -> Result<Option<Login>> {
         let Some((username, password)) = text.as_deref().and_then(|it| it.split_once(':')) else {
             bail!("its auth is not <username>:<password> in base64");
         };
-        return Ok(Some(Login::password(username, password.trim_end_matches(['\r', '\n']))));
+        return Ok(Some(Proof::password(username, password.trim_end_matches(['\r', '\n']))));
     }
     let password = fields.get("password").and_then(Value::as_str);
-    Ok(field("username").zip(password).map(|(name, password)| Login::password(name, password)))
+    Ok(field("username").zip(password).map(|(name, password)| Proof::password(name, password)))
 }
 
 #[cfg(test)]
@@ -147,7 +159,7 @@ mod tests {
     use super::*;
 
     fn user(keychain: &Keychain, address: &str) -> Option<String> {
-        match keychain.login(&format!("oci://{address}").parse().unwrap())?.0 {
+        match keychain.login(&format!("oci://{address}").parse().unwrap())?.proof {
             Proof::Password { username, .. } => Some(username),
             Proof::Identity(_) => Some("identity".into()),
             Proof::Registry(_) => Some("registry".into()),

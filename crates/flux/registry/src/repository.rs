@@ -237,7 +237,14 @@ impl Repository {
             access_token: Option<String>,
         }
 
-        let proof = self.login.as_ref().map(|login| &login.0);
+        ensure!(
+            refusal.url().scheme() == "https"
+                || !self.login.as_ref().is_some_and(|it| it.needs_tls),
+            "{0} does not speak HTTPS, so it gets no login; to send it in the clear, name the \
+             registry http://{0} in the docker config",
+            self.host
+        );
+        let proof = self.login.as_ref().map(|login| &login.proof);
         let basic = match proof {
             Some(Proof::Registry(token)) => {
                 return Credential::bearer(token.expose_secret()).map(Some);

@@ -59,15 +59,26 @@ async fn reconcile(cx: Context<State>) -> Result<Action> {
     report.metadata.namespace = Some(options.namespace.clone());
     let spec = snapshot.report(|_| true);
     let report = cluster.ensure(&report, |report| report.spec = spec.clone()).await?.into_inner();
+    let is_whole = snapshot.gaps.0.is_empty();
+    let (reason, message) = match is_whole {
+        true => (keys::reason::SUCCEEDED, "Reporting finished".into()),
+        false => (
+            keys::reason::RECONCILIATION_FAILED,
+            format!("cannot read {}", snapshot.gaps.0.join(", ")),
+        ),
+    };
     let finished = cluster.edit(&report, |report| {
-        let ready = Assessment::new(keys::condition::READY, true, keys::reason::SUCCEEDED);
-        let ready = ready.message("Reporting finished").observed(report);
+        let ready = Assessment::new(keys::condition::READY, is_whole, reason);
+        let ready = ready.message(&message).observed(report);
         let status = report.status.get_or_insert_default();
         ready.set_in(&mut status.conditions);
         status.last_handled_reconcile_at =
             handled.clone().or(status.last_handled_reconcile_at.take());
     });
     finished.await?;
+    if !is_whole {
+        return Ok(Action::retry());
+    }
 
     let interval = annotated_duration(&report, keys::RECONCILE_EVERY).unwrap_or(options.interval);
     Ok(if interval.is_zero() { Action::await_change() } else { Action::requeue(interval) })

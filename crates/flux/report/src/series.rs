@@ -62,9 +62,9 @@ pub(crate) fn labels(object: &Value) -> Labels {
         "" => "Unknown",
         verdict => verdict,
     };
+    // A Receiver has none: whoever knows its path can trigger it.
     let url = match kind {
         "Bucket" => "/spec/endpoint",
-        "Receiver" => "/status/webhookPath",
         "ImageRepository" => "/spec/image",
         _ => "/spec/url",
     };
@@ -115,7 +115,7 @@ mod tests {
     fn each_kind_has_its_own_fields() {
         for (kind, spec, expected) in [
             ("Bucket", json!({"endpoint": "e", "bucketName": "b"}), ["e", "b", "", ""]),
-            ("Receiver", json!({}), ["/hook", "", "", ""]),
+            ("Receiver", json!({}), ["", "", "", ""]),
             ("ImageRepository", json!({"image": "i"}), ["i", "", "", ""]),
             ("ImagePolicy", json!({"imageRepositoryRef": {"name": "r"}}), ["", "", "r", ""]),
             ("HelmRelease", json!({"chartRef": {"name": "c"}}), ["", "", "c", ""]),

@@ -32,6 +32,7 @@ pub struct Snapshot {
     kinds: Vec<(ApiResource, Vec<Row>)>,
     has_flux: bool,
     unlisted: Vec<String>,
+    pub(crate) gaps: Gaps,
 }
 
 impl Snapshot {
@@ -49,8 +50,9 @@ impl Snapshot {
     ) -> Result<Self> {
         let (client, namespace) = (&cluster.client(), &options.namespace);
         let server = client.apiserver_version().await.context("cannot ask the API server")?;
-        let vendor = part("the entitlement", installation::vendor(client, namespace).await);
-        let distribution = part("the distribution", installation::distribution(client).await);
+        let mut gaps = Gaps::default();
+        let vendor = gaps.part("the entitlement", installation::vendor(client, namespace).await);
+        let distribution = gaps.part("the distribution", installation::distribution(client).await);
         let unknown = || DistributionReport { status: "Unknown".into(), ..Default::default() };
         let mut spec = FluxReportSpec {
             distribution: DistributionReport {
@@ -61,13 +63,13 @@ impl Snapshot {
             cluster: Some(ClusterReport {
                 server_version: server.git_version,
                 platform: server.platform,
-                nodes: part("the nodes", installation::nodes(client).await),
+                nodes: gaps.part("the nodes", installation::nodes(client).await),
             }),
             operator: Some(installation::operator(&options.version)),
             ..Default::default()
         };
 
-        let labelled = part("Flux's CRDs", installation::labelled_kinds(client).await);
+        let labelled = gaps.part("Flux's CRDs", installation::labelled_kinds(client).await);
         let mut unlisted = Vec::new();
         unlisted.extend(labelled.is_none().then(|| "customresourcedefinitions".to_owned()));
         let mut labelled = labelled.unwrap_or_default();
@@ -91,7 +93,7 @@ impl Snapshot {
                 Err(kube::Error::Api(status)) if status.code == 404 => continue,
                 listed => listed,
             };
-            if part(&kind.plural, listed.map_err(Into::into)).is_some() {
+            if gaps.part(&kind.plural, listed.map_err(Into::into)).is_some() {
                 rows.sort_by_key(|row| Reverse(row.last_reconciled));
                 rows.shrink_to_fit();
                 kinds.push((kind, rows));
@@ -103,10 +105,10 @@ impl Snapshot {
 
         if has_flux {
             let components = installation::components(client, namespace).await;
-            spec.components = part("the components", components).unwrap_or_default();
+            spec.components = gaps.part("the components", components).unwrap_or_default();
             spec.sync = sync.report();
         }
-        Ok(Self { taken_at: Timestamp::now(), spec, kinds, has_flux, unlisted })
+        Ok(Self { taken_at: Timestamp::now(), spec, kinds, has_flux, unlisted, gaps })
     }
 
     /// When the pass ended.
@@ -136,8 +138,18 @@ impl Snapshot {
     }
 }
 
-fn part<T>(what: &str, result: Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::warn!("the report lacks {what}: {error}")).ok()
+/// The parts that could not be read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Gaps(pub(crate) Vec<String>);
+
+impl Gaps {
+    fn part<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
+        let note = |error: &anyhow::Error| {
+            tracing::warn!("the report lacks {what}: {error}");
+            self.0.push(what.into());
+        };
+        result.inspect_err(note).ok()
+    }
 }
 
 fn count<'a>(rows: impl Iterator<Item = &'a Row>) -> ReconcilerStats {

@@ -10,7 +10,7 @@ use kube_manager_flux_api::{
 };
 use kube_manager_flux_distribution::{
     Distribution,
-    internal::{newer_than, preflight, upgrades, within_minors_of},
+    internal::{newer_than, preflight, succeed, within_minors_of},
 };
 use kube_manager_flux_lifecycle::internal::Setback;
 
@@ -63,9 +63,8 @@ fn build(
         ),
         None => (stored, "in the storage path"),
     };
-    let release = distribution.choose(&instance.spec.distribution.version).context(origin)?;
-    let installed = instance.status.as_ref().and_then(|it| it.last_applied_revision.as_deref());
-    let raises_minor = upgrades(&release, installed)?;
+    let mut release = distribution.choose(&instance.spec.distribution.version).context(origin)?;
+    let raises_minor = succeed(&mut release, instance)?;
     let build = release.build(&options.namespace, &instance.spec)?;
     Ok(Built {
         manifests: owner(instance).stamp(build.objects, instance.spec.common_metadata.as_ref())?,

@@ -3,6 +3,7 @@
 mod copies;
 mod dependencies;
 mod inputs;
+mod later;
 mod links;
 mod reconcile;
 mod selectors;

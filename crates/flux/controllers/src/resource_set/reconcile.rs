@@ -17,7 +17,7 @@ use kube_manager_flux_lifecycle::internal::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{State, copies, dependencies, inputs, selectors};
+use super::{State, copies, dependencies, inputs, later, selectors};
 use crate::applying::{self, Owner};
 
 /// Flux's appliers clean up with the accounts and sources beside them, so they go first.
@@ -189,6 +189,7 @@ async fn build(set: &ResourceSet, tenant: &Cluster, cx: &Context<State>) -> Resu
     let pending = sources.iter().find_map(inputs::Source::pending_name).map(str::to_owned);
 
     let (mut objects, inputs) = render(set, sources, cx).await?.map_err(stall)?;
+    later::refuse(&objects).map_err(stall)?;
     let copies = copies::find(&objects)?;
     links.follow(cx.key(), copies.iter().map(copies::Copy::source).collect());
     copies::fill(tenant, &copies, &mut objects).await?;

@@ -100,7 +100,8 @@ async fn s30_a_new_artifact_rolls_out_and_a_dead_registry_is_reported() -> Resul
     let _manager = world.run(&sample()).await?;
     let status = world.until(|status| ready(status)["reason"] == "ArtifactFailed").await?;
     assert_has(ready(&status), "the pull Secret flux-system/pull does not exist");
-    let logins = json!({"auths": {&host: {"username": "me", "password": PASSWORD}}});
+    let logins =
+        json!({"auths": {format!("http://{host}"): {"username": "me", "password": PASSWORD}}});
     let secret = json!({"stringData": {".dockerconfigjson": logins.to_string()}});
     world.plane.create::<Secret>("flux-system/pull", secret).await?;
     let status = world.succeeded().await?;

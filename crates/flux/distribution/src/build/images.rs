@@ -49,8 +49,12 @@ pub(super) fn wanted(plan: &Plan<'_>, objects: &[Object]) -> Result<Vec<Rewrite>
                 (image.with_context(|| format!("{name}.yaml has no Deployment {name}"))?.tag, None)
             }
         };
+        let repository = format!("{registry}/{name}");
+        let mut running = plan.release.installed.iter().flat_map(|status| &status.components);
+        let running = running.find(|it| it.repository == repository && it.tag == tag);
+        let digest = digest.or(running.and_then(|it| given(&it.digest)));
         let digest = digest.map(|digest| format!("@{digest}")).unwrap_or_default();
-        let reference = format!("{registry}/{name}:{tag}{digest}");
+        let reference = format!("{repository}:{tag}{digest}");
         ensure!(reference.len() <= MAX_REFERENCE, "the image of {name} has too long a name");
         Ok(Rewrite { name: format!("fluxcd/{name}"), reference })
     });

@@ -118,6 +118,23 @@ impl<'a> Plan<'a> {
         !self.shards.is_empty()
             && component != Notification
             && (component != SourceWatcher || self.release.minor() >= (2, 9))
+            && !self.runs_unsharded(component)
+    }
+
+    /// Whether it is installed without shards beside controllers that have them. It works so, and
+    /// gets its shards with the next version, which restarts it anyway.
+    fn runs_unsharded(&self, component: Component) -> bool {
+        let inventory = self.release.installed.as_ref().and_then(|it| it.inventory.as_ref());
+        let is_installed = |name: &str| {
+            let id = format!("{}_{name}_apps_Deployment", self.namespace);
+            inventory.is_some_and(|it| it.entries.iter().any(|entry| entry.id == id))
+        };
+        let has_shards = |it: &Component| {
+            self.shards.iter().any(|shard| is_installed(&format!("{}-{shard}", it.name())))
+        };
+        is_installed(component.name())
+            && !has_shards(&component)
+            && self.components.iter().any(has_shards)
     }
 
     pub(super) fn shard_key(&self) -> &str {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use kube_manager_flux_api::{FluxInstance, instance::FluxInstanceSpec};
 use kube_manager_flux_distribution::{
     Build, Distribution,
-    internal::{newer_than, preflight, upgrades},
+    internal::{newer_than, preflight, succeed},
 };
 use serde_json::{Value, json};
 
@@ -134,14 +134,50 @@ fn a_spec_that_cannot_be_built_is_refused_by_name() {
     }
 }
 
+/// Builds over an installation of `installed`, and says whether that raises the minor.
+fn build_over(range: &str, installed: &str, mut status: Value) -> Result<(bool, Build)> {
+    status["lastAppliedRevision"] = format!("{installed}@sha256:0").into();
+    let distribution = json!({"version": range, "registry": "mirror.example"});
+    let spec = json!({"distribution": distribution, "sharding": {"shards": ["a"]}});
+    let instance: FluxInstance =
+        serde_json::from_value(json!({"metadata": {}, "spec": spec, "status": status}))?;
+    let mut release = Distribution::at(SAMPLE)?.choose(range)?;
+    Ok((succeed(&mut release, &instance)?, release.build("gitops", &instance.spec)?))
+}
+
 #[test]
-fn only_the_patch_version_may_go_back() -> Result<()> {
+fn only_the_patch_version_may_go_back_and_only_when_asked() -> Result<()> {
     let distribution = Distribution::at(SAMPLE)?;
     let (old, new) = (distribution.choose("2.6.x")?, distribution.choose("2.x")?);
     assert_eq!([&old, &new].map(|it| newer_than(&distribution, it)), [Some("v2.8.0"), None]);
-    assert!(upgrades(&new, Some("v2.6.0@sha256:0"))?);
-    assert!(!upgrades(&new, None)? && !upgrades(&new, Some("v2.8.3@sha256:0"))?);
-    assert!(upgrades(&old, Some("v2.7.0@sha256:0")).is_err());
+    let raises = |range, installed| build_over(range, installed, json!({})).map(|it| it.0);
+    assert!(raises("2.x", "v2.6.0")?);
+    assert!(!raises("2.x", "")? && !raises("2.8.0", "v2.8.3")?);
+    assert!(raises("2.6.x", "v2.7.0").is_err());
+    let error = raises("2.x", "v2.8.3").unwrap_err().to_string();
+    assert!(error.contains("set spec.distribution.version to v2.8.0"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn an_installation_keeps_its_digests_and_its_unsharded_controllers_until_its_next_version()
+-> Result<()> {
+    let mut components = build_over("2.x", "", json!({}))?.1.components;
+    assert_eq!(components[0].digest, None);
+    components[0].digest = Some("sha256:1".into());
+    let entries = ["source-controller", "source-controller-a", "helm-controller"]
+        .map(|name| json!({"id": format!("gitops_{name}_apps_Deployment"), "v": "v1"}));
+    let status = json!({"components": components, "inventory": {"entries": entries}});
+
+    for (installed, is_kept) in [("v2.8.0", true), ("v2.6.0", false)] {
+        let (_, build) = build_over("2.x", installed, status.clone())?;
+        assert_eq!(build.components == components, is_kept);
+        let objects = by_name(build.objects);
+        assert_eq!(objects.contains_key("Deployment/helm-controller-a"), !is_kept);
+        let main = objects["Deployment/helm-controller"].to_string();
+        assert_eq!(main.contains("--watch-label-selector"), !is_kept);
+        assert!(objects.contains_key("Deployment/kustomize-controller-a"));
+    }
     Ok(())
 }
 

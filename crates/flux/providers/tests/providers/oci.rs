@@ -150,7 +150,7 @@ async fn s22_an_accounts_pull_secrets_open_a_plain_local_registry() -> Result<()
     env.create(
         "ServiceAccount",
         "puller",
-        json!({"imagePullSecrets": [{"name": "absent"}, {"name": "login"}]}),
+        json!({"imagePullSecrets": [{"name": "later"}, {"name": "login"}]}),
     )
     .await?;
     let mut spec =
@@ -158,6 +158,12 @@ async fn s22_an_accounts_pull_secrets_open_a_plain_local_registry() -> Result<()
 
     env.reconcile("p", spec.clone()).await?.assert_failed("401");
     spec["serviceAccountName"] = "puller".into();
+    env.reconcile("p", spec.clone())
+        .await?
+        .assert_failed("does not speak HTTPS, so it gets no login");
+    let login = json!({"username": "me", "password": SECRET});
+    let config = json!({"auths": {format!("http://{}", registry.host): login}});
+    env.secret("later", json!({".dockerconfigjson": config.to_string()})).await?;
     assert_eq!(env.reconcile("p", spec.clone()).await?.column("tag"), ["c", "b", "a"]);
 
     spec["url"] = format!("oci://{}/team/other", registry.host).into();

@@ -105,7 +105,9 @@ async fn an_identity_token_is_traded_at_the_realm() -> Result<()> {
     .await;
     let mut keychain = Keychain::default();
     keychain.add(
-        json!({"auths": {&registry.host: {"identitytoken": "hunter2"}}}).to_string().as_bytes(),
+        json!({"auths": {format!("http://{}", registry.host): {"identitytoken": "hunter2"}}})
+            .to_string()
+            .as_bytes(),
     )?;
     let login = keychain.login(&format!("oci://{}/a", registry.host).parse()?);
 

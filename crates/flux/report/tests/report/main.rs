@@ -197,7 +197,7 @@ async fn a_snapshot_pages_and_outlives_a_part_that_fails() -> Result<()> {
         put(&plane, &format!("Bucket/default/b{i}"), json!({})).await?;
     }
     let proxy = FaultProxy::start(&plane)?;
-    let _faults = ["nodes", "alerts"].map(|it| proxy.when().resource(it).answer(403));
+    let faults = ["nodes", "alerts"].map(|it| proxy.when().resource(it).answer(403));
     let cluster = ClusterConfig::from(proxy.config(&plane.admin())).connect().await?;
 
     let snapshot = Snapshot::take(&cluster, &Options::new(HOME, "v1")).await?;
@@ -207,5 +207,16 @@ async fn a_snapshot_pages_and_outlives_a_part_that_fails() -> Result<()> {
     assert_eq!((snapshot.rows().count(), &stats(&spec, "Bucket")["running"]), (510, &json!(510)));
     assert!(stats(&spec, "Alert").is_null() && spec["cluster"]["nodes"].is_null(), "{spec}");
     assert_eq!(stats(&json!(snapshot.report(|it| it != "default")), "Bucket")["running"], 0);
+
+    flux::install_own_crds(&plane).await?;
+    put(&plane, "Namespace//flux-system", json!({})).await?;
+    start(proxy.config(&plane.admin()), Options::new(HOME, "v1")).await?;
+    let says = async |status: &str| {
+        let ready = |it: &FluxReport| json!(it.status)["conditions"][0].clone();
+        plane.wait_for(HOME, "flux", |it| ready(it)["status"] == status).await.map(|it| ready(&it))
+    };
+    assert_eq!(says("False").await?["message"], "cannot read the nodes, alerts");
+    drop(faults);
+    says("True").await?;
     Ok(())
 }
