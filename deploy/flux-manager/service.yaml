@@ -1,5 +1,5 @@
-# Until it is configured, the web interface shows the whole cluster to anyone who
-# reaches it: see docs/flux-manager/web.md before exposing it.
+# The web interface answers here only once it has authentication: see
+# docs/flux-manager/web.md. Until then, use kubectl port-forward.
 apiVersion: v1
 kind: Service
 metadata:

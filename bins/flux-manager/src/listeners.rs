@@ -27,6 +27,7 @@ pub(crate) fn mount(
 fn web_options(settings: &Settings) -> web::Options {
     let mut options = web::Options::new(&settings.runtime_namespace, VERSION)
         .address(Address::new(settings.web_server_bind_host, settings.web_server_port))
+        .stop_on_bad_file(settings.web_server_only)
         .drain(settings.grace_period().saturating_sub(Duration::from_millis(500)));
     if let Some(file) = &settings.web_config {
         options = options.config_file(file);

@@ -121,7 +121,7 @@ pub(crate) struct Settings {
     /// Set in every Pod; with any value, --storage-path must have a VERSION of 2.2.0 or later
     #[arg(env = "KUBERNETES_SERVICE_HOST")]
     pub(crate) kubernetes_service_host: Option<String>,
-    /// The address that the web interface binds; else all
+    /// The address that the web interface binds; else all. Without authentication it is localhost
     #[arg(env = "WEB_SERVER_BIND_HOST")]
     pub(crate) web_server_bind_host: Option<IpAddr>,
     /// The user's name in a web interface without authentication

@@ -44,6 +44,8 @@ pub enum Status {
     Progressing,
     /// It is not reconciled until it is resumed.
     Suspended,
+    /// It is deleted and waits for its finalizers, unless it has failed or is suspended.
+    Terminating,
     /// Its controller has not said.
     Unknown,
 }
@@ -55,6 +57,7 @@ impl From<Status> for &str {
             Status::Failed => "Failed",
             Status::Progressing => "Progressing",
             Status::Suspended => "Suspended",
+            Status::Terminating => "Terminating",
             Status::Unknown => "Unknown",
         }
     }
@@ -66,9 +69,10 @@ impl Row {
         let ready = ready(object);
         let status = match (text(ready, "/status"), text(ready, "/reason")) {
             _ if is_suspended(object) => Status::Suspended,
+            ("False", reason) if reason != keys::reason::DEPENDENCY_NOT_READY => Status::Failed,
+            _ if object["metadata"]["deletionTimestamp"].is_string() => Status::Terminating,
             ("True", _) => Status::Ready,
-            ("False", keys::reason::DEPENDENCY_NOT_READY) => Status::Progressing,
-            ("False", _) => Status::Failed,
+            ("False", _) => Status::Progressing,
             ("Unknown", "Progressing" | "Reconciling" | "") => Status::Progressing,
             _ if is_static(object) => Status::Ready,
             _ => Status::Unknown,

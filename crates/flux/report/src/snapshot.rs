@@ -126,13 +126,13 @@ impl Snapshot {
         self.kinds.iter().flat_map(|(_, rows)| rows)
     }
 
-    /// The report, whose counts cover the namespaces that `counted` accepts.
-    pub fn report(&self, counted: impl Fn(&str) -> bool) -> FluxReportSpec {
+    /// The report, whose counts cover the rows that `counted` accepts.
+    pub fn report(&self, counted: impl Fn(&Row) -> bool) -> FluxReportSpec {
         let kinds = self.kinds.iter().filter(|_| self.has_flux);
         let reconcilers = kinds.map(|(kind, rows)| ReconcilerReport {
             api_version: kind.api_version.clone(),
             kind: kind.kind.clone(),
-            stats: Some(count(rows.iter().filter(|row| counted(&row.namespace)))),
+            stats: Some(count(rows.iter().filter(|row| counted(row)))),
         });
         FluxReportSpec { reconcilers: reconcilers.collect(), ..self.spec.clone() }
     }

@@ -2,9 +2,11 @@
 
 import * as api from './lib/api.js';
 import { text } from './lib/format.js';
-import { navigate } from './lib/routes.js';
+import { returnTo } from './lib/lists.js';
+import { keepPlace, navigate } from './lib/routes.js';
 import * as shell from './lib/shell.js';
-import { updateTimes } from './lib/widgets.js';
+import { belongTo } from './lib/storage.js';
+import { empty, updateTimes } from './lib/widgets.js';
 import { notFound, profile, signIn, takeSignInProblem } from './views/account.js';
 import { events } from './views/events.js';
 import { favorites } from './views/favorites.js';
@@ -27,6 +29,8 @@ const PAGES = new Map([
 
 /** @type {View | undefined} */
 let view;
+/** Where the reader was on this page, until they are there again. @type {Place | null} */
+let place = null;
 let [pending, timer, actedAt] = [new AbortController(), 0, -Infinity];
 
 /** @returns {View} */
@@ -56,22 +60,29 @@ async function refresh() {
   let isSoon = performance.now() - actedAt < CLOSE_WATCH;
   try {
     const report = await api.report(signal);
+    // Someone else has signed in, in another tab.
+    if (belongTo(report.spec)) return location.replace('/');
     shell.showUser(report.spec.userInfo.username);
     // With a session that works, it is of no more interest.
     takeSignInProblem();
     await view.refresh?.(report, signal);
+    if (place) returnTo(place);
+    place = null;
     shell.warn(report.status.conditions.find((it) => it.type === 'Incomplete')?.message);
   } catch (error) {
     if (signal.aborted) return;
     if (error instanceof api.ApiError && error.status === 401) return askToSignIn();
     const cause = error instanceof Error ? error.message : String(error);
     shell.warn(`${cause.charAt(0).toUpperCase()}${cause.slice(1)}. What you see may be out of date.`);
+    for (const skeleton of document.querySelectorAll('main .loading'))
+      skeleton.replaceWith(empty('bad', 'This cannot be loaded now', 'The page keeps trying.'));
     isSoon = true;
   }
   if (!signal.aborted) timer = setTimeout(() => document.hidden || refresh(), isSoon ? SHORT_PERIOD : PERIOD);
 }
 
 function open() {
+  place = history.state;
   if (text(api.cookie('auth-provider'), 'authenticated') === 'false') askToSignIn();
   else shell.present((view = pick()));
   refresh();
@@ -91,9 +102,14 @@ document.addEventListener('click', (event) => {
   navigate(link.pathname + link.search);
 });
 document.addEventListener('visibilitychange', () => document.hidden || refresh());
+history.scrollRestoration = 'manual';
+addEventListener('scrollend', () => place || keepPlace());
 addEventListener('popstate', open);
+// A page that the browser has kept whole may be that of a user who has signed out.
+addEventListener('pageshow', (event) => event.persisted && location.reload());
 addEventListener('flux:navigate', () => {
   open();
+  place = null;
   scrollTo(0, 0);
 });
 addEventListener('flux:refresh', refresh);

@@ -24,6 +24,16 @@ interface FluxEvent {
   namespace: string;
 }
 
+/** How many there are in each state. */
+type Counts = Record<string, number>;
+
+/** A list, with the counts of all its states before any cut, and what the user may not list. */
+interface Listed<T> {
+  items: T[];
+  counts: Counts;
+  forbidden: string[];
+}
+
 interface Condition {
   type: string;
   status: string;
@@ -63,6 +73,7 @@ interface FluxReport {
     reconcilers?: Reconciler[];
     sync?: { id: string; ready: boolean; status: string; path?: string; source?: string };
     metrics?: Usage[];
+    counts: Record<string, Counts>;
     namespaces: string[];
     userInfo: UserInfo;
   };
@@ -71,6 +82,7 @@ interface FluxReport {
 
 interface InventoryEntry extends Ref {
   apiVersion: string;
+  remote?: boolean;
 }
 
 interface Source extends Ref {
@@ -88,6 +100,8 @@ interface Resource {
   metadata: {
     name: string;
     namespace: string;
+    deletionTimestamp?: string;
+    finalizers?: string[];
     labels?: Record<string, string>;
     annotations?: Record<string, string>;
   };
@@ -118,6 +132,7 @@ interface Workload extends Ref {
   restartedAt?: string;
   containerImages?: string[];
   pods?: Pod[];
+  forbidden?: string[];
   userActions?: string[];
 }
 
@@ -129,4 +144,10 @@ interface View {
   title: string;
   element: HTMLElement;
   refresh?(report: FluxReport, signal: AbortSignal): Promise<void>;
+}
+
+/** How far a page was scrolled, and the link that had the keyboard. */
+interface Place {
+  top: number;
+  link?: string | null;
 }

@@ -7,8 +7,13 @@ use kube_manager_flux_lifecycle::Events;
 use tokio::sync::watch;
 
 use crate::{
-    Options, auth::Authenticator, config::Config, failure::Failure, kinds::Versions,
-    snapshot::Snapshots, store::Store,
+    Options,
+    auth::{Authenticator, SignOuts},
+    config::Config,
+    failure::Failure,
+    kinds::Versions,
+    snapshot::Snapshots,
+    store::Store,
 };
 
 pub(crate) struct App {
@@ -19,6 +24,7 @@ pub(crate) struct App {
     pub(crate) events: Events,
     pub(crate) versions: Versions,
     pub(crate) snapshots: Snapshots,
+    pub(crate) sign_outs: SignOuts,
     /// Empty until a valid configuration has arrived.
     pub(crate) site: watch::Sender<Option<Arc<Site>>>,
 }
@@ -36,6 +42,7 @@ impl App {
         Self {
             versions: Versions::new(cluster.client()),
             snapshots: Snapshots::default(),
+            sign_outs: SignOuts::default(),
             events: options.events.clone().unwrap_or_else(|| Events::new(&cluster)),
             site: watch::Sender::new(None),
             cluster,
@@ -55,6 +62,8 @@ impl App {
 
     pub(crate) fn site(&self) -> Result<Arc<Site>, Failure> {
         let site = self.site.borrow().clone();
-        site.ok_or_else(|| Failure::unavailable("the web server is waiting for its configuration"))
+        site.ok_or_else(|| {
+            Failure::unavailable("the web server has no valid configuration; its log says why")
+        })
     }
 }

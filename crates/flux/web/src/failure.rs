@@ -29,6 +29,10 @@ impl Failure {
         Self::new(StatusCode::NOT_FOUND, message)
     }
 
+    pub(crate) fn conflict(message: impl Display) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
+    }
+
     pub(crate) fn unavailable(message: impl Display) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
@@ -41,6 +45,11 @@ impl Failure {
 /// Reads what the user may not read as nothing.
 pub(crate) fn unless_forbidden<T: Default>(result: Result<T>) -> Result<T> {
     result.or_else(|failure| if failure.is_forbidden() { Ok(T::default()) } else { Err(failure) })
+}
+
+/// Whether the user was allowed what is done for its effect.
+pub(crate) fn allowed(result: Result<()>) -> Result<bool> {
+    unless_forbidden(result.map(|()| true))
 }
 
 impl From<kube::Error> for Failure {

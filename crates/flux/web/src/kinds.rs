@@ -10,31 +10,17 @@ use crate::{failure::Result, store::Target};
 
 const REMEMBER: Duration = Duration::from_secs(20);
 
-/// What a live list covers when it names no kind.
-const LISTED: [&str; 10] = [
-    "ResourceSet",
-    "ResourceSetInputProvider",
-    "Kustomization",
-    "HelmRelease",
-    "GitRepository",
-    "OCIRepository",
-    "HelmChart",
-    "HelmRepository",
-    "Bucket",
-    "ArtifactGenerator",
-];
-
 /// One of our kinds or Flux's, by name in any letter case.
 pub(crate) fn find(name: &str) -> Option<&'static FluxKind> {
     OWN_KINDS.iter().chain(FLUX_KINDS).find(|kind| kind.name().eq_ignore_ascii_case(name))
 }
 
-/// The kinds of a live list that asks for `name`, which may be empty.
-pub(crate) fn listed(name: &str, whole_cluster: bool) -> Vec<&'static FluxKind> {
-    if !name.is_empty() {
-        return find(name).into_iter().collect();
+/// The kinds of a list that asks for `name`. An empty one is all that a count covers.
+pub(crate) fn listed(name: &str) -> Vec<&'static FluxKind> {
+    match name {
+        "" => OWN_KINDS.iter().chain(FLUX_KINDS).filter(|it| it.name() != "FluxReport").collect(),
+        _ => find(name).into_iter().collect(),
     }
-    LISTED.into_iter().chain(whole_cluster.then_some("FluxInstance")).filter_map(find).collect()
 }
 
 type Answer = (Instant, Option<ApiResource>);

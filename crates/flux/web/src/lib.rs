@@ -31,12 +31,11 @@ mod snapshot;
 mod store;
 mod user;
 
-use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::HashMap, fmt, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use kube_manager::{Cluster, Manager, Task, TaskContext, flags::Address};
 use kube_manager_flux_lifecycle::Events;
-use tokio::net::TcpListener;
 
 use crate::{app::App, config::Source};
 
@@ -48,13 +47,15 @@ pub struct Options {
     version: String,
     address: String,
     source: Source,
+    stop_on_bad_file: bool,
+    artifact_servers: HashMap<String, SocketAddr>,
     host_name: String,
     drain: Duration,
     events: Option<Events>,
 }
 
 impl Options {
-    /// Port 9080 of every interface, without authentication. `namespace` is the one that
+    /// Port 9080, without authentication and so on localhost. `namespace` is the one that
     /// Flux runs in, and `version` is the manager's own.
     pub fn new(namespace: impl Into<String>, version: impl Into<String>) -> Self {
         Self {
@@ -62,21 +63,38 @@ impl Options {
             version: version.into(),
             address: ":9080".into(),
             source: Source::Defaults,
+            stop_on_bad_file: false,
+            artifact_servers: HashMap::new(),
             host_name: "flux-manager".into(),
             drain: Duration::from_secs(10),
             events: None,
         }
     }
 
-    /// Where to listen, as an [`Address`] is written. `0` turns the server off.
+    /// Where to listen, as an [`Address`] is written. `0` turns the server off. Under a
+    /// configuration without authentication, the server listens on that port of localhost instead.
     pub fn address(mut self, address: impl fmt::Display) -> Self {
         self.address = address.to_string();
         self
     }
 
-    /// Reads the configuration from this file, once. A bad file stops the manager.
+    /// Reads the configuration from this file. Until it is valid the API answers 503; later
+    /// changes need a restart.
     pub fn config_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.source = Source::File(path.into());
+        self
+    }
+
+    /// Whether a bad file stops the manager, as it should where the web server is all that runs.
+    pub fn stop_on_bad_file(mut self, stop: bool) -> Self {
+        self.stop_on_bad_file = stop;
+        self
+    }
+
+    /// Downloads the artifacts whose URL names `host` from `address`, which may be on loopback:
+    /// a forwarded port of source-controller, for a manager that runs outside the cluster.
+    pub fn artifact_server(mut self, host: impl Into<String>, address: SocketAddr) -> Self {
+        self.artifact_servers.insert(host.into(), address);
         self
     }
 
@@ -109,7 +127,8 @@ impl Options {
 /// Adds the web server, as a task named `web` on every replica.
 ///
 /// `cluster` must not be limited to a namespace. With authentication, its identity must be
-/// allowed to impersonate the users and their groups.
+/// allowed to impersonate the users and their groups, and with OIDC to get, create and patch
+/// the Secret `flux-web-sign-outs` in Flux's namespace.
 pub fn add(manager: Manager, cluster: &Cluster, options: Options) -> Manager {
     let limited = "the web server needs a cluster that is not limited to a namespace";
     let (manager, cluster) =
@@ -125,15 +144,11 @@ async fn run(cluster: Cluster, options: Options, cx: TaskContext) -> Result<()> 
     }
     let app = Arc::new(App::new(cx.bind(&cluster), options));
     config::load_at_start(&app).await?;
-    let Some(socket) = address.bind().context("cannot serve the web interface")? else {
-        return Ok(());
-    };
-    tracing::info!(address = %socket.local_addr()?, "serving the web interface");
-    let (socket, router) = (TcpListener::from_std(socket)?, routes::router(app.clone()));
     tokio::select! {
-        outcome = server::serve(socket, router, cx.stopping(), app.options.drain) => outcome,
+        outcome = server::serve(&app, &address, &cx) => outcome,
         never = config::follow(&app) => match never {},
         never = snapshot::keep_fresh(&app) => match never {},
         never = auth::keep_discovering(&app) => match never {},
+        never = auth::keep_signing_out(&app) => match never {},
     }
 }

@@ -1,22 +1,98 @@
-//! Connections: their limits, and the stop.
+//! Connections: where they are accepted, their limits, and the stop.
 
-use std::time::Duration;
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
-use anyhow::{Result, anyhow};
-use axum::Router;
+use anyhow::{Context, Result, anyhow};
+use axum::{
+    Extension, Router,
+    http::{HeaderMap, StatusCode, header, uri::Authority},
+};
 use futures::FutureExt;
-use kube_manager::internal::{self, Limits};
+use kube_manager::{
+    TaskContext,
+    flags::Address,
+    internal::{self, Limits},
+};
 use tokio::{net::TcpListener, time::sleep};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
+
+use crate::{
+    app::{App, Site},
+    failure::Failure,
+    routes,
+};
 
 /// For reading a request, for answering it, and for waiting on the next.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 /// The headers have room for ten session cookies.
 const LIMITS: Limits = Limits { headers: 128 << 10, idle: TIMEOUT, closing: TIMEOUT };
 
+const LOCALHOST: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+const ONLY_LOCAL: &str = "without spec.authentication the web interface is served on localhost \
+    alone; to open it, configure the type OAuth2 or Anonymous";
+
+/// Who can connect to the listener that a request came through.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    Localhost,
+    Network,
+}
+
+impl Reach {
+    /// Until there is a configuration the API answers nobody, and may say so to all.
+    fn of(site: &Option<Arc<Site>>) -> Self {
+        match site {
+            Some(site) if !site.authenticator.is_configured() => Self::Localhost,
+            _ => Self::Network,
+        }
+    }
+
+    /// The listener follows a new configuration a moment late. And another site's page can
+    /// reach a forwarded port by DNS rebinding, under a host name of its own.
+    pub(crate) fn require_local(self, request: &HeaderMap) -> Result<(), Failure> {
+        let host = request.get(header::HOST).and_then(|it| Authority::try_from(it.as_bytes()).ok());
+        let is_local = host.is_some_and(|host| LOCALHOST.contains(&host.host()));
+        (is_local && self == Self::Localhost)
+            .then_some(())
+            .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, ONLY_LOCAL))
+    }
+}
+
+/// Listens on `given` or, while the configuration has no authentication, on its port of localhost.
+pub(crate) async fn serve(app: &Arc<App>, given: &Address, cx: &TaskContext) -> Result<()> {
+    let (text, mut sites) = (given.to_string(), app.site.subscribe());
+    let (host, port) = text.rsplit_once(':').context("the web server's address has no port")?;
+    let local = match LOCALHOST.contains(&host) {
+        true => given.clone(),
+        false => SocketAddr::from((Ipv4Addr::LOCALHOST, port.parse()?)).into(),
+    };
+    loop {
+        let wanted = |site: &_| if *given == local { Reach::Localhost } else { Reach::of(site) };
+        let reach = wanted(&sites.borrow());
+        let address = if reach == Reach::Localhost { &local } else { given };
+        let Some(socket) = address.bind().context("cannot serve the web interface")? else {
+            return Ok(());
+        };
+        tracing::info!(address = %socket.local_addr()?, "serving the web interface");
+        if address != given {
+            tracing::info!("{ONLY_LOCAL}");
+        }
+        let router = routes::router(app.clone()).layer(Extension(reach));
+        let socket = TcpListener::from_std(socket)?;
+        tokio::select! {
+            outcome = accept(socket, router, cx.stopping(), app.options.drain) => return outcome,
+            _ = sites.wait_for(|site| wanted(site) != reach) => {}
+        }
+    }
+}
+
 /// Serves until `stop`, then gives the requests under way `drain` to finish.
-pub(crate) async fn serve(
+async fn accept(
     socket: TcpListener,
     router: Router,
     stop: impl Future<Output = ()>,

@@ -102,20 +102,8 @@ impl Store {
 
     pub(crate) async fn merge(&self, target: &Target, patch: Value) -> Result<Value> {
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..<_>::default() };
-        self.patch(target, &params, Patch::Merge(patch)).await
-    }
-
-    pub(crate) async fn apply(&self, target: &Target, object: Value) -> Result<Value> {
-        self.patch(target, &PatchParams::apply(FIELD_MANAGER).force(), Patch::Apply(object)).await
-    }
-
-    async fn patch(
-        &self,
-        target: &Target,
-        params: &PatchParams,
-        patch: Patch<Value>,
-    ) -> Result<Value> {
-        Ok(self.0.request(target.request().patch(&target.name, params, &patch)?).await?)
+        let request = target.request().patch(&target.name, &params, &Patch::Merge(patch))?;
+        Ok(self.0.request(request).await?)
     }
 
     pub(crate) async fn create(
@@ -152,11 +140,5 @@ impl Store {
             "apiVersion": kind.api_version, "kind": kind.kind, "spec": {"resourceAttributes": about},
         });
         Ok(self.create(&kind, None, review).await?["status"]["allowed"] == true)
-    }
-
-    /// Whether this identity holds `verb` on one object.
-    pub(crate) async fn holds(&self, verb: &str, target: &Target) -> Result<bool> {
-        let resource = (target.kind.group.as_str(), target.kind.plural.as_str());
-        self.may(verb, resource, &target.namespace, &target.name).await
     }
 }

@@ -1,11 +1,15 @@
 //! Who is asking, and which namespaces they see.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::ListParams;
+use kube::{api::ListParams, core::ApiResource};
 use kube_manager_flux_report::internal::text;
 use serde::Serialize;
 use serde_json::Value;
@@ -90,6 +94,8 @@ impl Access {
 pub(crate) struct Visible {
     pub(crate) all: bool,
     pub(crate) names: BTreeSet<String>,
+    /// Whether the user may list a kind in a namespace, as far as that has been asked.
+    lists: parking_lot::Mutex<HashMap<(String, String), bool>>,
 }
 
 impl Visible {
@@ -131,9 +137,26 @@ impl User {
                 .try_collect()
                 .await?;
         }
-        let visible = Arc::new(Visible { all, names });
+        let visible = Arc::new(Visible { all, names, lists: Default::default() });
         *slot = Some((Instant::now(), visible.clone()));
         Ok(visible)
+    }
+
+    /// An empty namespace is the whole cluster. The answer is remembered as long as `visible`.
+    pub(crate) async fn may_list(
+        &self,
+        visible: &Visible,
+        kind: &ApiResource,
+        namespace: &str,
+    ) -> Result<bool> {
+        let key = (kind.kind.clone(), namespace.to_owned());
+        if let Some(known) = visible.lists.lock().get(&key) {
+            return Ok(*known);
+        }
+        let allowed = self.impersonation.is_none()
+            || self.store().may("list", (&kind.group, &kind.plural), namespace, "").await?;
+        visible.lists.lock().insert(key, allowed);
+        Ok(allowed)
     }
 
     async fn sees(&self, namespace: &str) -> Result<bool> {

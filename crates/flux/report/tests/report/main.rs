@@ -206,7 +206,10 @@ async fn a_snapshot_pages_and_outlives_a_part_that_fails() -> Result<()> {
     let spec = json!(snapshot.report(|_| true));
     assert_eq!((snapshot.rows().count(), &stats(&spec, "Bucket")["running"]), (510, &json!(510)));
     assert!(stats(&spec, "Alert").is_null() && spec["cluster"]["nodes"].is_null(), "{spec}");
-    assert_eq!(stats(&json!(snapshot.report(|it| it != "default")), "Bucket")["running"], 0);
+    assert_eq!(
+        stats(&json!(snapshot.report(|it| it.namespace != "default")), "Bucket")["running"],
+        0
+    );
 
     flux::install_own_crds(&plane).await?;
     put(&plane, "Namespace//flux-system", json!({})).await?;

@@ -38,15 +38,20 @@ const json = async (...request) => (await send(...request)).json();
 /** @type {(signal: AbortSignal) => Promise<FluxReport>} */
 export const report = (signal) => json('report', signal);
 
-/** @type {(filter: object, signal: AbortSignal) => Promise<Row[]>} */
-export const resources = async (filter, signal) =>
-  (await json(withQuery('resources', filter), signal)).resources;
+/** @param {string} route @param {object} filter @param {AbortSignal} signal */
+async function list(route, filter, signal) {
+  const { [route]: items, counts, forbidden } = await json(withQuery(route, filter), signal);
+  return { items, counts, forbidden };
+}
+
+/** @type {(filter: object, signal: AbortSignal) => Promise<Listed<Row>>} */
+export const resources = (filter, signal) => list('resources', filter, signal);
 
 /** @type {(filter: object, signal: AbortSignal) => Promise<Row[]>} */
 export const search = async (filter, signal) => (await json(withQuery('search', filter), signal)).resources;
 
-/** @type {(filter: object, signal: AbortSignal) => Promise<FluxEvent[]>} */
-export const events = async (filter, signal) => (await json(withQuery('events', filter), signal)).events;
+/** @type {(filter: object, signal: AbortSignal) => Promise<Listed<FluxEvent>>} */
+export const events = (filter, signal) => list('events', filter, signal);
 
 /** @type {(ref: Ref, signal: AbortSignal) => Promise<Resource | undefined>} */
 export async function resource(ref, signal) {

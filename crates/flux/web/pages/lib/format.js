@@ -29,6 +29,10 @@ export const number = (value) => value.toLocaleString('en');
 /** @param {number} value @param {string} noun */
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
 
+/** How many are in a state, or in all. @param {Counts} counts @param {string} [state] */
+export const total = (counts, state) =>
+  Object.entries(counts).reduce((sum, [each, value]) => sum + (!state || each === state ? value : 0), 0);
+
 /** Cuts the hashes in a revision to the length that people compare. @param {string} revision */
 export const shorten = (revision) => revision.replace(/\b([0-9a-f]{12})[0-9a-f]{28,}\b/g, '$1');
 

@@ -1,9 +1,9 @@
 // Long lists, and the filters above them.
 
 import { changes, fill, h } from './dom.js';
-import { count, number, toneOf } from './format.js';
+import { number, toneOf, total } from './format.js';
 import { FAMILIES, KINDS, refresh, withQuery } from './routes.js';
-import { bar, button, empty, loading } from './widgets.js';
+import { bar, button, empty, loading, mayNotList } from './widgets.js';
 
 const STEP = 100;
 
@@ -53,6 +53,18 @@ export class Feed {
   }
 }
 
+/** Draws as much of the page's list as it takes to scroll there. @param {Place} place */
+export function returnTo({ top, link }) {
+  while (document.documentElement.scrollHeight < top + innerHeight) {
+    const more = document.querySelector('main .more button');
+    if (!(more instanceof HTMLElement)) break;
+    more.click();
+  }
+  scrollTo(0, top);
+  const last = link && document.querySelector(`main a[href="${CSS.escape(link)}"]`);
+  if (last instanceof HTMLElement) last.focus({ preventScroll: true });
+}
+
 /** As the server matches a pattern that has wildcards. @param {string} pattern @param {string} name */
 function matches(pattern, name) {
   const [first = '', ...parts] = pattern.toLowerCase().split('*');
@@ -73,8 +85,7 @@ function matches(pattern, name) {
  * @property {string} noun
  * @property {string} facet The query parameter that picks one of `states`.
  * @property {string[]} states
- * @property {(filter: { kind: string }) => number} limit How many of a kind the server gives.
- * @property {(filter: object, signal: AbortSignal) => Promise<T[]>} load
+ * @property {(filter: object, signal: AbortSignal) => Promise<Listed<T>>} load
  * @property {(item: T) => Ref & { state: string }} describe
  * @property {(item: T) => HTMLElement} draw
  * @property {Record<string, [string, (a: T, b: T) => number]>} [orders] The first is the default.
@@ -85,7 +96,7 @@ function matches(pattern, name) {
  * once, unless the server had more than it gave.
  * @template T @param {Listing<T>} listing @returns {View}
  */
-export function listView({ title, noun, facet, states, limit, load, describe, draw, orders }) {
+export function listView({ title, noun, facet, states, load, describe, draw, orders }) {
   const query = new URLSearchParams(location.search);
   /** @param {string} name @param {string[]} [known] */
   const read = (name, known) => {
@@ -97,35 +108,46 @@ export function listView({ title, noun, facet, states, limit, load, describe, dr
     namespace: read('namespace'),
     name: read('name'),
     state: read(facet, states),
-    sort: read('sort'),
+    sort: orders && Object.hasOwn(orders, read('sort')) ? read('sort') : '',
   };
   const pattern = () => (filter.name.includes('*') ? filter.name : `*${filter.name}*`);
-  /** @type {T[]} */
-  let all = [];
-  let [loaded, isCut, timer] = [false, false, 0];
-  const [feed, split, results, changed] = [
-    new Feed(draw),
-    h('div', 'split'),
-    h('div', 'card', loading()),
-    changes(),
-  ];
+  /** What the server is asked. @param {boolean} isNarrow Whether it filters by name and state too. */
+  const question = (isNarrow) => ({
+    kind: filter.kind,
+    namespace: filter.namespace,
+    ...(isNarrow && { name: pattern(), [facet]: filter.state }),
+  });
+  /** @type {(Listed<T> & { asked: string, isNarrow: boolean }) | undefined} */
+  let answer;
+  /** Rows under a filter that they do not answer would be untrue. */
+  const current = () =>
+    answer?.asked === JSON.stringify(question(answer?.isNarrow ?? false)) ? answer : undefined;
+  let [timer, changed] = [0, changes()];
+  const [feed, split, results] = [new Feed(draw), h('div', 'split'), h('div', 'card', loading())];
 
   /** @param {Partial<typeof filter>} change */
   function set(change) {
     const { state, ...rest } = Object.assign(filter, change);
     history.replaceState(null, '', withQuery(location.pathname, { ...rest, [facet]: state }));
-    if (loaded) show(true);
+    show(true);
     clearTimeout(timer);
-    if (isCut || 'kind' in change || 'namespace' in change)
-      timer = setTimeout(refresh, 'name' in change ? 300 : 0);
+    if (!current()) timer = setTimeout(refresh, 'name' in change ? 300 : 0);
   }
 
   /** @param {boolean} anew */
   function show(anew) {
-    const named = all.filter((item) => matches(pattern(), describe(item).name));
+    const known = current();
+    if (!known) {
+      changed = changes();
+      fill(split);
+      return fill(results, loading());
+    }
+    const named = known.items.filter((item) => matches(pattern(), describe(item).name));
     const tally = Map.groupBy(named, (item) => describe(item).state);
-    const total = (/** @type {string} */ state) => (state ? (tally.get(state) ?? []) : named).length;
-    const chips = ['', ...states].map((state) =>
+    const counts = known.isNarrow
+      ? known.counts
+      : Object.fromEntries([...tally].map(([state, items]) => [state, items.length]));
+    const chips = [...new Set(['', ...states, filter.state])].map((state) =>
       h(
         'button',
         {
@@ -137,10 +159,10 @@ export function listView({ title, noun, facet, states, limit, load, describe, dr
         },
         state && h('i'),
         state || 'All',
-        h('b', {}, number(total(state))),
+        h('b', {}, number(total(counts, state))),
       ),
     );
-    fill(split, h('div', 'chips', chips), bar(states.map((state) => [toneOf(state), total(state)])));
+    fill(split, h('div', 'chips', chips), bar(states.map((state) => [toneOf(state), total(counts, state)])));
 
     const order =
       orders &&
@@ -152,17 +174,19 @@ export function listView({ title, noun, facet, states, limit, load, describe, dr
     feed.show(items, anew);
     fill(
       results,
-      isCut &&
+      items.length < total(counts, filter.state) &&
         h(
           'p',
           'note',
-          `Only the newest ${count(limit(filter), noun)} of a kind are listed. Narrow the filters to reach the others.`,
+          `Only the newest of each kind are listed: ${number(items.length)} of ${number(total(counts, filter.state))}. Narrow the filters to reach the others.`,
         ),
+      items.length > 0 && known.forbidden.length > 0 && h('p', 'note', `${mayNotList(known.forbidden)}.`),
       items.length
         ? feed.element
         : empty(
             'search',
-            `No ${noun}s${isFiltered ? ' match' : ''}`,
+            known.forbidden.length ? mayNotList(known.forbidden) : `No ${noun}s${isFiltered ? ' match' : ''}`,
+            known.forbidden.length > 0 && `No other ${noun}s match. `,
             isFiltered && h('a', { href: location.pathname }, 'Clear the filters'),
           ),
     );
@@ -193,7 +217,10 @@ export function listView({ title, noun, facet, states, limit, load, describe, dr
     ),
   );
   const [namespaces, namespacesChanged] = [
-    choice('Namespace', 'namespace', option('', '', 'All namespaces')),
+    choice('Namespace', 'namespace', [
+      option('', '', 'All namespaces'),
+      filter.namespace && option(filter.namespace, filter.namespace),
+    ]),
     changes(),
   ];
   const sorting =
@@ -214,7 +241,11 @@ export function listView({ title, noun, facet, states, limit, load, describe, dr
         'div',
         { class: 'filters', role: 'search' },
         name,
-        choice('Kind', 'kind', [option('', '', 'Appliers and sources'), kinds]),
+        choice('Kind', 'kind', [
+          option('', '', 'All kinds'),
+          kinds,
+          filter.kind && !KINDS.includes(filter.kind) && option(filter.kind, filter.kind),
+        ]),
         namespaces,
         sorting,
       ),
@@ -229,18 +260,15 @@ export function listView({ title, noun, facet, states, limit, load, describe, dr
           option('', '', 'All namespaces'),
           known.map((it) => option(it, filter.namespace)),
         );
-      const scope = { kind: filter.kind, namespace: filter.namespace };
-      let items = await load(scope, signal);
-      isCut = [...Map.groupBy(items, (item) => describe(item).kind).values()].some(
-        (group) => group.length >= limit(scope),
-      );
-      if (isCut && (filter.name || filter.state)) {
-        // Those in other states stay, for their counts.
-        const others = items.filter((item) => filter.state && describe(item).state !== filter.state);
-        items = [...(await load({ ...scope, name: pattern(), [facet]: filter.state }, signal)), ...others];
-      }
-      [all, loaded] = [items, true];
-      if (changed([items, isCut])) show(false);
+      const ask = async (/** @type {boolean} */ isNarrow) => {
+        const asked = JSON.stringify(question(isNarrow));
+        return { ...(await load(question(isNarrow), signal)), asked, isNarrow };
+      };
+      // Once a list has been too long for one answer, the server filters and counts it.
+      let found = await ask(answer?.isNarrow ?? false);
+      if (!found.isNarrow && found.items.length < total(found.counts)) found = await ask(true);
+      answer = found;
+      if (changed(answer)) show(false);
     },
   };
 }

@@ -22,15 +22,18 @@ export const FAMILIES = [
 
 export const KINDS = FAMILIES.flatMap(([, kinds]) => kinds);
 
-/** Other projects have a Bucket or a Provider too. @param {InventoryEntry} entry */
+/** Whether it has a page here. Other projects have a Bucket or a Provider too. @param {InventoryEntry} entry */
 export const isFlux = (entry) =>
-  KINDS.includes(entry.kind) && /(^|\.)fluxcd\.(controlplane\.)?io\//.test(entry.apiVersion);
+  !entry.remote && KINDS.includes(entry.kind) && /(^|\.)fluxcd\.(controlplane\.)?io\//.test(entry.apiVersion);
 
 /** @param {InventoryEntry} entry */
-export const isWorkload = (entry) =>
+export const runsPods = (entry) =>
   /^(apps\/v1 (Deployment|StatefulSet|DaemonSet)|batch\/v1 CronJob)$/.test(
     `${entry.apiVersion} ${entry.kind}`,
   );
+
+/** Whether it has a state and pods here. @param {InventoryEntry} entry */
+export const isWorkload = (entry) => !entry.remote && runsPods(entry);
 
 /** @param {Ref} ref */
 export const keyOf = (ref) => `${ref.kind}/${ref.namespace}/${ref.name}`;
@@ -51,8 +54,14 @@ export function pathOf(ref, tab) {
   });
 }
 
+/** Notes the reader's place in the history, for when they come back. */
+export function keepPlace() {
+  history.replaceState({ top: scrollY, link: document.activeElement?.getAttribute('href') }, '');
+}
+
 /** @param {string} url */
 export function navigate(url) {
+  keepPlace();
   if (url !== location.pathname + location.search) history.pushState(null, '', url);
   dispatchEvent(new Event('flux:navigate'));
 }

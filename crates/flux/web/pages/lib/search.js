@@ -93,12 +93,8 @@ export function openSearch() {
     }
     try {
       const rows = await api.search(filter, signal);
-      const rank = (/** @type {Row} */ row) =>
-        Number(row.name === filter.name) + Number(row.name.startsWith(filter.name));
       /** @type {[string, Child][]} */
-      const options = rows
-        .toSorted((a, b) => rank(b) - rank(a))
-        .map((row) => [pathOf(row), [mark(row.status), subject(row)]]);
+      const options = rows.map((row) => [pathOf(row), [mark(row.status), subject(row)]]);
       if (rows.length >= 10)
         options.push([withQuery('/resources', filter), [icon('search'), 'Show all matches']]);
       offer(rows.length ? 'Resources' : 'Nothing matches', options);

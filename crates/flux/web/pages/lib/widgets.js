@@ -64,6 +64,9 @@ export function empty(name, title, ...advice) {
   return h('div', 'empty', icon(name), h('strong', {}, title), advice.length > 0 && h('p', {}, advice));
 }
 
+/** @param {string[]} forbidden */
+export const mayNotList = (forbidden) => `You may not list ${forbidden.join(', ')} here`;
+
 export const loading = () =>
   h('div', { class: 'loading', role: 'status', 'aria-label': 'Loading' }, h('i'), h('i'), h('i'));
 

@@ -58,7 +58,16 @@ function identity({ impersonation, provider, sessionStart }, namespaces) {
 
 /** @returns {View} */
 export function profile() {
-  const [element, changed] = [h('div', 'stack narrow', loading()), changes()];
+  /** @param {string} name */
+  const heading = (name) =>
+    h(
+      'div',
+      'heading',
+      h('div', {}, h('p', 'quiet', 'Profile'), h('h1', {}, name)),
+      // From the cookie, so that it is there in an outage too.
+      text(cookie('auth-provider'), 'provider') !== 'Anonymous' && button('Sign out', signOut),
+    );
+  const [element, changed] = [h('div', 'stack narrow', heading('Your session'), loading()), changes()];
   const key = (/** @type {string} */ name) => h('kbd', {}, name);
   return {
     title: 'Profile',
@@ -67,12 +76,7 @@ export function profile() {
       if (!changed([user, namespaces])) return;
       fill(
         element,
-        h(
-          'div',
-          'heading',
-          h('div', {}, h('p', 'quiet', 'Profile'), h('h1', {}, user.username)),
-          user.provider && button('Sign out', signOut),
-        ),
+        heading(user.username),
         identity(user, namespaces),
         user.provider && yamlCard('Claims', user.provider),
         card(

@@ -11,7 +11,6 @@ export function events() {
     noun: 'event',
     facet: 'type',
     states: ['Warning', 'Normal'],
-    limit: ({ kind }) => (kind ? 1000 : 500),
     load: api.events,
     describe: (event) => ({ ...eventRef(event), state: event.type }),
     draw: (event) =>

@@ -2,53 +2,60 @@
 
 import * as api from '../lib/api.js';
 import { changes, external, fill, h } from '../lib/dom.js';
-import { bytes, count, number, shorten } from '../lib/format.js';
+import { bytes, count, number, shorten, toneOf, total } from '../lib/format.js';
 import { icon } from '../lib/icons.js';
-import { FAMILIES, KINDS, pathOf, withQuery } from '../lib/routes.js';
+import { FAMILIES, pathOf, withQuery } from '../lib/routes.js';
 import { badge, bar, card, code, empty, facts, loading, mark, subject, when } from '../lib/widgets.js';
 
 const PROBLEMS_SHOWN = 6;
 
-/** @param {Reconciler[]} reconcilers @param {'running' | 'failing' | 'suspended'} field */
-const sum = (reconcilers, field) => reconcilers.reduce((total, it) => total + it.stats[field], 0);
+/** Each state of a row, and its word in a count. */
+const STATES = Object.entries({
+  Failed: 'Failing',
+  Progressing: 'Waiting',
+  Terminating: 'Terminating',
+  Suspended: 'Suspended',
+  Unknown: 'Unknown',
+  Ready: 'Ready',
+});
+/** Their figures show only where there are some. */
+const RARE = ['Terminating', 'Unknown'];
 
-/** @param {Reconciler[]} reconcilers @returns {[Tone, number][]} */
-function shares(reconcilers) {
-  const failing = sum(reconcilers, 'failing');
-  return [
-    ['bad', failing],
-    ['paused', sum(reconcilers, 'suspended')],
-    ['good', sum(reconcilers, 'running') - failing],
-  ];
-}
+/** @param {Counts} counts */
+const split = (counts) => bar(STATES.map(([status]) => [toneOf(status), total(counts, status)]));
 
-/** @param {FluxReport['spec']} spec @param {number} failing @returns {[Tone, string]} */
-function judge(spec, failing) {
+/** @param {FluxReport['spec']} spec @param {Counts} counts @returns {[Tone, string]} */
+function judge(spec, counts) {
   const down = (spec.components ?? []).filter((it) => !it.ready).length;
-  const troubles = [
-    failing > 0 && `${count(failing, 'resource')} failing`,
-    down > 0 && `${count(down, 'controller')} not ready`,
-  ].filter(Boolean);
+  const some = (/** @type {string} */ status, /** @type {string} */ word) =>
+    total(counts, status) > 0 && `${count(total(counts, status), 'resource')} ${word}`;
+  const troubles = [some('Failed', 'failing'), down > 0 && `${count(down, 'controller')} not ready`].filter(
+    Boolean,
+  );
+  const delays = [some('Progressing', 'waiting'), some('Terminating', 'terminating')].filter(Boolean);
   if (troubles.length) return ['bad', troubles.join(', ')];
   if (spec.namespaces.length === 0) return ['idle', 'No namespace is visible to you'];
+  if (delays.length) return ['busy', delays.join(', ')];
   if (spec.distribution.status === 'Not Installed') return ['idle', 'Flux is not installed'];
   if (spec.sync && !spec.sync.ready) return ['busy', 'The cluster has not synced yet'];
   return spec.reconcilers ? ['good', 'Nothing is failing'] : ['idle', 'The state of Flux is unknown'];
 }
 
-/** @param {FluxReport['spec']} spec @param {number} failing */
-function verdict(spec, failing) {
-  const [[tone, headline], all] = [judge(spec, failing), spec.reconcilers ?? []];
-  const [running, suspended] = [sum(all, 'running'), sum(all, 'suspended')];
-  /** @param {string} label @param {number} value @param {Tone} shade @param {string} status */
-  const figure = (label, value, shade, status) =>
-    h(
-      'a',
-      { class: `figure ${value ? shade : 'idle'}`, href: withQuery('/resources', { status }) },
-      h('b', {}, number(value)),
-      label,
-    );
-  const healthy = Math.max(0, running - failing);
+/** @param {FluxReport['spec']} spec @param {Counts} counts */
+function verdict(spec, counts) {
+  const [tone, headline] = judge(spec, counts);
+  const figures = STATES.filter(([status]) => counts[status] || !RARE.includes(status)).map(
+    ([status, label]) =>
+      h(
+        'a',
+        {
+          class: `figure ${counts[status] ? toneOf(status) : 'idle'}`,
+          href: withQuery('/resources', { status }),
+        },
+        h('b', {}, number(total(counts, status))),
+        label,
+      ),
+  );
   return h(
     'section',
     `card verdict ${tone}`,
@@ -61,24 +68,11 @@ function verdict(spec, failing) {
         'p',
         'quiet',
         spec.namespaces.length
-          ? `${count(running + suspended, 'resource')} in ${count(spec.namespaces.length, 'namespace')}`
+          ? `${count(total(counts), 'resource')} in ${count(spec.namespaces.length, 'namespace')}`
           : 'Ask an administrator for the verb get on resourcesets.fluxcd.controlplane.io in your namespaces.',
       ),
     ),
-    spec.namespaces.length > 0 && [
-      h(
-        'div',
-        'figures',
-        figure('Failing', failing, 'bad', 'Failed'),
-        figure('Suspended', suspended, 'paused', 'Suspended'),
-        figure('Running', healthy, 'good', ''),
-      ),
-      bar([
-        ['bad', failing],
-        ['paused', suspended],
-        ['good', healthy],
-      ]),
-    ],
+    spec.namespaces.length > 0 && [h('div', 'figures', figures), split(counts)],
   );
 }
 
@@ -116,41 +110,41 @@ function problems(failed, failing) {
       h(
         'p',
         'note',
-        `Not listed: ${number(failing - failed.length)} that have just recovered, or that you may not list.`,
+        `Not listed: ${number(failing - failed.length)} that have just recovered, or are beyond a list’s limit.`,
       ),
     h('ul', 'rows', failed.slice(0, PROBLEMS_SHOWN).map(problem)),
     more.length > 0 && h('footer', {}, 'Also failing:', more),
   );
 }
 
-/** @param {Reconciler} reconciler */
-function tile(reconciler) {
-  const {
-    kind,
-    stats: { running, failing, suspended, totalSize },
-  } = reconciler;
-  const notes = [
-    failing > 0 && h('span', 'bad', `${number(failing)} failing`),
-    suspended > 0 && h('span', 'paused', `${number(suspended)} suspended`),
-  ];
+/** @param {string} kind @param {Counts} counts @param {Reconciler} [reconciler] */
+function tile(kind, counts, reconciler) {
+  const size = reconciler?.stats.totalSize;
+  const notes = STATES.filter(([status]) => status !== 'Ready' && counts[status]).map(([status, label]) =>
+    h('span', toneOf(status), `${number(total(counts, status))} ${label.toLowerCase()}`),
+  );
   return h(
     'a',
-    { class: 'tile', href: withQuery('/resources', { kind }), title: reconciler.apiVersion },
+    { class: 'tile', href: withQuery('/resources', { kind }), title: reconciler?.apiVersion },
     h('span', 'kind', kind),
-    h('b', {}, number(running + suspended)),
-    bar(shares([reconciler])),
-    h('span', 'notes', notes.some(Boolean) ? notes : totalSize ? `${totalSize} stored` : 'None failing'),
+    h('b', {}, number(total(counts))),
+    split(counts),
+    h('span', 'notes', notes.length ? notes : size ? `${size} stored` : 'None failing'),
   );
 }
 
-/** @param {Reconciler[]} reconcilers */
-function kinds(reconcilers) {
-  const used = Map.groupBy(
-    reconcilers.filter(({ stats }) => stats.running + stats.suspended > 0),
-    (it) => it.kind,
-  );
+/** @param {FluxReport['spec']} spec */
+function kinds({ counts, reconcilers = [] }) {
   const families = FAMILIES.map(([name, members]) => {
-    const tiles = members.flatMap((kind) => used.get(kind) ?? []).map(tile);
+    const tiles = members.flatMap((kind) =>
+      counts[kind]
+        ? tile(
+            kind,
+            counts[kind],
+            reconcilers.find((it) => it.kind === kind),
+          )
+        : [],
+    );
     return tiles.length > 0 && h('div', 'family', h('h3', {}, name), h('div', 'tiles', tiles));
   });
   return card(
@@ -202,7 +196,7 @@ function controllers({ components = [], metrics = [] }) {
     .map(({ name, ready, status, image }) => {
       // A Deployment's pod has its name and two more words.
       const samples = metrics.filter((it) => it.pod.replace(/-[^-]+-[^-]+$/, '') === name);
-      const total = (/** @type {Exclude<keyof Usage, 'pod'>} */ field) =>
+      const sum = (/** @type {Exclude<keyof Usage, 'pod'>} */ field) =>
         samples.reduce((all, it) => all + it[field], 0);
       const cores = (/** @type {number} */ value) => `${Math.round(value * 1000)}m`;
       return h(
@@ -216,8 +210,8 @@ function controllers({ components = [], metrics = [] }) {
           h(
             'div',
             'meters',
-            meter('CPU', total('cpu'), total('cpuLimit'), cores),
-            meter('Memory', total('memory'), total('memoryLimit'), bytes),
+            meter('CPU', sum('cpu'), sum('cpuLimit'), cores),
+            meter('Memory', sum('memory'), sum('memoryLimit'), bytes),
           ),
       );
     });
@@ -252,25 +246,25 @@ export function overview() {
     element,
     async refresh(report, signal) {
       const { spec } = report;
-      // Only the kinds that have failures are listed. Without Flux there are no counts to go by.
-      const suspects = spec.reconcilers
-        ?.filter((it) => it.stats.failing > 0 && KINDS.includes(it.kind))
-        .map((it) => it.kind) ?? [''];
+      const suspects = Object.keys(spec.counts).filter((kind) => spec.counts[kind]?.['Failed']);
       const lists = await Promise.all(
         suspects.map((kind) => api.resources({ kind, status: 'Failed' }, signal)),
       );
       const failed = lists
-        .flat()
+        .flatMap((list) => list.items)
         .sort((a, b) => Date.parse(b.lastReconciled ?? '') - Date.parse(a.lastReconciled ?? ''));
       if (!changed([spec, failed])) return;
-      const failing = Math.max(failed.length, sum(spec.reconcilers ?? [], 'failing'));
+      const all = Object.values(spec.counts);
+      const counts = Object.fromEntries(
+        STATES.map(([status]) => [status, all.reduce((sum, it) => sum + total(it, status), 0)]),
+      );
       fill(
         element,
-        verdict(spec, failing),
+        verdict(spec, counts),
         h(
           'div',
           'columns',
-          h('div', 'stack', problems(failed, failing), kinds(spec.reconcilers ?? [])),
+          h('div', 'stack', problems(failed, total(counts, 'Failed')), kinds(spec)),
           h('div', 'stack', sync(report), controllers(spec), installation(spec)),
         ),
       );

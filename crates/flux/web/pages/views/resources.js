@@ -4,14 +4,17 @@ import { listView } from '../lib/lists.js';
 import { pinned, resourceRow } from '../lib/widgets.js';
 
 export function resources() {
-  const favorites = pinned();
+  let favorites = pinned();
   return listView({
     title: 'Resources',
     noun: 'resource',
     facet: 'status',
-    states: ['Failed', 'Progressing', 'Suspended', 'Unknown', 'Ready'],
-    limit: () => 2500,
-    load: api.resources,
+    states: ['Failed', 'Progressing', 'Terminating', 'Suspended', 'Unknown', 'Ready'],
+    load(filter, signal) {
+      // Only now is it known whose they are.
+      favorites = pinned();
+      return api.resources(filter, signal);
+    },
     describe: ({ kind, namespace, name, status }) => ({ kind, namespace, name, state: status }),
     draw: (row) => resourceRow(row, favorites),
     orders: {

@@ -13,7 +13,7 @@ use super::{
     workload::{CREATED_BY, RESTARTED_AT},
 };
 use crate::{
-    failure::{Failure, Result},
+    failure::{Failure, Result, unless_forbidden},
     kinds,
     store::{Target, builtin, workload_kind},
 };
@@ -53,13 +53,19 @@ pub(crate) async fn resource_action(call: Call, body: Bytes) -> Result<Json<Valu
     let target = call.app.versions.target(kind.name(), &named.namespace, &named.name).await?;
     let (target, store) = (target.ok_or_else(|| named.missing())?, call.user.store());
     call.require(verb, &target).await?;
+    // Only suspending needs `get`.
+    let object = match verb {
+        Verb::Suspend => store.require(&target).await?,
+        _ => unless_forbidden(store.require(&target).await)?,
+    };
+    verb.check(&target, &object)?;
 
     let (is_ours, now) = (kind.group() == keys::GROUP, format!("{:.9}", Timestamp::now()));
     let mut patch = json!({});
     let mut annotate = |key: &str, value: Value| patch["metadata"]["annotations"][key] = value;
     let message = match verb {
         Verb::Suspend => {
-            if Row::of(&store.require(&target).await?).status == Status::Suspended {
+            if Row::of(&object).status == Status::Suspended {
                 return done(format!("{target} was suspended already"));
             }
             annotate(keys::SUSPENDED_BY, call.user.username.as_str().into());
@@ -126,21 +132,20 @@ where
 }
 
 async fn roll(call: &Call, target: &Target) -> Result<String> {
-    // An apply would try to create what is missing.
-    let uid = call.user.store().require(target).await?["metadata"]["uid"].take();
+    let object = call.user.store().require(target).await?;
+    Verb::Restart.check(target, &object)?;
     let now = Timestamp::now().strftime("%FT%TZ").to_string();
     let restarted = json!({
-        "apiVersion": target.kind.api_version,
-        "kind": target.kind.kind,
-        "metadata": {"name": target.name, "namespace": target.namespace, "uid": uid},
+        "metadata": {"uid": object["metadata"]["uid"]},
         "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: now}}}},
     });
-    call.user.store().apply(target, restarted).await?;
+    call.user.store().merge(target, restarted).await?;
     Ok(format!("Restarting {target}"))
 }
 
 async fn run_now(call: &Call, target: &Target) -> Result<String> {
     let (cron_job, user) = (call.user.store().require(target).await?, call.user.username.as_str());
+    Verb::Restart.check(target, &cron_job)?;
     let template = &cron_job["spec"]["jobTemplate"];
     let owner = json!({
         "apiVersion": target.kind.api_version,

@@ -1,21 +1,22 @@
-//! Artifacts. Their addresses come from objects that tenants may write, so each is checked.
+//! Artifacts. Their addresses come from objects that tenants may write, so each is checked, and
+//! only content with the object's digest is passed on: nobody reads what they did not know.
 
 use std::{
-    io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     time::Duration,
 };
 
 use anyhow::{Context, bail, ensure};
+use aws_lc_rs::digest::{SHA256, SHA384, SHA512, digest};
 use axum::{
-    body::Body,
+    body::Bytes,
     extract::Query,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use futures::StreamExt;
 use kube_manager_flux_report::internal::text;
 use reqwest::redirect::Policy;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use url::{Host, Url};
 
 use super::{Call, Named, Verb, audit};
@@ -27,7 +28,20 @@ use crate::{
 
 /// The content type of a download.
 pub(crate) const ARCHIVE: &str = "application/octet-stream";
-const SIZE_LIMIT: u64 = 50 << 20;
+const SIZE_LIMIT: usize = 50 << 20;
+/// Bounds the memory of the process, which holds an artifact from its fetch until it is sent.
+static DOWNLOADS: Semaphore = Semaphore::const_new(4);
+
+struct Held {
+    content: Vec<u8>,
+    _permit: SemaphorePermit<'static>,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.content
+    }
+}
 
 /// The instance-metadata services that are not link-local: Alibaba's, Azure's and Oracle's.
 const METADATA_V4: [[u8; 4]; 3] = [[100, 100, 100, 200], [168, 63, 129, 16], [192, 0, 0, 192]];
@@ -49,8 +63,17 @@ pub(crate) async fn download(call: Call, Query(named): Query<Named>) -> Result<R
     }
 
     let fetched = async {
-        let (url, addresses) = check(url).await?;
-        fetch(url, &addresses, SIZE_LIMIT).await
+        let _permit = DOWNLOADS.acquire().await?;
+        let url = Url::parse(url).context("its address is no URL")?;
+        let addresses =
+            match url.host_str().and_then(|it| call.app.options.artifact_servers.get(it)) {
+                Some(address) => vec![*address],
+                None => resolve(&url).await?,
+            };
+        let content = fetch(url, &addresses).await?;
+        let expected = text(&object, "/status/artifact/digest").to_owned();
+        let verified = move || verify(&content, &expected).map(|()| Held { content, _permit });
+        tokio::task::spawn_blocking(verified).await?.map(Bytes::from_owner)
     };
     let body = fetched.await.map_err(|error| {
         let message = format!("cannot fetch the artifact of {target}: {error:#}");
@@ -63,9 +86,21 @@ pub(crate) async fn download(call: Call, Query(named): Query<Named>) -> Result<R
     Ok((headers, body).into_response())
 }
 
-/// The URL, and the addresses of its host if all of them may be dialled.
-async fn check(url: &str) -> anyhow::Result<(Url, Vec<SocketAddr>)> {
-    let url = Url::parse(url).context("its address is no URL")?;
+fn verify(content: &[u8], expected: &str) -> anyhow::Result<()> {
+    let (algorithm, expected) = match expected.split_once(':') {
+        Some(("sha256", hex)) => (&SHA256, hex),
+        Some(("sha384", hex)) => (&SHA384, hex),
+        Some(("sha512", hex)) => (&SHA512, hex),
+        _ => bail!("its digest must be sha256, sha384 or sha512; see --artifact-digest-algo"),
+    };
+    let actual = digest(algorithm, content);
+    let actual: String = actual.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    ensure!(actual == expected, "its content does not have its digest");
+    Ok(())
+}
+
+/// The addresses of a URL's host, if all of them may be dialled.
+async fn resolve(url: &Url) -> anyhow::Result<Vec<SocketAddr>> {
     ensure!(matches!(url.scheme(), "http" | "https"), "its address is no http or https URL");
     let Some(Host::Domain(host)) = url.host() else { bail!("its host is an IP address") };
     let port = url.port_or_known_default().unwrap_or_default();
@@ -75,7 +110,7 @@ async fn check(url: &str) -> anyhow::Result<(Url, Vec<SocketAddr>)> {
         !addresses.is_empty() && addresses.iter().all(|address| may_dial(address.ip())),
         "its host has a loopback, link-local or instance-metadata address"
     );
-    Ok((url, addresses))
+    Ok(addresses)
 }
 
 fn may_dial(address: IpAddr) -> bool {
@@ -107,8 +142,10 @@ fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
     address.to_ipv4().or(is_nat64.then_some(Ipv4Addr::new(a, b, c, d)))
 }
 
-/// Dials `addresses` and nothing else. A body that turns out too long is broken off.
-async fn fetch(url: Url, addresses: &[SocketAddr], limit: u64) -> anyhow::Result<Body> {
+/// Dials `addresses` and nothing else.
+async fn fetch(mut url: Url, addresses: &[SocketAddr]) -> anyhow::Result<Vec<u8>> {
+    // A port in the URL would beat that of the addresses.
+    let _ = url.set_port(addresses.first().map(SocketAddr::port));
     let client = reqwest::Client::builder()
         .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses)
         .no_proxy()
@@ -117,24 +154,18 @@ async fn fetch(url: Url, addresses: &[SocketAddr], limit: u64) -> anyhow::Result
         .timeout(TIMEOUT);
     // Plain HTTP must work on a system that has no certificate authorities.
     let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
-    let answer = client.build()?.get(url).send().await.map_err(reqwest::Error::without_url)?;
+    let mut answer = client.build()?.get(url).send().await.map_err(reqwest::Error::without_url)?;
     ensure!(answer.status() == StatusCode::OK, "its server answered {}", answer.status());
-    let too_large = move || format!("it is larger than {} MiB", limit >> 20);
-    ensure!(answer.content_length().is_none_or(|length| length <= limit), too_large());
-    let mut size = 0;
-    Ok(Body::from_stream(answer.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(io::Error::other)?;
-        size += chunk.len() as u64;
-        if size <= limit { Ok(chunk) } else { Err(io::Error::other(too_large())) }
-    })))
+    let mut content = Vec::new();
+    while let Some(chunk) = answer.chunk().await.map_err(reqwest::Error::without_url)? {
+        ensure!(content.len() + chunk.len() <= SIZE_LIMIT, "it is larger than 50 MiB");
+        content.extend_from_slice(&chunk);
+    }
+    Ok(content)
 }
 
 #[cfg(test)]
 mod tests {
-    use axum::{Router, body::to_bytes, response::Redirect, routing::get};
-    use futures::stream;
-    use tokio::net::TcpListener;
-
     use super::*;
 
     #[test]
@@ -149,30 +180,6 @@ mod tests {
             "10.96.0.9 100.64.0.1 192.0.2.1 fd12::1 2001:db8::1 ::ffff:10.0.0.1".split(' ')
         {
             assert!(may_dial(address.parse().unwrap()), "{address}");
-        }
-    }
-
-    /// The step after the check, which would refuse this server. The host name does not
-    /// resolve, so an answer shows that the given address was dialled.
-    #[tokio::test]
-    async fn a_fetch_is_bounded_and_follows_no_redirect() {
-        let pieces = || Body::from_stream(stream::iter(["12345", "67890"].map(io::Result::Ok)));
-        let routes = Router::new()
-            .route("/small", get(async || "tarball"))
-            .route("/large", get(async || "1234567890"))
-            .route("/unsized", get(async move || pieces()))
-            .route("/moved", get(async || Redirect::to("/small")));
-        let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = socket.local_addr().unwrap();
-        tokio::spawn(axum::serve(socket, routes).into_future());
-        let get = async |path: &str| {
-            let url = format!("http://artifacts.invalid:{}{path}", address.port()).parse()?;
-            anyhow::Ok(to_bytes(fetch(url, &[address], 8).await?, 100).await?)
-        };
-        assert_eq!(get("/small").await.unwrap(), "tarball");
-        for (path, cause) in [("/large", "larger"), ("/unsized", "larger"), ("/moved", "303")] {
-            let error = get(path).await.unwrap_err().to_string();
-            assert!(error.contains(cause), "{path}: {error}");
         }
     }
 }

@@ -1,7 +1,5 @@
 //! The events of Flux objects.
 
-use std::collections::BTreeMap;
-
 use axum::{Json, extract::Query};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
@@ -11,12 +9,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{
-    Call,
-    filter::{Filter, Newest},
-};
+use super::{Call, filter::Filter, listing::Listing};
 use crate::{
-    failure::{Result, unless_forbidden},
+    failure::{Result, allowed},
     kinds,
     store::builtin,
     user::PARALLEL,
@@ -27,11 +22,6 @@ const NOT_WORKLOADS: &str = "involvedObject.apiVersion!=v1,involvedObject.apiVer
                              involvedObject.apiVersion!=batch/v1";
 const TIMES: [&str; 4] =
     ["/lastTimestamp", "/series/lastObservedTime", "/eventTime", "/metadata/creationTimestamp"];
-
-#[derive(Serialize)]
-pub(crate) struct Events {
-    events: Vec<Event>,
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,27 +35,25 @@ struct Event {
 }
 
 /// `GET /events`
-pub(crate) async fn events(call: Call, Query(filter): Query<Filter>) -> Result<Json<Events>> {
+pub(crate) async fn events(call: Call, Query(filter): Query<Filter>) -> Result<Json<Value>> {
     let (call, filter) = (&call, filter.checked()?);
     let scopes = call.user.visible(&call.app).await?.scopes(&filter.namespace);
-    let kinds = kinds::listed(&filter.kind, scopes == [None]);
+    let kinds = kinds::listed(&filter.kind);
     let (mut fields, limit) = match kinds[..] {
-        [] => return Ok(Json(Events { events: Vec::new() })),
+        [] => return Ok(Listing::<Event>::new("", 0).answer("events")),
         [only] => (format!("involvedObject.kind={}", only.name()), 1000),
         _ => (NOT_WORKLOADS.to_owned(), 500),
     };
     fields.extend(filter.exact_name().map(|name| format!(",involvedObject.name={name}")));
 
-    let by_kind = Mutex::new(BTreeMap::new());
+    let listing = Mutex::new(Listing::new(&filter.severity, limit));
     let keep = |event: Value| {
         let about = |field| event["involvedObject"][field].as_str().unwrap_or_default();
         let (name, severity) = (about("name"), text(&event, "/type"));
         let group = about("apiVersion").split('/').next().unwrap_or_default();
         let mut kinds = kinds.iter().filter(|kind| group.is_empty() || group == kind.group());
         let Some(kind) = kinds.find(|kind| kind.name() == about("kind")) else { return };
-        if !filter.accepts_name(name)
-            || !(filter.severity.is_empty() || filter.severity.eq_ignore_ascii_case(severity))
-        {
+        if !filter.accepts_name(name) {
             return;
         }
         let time = TIMES.iter().find_map(|at| text(&event, at).parse().ok()).unwrap_or_default();
@@ -76,16 +64,20 @@ pub(crate) async fn events(call: Call, Query(filter): Query<Filter>) -> Result<J
             involved_object: format!("{}/{name}", kind.name()),
             namespace: text(&event, "/metadata/namespace").into(),
         };
-        by_kind.lock().entry(kind.name()).or_insert_with(|| Newest::new(limit)).push(time, event);
+        listing.lock().push(kind.name(), severity, time, event);
     };
     let (kind, fields) = (&builtin::<k8s_openapi::api::core::v1::Event>(), &fields);
-    stream::iter(scopes)
+    let outcomes: Vec<bool> = stream::iter(scopes)
         .map(|scope| async move {
             let params = ListParams::default().fields(fields);
-            unless_forbidden(call.user.store().list(kind, scope.as_deref(), params, keep).await)
+            allowed(call.user.store().list(kind, scope.as_deref(), params, keep).await)
         })
         .buffer_unordered(PARALLEL)
-        .try_collect::<()>()
+        .try_collect()
         .await?;
-    Ok(Json(Events { events: Newest::merge(by_kind.into_inner().into_values()) }))
+    let mut listing = listing.into_inner();
+    if outcomes.is_empty() || outcomes.contains(&false) {
+        listing.forbidden.insert("events".into());
+    }
+    Ok(listing.answer("events"))
 }

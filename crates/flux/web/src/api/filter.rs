@@ -1,8 +1,5 @@
 //! What a list asks for.
 
-use std::cmp::Reverse;
-
-use jiff::Timestamp;
 use kube_manager_flux_report::internal::Row;
 use serde::Deserialize;
 
@@ -48,10 +45,10 @@ impl Filter {
         self.name.is_empty() || matches(&self.name, name)
     }
 
+    /// Whatever its status, since a list counts each.
     pub(super) fn accepts(&self, row: &Row) -> bool {
         (self.kind.is_empty() || self.kind.eq_ignore_ascii_case(&row.kind))
             && (self.namespace.is_empty() || self.namespace == row.namespace)
-            && (self.status.is_empty() || self.status.eq_ignore_ascii_case(row.status.into()))
             && self.accepts_name(&row.name)
     }
 }
@@ -64,41 +61,6 @@ fn matches(pattern: &str, name: &str) -> bool {
     inner.is_some_and(|inner| {
         middle.split('*').try_fold(inner, |rest, part| Some(&rest[after(rest, part)?..])).is_some()
     })
-}
-
-/// The newest of any number of items, in the memory of twice as many as are wanted.
-pub(super) struct Newest<T> {
-    limit: usize,
-    items: Vec<(Timestamp, T)>,
-}
-
-impl<T> Newest<T> {
-    pub(super) fn new(limit: usize) -> Self {
-        Self { limit, items: Vec::new() }
-    }
-
-    pub(super) fn push(&mut self, time: Timestamp, item: T) {
-        self.items.push((time, item));
-        if self.items.len() >= 2 * self.limit {
-            self.trim();
-        }
-    }
-
-    fn trim(&mut self) {
-        self.items.sort_by_key(|(time, _)| Reverse(*time));
-        self.items.truncate(self.limit);
-    }
-
-    /// What each part has kept, together and newest first.
-    pub(super) fn merge(parts: impl IntoIterator<Item = Self>) -> Vec<T> {
-        let mut all = Self::new(usize::MAX);
-        for mut part in parts {
-            part.trim();
-            all.items.append(&mut part.items);
-        }
-        all.trim();
-        all.items.into_iter().map(|(_, item)| item).collect()
-    }
 }
 
 #[cfg(test)]
@@ -124,15 +86,5 @@ mod tests {
             let expected = by_definition(pattern.as_bytes(), name.as_bytes());
             prop_assert_eq!(matches(&pattern, &name), expected);
         }
-    }
-
-    #[test]
-    fn each_part_keeps_its_newest() {
-        let part = |seconds: std::ops::Range<i64>| {
-            let mut part = Newest::new(2);
-            seconds.for_each(|at| part.push(Timestamp::from_second(at).unwrap(), at));
-            part
-        };
-        assert_eq!(Newest::merge([part(0..9), part(20..23)]), [22, 21, 8, 7]);
     }
 }

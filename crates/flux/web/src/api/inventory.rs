@@ -29,6 +29,9 @@ pub(super) struct Entry {
     namespace: String,
     kind: String,
     api_version: String,
+    /// It is in another cluster, so an object of its name in this one is a stranger.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    remote: bool,
 }
 
 pub(super) async fn of(call: &Call, object: &Value) -> Result<Vec<Entry>> {
@@ -38,14 +41,18 @@ pub(super) async fn of(call: &Call, object: &Value) -> Result<Vec<Entry>> {
             namespace: text(artifact, "/namespace").into(),
             kind: "ExternalArtifact".into(),
             api_version: "source.toolkit.fluxcd.io/v1".into(),
+            remote: false,
         });
         return Ok(artifacts.collect());
     }
     let entries = items(object, "/status/inventory/entries");
-    if entries.is_empty() && object["kind"] == "HelmRelease" {
+    // Helm's storage of a release in another cluster is there too.
+    let remote = !object["spec"]["kubeConfig"].is_null();
+    if entries.is_empty() && object["kind"] == "HelmRelease" && !remote {
         return of_helm_release(call, object).await;
     }
-    Ok(entries.iter().filter_map(|entry| parse(text(entry, "/id"), text(entry, "/v"))).collect())
+    let entries = entries.iter().filter_map(|entry| parse(text(entry, "/id"), text(entry, "/v")));
+    Ok(entries.map(|entry| Entry { remote, ..entry }).collect())
 }
 
 fn parse(id: &str, version: &str) -> Option<Entry> {
@@ -56,15 +63,13 @@ fn parse(id: &str, version: &str) -> Option<Entry> {
         namespace: id.namespace().into(),
         kind: id.kind().into(),
         api_version: if group.is_empty() { version.into() } else { format!("{group}/{version}") },
+        remote: false,
     })
 }
 
 async fn of_helm_release(call: &Call, object: &Value) -> Result<Vec<Entry>> {
     let latest = items(object, "/status/history").iter().max_by_key(|it| it["version"].as_u64());
-    // The storage of a release in another cluster is there too.
-    let Some(latest) = latest.filter(|_| object["spec"]["kubeConfig"].is_null()) else {
-        return Ok(Vec::new());
-    };
+    let Some(latest) = latest else { return Ok(Vec::new()) };
     let name = format!("sh.helm.release.v1.{}.v{}", text(latest, "/name"), latest["version"]);
     let target = Target::new(builtin::<Secret>(), text(object, "/status/storageNamespace"), &name);
     let Some(target) = target else { return Ok(Vec::new()) };
@@ -130,7 +135,7 @@ fn read_release(stored: &str) -> anyhow::Result<Vec<Entry>> {
         serde_saphyr::from_str_with_options::<Head>(document, options).ok()
     });
     let entries = heads.map(|Head { api_version, kind, metadata: Names { name, namespace } }| {
-        Entry { name, namespace: namespace.unwrap_or_default(), kind, api_version }
+        Entry { name, namespace: namespace.unwrap_or_default(), kind, api_version, remote: false }
     });
     Ok(entries.collect())
 }

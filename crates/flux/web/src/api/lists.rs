@@ -1,22 +1,21 @@
 //! Lists of rows.
 
-use std::collections::BTreeMap;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap, HashSet},
+};
 
 use axum::{Json, body::Bytes, extract::Query};
 use futures::{StreamExt, TryStreamExt, stream};
-use kube::api::ListParams;
+use kube::{api::ListParams, core::ApiResource};
 use kube_manager_flux_report::internal::Row;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    Call, Named, at_most,
-    filter::{Filter, Newest},
-    parse_body,
-};
+use super::{Call, Named, at_most, filter::Filter, listing::Listing, parse_body};
 use crate::{
-    failure::{Result, unless_forbidden},
+    failure::{Result, allowed, unless_forbidden},
     kinds,
     user::PARALLEL,
 };
@@ -25,103 +24,114 @@ const PER_KIND: usize = 2500;
 const SEARCH_RESULTS: usize = 10;
 const FAVORITES: usize = 1000;
 
-#[derive(Serialize)]
-pub(crate) struct Resources<T> {
-    resources: Vec<T>,
+/// Which of the lists behind a filter the user may read. The snapshot is cut by it, so that
+/// counts, search and cached lists show exactly what a live list does.
+#[derive(Default)]
+pub(super) struct Readable {
+    /// The namespaces of each kind. An empty one is the whole cluster.
+    allowed: HashMap<String, HashSet<String>>,
+    forbidden: BTreeSet<String>,
 }
 
-/// The newest rows of each kind.
-#[derive(Default)]
-struct ByKind(BTreeMap<String, Newest<Row>>);
+impl Readable {
+    pub(super) async fn by_review(call: &Call, filter: &Filter) -> Result<Self> {
+        let visible = &call.user.visible(&call.app).await?;
+        Self::by(call, filter, |kind, scope| async move {
+            call.user.may_list(visible, &kind, &scope.unwrap_or_default()).await
+        })
+        .await
+    }
 
-impl ByKind {
-    fn push(&mut self, row: Row) {
-        let rows = self.0.entry(row.kind.clone()).or_insert_with(|| Newest::new(PER_KIND));
-        rows.push(row.last_reconciled, row);
+    /// Asks `list`, for each kind and namespace, whether it is allowed.
+    async fn by<F: Future<Output = Result<bool>>>(
+        call: &Call,
+        filter: &Filter,
+        list: impl Fn(ApiResource, Option<String>) -> F,
+    ) -> Result<Self> {
+        let scopes = call.user.visible(&call.app).await?.scopes(&filter.namespace);
+        let (mut readable, mut lists) = (Self::default(), Vec::new());
+        if scopes.is_empty() {
+            readable.forbidden.insert("resources".into());
+        }
+        for kind in kinds::listed(&filter.kind) {
+            let Some(kind) = call.app.versions.of(kind).await? else { continue };
+            for scope in &scopes {
+                let asked = list(kind.clone(), scope.clone());
+                let place = (kind.kind.clone(), scope.clone().unwrap_or_default());
+                lists.push(async { asked.await.map(|is_allowed| (place, is_allowed)) });
+            }
+        }
+        let mut answers = stream::iter(lists).buffer_unordered(PARALLEL);
+        while let Some(((kind, namespace), is_allowed)) = answers.try_next().await? {
+            match is_allowed {
+                true => readable.allowed.entry(kind).or_default().insert(namespace),
+                false => readable.forbidden.insert(kind),
+            };
+        }
+        Ok(readable)
+    }
+
+    pub(super) fn has(&self, row: &Row) -> bool {
+        self.allowed.get(&row.kind).is_some_and(|it| it.contains("") || it.contains(&row.namespace))
     }
 }
 
 /// `GET /resources`
-pub(crate) async fn resources(
-    call: Call,
-    Query(filter): Query<Filter>,
-) -> Result<Json<Resources<Row>>> {
-    let filter = filter.checked()?;
-    let rows = match call.site.cached_search {
-        true => remembered(&call, &filter).await?,
-        false => live(&call, &filter).await?,
-    };
-    Ok(Json(Resources { resources: Newest::merge(rows.0.into_values()) }))
-}
-
-async fn remembered(call: &Call, filter: &Filter) -> Result<ByKind> {
-    let (visible, taken) =
-        (call.user.visible(&call.app).await?, call.app.snapshots.latest().await?);
-    let mut rows = ByKind::default();
-    let wanted =
-        taken.snapshot.rows().filter(|it| visible.has(&it.namespace) && filter.accepts(it));
-    wanted.for_each(|row| rows.push(row.clone()));
-    Ok(rows)
-}
-
-async fn live(call: &Call, filter: &Filter) -> Result<ByKind> {
-    let visible = call.user.visible(&call.app).await?;
-    let (scopes, mut lists) = (visible.scopes(&filter.namespace), Vec::new());
-    for kind in kinds::listed(&filter.kind, scopes == [None]) {
-        if let Some(kind) = call.app.versions.of(kind).await? {
-            lists.extend(scopes.iter().map(|scope| (kind.clone(), scope.clone())));
-        }
-    }
-    let field_selector = filter.exact_name().map(|name| format!("metadata.name={name}"));
-    let (params, rows) =
-        (ListParams { field_selector, ..<_>::default() }, Mutex::<ByKind>::default());
-    let keep = |object: Value| {
-        let row = Row::of(&object);
-        if filter.accepts(&row) {
-            rows.lock().push(row);
+pub(crate) async fn resources(call: Call, Query(filter): Query<Filter>) -> Result<Json<Value>> {
+    let (call, filter) = (&call, &filter.checked()?);
+    let listing = Mutex::new(Listing::new(&filter.status, PER_KIND));
+    let keep = |row: &Row| {
+        if filter.accepts(row) {
+            listing.lock().push(&row.kind, row.status.into(), row.last_reconciled, row.clone());
         }
     };
-    let params = &params;
-    stream::iter(lists)
-        .map(|(kind, scope)| async move {
-            let store = call.user.store();
-            unless_forbidden(store.list(&kind, scope.as_deref(), params.clone(), keep).await)
+    let readable = if call.site.cached_search {
+        let readable = Readable::by_review(call, filter).await?;
+        let taken = call.app.snapshots.latest().await?;
+        taken.snapshot.rows().filter(|row| readable.has(row)).for_each(keep);
+        readable
+    } else {
+        let field_selector = filter.exact_name().map(|name| format!("metadata.name={name}"));
+        let params = &ListParams { field_selector, ..<_>::default() };
+        let keep = |object: Value| keep(&Row::of(&object));
+        Readable::by(call, filter, |kind, scope| async move {
+            allowed(call.user.store().list(&kind, scope.as_deref(), params.clone(), keep).await)
         })
-        .buffer_unordered(PARALLEL)
-        .try_collect::<()>()
-        .await?;
-    Ok(rows.into_inner())
+        .await?
+    };
+    let mut listing = listing.into_inner();
+    listing.forbidden = readable.forbidden;
+    Ok(listing.answer("resources"))
 }
 
-/// `GET /search`
-pub(crate) async fn search(
-    call: Call,
-    Query(mut filter): Query<Filter>,
-) -> Result<Json<Resources<Row>>> {
-    if !filter.name.contains('*') {
-        filter.name = format!("*{}*", filter.name.trim());
+/// `GET /search`: the name itself, then those that start with it, then the rest.
+pub(crate) async fn search(call: Call, Query(mut filter): Query<Filter>) -> Result<Json<Value>> {
+    let typed = filter.name.trim().to_ascii_lowercase();
+    if !typed.contains('*') {
+        filter.name = format!("*{typed}*");
     }
     let filter = filter.checked()?;
-    let (visible, taken) =
-        (call.user.visible(&call.app).await?, call.app.snapshots.latest().await?);
-    let mut found = Newest::new(SEARCH_RESULTS);
-    let wanted =
-        taken.snapshot.rows().filter(|it| visible.has(&it.namespace) && filter.accepts(it));
-    wanted.for_each(|row| found.push(row.last_reconciled, row));
-    let mut resources: Vec<Row> = Newest::merge([found]).into_iter().cloned().collect();
-    resources.iter_mut().for_each(|row| row.message.clear());
-    Ok(Json(Resources { resources }))
+    let (readable, taken) =
+        (Readable::by_review(&call, &filter).await?, call.app.snapshots.latest().await?);
+    let mut found: Vec<_> =
+        taken.snapshot.rows().filter(|row| readable.has(row) && filter.accepts(row)).collect();
+    found.sort_by_key(|it| {
+        Reverse((it.name == typed, it.name.starts_with(&typed), it.last_reconciled))
+    });
+    let mut rows: Vec<Row> = found.into_iter().take(SEARCH_RESULTS).cloned().collect();
+    rows.iter_mut().for_each(|row| row.message.clear());
+    Ok(Json(json!({"resources": rows})))
 }
 
 /// `POST /favorites`
-pub(crate) async fn favorites(call: Call, body: Bytes) -> Result<Json<Resources<Value>>> {
+pub(crate) async fn favorites(call: Call, body: Bytes) -> Result<Json<Value>> {
     #[derive(Deserialize)]
     struct Body {
         favorites: Option<Vec<Named>>,
     }
     let asked = at_most(FAVORITES, "favorites", parse_body::<Body>(&body)?.favorites)?;
     let rows = stream::iter(asked).map(|named| favorite(&call, named)).buffered(PARALLEL);
-    Ok(Json(Resources { resources: rows.try_collect().await? }))
+    Ok(Json(json!({"resources": rows.try_collect::<Vec<_>>().await?})))
 }
 
 async fn favorite(call: &Call, Named { kind, namespace, name }: Named) -> Result<Value> {

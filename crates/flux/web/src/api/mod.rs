@@ -6,6 +6,7 @@ mod download;
 mod events;
 mod filter;
 mod inventory;
+mod listing;
 mod lists;
 mod relations;
 mod report;

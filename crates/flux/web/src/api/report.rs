@@ -1,19 +1,23 @@
 //! The FluxReport, as one user may see it.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use jiff::{SignedDuration, Timestamp};
 use kube_manager_flux_api::keys;
 use serde_json::{Value, json};
 
-use super::Call;
+use super::{Call, filter::Filter, lists::Readable};
 use crate::failure::Result;
 
 const STALE: SignedDuration = SignedDuration::from_mins(2);
 
 /// `GET /report`
-pub(crate) async fn report(Call { app, user, .. }: Call) -> Result<Json<Value>> {
-    let (visible, taken) = (user.visible(&app).await?, app.snapshots.latest().await?);
-    let mut spec = taken.snapshot.report(|namespace| visible.has(namespace));
+pub(crate) async fn report(call: Call) -> Result<Json<Value>> {
+    let (Call { app, user, .. }, readable) =
+        (&call, Readable::by_review(&call, &Filter::default()).await?);
+    let (visible, taken) = (user.visible(app).await?, app.snapshots.latest().await?);
+    let mut spec = taken.snapshot.report(|row| readable.has(row));
     // These three tell of objects in Flux's own namespace.
     let sees_flux = visible.has(&app.options.namespace);
     if !sees_flux {
@@ -23,8 +27,13 @@ pub(crate) async fn report(Call { app, user, .. }: Call) -> Result<Json<Value>> 
     if sees_flux && !taken.usage.is_empty() {
         spec["metrics"] = json!(taken.usage);
     }
+    let mut counts = BTreeMap::<&str, BTreeMap<&str, usize>>::new();
+    for row in taken.snapshot.rows().filter(|row| readable.has(row)) {
+        *counts.entry(&row.kind).or_default().entry(row.status.into()).or_default() += 1;
+    }
+    spec["counts"] = json!(counts);
     spec["namespaces"] = json!(visible.names);
-    spec["userInfo"] = json!(*user);
+    spec["userInfo"] = json!(**user);
     let at = taken.snapshot.taken_at();
     let condition = |name: &str, reason: &str, message: &str| {
         json!({

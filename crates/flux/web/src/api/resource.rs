@@ -3,7 +3,7 @@
 use axum::{Json, extract::Query};
 use futures::future::try_join_all;
 use kube_manager_flux_api::keys;
-use kube_manager_flux_report::internal::Row;
+use kube_manager_flux_report::internal::{Row, items};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -52,7 +52,11 @@ pub(crate) async fn resource(call: Call, Query(named): Query<Named>) -> Result<J
         relations::input_providers(&call, &object),
         inventory::of(&call, &object),
     );
-    let held = Verb::ALL.into_iter().zip(held?).filter(|(_, held)| *held);
+    let held = Verb::ALL
+        .into_iter()
+        .zip(held?)
+        .filter(|(verb, held)| *held && verb.check(&target, &object).is_ok());
+    let held: Value = held.map(|(verb, _)| verb.name()).collect();
     let (row, owner) = (Row::of(&object), relations::owner(&object));
     let owner = owner.map(|it| format!("{}/{}/{}", it.kind, it.namespace, it.name));
     let mut status = match object["status"].take() {
@@ -70,7 +74,7 @@ pub(crate) async fn resource(call: Call, Query(named): Query<Named>) -> Result<J
             "managedBy": owner.unwrap_or_default(),
         }),
     );
-    set("userActions", held.map(|(verb, _)| verb.name()).collect());
+    set("userActions", held);
     match inventory {
         Ok(entries) if entries.is_empty() => {}
         Ok(entries) => set("inventory", json!(entries)),
@@ -85,9 +89,12 @@ pub(crate) async fn resource(call: Call, Query(named): Query<Named>) -> Result<J
 }
 
 fn tidy(metadata: Value) -> Value {
+    let is_signed = knows_who_suspended(&metadata);
     let Value::Object(mut metadata) = metadata else { return json!({}) };
+    let is_deleted = metadata.contains_key("deletionTimestamp");
     metadata.retain(|field, value| match (field.as_str(), value) {
         ("name" | "namespace", _) => true,
+        ("deletionTimestamp" | "finalizers", _) => is_deleted,
         ("labels", Value::Object(labels)) => {
             labels.retain(|key, _| match key.split_once('/') {
                 Some((group, "name" | "namespace")) => OWNERS.iter().all(|(_, it)| *it != group),
@@ -96,10 +103,29 @@ fn tidy(metadata: Value) -> Value {
             !labels.is_empty()
         }
         ("annotations", Value::Object(annotations)) => {
-            annotations.retain(|key, _| !NOISE.contains(&key.as_str()));
+            annotations.retain(|key, _| {
+                !NOISE.contains(&key.as_str()) && (is_signed || key != keys::SUSPENDED_BY)
+            });
             !annotations.is_empty()
         }
         _ => false,
     });
     metadata.into()
+}
+
+/// Other tools resume and suspend without touching `suspendedBy`, so it is true only while its
+/// field manager also owns the switch.
+fn knows_who_suspended(metadata: &Value) -> bool {
+    let owners = |has: &dyn Fn(&Value) -> bool| -> Vec<_> {
+        let entries = items(metadata, "/managedFields").iter();
+        entries.filter(|it| has(&it["fieldsV1"])).map(|it| &it["manager"]).collect()
+    };
+    let annotates =
+        |fields: &Value, key| fields["f:metadata"]["f:annotations"][format!("f:{key}")].is_object();
+    let signers = owners(&|fields| annotates(fields, keys::SUSPENDED_BY));
+    owners(&|fields| {
+        fields["f:spec"]["f:suspend"].is_object() || annotates(fields, keys::RECONCILE)
+    })
+    .iter()
+    .any(|owner| signers.contains(owner))
 }

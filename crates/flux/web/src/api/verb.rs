@@ -1,6 +1,8 @@
 //! The actions, each of which is also an RBAC verb.
 
 use axum::http::StatusCode;
+use kube_manager_flux_report::internal::{Row, Status};
+use serde_json::Value;
 
 use super::Call;
 use crate::{
@@ -55,6 +57,24 @@ impl Verb {
             Self::Delete => kind == "Pod",
         }
     }
+
+    /// Refuses what the API server would accept and no controller would act on.
+    pub(super) fn check(self, target: &Target, object: &Value) -> Result<()> {
+        let spec = &object["spec"];
+        let obstacle = match self {
+            Self::Download | Self::Delete => return Ok(()),
+            _ if object["metadata"]["deletionTimestamp"].is_string() => "it is being deleted",
+            Self::Reconcile if Row::of(object).status == Status::Suspended => {
+                "it is suspended; resume it first"
+            }
+            Self::Restart if spec["paused"] == true => "it is paused; resume its rollout first",
+            Self::Restart if spec["updateStrategy"]["type"] == "OnDelete" => {
+                "its update strategy is OnDelete; delete its pods instead"
+            }
+            _ => return Ok(()),
+        };
+        Err(Failure::conflict(format!("cannot {} {target}: {obstacle}", self.name())))
+    }
 }
 
 impl Call {
@@ -67,16 +87,29 @@ impl Call {
     pub(super) async fn holds(&self, verb: Verb, target: &Target) -> Result<bool> {
         Ok(self.require_actions().is_ok()
             && verb.applies_to(&target.kind.kind)
-            && self.user.store().holds(verb.name(), target).await?)
+            && self.lacks(verb, target).await?.is_none())
     }
 
     pub(super) async fn require(&self, verb: Verb, target: &Target) -> Result<()> {
-        if self.holds(verb, target).await? {
-            return Ok(());
-        }
-        let (verb, plural) = (verb.name(), &target.kind.plural);
-        let message =
-            format!("you may not {verb} {target}: that needs the verb {verb} on {plural}");
+        let Some(lack) = self.lacks(verb, target).await? else { return Ok(()) };
+        let message = format!("you may not {} {target}: that needs the verb {lack}", verb.name());
         Err(Failure::new(StatusCode::FORBIDDEN, message))
+    }
+
+    /// Which the user lacks, of the action's own verb and that of its write.
+    async fn lacks(&self, verb: Verb, target: &Target) -> Result<Option<String>> {
+        let Target { kind, namespace, name } = target;
+        let on_target = |verb| (verb, kind.plural.as_str(), name.as_str());
+        let write = match verb {
+            Verb::Download | Verb::Delete => None,
+            _ if kind.kind == "CronJob" => Some(("create", "jobs", "")),
+            _ => Some(on_target("patch")),
+        };
+        for (verb, plural, name) in [on_target(verb.name())].into_iter().chain(write) {
+            if !self.user.store().may(verb, (&kind.group, plural), namespace, name).await? {
+                return Ok(Some(format!("{verb} on {plural}")));
+            }
+        }
+        Ok(None)
     }
 }

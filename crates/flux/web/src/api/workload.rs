@@ -42,11 +42,13 @@ pub(crate) async fn workload(call: Call, Query(named): Query<Named>) -> Result<J
         Ok(call.require_actions().is_ok()
             && call.user.store().may("delete", ("", "pods"), &namespace, "").await?)
     };
+    let pods = async { unless_forbidden(pods(&call, &object).await.map(Some)) };
     let (pods, restart, delete) =
-        tokio::try_join!(pods(&call, &object), call.holds(Verb::Restart, &target), may_delete)?;
+        tokio::try_join!(pods, call.holds(Verb::Restart, &target), may_delete)?;
     let held = [restart.then_some("restart"), delete.then_some("deletePods")];
     let mut summary = summary(&object);
-    summary["pods"] = pods.into();
+    summary["forbidden"] = json!(pods.is_none().then_some("pods").as_slice());
+    summary["pods"] = pods.unwrap_or_default().into();
     summary["userActions"] = held.into_iter().flatten().collect();
     Ok(Json(summary))
 }
@@ -126,7 +128,7 @@ async fn pods(call: &Call, workload: &Value) -> Result<Vec<Value>> {
         }
         pods.push(row);
     };
-    unless_forbidden(call.user.store().list(&kind, namespace, params, keep).await)?;
+    call.user.store().list(&kind, namespace, params, keep).await?;
     pods.sort_by(|a, b| text(b, "/createdAt").cmp(text(a, "/createdAt")));
     Ok(pods)
 }
@@ -141,8 +143,7 @@ async fn pods_of_jobs(call: &Call, cron_job: &Value) -> Result<Option<ListParams
             jobs.insert((Reverse(created), text(&job, "/metadata/name").to_owned()));
         }
     };
-    let listed = call.app.manager.list(&kind, Some(namespace), ListParams::default(), keep).await;
-    unless_forbidden(listed)?;
+    call.app.manager.list(&kind, Some(namespace), ListParams::default(), keep).await?;
     let names: Vec<_> = jobs.into_iter().take(JOBS).map(|(_, name)| name).collect();
     let labels = format!("batch.kubernetes.io/job-name in ({})", names.join(","));
     Ok((!names.is_empty()).then(|| ListParams::default().labels(&labels)))

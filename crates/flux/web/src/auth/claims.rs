@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 
 use crate::user::Subject;
 
+/// Kubernetes keeps such names for itself, and lets `system:masters` do anything.
+const RESERVED: &str = "system:";
+
 pub(crate) struct Mapping {
     pub(crate) variables: Vec<(String, Rule)>,
     pub(crate) validations: Vec<(Rule, String)>,
@@ -19,11 +22,15 @@ pub(crate) struct Mapping {
 pub(crate) struct Rule {
     path: String,
     expression: Expression,
+    /// Its strings that start with [`RESERVED`].
+    reserved: Vec<String>,
 }
 
 impl Rule {
     pub(crate) fn parse(path: String, source: &str) -> Result<Self> {
-        Ok(Self { expression: Expression::parse(source).with_context(|| path.clone())?, path })
+        let expression = Expression::parse(source).with_context(|| path.clone())?;
+        let reserved = source.split(['"', '\'']).filter(|it| it.starts_with(RESERVED));
+        Ok(Self { expression, path, reserved: reserved.map(String::from).collect() })
     }
 
     /// The causes are left out, since they can quote a claim.
@@ -51,7 +58,27 @@ impl Mapping {
         let username: String = self.username.evaluate(&scope, "a string")?;
         let groups: Vec<String> = self.groups.evaluate(&scope, "a list of strings")?;
         let subject = Subject::new(&username, &groups).context("cannot impersonate the user")?;
+        self.check_reserved(&self.username, subject.username(), claims)?;
+        for group in subject.groups() {
+            self.check_reserved(&self.groups, group, claims)?;
+        }
         let name = if name.trim().is_empty() { subject.username() } else { name.trim() };
         Ok((name.to_owned(), subject))
+    }
+
+    /// A reserved name must begin with a string of the configuration. Since a rule can pass
+    /// claims on beside its own strings, no claim may hold the name either.
+    fn check_reserved(&self, rule: &Rule, name: &str, claims: &Value) -> Result<()> {
+        let rules = self.variables.iter().map(|(_, rule)| rule).chain([rule]);
+        let mut written = rules.flat_map(|rule| &rule.reserved);
+        ensure!(
+            !name.starts_with(RESERVED)
+                || (written.any(|start| name.starts_with(start))
+                    && !claims.to_string().to_lowercase().contains(&name.to_lowercase())),
+            "{} takes a name that starts with {RESERVED:?} from the token; set it to an \
+             expression that prefixes such names or filters them out",
+            rule.path
+        );
+        Ok(())
     }
 }

@@ -20,6 +20,9 @@ pub(super) struct Session {
     pub(super) id_token: String,
     pub(super) refresh_token: String,
     pub(super) session_start: Option<Timestamp>,
+    /// See [`sign_out`](super::sign_out).
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) epoch: String,
 }
 
 pub(super) struct Jar {

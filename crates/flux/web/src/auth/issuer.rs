@@ -1,25 +1,23 @@
-//! The OpenID provider: its endpoints, its keys and its tokens.
+//! The OpenID provider: its endpoints, its keys and its tokens. Of each answer only the
+//! fields in use are read, so that no other can fail a sign-in.
 
-use std::{io, sync::Arc, time::Duration};
-
-use anyhow::{Context, Result, anyhow};
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use futures::future::BoxFuture;
-use openidconnect::{
-    AsyncHttpClient, AuthType, AuthorizationCode, ClaimsVerificationError, ClientId, ClientSecret,
-    CsrfToken, EndpointMaybeSet, EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IssuerUrl,
-    Nonce, OAuth2TokenResponse, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RefreshToken,
-    RequestTokenError, Scope, SignatureVerificationError, TokenResponse,
-    core::{
-        CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreIdToken, CoreIdTokenVerifier,
-        CoreProviderMetadata, CoreRequestTokenError, CoreTokenResponse,
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
-use reqwest::redirect::Policy;
+
+use anyhow::{Context, Result, ensure};
+use kube_manager_flux_report::internal::{items, text};
+use openidconnect::{PkceCodeChallenge, core::CoreJsonWebKeySet};
+use reqwest::{RequestBuilder, StatusCode, header::ACCEPT, redirect::Policy};
 use serde_json::Value;
 use tokio::time::Instant;
-use url::Url;
+use url::{Url, form_urlencoded::byte_serialize};
 
+use super::id_token::IdToken;
 use crate::config::Oidc;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -27,36 +25,38 @@ const ANSWER_LIMIT: usize = 1 << 20;
 /// The least time between two discoveries, whatever tokens arrive.
 const DISCOVERY_PAUSE: Duration = Duration::from_secs(2);
 
-type Client = CoreClient<
-    EndpointSet,
-    EndpointNotSet,
-    EndpointNotSet,
-    EndpointNotSet,
-    EndpointMaybeSet,
-    EndpointMaybeSet,
->;
-
 pub(super) struct Issuer {
-    url: IssuerUrl,
-    client_id: ClientId,
-    client_secret: ClientSecret,
-    redirect: RedirectUrl,
-    http: Http,
-    known: parking_lot::Mutex<Option<Arc<CoreProviderMetadata>>>,
+    config: Arc<Oidc>,
+    redirect: String,
+    /// Follows no redirect, so that the client secret goes to the provider's endpoints alone.
+    http: reqwest::Client,
+    known: parking_lot::Mutex<Option<Arc<Discovered>>>,
     last_discovery: tokio::sync::Mutex<Option<Instant>>,
+    /// The provider has refused `client_secret_basic`, or does not list it.
+    posts_secret: AtomicBool,
 }
 
-/// Why there is no user. Neither holds a token or a claim.
+struct Discovered {
+    metadata: Value,
+    keys: CoreJsonWebKeySet,
+}
+
+/// Why there is no user. None holds a token or a claim.
 #[derive(Clone, Debug)]
 pub(super) enum Denial {
-    /// The issuer could not be asked, which says nothing against the session.
-    Unreachable(String),
+    /// Something could not be asked, which says nothing against the session. The first part is
+    /// for the user, and the second for the log.
+    Unreachable(&'static str, String),
     Refused(String),
 }
 
 impl Denial {
     pub(super) fn refused(error: anyhow::Error) -> Self {
         Self::Refused(format!("{error:#}"))
+    }
+
+    pub(super) fn no_provider(cause: impl std::fmt::Display) -> Self {
+        Self::Unreachable("The identity provider cannot be reached", format!("{cause:#}"))
     }
 }
 
@@ -67,21 +67,20 @@ pub(super) struct Tokens {
 }
 
 impl Issuer {
-    pub(super) fn new(config: &Oidc) -> Result<Self> {
+    pub(super) fn new(config: Arc<Oidc>) -> Result<Self> {
         let http = || reqwest::Client::builder().redirect(Policy::none()).timeout(TIMEOUT);
         // Plain HTTP must work on a system that has no certificate authorities.
-        let http = http().build().or_else(|error| match config.issuer.url().scheme() {
-            "http" => http().tls_certs_only([]).build(),
-            _ => Err(error),
+        let http = http().build().or_else(|error| match config.issuer.starts_with("http:") {
+            true => http().tls_certs_only([]).build(),
+            false => Err(error),
         });
         Ok(Self {
-            url: config.issuer.clone(),
-            client_id: config.client_id.clone(),
-            client_secret: config.client_secret.clone(),
-            redirect: RedirectUrl::new(format!("{}/oauth2/callback", config.base_url))?,
-            http: Http(http.context("cannot make an HTTP client")?),
+            redirect: format!("{}/oauth2/callback", config.base_url),
+            http: http.context("cannot make an HTTP client")?,
             known: Default::default(),
             last_discovery: Default::default(),
+            posts_secret: Default::default(),
+            config,
         })
     }
 
@@ -91,152 +90,152 @@ impl Issuer {
         if last.is_some_and(|last| last.elapsed() < DISCOVERY_PAUSE) {
             return;
         }
-        match CoreProviderMetadata::discover_async(self.url.clone(), &self.http).await {
-            Ok(metadata) => *self.known.lock() = Some(Arc::new(metadata)),
+        match self.read_metadata().await {
+            Ok(found) => *self.known.lock() = Some(Arc::new(found)),
             Err(error) => {
-                let error = anyhow!(error);
-                tracing::warn!(issuer = self.url.as_str(), "OIDC discovery failed: {error:#}");
+                tracing::warn!(issuer = self.config.issuer, "OIDC discovery failed: {error:#}")
             }
         }
         *last = Some(Instant::now());
     }
 
-    async fn metadata(&self) -> Result<Arc<CoreProviderMetadata>, Denial> {
+    async fn read_metadata(&self) -> Result<Discovered> {
+        let get = async |url: &str| {
+            let (status, json) = send(self.http.get(url)).await?;
+            ensure!(status.is_success() && json.is_object(), "{url} gave {status} and no metadata");
+            Ok(json)
+        };
+        let (ours, path) = (&self.config.issuer, "/.well-known/openid-configuration");
+        let metadata = get(&format!("{}{path}", ours.trim_end_matches('/'))).await?;
+        let theirs = text(&metadata, "/issuer");
+        ensure!(theirs == ours, "issuerURL must be {theirs:?}, as the provider names itself");
+        let keys = get(text(&metadata, "/jwks_uri")).await.context("jwks_uri")?;
+        let methods = items(&metadata, "/token_endpoint_auth_methods_supported");
+        if !methods.is_empty() && !methods.contains(&"client_secret_basic".into()) {
+            self.posts_secret.store(true, Relaxed);
+        }
+        Ok(Discovered { keys: serde_json::from_value(keys).context("jwks_uri")?, metadata })
+    }
+
+    async fn discovered(&self) -> Result<Arc<Discovered>, Denial> {
         if self.known.lock().is_none() {
             self.discover().await;
         }
         let known = self.known.lock().clone();
-        known.ok_or_else(|| Denial::Unreachable("OIDC discovery has not succeeded yet".into()))
+        known.ok_or_else(|| Denial::no_provider("OIDC discovery has not succeeded yet"))
     }
 
-    async fn client(&self) -> Result<Client, Denial> {
-        let metadata = self.metadata().await?;
-        let basic = (metadata.token_endpoint_auth_methods_supported())
-            .is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
-        let (id, secret) = (self.client_id.clone(), self.client_secret.clone());
-        Ok(CoreClient::from_provider_metadata((*metadata).clone(), id, Some(secret))
-            .set_redirect_uri(self.redirect.clone())
-            .set_auth_type(if basic { AuthType::BasicAuth } else { AuthType::RequestBody })
-            .disable_openid_scope())
+    async fn endpoint(&self, name: &str) -> Result<Url, Denial> {
+        let url = self.discovered().await?.metadata[name].as_str().and_then(|it| it.parse().ok());
+        url.ok_or_else(|| Denial::Refused(format!("the provider has no {name}")))
     }
 
+    /// With `prompt`, the provider must not silently continue its own session.
     pub(super) async fn login_url(
         &self,
-        scopes: &[String],
-        state: String,
-        nonce: Nonce,
-        challenge: PkceCodeChallenge,
+        state: &str,
+        nonce: &str,
+        challenge: &PkceCodeChallenge,
+        prompt: bool,
     ) -> Result<Url, Denial> {
-        let client = self.client().await?;
-        let flow = CoreAuthenticationFlow::AuthorizationCode;
-        let request = client.authorize_url(flow, || CsrfToken::new(state), || nonce);
-        let scopes = scopes.iter().cloned().map(Scope::new);
-        Ok(request.add_scopes(scopes).set_pkce_challenge(challenge).url().0)
+        let mut url = self.endpoint("authorization_endpoint").await?;
+        // Every provider knows `login`. Some refuse `select_account`, and some ignore it.
+        let can_select = items(&self.discovered().await?.metadata, "/prompt_values_supported")
+            .contains(&"select_account".into());
+        let prompt = prompt.then_some(if can_select { "select_account" } else { "login" });
+        url.query_pairs_mut().extend_pairs(prompt.map(|it| ("prompt", it))).extend_pairs([
+            ("response_type", "code"),
+            ("client_id", &self.config.client_id),
+            ("redirect_uri", &self.redirect),
+            ("scope", &self.config.scopes.join(" ")),
+            ("state", state),
+            ("nonce", nonce),
+            ("code_challenge", challenge.as_str()),
+            ("code_challenge_method", "S256"),
+        ]);
+        Ok(url)
     }
 
-    pub(super) async fn exchange(&self, code: String, verifier: String) -> Result<Tokens, Denial> {
-        let client = self.client().await?;
-        let request = client.exchange_code(AuthorizationCode::new(code));
-        let request = request.map_err(|error| Denial::refused(error.into()))?;
-        let request = request.set_pkce_verifier(PkceCodeVerifier::new(verifier));
-        tokens(request.request_async(&self.http).await)
+    pub(super) async fn exchange(&self, code: &str, verifier: &str) -> Result<Tokens, Denial> {
+        self.grant(&[
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("code_verifier", verifier),
+            ("redirect_uri", &self.redirect),
+        ])
+        .await
     }
 
     pub(super) async fn refresh(&self, token: &str) -> Result<Tokens, Denial> {
-        let (client, token) = (self.client().await?, RefreshToken::new(token.into()));
-        let request = client.exchange_refresh_token(&token);
-        let request = request.map_err(|error| Denial::refused(error.into()))?;
-        tokens(request.request_async(&self.http).await)
+        self.grant(&[("grant_type", "refresh_token"), ("refresh_token", token)]).await
+    }
+
+    pub(super) async fn revoke(&self, token: &str) -> Result<(), Denial> {
+        let form = [("token", token), ("token_type_hint", "refresh_token")];
+        self.post("revocation_endpoint", &form).await.map(drop)
+    }
+
+    async fn grant(&self, form: &[(&str, &str)]) -> Result<Tokens, Denial> {
+        let answer = self.post("token_endpoint", form).await?;
+        let field = |name| answer[name].as_str().filter(|it| !it.is_empty()).map(String::from);
+        let id = field("id_token").ok_or_else(|| {
+            Denial::Refused("the issuer sent no ID token; is openid among the scopes?".into())
+        })?;
+        Ok(Tokens { id, refresh: field("refresh_token") })
+    }
+
+    /// Discovery lists the ways in which the provider takes a secret, but not the one that this
+    /// client is registered for. So a refusal is followed by the other, which is kept if it works.
+    async fn post(&self, endpoint: &str, form: &[(&str, &str)]) -> Result<Value, Denial> {
+        let url = self.endpoint(endpoint).await?;
+        let (id, secret) = (self.config.client_id.as_str(), self.config.client_secret.as_str());
+        let (first, mut errors) = (self.posts_secret.load(Relaxed), Vec::new());
+        for posts_secret in [first, !first] {
+            let request = self.http.post(url.clone());
+            let escape = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
+            let request = match posts_secret {
+                true => {
+                    request.form(&[form, &[("client_id", id), ("client_secret", secret)]].concat())
+                }
+                false => request.form(form).basic_auth(escape(id), Some(escape(secret))),
+            };
+            let sent = send(request).await.with_context(|| format!("the {endpoint} failed"));
+            let (status, answer) = sent.map_err(Denial::no_provider)?;
+            let error = text(&answer, "/error");
+            if status.is_success() && error.is_empty() {
+                self.posts_secret.store(posts_secret, Relaxed);
+                return Ok(answer);
+            }
+            errors.push(format!("{status} {:?}", &error[..error.floor_char_boundary(64)]));
+            // The client was accepted, and a code must not be tried twice.
+            if error == "invalid_grant" {
+                break;
+            }
+        }
+        Err(Denial::Refused(format!("the {endpoint} answered {}", errors.join(", and then "))))
     }
 
     /// The claims of a token whose signature, issuer, audience, expiry and `nonce` are right.
     pub(super) async fn verify(&self, token: &str, nonce: Option<&str>) -> Result<Value, Denial> {
-        use ClaimsVerificationError as Error;
-        let malformed = || Denial::Refused("the ID token is malformed".into());
-        let parsed: CoreIdToken = token.parse().map_err(|_| malformed())?;
-        let mut verdict = self.check(&*self.metadata().await?, &parsed, nonce);
-        if let Err(Error::SignatureVerification(SignatureVerificationError::NoMatchingKey)) =
-            verdict
-        {
+        let token = IdToken::parse(token).map_err(Denial::refused)?;
+        if !token.is_signed_by(&self.discovered().await?.keys) {
             self.discover().await;
-            verdict = self.check(&*self.metadata().await?, &parsed, nonce);
+            if !token.is_signed_by(&self.discovered().await?.keys) {
+                return Err(Denial::Refused("the ID token is not signed by the issuer".into()));
+            }
         }
-        verdict.map_err(|error| {
-            let problem = match error {
-                Error::Expired(_) => "has expired",
-                Error::InvalidAudience(_) => "is for another client",
-                Error::InvalidIssuer(_) => "is from another issuer",
-                Error::InvalidNonce(_) => "has the wrong nonce",
-                Error::SignatureVerification(_) => "is not signed by the issuer",
-                _ => "is not valid",
-            };
-            Denial::Refused(format!("the ID token {problem}"))
-        })?;
-        let payload = token.split('.').nth(1).and_then(|part| URL_SAFE_NO_PAD.decode(part).ok());
-        payload.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(malformed)
-    }
-
-    fn check(
-        &self,
-        metadata: &CoreProviderMetadata,
-        token: &CoreIdToken,
-        nonce: Option<&str>,
-    ) -> Result<(), ClaimsVerificationError> {
-        // As a public client, so that no token signed with the client secret passes.
-        let (id, keys) = (self.client_id.clone(), metadata.jwks().clone());
-        let verifier = CoreIdTokenVerifier::new_public_client(id, self.url.clone(), keys)
-            .set_allowed_algs(metadata.id_token_signing_alg_values_supported().clone())
-            .set_other_audience_verifier_fn(|_| true);
-        match nonce {
-            Some(nonce) => token.claims(&verifier, &Nonce::new(nonce.into())).map(drop),
-            None => token.claims(&verifier, |_: Option<&Nonce>| Ok(())).map(drop),
-        }
+        token.claims(&self.config.issuer, &self.config.client_id, nonce).map_err(Denial::refused)
     }
 }
 
-fn tokens(
-    answer: Result<CoreTokenResponse, CoreRequestTokenError<io::Error>>,
-) -> Result<Tokens, Denial> {
-    let answer = answer.map_err(|error| match error {
-        RequestTokenError::Request(error) => {
-            Denial::Unreachable(format!("the token endpoint failed: {error}"))
-        }
-        RequestTokenError::ServerResponse(answer) => {
-            Denial::Refused(format!("the token endpoint answered {:?}", answer.error().as_ref()))
-        }
-        _ => Denial::Refused("the token endpoint's answer is malformed".into()),
-    })?;
-    let id = answer.id_token().ok_or_else(|| {
-        Denial::Refused("the issuer sent no ID token; is openid among the scopes?".into())
-    })?;
-    Ok(Tokens { id: id.to_string(), refresh: answer.refresh_token().map(|it| it.secret().clone()) })
-}
-
-/// Follows no redirect, so that the client secret goes to the token endpoint alone.
-struct Http(reqwest::Client);
-
-impl<'c> AsyncHttpClient<'c> for Http {
-    type Error = io::Error;
-    type Future = BoxFuture<'c, io::Result<HttpResponse>>;
-
-    fn call(&'c self, request: HttpRequest) -> Self::Future {
-        Box::pin(async {
-            self.send(request).await.map_err(|error| io::Error::other(format!("{error:#}")))
-        })
+/// Fails if a later try may do better. A body that is no JSON is null.
+async fn send(request: RequestBuilder) -> Result<(StatusCode, Value)> {
+    let mut answer = request.header(ACCEPT, "application/json").send().await?;
+    let (status, mut body) = (answer.status(), Vec::new());
+    ensure!(!status.is_server_error() && status != 429, "it answered {status}");
+    while let Some(chunk) = answer.chunk().await? {
+        body.extend_from_slice(&chunk);
+        ensure!(body.len() <= ANSWER_LIMIT, "its answer is over 1 MiB");
     }
-}
-
-impl Http {
-    async fn send(&self, request: HttpRequest) -> Result<HttpResponse> {
-        let mut answer = self.0.execute(request.try_into()?).await?;
-        let status = answer.status();
-        anyhow::ensure!(!status.is_server_error() && status != 429, "it answered {status}");
-        let mut response = HttpResponse::default();
-        (*response.status_mut(), *response.headers_mut()) = (status, answer.headers().clone());
-        while let Some(chunk) = answer.chunk().await? {
-            response.body_mut().extend_from_slice(&chunk);
-            anyhow::ensure!(response.body().len() <= ANSWER_LIMIT, "its answer is over 1 MiB");
-        }
-        Ok(response)
-    }
+    Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
 }

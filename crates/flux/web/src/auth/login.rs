@@ -14,9 +14,10 @@ use url::form_urlencoded;
 
 use super::{
     Authenticator,
-    cookies::{Jar, Session},
+    cookies::Jar,
     issuer::Denial,
     sessions::Sessions,
+    sign_out::sign_out,
     state::{self, LoginState},
 };
 use crate::{app::App, failure::Result};
@@ -24,6 +25,9 @@ use crate::{app::App, failure::Result};
 const STATE_COOKIE: &str = "oauth2-state";
 const STATE_PATH: &str = "/oauth2/";
 const STATE_LIFE: Duration = Duration::from_secs(300);
+/// Set from a sign-out until the next sign-in, at which the provider must ask who is there.
+const SIGNED_OUT_COOKIE: &str = "oauth2-signed-out";
+const SIGNED_OUT_LIFE: Duration = Duration::from_secs(400 * 24 * 3600);
 
 type Answer = Result<(HeaderMap, Redirect)>;
 
@@ -58,8 +62,8 @@ async fn start(sessions: &Sessions, destination: &str, jar: &mut Jar) -> Result<
         expires: Timestamp::now() + STATE_LIFE,
     };
     let state = sessions.seal.close(&state).map_err(Denial::refused)?;
-    let url = sessions.issuer.login_url(&sessions.config.scopes, state.clone(), nonce, challenge);
-    let url = url.await?;
+    let prompt = jar.get(SIGNED_OUT_COOKIE).is_some();
+    let url = sessions.issuer.login_url(&state, nonce.secret(), &challenge, prompt).await?;
     jar.keep(STATE_COOKIE, &state, STATE_PATH, STATE_LIFE, sessions.config.secure);
     Ok(url.into())
 }
@@ -106,31 +110,38 @@ async fn finish(
             parameter(query, "error").unwrap_or_default().chars().take(64).collect();
         Denial::Refused(format!("the issuer sent no code, and the error {error:?}"))
     })?;
-    let tokens = sessions.issuer.exchange(code, state.verifier).await?;
-    let session = Session {
-        id_token: tokens.id,
-        refresh_token: tokens.refresh.unwrap_or_default(),
-        session_start: Some(Timestamp::now()),
-    };
-    sessions.begin(&session, Some(&state.nonce), jar).await.map(drop)
+    let tokens = sessions.issuer.exchange(&code, &state.verifier).await?;
+    sessions.begin(tokens, &state.nonce, jar).await?;
+    jar.keep(SIGNED_OUT_COOKIE, "", STATE_PATH, Duration::ZERO, sessions.config.secure);
+    Ok(())
 }
 
-/// `POST /logout`
-pub(crate) async fn logout(State(app): State<Arc<App>>, headers: HeaderMap) -> Answer {
-    let (site, mut jar) = (app.site()?, Jar::new(&headers));
-    jar.end_session(matches!(&site.authenticator, Authenticator::Oidc(it) if it.config.secure));
-    site.authenticator.announce(&mut jar, false);
-    Ok((jar.into_headers(), Redirect::to("/")))
+/// `POST /logout`. The browser is signed out whatever else is down.
+pub(crate) async fn logout(
+    State(app): State<Arc<App>>,
+    headers: HeaderMap,
+) -> (HeaderMap, Redirect) {
+    let (site, mut jar) = (app.site().ok(), Jar::new(&headers));
+    if let Some(session) = jar.session() {
+        // On a task of its own, since the user may close the tab at once.
+        let _ = tokio::spawn(async move { sign_out(&app, session).await }).await;
+    }
+    let authenticator = site.as_ref().map(|site| &site.authenticator);
+    let secure = matches!(authenticator, Some(Authenticator::Oidc(it)) if it.config.secure);
+    jar.end_session(secure);
+    jar.keep(SIGNED_OUT_COOKIE, "true", STATE_PATH, SIGNED_OUT_LIFE, secure);
+    authenticator.inspect(|it| it.announce(&mut jar, false));
+    (jar.into_headers(), Redirect::to("/"))
 }
 
 /// The cause goes to the log, and the page gets no more than its class.
 fn explain(denial: Denial, jar: &mut Jar) {
     let (cause, message) = match denial {
-        Denial::Unreachable(cause) => (cause, "The identity provider cannot be reached."),
-        Denial::Refused(cause) => (cause, "The sign-in was refused. The server's log says why."),
+        Denial::Unreachable(message, cause) => (cause, message),
+        Denial::Refused(cause) => (cause, "The sign-in was refused. The server's log says why"),
     };
     tracing::warn!("a sign-in failed: {cause}");
-    jar.tell_page("auth-error", &json!({"msg": message}));
+    jar.tell_page("auth-error", &json!({"msg": format!("{message}.")}));
 }
 
 fn parameter(query: &str, name: &str) -> Option<String> {

@@ -2,14 +2,17 @@
 
 mod claims;
 mod cookies;
+mod id_token;
 mod issuer;
 mod login;
 mod sessions;
+mod sign_out;
 mod state;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
+    Extension,
     extract::{Request, State},
     http::{HeaderMap, StatusCode},
     middleware::Next,
@@ -22,12 +25,14 @@ use tokio::time::sleep;
 pub(crate) use self::{
     claims::{Mapping, Rule},
     login::{authorize, callback, logout},
+    sign_out::{SignOuts, keep_signing_out},
 };
 use self::{cookies::Jar, sessions::Sessions};
 use crate::{
     app::App,
     config::Authentication,
     failure::Result,
+    server::Reach,
     store::Store,
     user::{Access, Subject, User},
 };
@@ -44,7 +49,7 @@ impl Authenticator {
     pub(crate) fn new(app: &App, config: Authentication) -> anyhow::Result<Self> {
         let (username, access, impersonation) = match config {
             Authentication::Oidc(config) => {
-                return Ok(Self::Oidc(Box::new(Sessions::new(&app.cluster, *config)?)));
+                return Ok(Self::Oidc(Box::new(Sessions::new(app, config.into())?)));
             }
             Authentication::Anonymous(subject) => {
                 (subject.username().into(), impersonate(&app.cluster, &subject), Some(subject))
@@ -54,6 +59,10 @@ impl Authenticator {
             }
         };
         Ok(Self::Fixed(User { username, impersonation, access, claims: None, session_start: None }))
+    }
+
+    pub(crate) fn is_configured(&self) -> bool {
+        !matches!(self, Self::Fixed(User { impersonation: None, .. }))
     }
 
     /// Tells the page how to sign in, and whether it seems to have a session.
@@ -84,10 +93,14 @@ fn impersonate(cluster: &Cluster, subject: &Subject) -> Arc<Access> {
 /// Lets a request through with its [`User`] and the configuration that admitted it.
 pub(crate) async fn require_user(
     State(app): State<Arc<App>>,
+    Extension(reach): Extension<Reach>,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
     let site = app.site()?;
+    if !site.authenticator.is_configured() {
+        reach.require_local(request.headers())?;
+    }
     let mut jar = Jar::new(request.headers());
     let user = match &site.authenticator {
         Authenticator::Fixed(user) => Ok(user.clone()),

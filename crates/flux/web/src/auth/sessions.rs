@@ -1,21 +1,28 @@
-//! Sessions under OIDC. The browser holds them; the server holds only caches.
+//! Sessions under OIDC. The browser holds them; the cluster holds only who has signed out.
 
 use std::{sync::Arc, time::Duration};
 
-use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::{
+    constant_time::verify_slices_are_equal,
+    digest::{SHA256, digest},
+};
 use axum::http::StatusCode;
+use jiff::Timestamp;
 use kube_manager::Cluster;
 use lru::LruCache;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::{sync::OnceCell, time::Instant};
 
 use super::{
     cookies::{Jar, Session},
     impersonate,
     issuer::{Denial, Issuer, Tokens},
+    sign_out::Epochs,
     state::Seal,
 };
 use crate::{
+    app::App,
     config::Oidc,
     failure::{Failure, Result},
     user::{Access, Subject, User},
@@ -28,25 +35,27 @@ const SHARE_REFRESH: Duration = Duration::from_secs(30);
 type Refresh = (Instant, Arc<OnceCell<Tokens>>);
 
 pub(crate) struct Sessions {
-    pub(super) config: Oidc,
+    pub(super) config: Arc<Oidc>,
     pub(super) issuer: Arc<Issuer>,
     pub(super) seal: Seal,
     cluster: Cluster,
+    epochs: Epochs,
     users: Mutex<LruCache<Subject, Arc<Access>>>,
     /// By the hash of the refresh token.
     refreshes: Mutex<LruCache<Vec<u8>, Refresh>>,
 }
 
 impl Sessions {
-    pub(super) fn new(cluster: &Cluster, config: Oidc) -> anyhow::Result<Self> {
+    pub(super) fn new(app: &App, config: Arc<Oidc>) -> anyhow::Result<Self> {
         // Made unbounded and then limited, since `new` would allocate all of it at once.
         let (mut users, mut refreshes) = (LruCache::unbounded(), LruCache::unbounded());
         users.resize(config.user_cache_size);
         refreshes.resize(config.user_cache_size.saturating_add(100));
         Ok(Self {
-            issuer: Arc::new(Issuer::new(&config)?),
-            seal: Seal::new(config.client_secret.secret())?,
-            cluster: cluster.clone(),
+            issuer: Arc::new(Issuer::new(config.clone())?),
+            seal: Seal::new(&config.client_secret)?,
+            cluster: app.cluster.clone(),
+            epochs: Epochs::new(app),
             users: Mutex::new(users),
             refreshes: Mutex::new(refreshes),
             config,
@@ -60,9 +69,9 @@ impl Sessions {
             None => Err(Denial::Refused("there is no session".into())),
         };
         found.map_err(|denial| match denial {
-            Denial::Unreachable(cause) => {
+            Denial::Unreachable(message, cause) => {
                 tracing::warn!("cannot check a session: {cause}");
-                Failure::unavailable("the identity provider cannot be reached")
+                Failure::unavailable(message)
             }
             Denial::Refused(cause) => {
                 tracing::debug!("a request has no user: {cause}");
@@ -72,32 +81,69 @@ impl Sessions {
         })
     }
 
-    async fn resume(&self, session: Session, jar: &mut Jar) -> Result<User, Denial> {
-        match self.admit(&session, None).await {
-            Err(Denial::Refused(_)) if !session.refresh_token.is_empty() => {}
-            verdict => return verdict,
+    async fn resume(&self, mut session: Session, jar: &mut Jar) -> Result<User, Denial> {
+        let before = session.clone();
+        let admitted = self.admit(&mut session).await;
+        // Also in an outage, since the old refresh token may be spent.
+        if session != before && !matches!(admitted, Err(Denial::Refused(_))) {
+            self.store(&session, jar)?;
         }
-        let tokens = self.refresh(&session.refresh_token).await?;
-        let refresh_token = tokens.refresh.unwrap_or(session.refresh_token);
-        self.begin(&Session { id_token: tokens.id, refresh_token, ..session }, None, jar).await
+        admitted
     }
 
-    /// Stores a session if it stands for a user.
+    /// Stores the session of a login, if its tokens stand for a user.
     pub(super) async fn begin(
         &self,
-        session: &Session,
-        nonce: Option<&str>,
+        tokens: Tokens,
+        nonce: &str,
         jar: &mut Jar,
-    ) -> Result<User, Denial> {
-        let user = self.admit(session, nonce).await?;
-        let Oidc { session_duration, secure, .. } = self.config;
-        jar.store(session, session_duration, secure).map_err(Denial::refused)?;
-        Ok(user)
+    ) -> Result<(), Denial> {
+        let claims = self.issuer.verify(&tokens.id, Some(nonce)).await?;
+        self.config.mapping.apply(&claims).map_err(Denial::refused)?;
+        let session = Session {
+            id_token: tokens.id,
+            refresh_token: tokens.refresh.unwrap_or_default(),
+            session_start: Some(Timestamp::now()),
+            epoch: self.epochs.current(&claims).await?,
+        };
+        self.store(&session, jar)
     }
 
-    async fn admit(&self, session: &Session, nonce: Option<&str>) -> Result<User, Denial> {
-        let claims = self.issuer.verify(&session.id_token, nonce).await?;
-        let (username, subject) = self.config.mapping.apply(&claims).map_err(Denial::refused)?;
+    /// Ends every session of this one's user. One that has ended already ends no other.
+    pub(super) async fn end(&self, session: &mut Session) -> Result<(), Denial> {
+        let claims = self.admit(session).await?.claims.unwrap_or_default();
+        self.epochs.advance(&claims).await?;
+        if !session.refresh_token.is_empty()
+            && let Err(Denial::Refused(cause) | Denial::Unreachable(_, cause)) =
+                self.issuer.revoke(&session.refresh_token).await
+        {
+            tracing::info!("a session has ended, but its refresh token is not revoked: {cause}");
+        }
+        Ok(())
+    }
+
+    fn store(&self, session: &Session, jar: &mut Jar) -> Result<(), Denial> {
+        let Oidc { session_duration, secure, .. } = *self.config;
+        jar.store(session, session_duration, secure).map_err(Denial::refused)
+    }
+
+    /// Refreshes the tokens of `session` if they stand for no user as they are.
+    async fn admit(&self, session: &mut Session) -> Result<User, Denial> {
+        let (claims, (username, subject)) = match self.identify(&session.id_token).await {
+            Err(Denial::Refused(_)) if !session.refresh_token.is_empty() => {
+                let Tokens { id, refresh } = self.refresh(&session.refresh_token).await?;
+                session.id_token = id;
+                refresh.into_iter().for_each(|token| session.refresh_token = token);
+                self.identify(&session.id_token).await
+            }
+            verdict => verdict,
+        }?;
+        let epoch = self.epochs.current(&claims).await?;
+        if !epoch.is_empty()
+            && verify_slices_are_equal(epoch.as_bytes(), session.epoch.as_bytes()).is_err()
+        {
+            return Err(Denial::Refused("its user has signed out".into()));
+        }
         let access = (self.users.lock())
             .get_or_insert(subject.clone(), || impersonate(&self.cluster, &subject))
             .clone();
@@ -108,6 +154,12 @@ impl Sessions {
             session_start: session.session_start,
             access,
         })
+    }
+
+    async fn identify(&self, id_token: &str) -> Result<(Value, (String, Subject)), Denial> {
+        let claims = self.issuer.verify(id_token, None).await?;
+        let names = self.config.mapping.apply(&claims).map_err(Denial::refused)?;
+        Ok((claims, names))
     }
 
     async fn refresh(&self, token: &str) -> Result<Tokens, Denial> {
@@ -124,8 +176,6 @@ impl Sessions {
         // On a task of its own: if the browser hangs up, its next request needs the answer.
         let (issuer, token) = (self.issuer.clone(), token.to_owned());
         let asked = async move { shared.get_or_try_init(|| issuer.refresh(&token)).await.cloned() };
-        tokio::spawn(asked)
-            .await
-            .map_err(|_| Denial::Unreachable("a refresh was cut short".into()))?
+        tokio::spawn(asked).await.map_err(|_| Denial::no_provider("a refresh was cut short"))?
     }
 }

@@ -9,7 +9,6 @@ use std::{num::NonZeroUsize, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use kube_manager::flags::GoDuration;
-use openidconnect::{ClientId, ClientSecret, IssuerUrl};
 use url::Url;
 
 use self::document::{Document, OAuth2, Spec};
@@ -44,9 +43,9 @@ pub(crate) struct Oidc {
     pub(crate) secure: bool,
     pub(crate) session_duration: Duration,
     pub(crate) user_cache_size: NonZeroUsize,
-    pub(crate) issuer: IssuerUrl,
-    pub(crate) client_id: ClientId,
-    pub(crate) client_secret: ClientSecret,
+    pub(crate) issuer: String,
+    pub(crate) client_id: String,
+    pub(crate) client_secret: String,
     pub(crate) scopes: Vec<String>,
     pub(crate) mapping: Mapping,
 }
@@ -104,7 +103,6 @@ fn authentication(spec: Spec) -> Result<Authentication> {
             let provider = required("provider", &block.provider)?;
             ensure!(provider == "OIDC", "{OAUTH2}.provider must be OIDC");
             let issuer = web_url(required("issuerURL", &block.issuer_url)?)
-                .and_then(|issuer| Ok(IssuerUrl::new(issuer.into())?))
                 .with_context(|| format!("{OAUTH2}.issuerURL"))?;
             let base_url = base_url.context("spec.baseURL is required with OAuth2")?;
             let scopes = block.scopes.iter().flatten().map(|scope| scope.trim().to_owned());
@@ -114,11 +112,9 @@ fn authentication(spec: Spec) -> Result<Authentication> {
                 secure: spec.insecure != Some(true),
                 session_duration,
                 user_cache_size,
-                issuer,
-                client_id: ClientId::new(required("clientID", &block.client_id)?.into()),
-                client_secret: ClientSecret::new(
-                    required("clientSecret", &block.client_secret)?.into(),
-                ),
+                issuer: issuer.into(),
+                client_id: required("clientID", &block.client_id)?.into(),
+                client_secret: required("clientSecret", &block.client_secret)?.into(),
                 scopes: if scopes.is_empty() { SCOPES.map(String::from).into() } else { scopes },
                 mapping: mapping(&block)?,
             })))
@@ -166,6 +162,14 @@ fn mapping(block: &OAuth2) -> Result<Mapping> {
             given => given,
         },
     };
+    // As the API server has it: anyone can put another's address into their profile.
+    if username.is_none() {
+        let check = "!has(claims.email_verified) || !(claims.email_verified in [false, 'false'])";
+        let message = format!(
+            "the email is not verified; to use it or another claim, set {OAUTH2}.impersonation.username"
+        );
+        validations.push((rule("impersonation.username", Some(check))?, message));
+    }
     let username = username.unwrap_or("has(claims.email) ? claims.email : ''");
     let groups = groups.unwrap_or("has(claims.groups) ? claims.groups : []");
     Ok(Mapping {

@@ -1,6 +1,11 @@
 //! Where the configuration comes from.
 
-use std::{convert::Infallible, future::pending, path::PathBuf};
+use std::{
+    convert::Infallible,
+    future::pending,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
@@ -10,12 +15,14 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use kube_manager::names::is_dns_subdomain;
-use tokio::{fs::File, io::AsyncReadExt};
+use tokio::{fs::File, io::AsyncReadExt, time::sleep};
 
 use super::{Config, document::SIZE_LIMIT};
 use crate::app::App;
 
 const KEY: &str = "config.yaml";
+/// How often a file is read until it is valid.
+const REREAD: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Source {
@@ -28,14 +35,13 @@ pub(crate) enum Source {
 pub(crate) async fn load_at_start(app: &App) -> Result<()> {
     match &app.options.source {
         Source::Defaults => app.configure(Config::default()),
-        Source::File(path) => {
-            let load = async {
-                let mut bytes = Vec::new();
-                File::open(path).await?.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).await?;
-                app.configure(Config::parse(&bytes)?)
-            };
-            load.await.with_context(|| format!("bad web configuration {}", path.display()))
-        }
+        Source::File(path) => match load(app, path).await {
+            Err(error) if !app.options.stop_on_bad_file => {
+                tracing::error!("the web API answers 503 until this is corrected: {error:#}");
+                Ok(())
+            }
+            outcome => outcome,
+        },
         Source::Secret(name) => {
             ensure!(is_dns_subdomain(name), "{name:?} cannot be the web configuration's Secret");
             Ok(())
@@ -43,9 +49,33 @@ pub(crate) async fn load_at_start(app: &App) -> Result<()> {
     }
 }
 
-/// Puts each valid state of the Secret in force.
+async fn load(app: &App, path: &Path) -> Result<()> {
+    let load = async {
+        let mut bytes = Vec::new();
+        File::open(path).await?.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).await?;
+        app.configure(Config::parse(&bytes)?)
+    };
+    load.await.with_context(|| format!("bad web configuration {}", path.display()))
+}
+
+/// Puts in force the first valid state of a file, or each of a Secret.
 pub(crate) async fn follow(app: &App) -> Infallible {
-    let Source::Secret(name) = &app.options.source else { return pending().await };
+    match &app.options.source {
+        Source::Defaults => {}
+        Source::File(path) => {
+            while app.site().is_err() {
+                sleep(REREAD).await;
+                if load(app, path).await.is_ok() {
+                    tracing::info!("the web configuration is in force");
+                }
+            }
+        }
+        Source::Secret(name) => follow_secret(app, name).await,
+    }
+    pending().await
+}
+
+async fn follow_secret(app: &App, name: &str) {
     let secret = format!("{}/{name}", app.options.namespace);
     tracing::info!(secret, "the web API answers once this Secret holds a valid {KEY}");
     let api = Api::<Secret>::namespaced(app.cluster.client(), &app.options.namespace);
@@ -72,5 +102,4 @@ pub(crate) async fn follow(app: &App) -> Infallible {
         }
         last = Some(bytes);
     }
-    pending().await
 }

@@ -1,10 +1,10 @@
 // A real OpenID provider on loopback, at which one account is always signed in.
-// Arguments: its port, and the redirect URI of its one client.
+// Arguments: its port, its URL, and the redirect URI of its one client.
 
 import { createServer } from 'node:http';
 import Provider from 'oidc-provider';
 
-const [port, redirect] = process.argv.slice(2);
+const [port, issuer, redirect] = process.argv.slice(2);
 const account = {
   sub: 'on-call',
   name: 'On-call <b>engineer</b>',
@@ -12,7 +12,7 @@ const account = {
   groups: ['platform'],
 };
 
-const provider = new Provider(`http://127.0.0.1:${port}`, {
+const provider = new Provider(issuer, {
   clients: [
     {
       client_id: 'flux',
@@ -28,19 +28,23 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   issueRefreshToken: () => true,
   rotateRefreshToken: true,
   pkce: { required: () => true },
-  features: { devInteractions: { enabled: false } },
+  features: { devInteractions: { enabled: false }, revocation: { enabled: true } },
   findAccount: (_, accountId) => ({ accountId, claims: () => account }),
 });
 
 async function signIn(request, response) {
-  const { params } = await provider.interactionDetails(request, response);
+  const { params, prompt } = await provider.interactionDetails(request, response);
+  console.log('asked for', prompt.reasons.join());
   const grant = new provider.Grant({ accountId: account.sub, clientId: params.client_id });
   grant.addOIDCScope(params.scope);
   const result = { login: { accountId: account.sub }, consent: { grantId: await grant.save() } };
   await provider.interactionFinished(request, response, result);
 }
 
+provider.proxy = true;
+provider.on('grant.revoked', () => console.log('a grant is revoked'));
 const serve = provider.callback();
-createServer((request, response) =>
-  (request.url.startsWith('/interaction/') ? signIn : serve)(request, response),
-).listen(Number(port), '127.0.0.1', () => console.log('the provider listens'));
+createServer((request, response) => {
+  request.headers['x-forwarded-proto'] = issuer.split(':')[0];
+  (request.url.startsWith('/interaction/') ? signIn : serve)(request, response);
+}).listen(Number(port), '127.0.0.1', () => console.log('the provider listens'));

@@ -54,6 +54,7 @@ async fn scenario_2_a_one_namespace_user_sees_nothing_else() -> Result<()> {
             );
         }
         assert!(each(&report["reconcilers"], "kind").contains(&"Kustomization".into()));
+        assert_eq!(report["counts"], json!({"Kustomization": {"Failed": 1}}));
         seen.push(report);
 
         for (route, list) in
@@ -63,10 +64,9 @@ async fn scenario_2_a_one_namespace_user_sees_nothing_else() -> Result<()> {
                 let found = client.read(&format!("{route}?{query}")).await?;
                 assert_eq!(each(&found[list], "namespace"), [ours.as_str()], "{route}?{query}");
             }
-            assert_eq!(
-                client.read(&format!("{route}?namespace={theirs}")).await?,
-                json!({list: []})
-            );
+            let found = client.read(&format!("{route}?namespace={theirs}")).await?;
+            assert_eq!(found[list], json!([]));
+            assert!(found["counts"].as_object().is_none_or(|it| it.is_empty()), "{found}");
         }
         for (route, kind) in [
             ("resource", "Kustomization"),
@@ -115,7 +115,32 @@ async fn groups_without_a_username_get_no_more_than_those_groups() -> Result<()>
             json!({"authentication": {"type": "Anonymous", "anonymous": {"groups": [group]}}});
         let server = Launch::new(ns)?.with(spec).start(&plane).await?;
         assert_eq!(server.client().read("report").await?["spec"]["namespaces"], namespaces);
-        assert_eq!(server.client().read("resources").await?, json!({"resources": []}));
+        assert_eq!(server.client().read("resources").await?["resources"], json!([]));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn counts_search_and_cached_lists_lack_a_kind_that_the_user_may_not_list() -> Result<()> {
+    let plane = plane().await?;
+    let ns = &plane.namespace("kinds").await?;
+    put(&plane, &format!("ResourceSet/{ns}/app"), json!({})).await?;
+    put(&plane, &format!("Bucket/{ns}/hidden"), ready("False", "Failed", "hidden", 1)).await?;
+    let user = plane
+        .user("narrow")
+        .allow_in(ns, "fluxcd.controlplane.io", &["*"], &["get", "list"])
+        .await?;
+    for cached in [false, true] {
+        let spec = merged(anonymous(user.name()), json!({"search": {"cached": cached}}));
+        let server = Launch::new(ns)?.with(spec).start(&plane).await?;
+        let client = server.client();
+        let report = client.read("report").await?["spec"].take();
+        assert_eq!(report["counts"], json!({"ResourceSet": {"Unknown": 1}}));
+        assert!(!report["reconcilers"].to_string().contains(r#""failing":1"#), "{report}");
+        for route in ["search", "resources"] {
+            assert_eq!(each(&client.read(route).await?["resources"], "name"), ["app"], "{route}");
+        }
+        assert_eq!(client.read("resources?kind=Bucket").await?["forbidden"], json!(["Bucket"]));
     }
     Ok(())
 }

@@ -62,14 +62,15 @@ async fn scenario_2_an_action_needs_its_own_verb_and_patch() -> Result<()> {
     let ns = &plane.namespace("verbs").await?;
     let (path, group) = (&format!("Kustomization/{ns}/app"), "kustomize.toolkit.fluxcd.io");
     let before = put(&plane, path, json!({})).await?;
-    for (first, second, held) in
-        [("patch", "suspend", json!([])), ("suspend", "patch", json!(["suspend"]))]
-    {
+    for (first, second) in [("patch", "suspend"), ("suspend", "patch")] {
         let user = tenant(&plane, ns).await?;
         user.allow_in(ns, group, &["kustomizations"], &[first]).await?;
         let server = Launch::new(ns)?.with(anonymous(user.name())).start(&plane).await?;
         let client = server.client();
-        assert_eq!(client.read(&about("resource", path)).await?["status"]["userActions"], held);
+        assert_eq!(
+            client.read(&about("resource", path)).await?["status"]["userActions"],
+            json!([])
+        );
         assert_eq!(
             client.act("resource", "suspend", path).await?.status,
             403,
@@ -129,12 +130,15 @@ async fn scenario_2_each_resource_action_has_its_effect_and_its_audit_event() ->
         (&json!(true), &json!(user.name()))
     );
     assert_eq!(after("suspend", &release).await?.1, object, "a second suspend changes nothing");
+    assert_eq!(client.act("resource", "reconcile", &release).await?.status, 409);
     let (notes, object) = after("resume", &release).await?;
     assert!(object["spec"]["suspend"].is_null() && notes[keys::SUSPENDED_BY].is_null());
     assert_ne!(notes[keys::REQUESTED_AT], first[keys::REQUESTED_AT]);
 
     assert!(after("reconcile", &set).await?.0[keys::FORCE_AT].is_null());
     assert_eq!(after("suspend", &set).await?.0[keys::RECONCILE], "disabled");
+    let shown = client.read(&about("resource", &set)).await?;
+    assert_eq!(shown["metadata"]["annotations"][keys::SUSPENDED_BY], user.name());
     let notes = after("resume", &set).await?.0;
     assert_eq!(
         (&notes[keys::RECONCILE], &notes[keys::SUSPENDED_BY]),
@@ -230,6 +234,11 @@ async fn scenario_2_each_workload_action_has_its_effect_and_its_audit_event() ->
         (&json!(["restart", "deletePods"]), &json!(["web:1"]))
     );
     assert_eq!(client.act("workload", "restart", &at("Deployment", "absent")).await?.status, 404);
+    user.allow_in(ns, "apps", &["daemonsets"], &["patch", "restart"]).await?;
+    let manual = json!({"spec": {"updateStrategy": {"type": "OnDelete"}}, "status": null});
+    put(&plane, &at("DaemonSet", "agent"), merged(deployment("agent", "a:1", true), manual))
+        .await?;
+    assert_eq!(client.act("workload", "restart", &at("DaemonSet", "agent")).await?.status, 409);
 
     client.act("workload", "delete", &at("Pod", "web-a-1")).await?.json()?;
     assert_eq!(client.act("workload", "delete", &at("Pod", "web-a-1")).await?.status, 404);

@@ -10,6 +10,12 @@ use crate::server::http;
 
 pub(crate) const ENTER: char = '\u{e007}';
 
+pub(crate) const ROWS: &str = "document.querySelectorAll('li.row').length";
+
+pub(crate) fn button(label: &str) -> String {
+    format!("//main//button[normalize-space()='{label}']")
+}
+
 pub(crate) struct Browser {
     session: String,
     site: String,
@@ -41,7 +47,7 @@ impl Browser {
             "--window-size=1400,900",
         ];
         let prefs = json!({"download.default_directory": profile.path()});
-        let wanted = json!({"goog:chromeOptions": {"args": args, "prefs": prefs}, "goog:loggingPrefs": {"browser": "WARNING"}});
+        let wanted = json!({"acceptInsecureCerts": true, "goog:chromeOptions": {"args": args, "prefs": prefs}, "goog:loggingPrefs": {"browser": "WARNING"}});
         let session = format!("http://127.0.0.1:{port}/session");
         let mut browser =
             Self { session, site: site.into(), http: http(), _driver: driver, profile };
@@ -87,6 +93,19 @@ impl Browser {
             missing.map_or(Ok(()), |text| anyhow::bail!("{text:?} is not in {shown}"))
         })
         .await
+    }
+
+    /// Fails if the page shows any of these texts now.
+    pub(crate) async fn lacks(&self, texts: &[&str]) -> Result<()> {
+        let shown = self.evaluate("document.body.innerText").await?.to_string();
+        let found = texts.iter().find(|text| shown.contains(**text));
+        found.map_or(Ok(()), |text| anyhow::bail!("{text:?} is in {shown}"))
+    }
+
+    /// The value of one of the site's cookies, with its attributes.
+    pub(crate) async fn cookie(&self, name: &str) -> Result<Value> {
+        let response = self.http.get(format!("{}/cookie/{name}", self.session)).send().await?;
+        Ok(response.json::<Value>().await?["value"].take())
     }
 
     /// Clicks the first element at an XPath, once there is one.

@@ -3,6 +3,7 @@
 mod access;
 mod actions;
 mod browser;
+mod downloads;
 #[path = "../../../report/tests/report/flux.rs"]
 mod flux;
 mod issuer;
@@ -12,3 +13,6 @@ mod server;
 mod serving;
 mod shop;
 mod signing_in;
+mod signing_out;
+mod tls;
+mod truthful;

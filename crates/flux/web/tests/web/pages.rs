@@ -6,7 +6,8 @@ use kube_manager_testkit::ControlPlane;
 use serde_json::json;
 
 use crate::{
-    browser::{Browser, ENTER},
+    browser::{Browser, ENTER, ROWS, button},
+    downloads,
     flux::{self, merged, put, ready},
     issuer,
     server::{Launch, anonymous, event, plane, tenant},
@@ -15,11 +16,6 @@ use crate::{
 
 const CHECKOUT: &str = "/resource/HelmRelease/shop/checkout";
 const HERE: &str = "location.pathname + location.search";
-const ROWS: &str = "document.querySelectorAll('li.row').length";
-
-fn button(label: &str) -> String {
-    format!("//main//button[normalize-space()='{label}']")
-}
 
 #[tokio::test]
 #[ignore = "needs chromedriver"]
@@ -28,7 +24,10 @@ async fn scenario_6_every_page_renders_and_suspend_and_resume_work() -> Result<(
     shop::populate(&plane).await?;
     let admin = json!({"username": "on-call@example.com", "groups": ["system:masters"]});
     let spec = json!({"authentication": {"type": "Anonymous", "anonymous": admin}});
-    let mut server = Launch::new("flux-system")?.with(spec).start(&plane).await?;
+    let launch = Launch::new("flux-system")?.with(spec);
+    let options =
+        launch.options.clone().artifact_server(downloads::HOST, downloads::file_server().await?);
+    let mut server = Launch { options, ..launch }.start(&plane).await?;
     if std::env::var_os("KEEP_PAGES").is_some() {
         println!("the pages are at {}; end with Ctrl-C", server.url);
         return server.outcome().await;
@@ -127,15 +126,11 @@ async fn scenario_6_every_page_renders_and_suspend_and_resume_work() -> Result<(
     browser.click("//button[contains(@class, 'chip')][starts-with(., 'Failed')]").await?;
     browser.expect(&format!("[{HERE}, {ROWS}]"), json!(["/resources?status=Failed", 3])).await?;
 
-    // No artifact can be fetched from loopback, so the page is given one.
     browser.open("/resource/GitRepository/flux-system/flux-system").await?;
-    let stand_in = "window.fetch = ((real) => async (url, options) =>
-        url.includes('/artifact/') ? new Response('tarball') : real(url, options))(fetch)";
-    browser.evaluate(stand_in).await?;
     browser.click(&button("Download")).await?;
     assert_eq!(
         browser.downloaded("GitRepository-flux-system-flux-system.tar.gz").await?,
-        "tarball"
+        downloads::CONTENT
     );
 
     let background = "getComputedStyle(document.body).backgroundColor";
@@ -241,13 +236,24 @@ async fn a_list_of_2500_rows_draws_what_is_scrolled_to_and_filters_all() -> Resu
     let browser = Browser::start(&server.url).await?;
 
     browser.open("/resources?sort=name").await?;
-    browser.shows(&["2,500", "Only the newest", "bucket-0000"]).await?;
+    browser.shows(&["Only the newest", "2,500 of 2,501", "bucket-0000"]).await?;
     browser.expect(ROWS, 100).await?;
     browser.evaluate("window.reader = setInterval(() => scrollBy(0, 1e6), 20)").await?;
     browser.expect(ROWS, 2500).await?;
     browser.shows(&["bucket-2499"]).await?;
 
-    browser.evaluate("clearInterval(reader), scrollTo(0, 0)").await?;
+    // Back returns to the row that was opened.
+    let row = "document.querySelector('a[href$=bucket-1234]')";
+    browser
+        .evaluate(&format!("clearInterval(reader), {row}.scrollIntoView({{block: 'center'}})"))
+        .await?;
+    browser.click("//a[.='bucket-1234']").await?;
+    browser.shows(&["Latest events"]).await?;
+    browser.evaluate("history.back()").await?;
+    let in_view = "((it) => [it.textContent, Math.abs(it.getBoundingClientRect().top) < innerHeight])(document.activeElement)";
+    browser.expect(in_view, json!(["bucket-1234", true])).await?;
+
+    browser.evaluate("scrollTo(0, 0)").await?;
     browser.click("//input[@aria-label='Name']").await?;
     browser.press("BUCKET-24*7").await?;
     browser.expect(ROWS, 10).await?;
@@ -261,6 +267,15 @@ async fn a_list_of_2500_rows_draws_what_is_scrolled_to_and_filters_all() -> Resu
     browser.open("/resources").await?;
     browser.click("//button[contains(@class, 'chip')][starts-with(., 'Failed')]").await?;
     browser.shows(&["long forgotten"]).await?;
+
+    // A chip changes no count, and a complete result has no note.
+    let chips = "[...document.querySelectorAll('.chip b')].map((it) => it.textContent).join(' ')";
+    browser.open("/resources?name=o").await?;
+    browser.expect(chips, "1 1 0 0 0 0 0").await?;
+    browser.click("//button[contains(@class, 'chip')][starts-with(., 'Failed')]").await?;
+    browser.shows(&["long forgotten"]).await?;
+    browser.expect(chips, "1 1 0 0 0 0 0").await?;
+    browser.lacks(&["Only the newest"]).await?;
     browser.assert_clean_console().await
 }
 
@@ -277,7 +292,7 @@ async fn a_browser_signs_in_at_a_real_provider_returns_to_its_page_and_signs_out
     browser.shows(&["Sign in to Flux", "The sign-in was refused"]).await?;
     browser.open("/resources?kind=Bucket&status=Failed").await?;
     browser.click("//a[starts-with(., 'Sign in')]").await?;
-    browser.shows(&["No resources match", "On-call <b>engineer</b>"]).await?;
+    browser.shows(&["You may not list resources", "On-call <b>engineer</b>"]).await?;
     browser.expect(HERE, "/resources?kind=Bucket&status=Failed").await?;
     browser.click("//nav/a[.='Overview']").await?;
     browser.shows(&["No namespace is visible to you"]).await?;

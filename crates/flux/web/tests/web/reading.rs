@@ -68,10 +68,10 @@ async fn scenario_1_without_authentication_reads_answer_in_shape_and_actions_get
     let row = json!({"name": "web-app", "kind": "Kustomization", "namespace": ns, "status": "Failed", "message": "broken", "lastReconciled": time});
     assert_eq!(
         client.read(&format!("resources?namespace={ns}&status=Failed")).await?,
-        json!({"resources": [row]})
+        json!({"resources": [row], "counts": {"Failed": 1, "Ready": 2}, "forbidden": []})
     );
     for (query, names) in [
-        ("", &["web-app", "source"][..]),
+        ("", &["chat", "web-app", "source"][..]),
         ("kind=alert", &["chat"]),
         ("name=source", &["source"]),
         ("name=sour", &[]),
@@ -94,7 +94,7 @@ async fn scenario_1_without_authentication_reads_answer_in_shape_and_actions_get
                           "lastTimestamp": events["events"][0]["lastTimestamp"].as_str()});
     assert_eq!(
         client.read(&format!("events?namespace={ns}&type=Warning")).await?,
-        json!({"events": [expected]})
+        json!({"events": [expected], "counts": {"Normal": 1, "Warning": 1}, "forbidden": []})
     );
     assert_eq!(
         each(

@@ -60,7 +60,10 @@ pub(crate) struct Server {
 
 /// How a [`Server`] is to start.
 pub(crate) struct Launch {
+    pub(crate) host: &'static str,
     pub(crate) port: u16,
+    /// How to reach the cluster, if not directly as its administrator.
+    pub(crate) through: Option<kube::Config>,
     pub(crate) options: Options,
     pub(crate) spec: Option<Value>,
     pub(crate) receiver: Option<String>,
@@ -69,7 +72,14 @@ pub(crate) struct Launch {
 impl Launch {
     pub(crate) fn new(home: &str) -> Result<Self> {
         let options = Options::new(home, "v0.1.0").host_name("flux-manager-0");
-        Ok(Self { port: free_port()?, options, spec: None, receiver: None })
+        Ok(Self {
+            host: "127.0.0.1",
+            port: free_port()?,
+            through: None,
+            options,
+            spec: None,
+            receiver: None,
+        })
     }
 
     pub(crate) fn with(self, spec: Value) -> Self {
@@ -77,10 +87,11 @@ impl Launch {
     }
 
     pub(crate) async fn start(self, plane: &ControlPlane) -> Result<Server> {
-        let Self { port, options, spec, receiver } = self;
-        let cluster: Cluster = ClusterConfig::from(plane.config()).connect().await?;
+        let Self { host, port, through, options, spec, receiver } = self;
+        let cluster: Cluster =
+            ClusterConfig::from(through.unwrap_or_else(|| plane.config())).connect().await?;
         let (mut options, file) =
-            (options.address(format!("127.0.0.1:{port}")), tempfile::NamedTempFile::new()?);
+            (options.address(format!("{host}:{port}")), tempfile::NamedTempFile::new()?);
         if let Some(spec) = spec {
             std::fs::write(&file, document(&spec))?;
             options = options.config_file(file.path());
@@ -95,17 +106,13 @@ impl Launch {
         let run =
             tokio::spawn(add(manager, &cluster, options).run_until(async { _ = stopped.await }));
         eventually("the server listens", async || {
-            Ok(if run.is_finished() {
-                None
-            } else {
-                Some(TcpStream::connect(("127.0.0.1", port)).await?)
-            })
+            Ok(if run.is_finished() { None } else { Some(TcpStream::connect((host, port)).await?) })
         })
         .await?;
         if run.is_finished() {
             return Err(run.await?.err().context("the manager ended")?);
         }
-        Ok(Server { port, url: format!("http://127.0.0.1:{port}"), stop: Some(stop), run })
+        Ok(Server { port, url: format!("http://{host}:{port}"), stop: Some(stop), run })
     }
 }
 
@@ -208,6 +215,11 @@ impl Client {
         let bytes =
             self.cookies.lock().get(name).and_then(|text| URL_SAFE_NO_PAD.decode(text).ok());
         bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+
+    /// Another client with the cookies that this one has now, for the server at `url`.
+    pub(crate) fn copy(&self, url: &str) -> Self {
+        Self { cookies: Arc::new(self.cookies.lock().clone().into()), ..Self::of(url) }
     }
 
     pub(crate) fn set_cookie(&self, name: &str, value: &Value) {

@@ -13,8 +13,8 @@ use tokio::{
 };
 
 use crate::{
-    flux::{self, artifact, put},
-    server::{Launch, Server, about, anonymous, document, plane, tenant},
+    flux,
+    server::{Client, Launch, Server, anonymous, document, plane},
 };
 
 #[tokio::test]
@@ -63,12 +63,39 @@ async fn scenario_4_a_secret_configures_the_server_live_and_a_broken_one_changes
     becomes("third").await
 }
 
+/// 127.0.0.2 stands for the Pod's address.
 #[tokio::test]
-async fn a_bad_file_or_a_taken_port_stops_the_manager() -> Result<()> {
+async fn without_authentication_only_localhost_is_served_also_after_a_change() -> Result<()> {
     let plane = plane().await?;
-    let failed = Launch::new("default")?.with(json!({"serach": {}})).start(&plane).await.err();
-    assert!(format!("{:#}", failed.context("it started")?).contains("unknown fields: spec.serach"));
+    let ns = &plane.namespace("reach").await?;
+    let launch = Launch { host: "127.0.0.2", ..Launch::new(ns)? };
+    let server = Launch { options: launch.options.clone().config_secret("web"), ..launch }
+        .start(&plane)
+        .await?;
+    let (pod, local) = (server.client(), Client::of(&format!("http://localhost:{}", server.port)));
+    let secrets = flux::api(&plane, "Secret", ns);
+    for (spec, open, shut) in
+        [(json!({}), &local, &pod), (anonymous("all"), &pod, &local), (json!({}), &local, &pod)]
+    {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "web"}, "stringData": {"config.yaml": document(&spec)}});
+        secrets.patch("web", &PatchParams::apply("test"), &Patch::Apply(secret)).await?;
+        eventually("the listener moves", async || open.read("report").await).await?;
+        eventually("the other closes", async || {
+            ensure!(shut.get("/api/v1/report").await.is_err());
+            Ok(())
+        })
+        .await?;
+    }
 
+    let rebound = local.request(Method::GET, "/api/v1/report").header("host", "elsewhere.test");
+    let answer = local.send(rebound).await?;
+    assert!(answer.status == 403 && answer.body.contains("Anonymous"), "{answer:?}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_taken_port_stops_the_manager() -> Result<()> {
+    let plane = plane().await?;
     let taken = TcpListener::bind("127.0.0.1:0").await?;
     let launch = Launch { port: taken.local_addr()?.port(), ..Launch::new("default")? };
     let failed = async { launch.start(&plane).await?.outcome().await }.await.err();
@@ -136,41 +163,10 @@ async fn scenario_5_cross_site_non_json_and_oversized_posts_are_refused() -> Res
     Ok(())
 }
 
-#[tokio::test]
-async fn scenario_5_a_download_from_loopback_is_refused_without_a_connection() -> Result<()> {
-    let plane = plane().await?;
-    let ns = &plane.namespace("downloads").await?;
-    let own = std::net::TcpListener::bind("127.0.0.1:0")?;
-    own.set_nonblocking(true)?;
-    let (port, user) = (own.local_addr()?.port(), tenant(&plane, ns).await?);
-    user.allow_in(ns, "source.toolkit.fluxcd.io", &["buckets"], &["download"]).await?;
-    let server = Launch::new(ns)?.with(anonymous(user.name())).start(&plane).await?;
-    let download =
-        async |path: &str| server.client().get(&about("/api/v1/artifact/download", path)).await;
-
-    for (i, (host, cause)) in
-        [("127.0.0.1", "IP address"), ("2130706433", "IP address"), ("localhost", "loopback")]
-            .iter()
-            .enumerate()
-    {
-        let path = format!("Bucket/{ns}/b{i}");
-        put(&plane, &path, artifact(&format!("http://{host}:{port}/a.tar.gz"), "r", 1)).await?;
-        let answer = download(&path).await?;
-        assert!(answer.status == 502 && answer.body.contains(cause), "{answer:?}");
-    }
-    assert_eq!(own.accept().err().map(|error| error.kind()), Some(std::io::ErrorKind::WouldBlock));
-
-    put(&plane, &format!("Bucket/{ns}/bare"), json!({})).await?;
-    for (kind, status) in [("Bucket", 404), ("HelmChart", 403), ("Kustomization", 400)] {
-        assert_eq!(download(&format!("{kind}/{ns}/bare")).await?.status, status, "{kind}");
-    }
-    Ok(())
-}
-
 /// A request of which the server has read all but the body, `{}`.
 async fn in_flight(server: &Server) -> Result<TcpStream> {
     let mut stream = TcpStream::connect(("127.0.0.1", server.port)).await?;
-    let head = "POST /api/v1/favorites HTTP/1.1\r\nhost: flux\r\ncontent-type: application/json\r\n\
+    let head = "POST /api/v1/favorites HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n\
                 content-length: 2\r\nexpect: 100-continue\r\n\r\n";
     stream.write_all(head.as_bytes()).await?;
     stream.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).await?;

@@ -6,6 +6,7 @@ use kube_manager_testkit::ControlPlane;
 use serde_json::{Value, json};
 
 use crate::{
+    downloads,
     flux::{self, artifact, deployment, merged, minutes_ago, put, ready},
     server::event,
 };
@@ -165,6 +166,7 @@ fn the_rest() -> Vec<(&'static str, Value)> {
             "GitRepository/flux-system/flux-system",
             all([
                 stored(42, 1_840_000),
+                downloads::stored_at("/artifact.tar.gz"),
                 json!({"spec": {"url": "https://git.example.com/platform/fleet", "ref": {"branch": "main"}}}),
             ]),
         ),

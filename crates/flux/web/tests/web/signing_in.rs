@@ -28,14 +28,14 @@ async fn start() -> Result<(Arc<Mock>, Server)> {
 }
 
 /// What the server asks of the issuer.
-async fn authorize(client: &Client, query: &str) -> Result<HashMap<String, String>> {
+pub(crate) async fn authorize(client: &Client, query: &str) -> Result<HashMap<String, String>> {
     let answer = client.get(&format!("/oauth2/authorize?{query}")).await?;
     ensure!(answer.status == 303, "{answer:?}");
     Ok(Url::parse(answer.header("location"))?.query_pairs().into_owned().collect())
 }
 
 /// A whole login, in which the issuer gives the token that `issue` makes of the nonce claim.
-async fn login(
+pub(crate) async fn login(
     mock: &Mock,
     client: &Client,
     query: &str,
@@ -47,11 +47,11 @@ async fn login(
     client.get(&format!("/oauth2/callback?code=c&state={}", asked["state"])).await
 }
 
-async fn status(client: &Client) -> Result<u16> {
+pub(crate) async fn status(client: &Client) -> Result<u16> {
     Ok(client.get("/api/v1/search").await?.status)
 }
 
-fn has_session(client: &Client) -> bool {
+pub(crate) fn has_session(client: &Client) -> bool {
     client.cookies.lock().keys().any(|name| name.starts_with("auth-storage"))
 }
 
@@ -74,13 +74,13 @@ async fn scenario_3_a_login_returns_to_the_deep_link_and_logout_ends_it() -> Res
     assert_eq!(asked["redirect_uri"], format!("{}/oauth2/callback", server.url));
 
     // Another replica, with another mapping, finishes the login.
-    let mapping = json!({"authentication": {"sessionDuration": "1h", "oauth2": {"impersonation": {"username": "claims.sub"}}}});
+    let mapping = json!({"authentication": {"sessionDuration": "1h", "oauth2": {"impersonation": {"username": issuer::AS_ACCOUNT}}}});
     let other = Launch::new("default")?
         .with(merged(issuer::config(server.port, &mock.url), mapping))
         .start(&plane)
         .await?;
     let asked = authorize(&client, "originalPath=/resources&kind=Bucket").await?;
-    let claims = json!({"nonce": asked["nonce"], "sub": user.name(), "name": "Dev", "groups": ["b", "ä"], "aud": ["flux", "other"]});
+    let claims = json!({"nonce": asked["nonce"], "sub": issuer::subject(&user), "name": "Dev", "groups": ["b", "ä"], "aud": ["flux", "other"]});
     let token = mock.token(claims)?;
     mock.state.lock().grants.insert(asked["code_challenge"].clone(), token.clone());
     let back = client
@@ -131,7 +131,13 @@ async fn scenario_3_a_bad_token_state_or_original_path_is_refused() -> Result<()
         json!({"aud": "another"}),
         json!({"iss": "https://another.test"}),
         json!({"exp": 1}),
+        json!({"exp": "never"}),
+        json!({"sub": []}),
         json!({"groups": [""]}),
+        json!({"groups": ["dev", "system:masters"]}),
+        json!({"email": "system:serviceaccount:flux-system:a@example.com"}),
+        json!({"email_verified": false}),
+        json!({"email_verified": "false"}),
         json!({"padding": "x".repeat(30_000)}),
     ] {
         let client = server.client();
@@ -151,6 +157,9 @@ async fn scenario_3_a_bad_token_state_or_original_path_is_refused() -> Result<()
     for token in [
         mock.signed(&issuer::key("first")?, json!({}))?,
         unsigned(mock.token(json!({}))?),
+        mock.with_header(json!({"typ": "at+jwt"}))?,
+        mock.with_header(json!({"crit": ["b64"]}))?,
+        mock.with_header(json!({"alg": "HS256"}))?,
         "a.b.c".into(),
     ] {
         let client = server.client();
@@ -231,6 +240,77 @@ async fn an_issuer_that_is_down_fails_only_logins_and_its_new_key_is_found() -> 
             client.read("search").await
         })
         .await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_reserved_name_comes_from_the_configuration_and_never_from_a_claim() -> Result<()> {
+    let (mock, plane) = (Mock::start().await?, plane().await?);
+    let admins = "claims.groups + ('admin' in claims.groups ? ['system:masters'] : [])";
+    let joined = "[claims.groups.join(':'), 'system:authenticated']";
+    for (expression, groups, expected) in [
+        (admins, json!(["admin"]), json!(["admin", "system:masters"])),
+        (admins, json!(["system:masters"]), Value::Null),
+        (admins, json!([" system:masters"]), Value::Null),
+        ("claims.groups.map(it, it.lowerAscii())", json!(["SYSTEM:masters"]), Value::Null),
+        (joined, json!(["system", "masters"]), Value::Null),
+        (
+            "claims.groups.map(it, 'oidc:' + it)",
+            json!(["system:masters"]),
+            json!(["oidc:system:masters"]),
+        ),
+        (
+            "claims.groups.map(it, 'system:serviceaccounts:' + it)",
+            json!(["a"]),
+            json!(["system:serviceaccounts:a"]),
+        ),
+        (
+            "claims.groups.filter(it, !it.startsWith('system:'))",
+            json!(["a", "system:masters"]),
+            json!(["a"]),
+        ),
+    ] {
+        let launch = Launch::new("default")?;
+        let rule = json!({"authentication": {"oauth2": {"impersonation": {"groups": expression}}}});
+        let spec = merged(issuer::config(launch.port, &mock.url), rule);
+        let server = launch.with(spec).start(&plane).await?;
+        let client = server.client();
+        client.set_cookie(
+            "auth-storage",
+            &json!({"accessToken": mock.token(json!({"groups": groups}))?}),
+        );
+        let answer = client.get("/api/v1/report").await?;
+        let mut report = if answer.status == 401 { Value::Null } else { answer.json()? };
+        let given = report["spec"]["userInfo"]["impersonation"]["groups"].take();
+        assert_eq!(given, expected, "{expression} of {groups}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn providers_that_bend_the_standard_sign_in_and_refresh() -> Result<()> {
+    let odd = json!({"address": [], "updated_at": "today", "amr": "pwd", "locale": 1, "email_verified": 1, "iat": null, "exp": "9999999999"});
+    for (wants_post, quirks, claims) in [
+        (true, json!({}), json!({})),
+        (false, json!({"expires_in": "3599", "token_type": null, "scope": ["openid"]}), json!({})),
+        (false, json!({"subject_types_supported": null, "userinfo_endpoint": ""}), json!({})),
+        (false, json!({}), odd),
+    ] {
+        let (mock, launch) = (Mock::start().await?, Launch::new("default")?);
+        mock.state.lock().wants_post = wants_post;
+        mock.state.lock().quirks = quirks.clone();
+        let spec = issuer::config(launch.port, &mock.url);
+        let server = launch.with(spec).start(&plane().await?).await?;
+        let client = server.client();
+        login(&mock, &client, "", |nonce| mock.token(merged(nonce, claims.clone()))).await?;
+        assert_eq!(status(&client).await?, 200, "{wants_post} {quirks} {claims}");
+
+        let token = mock.token(claims.clone())?;
+        mock.state.lock().grants.insert("again".into(), token);
+        let spent = json!({"accessToken": "spent", "refreshToken": "again"});
+        client.set_cookie("auth-storage", &merged(client.cookie("auth-storage"), spent));
+        assert_eq!(status(&client).await?, 200, "{wants_post} {quirks} {claims}");
     }
     Ok(())
 }

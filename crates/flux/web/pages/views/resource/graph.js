@@ -134,6 +134,9 @@ export function graph(object, states) {
     'card graph',
     inputs.length > 0 && [column('Comes from', inputs), edges(inputs, true)],
     column('This resource', [self], 'self'),
-    outputs.length > 0 && [edges(outputs, false), column('Manages', outputs)],
+    outputs.length > 0 && [
+      edges(outputs, false),
+      column(object.status.inventory?.[0]?.remote ? 'In another cluster' : 'Manages', outputs),
+    ],
   );
 }

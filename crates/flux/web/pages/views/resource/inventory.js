@@ -35,7 +35,8 @@ export function inventoryTab() {
   function show(anew) {
     const words = input.value.toLowerCase().split(/\s+/);
     const shown = all.filter(({ entry }) => words.every((word) => keyOf(entry).toLowerCase().includes(word)));
-    total.textContent = count(shown.length, 'object');
+    const where = all.some(({ entry }) => entry.remote) ? ' in another cluster' : '';
+    total.textContent = count(shown.length, 'object') + where;
     fill(results, shown.length ? feed.show(shown, anew) : empty('search', 'No objects match'));
   }
   input.addEventListener('input', () => show(true));

@@ -14,7 +14,7 @@ import { refTo, surroundings } from './relations.js';
 import { manifest, noEvents, state, summary } from './summary.js';
 import { WorkloadsTab } from './workloads.js';
 
-/** @typedef {{ object: Resource, events: FluxEvent[], states: States, workloads: Workload[] }} Seen */
+/** @typedef {{ object: Resource, events: Listed<FluxEvent>, states: States, workloads: Workload[] }} Seen */
 
 /** @param {Resource} object */
 function heading(object) {
@@ -32,7 +32,13 @@ function heading(object) {
         ' in ',
         h('a', { href: withQuery('/resources', { namespace }) }, namespace),
       ),
-      h('div', 'title', h('h1', {}, name), badge(object.status.reconcilerRef.status), star(refTo(object))),
+      h(
+        'div',
+        'title',
+        h('h1', {}, name),
+        badge(object.metadata.deletionTimestamp ? 'Terminating' : object.status.reconcilerRef.status),
+        star(refTo(object)),
+      ),
     ),
     h('div', 'actions', actions(object)),
   );
@@ -57,8 +63,8 @@ export function resource(ref) {
       {
         id: 'events',
         label: 'Events',
-        total: events.length,
-        draw: () => h('div', 'card', events.length ? eventFeed.show(events) : noEvents()),
+        total: events.items.length,
+        draw: () => h('div', 'card', events.items.length ? eventFeed.show(events.items) : noEvents(events)),
       },
       ...(applied || object.status.inventoryError
         ? [{ id: 'inventory', label: 'Inventory', total: applied, draw: () => inventory(object, states) }]

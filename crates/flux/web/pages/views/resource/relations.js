@@ -2,7 +2,7 @@
 
 import * as api from '../../lib/api.js';
 import { at, items, text } from '../../lib/format.js';
-import { KINDS, isFlux, isWorkload, keyOf } from '../../lib/routes.js';
+import { KINDS, isFlux, isWorkload, keyOf, runsPods } from '../../lib/routes.js';
 
 /** @typedef {Ref & { role: string }} Relation */
 
@@ -59,5 +59,9 @@ export async function surroundings(object, signal) {
   /** @type {States} */
   const states = new Map(rows.map((row) => [keyOf(row), row]));
   for (const it of workloads) states.set(keyOf(it), { status: it.status, message: it.statusMessage });
-  return { states, workloads };
+  /** @type {Workload[]} */
+  const remote = inventory
+    .filter((it) => it.remote && runsPods(it))
+    .map((it) => ({ ...it, status: 'Remote', statusMessage: 'In another cluster' }));
+  return { states, workloads: [...workloads, ...remote] };
 }

@@ -4,7 +4,18 @@ import { external, h } from '../../lib/dom.js';
 import { at, bytes, count, items, shorten, text, toneOf } from '../../lib/format.js';
 import { icon } from '../../lib/icons.js';
 import { isFlux, isWorkload, keyOf, pathOf } from '../../lib/routes.js';
-import { badge, card, code, empty, eventLine, facts, link, mark, when } from '../../lib/widgets.js';
+import {
+  badge,
+  card,
+  code,
+  empty,
+  eventLine,
+  facts,
+  link,
+  mark,
+  mayNotList,
+  when,
+} from '../../lib/widgets.js';
 import { yamlCard } from '../../lib/yaml.js';
 import { ownerOf, refTo, upstream } from './relations.js';
 
@@ -51,6 +62,7 @@ function leads(object, states) {
 export function state(object, states) {
   const { status, message, lastReconciled } = object.status.reconcilerRef;
   const ready = object.status.conditions?.find((it) => it.type === 'Ready');
+  const { deletionTimestamp, finalizers = [] } = object.metadata;
   const by = object.metadata.annotations?.[`${OURS}/suspendedBy`];
   const [isSuspended, causes] = [status === 'Suspended', leads(object, states)];
   const reason =
@@ -67,10 +79,16 @@ export function state(object, states) {
       h(
         'header',
         {},
-        h('strong', {}, isSuspended ? `Suspended${by ? ` by ${by}` : ''}` : reason),
-        !isSuspended && when(lastReconciled),
+        h(
+          'strong',
+          {},
+          deletionTimestamp ? 'Terminating' : isSuspended ? `Suspended${by ? ` by ${by}` : ''}` : reason,
+        ),
+        deletionTimestamp ? when(deletionTimestamp) : !isSuspended && when(lastReconciled),
       ),
-      said && h('p', 'message', isSuspended && 'Last result: ', said),
+      deletionTimestamp &&
+        h('p', 'message', `It is deleted, and waits for its finalizers: ${finalizers.join(', ')}`),
+      said && h('p', 'message', (isSuspended || deletionTimestamp) && 'Last result: ', said),
       causes.length > 0 &&
         h(
           'ul',
@@ -126,6 +144,7 @@ function details(object) {
         'Distribution',
         [field('spec.distribution.registry'), field('spec.distribution.version')].join(' ').trim(),
       ],
+      ['Applies to', Boolean(at(object, 'spec.kubeConfig')) && 'Another cluster'],
       ['Target namespace', field('spec.targetNamespace')],
       ['Service account', field('spec.serviceAccountName')],
       ['Revision', revision(applied)],
@@ -271,15 +290,19 @@ function metadata({ metadata: { labels = {}, annotations = {} } }) {
   );
 }
 
-export const noEvents = () =>
-  empty('events', 'No recent events', 'Kubernetes keeps events for about an hour.');
+/** @param {Listed<FluxEvent>} events */
+export const noEvents = ({ forbidden }) =>
+  forbidden.length
+    ? empty('events', mayNotList(forbidden))
+    : empty('events', 'No recent events', 'Kubernetes keeps events for about an hour.');
 
-/** @param {Resource} object @param {FluxEvent[]} events */
+/** @param {Resource} object @param {Listed<FluxEvent>} events */
 export function summary(object, events) {
+  const lines = events.items.slice(0, 4).map(eventLine);
   const latest = card(
     'Latest events',
-    events.length > 0 && h('a', { href: pathOf(refTo(object), 'events') }, 'Show all'),
-    events.length ? h('ul', 'rows brief', events.slice(0, 4).map(eventLine)) : noEvents(),
+    lines.length > 0 && h('a', { href: pathOf(refTo(object), 'events') }, 'Show all'),
+    lines.length ? h('ul', 'rows brief', lines) : noEvents(events),
   );
   return h(
     'div',

@@ -7,7 +7,7 @@ import { shorten, toneOf, urgency } from '../../lib/format.js';
 import { icon } from '../../lib/icons.js';
 import { Feed } from '../../lib/lists.js';
 import { keyOf, refresh } from '../../lib/routes.js';
-import { badge, button, code, facts, loading, mark, subject, when } from '../../lib/widgets.js';
+import { badge, button, code, facts, loading, mark, mayNotList, subject, when } from '../../lib/widgets.js';
 
 /** So many start unfolded. Each costs a request at every refresh. */
 const UNFOLDED = 4;
@@ -70,7 +70,8 @@ function restart(workload) {
 
 /** @param {Workload} workload */
 function body(workload) {
-  const [pods = [], images = []] = [workload.pods, workload.containerImages];
+  const { pods, containerImages: images = [], forbidden = [] } = workload;
+  if (!pods) return h('p', 'note', 'Its pods cannot be shown here.');
   return [
     h(
       'div',
@@ -96,7 +97,7 @@ function body(workload) {
           'rows',
           pods.map((pod) => podLine(workload, pod)),
         )
-      : h('p', 'note', 'No pods'),
+      : h('p', 'note', forbidden.length ? mayNotList(forbidden) : 'No pods'),
   ];
 }
 
@@ -118,8 +119,9 @@ export class WorkloadsTab {
     if (this.unfolded.size === 0)
       this.all.slice(0, UNFOLDED).forEach((it) => this.unfolded.set(keyOf(it), true));
     const wanted = this.all.filter((it) => this.unfolded.get(keyOf(it)));
+    const isHere = (/** @type {Workload} */ it) => !['NotFound', 'Remote'].includes(it.status);
     const found = await Promise.all(
-      wanted.map(async (it) => (it.status !== 'NotFound' && (await api.workload(it, signal))) || it),
+      wanted.map(async (it) => (isHere(it) && (await api.workload(it, signal))) || it),
     );
     this.details = new Map(found.map((it) => [keyOf(it), it]));
     return found;
