@@ -1,6 +1,6 @@
 //! The management cluster with its Lease and modes, and the workload clusters.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use kube_manager::{Cluster, ClusterConfig, Key, Lease, Pool};
 use kube_manager_vsphere_controllers::{Modes, Provider};
 
@@ -18,9 +18,12 @@ pub(crate) async fn connect(settings: &Settings) -> Result<Cluster> {
 pub(crate) async fn provider(settings: &Settings, home: &Cluster) -> Result<Provider> {
     let modes = Modes::detect(home).await?;
     tracing::info!(govmomi = modes.govmomi, supervisor = modes.supervisor, "found the modes");
-    Ok(Provider::new(home, &settings.own_namespace(), modes, pool(settings, home)?)
+    let network = if modes.supervisor { settings.network_provider.trim() } else { "" };
+    Provider::new(home, &settings.own_namespace(), modes, pool(settings, home)?)
         .watch_filter(settings.watch_filter.trim())
-        .sync_period(settings.sync_period.get()))
+        .sync_period(settings.sync_period.get())
+        .network_provider(network)
+        .context("--network-provider")
 }
 
 fn pool(settings: &Settings, home: &Cluster) -> Result<Pool> {

@@ -50,7 +50,6 @@ fn mount_supervisor(manager: Manager, settings: &Settings, provider: &Provider) 
     let accounts = accounts::Options::default().workers(workers.service_account);
     let discovery = discovery::Options::default().workers(workers.service_discovery);
 
-    let provider = &provider.clone().network_provider(settings.network_provider.trim());
     let manager = cluster::add(manager, provider, clusters);
     let manager = machine::add(manager, provider, machines);
     let manager = template::add(manager, provider, templates);

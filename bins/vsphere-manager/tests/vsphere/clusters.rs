@@ -30,7 +30,13 @@ pub(crate) fn write_credentials(world: &World, password: &str) -> Result<()> {
 
 /// The test's own look at vCenter.
 pub(crate) async fn look_at(vcenter: &Simulator) -> Result<Session> {
-    Ok(Sessions::default().get(vcenter.server(), "", &Credentials::new(USERNAME, PASSWORD)).await?)
+    let user = Credentials::new(USERNAME, PASSWORD);
+    Ok(Sessions::default().get(vcenter.server(), vcenter.thumbprint(), &user).await?)
+}
+
+/// The spec of a VSphereCluster there.
+pub(crate) fn at(vcenter: &Simulator) -> Value {
+    json!({"server": vcenter.server(), "thumbprint": vcenter.thumbprint()})
 }
 
 #[test]
@@ -81,7 +87,7 @@ fn s09_each_source_of_credentials_works_and_heals_without_a_restart() -> Result<
         world.add::<VSphereClusterIdentity>(&world.ns, identity).await?;
         let wrong = ["00"; 20].join(":");
         for (name, thumbprint, identity) in [
-            ("file", "", Value::Null),
+            ("file", vcenter.thumbprint(), Value::Null),
             ("secret", vcenter.thumbprint(), json!({"kind": "Secret", "name": "own"})),
             (
                 "identity",
@@ -107,7 +113,7 @@ fn s09_each_source_of_credentials_works_and_heals_without_a_restart() -> Result<
             json!([ready["status"]["ready"], ready["status"]["vCenterVersion"]]),
             json!([true, "8.0.3"])
         );
-        // Neither falls back on the file, and a session without checks serves no pinned cluster.
+        // Neither falls back on the file, and one cluster's session serves none with another thumbprint.
         world.audit().assert_settles(&world.account).await?;
         for name in ["secret", "identity", "pinned"] {
             is(name, UNREACHABLE).await?;
@@ -155,7 +161,7 @@ fn clone_spec(server: &str, pool: &str) -> Value {
 }
 
 /// A template of this name, and the part of a MachineDeployment's spec that leads to it.
-async fn add_template(world: &World, name: &str, spec: Value) -> Result<Value> {
+pub(crate) async fn add_template(world: &World, name: &str, spec: Value) -> Result<Value> {
     let template = world
         .create::<VSphereMachineTemplate>(
             &world.key(name),
@@ -165,7 +171,7 @@ async fn add_template(world: &World, name: &str, spec: Value) -> Result<Value> {
     Ok(json!({"apiVersion": template["apiVersion"], "kind": template["kind"], "name": name}))
 }
 
-fn pool_of(template: &Value) -> Value {
+pub(crate) fn pool_of(template: &Value) -> Value {
     let machine = json!({"clusterName": "c", "bootstrap": {}, "infrastructureRef": template});
     let spec = json!({"clusterName": "c", "selector": {}, "template": {"spec": machine}});
     json!({"metadata": {"labels": {keys::CLUSTER_NAME: "c"}}, "spec": spec})
@@ -185,7 +191,7 @@ fn s15_a_machine_deployment_gets_a_module_with_its_vms_that_goes_with_it() -> Re
         let (vcenter, key) = (Simulator::start().await?, world.key("c"));
         let session = look_at(&vcenter).await?;
         write_credentials(world, PASSWORD)?;
-        world.add_cluster::<VSphereCluster>("c", json!({"server": vcenter.server()})).await?;
+        world.add_cluster::<VSphereCluster>("c", at(&vcenter)).await?;
         world.set_status::<Cluster>(&key, json!({"infrastructureReady": true})).await?;
         let _manager = world.manager(&["--feature-gates=NodeAntiAffinity=true"]).await?;
         let bare = world.reaches::<VSphereCluster>(&key, "Ready: True").await?;
@@ -263,7 +269,7 @@ fn an_old_or_odd_vcenter_gets_no_modules_and_is_ready() -> Result<()> {
             ("odd", "next", "MissingVCenterVersion (W)"),
         ] {
             let vcenter = Simulator::of_version(version).await?;
-            world.add_cluster::<VSphereCluster>(name, json!({"server": vcenter.server()})).await?;
+            world.add_cluster::<VSphereCluster>(name, at(&vcenter)).await?;
             let cluster = world
                 .reaches::<VSphereCluster>(
                     &world.key(name),

@@ -133,6 +133,11 @@ fn a_machine_reports_its_vm_never_gets_a_second_and_takes_it_along() -> Result<(
             "fe80--1.ipv6-literal"
         );
 
+        let off = json!({"type": "VMProvisioned", "status": "False", "severity": "Warning", "reason": "PoweringOnFailed", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+        world.set_status::<VSphereVM>(&key, json!({"conditions": [off]})).await?;
+        let stopped = world.reaches::<VSphereMachine>(&key, "Ready: PoweringOnFailed (W)").await?;
+        assert_eq!(stopped["status"]["ready"], true);
+
         let old = world.read::<VSphereVM>(&key).await?;
         world.patch::<VSphereVM>(&key, json!({"metadata": {"finalizers": null}})).await?;
         world.delete::<VSphereVM>(&key).await?;

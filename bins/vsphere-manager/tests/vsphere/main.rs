@@ -2,10 +2,13 @@
 #![cfg(test)]
 
 mod clusters;
+mod credentials;
 mod identities;
 mod machines;
 mod process;
+mod stalls;
 mod supervisor;
+mod takeover;
 mod vms;
 mod webhooks;
 mod world;

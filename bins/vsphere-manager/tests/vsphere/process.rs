@@ -197,7 +197,7 @@ fn every_flag_is_accepted_and_a_bad_one_is_named() -> Result<()> {
             "{workers} --leader-elect --leader-election-id=lock --leader-elect-lease-duration=20s \
             --leader-elect-renew-deadline 15s --leader-elect-retry-period=1s --namespace={} --sync-period=1h \
             --kube-api-qps=20.5 --kube_api_burst=100 --clustercache-client-qps=0 --clustercache-client-burst=0 \
-            --network-provider=unknown --feature-gates=AllAlpha=true,NodeAntiAffinity=false \
+            --network-provider=NSX --feature-gates=AllAlpha=true,NodeAntiAffinity=false \
             --webhook-cert-name=tls.crt --webhook-key-name=tls.key --tls-min-version=VersionTLS10 \
             --tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 \
             --profiler-address= --contention-profiling --pod-name=p -v=4 --logging-format=json \

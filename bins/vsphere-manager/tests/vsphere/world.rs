@@ -145,7 +145,7 @@ impl World {
     }
 
     /// Sends the mode's webhooks to a manager: upstream's where they are at hand, else ours.
-    async fn register_webhooks(&self, mode: Mode, manager: &Manager) -> Result<()> {
+    pub(crate) async fn register_webhooks(&self, mode: Mode, manager: &Manager) -> Result<()> {
         let folder = corpus::path().map_or(mode.base(), |corpus| corpus.join("vsphere/manifests"));
         let text = fs::read_to_string(folder.join(format!("webhooks-{}.yaml", mode.name())))?;
         let port = manager.webhooks.parse::<SocketAddr>()?.port();

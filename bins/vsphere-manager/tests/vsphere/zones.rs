@@ -10,12 +10,12 @@ use kube_manager_vsphere_simulator::internal::{PASSWORD, POOL, Simulator};
 use serde_json::{Value, json};
 
 use crate::{
-    clusters::{look_at, nowhere, write_credentials},
+    clusters::{at, look_at, nowhere, write_credentials},
     world::{Mode, World, owned_by, scenario},
 };
 
 /// A zone and a failure domain of one name, each with a patch laid over one that works.
-async fn add_zone(
+pub(crate) async fn add_zone(
     world: &World,
     server: &str,
     name: &str,
@@ -42,13 +42,13 @@ fn s14_a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -
         let good =
             add_zone(world, vcenter.server(), "good", [json!({"controlPlane": false}), json!({})])
                 .await?;
-        world
-            .add_cluster::<VSphereCluster>(
-                "c",
-                json!({"server": vcenter.server(), "failureDomainSelector": {}}),
-            )
-            .await?;
         let _manager = world.manager(&[]).await?;
+        let waiting = world.reaches::<Zone>(&good, "Ready: WaitingForCluster (I)").await?;
+        assert_eq!(waiting["status"]["ready"], Value::Null);
+        assert_eq!(json!(vcenter.calls().await?), json!({}));
+        let mut spec = at(&vcenter);
+        spec["failureDomainSelector"] = json!({});
+        world.add_cluster::<VSphereCluster>("c", spec).await?;
 
         let zone = world.reaches::<Zone>(&good, "Ready: True").await?;
         let domains =
@@ -83,6 +83,14 @@ fn s14_a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -
             .await?;
         assert_eq!(skipping["status"]["failureDomains"], domains["status"]["failureDomains"]);
 
+        // A failure domain outlasts one zone while another names it, though neither owns it.
+        let twin = format!("{bad}-twin");
+        world.add::<Zone>(&twin, json!({"spec": world.read::<Zone>(&bad).await?["spec"]})).await?;
+        world.reaches::<Zone>(&twin, "Ready: DatastoreNotFound (E)").await?;
+        world.delete::<Zone>(&twin).await?;
+        world.until::<Zone>(&twin, Value::is_null).await?;
+        assert!(world.read::<VSphereFailureDomain>(&bad).await?.is_object());
+
         let spec = json!({"clusterName": "c", "bootstrap": {}, "infrastructureRef": {}, "failureDomain": good});
         world.create::<Machine>(&world.key("m"), json!({"spec": spec})).await?;
         world.audit().assert_settles(&world.account).await?;
@@ -107,7 +115,12 @@ fn each_check_of_a_zone_has_its_reason() -> Result<()> {
         write_credentials(world, PASSWORD)?;
         vcenter.add_rule("kept", "rack-1", true).await?;
         vcenter.add_rule("loose", "rack-2", false).await?;
-        let _manager = world.manager(&[]).await?;
+        // The first that zones try cannot log in.
+        let dead = nowhere()?;
+        world.add_cluster::<VSphereCluster>("a", json!({"server": vcenter.server()})).await?;
+        world.add_cluster::<VSphereCluster>("b", at(&vcenter)).await?;
+        world.add_cluster::<VSphereCluster>("dead", json!({"server": dead})).await?;
+        let _manager = world.manager(&["--namespace", &world.ns]).await?;
         let placed = |field: &str, name: &str| json!({"placementConstraint": {field: name}});
         let hosts = |vms, hosts| json!({"topology": {"hosts": {"vmGroupName": vms, "hostGroupName": hosts}}});
         let manual = |part: &str, category, name| json!({part: {"tagCategory": category, "name": name, "autoConfigure": null}});
@@ -115,12 +128,12 @@ fn each_check_of_a_zone_has_its_reason() -> Result<()> {
         rack["zone"] = json!({"type": "HostGroup", "name": "rack-1", "tagCategory": "racks"});
         let none = || json!({});
 
-        for (at, (zone, domain, verdict)) in [
+        for (index, (zone, domain, verdict)) in [
             (none(), rack, "True"),
             (none(), manual("region", "places", "east"), "True"),
             (none(), hosts("loose", "rack-2"), "HostsAffinityMisconfigured (W)"),
             (none(), hosts("kept", "rack-2"), "HostsMisconfigured (E)"),
-            (json!({"server": nowhere()?}), none(), "VCenterUnreachable (E)"),
+            (json!({"server": dead}), none(), "VCenterUnreachable (E)"),
             (placed("resourcePool", "absent"), none(), "ResourcePoolNotFound (E)"),
             (
                 placed("resourcePool", "/DC0/host/DC0_H0/Resources"),
@@ -145,7 +158,8 @@ fn each_check_of_a_zone_has_its_reason() -> Result<()> {
         .into_iter()
         .enumerate()
         {
-            let name = add_zone(world, vcenter.server(), &at.to_string(), [zone, domain]).await?;
+            let name =
+                add_zone(world, vcenter.server(), &index.to_string(), [zone, domain]).await?;
             let zone = world.reaches::<Zone>(&name, &format!("Ready: {verdict}")).await?;
             assert_eq!(zone["status"]["ready"], !verdict.ends_with("(E)"), "{verdict}");
         }

@@ -179,11 +179,14 @@ async fn delete_vms<M: Mode>(
     let home = &state.provider.home;
     let mut vms = state.vms.list(&Key::of(object).to_string()).await?.all()?;
     // One that has lost its owners, as in a restore, is known by its name.
-    if let Some(name) = machine.and_then(|machine| object.vm_name(&machine).ok())
+    if let Some(machine) = machine
+        && let Ok(name) = object.vm_name(&machine)
         && kube_manager::names::is_dns_subdomain(&name)
     {
         let named = home.get::<M::Vm>(capi::beside(object, &name)).await?;
-        vms.extend(named.filter(|vm| capi::owners::<M>(vm).is_empty()));
+        vms.extend(
+            named.filter(|vm| capi::owners::<M>(vm).is_empty() && is_of_cluster(vm, &machine)),
+        );
     }
     let mut remaining = None;
     for vm in vms {
@@ -191,6 +194,11 @@ async fn delete_vms<M: Mode>(
         remaining = remaining.or(home.get(Key::of(&vm)).await?);
     }
     Ok(remaining)
+}
+
+/// Whether a VM object has a Machine's cluster label, without which its name proves nothing.
+pub(crate) fn is_of_cluster(vm: &impl Typed, machine: &Machine) -> bool {
+    capi::cluster_key(vm).is_some_and(|it| Some(it) == capi::cluster_key(machine))
 }
 
 /// An ESXi host's name or address as a label's value, if it can be one.

@@ -49,9 +49,10 @@ impl Provider {
     }
 
     /// Supervisor mode's networks: `vsphere-network`, `NSX`, `NSX-VPC` or
-    /// `DummyLBNetworkProvider`. Any other name means no network and no load balancer.
-    pub fn network_provider(self, name: &str) -> Self {
-        Self { network: NetworkProvider::named(name), ..self }
+    /// `DummyLBNetworkProvider`. Empty means no network and no load balancer, and any other
+    /// name is an error.
+    pub fn network_provider(self, name: &str) -> Result<Self> {
+        Ok(Self { network: NetworkProvider::named(name)?, ..self })
     }
 
     /// How often everything is reconciled at the least. The default is ten minutes.

@@ -49,6 +49,7 @@ own! {
     govmomi::VSphereDeploymentZone => usable(finalizer::ZONE),
     govmomi::VSphereFailureDomain => Strict::new(),
     govmomi::VSphereMachine => cloned(finalizer::MACHINE),
+    govmomi::VSphereMachineTemplate => ignoring_defaults(Strict::new(), "spec.template.spec"),
     govmomi::VSphereVM => cloned(finalizer::VM),
     supervisor::ProviderServiceAccount => Strict::new(),
     supervisor::VSphereCluster =>
@@ -75,11 +76,15 @@ fn usable<K: Typed>(finalizer: &str) -> Strict<K> {
 }
 
 fn cloned<K: Typed>(finalizer: &str) -> Strict<K> {
-    assessed(finalizer)
-        .clean_up_despite(HARDWARE)
-        .ignoring_value("spec.nestedHV", false)
-        .ignoring_value("spec.namingStrategy", json!({}))
-        .ignoring_value("spec.resources", json!({}))
+    ignoring_defaults(assessed(finalizer).clean_up_despite(HARDWARE), "spec")
+}
+
+/// These values ask for nothing.
+fn ignoring_defaults<K: Typed>(strict: Strict<K>, spec: &str) -> Strict<K> {
+    strict
+        .ignoring_value(&format!("{spec}.nestedHV"), false)
+        .ignoring_value(&format!("{spec}.namingStrategy"), json!({}))
+        .ignoring_value(&format!("{spec}.resources"), json!({}))
 }
 
 /// Cluster API's conditions have a severity, and no generation.

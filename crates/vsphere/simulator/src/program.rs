@@ -7,13 +7,14 @@ use std::{env, process::Command};
 
 use anyhow::{Context, Result, ensure};
 
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 7] = [
     ("go.mod", include_str!("../vcsim/go.mod")),
     ("go.sum", include_str!("../vcsim/go.sum")),
     ("main.go", include_str!("../vcsim/main.go")),
     ("front.go", include_str!("../vcsim/front.go")),
     ("tasks.go", include_str!("../vcsim/tasks.go")),
     ("control.go", include_str!("../vcsim/control.go")),
+    ("inventory.go", include_str!("../vcsim/inventory.go")),
 ];
 
 /// The program for these sources, which is built on first use.

@@ -1,6 +1,7 @@
 //! The simulator's process, and the orders that it takes.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -58,6 +59,8 @@ pub struct Vm {
     pub instance_uuid: String,
     /// The UUID that its guest sees.
     pub bios_uuid: String,
+    /// The name of its ESXi host.
+    pub host: String,
     /// Whether it is powered on.
     pub on: bool,
     /// Its virtual processors.
@@ -90,13 +93,21 @@ impl Simulator {
 
     /// Starts one that reports this version.
     pub async fn of_version(version: &str) -> Result<Self> {
+        Self::spawn(["-version", version]).await
+    }
+
+    /// Starts one that serves the certificate and key in a PEM file.
+    pub async fn with_certificate(file: &Path) -> Result<Self> {
+        Self::spawn(["-certificate", &file.to_string_lossy()]).await
+    }
+
+    async fn spawn(flag: [&str; 2]) -> Result<Self> {
         let program = tokio::task::spawn_blocking(program::locate).await?;
         let program = program.context("cannot build the vCenter simulator")?;
         let datastores = tempfile::tempdir()?;
-        let process = Process::spawn(
-            Command::new(program).args(["-version", version]).env("TMPDIR", datastores.path()),
-        )?
-        .quiet();
+        let process =
+            Process::spawn(Command::new(program).args(flag).env("TMPDIR", datastores.path()))?
+                .quiet();
         let line = process.wait_for_log("serving ").await?;
         let [_, server, control, sha1, sha256] = line.split_whitespace().collect::<Vec<_>>()[..]
         else {
@@ -189,9 +200,36 @@ impl Simulator {
         self.order("destroy", json!({"name": vm})).await
     }
 
+    /// Gives a VM a new disk in a file such as `[LocalDS_0] data.vmdk`. With an id it is a first
+    /// class disk.
+    pub async fn attach_disk(&self, vm: &str, file: &str, id: &str) -> Result<()> {
+        self.order("attach", json!({"name": vm, "file": file, "uuid": id})).await
+    }
+
+    /// The files of the disks that the provider has deleted, with a VM or otherwise.
+    pub async fn deleted_disks(&self) -> Result<Vec<String>> {
+        self.order("deleted", json!({})).await
+    }
+
     /// Makes a folder in `/DC0/vm`.
     pub async fn add_folder(&self, name: &str) -> Result<()> {
-        self.order("folder", json!({"name": name})).await
+        self.add("Folder", &format!("/DC0/vm/{name}")).await
+    }
+
+    /// Makes a `Folder`, `StoragePod`, `Datacenter`, `ResourcePool`, `VirtualApp` or, in one of
+    /// those last, a `VirtualMachine`.
+    pub async fn add(&self, kind: &str, path: &str) -> Result<()> {
+        self.order("create", json!({"kind": kind, "name": path})).await
+    }
+
+    /// Gives `DVS0` a port group for an NSX segment and its logical switch.
+    pub async fn add_segment(&self, name: &str, segment: &str, switch: &str) -> Result<()> {
+        self.order("segment", json!({"name": name, "segment": segment, "uuid": switch})).await
+    }
+
+    /// Each object, as `Type:id`, by its path. That of an NSX port group ends in ` (<segment>)`.
+    pub async fn inventory(&self) -> Result<BTreeMap<String, String>> {
+        self.order("paths", json!({})).await
     }
 
     /// Gives `DC0_C0` an empty VM group, a group of two hosts, and a rule that joins them.

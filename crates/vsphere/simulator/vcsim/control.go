@@ -15,6 +15,8 @@ import (
 
 type order struct {
 	Name, VMGroup, HostGroup string
+	Kind, File               string
+	Segment, UUID            string
 	Addresses                []string
 	On                       bool
 }
@@ -42,6 +44,8 @@ func (w *world) obey(ctx context.Context, verb string, o order) (answer any, err
 		w.locked(func() { w.failing[o.Name] = true })
 	case "calls":
 		w.locked(func() { answer = maps.Clone(w.calls) })
+	case "deleted":
+		w.locked(func() { answer = append([]string{}, w.lost...) })
 	case "vms":
 		return w.vms(), nil
 	case "sessions":
@@ -54,12 +58,12 @@ func (w *world) obey(ctx context.Context, verb string, o order) (answer any, err
 			return nil, err
 		}
 		return nil, w.admin.SessionManager.TerminateSession(ctx, keys)
-	case "folder":
-		folder, err := finder.Folder(ctx, "/DC0/vm")
-		if err == nil {
-			_, err = folder.CreateFolder(ctx, o.Name)
-		}
-		return nil, err
+	case "create":
+		return nil, create(ctx, finder, o)
+	case "segment":
+		return nil, w.segment(ctx, o)
+	case "paths":
+		return w.paths(ctx)
 	case "rule":
 		return nil, rule(ctx, finder, o)
 	default:
@@ -83,6 +87,8 @@ func (w *world) handle(ctx context.Context, finder *find.Finder, verb string, o 
 		simulated := w.registry.Get(vm.Reference()).(*simulator.VirtualMachine)
 		w.context().WithLock(simulated, func() { boot(simulated, o.Addresses) })
 		return nil
+	case "attach":
+		return attach(ctx, vm, o)
 	case "snapshot":
 		return done(vm.CreateSnapshot(ctx, "base", "", false, false))
 	case "off":
@@ -160,6 +166,7 @@ func (w *world) vms() []map[string]any {
 				"memory_mib": hardware.MemoryMB, "version": vm.Config.Version, "extra_config": extra,
 				"networks": networks, "macs": macs, "disks_gib": disks, "pci_devices": pci,
 				"disk_move_type": clone.Location.DiskMoveType,
+				"host":           w.registry.Get(*vm.Runtime.Host).(*simulator.HostSystem).Name,
 			})
 		})
 	}

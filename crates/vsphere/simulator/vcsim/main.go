@@ -34,6 +34,7 @@ type world struct {
 	failing  map[string]bool
 	calls    map[string]int
 	clones   map[string]types.VirtualMachineCloneSpec
+	lost     []string
 	rest     int
 	leases   int
 	tasks    int
@@ -41,6 +42,7 @@ type world struct {
 
 func main() {
 	version := flag.String("version", "8.0.3", "the version of vCenter to report")
+	pair := flag.String("certificate", "", "a file with a certificate and its key, in place of a self-signed one")
 	flag.Parse()
 
 	model := simulator.VPX()
@@ -48,6 +50,11 @@ func main() {
 	model.OpaqueNetwork = 1
 	must(model.Create())
 	model.Service.TLS = new(tls.Config)
+	if *pair != "" {
+		certificate, err := tls.LoadX509KeyPair(*pair, *pair)
+		must(err)
+		model.Service.TLS.Certificates = []tls.Certificate{certificate}
+	}
 	model.Service.RegisterEndpoints = true
 	model.Service.Listen = &url.URL{Host: "127.0.0.1:0", User: url.UserPassword("capv", "s3cret<&>")}
 

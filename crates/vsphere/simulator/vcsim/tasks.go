@@ -85,6 +85,31 @@ func (m *machine) ShutdownGuest(ctx *simulator.Context, req *types.ShutdownGuest
 	return m.VirtualMachine.ShutdownGuest(ctx, req)
 }
 
+// DestroyTask notes the files of the disks, which vCenter deletes with a VM.
+func (m *machine) DestroyTask(ctx *simulator.Context, req *types.Destroy_Task) soap.HasFault {
+	for _, device := range m.Config.Hardware.Device {
+		if disk, ok := device.(*types.VirtualDisk); ok {
+			m.w.deleted(disk)
+		}
+	}
+	return m.VirtualMachine.DestroyTask(ctx, req)
+}
+
+// ReconfigVMTask does the same for a change that asks for it.
+func (m *machine) ReconfigVMTask(ctx *simulator.Context, req *types.ReconfigVM_Task) soap.HasFault {
+	for _, change := range req.Spec.DeviceChange {
+		if spec := change.GetVirtualDeviceConfigSpec(); spec.FileOperation == "destroy" {
+			m.w.deleted(spec.Device)
+		}
+	}
+	return m.VirtualMachine.ReconfigVMTask(ctx, req)
+}
+
+func (w *world) deleted(disk types.BaseVirtualDevice) {
+	backing := disk.GetVirtualDevice().Backing.(types.BaseVirtualDeviceFileBackingInfo)
+	w.locked(func() { w.lost = append(w.lost, backing.GetVirtualDeviceFileBackingInfo().FileName) })
+}
+
 // boot plays a guest that starts VMware Tools and reports addresses on its first card.
 func boot(vm *simulator.VirtualMachine, addresses []string) {
 	vm.Guest.ToolsRunningStatus = string(types.VirtualMachineToolsRunningStatusGuestToolsRunning)

@@ -27,6 +27,7 @@ mod glob;
 mod groups;
 mod inventory;
 mod modules;
+mod names;
 mod policy;
 mod properties;
 mod session;
@@ -40,7 +41,7 @@ mod vm;
 mod xml;
 
 use self::internal::{
-    CloneSpec, Config, Credentials, Datacenter, Disk, Error, ErrorKind, MoRef, Network, Nic,
+    CloneSpec, Config, Credentials, Datacenter, Disk, Error, ErrorKind, Kind, MoRef, Network, Nic,
     PciDevice, Result, Session,
 };
 
@@ -50,12 +51,14 @@ pub mod internal {
     pub use crate::{
         error::{Error, ErrorKind, Result},
         groups::{Groups, Rule},
-        inventory::{Datacenter, Kind, MoRef, Network},
+        inventory::{MoRef, Network},
+        names::{Datacenter, Kind},
         session::{About, Credentials, Session},
         sessions::Sessions,
         spec::{CloneSpec, Config},
         tags::Category,
         tasks::TaskState,
+        transport::is_same_server,
         vm::{Disk, GuestNic, Nic, PciDevice, PowerState, Snapshot, Vm},
     };
 }

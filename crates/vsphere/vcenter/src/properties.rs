@@ -77,7 +77,7 @@ impl Session {
 }
 
 /// The start of a `PropertyFilterSpec`, to which its objects are added.
-pub(crate) fn filter(kind: &str, paths: &[&str]) -> Element {
+fn filter(kind: &str, paths: &[&str]) -> Element {
     let properties = Element::new("propSet").value("type", kind).values("pathSet", paths);
     Element::new("specSet").child(properties)
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 use url::Url;
 
-use crate::inventory::Known;
+use crate::names::Known;
 use crate::transport::{REST_SESSION, Transport};
 use crate::xml::Element;
 use crate::{Error, ErrorKind, MoRef, Result};

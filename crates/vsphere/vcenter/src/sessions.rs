@@ -49,8 +49,8 @@ struct Slot {
 }
 
 impl Sessions {
-    /// A live session. `server` is a host, `host:port`, IPv6 address or URL. An empty
-    /// `thumbprint` turns certificate checks off.
+    /// A live session. `server` is a host, `host:port`, IPv6 address or URL. Its certificate must
+    /// have the `thumbprint`, which may be empty, or be trusted by the system.
     pub async fn get(&self, server: &str, thumbprint: &str, user: &Credentials) -> Result<Session> {
         let key = Key {
             sdk: transport::address(server)?,

@@ -44,6 +44,8 @@ pub struct Config {
     pub lock_memory: bool,
     /// Disks, each with its new size in KiB.
     pub resize_disks: Vec<(Disk, i64)>,
+    /// Disks to detach. Their files stay.
+    pub detach_disks: Vec<Disk>,
     /// Cards to remove.
     pub remove_nics: Vec<Nic>,
     /// A `vmxnet3` card to add for each network, with its MAC address or an empty one.
@@ -135,7 +137,9 @@ impl Config {
         let governed = (self.disk_policies.iter()).map(move |(disk, id)| {
             change("edit", disk.device.clone()).child(profile("profile", id))
         });
-        let removed = self.remove_nics.iter().map(move |nic| change("remove", nic.device.clone()));
+        let removed = (self.remove_nics.iter().map(|nic| &nic.device))
+            .chain(self.detach_disks.iter().map(|disk| &disk.device))
+            .map(move |device| change("remove", device.clone()));
         // A new device has a negative key, unique within the request.
         let cards =
             self.add_nics.iter().zip(100..).map(|((network, mac), key)| card(-key, network, mac));

@@ -12,8 +12,7 @@ use sha2::Sha256;
 
 use crate::{Error, ErrorKind, Result};
 
-/// Without a thumbprint any certificate is accepted. With one, a certificate must have that
-/// fingerprint or be trusted by the system.
+/// A certificate must have the thumbprint, if there is one, or be trusted by the system.
 pub(crate) fn config(thumbprint: &str) -> Result<ClientConfig> {
     let provider = CryptoProvider::get_default().cloned();
     let provider = provider.unwrap_or_else(|| Arc::new(crypto::aws_lc_rs::default_provider()));
@@ -53,13 +52,12 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> std::result::Result<ServerCertVerified, rustls::Error> {
-        let Some(pin) = &self.pin else { return Ok(ServerCertVerified::assertion()) };
-        let digest = match pin.len() {
-            40 => Sha1::digest(leaf).to_vec(),
-            _ => Sha256::digest(leaf).to_vec(),
+        let print = |digest: &[u8]| Vec::from_iter(digest.iter().map(|byte| format!("{byte:02X}")));
+        let found = match self.pin.as_ref().map(String::len) {
+            Some(40) => print(&Sha1::digest(leaf)),
+            _ => print(&Sha256::digest(leaf)),
         };
-        let found: Vec<_> = digest.iter().map(|byte| format!("{byte:02X}")).collect();
-        if found.concat() == *pin {
+        if Some(found.concat()) == self.pin {
             return Ok(ServerCertVerified::assertion());
         }
         let mut roots = RootCertStore::empty();
@@ -70,8 +68,12 @@ impl ServerCertVerifier for Verifier {
             system.verify_server_cert(leaf, intermediates, name, ocsp, now).ok()
         });
         trusted.ok_or_else(|| {
-            let found = found.join(":");
-            rustls::Error::General(format!("its certificate has another thumbprint, {found}"))
+            let other = if self.pin.is_some() { "has another thumbprint, and " } else { "" };
+            rustls::Error::General(format!(
+                "its certificate {other}is not valid for this host under the system's \
+                 authorities; if it is your vCenter's, set thumbprint to {}",
+                found.join(":")
+            ))
         })
     }
 
@@ -105,7 +107,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_empty_thumbprint_turns_checks_off() {
+    fn a_thumbprint_is_empty_or_a_fingerprint() {
         assert_eq!(parse("").unwrap(), None);
         assert_eq!(parse(&(["0a"; 20].join(":") + "\r\n")).unwrap(), Some("0A".repeat(20)));
         for bad in [" ", ":", "0A:1B", &"zz".repeat(20)] {

@@ -44,12 +44,30 @@ pub(crate) fn address(server: &str) -> Result<Url> {
     let invalid = || Error::new(ErrorKind::Invalid, "the server is not a host, host:port or URL");
     let mut url = url.ok_or_else(invalid)?;
     url.set_username("").and(url.set_password(None)).map_err(|()| invalid())?;
+    if url.scheme() == "http" && !is_loopback(&url) {
+        let message = "the server's http:// would send the password in clear; use https://";
+        return Err(Error::new(ErrorKind::Invalid, message));
+    }
     url.set_query(None);
     url.set_fragment(None);
     if url.path() == "/" {
         url.set_path("/sdk");
     }
     Ok(url)
+}
+
+/// Whether two spellings of a server mean the same host and port.
+pub fn is_same_server(one: &str, other: &str) -> bool {
+    let origin = |server| address(server).ok().map(|url| url.origin());
+    one == other || origin(one).is_some_and(|one| Some(one) == origin(other))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
 }
 
 impl Transport {
@@ -60,12 +78,7 @@ impl Transport {
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(10))
             .timeout(Duration::from_secs(30));
-        let local = match sdk.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        if local {
+        if is_loopback(&sdk) {
             http = http.no_proxy();
         }
         let state = State { version: "6.5".into(), ..State::default() }.into();
@@ -274,11 +287,11 @@ mod tests {
             ("vc.example:8443", "https://vc.example:8443/sdk"),
             ("fd00::1", "https://[fd00::1]/sdk"),
             ("[fd00::1]:8443", "https://[fd00::1]:8443/sdk"),
-            ("http://me:secret@vc.example/other?x", "http://vc.example/other"),
+            ("https://me:secret@vc.example/other?x", "https://vc.example/other"),
         ] {
             assert_eq!(address(server).unwrap().as_str(), url);
         }
-        for bad in ["", "ftp://vc.example", "me:secret@vc example"] {
+        for bad in ["", "ftp://vc.example", "http://me:secret@vc.example", "me:secret@vc example"] {
             assert!(!address(bad).unwrap_err().to_string().contains("secret"));
         }
     }

@@ -71,6 +71,11 @@ pub struct Disk {
     pub key: i32,
     /// Its size.
     pub capacity_kib: i64,
+    /// Its file, as `[datastore] folder/name.vmdk`.
+    pub file: String,
+    /// Whether it has a life of its own: it is a first class disk, as CSI volumes are, or its
+    /// file is outside the VM's folder.
+    pub is_external: bool,
     pub(crate) device: Element,
 }
 
@@ -161,6 +166,7 @@ impl Session {
             "config.uuid",
             "config.instanceUuid",
             "config.version",
+            "config.files.vmPathName",
             "config.extraConfig",
             "config.hardware.device",
             "runtime.powerState",
@@ -218,9 +224,13 @@ impl Session {
 impl Vm {
     fn read(id: MoRef, values: &Element) -> Self {
         let devices = values.items("config.hardware.device").iter();
+        let folder = |file: &str| file.rsplit_once('/').map(|(folder, _)| folder.to_owned());
+        let home = folder(values.text("config.files.vmPathName"));
         let disks = devices.clone().filter(|it| it.class == "VirtualDisk").map(|it| Disk {
             key: it.number("key"),
             capacity_kib: it.number("capacityInKB"),
+            file: it.text("backing/fileName").into(),
+            is_external: it.at("vDiskId").is_some() || folder(it.text("backing/fileName")) != home,
             device: it.renamed("device"),
         });
         let nics = (devices.clone().filter(|it| CARDS.contains(&&*it.class)))

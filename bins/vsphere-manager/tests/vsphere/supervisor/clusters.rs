@@ -82,7 +82,7 @@ fn interface(api_version: &str, kind: &str, name: &str) -> Value {
 fn s07_without_a_provider_a_machine_is_the_endpoint() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let (key, audit) = (world.key("c"), world.audit());
-        let _manager = manager(world, &["--network-provider=unheard-of"]).await?;
+        let _manager = manager(world, &[]).await?;
         add_cluster(world, "c").await?;
         let ready = world.reaches::<VSphereCluster>(&key, "Ready: True").await?;
         assert_eq!(ready["status"]["ready"], true);
@@ -357,6 +357,20 @@ fn s05_paused_foreign_and_managed_supervisor_objects_are_untouched() -> Result<(
         world.audit().assert_settles(&world.account).await?;
         let writes = audit.writes(&world.account).await?;
         assert!(writes.iter().all(|it| it.name == "held"), "{writes:?}");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_misspelt_network_provider_is_refused_by_name() -> Result<()> {
+    scenario(Mode::Supervisor, async |world| {
+        let process = crate::world::Manager::spawn(world, &["--network-provider=NSX-vpc"])?.process;
+        assert!(!process.wait_exit().await?.success());
+        let log = process.log();
+        assert!(
+            ["--network-provider", "NSX-vpc", "NSX-VPC"].iter().all(|it| log.contains(it)),
+            "{log}"
+        );
         Ok(())
     })
 }

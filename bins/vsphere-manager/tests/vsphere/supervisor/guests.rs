@@ -145,7 +145,7 @@ fn s08_the_guest_follows_the_supervisors_address_and_tokens() -> Result<()> {
 }
 
 #[test]
-fn an_account_takes_over_its_role_but_no_secret_and_no_more_rights() -> Result<()> {
+fn an_account_takes_over_nothing_of_anothers_and_no_more_rights() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let (key, guest) = (world.key("c"), ControlPlane::shared().await?);
         add_cluster(world, "c").await?;
@@ -153,15 +153,26 @@ fn an_account_takes_over_its_role_but_no_secret_and_no_more_rights() -> Result<(
         let mut rival = owned_by(&world.create::<ConfigMap>(&world.key("rival"), json!({})).await?);
         rival[0]["controller"] = true.into();
         let (good, metadata) = (world.key("good"), json!({"ownerReferences": rival}));
-        world.create::<Role>(&good, json!({"metadata": metadata})).await?;
         let other =
             json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "other"});
-        world.create::<RoleBinding>(&good, json!({"metadata": metadata, "roleRef": other})).await?;
+        let theirs = [
+            world.create::<ServiceAccount>(&world.key("admin"), json!({})).await?,
+            world.create::<Role>(&world.key("role"), json!({"rules": rules()})).await?,
+            world.create::<RoleBinding>(&world.key("bound"), json!({"roleRef": other})).await?,
+        ];
+        for name in ["admin", "role", "bound"] {
+            add_account(world, name, name, json!([])).await?;
+        }
         let foreign = json!({"metadata": metadata, "stringData": {"password": "hunter2"}});
         let foreign = world.create::<Secret>(&world.key("db-secret"), foreign).await?;
 
         add_account(world, "db", "db", rules()).await?;
-        add_account(world, "good", "good", rules()).await?;
+        // As after a restore, these have an owner of its name and another uid.
+        let mut former = owned_by(&add_account(world, "good", "good", rules()).await?);
+        (former[0]["uid"], former[0]["controller"]) = ("former".into(), true.into());
+        let metadata = json!({"ownerReferences": former});
+        world.create::<Role>(&good, json!({"metadata": metadata})).await?;
+        world.create::<RoleBinding>(&good, json!({"metadata": metadata, "roleRef": other})).await?;
         add_account(
             world,
             "greedy",
@@ -186,11 +197,23 @@ fn an_account_takes_over_its_role_but_no_secret_and_no_more_rights() -> Result<(
             assert!(status.contains(cause), "{status}");
         }
         assert_eq!(world.read::<Secret>(&world.key("db-secret")).await?, foreign);
+        for cause in
+            ["ServiceAccount $/admin exists", "Role $/role exists", "RoleBinding $/bound exists"]
+        {
+            assert!(status.contains(&cause.replace('$', &world.ns)), "{status}");
+        }
+        let left = [
+            world.read::<ServiceAccount>(&world.key("admin")).await?,
+            world.read::<Role>(&world.key("role")).await?,
+            world.read::<RoleBinding>(&world.key("bound")).await?,
+        ];
+        assert_eq!(left, theirs);
+        assert!(world.read::<Secret>(&world.key("admin-secret")).await?.is_null());
         assert!(guest.read::<Secret>(&world.key("db")).await?.is_null());
         assert!(world.read::<Role>(&world.key("greedy")).await?.is_null());
         assert!(world.read::<ServiceAccount>(&world.key("paused")).await?.is_null());
 
-        for name in ["db", "greedy", "later"] {
+        for name in ["admin", "role", "bound", "db", "greedy", "later"] {
             world.delete::<ProviderServiceAccount>(&world.key(name)).await?;
         }
         world.reaches::<VSphereCluster>(&key, "ProviderServiceAccountsReady: True").await.map(drop)

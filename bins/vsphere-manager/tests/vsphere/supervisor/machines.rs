@@ -173,7 +173,10 @@ fn a_machine_never_gets_a_second_vm_or_anothers() -> Result<()> {
             })
             .await?;
 
+        let unrelated = json!({"spec": {"imageName": "db", "className": "large"}});
+        let unrelated = world.create::<VirtualMachine>(&world.key("db"), unrelated).await?;
         for (name, machine, spec, cause) in [
+            ("db", json!({}), machine_spec(), "was not made for this machine"),
             ("web-2", json!({}), spec, "VSphereMachine web-1 controls it"),
             (
                 "unnamed",
@@ -198,8 +201,12 @@ fn a_machine_never_gets_a_second_vm_or_anothers() -> Result<()> {
             world.until::<VSphereMachine>(&world.key(name), Value::is_null).await?;
         }
 
+        assert_eq!(world.read::<VirtualMachine>(&world.key("db")).await?, unrelated);
+        world.delete::<VirtualMachine>(&world.key("db")).await?;
+
         world.delete::<VirtualMachine>(&world.key("vm-web")).await?;
-        world.reaches::<VSphereMachine>(&key, "Ready: NotFoundByBIOSUUID (E)").await?;
+        let lost = world.reaches::<VSphereMachine>(&key, "Ready: NotFoundByBIOSUUID (E)").await?;
+        assert_eq!(lost["status"]["ready"], false);
         assert_eq!(
             world.api::<VirtualMachine>(&world.ns).list(&Default::default()).await?.items,
             []

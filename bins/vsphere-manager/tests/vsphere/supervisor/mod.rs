@@ -62,11 +62,11 @@ fn report(type_: &str, status: &str, reason: &str) -> Value {
     json!({"type": type_, "status": status, "reason": reason, "message": "details", "lastTransitionTime": "2024-01-01T00:00:00Z"})
 }
 
-fn machine_spec() -> Value {
+pub(crate) fn machine_spec() -> Value {
     json!({"imageName": "ubuntu", "className": "small", "storageClass": "standard"})
 }
 
-async fn run_vm(world: &World, name: &str) -> Result<()> {
+pub(crate) async fn run_vm(world: &World, name: &str) -> Result<()> {
     appears::<VirtualMachine>(world, name).await?;
     let status = json!({
         "conditions": [report("VirtualMachineCreated", "True", "True")],

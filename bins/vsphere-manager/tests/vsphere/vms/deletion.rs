@@ -105,6 +105,39 @@ fn an_unrelated_vm_of_a_machines_name_is_neither_adopted_nor_destroyed() -> Resu
 
 #[test]
 #[ignore = "needs go"]
+fn disks_that_were_attached_later_outlive_the_vm() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        const RETIRED: &str = "DC0_C0_RP0_VM1";
+        let simulator = vcenter(world).await?;
+        simulator.attach_disk(TEMPLATE, &format!("[LocalDS_0] {TEMPLATE}/second.vmdk"), "").await?;
+        let _manager = world.manager(&[]).await?;
+        for (name, template) in [("m", TEMPLATE), ("orphan", RETIRED), ("saved", TEMPLATE)] {
+            add(world, name, json!({"template": template})).await?;
+            reaches(world, name, "Ready: True").await?;
+            simulator.attach_disk(name, &format!("[LocalDS_0] {name}/csi.vmdk"), name).await?;
+            simulator.attach_disk(name, &format!("[LocalDS_0] {name}-volume.vmdk"), "").await?;
+            simulator.attach_disk(name, &format!("[LocalDS_0] {name}/by-hand.vmdk"), "").await?;
+        }
+        simulator.destroy(RETIRED).await?;
+        simulator.snapshot("saved").await?;
+
+        delete(world, "saved").await?;
+        let held = reaches(world, "saved", "Ready: DeletionFailed (W)").await?;
+        assert!(held["status"].to_string().contains("snapshots may hold"), "{held}");
+        for name in ["m", "orphan"] {
+            delete(world, name).await?;
+            is_gone(world, &simulator, name).await?;
+        }
+        let own = ["m/m.vmdk", "m/m_1.vmdk", "orphan/orphan.vmdk"];
+        assert_eq!(simulator.deleted_disks().await?, own.map(|it| format!("[LocalDS_0] {it}")));
+        let event = world.event("m", "DetachingDisks").await?;
+        assert!(event["message"].to_string().contains("m/by-hand.vmdk"), "{event}");
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
 fn a_guest_is_asked_once_and_only_try_soft_gives_up() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let simulator = vcenter(world).await?;

@@ -96,11 +96,17 @@ fn s13_a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> R
             [&Value::Null; 2]
         );
 
+        world.reaches::<VSphereMachine>(&key, "Ready: True").await?;
         // A running manager could power the VM on again between its stop and its removal.
         manager.stop().await?;
         simulator.destroy("m").await?;
         let _manager = world.manager(&[]).await?;
-        reaches(world, "m", "Ready: NotFoundByBIOSUUID (W)").await?;
+        let lost = "Ready: NotFoundByBIOSUUID (W)";
+        for object in
+            [reaches(world, "m", lost).await?, world.reaches::<VSphereMachine>(&key, lost).await?]
+        {
+            assert_eq!(object["status"]["ready"], false);
+        }
         until_called(&simulator, "FindByUuid", calls(&simulator, "FindByUuid").await? + 2).await?;
         assert_eq!(calls(&simulator, "CloneVM_Task").await?, 2);
 
@@ -153,8 +159,10 @@ fn a_hanging_vcenter_holds_only_its_own_workers() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (_well, hanging) = (vcenter(world).await?, Simulator::start().await?);
         hanging.set(Switch::HoldCloneAnswers, true).await?;
+        world.add_cluster::<VSphereCluster>("h", at(&hanging)).await?;
+        world.set_status::<Cluster>(&world.key("h"), json!({"infrastructureReady": true})).await?;
         for name in ["a", "b", "c"] {
-            add(world, name, json!({"server": hanging.server()})).await?;
+            world.add_machine::<VSphereMachine>(("h", name), json!({}), spec(json!({}))).await?;
         }
         let _manager = world.manager(&["--vspherevm-concurrency=1"]).await?;
         until_called(&hanging, "CloneVM_Task", 1).await?;
@@ -178,6 +186,9 @@ fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
             ("folder", json!({"folder": "none"}), "there is no folder \"none\""),
             ("pool", json!({"resourcePool": null}), "2 objects match the resource pool"),
             ("disk", json!({"diskGiB": 1}), "cannot shrink"),
+            ("more", json!({"additionalDisksGiB": [5]}), "additionalDisksGiB[0] resizes a disk"),
+            ("snapshot", json!({"snapshot": "none"}), "the template has no snapshot \"none\""),
+            ("mode", json!({"cloneMode": "linked"}), "cloneMode is \"linked\""),
         ];
         for (name, extra, _) in &cases {
             add(world, name, extra.clone()).await?;
@@ -196,7 +207,7 @@ fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
             world.files.path().join("credentials.yaml"),
             other.files.path().join("credentials.yaml"),
         )?;
-        other.add_cluster::<VSphereCluster>("c", json!({"server": simulator.server()})).await?;
+        other.add_cluster::<VSphereCluster>("c", at(&simulator)).await?;
         other.set_status::<Cluster>(&other.key("c"), json!({"infrastructureReady": true})).await?;
         add(&other, "m", json!({})).await?;
         let _other_manager = other.manager(&[]).await?;

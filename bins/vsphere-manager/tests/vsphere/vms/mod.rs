@@ -19,22 +19,21 @@ use kube_manager_vsphere_simulator::internal::{
 };
 use serde_json::{Value, json};
 
-use crate::world::World;
+use crate::{clusters::at, world::World};
 
 /// A simulator whose guests get addresses, and the Cluster `c` on it.
-async fn vcenter(world: &World) -> Result<Simulator> {
+pub(crate) async fn vcenter(world: &World) -> Result<Simulator> {
     let simulator = Simulator::start().await?;
     simulator.set(Switch::Dhcp, true).await?;
     let credentials = json!({"username": USERNAME, "password": PASSWORD});
     fs::write(world.files.path().join("credentials.yaml"), credentials.to_string())?;
-    let spec = json!({"server": simulator.server(), "thumbprint": simulator.thumbprint()});
-    world.add_cluster::<VSphereCluster>("c", spec).await?;
+    world.add_cluster::<VSphereCluster>("c", at(&simulator)).await?;
     world.set_status::<Cluster>(&world.key("c"), json!({"infrastructureReady": true})).await?;
     Ok(simulator)
 }
 
 /// A machine that can be cloned, with `extra` laid over its spec.
-fn spec(extra: Value) -> Value {
+pub(crate) fn spec(extra: Value) -> Value {
     let devices = json!([{"networkName": "VM Network", "dhcp4": true}]);
     let mut spec =
         json!({"template": TEMPLATE, "resourcePool": POOL, "network": {"devices": devices}});
@@ -42,11 +41,11 @@ fn spec(extra: Value) -> Value {
     spec
 }
 
-async fn add(world: &World, name: &str, extra: Value) -> Result<()> {
+pub(crate) async fn add(world: &World, name: &str, extra: Value) -> Result<()> {
     world.add_machine::<VSphereMachine>(("c", name), json!({}), spec(extra)).await
 }
 
-async fn reaches(world: &World, name: &str, condition: &str) -> Result<Value> {
+pub(crate) async fn reaches(world: &World, name: &str, condition: &str) -> Result<Value> {
     world.reaches::<VSphereVM>(&world.key(name), condition).await
 }
 
@@ -58,7 +57,7 @@ async fn calls(simulator: &Simulator, method: &str) -> Result<usize> {
     Ok(simulator.calls().await?.get(method).copied().unwrap_or(0))
 }
 
-async fn until_called(simulator: &Simulator, method: &str, times: usize) -> Result<()> {
+pub(crate) async fn until_called(simulator: &Simulator, method: &str, times: usize) -> Result<()> {
     eventually(method, async || {
         let calls = calls(simulator, method).await?;
         ensure!(calls >= times, "{calls} calls of {times}");
@@ -68,7 +67,7 @@ async fn until_called(simulator: &Simulator, method: &str, times: usize) -> Resu
 }
 
 /// Changes nothing that matters, so that the VSphereVM gets a pass.
-async fn nudge(world: &World, name: &str) -> Result<()> {
+pub(crate) async fn nudge(world: &World, name: &str) -> Result<()> {
     let key = world.key(name);
     let version = world.read::<VSphereVM>(&key).await?["metadata"]["resourceVersion"].take();
     world.patch::<VSphereVM>(&key, json!({"metadata": {"annotations": {"nudge": version}}})).await

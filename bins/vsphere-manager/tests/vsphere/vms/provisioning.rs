@@ -5,7 +5,7 @@ use kube_manager_vsphere_api::{
     govmomi::{VSphereDeploymentZone, VSphereFailureDomain, VSphereMachineTemplate},
     keys,
 };
-use kube_manager_vsphere_vcenter::internal::{Credentials, Kind, MoRef, Sessions};
+use kube_manager_vsphere_vcenter::internal::{Kind, MoRef};
 
 use super::*;
 use crate::world::{Mode, condition, owned_by, scenario};
@@ -30,9 +30,10 @@ fn s10_a_machine_becomes_a_running_vm_as_a_full_or_a_linked_clone() -> Result<()
         add(world, "full", full).await?;
         let by_uuid = simulated(&simulator, TEMPLATE).await?.instance_uuid;
         add(world, "linked", json!({"template": by_uuid})).await?;
+        add(world, "grown", json!({"diskGiB": 12})).await?;
         let manager = world.manager(&[]).await?;
 
-        for name in ["full", "linked"] {
+        for name in ["full", "linked", "grown"] {
             let waiting = reaches(world, name, "VMProvisioned: WaitingForIPAllocation (I)").await?;
             assert_ne!(waiting["status"]["ready"], true);
             simulator.give_addresses(name, &["fe80::1", "192.0.2.7"]).await?;
@@ -74,7 +75,13 @@ fn s10_a_machine_becomes_a_running_vm_as_a_full_or_a_linked_clone() -> Result<()
             (vm.cpus, vm.memory_mib, &*vm.disk_move_type),
             (2, 2048, "createNewChildDiskBacking")
         );
-        let tasks = json!({"CloneVM_Task": 2, "UpgradeVM_Task": 1, "ReconfigVM_Task": 4, "PowerOnVM_Task": 2});
+        // A linked disk cannot grow.
+        assert_eq!(
+            reaches(world, "grown", "Ready: True").await?["status"]["cloneMode"],
+            "fullClone"
+        );
+        assert_eq!(simulated(&simulator, "grown").await?.disks_gib, [12]);
+        let tasks = json!({"CloneVM_Task": 3, "UpgradeVM_Task": 1, "ReconfigVM_Task": 5, "PowerOnVM_Task": 3});
         assert_eq!(json!(simulator.tasks().await?), tasks);
         assert!(!manager.process.log().contains(PASSWORD));
         Ok(())
@@ -124,8 +131,7 @@ fn vms_join_their_group_and_module_and_get_their_tags() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (simulator, zone) = (vcenter(world).await?, &world.ns);
         simulator.add_rule("vms", "hosts", true).await?;
-        let user = Credentials::new(USERNAME, PASSWORD);
-        let session = Sessions::default().get(simulator.server(), "", &user).await?;
+        let session = crate::clusters::look_at(&simulator).await?;
         let tag = session
             .ensure_tag(&session.ensure_category("team", "VirtualMachine").await?, "a")
             .await?;

@@ -14,7 +14,9 @@ use kube_manager::{
     flags::{Reloading, WatchedFiles},
 };
 use kube_manager_vsphere_api::govmomi::{IdentityKind, VSphereCluster, VSphereClusterIdentity};
-use kube_manager_vsphere_vcenter::internal::{Credentials, ErrorKind, Session, Sessions};
+use kube_manager_vsphere_vcenter::internal::{
+    Credentials, ErrorKind, Session, Sessions, is_same_server,
+};
 use serde::Deserialize;
 use tokio::sync::watch;
 
@@ -41,9 +43,16 @@ pub struct VCenters {
     pub(super) provider: Provider,
     sessions: Sessions,
     /// The file's last good contents, or why it has had none.
-    file: watch::Sender<Result<Arc<Credentials>, String>>,
+    file: watch::Sender<Result<Arc<Account>, String>>,
     /// The file, and its first reading if that was good.
-    source: Option<(WatchedFiles<1>, Option<Reloading<Credentials>>)>,
+    source: Option<(WatchedFiles<1>, Option<Reloading<Account>>)>,
+}
+
+/// Credentials, and the servers that may be sent them.
+#[derive(Clone)]
+pub(crate) struct Account {
+    credentials: Credentials,
+    servers: Vec<String>,
 }
 
 impl VCenters {
@@ -54,7 +63,8 @@ impl VCenters {
     }
 
     /// Reads the credentials for clusters without an `identityRef` from a YAML map with a
-    /// `username` and a `password`. A missing or bad file is logged, and read once it is good.
+    /// `username`, a `password` and optionally `servers`. A missing or bad file is logged, and
+    /// read once it is good.
     pub async fn credentials_file(self, path: impl Into<PathBuf>) -> Self {
         let files = WatchedFiles::new([path]).every(POLL);
         let loaded = files.clone().load(parse).await;
@@ -98,8 +108,8 @@ pub fn add(mut manager: Manager, vcenters: &VCenters) -> Manager {
 
 async fn follow(
     files: WatchedFiles<1>,
-    mut loaded: Option<Reloading<Credentials>>,
-    sender: watch::Sender<Result<Arc<Credentials>, String>>,
+    mut loaded: Option<Reloading<Account>>,
+    sender: watch::Sender<Result<Arc<Account>, String>>,
 ) {
     loop {
         let credentials = match &mut loaded {
@@ -115,29 +125,48 @@ async fn follow(
     }
 }
 
-fn parse([bytes]: [&[u8]; 1]) -> Result<Credentials, &'static str> {
+fn parse([bytes]: [&[u8]; 1]) -> Result<Account, &'static str> {
     #[derive(Deserialize)]
     struct File {
         username: String,
         password: String,
+        servers: Option<String>,
     }
     let file = serde_saphyr::from_slice::<File>(bytes).ok();
     let file = file.filter(|file| !file.username.is_empty() && !file.password.is_empty());
-    let file = file.ok_or("it is not a YAML map with a username and a password")?;
-    Ok(pair(&file.username, &file.password))
+    let file = file.ok_or("it is not a YAML map of strings with a username and a password")?;
+    Ok(account(&file.username, &file.password, &file.servers.unwrap_or_default()))
 }
 
 /// Without the line ends that `echo` and block scalars add.
-fn pair(username: &str, password: &str) -> Credentials {
-    Credentials::new(username.trim(), password.trim_end_matches(['\r', '\n']))
+fn account(username: &str, password: &str, servers: &str) -> Account {
+    Account {
+        credentials: Credentials::new(username.trim(), password.trim_end_matches(['\r', '\n'])),
+        servers: servers.replace(',', " ").split_whitespace().map(String::from).collect(),
+    }
 }
 
 impl VCenters {
-    /// The credentials of a cluster: those of its `identityRef` if it has one, else the file's.
-    pub(crate) async fn credentials(
-        &self,
-        cluster: Option<&VSphereCluster>,
-    ) -> Result<Credentials> {
+    /// The account of a cluster: that of its `identityRef` if it has one, else the file's. Unless
+    /// it lists its servers, it is for the cluster's alone.
+    pub(crate) async fn account(&self, cluster: Option<&VSphereCluster>) -> Result<Account> {
+        let mut account = self.stored_account(cluster).await?;
+        if account.servers.is_empty() {
+            account.servers.extend(cluster.map(|it| it.spec.server.clone()));
+        }
+        Ok(account)
+    }
+
+    /// The clusters that name a server.
+    pub(crate) async fn clusters_on(&self, server: &str) -> Result<Vec<VSphereCluster>> {
+        let all = self.provider.watched.list::<VSphereCluster>().await?;
+        let mut all =
+            Vec::from_iter(all.readable().filter(|it| is_same_server(&it.spec.server, server)));
+        all.sort_by_key(|it| (it.creation_timestamp(), it.namespace(), it.name_any()));
+        Ok(all)
+    }
+
+    async fn stored_account(&self, cluster: Option<&VSphereCluster>) -> Result<Account> {
         let Some((cluster, identity)) =
             cluster.and_then(|it| Some((it, it.spec.identity_ref.as_ref()?)))
         else {
@@ -156,7 +185,9 @@ impl VCenters {
             let text = data.as_ref().and_then(|data| str::from_utf8(&data.get(name)?.0).ok());
             text.filter(|it| !it.is_empty()).with_context(|| format!("Secret {key} has no {name}"))
         };
-        Ok(pair(text("username")?, text("password")?))
+        let servers = data.as_ref().and_then(|data| data.get("servers"));
+        let servers = servers.map(|it| String::from_utf8_lossy(&it.0)).unwrap_or_default();
+        Ok(account(text("username")?, text("password")?, &servers))
     }
 
     /// The Secret of an identity, if the namespace may use it.
@@ -181,9 +212,15 @@ impl VCenters {
     pub(crate) async fn session(
         &self,
         (server, thumbprint): (&str, &str),
-        credentials: &Credentials,
+        Account { credentials, servers }: &Account,
         leadership: &Leadership,
     ) -> Result<Session> {
+        // A machine or a zone names a server too, and its author need not know the password.
+        ensure!(
+            servers.iter().any(|it| is_same_server(it, server)),
+            "the credentials are not for this object's server; to send them there, list it and \
+             the VSphereCluster's in the key `servers` beside their password"
+        );
         let leadership = leadership.clone();
         let session = self.sessions.get(server, thumbprint, credentials).await?;
         Ok(session.guarded(move || leadership.check().is_ok()))

@@ -61,22 +61,16 @@ impl Mode for VSphereMachine {
     }
 
     async fn provision(&mut self, site: &Site<'_, Self>) -> Result<Option<String>> {
-        let zone = match zone(&site.provider.home, &site.machine).await? {
-            Ok(zone) => zone,
+        let vm = match (zone(&site.provider.home, &site.machine).await?, &site.vm) {
+            (Ok(zone), _) => ensure_vm(self, site, zone.as_ref()).await?,
+            (Err(_), Some(vm)) if self.spec.provider_id.is_some() => vm.clone(),
             // Made without it, the VSphereVM would be in the wrong place for good.
-            Err(missing) => {
-                if !self.status.ready {
-                    self.status.conditions.fail(
-                        PROVISIONED,
-                        "WaitingForDeploymentZone",
-                        Info,
-                        missing,
-                    );
-                }
+            (Err(missing), _) => {
+                self.status.conditions.fail(PROVISIONED, "WaitingForDeploymentZone", Info, missing);
                 return Ok(None);
             }
         };
-        let vm = ensure_vm(self, site, zone.as_ref()).await?;
+        self.status.ready &= vm.status.ready;
         if !vm.status.ready {
             self.status.conditions.mirror(PROVISIONED, &vm.status.conditions);
             return Ok(None);
@@ -94,6 +88,11 @@ impl Mode for VSphereMachine {
             .map(|(type_, address)| MachineAddress { type_: type_.into(), address })
             .collect();
         (self.status.network, self.status.ready) = (vm.status.network, true);
+        // Not its `Ready`: a vCenter that does not answer says nothing of a machine that runs.
+        if let Some(trouble) = vm.status.conditions.get(PROVISIONED).filter(|it| !it.is_true()) {
+            self.status.conditions.set(PROVISIONED, trouble);
+            return Ok(None);
+        }
         Ok(Some(vm.status.host))
     }
 

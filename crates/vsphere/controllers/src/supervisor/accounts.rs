@@ -123,6 +123,9 @@ async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
             home.record(account, Event::warning(Stall::UNKNOWN_FIELD, error.to_string()));
         }
     })?;
+    is_free::<ServiceAccount>(home, account).await?;
+    is_free::<Role>(home, account).await?;
+    is_free::<RoleBinding>(home, account).await?;
     get_or_create(home, &key, |it: &mut ServiceAccount| it.set_controller(account)).await?;
     let token_key = capi::beside(account, &format!("{name}{TOKEN_SUFFIX}"));
     let token = get_or_create(home, &token_key, |secret: &mut Secret| {
@@ -160,6 +163,19 @@ async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
     Ok(token.data.filter(|data| !data.is_empty()))
 }
 
+/// Else an account's name would be a way to get another's token, or to replace another's rights.
+async fn is_free<K: Typed>(home: &Cluster, account: &Account) -> Result<()> {
+    let key = Key::of(account);
+    let found = home.get::<K>(key.clone()).await?;
+    ensure!(
+        found.is_none_or(|it| capi::owners::<Account>(&it).contains(&key)),
+        "{} {key} exists, and is left alone; rename the account, or make it an owner of that",
+        K::kind(&())
+    );
+    Ok(())
+}
+
+/// A restore leaves an owner reference with the uid of the account's predecessor.
 fn take_control(object: &mut impl Typed, account: &Account) -> Result<()> {
     let is_rival = |uid: &String| Some(uid) != account.metadata.uid.as_ref();
     object.owner_references_mut().retain(|it| !(it.controller == Some(true) && is_rival(&it.uid)));

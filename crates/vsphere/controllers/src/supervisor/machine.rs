@@ -72,7 +72,7 @@ impl Mode for VSphereMachine {
         if let Some(Stage { word, reason, severity, message }) =
             vm.as_ref().map_or(Some(LOST), |vm| stage(&vm.status))
         {
-            status.vm_status = word.into();
+            (status.vm_status, status.ready) = (word.into(), status.ready && vm.is_some());
             status.conditions.fail(PROVISIONED, reason, severity, message);
             return Ok(None);
         }
@@ -152,6 +152,12 @@ async fn ensure_vm(
     if found.is_none() && owner.spec.provider_id.as_ref().is_some_and(|id| !id.is_empty()) {
         return Ok(None);
     }
+    ensure!(
+        found.as_ref().is_none_or(|vm| site.vm.is_some() || machine::is_of_cluster(vm, machine)),
+        "VirtualMachine {key} was not made for this machine, and is left alone; to adopt it, give \
+         it the Machine's label {}",
+        keys::CLUSTER_NAME
+    );
     let network = network.network(home, infrastructure).await?;
     for volume in &owner.spec.volumes {
         create_claim(owner, volume, site).await?;

@@ -35,18 +35,15 @@ pub(super) enum Progress {
 }
 
 impl NetworkProvider {
-    pub(crate) fn named(name: &str) -> Self {
-        match name {
+    pub(crate) fn named(name: &str) -> Result<Self> {
+        Ok(match name {
             "" => Self::None,
             "DummyLBNetworkProvider" => Self::LoadBalancerOnly,
             "vsphere-network" => Self::VSphere,
             "NSX" => Self::Nsx,
             "NSX-VPC" => Self::NsxVpc,
-            _ => {
-                tracing::warn!(name, "unknown network provider; clusters get no load balancer");
-                Self::None
-            }
-        }
+            _ => bail!("{name:?} is not vsphere-network, NSX, NSX-VPC or DummyLBNetworkProvider"),
+        })
     }
 
     pub(super) fn has_load_balancer(self) -> bool {

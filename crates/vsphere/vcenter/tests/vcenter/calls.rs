@@ -17,45 +17,6 @@ async fn succeeds(session: &Session, task: String) -> Result<()> {
 
 #[tokio::test]
 #[ignore = "needs go"]
-async fn names_paths_and_patterns_match_exactly_one_object() -> Result<()> {
-    let (simulator, session, dc) = connect().await?;
-    simulator.add_folder("a <b> & [c]").await?;
-    for (kind, names, found) in [
-        (Kind::Vm, &[TEMPLATE, "/DC0/vm/DC0_C0_RP0_VM0", "./*RP0*VM0", "*_C0_*0"][..], TEMPLATE),
-        (Kind::Folder, &["", "vm", "/DC0/vm/", "/*/vm", "DC0/vm"], "vm"),
-        (Kind::Folder, &["a <b> & [c]", "vm/a <b> & [c]"], "a <b> & [c]"),
-        (Kind::ResourcePool, &[POOL, "DC0_C0/Resources", "*_C0/Res*"], "Resources"),
-        (Kind::ComputeCluster, &["DC0_C0", "*", "/DC0/host/DC0_C0"], "DC0_C0"),
-        (Kind::Datastore, &["", "LocalDS_0", "/DC0/datastore/LocalDS_0"], "LocalDS_0"),
-        (Kind::Network, &["DC0_DVPG0", "/DC0/network/DC0_DVPG0"], "DC0_DVPG0"),
-    ] {
-        for name in names {
-            let object = session.find(&dc, kind, name).await?;
-            assert_eq!(session.name_of(&object).await?, found, "{name}");
-        }
-    }
-    for (kind, name, why) in [
-        (Kind::ResourcePool, "", ErrorKind::Ambiguous),
-        (Kind::ResourcePool, "*/Resources", ErrorKind::Ambiguous),
-        (Kind::ComputeCluster, "DC0_H0", ErrorKind::NotFound),
-        (Kind::Datastore, "/DC0/network/VM Network", ErrorKind::NotFound),
-        (Kind::Network, "", ErrorKind::NotFound),
-        (Kind::Vm, "</name>/x", ErrorKind::NotFound),
-    ] {
-        assert_eq!(session.find(&dc, kind, name).await.unwrap_err().kind(), why, "{name}");
-    }
-    assert_eq!(session.datacenter("/DC0").await?.id(), dc.id());
-    assert!(session.datacenter("DC1").await.unwrap_err().is_not_found());
-    let alone = session.find(&dc, Kind::ResourcePool, "DC0_H0/Resources").await?;
-    assert!(!session.owner_of(&alone).await?.is_cluster());
-
-    simulator.destroy(TEMPLATE).await?;
-    assert!(session.find(&dc, Kind::Vm, TEMPLATE).await.unwrap_err().is_not_found());
-    Ok(())
-}
-
-#[tokio::test]
-#[ignore = "needs go"]
 async fn a_vm_is_cloned_changed_run_and_destroyed() -> Result<()> {
     const UUID: &str = "6f0c7a52-0000-4000-8000-000000000001";
     let (simulator, session, dc) = connect().await?;
@@ -176,19 +137,6 @@ async fn a_tag_is_found_within_its_category() -> Result<()> {
     assert!(session.attached_tags(dc.id()).await?.is_empty());
     session.attach_tag(&east, dc.id()).await?;
     assert_eq!(session.attached_tags(dc.id()).await?, [east]);
-    Ok(())
-}
-
-#[tokio::test]
-#[ignore = "needs go"]
-async fn a_search_reads_every_page() -> Result<()> {
-    let (simulator, session, dc) = connect().await?;
-    for index in 0..1001 {
-        simulator.add_folder(&format!("f{index}")).await?;
-    }
-    let error = session.find(&dc, Kind::Folder, "f*").await.unwrap_err();
-    assert!(error.to_string().starts_with("1001 objects"), "{error}");
-    assert_eq!(simulator.calls().await?["ContinueRetrievePropertiesEx"], 1);
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! The client against the simulator, which refuses any request that departs from the schema.
 
 mod calls;
+mod names;
 mod sessions;
 
 use anyhow::Result;
@@ -13,7 +14,8 @@ fn user() -> Credentials {
 
 async fn connect() -> Result<(Simulator, Session, Datacenter)> {
     let simulator = Simulator::start().await?;
-    let session = Sessions::default().get(simulator.server(), "", &user()).await?;
+    let session =
+        Sessions::default().get(simulator.server(), simulator.thumbprint(), &user()).await?;
     let datacenter = session.datacenter("*").await?;
     Ok((simulator, session, datacenter))
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use futures::future::join_all;
 use kube_manager_testkit::eventually;
 use kube_manager_vsphere_simulator::internal::{PASSWORD, Simulator, Switch, USERNAME};
-use kube_manager_vsphere_vcenter::internal::{Credentials, ErrorKind, Sessions};
+use kube_manager_vsphere_vcenter::internal::{Credentials, ErrorKind, Sessions, is_same_server};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
@@ -14,7 +14,7 @@ use crate::user;
 #[ignore = "needs go"]
 async fn callers_share_a_session_which_is_renewed_and_logged_out() -> Result<()> {
     let (simulator, sessions, user) = (Simulator::start().await?, Sessions::default(), user());
-    let get = async || sessions.get(simulator.server(), "", &user).await;
+    let get = async || sessions.get(simulator.server(), simulator.thumbprint(), &user).await;
     for session in join_all((0..20).map(|_| get())).await {
         assert_eq!(session?.about().version, "8.0.3");
     }
@@ -36,14 +36,33 @@ async fn callers_share_a_session_which_is_renewed_and_logged_out() -> Result<()>
 
 #[tokio::test]
 #[ignore = "needs go"]
-async fn an_unchecked_session_never_serves_a_caller_with_a_thumbprint() -> Result<()> {
+async fn no_password_goes_to_a_server_that_nothing_vouches_for() -> Result<()> {
     let (simulator, sessions) = (Simulator::start().await?, Sessions::default());
-    for good in ["", simulator.thumbprint(), &simulator.thumbprint_sha256().to_lowercase()] {
+    for good in [simulator.thumbprint(), &simulator.thumbprint_sha256().to_lowercase()] {
         sessions.get(simulator.server(), good, &user()).await?;
     }
-    let error = sessions.get(simulator.server(), &["00"; 20].join(":"), &user()).await.unwrap_err();
-    assert!(error.to_string().contains(simulator.thumbprint()), "{error}");
+    let wrong = ["00"; 20].join(":");
+    for (bad, told) in [("", simulator.thumbprint_sha256()), (&wrong, simulator.thumbprint())] {
+        let error = sessions.get(simulator.server(), bad, &user()).await.unwrap_err();
+        assert!(error.to_string().contains(&format!("set thumbprint to {told}")), "{error}");
+    }
+    assert_eq!(simulator.calls().await?["Login"], 2);
     Ok(())
+}
+
+#[test]
+fn a_server_is_the_same_in_any_spelling_of_its_host_and_port() {
+    for (one, other, same) in [
+        ("vc.example", " https://VC.example:443/sdk", true),
+        ("vc.example", "vc.example:8443", false),
+        ("vc.example", "vc.example@other.example", false),
+        ("vc.example", "http://vc.example:443", false),
+        // Without TLS, only loopback is a server at all.
+        ("http://127.0.0.1", "http://127.0.0.1/sdk", true),
+        ("http://vc.example", "http://vc.example/sdk", false),
+    ] {
+        assert_eq!(is_same_server(one, other), same, "{one} {other}");
+    }
 }
 
 #[tokio::test]
@@ -51,7 +70,10 @@ async fn an_unchecked_session_never_serves_a_caller_with_a_thumbprint() -> Resul
 async fn a_wrong_password_is_tried_once_and_not_told() -> Result<()> {
     let (simulator, sessions) = (Simulator::start().await?, Sessions::default());
     let wrong = Credentials::new(USERNAME, "hunter2");
-    for outcome in join_all((0..10).map(|_| sessions.get(simulator.server(), "", &wrong))).await {
+    for outcome in
+        join_all((0..10).map(|_| sessions.get(simulator.server(), simulator.thumbprint(), &wrong)))
+            .await
+    {
         let error = outcome.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotAuthenticated);
         assert!(!format!("{error:?} {wrong:?}").contains("hunter2"));
@@ -67,15 +89,19 @@ async fn a_hanging_server_holds_up_no_other_and_then_no_caller() -> Result<()> {
     let (hanging, well) = (Simulator::start().await?, Simulator::start().await?);
     let (sessions, user) = (Sessions::default(), user());
     hanging.set(Switch::Hang, true).await?;
-    let mut stuck = Box::pin(sessions.get(hanging.server(), "", &user));
+    let mut stuck = Box::pin(sessions.get(hanging.server(), hanging.thumbprint(), &user));
     assert!(futures::poll!(&mut stuck).is_pending());
-    sessions.get(well.server(), "", &user).await?;
+    sessions.get(well.server(), well.thumbprint(), &user).await?;
     assert_eq!(stuck.await.unwrap_err().kind(), ErrorKind::TimedOut);
 
-    let again = futures::poll!(Box::pin(sessions.get(hanging.server(), "", &user)));
+    let again =
+        futures::poll!(Box::pin(sessions.get(hanging.server(), hanging.thumbprint(), &user)));
     assert!(matches!(again, std::task::Poll::Ready(Err(_))));
     hanging.set(Switch::Hang, false).await?;
-    eventually("a session", async || Ok(sessions.get(hanging.server(), "", &user).await?)).await?;
+    eventually("a session", async || {
+        Ok(sessions.get(hanging.server(), hanging.thumbprint(), &user).await?)
+    })
+    .await?;
     Ok(())
 }
 

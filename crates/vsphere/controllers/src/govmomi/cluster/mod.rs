@@ -176,8 +176,8 @@ async fn connect(
     let (vcenters, spec) = (&cx.state().vcenters, &cluster.spec);
     let session = async {
         earlier?;
-        let credentials = vcenters.credentials(Some(cluster)).await?;
-        vcenters.session((&spec.server, &spec.thumbprint), &credentials, cx.leadership()).await
+        let account = vcenters.account(Some(cluster)).await?;
+        vcenters.session((&spec.server, &spec.thumbprint), &account, cx.leadership()).await
     };
     let session = session.await;
     match &session {

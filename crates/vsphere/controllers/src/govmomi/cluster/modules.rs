@@ -1,6 +1,6 @@
 //! One cluster module for the control plane, and one for each MachineDeployment.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use kube::{ResourceExt, core::Expression};
 use kube_manager::{Cluster, Key};
 use kube_manager_vsphere_api::{
@@ -11,7 +11,7 @@ use kube_manager_vsphere_api::{
 };
 use kube_manager_vsphere_vcenter::internal::{Kind, Session};
 
-use crate::{capi, govmomi::credentials::is_stop};
+use crate::{capi, govmomi::credentials::is_stop, strict};
 
 pub(super) const AVAILABLE: &str = "ClusterModulesAvailable";
 
@@ -33,8 +33,8 @@ enum Made {
     Module(String),
     /// The target's VMs are not in this vCenter.
     Nothing,
-    /// Its pool is a standalone host's, which can have no module.
-    Impossible,
+    /// It can have none, for this reason, which does not hold the cluster back.
+    Impossible(String),
 }
 
 pub(super) async fn targets(home: &Cluster, cluster: &VSphereCluster) -> Result<Vec<Target>> {
@@ -91,12 +91,7 @@ pub(super) async fn keep(
                         })
                     }
                     Ok(Made::Nothing) => {}
-                    Ok(Made::Impossible) => {
-                        impossible.push(format!(
-                            "{}: its resource pool is a standalone host's",
-                            target.name
-                        ));
-                    }
+                    Ok(Made::Impossible(why)) => impossible.push(format!("{}: {why}", target.name)),
                     Err(error) => errors.push(error.context(target.name)),
                 }
             }
@@ -136,8 +131,12 @@ async fn make(
     target: &Target,
 ) -> Result<Made> {
     let Some(key) = &target.template else { return Ok(Made::Nothing) };
-    let Some(template) = home.get::<VSphereMachineTemplate>(key).await? else {
-        bail!("VSphereMachineTemplate {key} does not exist");
+    let template = match strict::get::<VSphereMachineTemplate>(home, key.clone()).await {
+        // Its machines are stalled too, and the field may be one that places them elsewhere.
+        Err(error) if !error.is::<kube_manager::Error>() => {
+            return Ok(Made::Impossible(error.to_string()));
+        }
+        found => found?.with_context(|| format!("VSphereMachineTemplate {key} does not exist"))?,
     };
     let spec = template.spec.template.spec.vm;
     if spec.server != cluster.spec.server {
@@ -147,7 +146,7 @@ async fn make(
     let pool = session.find(&datacenter, Kind::ResourcePool, &spec.resource_pool).await?;
     let owner = session.owner_of(&pool).await?;
     if !owner.is_cluster() {
-        return Ok(Made::Impossible);
+        return Ok(Made::Impossible("its resource pool is a standalone host's".into()));
     }
     Ok(Made::Module(session.create_module(&owner).await?))
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube_manager_vsphere_api::conditions::Severity::Info;
-use kube_manager_vsphere_vcenter::internal::{self as vcenter, Kind, MoRef};
+use kube_manager_vsphere_vcenter::internal::{self as vcenter, Disk, ErrorKind, Kind, MoRef, Vm};
 
 use super::{
     pass::{Pass, Step},
@@ -57,6 +57,17 @@ impl Pass<'_> {
             return Ok(template);
         }
         self.session.find(&self.datacenter, Kind::Vm, name).await
+    }
+
+    /// The disks that the clone was made with, and those that were attached later.
+    pub(super) async fn disks(&self, vm: &Vm) -> Result<(Vec<Disk>, Vec<Disk>)> {
+        use ErrorKind::{Ambiguous, Invalid, NotFound, Refused};
+        let template = match async { self.session.vm(&self.template().await?).await }.await {
+            // It may have been retired long ago.
+            Err(it) if matches!(it.kind(), NotFound | Ambiguous | Invalid | Refused) => Vec::new(),
+            template => template?.disks,
+        };
+        Ok(plan::own_and_attached(&self.vm.spec.vm, &vm.disks, &template))
     }
 
     async fn user_data(&self) -> Result<Option<plan::UserData>> {

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use kube_manager::Action;
+use kube_manager::{Action, Event};
 use kube_manager_vsphere_api::{
     common::PowerOffMode,
     conditions::Severity::{Info, Warning},
     govmomi::VSphereVM,
     keys::finalizer,
 };
-use kube_manager_vsphere_vcenter::internal::{PowerState, Vm};
+use kube_manager_vsphere_vcenter::internal::{Config, PowerState, Vm};
 
 use super::{
     claims,
@@ -39,7 +39,7 @@ impl Pass<'_> {
     async fn destroy(&mut self) -> Step {
         self.settle_task().await?;
         let Found::Here(vm) = self.find().await? else { return Ok(()) };
-        if vm.power == PowerState::On {
+        if vm.power != PowerState::Off {
             return self.power_off(&vm).await;
         }
         if self.vm.status.conditions.get(SOFT).is_some() {
@@ -50,8 +50,27 @@ impl Pass<'_> {
         }
         self.vm.status.module_uuid = None;
         self.await_idle(&vm.id).await?;
+        self.detach_disks(&vm).await?;
         let task = self.session.destroy(&vm.id).await?;
         Err(self.started("destroy", task))
+    }
+
+    /// vCenter destroys a VM with every disk that it has, also those that were attached later.
+    async fn detach_disks(&mut self, vm: &Vm) -> Step {
+        let mut config = Config::default();
+        config.detach_disks = self.disks(vm).await?.1;
+        if config.detach_disks.is_empty() {
+            return Ok(());
+        }
+        let files = Vec::from_iter(config.detach_disks.iter().map(|it| &*it.file)).join(", ");
+        if !vm.snapshots.is_empty() {
+            let why = anyhow!("its snapshots may hold {files}, which must outlive it; remove them");
+            return Err(why.into());
+        }
+        let task = self.session.reconfigure(&vm.id, &config).await?;
+        let event = Event::normal("DetachingDisks", format!("these outlive the VM: {files}"));
+        self.state.provider.home.record(&self.stored, event);
+        Err(self.started("detach disks", task))
     }
 
     async fn power_off(&mut self, vm: &Vm) -> Step {
@@ -84,7 +103,7 @@ enum PowerOff {
     CannotAsk,
 }
 
-/// What to do about a VM that is on. Tools stop early in a shutdown, so once the guest has been
+/// What to do about a VM that is not off. Tools stop early in a shutdown, so once the guest has been
 /// asked they no longer count.
 fn power_off(vm: &VSphereVM, can_shut_down: bool, now: Timestamp) -> PowerOff {
     let asked = vm.status.conditions.get(SOFT).filter(|it| it.reason == IN_PROGRESS);

@@ -82,10 +82,8 @@ fn pruned(mut value: Value) -> Value {
 pub(super) fn change(extra_config: &BTreeMap<String, String>, wanted: &Value) -> Option<Config> {
     let mut text = String::new();
     write(&mut text, wanted, 0);
-    let has = extra_config.get(KEY).and_then(|it| plan::decode(it.as_bytes())).unwrap_or_default();
-    if has == text.as_bytes()
-        || serde_saphyr::from_slice(&has).is_ok_and(|it| pruned(it) == *wanted)
-    {
+    let (bytes, has) = stored(extra_config);
+    if bytes == text.as_bytes() || has == *wanted {
         return None;
     }
     let mut config = Config::default();
@@ -93,6 +91,36 @@ pub(super) fn change(extra_config: &BTreeMap<String, String>, wanted: &Value) ->
         [(KEY.into(), BASE64_STANDARD.encode(text)), (format!("{KEY}.encoding"), "base64".into())]
             .into();
     Some(config)
+}
+
+/// Whether a VM has what the Go provider writes for the same network, so that a guest which runs
+/// with it can keep it. There the shared routes stand beside the cards, and a card with a pool
+/// has only that pool's gateway.
+pub(super) fn is_upstreams(
+    extra_config: &BTreeMap<String, String>,
+    name: &str,
+    devices: &[NetworkDevice],
+    routes: &[Route],
+    nics: &[NetworkStatus],
+) -> bool {
+    let (has, mut theirs) = (stored(extra_config).1, of(name, devices, &[], nics));
+    theirs["network"]["routes"] = json!(routes);
+    let pooled = devices.iter().enumerate().filter(|(_, it)| !it.addresses_from_pools.is_empty());
+    for card in pooled.map(|(index, _)| format!("id{index}")) {
+        for gateway in ["gateway4", "gateway6"] {
+            if has["network"]["ethernets"][&card][gateway].is_null() {
+                theirs["network"]["ethernets"][&card][gateway] = Value::Null;
+            }
+        }
+    }
+    pruned(theirs) == has
+}
+
+/// A VM's metadata, as text and as read.
+fn stored(extra_config: &BTreeMap<String, String>) -> (Vec<u8>, Value) {
+    let text = extra_config.get(KEY).and_then(|it| plan::decode(it.as_bytes())).unwrap_or_default();
+    let read = serde_saphyr::from_slice(&text).map(pruned).unwrap_or_default();
+    (text, read)
 }
 
 /// Maps in block style, and all else as JSON. So every string is quoted, which matters because

@@ -62,7 +62,7 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
     let of_infrastructure = in_cluster.clone();
     let infrastructure = Source::from(watched).filter(|change| {
         change.differs(|VSphereCluster { spec, status, .. }| {
-            (spec.cluster_modules, spec.identity_ref, status.conditions.is_true(VCENTER))
+            (spec, status.conditions.is_true(VCENTER))
         })
     });
     let connections = provider.pool.changes().flat_map(move |name| {
@@ -147,9 +147,18 @@ async fn visit(cx: &Context<State>, lane: &state::Lane, queued: &VSphereVM) -> R
 
     let mut vm = stored.clone();
     let connected = async {
-        let (credentials, spec) = (state.credentials(infrastructure.as_ref()).await?, &vm.spec.vm);
-        let server = (&*spec.server, &*spec.thumbprint);
-        let session = state.vcenters.session(server, &credentials, cx.leadership()).await?;
+        let (spec, mut cluster) = (&vm.spec.vm, infrastructure.clone());
+        if cluster.is_none() {
+            // Its own is gone. The file's credentials go wherever another cluster sends them.
+            let others = state.vcenters.clusters_on(&spec.server).await?;
+            cluster = others.into_iter().find(|it| it.spec.identity_ref.is_none());
+        }
+        let account = state.account(cluster.as_ref()).await?;
+        // Its machine hands the cluster's down, but not to a VM that is being deleted.
+        let inherited = cluster.as_ref().filter(|_| spec.thumbprint.is_empty());
+        let server =
+            (&*spec.server, &**inherited.map_or(&spec.thumbprint, |it| &it.spec.thumbprint));
+        let session = state.vcenters.session(server, &account, cx.leadership()).await?;
         anyhow::Ok((session.datacenter(&spec.datacenter).await?, session))
     };
     let (datacenter, session) = match connected.await {

@@ -42,13 +42,10 @@ pub(super) fn clone_of(
 ) -> Result<CloneSpec> {
     let (spec, mut clone) = (&vm.spec.vm, CloneSpec::default());
     clone.name = vm.name_any();
-    clone.snapshot = snapshot(spec, template)?;
     clone.disks = template.disks.clone();
+    (clone.snapshot, clone.config.resize_disks) = storage(spec, template)?;
 
     let config = &mut clone.config;
-    if clone.snapshot.is_none() {
-        config.resize_disks = resized(spec, &template.disks)?;
-    }
     let cpus = spec.num_cpus.max(2);
     config.cpus = Some(cpus);
     config.cores_per_socket = Some(spec.num_cores_per_socket).filter(|it| *it != 0).or(Some(cpus));
@@ -67,41 +64,77 @@ pub(super) fn clone_of(
     Ok(clone)
 }
 
-/// The snapshot to link to, or none for a full clone.
+/// Disks, each with its new size in KiB.
+type Sizes = Vec<(Disk, i64)>;
+
+/// The snapshot to link to, or none for a full clone, and the disks that grow.
+fn storage(spec: &govmomi::CloneSpec, template: &Vm) -> Result<(Option<MoRef>, Sizes)> {
+    let (snapshot, disks) = (snapshot(spec, template)?, &template.disks);
+    ensure!(!disks.is_empty(), "the template has no disk");
+    let (sizes, mut grown) =
+        ([&spec.disk_gib].into_iter().chain(&spec.additional_disks_gib), Vec::new());
+    for (index, gib) in sizes.enumerate().filter(|(_, gib)| **gib != 0) {
+        let field = match index {
+            0 => "diskGiB".into(),
+            _ => format!("additionalDisksGiB[{}]", index - 1),
+        };
+        let disk = disks.get(index).with_context(|| {
+            format!(
+                "{field} resizes a disk that the template lacks; add it there, or drop the size"
+            )
+        })?;
+        let (kib, has) = (i64::from(*gib) << 20, disk.capacity_kib);
+        ensure!(
+            kib >= has || snapshot.is_some(),
+            "{field}: the template's disk has {has} KiB, and cannot shrink to {gib} GiB"
+        );
+        if kib > has {
+            ensure!(
+                snapshot.is_none() || spec.snapshot.is_empty(),
+                "{field} grows a disk, which a clone of a snapshot cannot; drop it, or drop snapshot"
+            );
+            grown.push((disk.clone(), kib));
+        }
+    }
+    // A linked disk has its parent's size.
+    Ok((snapshot.filter(|_| grown.is_empty()), grown))
+}
+
 fn snapshot(spec: &govmomi::CloneSpec, template: &Vm) -> Result<Option<MoRef>> {
     let name = &spec.snapshot;
-    if !matches!(&*spec.clone_mode, "" | "linkedClone") {
-        return Ok(None);
-    } else if name.is_empty() {
-        return Ok(template.current_snapshot.clone());
+    match &*spec.clone_mode {
+        "fullClone" => return Ok(None),
+        "" | "linkedClone" if name.is_empty() => return Ok(template.current_snapshot.clone()),
+        "" | "linkedClone" => {}
+        other => bail!("cloneMode is {other:?}; set it to linkedClone or fullClone"),
     }
     let mut named =
         template.snapshots.iter().filter(|it| [&*it.name, &it.path, it.id.id()].contains(&&**name));
-    let first = named.next();
+    let first = named.next().with_context(|| {
+        format!("the template has no snapshot {name:?}; take it, or set cloneMode to fullClone")
+    })?;
     ensure!(
         named.next().is_none(),
         "the template has several snapshots named {name:?}; give a path"
     );
-    Ok(first.map(|it| it.id.clone()))
+    Ok(Some(first.id.clone()))
 }
 
-fn resized(spec: &govmomi::CloneSpec, disks: &[Disk]) -> Result<Vec<(Disk, i64)>> {
-    ensure!(!disks.is_empty(), "the template has no disk");
-    let (sizes, mut resized) =
-        ([&spec.disk_gib].into_iter().chain(&spec.additional_disks_gib), Vec::new());
-    for (index, (disk, gib)) in
-        disks.iter().zip(sizes).enumerate().filter(|(_, (_, gib))| **gib != 0)
-    {
-        let (kib, has) = (i64::from(*gib) << 20, disk.capacity_kib);
-        ensure!(
-            kib >= has,
-            "disk {index} of the template has {has} KiB, and cannot shrink to {gib} GiB"
-        );
-        if kib > has {
-            resized.push((disk.clone(), kib));
-        }
+/// Parts a clone's disks into its own and those attached later. Its own are in its folder, and
+/// have the device keys of the template's. If that is gone or unlike it, they are the first
+/// that the spec accounts for: a disk kept by mistake can still be deleted.
+pub(super) fn own_and_attached(
+    spec: &govmomi::CloneSpec,
+    disks: &[Disk],
+    template: &[Disk],
+) -> (Vec<Disk>, Vec<Disk>) {
+    let mut local = Vec::from_iter(disks.iter().filter(|it| !it.is_external).map(|it| it.key));
+    if !template.is_empty() && template.iter().all(|it| local.contains(&it.key)) {
+        local = template.iter().map(|it| it.key).collect();
+    } else {
+        local.truncate(1 + spec.additional_disks_gib.len());
     }
-    Ok(resized)
+    disks.iter().cloned().partition(|it| local.contains(&it.key))
 }
 
 pub(super) fn needs_upgrade(has: &str, wanted: &str) -> Result<bool> {
@@ -191,8 +224,11 @@ mod tests {
             (json!({"snapshot": "a", "numCPUs": 1}), "s0 [] 2/2 2048 false"),
             (json!({"snapshot": "a/b", "numCPUs": 8}), "s1 [] 8/8 2048 false"),
             (json!({"snapshot": "b"}), "several snapshots"),
-            (json!({"snapshot": "z", "diskGiB": 20}), "full [20] 2/2 2048 false"),
-            (json!({"cloneMode": "fullClone", "additionalDisksGiB": [3, 9]}), "full [3] "),
+            (json!({"snapshot": "z"}), "no snapshot \"z\""),
+            (json!({"diskGiB": 20}), "full [20] 2/2 2048 false"),
+            (json!({"snapshot": "a", "diskGiB": 20}), "diskGiB grows a disk"),
+            (json!({"cloneMode": "fullClone", "additionalDisksGiB": [3, 0]}), "full [3] "),
+            (json!({"additionalDisksGiB": [1, 9]}), "additionalDisksGiB[1] resizes a disk"),
             (json!({"cloneMode": "fullClone", "diskGiB": 10}), "full [] "),
             (json!({"cloneMode": "fullClone", "diskGiB": 9}), "cannot shrink to 9 GiB"),
             (

@@ -49,9 +49,13 @@ impl Pass<'_> {
         self.add_pci_devices(&vm).await?;
         let nics = network::statuses(&vm, self.vm.spec.vm.network.devices.len())?;
         let devices = self.devices_with_addresses(&claims).await?;
-        let wanted =
-            metadata::of(&self.vm.name_any(), &devices, &self.vm.spec.vm.network.routes, &nics);
-        if let Some(config) = metadata::change(&vm.extra_config, &wanted) {
+        let (name, routes) = (self.vm.name_any(), &self.vm.spec.vm.network.routes);
+        let wanted = metadata::of(&name, &devices, routes, &nics);
+        let has_run = vm.power != PowerState::Off || !self.vm.spec.bios_uuid.is_empty();
+        if let Some(config) = metadata::change(&vm.extra_config, &wanted)
+            && !(has_run
+                && metadata::is_upstreams(&vm.extra_config, &name, &devices, routes, &nics))
+        {
             self.reconfigure(&vm, "set the guest's metadata", &config).await?;
         }
         self.give_policy(&vm).await?;
@@ -83,6 +87,7 @@ impl Pass<'_> {
                     "no VM has the BIOS UUID {}; restore it, or delete the Machine to replace it",
                     self.vm.spec.bios_uuid
                 );
+                self.vm.status.ready = false;
                 return self.blame("NotFoundByBIOSUUID", Warning, Err(lost.into()));
             }
             Ok(Found::Nowhere) => self.start_clone().await,
@@ -137,7 +142,8 @@ impl Pass<'_> {
             return Ok(());
         }
         let policy = self.session.storage_policy(name).await?;
-        let (lacks, disks) = self.session.lacking_policy(&policy, &vm.id, &vm.disks).await?;
+        let (own, _) = self.disks(vm).await?;
+        let (lacks, disks) = self.session.lacking_policy(&policy, &vm.id, &own).await?;
         if !lacks && disks.is_empty() {
             return Ok(());
         }

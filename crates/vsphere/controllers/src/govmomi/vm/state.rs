@@ -14,12 +14,14 @@ use kube_manager_vsphere_api::{
     capi::IPAddressClaim,
     govmomi::{VSphereCluster, VSphereVM},
 };
-use kube_manager_vsphere_vcenter::internal::Credentials;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::wake::Waker;
-use crate::{Provider, capi, govmomi::credentials::VCenters};
+use crate::{
+    Provider, capi,
+    govmomi::credentials::{Account, VCenters},
+};
 
 /// How long a cluster's VMs share one reading of its Secret.
 const SHARED: Duration = Duration::from_secs(2);
@@ -34,7 +36,7 @@ pub(super) struct State {
     workers: usize,
     lanes: Mutex<HashMap<String, Weak<Lane>>>,
     notes: Mutex<HashMap<Key, (Option<String>, Notes)>>,
-    credentials: Mutex<HashMap<Version, (Credentials, Instant)>>,
+    accounts: Mutex<HashMap<Version, (Account, Instant)>>,
 }
 
 /// An object's uid and generation.
@@ -77,7 +79,7 @@ impl State {
             workers: workers.min(Semaphore::MAX_PERMITS),
             lanes: Mutex::default(),
             notes: Mutex::default(),
-            credentials: Mutex::default(),
+            accounts: Mutex::default(),
         };
         (state, wakes)
     }
@@ -106,20 +108,17 @@ impl State {
     }
 
     /// Secrets are not cached, and a fleet that retries must not use up the API's rate limit.
-    pub(super) async fn credentials(
-        &self,
-        cluster: Option<&VSphereCluster>,
-    ) -> Result<Credentials> {
+    pub(super) async fn account(&self, cluster: Option<&VSphereCluster>) -> Result<Account> {
         let Some(cluster) = cluster.filter(|it| it.spec.identity_ref.is_some()) else {
-            return self.vcenters.credentials(None).await;
+            return self.vcenters.account(cluster).await;
         };
         let version = (cluster.uid(), cluster.metadata.generation);
-        self.credentials.lock().retain(|_, (_, read)| read.elapsed() < SHARED);
-        if let Some((credentials, _)) = self.credentials.lock().get(&version) {
-            return Ok(credentials.clone());
+        self.accounts.lock().retain(|_, (_, read)| read.elapsed() < SHARED);
+        if let Some((account, _)) = self.accounts.lock().get(&version) {
+            return Ok(account.clone());
         }
-        let credentials = self.vcenters.credentials(Some(cluster)).await?;
-        self.credentials.lock().insert(version, (credentials.clone(), Instant::now()));
-        Ok(credentials)
+        let account = self.vcenters.account(Some(cluster)).await?;
+        self.accounts.lock().insert(version, (account.clone(), Instant::now()));
+        Ok(account)
     }
 }

@@ -39,10 +39,8 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
     let deleting =
         zones.index(|zone| zone.metadata.deletion_timestamp.as_ref().map(|_| zone.name_any()));
     // A zone borrows a cluster's credentials, so it may work once that cluster does.
-    let failing =
-        zones.index(|zone| (zone.status.ready == Some(false)).then(|| zone.spec.server.clone()));
     let connections = Source::<VSphereCluster>::from(watched).filter(|change| {
-        change.differs(|it| (it.status.conditions.is_true(checks::VCENTER), it.spec.identity_ref))
+        change.differs(|it| (it.status.conditions.is_true(checks::VCENTER), it.spec))
     });
     let controller = provider
         .controller::<VSphereDeploymentZone>(options.workers)
@@ -53,7 +51,7 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
         .watches::<Machine>(watched, move |machine| {
             deleting.known_keys(&machine.spec.failure_domain)
         })
-        .watches(connections, move |cluster| failing.known_keys(&cluster.spec.server))
+        .rerun_on(connections)
         .triggered_by(vcenters.on_file_change(move || zones.known_keys()));
     manager.add(controller.run(reconcile))
 }
@@ -84,8 +82,16 @@ async fn reconcile(zone: VSphereDeploymentZone, cx: Context<State>) -> Result<Ac
             domain?.with_context(|| format!("VSphereFailureDomain {name:?} does not exist"))?
         }
     };
+    let clusters = cx.state().vcenters.clusters_on(&zone.spec.server).await?;
+    if clusters.is_empty() {
+        let why = "no VSphereCluster names its server, so there are no credentials for that";
+        after.status.conditions.fail(checks::VCENTER, "WaitingForCluster", Severity::Info, why);
+        // Not false, or the first cluster would become ready without it.
+        after.status.ready = None;
+        return conclude(home, (&before, &after), Ok(Action::await_change())).await;
+    }
     let checked = async {
-        let session = connect(&before, &cx).await.map_err(Failure::unreachable)?;
+        let session = connect(clusters, &cx).await.map_err(Failure::unreachable)?;
         checks::run(&session, &before.spec, &domain.spec, &mut after.status.conditions).await
     };
     let outcome = match checked.await {
@@ -103,22 +109,22 @@ async fn reconcile(zone: VSphereDeploymentZone, cx: Context<State>) -> Result<Ac
     conclude(home, (&before, &after), outcome.map(|()| Action::await_change())).await
 }
 
-/// As the first cluster on the zone's server whose identity resolves, or else as the manager.
-async fn connect(zone: &VSphereDeploymentZone, cx: &Context<State>) -> Result<Session> {
-    let (State { provider, vcenters }, server) = (cx.state(), &zone.spec.server);
-    let mut clusters: Vec<_> =
-        provider.watched.list::<VSphereCluster>().await?.readable().collect();
-    clusters
-        .retain(|cluster| cluster.spec.server == *server && cluster.spec.identity_ref.is_some());
-    clusters.sort_by_key(|cluster| (cluster.namespace(), cluster.name_any()));
+/// As the oldest of the clusters that can log in, so that one bad password fails no zone.
+async fn connect(clusters: Vec<VSphereCluster>, cx: &Context<State>) -> Result<Session> {
+    let (vcenters, mut first) = (&cx.state().vcenters, None);
     for cluster in clusters {
-        if let Ok(credentials) = vcenters.credentials(Some(&cluster)).await {
-            return vcenters
-                .session((server, &cluster.spec.thumbprint), &credentials, cx.leadership())
-                .await;
+        let session = async {
+            let (account, spec) = (vcenters.account(Some(&cluster)).await?, &cluster.spec);
+            vcenters.session((&spec.server, &spec.thumbprint), &account, cx.leadership()).await
+        };
+        match session.await {
+            Ok(session) => return Ok(session),
+            Err(error) => {
+                first.get_or_insert(error.context(format!("VSphereCluster {}", Key::of(&cluster))));
+            }
         }
     }
-    vcenters.session((server, ""), &vcenters.credentials(None).await?, cx.leadership()).await
+    Err(first.context("there is no cluster")?)
 }
 
 async fn delete(home: &Cluster, zone: &VSphereDeploymentZone) -> Result<Action> {
@@ -142,7 +148,12 @@ async fn delete(home: &Cluster, zone: &VSphereDeploymentZone) -> Result<Action> 
             let owners = domain.owner_references_mut();
             owners.retain(|it| !(capi::is_a::<VSphereDeploymentZone>(it) && it.name == name));
         });
-        home.delete_if(&*left.await?, |domain| domain.owner_references().is_empty()).await?;
+        // A zone that has not passed its checks is no owner yet.
+        let (left, zones) = (left.await?, home.list::<VSphereDeploymentZone>().await?.all()?);
+        let mut others = zones.iter().filter(|it| it.metadata.deletion_timestamp.is_none());
+        if !others.any(|it| it.spec.failure_domain == zone.spec.failure_domain) {
+            home.delete_if(&*left, |domain| domain.owner_references().is_empty()).await?;
+        }
     }
     home.remove_finalizer(zone, finalizer::ZONE).await?;
     Ok(Action::await_change())

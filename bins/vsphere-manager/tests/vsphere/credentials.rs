@@ -1,0 +1,105 @@
+//! Which servers are sent a password.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Secret;
+use kube_manager_testkit::{Objects, Process, eventually, free_port};
+use kube_manager_vsphere_api::{
+    capi::Cluster,
+    govmomi::{VSphereCluster, VSphereMachine, VSphereVM},
+};
+use kube_manager_vsphere_simulator::internal::{PASSWORD, Simulator, USERNAME};
+use serde_json::{Value, json};
+
+use crate::{
+    clusters::{at, write_credentials},
+    vms::{add, nudge, reaches, spec, vcenter},
+    world::{Mode, condition, scenario},
+    zones::add_zone,
+};
+
+const UNREACHABLE: &str = "Ready: VCenterUnreachable (E)";
+
+#[test]
+#[ignore = "needs go"]
+fn without_a_thumbprint_the_systems_authorities_decide() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let (issued, file) = (world.serving_certificate()?, |name| world.files.path().join(name));
+        fs::write(file("pair.pem"), [issued.cert_pem(), issued.key_pem()].concat())?;
+        fs::write(file("roots.pem"), issued.ca_pem())?;
+        let trusted = Simulator::with_certificate(&file("pair.pem")).await?;
+        let unknown = Simulator::start().await?;
+        write_credentials(world, PASSWORD)?;
+        for (name, vcenter) in [("trusted", &trusted), ("c", &unknown)] {
+            world.add_cluster::<VSphereCluster>(name, json!({"server": vcenter.server()})).await?;
+        }
+        world.set_status::<Cluster>(&world.key("c"), json!({"infrastructureReady": true})).await?;
+        add(world, "m", json!({})).await?;
+        let mut command = world.command();
+        command.env("SSL_CERT_FILE", file("roots.pem"));
+        let _manager = Process::spawn(command.arg(format!("--webhook-port={}", free_port()?)))?;
+
+        world.reaches::<VSphereCluster>(&world.key("trusted"), "Ready: True").await?;
+        reaches(world, "m", UNREACHABLE).await?;
+        let refused = world.reaches::<VSphereCluster>(&world.key("c"), UNREACHABLE).await?;
+        assert_eq!(json!(unknown.calls().await?), json!({}));
+
+        let message = refused["status"]["conditions"][0]["message"].as_str().unwrap();
+        let told = message.split_once("set thumbprint to ").unwrap().1;
+        world
+            .patch::<VSphereCluster>(&world.key("c"), json!({"spec": {"thumbprint": told}}))
+            .await?;
+        reaches(world, "m", "Ready: WaitingForIPAllocation (I)").await.map(drop)
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn a_password_goes_to_its_clusters_server_or_to_those_listed_beside_it() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let (own, other) = (vcenter(world).await?, Simulator::start().await?);
+        let login = json!({"stringData": {"username": USERNAME, "password": PASSWORD}});
+        world.create::<Secret>(&world.key("login"), login).await?;
+        let identity = json!({"spec": {"identityRef": {"kind": "Secret", "name": "login"}}});
+        world.patch::<VSphereCluster>(&world.key("c"), identity).await?;
+        let zone = add_zone(world, other.server(), "z", [json!({}), json!({})]).await?;
+        let (zoned, pinned) =
+            (json!({"spec": {"failureDomain": zone}}), json!({"thumbprint": other.thumbprint()}));
+        world.add_machine::<VSphereMachine>(("c", "zoned"), zoned, spec(pinned)).await?;
+        add(world, "astray", at(&other)).await?;
+        world.add::<VSphereVM>(&world.key("alone"), json!({"spec": spec(at(&other))})).await?;
+        add(world, "m", json!({"server": format!("https://{}/sdk", own.server())})).await?;
+        let _manager = world.manager(&[]).await?;
+
+        world.reaches::<VSphereMachine>(&world.key("m"), "Ready: True").await?;
+        let is_refused = |it: &Value| it["status"].to_string().contains("the key `servers`");
+        for name in ["zoned", "astray", "alone"] {
+            world.until::<VSphereVM>(&world.key(name), is_refused).await?;
+        }
+        assert_eq!(json!(other.calls().await?), json!({}));
+
+        // A list holds for the cluster too.
+        let file = json!({"username": USERNAME, "password": PASSWORD, "servers": own.server()});
+        fs::write(world.files.path().join("credentials.yaml"), file.to_string())?;
+        let listed =
+            json!({"stringData": {"servers": format!("a.example,\r\n {}\n", other.server())}});
+        world.patch::<Secret>(&world.key("login"), listed).await?;
+        world.until::<VSphereCluster>(&world.key("c"), is_refused).await?;
+        eventually("a clone on the listed server", async || {
+            nudge(world, "astray").await?;
+            other.vm("astray").await?.context("there is none")
+        })
+        .await?;
+        world.add_cluster::<VSphereCluster>("file", at(&other)).await?;
+        world.until::<VSphereCluster>(&world.key("file"), is_refused).await?;
+
+        // A vCenter that cannot be asked says nothing of a machine that runs.
+        nudge(world, "m").await?;
+        reaches(world, "m", UNREACHABLE).await?;
+        world.audit().assert_settles(&world.account).await?;
+        let machine = world.read::<VSphereMachine>(&world.key("m")).await?;
+        assert_eq!(condition(&machine, "Ready"), "Ready: True");
+        Ok(())
+    })
+}

@@ -1,0 +1,369 @@
+//! On what cluster-api-provider-vsphere really wrote, and found.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use corpus::{recorded, stored::Stored};
+use kube_manager_testkit::{ControlPlane, Objects};
+use kube_manager_vsphere_api::{
+    capi::IPAddressClaim,
+    govmomi::{
+        VSphereCluster, VSphereClusterIdentity, VSphereDeploymentZone, VSphereMachine, VSphereVM,
+    },
+};
+use kube_manager_vsphere_simulator::internal::{POOL, Simulator, TEMPLATE, Vm};
+use kube_manager_vsphere_vcenter::internal::{CloneSpec, Kind, MoRef, Session, TaskState};
+use serde_json::{Value, from_value, json};
+
+use crate::{
+    clusters::look_at,
+    supervisor::passes,
+    world::{Manager, Mode, RUNTIME, World},
+};
+
+const GO: &str = "go-capv";
+
+/// The recording, and a management cluster and a vCenter that are set up as for it.
+struct Site {
+    world: World,
+    vcenter: Simulator,
+    objects: Vec<Value>,
+    vms: Vec<Vm>,
+    _webhooks: Manager,
+}
+
+impl Site {
+    async fn start() -> Result<Self> {
+        let (plane, vcenter) = tokio::try_join!(ControlPlane::start(), Simulator::start())?;
+        vcenter.add_rule("vms", "hosts", true).await?;
+        vcenter.snapshot("DC0_C0_RP0_VM1").await?;
+        vcenter.add_folder("k8s").await?;
+        Mode::Govmomi.install(&plane).await?;
+        let world = World::on(&plane, &[Mode::Govmomi]).await?;
+        let webhooks = world.manager(&[]).await?;
+        world.register_webhooks(Mode::Govmomi, &webhooks).await?;
+
+        let mut recording = recorded::read("vsphere-1.12.json")?;
+        let spec = recording["objects"][0]["spec"].clone();
+        replace(&mut recording, "capv-system", &world.ns);
+        replace(&mut recording, text(&spec["server"]), vcenter.server());
+        replace(&mut recording, text(&spec["thumbprint"]), vcenter.thumbprint());
+        let objects = recorded::objects(&recording, &["objects"]);
+        for vm in recording["vms"].as_array_mut().unwrap() {
+            vm["host"] = find(&objects, "VSphereVM", text(&vm["name"]))["status"]["host"].clone();
+        }
+        let vms = from_value(recording["vms"].take())?;
+        Ok(Self { world, vcenter, objects, vms, _webhooks: webhooks })
+    }
+
+    async fn manager(&self) -> Result<Manager> {
+        self.world.manager(&["--watch-filter=", "--feature-gates=NodeAntiAffinity=true"]).await
+    }
+
+    /// Has a guest report the address that it had.
+    async fn boot(&self, name: &str) -> Result<()> {
+        let address = text(&find(&self.objects, "VSphereVM", name)["status"]["addresses"][0]);
+        self.vcenter.give_addresses(name, &[address]).await
+    }
+
+    /// Puts what this vCenter has chosen in the place of what the recorded one chose.
+    async fn align(&mut self, module: &str) -> Result<()> {
+        let recorded =
+            find(&self.objects, "VSphereCluster", "demo")["spec"]["clusterModules"].clone();
+        for object in &mut self.objects {
+            replace(object, text(&recorded[0]["moduleUUID"]), module);
+        }
+        for old in &self.vms {
+            let new = self.vcenter.vm(&old.name).await?.context("a VM is missing")?;
+            let chosen =
+                [(&old.id, &new.id), (&old.bios_uuid, &new.bios_uuid), (&old.host, &new.host)];
+            for object in self.objects.iter_mut().filter(|it| it["metadata"]["name"] == *old.name) {
+                for (old, new) in chosen.into_iter().chain(old.macs.iter().zip(&new.macs)) {
+                    replace(object, old, new);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the recorded VMs, their module, their group and the zone's tags. Gives the module.
+    async fn restore_vcenter(&self) -> Result<String> {
+        let session = &look_at(&self.vcenter).await?;
+        let dc = &session.datacenter("DC0").await?;
+        let cluster = session.find(dc, Kind::ComputeCluster, "DC0_C0").await?;
+        let template = session.vm(&session.find(dc, Kind::Vm, TEMPLATE).await?).await?;
+        let module = session.create_module(&cluster).await?;
+        for vm in &self.vms {
+            let mut clone = CloneSpec::default();
+            let folder = &find(&self.objects, "VSphereVM", &vm.name)["spec"]["folder"];
+            clone.name = vm.name.clone();
+            clone.folder = session.find(dc, Kind::Folder, folder.as_str().unwrap_or("")).await?;
+            clone.pool = session.find(dc, Kind::ResourcePool, POOL).await?;
+            clone.datastore = session.find(dc, Kind::Datastore, "").await?;
+            let config = &mut clone.config;
+            config.instance_uuid = Some(vm.instance_uuid.clone());
+            (config.cpus, config.cores_per_socket) = (Some(vm.cpus), Some(vm.cores_per_socket));
+            (config.memory_mib, config.extra_config) =
+                (Some(vm.memory_mib), vm.extra_config.clone());
+            config.resize_disks = vec![(template.disks[0].clone(), vm.disks_gib[0] << 20)];
+            config.remove_nics = template.nics.clone();
+            for (network, mac) in vm.networks.iter().zip(&vm.macs) {
+                config.add_nics.push((session.network(dc, network).await?, mac.clone()));
+            }
+            finish(session, session.clone_vm(&template.id, &clone).await?).await?;
+            let id = session.child(&clone.folder, &vm.name).await?.context("no clone")?;
+            if vm.version != template.hardware_version {
+                finish(session, session.upgrade(&id, &vm.version).await?).await?;
+            }
+            finish(session, session.power_on(&id).await?).await?;
+            self.boot(&vm.name).await?;
+            session.join_module(&module, &id).await?;
+            if vm.name == "zoned" {
+                finish(session, session.set_vm_group(&cluster, "vms", &[id]).await?).await?;
+            }
+        }
+        let hosts = session.groups(&cluster).await?.hosts["hosts"].clone();
+        for (category, tag, objects) in
+            [("k8s-region", "r", vec![cluster]), ("k8s-zone", "z", hosts)]
+        {
+            let category = session.ensure_category(category, objects[0].kind()).await?;
+            for object in &objects {
+                session.attach_tag(&session.ensure_tag(&category, tag).await?, object).await?;
+            }
+        }
+        Ok(module)
+    }
+
+    /// The calls so far that change something.
+    async fn changes(&self) -> Result<BTreeMap<String, usize>> {
+        let reads = ["Retrieve", "Find", "Log", "GET ", "/cis/session", "action=list-"];
+        let mut calls = self.vcenter.calls().await?;
+        calls.retain(|name, _| !reads.iter().any(|read| name.contains(read)));
+        Ok(calls)
+    }
+}
+
+async fn finish(session: &Session, task: String) -> Result<()> {
+    let state = session.await_task(&task, Duration::from_secs(60)).await?;
+    ensure!(state == TaskState::Succeeded, "{state:?}");
+    Ok(())
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+fn replace(value: &mut Value, old: &str, new: &str) {
+    *value = serde_json::from_str(&value.to_string().replace(old, new)).unwrap();
+}
+
+fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+    objects.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name).unwrap()
+}
+
+fn metadata(vm: &Vm) -> Result<Value> {
+    Ok(serde_saphyr::from_slice(&BASE64_STANDARD.decode(&vm.extra_config["guestinfo.metadata"])?)?)
+}
+
+#[test]
+#[ignore = "needs go and KUBE_MANAGER_CORPUS"]
+fn a_take_over_writes_nothing_and_changes_no_vm() -> Result<()> {
+    RUNTIME.block_on(Box::pin(async {
+        let mut site = Site::start().await?;
+        site.align(&site.restore_vcenter().await?).await?;
+        let (world, vcenter) = (&site.world, &site.vcenter);
+        let mut stored = Stored::default().cluster("govmomi", world).await?;
+        stored.replay([site.objects.clone()]).await?;
+        let (audit, changes) = (world.audit(), site.changes().await?);
+
+        let manager = site.manager().await?;
+        let kinds = ["cluster", "clusteridentity", "deploymentzone", "machine", "vm"];
+        passes(&manager, &kinds.map(|it| format!("vsphere{it}")).each_ref().map(|it| &**it))
+            .await?;
+        crate::vms::until_called(vcenter, "FindByUuid", site.vms.len()).await?;
+        audit.assert_settles(&world.account).await?;
+
+        assert_eq!(site.changes().await?, changes);
+        audit.assert_no_writes(&world.account).await?;
+        stored.assert_whole(&[]).await?;
+
+        // A change still reaches the guests whose metadata ours would have written otherwise.
+        for name in ["routes", "pooled-nogw"] {
+            let mut network =
+                find(&site.objects, "VSphereMachine", name)["spec"]["network"].clone();
+            network["devices"][0]["mtu"] = 1400.into();
+            let change = json!({"spec": {"network": network}});
+            world.patch::<VSphereMachine>(&format!("demo/{name}"), change).await?;
+            kube_manager_testkit::eventually("the new metadata", async || {
+                let has = metadata(&vcenter.vm(name).await?.unwrap())?;
+                ensure!(has["network"]["ethernets"]["id0"]["mtu"] == 1400, "it is {has}");
+                Ok(())
+            })
+            .await?;
+        }
+        Ok(())
+    }))
+}
+
+/// Takes out the fields that a `fieldsV1` names.
+fn strip(object: &mut Value, owned: &Value) {
+    let Some(fields) = object.as_object_mut() else { return };
+    for (name, below) in owned.as_object().unwrap() {
+        let Some(name) = name.strip_prefix("f:") else { continue };
+        match below.get(".").is_some() || *below == json!({}) {
+            true => drop(fields.remove(name)),
+            false => fields.get_mut(name).into_iter().for_each(|field| strip(field, below)),
+        }
+    }
+}
+
+/// What the Go manager was given of an object, unless it made that.
+fn input(mut object: Value) -> Option<Value> {
+    let entries = object["metadata"].as_object_mut()?.remove("managedFields")?;
+    for entry in entries.as_array()?.iter().filter(|it| it["manager"] == GO) {
+        strip(&mut object, &entry["fieldsV1"]);
+    }
+    (object["spec"].is_object() || object["data"].is_object()).then_some(object)
+}
+
+fn timeless(object: &Value) -> Value {
+    let mut status = object["status"].clone();
+    for condition in status["conditions"].as_array_mut().unwrap() {
+        condition["lastTransitionTime"].take();
+    }
+    status
+}
+
+#[test]
+#[ignore = "needs go and KUBE_MANAGER_CORPUS"]
+fn the_same_inputs_give_the_same_objects_and_vms() -> Result<()> {
+    RUNTIME.block_on(Box::pin(async {
+        let mut site = Site::start().await?;
+        let (world, claim) = (&site.world, "demo/pooled-nogw-0-0");
+        let inputs = site.objects.iter().cloned().filter_map(input).collect();
+        Stored::default().cluster("govmomi", world).await?.replay([inputs]).await?;
+        let _manager = site.manager().await?;
+
+        world.until::<IPAddressClaim>(claim, Value::is_object).await?;
+        let bound = find(&site.objects, "IPAddressClaim", "pooled-nogw-0-0")["status"].clone();
+        world.set_status::<IPAddressClaim>(claim, bound).await?;
+        for Vm { name, .. } in &site.vms {
+            let key = format!("demo/{name}");
+            world.reaches::<VSphereVM>(&key, "Ready: WaitingForIPAllocation (I)").await?;
+            site.boot(name).await?;
+            world.reaches::<VSphereMachine>(&key, "Ready: True").await?;
+        }
+        world.audit().assert_settles(&world.account).await?;
+
+        let cluster = world.read::<VSphereCluster>("demo/demo").await?;
+        site.align(text(&cluster["spec"]["clusterModules"][0]["moduleUUID"])).await?;
+        let world = &site.world;
+        assert_eq!(recorded::differences(world, &site.objects).await?, [""; 0]);
+        for theirs in &site.objects {
+            let name = text(&theirs["metadata"]["name"]);
+            let key = format!("demo/{name}");
+            let ours = match text(&theirs["kind"]) {
+                "VSphereCluster" => world.read::<VSphereCluster>(&key).await?,
+                "VSphereMachine" => world.read::<VSphereMachine>(&key).await?,
+                "VSphereVM" => world.read::<VSphereVM>(&key).await?,
+                "VSphereClusterIdentity" => world.read::<VSphereClusterIdentity>(name).await?,
+                "VSphereDeploymentZone" => world.read::<VSphereDeploymentZone>(name).await?,
+                _ => continue,
+            };
+            assert_eq!(timeless(&ours), timeless(theirs), "{} {name}", theirs["kind"]);
+        }
+
+        for theirs in &site.vms {
+            let ours = site.vcenter.vm(&theirs.name).await?.unwrap();
+            let hardware = |vm: &Vm| {
+                let mut extra = vm.extra_config.clone();
+                extra.remove("guestinfo.metadata");
+                let sizes = json!([vm.cpus, vm.cores_per_socket, vm.memory_mib, vm.disks_gib]);
+                json!([sizes, vm.on, vm.version, vm.networks, vm.disk_move_type, extra])
+            };
+            assert_eq!(hardware(&ours), hardware(theirs), "{}", ours.name);
+
+            let mut expected = metadata(theirs)?;
+            theirs
+                .macs
+                .iter()
+                .zip(&ours.macs)
+                .for_each(|(old, new)| replace(&mut expected, old, new));
+            let network = &mut expected["network"];
+            // Netplan knows routes only on a card.
+            if let Some(routes) = network.as_object_mut().unwrap().remove("routes") {
+                let cards = network["ethernets"].as_object_mut().unwrap().values_mut();
+                cards.for_each(|card| card["routes"] = routes.clone());
+            }
+            // A pool that has no gateway leaves the device its own.
+            if ours.name == "pooled-nogw" {
+                network["ethernets"]["id0"]["gateway4"] = "192.0.2.254".into();
+            }
+            assert_eq!(metadata(&ours)?, expected);
+        }
+        let session = look_at(&site.vcenter).await?;
+        let cluster =
+            session.find(&session.datacenter("").await?, Kind::ComputeCluster, "*").await?;
+        let zoned = MoRef::new("VirtualMachine", &site.vcenter.vm("zoned").await?.unwrap().id);
+        assert_eq!(site.vcenter.inventory().await?["/DC0/vm/k8s/zoned"], zoned.to_string());
+        assert_eq!(session.groups(&cluster).await?.vms["vms"], [zoned]);
+        Ok(())
+    }))
+}
+
+#[test]
+#[ignore = "needs go and KUBE_MANAGER_CORPUS"]
+fn each_recorded_name_finds_the_same_object() -> Result<()> {
+    /// The Go provider finds nothing for these, or for `twice` also a folder of hosts.
+    const ONLY_OURS: [&str; 6] =
+        ["host/DC0_C0/Resources", "k8s/prod", "k8s/prod/a", "./k8s", "DC0/vm/k8s", "twice"];
+    RUNTIME.block_on(Box::pin(async {
+        let names = recorded::read("vsphere-1.16/govmomi.json")?["names"].take();
+        let (vcenter, theirs) =
+            (Simulator::start().await?, names["inventory"].as_object().unwrap());
+        let present = vcenter.inventory().await?;
+        let mut missing = Vec::from_iter(theirs.iter().filter(|it| !present.contains_key(it.0)));
+        missing.sort_by_key(|(path, _)| *path);
+        for (path, id) in missing {
+            match path.strip_prefix("/DC0/network/seg (").and_then(|it| it.strip_suffix(')')) {
+                Some(segment @ "/infra/segments/seg-a") => {
+                    vcenter
+                        .add_segment("seg", segment, "7d1c2f0e-1111-4222-8333-944455556666")
+                        .await?
+                }
+                Some(segment) => vcenter.add_segment("seg", segment, "").await?,
+                None => vcenter.add(text(id).split_once(':').unwrap().0, path).await?,
+            }
+        }
+        let (ours, session) = (vcenter.inventory().await?, look_at(&vcenter).await?);
+        let dc = session.datacenter("DC0").await?;
+
+        // A template's UUID is no name: the provisioning test covers it.
+        let cases = names["cases"].as_array().unwrap().iter();
+        for case in cases.filter(|it| it["value"] != names["templateInstanceUUID"]) {
+            let value = text(&case["value"]);
+            let same = theirs.iter().find_map(|(path, id)| {
+                let (kind, id) = text(id).split_once(':')?;
+                let new = ours[path].split_once(':')?.1;
+                [id, &format!("{kind}:{id}")].contains(&value).then(|| value.replace(id, new))
+            });
+            let name = same.as_deref().unwrap_or(value);
+            let found = match text(&case["field"]) {
+                "datacenter" => session.datacenter(name).await.map(|it| it.id().clone()),
+                "networkName" => session.find(&dc, Kind::Network, name).await,
+                "resourcePool" => session.find(&dc, Kind::ResourcePool, name).await,
+                "folder" => session.find(&dc, Kind::Folder, name).await,
+                "datastore" => session.find(&dc, Kind::Datastore, name).await,
+                _ => session.find(&dc, Kind::Vm, name).await,
+            };
+            match case["resolves"].as_str() {
+                Some(path) => {
+                    assert_eq!(found.context(case.clone())?.to_string(), ours[path], "{case}")
+                }
+                None => assert_eq!(found.is_ok(), ONLY_OURS.contains(&value), "{case}"),
+            }
+        }
+        Ok(())
+    }))
+}
