@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use serde::de::DeserializeOwned;
 
 use crate::{
     Key, Object, Result, Watch,
@@ -86,13 +86,13 @@ pub fn transition<K>(change: &Change<'_, K>) -> Option<Transition> {
         .then(|| Transition::new(uid, version(old), version(new)))
 }
 
-/// The object's controlling owners, before and after. It works on undecodable objects too.
-pub fn controllers<K>(change: &Change<'_, K>) -> impl Iterator<Item = OwnerReference> {
+/// One field of the object's metadata, before and after. It works on undecodable objects too.
+pub fn metadata<'a, T: DeserializeOwned, K>(
+    change: &'a Change<'_, K>,
+    field: &'static str,
+) -> impl Iterator<Item = T> + 'a {
     let states = [&change.delta.old, &change.delta.new].into_iter().flatten();
-    states
-        .filter_map(|object| object.meta::<Vec<OwnerReference>>("ownerReferences"))
-        .flatten()
-        .filter(|owner| owner.controller == Some(true))
+    states.filter_map(move |object| object.meta(field))
 }
 
 /// Keeps a watch running and a listener called.

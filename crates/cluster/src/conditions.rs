@@ -18,6 +18,7 @@ const MESSAGE_LIMIT: usize = 32_768;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
+#[doc(alias = "Condition", alias = "SetStatusCondition")]
 pub struct Assessment {
     condition_type: String,
     status: &'static str,
@@ -49,9 +50,13 @@ impl Assessment {
     ///
     /// Pass the object that the reconcile began with: the one inside an editing
     /// closure may be newer.
-    pub fn observed(mut self, object: &impl Resource) -> Self {
-        self.generation = object.meta().generation;
-        self
+    pub fn observed(self, object: &impl Resource) -> Self {
+        self.generation(object.meta().generation)
+    }
+
+    /// Sets `observedGeneration` to this.
+    pub fn generation(self, generation: Option<i64>) -> Self {
+        Self { generation, ..self }
     }
 
     /// Sets the condition among the others, and says whether that changed anything.

@@ -21,6 +21,7 @@ struct Details {
     had_no_effect: bool,
     /// The server's own words, which may quote a Secret: for deciding, never for showing.
     server_message: Box<str>,
+    status: Option<Status>,
     source: Option<Arc<anyhow::Error>>,
 }
 
@@ -63,10 +64,24 @@ impl Error {
         self.0.code
     }
 
+    /// The server's answer, with its `reason` and the fields that it refused. About a Secret, it
+    /// lacks the texts that could quote a value.
+    pub fn status(&self) -> Option<&Status> {
+        self.0.status.as_ref()
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
-        let (code, had_no_effect, server_message, source) = Default::default();
-        Self(Box::new(Details { kind, message, code, had_no_effect, server_message, source }))
+        let (code, had_no_effect, server_message, status, source) = Default::default();
+        Self(Box::new(Details {
+            kind,
+            message,
+            code,
+            had_no_effect,
+            server_message,
+            status,
+            source,
+        }))
     }
 
     pub(crate) fn config(message: impl fmt::Display) -> Self {
@@ -108,7 +123,7 @@ impl Error {
         }
     }
 
-    pub(crate) fn from_status(status: Status, sensitive: bool) -> Self {
+    pub(crate) fn from_status(mut status: Status, sensitive: bool) -> Self {
         let names_object = status.details.as_ref().is_some_and(|details| !details.name.is_empty());
         let mut causes = status.details.iter().flat_map(|details| &details.causes);
         let has_other_uid = causes.any(|cause| cause.field == "metadata.uid");
@@ -140,7 +155,13 @@ impl Error {
         let mut error = Self::new(kind, message);
         error.0.code = Some(status.code);
         error.0.had_no_effect = status.code == 429 || refusing_webhook(&status).is_some();
-        error.0.server_message = status.message.into();
+        error.0.server_message = status.message.as_str().into();
+        if sensitive {
+            status.message.clone_from(&error.0.message);
+            let causes = status.details.iter_mut().flat_map(|details| &mut details.causes);
+            causes.for_each(|cause| cause.message.clear());
+        }
+        error.0.status = Some(status);
         error
     }
 
@@ -171,6 +192,29 @@ impl Error {
 
     pub(crate) fn is(&self, kind: ErrorKind) -> bool {
         self.0.kind == kind
+    }
+}
+
+/// For a write to an object that may be gone.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::Node;
+/// # use kube_manager_cluster::{Cluster, IgnoreNotFound, Result};
+/// # async fn example(home: Cluster, node: Node) -> Result<()> {
+/// home.edit(&node, |node| node.metadata.labels = None).await.ignore_not_found()?;
+/// # Ok(()) }
+/// ```
+pub trait IgnoreNotFound<T> {
+    /// Turns [`NotFound`](ErrorKind::NotFound) into `None`. A kind that is not served stays an error.
+    fn ignore_not_found(self) -> Result<Option<T>>;
+}
+
+impl<T> IgnoreNotFound<T> for Result<T> {
+    fn ignore_not_found(self) -> Result<Option<T>> {
+        match self {
+            Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
+            result => result.map(Some),
+        }
     }
 }
 

@@ -13,18 +13,19 @@ use crate::{
 };
 pub use crate::{
     cache::{WatchStatus, decode},
-    change::{Subscription, controllers, is_replay, transition},
+    change::{Subscription, is_replay, metadata, transition},
     custody::Custodian,
     events::flush_events,
     fence::Fence,
     kind::is_built_in,
     own_writes::{OwnWrites, Transition},
-    owner::check_controller,
-    pool::{MemberStatus, pool_home, pool_members, same_pool},
+    owner::{check_controller, set_owner},
+    pool::{MemberStatus, is_namespace_pool, pool_home, pool_members, same_pool},
     scope::{Inheritance, Scope},
     transport::{LATENCY_BUCKETS, Latency, RequestStats},
     undecoded::{Undecoded, our_managed_fields},
-    write::{Untyped, merge_view as merge, unite_fields},
+    watch::view,
+    write::{Untyped, apply_unless, merge_view as merge, unite_fields},
 };
 
 /// A handle that stays in `scope` whichever task uses it.

@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc};
 
-use kube::Resource;
+use kube::{Resource, core::ObjectMeta};
 
 /// The name of an object: its namespace if it has one and, under a controller
 /// that spans a [`Pool`](crate::Pool), its cluster.
@@ -28,7 +28,10 @@ impl Key {
 
     /// The key of an object.
     pub fn of(object: &impl Resource) -> Self {
-        let meta = object.meta();
+        Self::of_metadata(object.meta())
+    }
+
+    pub(crate) fn of_metadata(meta: &ObjectMeta) -> Self {
         Self::new(meta.namespace.as_deref().unwrap_or(""), meta.name.as_deref().unwrap_or(""))
     }
 
@@ -90,6 +93,12 @@ impl From<&str> for Key {
 impl From<&String> for Key {
     fn from(name: &String) -> Self {
         Self::named(name)
+    }
+}
+
+impl From<String> for Key {
+    fn from(name: String) -> Self {
+        Self::named(&name)
     }
 }
 

@@ -28,6 +28,7 @@ mod cluster;
 mod conditions;
 mod config;
 mod custody;
+mod desired;
 mod discovery;
 mod error;
 mod events;
@@ -60,7 +61,8 @@ pub use self::{
     cluster::Cluster,
     conditions::Assessment,
     config::ClusterConfig,
-    error::{Error, ErrorKind, Result},
+    desired::Desired,
+    error::{Error, ErrorKind, IgnoreNotFound, Result},
     events::Event,
     identity::Identity,
     key::Key,
@@ -71,5 +73,5 @@ pub use self::{
     pool::{Pool, PoolBuilder},
     selector::parse_selector,
     watch::{Index, Watch},
-    write::{Effect, Verdict, Written},
+    write::{Effect, Patch, Propagation, Verdict, Written},
 };

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 const LIMIT: usize = 1024;
 
 /// One step of one object, from a resource version to the next. Zero stands for absence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Transition {
     uid: u64,
     from: u64,
@@ -57,6 +57,11 @@ impl OwnWrites {
     /// Whether it added a finalizer, and called no other verb that writes after that.
     pub fn ended_with_finalizer(&self) -> bool {
         self.0.lock().finalizer_came_last
+    }
+
+    /// Whether it has changed any object.
+    pub fn any(&self) -> bool {
+        !self.0.lock().transitions.is_empty()
     }
 
     /// The changes so far.

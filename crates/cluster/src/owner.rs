@@ -1,10 +1,9 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::Resource;
-
+use kube::{Resource, core::ObjectMeta};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Error, ErrorKind, Key, Result};
+use crate::{Error, ErrorKind, Key, Kind, Result};
 
 /// Owner references on any object.
 pub trait Owned: Resource + Sized {
@@ -18,40 +17,89 @@ pub trait Owned: Resource + Sized {
         self.controller().is_some_and(|ours| Some(&ours.uid) == owner.meta().uid.as_ref())
     }
 
+    /// Whether `owner` is among the owners, controlling or not.
+    fn is_owned_by(&self, owner: &impl Resource) -> bool {
+        let mut owners = self.meta().owner_references.iter().flatten();
+        owners.any(|ours| Some(&ours.uid) == owner.meta().uid.as_ref())
+    }
+
+    /// Adds an owner that does not control the object, which then lives until all its owners are
+    /// gone. It takes the place of a predecessor of the same kind and name.
+    #[doc(alias = "SetOwnerReference")]
+    fn add_owner<O: Resource<DynamicType = ()>>(&mut self, owner: &O) -> anyhow::Result<()> {
+        if !self.is_owned_by(owner) {
+            set_owner(self.meta_mut(), &Kind::of_owner::<O>(), owner.meta(), false)?;
+        }
+        Ok(())
+    }
+
+    /// Removes the references to `owner`, and says whether there was one.
+    fn remove_owner(&mut self, owner: &impl Resource) -> bool {
+        let is_owner = |it: &mut OwnerReference| Some(&it.uid) == owner.meta().uid.as_ref();
+        let owners = self.meta_mut().owner_references.as_mut();
+        owners.is_some_and(|owners| owners.extract_if(.., is_owner).count() > 0)
+    }
+
     /// Makes `owner` the controller, with `blockOwnerDeletion`, and keeps other owners.
     ///
     /// It takes the place of a predecessor of the same kind and name, and fails
     /// if anything else controls the object. Its result is one that an editing closure may return:
     /// `ensure(&child, |child| child.set_controller(&owner))` then fails with
     /// [`Conflict`](ErrorKind::Conflict). An object without a namespace must be written to the owner's.
+    #[doc(alias = "SetControllerReference")]
     fn set_controller<O: Resource<DynamicType = ()>>(&mut self, owner: &O) -> anyhow::Result<()> {
-        let key = Key::of(self);
-        let refuse = |kind, cause: &str| {
-            let (owner_kind, owner) = (O::kind(&()), Key::of(owner));
-            Error::new(kind, format!("{owner_kind} {owner} cannot control {key}: {cause}"))
-        };
-        let reference = owner
-            .controller_owner_ref(&())
-            .ok_or_else(|| refuse(ErrorKind::Config, "the owner has no uid"))?;
-        if key.namespace().zip(owner.meta().namespace.as_deref()).is_some_and(|(a, b)| a != b) {
-            return Err(refuse(ErrorKind::Config, "they are in different namespaces").into());
-        }
-        let is_owner = |other: &OwnerReference| is_namesake(other, &reference);
-        if let Some(other) = self.controller().filter(|other| !is_owner(other)) {
-            let cause = format!("{} {} controls it", other.kind, other.name);
-            return Err(refuse(ErrorKind::Conflict, &cause).into());
-        }
-        let ours = OwnerReference { block_owner_deletion: Some(true), ..reference.clone() };
-        let owners = self.meta_mut().owner_references.get_or_insert_default();
-        match owners.iter_mut().find(|other| is_owner(other)) {
-            Some(old) => *old = ours,
-            None => owners.push(ours),
-        }
-        Ok(())
+        Ok(set_owner(self.meta_mut(), &Kind::of_owner::<O>(), owner.meta(), true)?)
     }
 }
 
 impl<K: Resource> Owned for K {}
+
+impl Kind {
+    /// Good for an owner reference alone, which says nothing of the scope.
+    fn of_owner<O: Resource<DynamicType = ()>>() -> Self {
+        Self::new(&O::api_version(&()), &O::kind(&()), &O::plural(&()))
+    }
+}
+
+/// Adds or replaces the reference to an owner of this kind.
+pub fn set_owner(
+    child: &mut ObjectMeta,
+    kind: &Kind,
+    owner: &ObjectMeta,
+    controls: bool,
+) -> Result<()> {
+    let (key, owner_key) = (Key::of_metadata(child), Key::of_metadata(owner));
+    let refuse = |class, cause: &str| {
+        let verb = if controls { "control" } else { "own" };
+        Error::new(class, format!("{} {owner_key} cannot {verb} {key}: {cause}", kind.name()))
+    };
+    let reference = OwnerReference {
+        api_version: kind.api_version(),
+        kind: kind.name().into(),
+        name: owner_key.name().into(),
+        uid: owner.uid.clone().ok_or_else(|| refuse(ErrorKind::Config, "the owner has no uid"))?,
+        controller: controls.then_some(true),
+        block_owner_deletion: controls.then_some(true),
+    };
+    if key.namespace().zip(owner_key.namespace()).is_some_and(|(a, b)| a != b) {
+        return Err(refuse(ErrorKind::Config, "they are in different namespaces"));
+    }
+    let is_rival =
+        |it: &&OwnerReference| it.controller == Some(true) && !is_namesake(it, &reference);
+    if let Some(other) = child.owner_references.iter().flatten().find(is_rival).filter(|_| controls)
+    {
+        return Err(refuse(
+            ErrorKind::Conflict,
+            &format!("{} {} controls it", other.kind, other.name),
+        ));
+    }
+    let owners = child.owner_references.get_or_insert_default();
+    match owners.iter_mut().find(|other| is_namesake(other, &reference)) {
+        Some(old) => *old = reference,
+        None => owners.push(reference),
+    }
+    Ok(())
+}
 
 /// Whether both refer to one owner, or to an owner and its successor of the same name.
 fn is_namesake(a: &OwnerReference, b: &OwnerReference) -> bool {

@@ -65,7 +65,7 @@ pub struct Inheritance {
 }
 
 impl Inheritance {
-    pub(crate) fn bestow(&self, object: &mut Value) {
+    pub(crate) fn label(&self, object: &mut Value) {
         let Some(meta) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
         let owners = meta.get("ownerReferences").and_then(Value::as_array);
         if !owners.into_iter().flatten().any(|owner| owner["uid"] == self.owner) {

@@ -5,11 +5,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use futures::{Stream, stream};
 use kube::core::Selector;
 
 use crate::{
     Cluster, Error, ErrorKind, Key, List, Object, Result,
-    cache::{Found, Indexer, Informer, Lookup, Running, Selection, Stored},
+    cache::{self, Found, Indexer, Informer, Intake, Lookup, Running, Selection, Stored},
 };
 
 /// A cached set of objects: one kind within one scope, perhaps narrowed by selectors.
@@ -32,6 +33,7 @@ use crate::{
 /// # Ok(()) }
 /// ```
 #[must_use]
+#[doc(alias = "informer", alias = "reflector")]
 pub struct Watch<K> {
     pub(crate) cluster: Cluster,
     pub(crate) selection: Result<Selection>,
@@ -105,6 +107,41 @@ impl<K: Object> Watch<K> {
         Ok(List::new(kind, Some(informer.clone()), informer.list(None), Vec::new()))
     }
 
+    /// Lists what the watch selects from the server, 500 objects at a time, without starting the
+    /// watch or caching anything. The pages are of one moment, which expires after some minutes.
+    ///
+    /// ```no_run
+    /// # use futures::TryStreamExt;
+    /// # use k8s_openapi::api::core::v1::Pod;
+    /// # async fn example(home: kube_manager_cluster::Cluster) -> kube_manager_cluster::Result<()> {
+    /// let mut pages = home.watch::<Pod>().field("spec.nodeName", "node-1").pages();
+    /// while let Some(page) = pages.try_next().await? {
+    ///     page.readable().for_each(|pod| println!("{:?}", pod.metadata.name));
+    /// }
+    /// # Ok(()) }
+    /// ```
+    pub fn pages(&self) -> impl Stream<Item = Result<List<K>>> + Send + Unpin + use<K> {
+        let start = (self.clone(), Some(String::new()));
+        Box::pin(stream::try_unfold(start, async |(watch, token): (Self, Option<String>)| {
+            let Some(token) = token else { return Ok(None) };
+            let (page, next) = watch.page(&token).await?;
+            Ok(Some((page, (watch, Some(next).filter(|next| !next.is_empty())))))
+        }))
+    }
+
+    async fn page(&self, token: &str) -> Result<(List<K>, String)> {
+        let (selection, shared) = (self.selection.clone()?, &self.cluster.shared);
+        let (mut objects, kind) = (Vec::new(), selection.kind.clone());
+        let (intake, keep) =
+            (&mut Intake::many(&kind, &shared.managers), &mut |it| objects.push(Arc::new(it)));
+        let listed =
+            cache::page(&shared.transport, &selection, intake, (cache::PAGE_SIZE, token), keep);
+        let (next, _) = listed.await.map_err(|error| {
+            error.during(format_args!("cannot list {kind} in cluster {}", self.cluster.name()))
+        })?;
+        Ok((List::new(kind, None, objects, Vec::new()), next))
+    }
+
     /// The keys known so far, without waiting.
     ///
     /// This is for mapping triggers. There an answer from before the first list
@@ -142,6 +179,12 @@ impl<K: Object> Watch<K> {
     }
 }
 
+/// The same watch, seen through another type.
+pub fn view<K, T>(watch: &Watch<K>) -> Watch<T> {
+    let Watch { cluster, selection, running, .. } = watch.clone();
+    Watch { cluster, selection, running, view: PhantomData }
+}
+
 impl<K> Clone for Watch<K> {
     fn clone(&self) -> Self {
         let (cluster, selection) = (self.cluster.clone(), self.selection.clone());
@@ -159,6 +202,7 @@ impl<K> fmt::Debug for Watch<K> {
 ///
 /// It is built on its first use and kept current until the last clone is dropped.
 #[must_use]
+#[doc(alias = "FieldIndexer")]
 pub struct Index<K> {
     watch: Watch<K>,
     indexer: Indexer,

@@ -62,9 +62,9 @@ pub mod internal {
 pub use kube;
 #[doc(inline)]
 pub use kube_manager_cluster::{
-    Amount, Assessment, Change, Cluster, ClusterConfig, Effect, Error, ErrorKind, Event, Identity,
-    Index, Key, Kind, List, Object, Overlay, Owned, Pool, PoolBuilder, Verdict, Watch, Written,
-    names, parse_selector,
+    Amount, Assessment, Change, Cluster, ClusterConfig, Desired, Effect, Error, ErrorKind, Event,
+    Identity, IgnoreNotFound, Index, Key, Kind, List, Object, Overlay, Owned, Patch, Pool,
+    PoolBuilder, Propagation, Verdict, Watch, Written, names, parse_selector,
 };
 #[doc(inline)]
 pub use kube_manager_flags as flags;
@@ -74,7 +74,8 @@ pub use self::diagnostics::traces::Traces;
 pub use self::{
     claims::{Claim, Claims},
     controller::{
-        Action, Context, Controller, Gone, Pause, Single, Source, Stall, Strict, terminal,
+        Action, ChildOptions, Context, Controller, Draft, Gone, NotReady, Outcome, Pause, Report,
+        RolledBy, Single, Source, Stall, Strict, WithReason, terminal,
     },
     crds::install_crds,
     diagnostics::Diagnostics,

@@ -1,8 +1,8 @@
 //! A complete operator: each Greeting gets a ConfigMap and a status.
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::{CustomResource, CustomResourceExt, core::ObjectMeta};
-use kube_manager::{Action, Cluster, Context, Controller, Lease, Manager, Owned, flags::Logging};
+use kube::{CustomResource, CustomResourceExt};
+use kube_manager::{Action, Cluster, Context, Controller, Lease, Manager, flags::Logging};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ struct GreetingSpec {
     name: String,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Serialize)]
 struct Status {
     text: String,
 }
@@ -27,23 +27,16 @@ async fn main() -> anyhow::Result<()> {
         .elect(Lease::new(&home, "greeter").in_namespace("default"))
         .metrics(std::env::var("METRICS_ADDRESS").unwrap_or(":8080".into()))
         .health(std::env::var("HEALTH_ADDRESS").unwrap_or(":8081".into()))
-        .add(Controller::<Greeting>::new(&home).owns::<ConfigMap>(&home).run(reconcile))
+        .add(Controller::<Greeting>::new(&home).children::<ConfigMap>(&home).run(reconcile))
         .run()
         .await
 }
 
 async fn reconcile(greeting: Greeting, cx: Context) -> anyhow::Result<Action> {
     let text = format!("Hello, {}!", greeting.spec.name);
-    let ObjectMeta { name, namespace, .. } = greeting.metadata.clone();
-    let mut map = ConfigMap {
-        metadata: ObjectMeta { name, namespace, ..Default::default() },
-        data: Some([("text".into(), text.clone())].into()),
-        ..Default::default()
-    };
-    map.set_controller(&greeting)?;
-
+    let data = Some([("text".into(), text.clone())].into());
     // Neither call sends anything once the cluster is as wanted.
-    cx.cluster().apply(&map).await?;
-    cx.cluster().edit(&greeting, |g| g.status = Some(Status { text: text.clone() })).await?;
+    cx.child(ConfigMap { data, ..Default::default() }).await?;
+    cx.status(&greeting, |status| status.text = text);
     Ok(Action::await_change())
 }

@@ -1,6 +1,7 @@
 //! The example operators, as processes against real API servers.
 
 mod answers;
+mod database;
 mod frozen;
 mod smoke;
 mod soak;

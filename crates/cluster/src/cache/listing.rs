@@ -13,7 +13,7 @@ use crate::{
     transport::{JSON, Terms, Transport, request},
 };
 
-const PAGE_SIZE: u32 = 500;
+pub(crate) const PAGE_SIZE: u32 = 500;
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 /// Hands each object of a consistent list to `item`, and returns the list's version, which
@@ -28,27 +28,42 @@ pub(crate) async fn list(
     paged: bool,
     mut item: impl FnMut(Stored),
 ) -> Result<String> {
-    let accept = if selection.metadata_only { METADATA_LIST } else { JSON };
-    let first = format!("{}limit={}", selection.url(), if paged { PAGE_SIZE } else { 0 });
-    let mut url = first.clone();
+    let (size, mut token) = (if paged { PAGE_SIZE } else { 0 }, String::new());
     loop {
-        let mut body = transport
-            .open(request(Method::GET, &url, accept)?, Terms::default())
-            .await
-            .map_err(|error| match error.kind() {
-                ErrorKind::Invalid if selection.is_filtered() => error.advise("check the selector"),
-                _ => error,
-            })?;
-        let mut page = PageReader::default();
-        while let Some(chunk) = transport.limited(next_chunk(&mut body)).await?? {
-            page.push(&chunk, intake, &mut item)?;
+        let version;
+        (token, version) = page(transport, selection, intake, (size, &token), &mut item).await?;
+        if token.is_empty() {
+            return Ok(version);
         }
-        let meta = page.finish(intake, &mut item)?;
-        if meta.next_page.is_empty() {
-            return Ok(meta.resource_version);
-        }
-        url = format!("{first}&continue={}", escape(&meta.next_page));
     }
+}
+
+/// Hands `item` the objects from a continue token on. Returns the next token and the version.
+pub(crate) async fn page(
+    transport: &Transport,
+    selection: &Selection,
+    intake: &mut Intake,
+    (size, token): (u32, &str),
+    item: &mut impl FnMut(Stored),
+) -> Result<(String, String)> {
+    let accept = if selection.metadata_only { METADATA_LIST } else { JSON };
+    let mut url = format!("{}limit={size}", selection.url());
+    if !token.is_empty() {
+        url = format!("{url}&continue={}", escape(token));
+    }
+    let mut body = transport
+        .open(request(Method::GET, &url, accept)?, Terms::default())
+        .await
+        .map_err(|error| match error.kind() {
+            ErrorKind::Invalid if selection.is_filtered() => error.advise("check the selector"),
+            _ => error,
+        })?;
+    let mut page = PageReader::default();
+    while let Some(chunk) = transport.limited(next_chunk(&mut body)).await?? {
+        page.push(&chunk, intake, item)?;
+    }
+    let meta = page.finish(intake, item)?;
+    Ok((meta.next_page, meta.resource_version))
 }
 
 pub(super) async fn next_chunk(body: &mut Incoming) -> Result<Option<Bytes>> {

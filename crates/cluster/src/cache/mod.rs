@@ -23,7 +23,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::{informer::WatchStatus, packed::decode};
 pub(crate) use self::{
     informer::{Informer, Listener, Lookup},
-    listing::list,
+    listing::{PAGE_SIZE, list, page},
     postings::{Found, Indexer},
     selection::{Selection, has_labels},
     store::{Delta, Tick},

@@ -1,9 +1,10 @@
 //! Clusters that come and go with kubeconfig Secrets.
 
 mod member;
+mod namespaces;
 mod secrets;
 
-use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+use std::{any::Any, collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use futures::{Stream, channel::mpsc};
 use parking_lot::Mutex;
@@ -12,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::secrets::Form;
 use crate::{Cluster, ClusterConfig, Error, Key, Result, config::Trust};
 
-/// Clusters that come and go with kubeconfig Secrets.
+/// Clusters that come and go with kubeconfig Secrets, or [several namespaces](Self::namespaces) of one.
 ///
 /// Each is connected and probed in the background, and reconnected when its
 /// Secret changes. Disconnecting one ends its watches, frees its cache and fails
@@ -28,7 +29,8 @@ use crate::{Cluster, ClusterConfig, Error, Key, Result, config::Trust};
 #[derive(Clone)]
 pub struct Pool {
     shared: Arc<Shared>,
-    _supervisor: Arc<AbortOnDropHandle<()>>,
+    /// Whatever keeps the members current.
+    _supervisor: Arc<dyn Any + Send + Sync>,
 }
 
 /// The settings of a [`Pool`].
@@ -48,6 +50,8 @@ pub struct PoolBuilder {
 
 struct Shared {
     settings: PoolBuilder,
+    /// Then only the home cluster counts among the settings.
+    has_namespaces: bool,
     members: Mutex<BTreeMap<Arc<str>, MemberStatus>>,
     listeners: Mutex<Vec<mpsc::UnboundedSender<String>>>,
 }
@@ -86,6 +90,9 @@ impl Pool {
         let cause = match members.get(name) {
             Some(MemberStatus { cluster: Some(cluster), .. }) => return Ok(cluster.clone()),
             Some(member) => member.failure.as_deref().unwrap_or("it is still connecting"),
+            None if is_namespace_pool(self) => {
+                return Err(Error::unavailable(format!("namespace {name} is not in the pool")));
+            }
             None => "no kubeconfig Secret for it has been seen",
         };
         Err(Error::unavailable(format!("cluster {name} is not connected: {cause}")))
@@ -100,16 +107,21 @@ impl Pool {
     pub fn changes(&self) -> impl Stream<Item = String> + Send + Unpin + use<> {
         let (listener, changes) = mpsc::unbounded();
         self.shared.listeners.lock().push(listener.clone());
-        for cluster in self.connected() {
-            let _ = listener.unbounded_send(cluster.name().to_owned());
+        for (name, _) in self.shared.members.lock().iter().filter(|(_, it)| it.cluster.is_some()) {
+            let _ = listener.unbounded_send(name.to_string());
         }
         changes
     }
 }
 
-/// Every cluster of a pool by name, connected or not.
+/// Every cluster of a pool by name, connected or not. Namespaces are no clusters of their own.
 pub fn pool_members(pool: &Pool) -> BTreeMap<Arc<str>, MemberStatus> {
-    pool.shared.members.lock().clone()
+    if is_namespace_pool(pool) { BTreeMap::new() } else { pool.shared.members.lock().clone() }
+}
+
+/// Whether a pool's members are namespaces of its home cluster.
+pub fn is_namespace_pool(pool: &Pool) -> bool {
+    pool.shared.has_namespaces
 }
 
 /// The cluster that holds a pool's Secrets.
@@ -189,17 +201,22 @@ impl PoolBuilder {
         {
             return Err(Error::config("a pool's intervals and probe timeout must be above zero"));
         }
-        let shared = Arc::new(Shared {
-            settings: self,
-            members: Mutex::default(),
-            listeners: Mutex::default(),
-        });
+        let shared = Shared::new(self, false);
         let supervisor = AbortOnDropHandle::new(tokio::spawn(secrets::follow(shared.clone())?));
         Ok(Pool { shared, _supervisor: Arc::new(supervisor) })
     }
 }
 
 impl Shared {
+    fn new(settings: PoolBuilder, has_namespaces: bool) -> Arc<Self> {
+        Arc::new(Self {
+            settings,
+            has_namespaces,
+            members: Mutex::default(),
+            listeners: Mutex::default(),
+        })
+    }
+
     fn update(&self, name: &str, change: impl FnOnce(&mut MemberStatus)) {
         self.members.lock().get_mut(name).map(change);
     }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Effect, FieldManagers, Part, Target, Write, Written, add_preconditions, fields,
+    Effect, FieldManagers, Objection, Part, Target, Write, Written, add_preconditions, fields,
     managers::Role,
     merge, nulls,
     patch::Patch,
@@ -37,14 +37,7 @@ impl Cluster {
     /// A field that is `None` is not sent, and one that is a JSON null is.
     /// A `status` that has a subresource is ignored; see [`apply_status`](Self::apply_status).
     pub async fn apply<K: Object>(&self, object: &K) -> Result<Written<K>> {
-        let target = Target::of(self, "apply", object)?;
-        let mut wanted = target.render(object)?;
-        nulls::remove_unset(&mut wanted, object, &target.kind);
-        let (object, effect) = target.apply(Part::Main, &mut wanted).await?;
-        match target.shed_labels(&object).await.map_err(|error| target.failed(error))? {
-            Some(relabelled) => target.written(&relabelled, Effect::Updated),
-            None => target.written(&object, effect),
-        }
+        Target::of(self, "apply", object)?.apply_object(object).await
     }
 
     /// Like [`apply`](Self::apply), for the status subresource alone.
@@ -60,6 +53,17 @@ impl Cluster {
         let (object, effect) = target.apply(Part::Status, &mut wanted).await?;
         target.written(&object, effect)
     }
+}
+
+/// Like [`Cluster::apply`], but a conflict if there is an `objection` to the stored object.
+pub async fn apply_unless<K: Object>(
+    cluster: &Cluster,
+    object: &K,
+    objection: &Objection<'_>,
+) -> Result<Written<K>> {
+    Target { objection: Some(objection), ..Target::of(cluster, "apply", object)? }
+        .apply_object(object)
+        .await
 }
 
 /// The part of an object that an apply can affect, and who owns what in it.
@@ -89,6 +93,22 @@ impl Entry {
 }
 
 impl Target<'_> {
+    async fn apply_object<K: Object>(&self, object: &K) -> Result<Written<K>> {
+        let mut wanted = self.render(object)?;
+        nulls::remove_unset(&mut wanted, object, &self.kind);
+        let (object, effect) = self.apply(Part::Main, &mut wanted).await?;
+        match self.shed_labels(&object).await.map_err(|error| self.failed(error))? {
+            Some(relabelled) => self.written(&relabelled, Effect::Updated),
+            None => self.written(&object, effect),
+        }
+    }
+
+    fn check_objection(&self, stored: &Stored) -> Result<()> {
+        let metadata = || stored.body.field(&["metadata"]).unwrap_or_default();
+        let objection = self.objection.and_then(|objection| objection(&metadata()));
+        objection.map_or(Ok(()), |cause| Err(Error::new(ErrorKind::Conflict, cause)))
+    }
+
     async fn apply(&self, part: Part, wanted: &mut Value) -> Result<(Arc<Stored>, Effect)> {
         merge::remove_server_fields(wanted);
         if part == Part::Main
@@ -111,7 +131,9 @@ impl Target<'_> {
                 },
                 Some(hit) => {
                     let state = self.cached_state(part, wanted, &hit.object)?;
-                    match check_controller(wanted, &state.values) {
+                    match check_controller(wanted, &state.values)
+                        .and_then(|()| self.check_objection(&hit.object))
+                    {
                         Ok(()) => self.apply_over(part, wanted, hit.object, state).await,
                         // The cache may not show yet that the other owner has let go.
                         Err(conflict) if !hit.is_live() => Err(conflict),
@@ -132,7 +154,7 @@ impl Target<'_> {
         let Some(inheritance) = self.cluster.scope().inheritance else { return Ok(None) };
         let stored = json!({"metadata": object.body.field::<Value>(&["metadata"])});
         let mut wanted = stored.clone();
-        inheritance.bestow(&mut wanted);
+        inheritance.label(&mut wanted);
         let Some(patch) = Patch::between(&stored, wanted) else { return Ok(None) };
         let body = patch.into_body(object);
         Box::pin(self.send(Write::patch(Part::Main, &body), object.version)).await.map(Some)
@@ -198,7 +220,9 @@ impl Target<'_> {
         match seen {
             // A custom resource's status endpoint ignores the uid, so only the version guards it.
             Some(seen) if adopts || part == Part::Status => add_preconditions(&mut body, seen),
-            None if adopts => body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into(),
+            None if adopts || self.objection.is_some() => {
+                body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into()
+            }
             _ => {}
         }
         let answer = self.send(Write::apply(part, &body), seen.map_or(0, |it| it.version)).await?;

@@ -1,12 +1,26 @@
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::json;
 
 use super::{Target, Write, is_finalized};
 use crate::{
-    Cluster, ErrorKind, Object, Result,
+    Cluster, ErrorKind, Key, Object, Result,
     cache::{Intake, Stored},
 };
+
+/// What a deletion does to the objects that the deleted one owns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub enum Propagation {
+    /// The garbage collector deletes them afterwards.
+    #[default]
+    Background,
+    /// The object stays, terminating, until they are gone.
+    Foreground,
+    /// They stay, and lose their owner reference.
+    Orphan,
+}
 
 impl Cluster {
     /// Deletes an object, leaving its dependents to the garbage collector, and
@@ -15,7 +29,23 @@ impl Cluster {
     /// Nothing is sent for an object that is absent or terminating. If `object`
     /// has a uid, another object of the same name is left alone.
     pub async fn delete<K: Object>(&self, object: &K) -> Result<bool> {
-        self.delete_when(object, None::<fn(&K) -> bool>).await
+        self.delete_with(object, Propagation::Background).await
+    }
+
+    /// Like [`delete`](Self::delete), with a say in what becomes of the dependents.
+    pub async fn delete_with<K: Object>(
+        &self,
+        object: &K,
+        propagation: Propagation,
+    ) -> Result<bool> {
+        Target::of(self, "delete", object)?.delete_when(None::<fn(&K) -> bool>, propagation).await
+    }
+
+    /// Like [`delete`](Self::delete), for whichever object has this name.
+    pub async fn delete_key<K: Object>(&self, key: impl Into<Key>) -> Result<bool> {
+        let target = Target::named(self, "delete", self.kind_of::<K>()?, key.into())?;
+        let target = Target { metadata_only: true, ..target };
+        target.delete_when(None::<fn(&K) -> bool>, Propagation::Background).await
     }
 
     /// Like [`delete`](Self::delete), but only if `condition` holds for the
@@ -25,43 +55,49 @@ impl Cluster {
         object: &K,
         condition: impl Fn(&K) -> bool,
     ) -> Result<bool> {
-        self.delete_when(object, Some(condition)).await
-    }
-
-    async fn delete_when<K: Object>(
-        &self,
-        object: &K,
-        condition: Option<impl Fn(&K) -> bool>,
-    ) -> Result<bool> {
-        let mut target = Target::of(self, "delete", object)?;
-        let mut attempt = 0;
-        loop {
-            let Some(hit) = target.current(attempt).await?.filter(|hit| !hit.object.terminating)
-            else {
-                return Ok(false);
-            };
-            if let Some(condition) = &condition
-                && !condition(&hit.decode(&target.kind)?)
-            {
-                return Ok(false);
-            }
-            target.uid = Some(hit.object.uid.to_string());
-            match target.delete(&hit.object, condition.is_some()).await {
-                Err(error) if Target::should_retry(&error, attempt) => attempt += 1,
-                outcome => return outcome.map_err(|error| target.failed(error)),
-            }
-        }
+        Target::of(self, "delete", object)?
+            .delete_when(Some(condition), Propagation::Background)
+            .await
     }
 }
 
 impl Target<'_> {
-    pub(super) async fn delete(&self, seen: &Arc<Stored>, at_this_version: bool) -> Result<bool> {
+    async fn delete_when<K: Object>(
+        mut self,
+        condition: Option<impl Fn(&K) -> bool>,
+        propagation: Propagation,
+    ) -> Result<bool> {
+        let mut attempt = 0;
+        loop {
+            let Some(hit) = self.current(attempt).await?.filter(|hit| !hit.object.terminating)
+            else {
+                return Ok(false);
+            };
+            if let Some(condition) = &condition
+                && !condition(&hit.decode(&self.kind)?)
+            {
+                return Ok(false);
+            }
+            self.uid = Some(hit.object.uid.to_string());
+            match self.delete(&hit.object, condition.is_some(), propagation).await {
+                Err(error) if Self::should_retry(&error, attempt) => attempt += 1,
+                outcome => return outcome.map_err(|error| self.failed(error)),
+            }
+        }
+    }
+
+    pub(super) async fn delete(
+        &self,
+        seen: &Arc<Stored>,
+        at_this_version: bool,
+        propagation: Propagation,
+    ) -> Result<bool> {
         let version = seen.meta::<&str>("resourceVersion").filter(|_| at_this_version);
         let body = &json!({
             "apiVersion": "v1",
             "kind": "DeleteOptions",
-            // Without this, a Job's Pods would be orphaned.
-            "propagationPolicy": "Background",
+            // Always stated, since a Job's default is to orphan its Pods.
+            "propagationPolicy": propagation,
             "preconditions": {"uid": seen.uid, "resourceVersion": version},
         });
         let (write, shared) = (Write::delete(body), &self.cluster.shared);

@@ -9,16 +9,21 @@ mod managers;
 mod merge;
 mod nulls;
 mod patch;
+mod raw;
 mod request;
 mod settled;
 mod untyped;
 
 use std::{ops::Deref, time::Duration};
 
+use kube::core::ObjectMeta;
 use serde_json::Value;
 
 use self::request::Write;
-pub use self::{edit::Verdict, fields::unite as unite_fields, merge::merge_view, untyped::Untyped};
+pub use self::{
+    apply::apply_unless, delete::Propagation, edit::Verdict, fields::unite as unite_fields,
+    merge::merge_view, raw::Patch, untyped::Untyped,
+};
 pub(crate) use self::{
     managers::{FieldManagers, Role},
     settled::Settled,
@@ -82,12 +87,18 @@ struct Target<'a> {
     uid: Option<String>,
     version: u64,
     metadata_only: bool,
+    /// Says why an apply must leave the stored object alone.
+    objection: Option<&'a Objection<'a>>,
 }
+
+type Objection<'a> = dyn Fn(&ObjectMeta) -> Option<String> + Sync + 'a;
 
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 enum Part {
     Main,
     Status,
+    /// A subresource whose answer is not the object.
+    Other(&'static str),
 }
 
 impl<'a> Target<'a> {
@@ -107,7 +118,16 @@ impl<'a> Target<'a> {
             writes.began_verb();
         }
         let key = cluster.resolve(&kind, key)?;
-        Ok(Self { cluster, verb, kind, key, uid: None, version: 0, metadata_only: false })
+        Ok(Self {
+            cluster,
+            verb,
+            kind,
+            key,
+            uid: None,
+            version: 0,
+            metadata_only: false,
+            objection: None,
+        })
     }
 
     fn failed(&self, error: Error) -> Error {
@@ -173,7 +193,7 @@ impl<'a> Target<'a> {
 
     fn inherit(&self, json: &mut Value) {
         if let Some(inheritance) = self.cluster.scope().inheritance {
-            inheritance.bestow(json);
+            inheritance.label(json);
         }
     }
 

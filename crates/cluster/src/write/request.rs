@@ -43,6 +43,14 @@ impl<'a> Write<'a> {
         Self { method: Method::PATCH, part, content_type, body }
     }
 
+    pub(super) fn strategic(part: Part, body: &'a Value) -> Self {
+        Self { content_type: "application/strategic-merge-patch+json", ..Self::patch(part, body) }
+    }
+
+    pub(super) fn post(part: Part, body: &'a Value) -> Self {
+        Self { part, ..Self::create(body) }
+    }
+
     pub(super) fn apply(part: Part, body: &'a Value) -> Self {
         Self { content_type: APPLY_PATCH, ..Self::patch(part, body) }
     }
@@ -95,10 +103,14 @@ impl Target<'_> {
     pub(super) async fn request(&self, write: Write<'_>, dry_run: &str) -> Result<Bytes> {
         let Write { method, part, content_type, body } = write;
         let path = match method {
-            Method::POST => self.kind.collection_path(self.key.namespace()),
+            Method::POST if part == Part::Main => self.kind.collection_path(self.key.namespace()),
             _ => self.kind.object_path(&self.key)?,
         };
-        let subresource = if part == Part::Status { "/status" } else { "" };
+        let subresource = match part {
+            Part::Main => "",
+            Part::Status => "/status",
+            Part::Other(path) => path,
+        };
         let manager = escape(self.cluster.shared.managers.ours());
         let (force, text) = match content_type {
             APPLY_PATCH => ("&force=true", as_yaml(body)),

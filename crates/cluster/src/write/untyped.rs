@@ -7,7 +7,7 @@ use std::sync::{
 
 use serde_json::{Value, json};
 
-use super::{Part, Target, Write};
+use super::{Part, Propagation, Target, Write};
 use crate::{
     Cluster, Error, ErrorKind, Key, Kind, Result,
     cache::{Intake, unreadable},
@@ -78,7 +78,7 @@ impl<'a> Untyped<'a> {
             "resourceVersion": self.version.load(Ordering::Relaxed).to_string(),
         }});
         let seen = Intake::one(kind, &cluster.shared.managers, seen.to_string().as_bytes())?;
-        self.target.delete(&Arc::new(seen), false).await.map(drop)
+        self.target.delete(&Arc::new(seen), false, Propagation::Background).await.map(drop)
     }
 
     async fn send(&self, write: Write<'_>) -> Result<Value> {

@@ -17,4 +17,5 @@ mod restores;
 mod server;
 mod support;
 mod values;
+mod verbs;
 mod watches;

@@ -1,57 +1,45 @@
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 /// What a successful reconcile asks for next. A trigger runs the key sooner in any case.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use kube_manager::Action;
+/// let renews_soon = true;
+/// let next = if renews_soon { Action::requeue(Duration::from_secs(60)) } else { Action::await_change() };
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
-pub struct Action(pub(super) Then);
+#[doc(alias = "Result", alias = "RequeueAfter")]
+pub struct Action(pub(super) Next);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Then {
-    Wait,
-    After(Duration),
+/// The soonest first. A back-off starts at milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Next {
     Retry,
+    After(Duration),
+    Wait,
 }
 
 impl Action {
     /// Nothing, until the next trigger.
     pub const fn await_change() -> Self {
-        Self(Then::Wait)
+        Self(Next::Wait)
     }
 
     /// Another run after `delay`.
     pub const fn requeue(delay: Duration) -> Self {
-        Self(Then::After(delay))
+        Self(Next::After(delay))
     }
 
     /// Another run after the key's back-off, without counting as an error.
     pub const fn retry() -> Self {
-        Self(Then::Retry)
+        Self(Next::Retry)
     }
-}
 
-/// Marks an error as one that trying again cannot mend, such as a bad spec.
-///
-/// The key is not retried; its next trigger runs it as usual.
-pub fn terminal(error: impl Into<anyhow::Error>) -> anyhow::Error {
-    Terminal(error.into()).into()
-}
-
-#[derive(Debug)]
-struct Terminal(anyhow::Error);
-
-pub(super) fn is_terminal(error: &anyhow::Error) -> bool {
-    error.chain().any(|cause| cause.is::<Terminal>())
-}
-
-impl fmt::Display for Terminal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.0)
-    }
-}
-
-impl std::error::Error for Terminal {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.source()
+    /// Whichever of the two runs the key first.
+    pub fn sooner(self, other: Self) -> Self {
+        Self(self.0.min(other.0))
     }
 }
 
@@ -63,19 +51,4 @@ pub enum Gone {
     Deleted,
     /// It exists outside the watch's selectors, perhaps in another shard.
     Left,
-}
-
-#[cfg(test)]
-mod tests {
-    use anyhow::anyhow;
-
-    use super::*;
-
-    #[test]
-    fn the_mark_survives_context_and_does_not_show() {
-        let error = terminal(anyhow!("cause").context("inner")).context("outer");
-        assert!(is_terminal(&error));
-        assert_eq!(format!("{error:#}"), "outer: inner: cause");
-        assert!(!is_terminal(&anyhow!("cause")));
-    }
 }

@@ -2,7 +2,7 @@ use std::{fmt, sync::Arc};
 
 use kube_manager_cluster::{Cluster, Key};
 
-use super::Status;
+use super::{Status, pass::Pass};
 use crate::{Leadership, TaskContext};
 
 /// What a reconcile gets besides its object. `S` is the controller's [state](crate::Controller::with_state).
@@ -12,6 +12,9 @@ pub struct Context<S = ()> {
     pub(super) state: Arc<S>,
     pub(super) task: TaskContext,
     pub(super) controller: Arc<Status>,
+    pub(super) pass: Arc<Pass>,
+    /// Whether the reconciler has chosen the cluster.
+    pub(super) is_retargeted: bool,
 }
 
 impl<S> Context<S> {
@@ -72,20 +75,22 @@ impl<S> Context<S> {
 
 impl<S> Context<S> {
     pub(super) fn without_state(self) -> Context {
-        let Self { key, cluster, task, controller, .. } = self;
-        Context { key, cluster, state: Arc::new(()), task, controller }
+        let Self { key, cluster, task, controller, pass, is_retargeted, .. } = self;
+        Context { key, cluster, state: Arc::new(()), task, controller, pass, is_retargeted }
     }
 }
 
 impl<S> Clone for Context<S> {
     fn clone(&self) -> Self {
-        let Self { key, cluster, state, task, controller } = self;
+        let Self { key, cluster, state, task, controller, pass, is_retargeted } = self;
         Self {
             key: key.clone(),
             cluster: cluster.clone(),
             state: state.clone(),
             task: task.clone(),
             controller: controller.clone(),
+            pass: pass.clone(),
+            is_retargeted: *is_retargeted,
         }
     }
 }

@@ -63,10 +63,19 @@ pub(crate) struct Shape {
     pub(crate) kind: Kind,
     pub(super) namespace: Option<String>,
     pub(super) pooled: bool,
+    /// The pool's members are namespaces, so its keys name no cluster.
+    pub(super) by_namespace: bool,
     /// Whether a filter may hide a change to the key's own object.
     pub(super) filtered: bool,
     /// The only key of a controller that has no kind.
     pub(super) single: Option<Key>,
+}
+
+impl Shape {
+    /// The member of the controller's pool that a key is in.
+    pub(super) fn member<'a>(&self, key: &'a Key) -> Option<&'a str> {
+        if self.by_namespace { key.namespace() } else { key.cluster() }
+    }
 }
 
 /// The part of a controller that its sources, its workers and the diagnostics share.
@@ -99,8 +108,8 @@ pub(crate) enum Phase {
 #[derive(Clone)]
 pub(super) struct Sink {
     status: Arc<Status>,
-    /// The pool's cluster that the source watches.
-    member: Option<Arc<str>>,
+    /// The pool's member that the source watches.
+    pub(super) member: Option<Arc<str>>,
 }
 
 impl Sink {
@@ -127,7 +136,7 @@ impl Sink {
 
     /// One spelling for each object, or two could run at once. `None` if it is out of scope.
     fn canonical(&self, key: Key) -> Option<Key> {
-        let Shape { kind, namespace: limit, pooled, single, .. } = &self.status.shape;
+        let Shape { kind, namespace: limit, pooled, by_namespace, single, .. } = &self.status.shape;
         if single.is_some() {
             return single.clone();
         }
@@ -136,8 +145,9 @@ impl Sink {
             (Some(theirs), Some(limit)) if theirs != limit => return None,
             (theirs, limit) => theirs.or(limit),
         };
-        let cluster = key.cluster().or(self.member.as_deref()).filter(|_| *pooled);
-        if *pooled && cluster.is_none() {
+        let spans_clusters = *pooled && !by_namespace;
+        let cluster = key.cluster().or(self.member.as_deref()).filter(|_| spans_clusters);
+        if spans_clusters && cluster.is_none() {
             let controller = &self.status.name;
             tracing::error!(controller, "key {key} names no cluster; use Key::in_cluster");
             return None;
@@ -281,10 +291,11 @@ impl Running {
 
     fn subscribe(
         &self,
-        member: Option<&Cluster>,
+        member: Option<(&str, &Cluster)>,
         wanted: impl Fn(&Origin) -> bool,
     ) -> Result<Vec<Subscription>> {
-        let sink = Sink { status: self.status.clone(), member: member.map(|c| c.name().into()) };
+        let (name, member) = member.unzip();
+        let sink = Sink { status: self.status.clone(), member: name.map(Into::into) };
         let shard = self.shard.as_ref().map(|shard| &shard.selector);
         let feeds = self.feeds.iter().filter(|feed| wanted(&feed.origin));
         feeds.map(|feed| Ok((feed.subscribe)(member, shard, sink.clone())?)).collect()
@@ -412,7 +423,7 @@ impl Running {
             if let Some(cluster) = connected {
                 // Nothing is dispatched before the insert: that happens on this same task.
                 let ours = |origin: &Origin| matches!(origin, Origin::Each(p) if internal::same_pool(p, pool));
-                let subscriptions = self.subscribe(Some(&cluster), ours)?;
+                let subscriptions = self.subscribe(Some((name, &cluster)), ours)?;
                 let disconnected = CancellationToken::new();
                 members
                     .lock()

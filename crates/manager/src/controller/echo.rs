@@ -1,11 +1,11 @@
-//! Tells the events that a failing key's own writes cause from those that may mend it.
+//! Tells the events that a key's own writes cause from news.
 //!
 //! A reconciler that puts its error into a condition changes the object on each run if the text
 //! has a request id or a time. Were that event to cut the back-off short, it would spin.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
-use kube_manager_cluster::internal::Transition;
+use kube_manager_cluster::{Key, internal::Transition};
 
 /// How many writes, and how many triggers during one run, are kept for a key.
 const LIMIT: usize = 1024;
@@ -41,5 +41,28 @@ impl Echoes {
         self.expected.extend(writes);
         self.expected.drain(..self.expected.len().saturating_sub(kept));
         only_echoes
+    }
+}
+
+/// The latest writes of runs that succeeded. Forgetting one early costs one needless run.
+#[derive(Default)]
+pub(super) struct Settled {
+    newer: HashSet<(Key, Transition)>,
+    older: HashSet<(Key, Transition)>,
+}
+
+impl Settled {
+    pub(super) fn expect(&mut self, key: &Key, writes: &[Transition]) {
+        if self.newer.len() >= LIMIT {
+            self.older = std::mem::take(&mut self.newer);
+        }
+        self.newer.extend(writes.iter().map(|write| (key.clone(), *write)));
+    }
+
+    pub(super) fn expects(&self, key: &Key, cause: Option<Transition>) -> bool {
+        let has = |writes: &HashSet<_>, cause| {
+            !writes.is_empty() && writes.contains(&(key.clone(), cause))
+        };
+        cause.is_some_and(|cause| has(&self.newer, cause) || has(&self.older, cause))
     }
 }

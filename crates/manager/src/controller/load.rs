@@ -1,6 +1,6 @@
 //! The typed end of a controller: from a key to a call of the author's function.
 
-use std::sync::Arc;
+use std::{any::TypeId, sync::Arc};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -12,6 +12,7 @@ use kube_manager_cluster::{
 use super::{
     Action, Context, Gone, Handler, Source, Status,
     driver::Driver,
+    pass::{Owner, Pass, Steps, Wiring},
     source::Origin,
     strict::{Admitted, Gate},
     terminal,
@@ -28,6 +29,17 @@ pub(super) trait Reconcile: Send + Sync {
         task: &TaskContext,
         controller: &Arc<Status>,
     ) -> Result<Action>;
+
+    /// Reports a reconcile that panicked or overran its time.
+    async fn abandoned(
+        &self,
+        _key: &Key,
+        _member: Option<&Cluster>,
+        _task: &TaskContext,
+        error: anyhow::Error,
+    ) -> Result<Action> {
+        Err(error)
+    }
 }
 
 pub(super) struct Loader<K, S> {
@@ -39,21 +51,31 @@ pub(super) struct Loader<K, S> {
     state: Arc<S>,
     reconcile: Box<Handler<K, S>>,
     gone: Option<Box<Handler<Gone, S>>>,
+    steps: Steps<K, S>,
+    wiring: Arc<Wiring>,
 }
+
+type Handlers<K, S> = (Box<Handler<K, S>>, Option<Box<Handler<Gone, S>>>);
 
 impl<K: Object, S> Loader<K, S> {
     pub(super) fn new(
         source: Source<K>,
         driver: &Driver,
         state: S,
-        reconcile: Box<Handler<K, S>>,
-        gone: Option<Box<Handler<Gone, S>>>,
+        (reconcile, gone): Handlers<K, S>,
+        (steps, wiring): (Steps<K, S>, Wiring),
     ) -> Self {
         let shard = driver.shard.clone();
-        let gate = Gate::new::<K>(driver.strictness.clone(), &driver.shape.kind);
+        let finalizer = steps.finalizer.as_ref().map(|(name, _)| name.clone());
+        let gate = Gate::new::<K>(driver.strictness.clone(), &driver.shape.kind, finalizer);
         let selector = shard.as_ref().map(|shard| &shard.selector);
         let only = matches!(source.origin, Origin::One(_)).then(|| source.watch(None, selector));
-        Self { source, only, shard, gate, state: Arc::new(state), reconcile, gone }
+        let (state, wiring) = (Arc::new(state), Arc::new(wiring));
+        Self { source, only, shard, gate, state, reconcile, gone, steps, wiring }
+    }
+
+    fn watch_in(&self, member: Option<&Cluster>) -> Watch<K> {
+        self.source.watch(member, self.shard.as_ref().map(|shard| &shard.selector))
     }
 }
 
@@ -70,51 +92,83 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
         let watch = match &self.only {
             Some(watch) => watch,
             None => {
-                in_member = self.source.watch(member, self.shard.as_ref().map(|s| &s.selector));
+                in_member = self.watch_in(member);
                 &in_member
             }
         };
-        let context = |task: TaskContext| Context {
-            key: key.clone(),
-            cluster: task.bind(&internal::any_kind(watch.cluster())),
-            state: self.state.clone(),
-            task,
-            controller: controller.clone(),
+        let context = |task: TaskContext, stored: Option<Undecoded>| {
+            let owner = stored.map(|stored| Owner {
+                cluster: task.bind(watch.cluster()).of_kind(stored.kind().clone()),
+                member: controller.shape.member(key).map(Into::into),
+                view: TypeId::of::<K>(),
+                stored,
+            });
+            Context {
+                key: key.clone(),
+                cluster: task.bind(&internal::any_kind(watch.cluster())),
+                state: self.state.clone(),
+                task,
+                controller: controller.clone(),
+                pass: Pass::new(&self.wiring, owner),
+                is_retargeted: false,
+            }
         };
 
-        let running = match (Undecoded::get(watch, key).await, &self.gone) {
-            (Ok(Some(stored)), _) => {
-                let decoded = stored.decode::<K>();
-                if decoded.is_err() || !self.gate.knows(&stored) {
-                    let (cluster, failure) = (task.bind(watch.cluster()), decoded.as_ref().err());
-                    match Box::pin(self.gate.examine(&cluster, &stored, failure.cloned())).await? {
-                        Admitted::Yes => {}
-                        Admitted::Handled(action) => return Ok(action),
-                        // The repair is a trigger, unless a filter hides it.
-                        Admitted::No(error) if self.source.has_filter() => return Err(error),
-                        Admitted::No(error) => return Err(terminal(error)),
-                    }
-                }
-                let object = decoded?;
-                match self.shard.as_ref().and_then(|shard| shard.inheritance(object.meta())) {
-                    None => (self.reconcile)(object, context(task.clone())),
-                    Some(inheritance) => {
-                        let inheritance = Some(Arc::new(inheritance));
-                        let scope = Scope { inheritance, ..task.scope().clone() };
-                        let running = (self.reconcile)(object, context(task.within(scope.clone())));
-                        Box::pin(scope.enter(running))
-                    }
-                }
-            }
-            (Ok(None), None) => return Ok(Action::await_change()),
-            (Ok(None), Some(handler)) => match internal::whereabouts(watch, key).await? {
-                Whereabouts::Nowhere => handler(Gone::Deleted, context(task.clone())),
-                Whereabouts::Outside => handler(Gone::Left, context(task.clone())),
-                Whereabouts::Arriving => return Ok(Action::await_change()),
-            },
-            (Err(error), _) if error.kind() == ErrorKind::Config => return Err(terminal(error)),
-            (Err(error), _) => return Err(error.into()),
+        let stored = match Undecoded::get(watch, key).await {
+            Err(error) if error.kind() == ErrorKind::Config => return Err(terminal(error)),
+            stored => stored?,
         };
-        running.await
+        let Some(stored) = stored else {
+            let Some(handler) = &self.gone else { return Ok(Action::await_change()) };
+            let gone = match internal::whereabouts(watch, key).await? {
+                Whereabouts::Nowhere => Gone::Deleted,
+                Whereabouts::Outside => Gone::Left,
+                Whereabouts::Arriving => return Ok(Action::await_change()),
+            };
+            let cx = context(task.clone(), None);
+            return cx.pass.conclude(handler(gone, cx.clone()).await);
+        };
+
+        let decoded = stored.decode::<K>();
+        if decoded.is_err() || !self.gate.knows(&stored) {
+            let (cluster, failure) = (task.bind(watch.cluster()), decoded.as_ref().err());
+            match Box::pin(self.gate.examine(&cluster, &stored, failure.cloned())).await? {
+                Admitted::Yes => {}
+                Admitted::Handled(action) => return Ok(action),
+                // The repair is a trigger, unless a filter hides it.
+                Admitted::No(error) if self.source.has_filter() => return Err(error),
+                Admitted::No(error) => return Err(terminal(error)),
+            }
+        }
+        let object = decoded?;
+        match self.shard.as_ref().and_then(|shard| shard.inheritance(object.meta())) {
+            None => {
+                self.steps.run(object, context(task.clone(), Some(stored)), &self.reconcile).await
+            }
+            Some(inheritance) => {
+                let scope =
+                    Scope { inheritance: Some(Arc::new(inheritance)), ..task.scope().clone() };
+                let cx = context(task.within(scope.clone()), Some(stored));
+                Box::pin(scope.enter(self.steps.run(object, cx, &self.reconcile))).await
+            }
+        }
+    }
+
+    async fn abandoned(
+        &self,
+        key: &Key,
+        member: Option<&Cluster>,
+        task: &TaskContext,
+        error: anyhow::Error,
+    ) -> Result<Action> {
+        let watch = self.only.clone().unwrap_or_else(|| self.watch_in(member));
+        if self.steps.is_reported()
+            && let Ok(Some(stored)) = Undecoded::get(&watch, key).await
+        {
+            let cluster = task.bind(watch.cluster()).of_kind(stored.kind().clone());
+            let owner = Owner { stored, view: TypeId::of::<K>(), cluster, member: None };
+            return self.steps.report(&Pass::new(&self.wiring, Some(owner)), Err(error)).await;
+        }
+        Err(error)
     }
 }

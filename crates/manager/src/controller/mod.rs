@@ -5,6 +5,8 @@ mod context;
 mod driver;
 mod echo;
 mod load;
+mod outcome;
+mod pass;
 mod pause;
 pub(crate) mod queue;
 mod single;
@@ -19,11 +21,14 @@ use futures::{
     FutureExt, Stream, StreamExt,
     future::{BoxFuture, OptionFuture},
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube_manager_cluster::{Change, Cluster, Key, Kind, Object, internal};
 
 pub use self::{
-    action::{Action, Gone, terminal},
+    action::{Action, Gone},
     context::Context,
+    outcome::{NotReady, Outcome, Report, WithReason, terminal},
+    pass::{ChildOptions, Draft, RolledBy},
     pause::Pause,
     single::Single,
     source::Source,
@@ -32,6 +37,7 @@ pub use self::{
 use self::{
     driver::{Driver, Shape},
     load::Loader,
+    pass::{Declared, Steps, Wiring},
     source::Origin,
 };
 pub(crate) use self::{
@@ -63,15 +69,22 @@ type Handler<A, S> =
 /// # }
 /// ```
 #[must_use]
+#[doc(alias = "Builder", alias = "Reconciler")]
 pub struct Controller<K, S = ()> {
     primary: Primary<K>,
     driver: Driver,
     state: S,
     gone: Option<Box<Handler<Gone, S>>>,
+    steps: Steps<K, S>,
+    wiring: Wiring,
+    /// They join the wiring when the controller is complete.
+    children: Vec<Box<Declaration>>,
     /// Bad wiring, which the manager reports when it starts.
     problem: Option<String>,
     every_replica: bool,
 }
+
+type Declaration = dyn FnOnce(&mut Driver) -> Declared + Send;
 
 /// What a controller's keys stand for.
 enum Primary<K> {
@@ -89,21 +102,32 @@ impl<K: Object> Controller<K> {
         let pooled = matches!(primary.origin, Origin::Each(_));
         let namespace = watch.cluster().namespace().filter(|_| !pooled).map(str::to_owned);
         let filtered = primary.has_filter();
-        let mut driver = Driver::new(Shape { kind, namespace, pooled, filtered, single: None });
+        let by_namespace = pooled && !primary.origin.spans_clusters();
+        let problem = (by_namespace && !kind.is_namespaced()).then(|| {
+            format!("{kind} has no namespace, so it cannot come from a pool of namespaces")
+        });
+        let shape = Shape { kind, namespace, pooled, by_namespace, filtered, single: None };
+        let mut driver = Driver::new(shape);
         driver.feeds.push(primary.clone().into_feed(true, |change| [change.key().clone()]));
-        let primary = Primary::Objects(primary);
-        Self { primary, driver, state: (), gone: None, problem: None, every_replica: false }
+        Self { problem, ..Self::of(Primary::Objects(primary), driver) }
     }
 }
 
-impl<K> Controller<K> {
+impl<K: 'static> Controller<K> {
+    fn of(primary: Primary<K>, driver: Driver) -> Self {
+        let (gone, steps, wiring, children, problem, every_replica) = Default::default();
+        Self { primary, driver, state: (), gone, steps, wiring, children, problem, every_replica }
+    }
+
     /// State that every reconcile can reach through [`Context::state`].
     pub fn with_state<S: Send + Sync + 'static>(self, state: S) -> Controller<K, S> {
-        let Self { primary, driver, gone, problem, every_replica, .. } = self;
+        let Self { primary, driver, gone, steps, wiring, children, problem, every_replica, .. } =
+            self;
         let gone = gone.map(|handler| -> Box<Handler<Gone, S>> {
             Box::new(move |gone, cx| handler(gone, cx.without_state()))
         });
-        Controller { primary, driver, state, gone, problem, every_replica }
+        let steps = steps.with_state();
+        Controller { primary, driver, state, gone, steps, wiring, children, problem, every_replica }
     }
 }
 
@@ -209,21 +233,31 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
     /// Also runs an object when a `Child` that it controls changes.
     ///
     /// The manager refuses to start if the children are in another cluster than their owners.
-    pub fn owns<Child: Object>(mut self, source: impl Into<Source<Child>>) -> Self {
-        let (kind, source) = (self.driver.shape.kind.clone(), source.into());
+    pub fn owns<Child: Object>(self, source: impl Into<Source<Child>>) -> Self {
+        self.follow_owners(source.into(), true)
+    }
+
+    /// Like [`owns`](Self::owns), for every owner of the child, [controlling or not](crate::Owned::add_owner).
+    #[doc(alias = "MatchEveryOwner")]
+    pub fn co_owns<Child: Object>(self, source: impl Into<Source<Child>>) -> Self {
+        self.follow_owners(source.into(), false)
+    }
+
+    fn follow_owners<Child: Object>(mut self, source: Source<Child>, must_control: bool) -> Self {
+        let kind = self.driver.shape.kind.clone();
         if matches!(&self.primary, Primary::Objects(owners) if !owners.origin.is_same(&source.origin))
         {
             let children = internal::kind_of(&source.watch(None, None));
             let children = children.map_or_else(|_| "a kind".into(), |kind| kind.to_string());
             self.problem = Some(format!(
                 "it owns {children} in another cluster, whose garbage collector would delete it; \
-                 label such a child, follow it with watches, and remove it under a finalizer"
+                 declare such a child with Controller::children"
             ));
         }
         self.driver.feeds.push(source.into_feed(true, move |change| {
-            let ours = internal::controllers(change).filter(|owner| {
-                let group = owner.api_version.rsplit_once('/').map_or("", |(group, _)| group);
-                owner.kind == kind.name() && group == kind.group()
+            let owners = internal::metadata::<Vec<OwnerReference>, _>(change, "ownerReferences");
+            let ours = owners.flatten().filter(|owner| {
+                is_of_kind(owner, &kind) && (owner.controller == Some(true) || !must_control)
             });
             let namespace = change.key().namespace().unwrap_or("");
             ours.map(|owner| Key::new(namespace, &owner.name)).collect::<Vec<_>>()
@@ -272,12 +306,57 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
     where
         F: Future<Output = anyhow::Result<Action>> + Send + 'static,
     {
-        let Self { primary, driver, state, gone, problem, every_replica } = self;
+        let Self { primary, mut driver, state, gone, steps, mut wiring, children, .. } = self;
         let Primary::Objects(primary) = primary else { unreachable!("Single is no Object") };
+        wiring.children.extend(children.into_iter().map(|declare| declare(&mut driver)));
+        wiring.is_reported = steps.is_reported();
         let reconcile = Box::new(move |object, cx| reconcile(object, cx).boxed());
-        let loader = Loader::new(primary, &driver, state, reconcile, gone);
-        driver.into_task(Arc::new(loader), problem, every_replica)
+        let loader = Loader::new(primary, &driver, state, (reconcile, gone), (steps, wiring));
+        driver.into_task(Arc::new(loader), self.problem, self.every_replica)
     }
+
+    /// Like [`run`](Self::run), for an async closure that captures. Each reconcile gets a clone of it.
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::ConfigMap;
+    /// # use kube_manager::{Action, Cluster, Controller};
+    /// # fn example(home: &Cluster, mirror: Cluster) {
+    /// Controller::<ConfigMap>::new(home).run_closure(async move |map, _| {
+    ///     mirror.apply(&ConfigMap { metadata: Default::default(), ..map }).await?;
+    ///     Ok(Action::await_change())
+    /// });
+    /// # }
+    /// ```
+    pub fn run_closure<F>(
+        self,
+        reconcile: impl FnOnce(K, Context<S>) -> F + Clone + Send + Sync + 'static,
+    ) -> Task
+    where
+        F: Future<Output = anyhow::Result<Action>> + Send + 'static,
+    {
+        self.run(move |object, cx| reconcile.clone()(object, cx))
+    }
+
+    /// Like [`run`](Self::run), for a reconciler with an error type of its own. `classify` says what
+    /// each error means; [`NotReady::failed`] retries them all.
+    #[doc(alias = "error_policy")]
+    pub fn run_with<F, E: 'static>(
+        self,
+        reconcile: impl FnOnce(K, Context<S>) -> F + Clone + Send + Sync + 'static,
+        classify: fn(E) -> NotReady,
+    ) -> Task
+    where
+        F: Future<Output = Result<Action, E>> + Send + 'static,
+    {
+        self.run(move |object, cx| {
+            reconcile.clone()(object, cx).map(move |result| Ok(result.map_err(classify)?))
+        })
+    }
+}
+
+fn is_of_kind(owner: &OwnerReference, kind: &Kind) -> bool {
+    let group = owner.api_version.rsplit_once('/').map_or("", |(group, _)| group);
+    owner.kind == kind.name() && group == kind.group()
 }
 
 impl<K, S> fmt::Debug for Controller<K, S> {

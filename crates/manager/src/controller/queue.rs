@@ -10,7 +10,10 @@ use std::{
 use kube_manager_cluster::{Key, internal::Transition};
 use tokio::time::Instant;
 
-use super::{echo::Echoes, turns::Turns};
+use super::{
+    echo::{Echoes, Settled},
+    turns::Turns,
+};
 
 /// A longer delay is never, and would overflow the clock.
 const LONGEST_DELAY: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -25,6 +28,9 @@ pub(crate) struct Queue {
     /// Running keys that hold a worker, by cluster.
     busy: HashMap<Box<str>, usize>,
     pub(crate) workers: usize,
+    /// Whether the writes of a run that succeeds are no trigger either.
+    pub(super) ignores_own_writes: bool,
+    settled: Settled,
     pub(super) first_backoff: Duration,
     pub(super) longest_backoff: Duration,
     /// Keys that became due.
@@ -81,7 +87,7 @@ pub(super) struct Job {
     priority: i32,
 }
 
-pub(super) enum Outcome {
+pub(super) enum Ending {
     Done,
     After(Duration),
     Retry,
@@ -98,6 +104,8 @@ impl Default for Queue {
             depth: BTreeMap::from([(0, 0)]),
             busy: HashMap::new(),
             workers: 1,
+            ignores_own_writes: false,
+            settled: Settled::default(),
             first_backoff: Duration::from_millis(5),
             longest_backoff: Duration::from_secs(1000),
             adds: 0,
@@ -118,6 +126,9 @@ impl Queue {
         cause: Option<Transition>,
         now: Instant,
     ) {
+        if self.settled.expects(&key, cause) {
+            return;
+        }
         if let Some(entry) = self.entries.get_mut(&key) {
             if entry.echoes.as_ref().is_some_and(|echoes| echoes.is_expected(cause)) {
                 return;
@@ -211,21 +222,27 @@ impl Queue {
         }
     }
 
-    pub(super) fn finish(&mut self, job: Job, outcome: Outcome, now: Instant) {
+    pub(super) fn finish(&mut self, job: Job, outcome: Ending, now: Instant) {
         let Job { key, trigger, started, priority, mut writes, .. } = job;
         self.release_worker(&key);
         let Some(entry) = self.entries.get_mut(&key) else { return };
         entry.running_since = None;
-        if matches!(outcome, Outcome::Terminal(_)) {
+        let has_succeeded = matches!(outcome, Ending::Done | Ending::After(_));
+        if has_succeeded || matches!(outcome, Ending::Terminal(_)) {
             // No retry follows that would find the object gone.
             writes.retain(|write| !write.is_deletion());
         }
-        if matches!(outcome, Outcome::Done | Outcome::After(_)) {
-            entry.echoes = None;
-        } else if entry.echoes.get_or_insert_default().only_echoes(writes)
+        if has_succeeded && self.ignores_own_writes {
+            self.settled.expect(&key, &writes);
+        }
+        if (!has_succeeded || self.ignores_own_writes)
+            && entry.echoes.get_or_insert_default().only_echoes(writes)
             && let Some(echo) = entry.next.take()
         {
             *self.depth.entry(echo.priority).or_default() -= 1;
+        }
+        if has_succeeded {
+            entry.echoes = None;
         }
         if let Some(again) = &entry.next {
             self.due.push(again.priority, key.clone());
@@ -248,11 +265,11 @@ impl Queue {
             (Some(Failure { error, count, next_try: Some(next_try), trigger }), Some(next_try))
         };
         let (failure, again) = match outcome {
-            Outcome::Done => (None, None),
-            Outcome::After(delay) => (None, Some(now + delay.min(LONGEST_DELAY))),
-            Outcome::Retry => back_off(None),
-            Outcome::Failed(error) => back_off(Some(error)),
-            Outcome::Terminal(error) => {
+            Ending::Done => (None, None),
+            Ending::After(delay) => (None, Some(now + delay.min(LONGEST_DELAY))),
+            Ending::Retry => back_off(None),
+            Ending::Failed(error) => back_off(Some(error)),
+            Ending::Terminal(error) => {
                 let (error, trigger) = (Some(error), trigger.clone());
                 (Some(Failure { error, count: count.max(1), next_try: None, trigger }), None)
             }
@@ -350,21 +367,21 @@ mod tests {
         added.iter().for_each(|(key, priority)| add(&mut queue, key, *priority, now));
         while let Some(job) = queue.take(now) {
             order.push(job.key.to_string());
-            queue.finish(job, Outcome::Done, now);
+            queue.finish(job, Ending::Done, now);
         }
         assert!(queue.entries.is_empty() && queue.depth.values().all(|depth| *depth == 0));
         order.join(" ")
     }
 
     /// Runs the key at `at` with this outcome, and returns the wait until its next run.
-    fn run(queue: &mut Queue, at: Instant, outcome: Outcome) -> Option<Duration> {
+    fn run(queue: &mut Queue, at: Instant, outcome: Ending) -> Option<Duration> {
         let job = queue.take(at).unwrap();
         queue.finish(job, outcome, at);
         queue.next_wake().map(|wake| wake - at)
     }
 
-    fn failed() -> Outcome {
-        Outcome::Failed("no".into())
+    fn failed() -> Ending {
+        Ending::Failed("no".into())
     }
 
     #[test]
@@ -398,7 +415,7 @@ mod tests {
         assert_eq!(queue.take(now).unwrap().key, key("b"));
 
         queue.release_worker(&waiting.key);
-        queue.finish(waiting, Outcome::Done, now);
+        queue.finish(waiting, Ending::Done, now);
         assert!(queue.take(now).is_none());
         assert_eq!(queue.busy_workers(), 1);
     }
@@ -414,7 +431,7 @@ mod tests {
             now += waits[waits.len() - 1];
         }
         assert_eq!([waits[0], waits[1], waits[69]], [5 * MS, 10 * MS, 1_000_000 * MS]);
-        assert_eq!(run(&mut queue, now, Outcome::After(MS)), Some(MS));
+        assert_eq!(run(&mut queue, now, Ending::After(MS)), Some(MS));
         assert_eq!(run(&mut queue, now + MS, failed()), Some(5 * MS));
     }
 
@@ -439,7 +456,7 @@ mod tests {
             // A list that has merged someone else's change with ours.
             (vec![], vec![(0, 2)], true),
         ] {
-            for outcome in [failed(), Outcome::Retry, Outcome::Terminal("no".into())] {
+            for outcome in [failed(), Ending::Retry, Ending::Terminal("no".into())] {
                 let (mut queue, now) = (Queue::default(), Instant::now());
                 add(&mut queue, "a", 0, now);
                 let mut job = queue.take(now).unwrap();
@@ -457,10 +474,10 @@ mod tests {
     fn a_terminal_error_is_shown_and_not_retried() {
         let (mut queue, now) = (Queue::default(), Instant::now());
         add(&mut queue, "a", 0, now);
-        assert_eq!(run(&mut queue, now, Outcome::Terminal("never".into())), None);
+        assert_eq!(run(&mut queue, now, Ending::Terminal("never".into())), None);
         assert_eq!(queue.failures().count(), 1);
         add(&mut queue, "a", 0, now);
-        assert!(run(&mut queue, now, Outcome::After(Duration::MAX)).is_some());
+        assert!(run(&mut queue, now, Ending::After(Duration::MAX)).is_some());
         assert_eq!(queue.failures().count(), 0);
     }
 
@@ -500,11 +517,11 @@ mod tests {
                     _ => {}
                 }
             }
-            running.into_iter().for_each(|job| queue.finish(job, Outcome::Done, now));
+            running.into_iter().for_each(|job| queue.finish(job, Ending::Done, now));
             now += LONGEST_DELAY;
             while let Some(job) = queue.take(now) {
                 owed.remove(&job.key);
-                queue.finish(job, Outcome::Done, now);
+                queue.finish(job, Ending::Done, now);
             }
             prop_assert!(owed.is_empty() && queue.entries.is_empty());
             prop_assert!(queue.depth.values().all(|depth| *depth == 0));

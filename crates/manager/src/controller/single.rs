@@ -12,7 +12,7 @@ use kube_manager_cluster::{Cluster, Key, Kind, internal};
 
 use super::{
     Action, Context, Controller, Primary, Status,
-    action::Then,
+    action::Next,
     driver::{Driver, Shape},
     load::Reconcile,
 };
@@ -42,10 +42,17 @@ impl Controller<Single> {
         let (kind, single) = (Kind::new("", "", ""), Some(Key::named(&name)));
         let driver = Driver {
             name,
-            ..Driver::new(Shape { kind, namespace: None, pooled: false, filtered: false, single })
+            ..Driver::new(Shape {
+                kind,
+                namespace: None,
+                pooled: false,
+                by_namespace: false,
+                filtered: false,
+                single,
+            })
         };
         let primary = Primary::Single { cluster: cluster.clone(), readiness_check: None };
-        Self { primary, driver, state: (), gone: None, problem: None, every_replica: false }
+        Self::of(primary, driver)
     }
 }
 
@@ -69,13 +76,13 @@ impl<S: Send + Sync + 'static> Controller<Single, S> {
             unreachable!("Single is no Object")
         };
         let passed = Arc::new(AtomicBool::new(false));
-        let pass = Pass {
+        let runner = Runner {
             cluster: internal::any_kind(&cluster),
             state: Arc::new(state),
             reconcile: Box::new(move |cx| reconcile(cx).boxed()),
             passed: passed.clone(),
         };
-        let mut task = driver.into_task(Arc::new(pass), problem, every_replica);
+        let mut task = driver.into_task(Arc::new(runner), problem, every_replica);
         let name = task.name.clone();
         let check: Check = Box::new(move || {
             ensure!(passed.load(Ordering::Relaxed), "controller {name} has not completed a pass");
@@ -89,7 +96,7 @@ impl<S: Send + Sync + 'static> Controller<Single, S> {
 
 type Reconciler<S> = dyn Fn(Context<S>) -> BoxFuture<'static, Result<Action>> + Send + Sync;
 
-struct Pass<S> {
+struct Runner<S> {
     cluster: Cluster,
     state: Arc<S>,
     reconcile: Box<Reconciler<S>>,
@@ -97,7 +104,7 @@ struct Pass<S> {
 }
 
 #[async_trait]
-impl<S: Send + Sync + 'static> Reconcile for Pass<S> {
+impl<S: Send + Sync + 'static> Reconcile for Runner<S> {
     async fn reconcile(
         &self,
         key: &Key,
@@ -111,9 +118,12 @@ impl<S: Send + Sync + 'static> Reconcile for Pass<S> {
             state: self.state.clone(),
             task: task.clone(),
             controller: controller.clone(),
+            pass: Arc::default(),
+            is_retargeted: false,
         };
-        let action = (self.reconcile)(cx).await?;
-        self.passed.fetch_or(!matches!(action, Action(Then::Retry)), Ordering::Relaxed);
+        let pass = cx.pass.clone();
+        let action = pass.conclude((self.reconcile)(cx).await)?;
+        self.passed.fetch_or(!matches!(action, Action(Next::Retry)), Ordering::Relaxed);
         Ok(action)
     }
 }

@@ -44,9 +44,29 @@ impl Origin {
     /// Whether both are the same cluster, or the same clusters of one pool.
     pub(super) fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::One(a), Self::One(b)) => internal::same_server(a, b),
-            (Self::Each(a), Self::Each(b)) => internal::same_pool(a, b),
-            _ => false,
+            (Self::Each(a), Self::Each(b)) if internal::same_pool(a, b) => true,
+            _ if self.spans_clusters() || other.spans_clusters() => false,
+            _ => internal::same_server(self.home(), other.home()),
+        }
+    }
+
+    pub(super) fn spans_clusters(&self) -> bool {
+        matches!(self, Self::Each(pool) if !internal::is_namespace_pool(pool))
+    }
+
+    pub(super) fn home(&self) -> &Cluster {
+        match self {
+            Self::One(cluster) => cluster,
+            Self::Each(pool) => internal::pool_home(pool),
+        }
+    }
+
+    /// The name that a pool would know the place of this object by.
+    pub(super) fn member_for(&self, cluster: &Cluster, key: &Key) -> Option<Arc<str>> {
+        match self {
+            Self::One(_) => None,
+            Self::Each(_) if self.spans_clusters() => Some(cluster.name().into()),
+            Self::Each(_) => key.namespace().map(Into::into),
         }
     }
 }
@@ -63,6 +83,7 @@ impl<K: Object> Source<K> {
     }
 
     /// Lets only those changes trigger that pass `filter`, and any earlier one.
+    #[doc(alias = "predicate", alias = "WithEventFilter")]
     pub fn filter(
         mut self,
         filter: impl Fn(&Change<'_, K>) -> bool + Send + Sync + 'static,
@@ -76,6 +97,19 @@ impl<K: Object> Source<K> {
     pub fn priority(mut self, priority: i32) -> Self {
         self.priority = priority;
         self
+    }
+
+    /// With each of its watches passed through `change`.
+    pub(super) fn map(self, change: impl Fn(Watch<K>) -> Watch<K> + Send + Sync + 'static) -> Self {
+        let watch = self.watch;
+        Self { watch: Arc::new(move |cluster| change(watch(cluster))), ..self }
+    }
+
+    /// The same watches, through another type and without the filters.
+    pub(super) fn view<T: Object>(self) -> Source<T> {
+        let Self { origin, watch, priority, .. } = self;
+        let watch: WatchIn<T> = Arc::new(move |cluster| internal::view(&watch(cluster)));
+        Source { origin, watch, filters: Vec::new(), priority }
     }
 
     pub(super) fn has_filter(&self) -> bool {

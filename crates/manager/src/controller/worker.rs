@@ -12,11 +12,11 @@ use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
 use super::{
-    Action, Status,
-    action::{Then, is_terminal},
+    Action, Outcome, Report, Status,
+    action::Next,
     driver::{Member, Members},
     load::Reconcile,
-    queue::{Job, Outcome},
+    queue::{Ending, Job},
 };
 use crate::{
     TaskContext,
@@ -48,7 +48,7 @@ impl Worker {
         let task =
             &self.task.within(Scope { writes: Some(writes.clone()), ..self.task.scope().clone() });
         let working = async {
-            match job.key.cluster() {
+            match self.status.shape.member(&job.key) {
                 None => Some(self.reconcile(&job, None, task).await),
                 Some(name) => self.reconcile_in_member(&job, name, task).await,
             }
@@ -61,8 +61,8 @@ impl Worker {
         });
         // Reconcilers often return after adding their finalizer, and count on its event.
         let is_unheard = self.status.shape.filtered && writes.ended_with_finalizer();
-        let outcome = match outcome.unwrap_or(Outcome::Done) {
-            Outcome::Done | Outcome::After(_) if is_unheard => Outcome::After(Duration::ZERO),
+        let outcome = match outcome.unwrap_or(Ending::Done) {
+            Ending::Done | Ending::After(_) if is_unheard => Ending::After(Duration::ZERO),
             outcome => outcome,
         };
         job.writes = writes.take();
@@ -76,9 +76,16 @@ impl Worker {
         job: &Job,
         name: &str,
         task: &TaskContext,
-    ) -> Option<Outcome> {
+    ) -> Option<Ending> {
         let member = self.members.lock().get(&(0, name.to_owned())).cloned()?;
         let Member { cluster, subscriptions, disconnected } = &*member;
+        // Namespaces share their workers, so one whose watch is refused must not hold any.
+        let gives_way = self.status.shape.by_namespace
+            && !subscriptions.iter().all(|watch| watch.is_synced(self.task.scope()));
+        if gives_way {
+            self.status.queue.lock().release_worker(&job.key);
+            self.status.wake.notify_one();
+        }
         let synced = subscriptions.iter().map(|watch| watch.synced(self.task.scope()));
         tokio::select! {
             biased;
@@ -86,11 +93,14 @@ impl Worker {
             () = self.task.stopping() => return None,
             _ = futures::future::join_all(synced) => {}
         }
+        if gives_way {
+            return Some(Ending::After(Duration::ZERO));
+        }
         let outcome = self.reconcile(job, Some(cluster), task).await;
         (!disconnected.is_cancelled()).then_some(outcome)
     }
 
-    async fn reconcile(&self, job: &Job, member: Option<&Cluster>, task: &TaskContext) -> Outcome {
+    async fn reconcile(&self, job: &Job, member: Option<&Cluster>, task: &TaskContext) -> Ending {
         let Instruments { queue_time, work_time, reconcile_time, .. } = &self.instruments;
         queue_time.observe((job.started - job.due_since).as_secs_f64());
         let (span, started) = (self.span(job), Instant::now());
@@ -113,42 +123,52 @@ impl Worker {
         let running = AssertUnwindSafe(self.reconciler.reconcile(key, member, task, &self.status))
             .catch_unwind();
         let ended = match self.timeout {
-            Duration::ZERO => running.await,
-            limit => tokio::time::timeout(limit, running).await.map_err(|_| {
+            Duration::ZERO => Ok(running.await),
+            limit => tokio::time::timeout(limit, running).await,
+        };
+        let error = match ended {
+            Ok(Ok(result)) => return result,
+            Ok(Err(panic)) => {
+                self.instruments.panics.inc();
+                panic_error(&*panic)
+            }
+            Err(_) => {
                 self.instruments.timeouts.inc();
+                let limit = self.timeout;
                 anyhow!(
                     "the reconcile took longer than {limit:?}, the limit of Controller::timeout"
                 )
-            })?,
-        };
-        ended.unwrap_or_else(|panic| {
-            self.instruments.panics.inc();
-            Err(panic_error(&*panic))
-        })
-    }
-
-    fn judge(&self, result: Result<Action>) -> Outcome {
-        let counters = &self.instruments;
-        let (counter, outcome) = match result {
-            Ok(Action(Then::Wait)) => (&counters.success, Outcome::Done),
-            Ok(Action(Then::After(delay))) => (&counters.requeue_after, Outcome::After(delay)),
-            Ok(Action(Then::Retry)) => (&counters.requeue, Outcome::Retry),
-            Err(error) => {
-                let (mut text, terminal) = (format!("{error:#}"), is_terminal(&error));
-                tracing::error!(error = text, terminal, "the reconcile failed");
-                text.truncate(text.floor_char_boundary(ERROR_LIMIT));
-                counters.errors.inc();
-                counters.error.inc();
-                if !terminal {
-                    return Outcome::Failed(text);
-                }
-                counters.terminal_errors.inc();
-                return Outcome::Terminal(text);
             }
         };
-        tracing::debug!("reconciled");
+        self.reconciler.abandoned(key, member, task, error).await
+    }
+
+    fn judge(&self, result: Result<Action>) -> Ending {
+        let counters = &self.instruments;
+        let Report { outcome, action, mut message, .. } = Report::of(&result);
+        if outcome >= Outcome::Stalled {
+            let terminal = outcome == Outcome::Stalled;
+            tracing::error!(error = message, terminal, "the reconcile failed");
+            message.truncate(message.floor_char_boundary(ERROR_LIMIT));
+            counters.errors.inc();
+            counters.error.inc();
+            if !terminal {
+                return Ending::Failed(message);
+            }
+            counters.terminal_errors.inc();
+            return Ending::Terminal(message);
+        }
+        match result {
+            Ok(_) => tracing::debug!("reconciled"),
+            Err(_) => tracing::debug!("waiting: {message}"),
+        }
+        let (counter, ending) = match action.0 {
+            Next::Wait => (&counters.success, Ending::Done),
+            Next::After(delay) => (&counters.requeue_after, Ending::After(delay)),
+            Next::Retry => (&counters.requeue, Ending::Retry),
+        };
         counter.inc();
-        outcome
+        ending
     }
 
     fn span(&self, job: &Job) -> Span {

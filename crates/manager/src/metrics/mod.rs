@@ -67,7 +67,10 @@ struct Inner {
     families: Mutex<BTreeMap<String, Entry>>,
     managers: Mutex<Vec<Weak<Overview>>>,
     problem: Mutex<Option<String>>,
+    foreign: Mutex<Vec<Arc<Foreign>>>,
 }
+
+type Foreign = dyn Fn() -> String + Send + Sync;
 
 struct Entry {
     help: String,
@@ -153,6 +156,28 @@ impl Metrics {
         self.family(name, help, labels, make, Histogram)
     }
 
+    /// Adds the series of another metrics library. `render` runs at each scrape, and gives
+    /// Prometheus's text format, as the encoders of `prometheus` and `metrics` do. Its names must be its own.
+    ///
+    /// ```
+    /// let metrics = kube_manager::Metrics::default();
+    /// metrics.collect(|| "# TYPE pool_size gauge\npool_size 4\n".into());
+    /// assert!(metrics.render().contains("pool_size 4"));
+    /// ```
+    #[doc(alias = "Collector", alias = "MustRegister")]
+    pub fn collect(&self, render: impl Fn() -> String + Send + Sync + 'static) {
+        self.0.foreign.lock().push(Arc::new(render));
+    }
+
+    /// This set and, if a manager serves it, those that none does.
+    fn sets(&self) -> Vec<Arc<Inner>> {
+        let mut sets = vec![self.0.clone()];
+        if self.0.managers.lock().iter().any(|manager| manager.strong_count() > 0) {
+            sets.extend(UNSERVED.lock().iter().filter_map(Weak::upgrade));
+        }
+        sets
+    }
+
     fn family<P, M: 'static, const N: usize>(
         &self,
         name: &str,
@@ -220,6 +245,12 @@ impl Metrics {
         registry.register_collector(Box::new(Scrape(self.clone())));
         // Writing to a string cannot fail.
         let _ = prometheus_text::encode(&mut text, &registry);
+        for render in self.sets().iter().flat_map(|set| set.foreign.lock().clone()) {
+            // OpenMetrics ends with a mark, at which a parser would stop.
+            text.extend(
+                render().lines().filter(|line| *line != "# EOF").flat_map(|line| [line, "\n"]),
+            );
+        }
         text
     }
 
@@ -241,12 +272,8 @@ struct Scrape(Metrics);
 impl Collector for Scrape {
     fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
         let managers: Vec<_> = self.0.0.managers.lock().iter().filter_map(Weak::upgrade).collect();
-        let mut sets = vec![self.0.0.clone()];
-        if !managers.is_empty() {
-            sets.extend(UNSERVED.lock().iter().filter_map(Weak::upgrade));
-        }
         let mut names = BTreeSet::new();
-        for set in sets {
+        for set in self.0.sets() {
             for (name, Entry { help, encoder, .. }) in &*set.families.lock() {
                 if names.insert(name.clone()) {
                     encoder.encode(out.encode_descriptor(

@@ -11,7 +11,7 @@ use kube_manager_testkit::{FaultProxy, eventually};
 
 use crate::world::{Journal, Running, SECOND, World, named};
 
-async fn join(world: &World, name: &str, proxy: &FaultProxy) -> Result<Secret> {
+pub(crate) async fn join(world: &World, name: &str, proxy: &FaultProxy) -> Result<Secret> {
     let user = world.plane.user("member").allow_in(&world.namespace, "", &["*"], &["*"]).await?;
     let kubeconfig = ByteString(std::fs::read(proxy.kubeconfig(&user)?)?);
     let secret = Secret { metadata: named(name), ..Secret::default() };
@@ -28,7 +28,7 @@ async fn pool(world: &World) -> Result<PoolBuilder> {
     Ok(Pool::multicluster_runtime(&world.cluster().await?))
 }
 
-fn each<K: kube_manager::Object>(pool: &Pool, world: &World) -> Source<K> {
+pub(crate) fn each<K: kube_manager::Object>(pool: &Pool, world: &World) -> Source<K> {
     let namespace = world.namespace.clone();
     Source::each(pool, move |cluster| cluster.in_namespace(&namespace).watch())
 }

@@ -1,6 +1,7 @@
 //! The manager against real API servers.
 mod backoffs;
 mod caller;
+mod children;
 mod controllers;
 mod diagnostics;
 mod election;
@@ -8,11 +9,14 @@ mod fences;
 mod fleets;
 mod isolation;
 mod lifecycle;
+mod namespaces;
+mod outcomes;
 mod pauses;
 mod plugins;
 #[cfg(all(feature = "pprof", target_os = "linux"))]
 mod profiles;
 mod shards;
+mod shops;
 mod singles;
 mod strictness;
 #[cfg(feature = "otlp")]

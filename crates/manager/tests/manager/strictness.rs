@@ -89,10 +89,6 @@ async fn world() -> Result<World> {
 }
 
 impl World {
-    fn key(&self, name: &str) -> String {
-        format!("{}/{name}", self.namespace)
-    }
-
     async fn disk(&self, name: &str, spec: Value) -> Result<Value> {
         self.plane.create::<Disk>(&self.key(name), json!({"spec": spec})).await
     }

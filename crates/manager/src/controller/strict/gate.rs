@@ -14,7 +14,7 @@ use kube_manager_cluster::{
 use serde_json::{Value, json};
 
 use super::{Rules, Stall, Strict, Strictness, fields::Finding};
-use crate::Action;
+use crate::{Action, controller::pass::is_children_finalizer};
 
 /// Objects that share a slot are only examined more often.
 const SLOTS: usize = 2048;
@@ -37,7 +37,11 @@ pub(in crate::controller) enum Admitted {
 }
 
 impl Gate {
-    pub(in crate::controller) fn new<K: Object>(strictness: Strictness, kind: &Kind) -> Self {
+    pub(in crate::controller) fn new<K: Object>(
+        strictness: Strictness,
+        kind: &Kind,
+        finalizer: Option<String>,
+    ) -> Self {
         // Every release of Kubernetes adds fields to these.
         let is_built_in = !kind.group().contains('.') || kind.group().ends_with(".k8s.io");
         let rules = match strictness {
@@ -49,6 +53,10 @@ impl Gate {
             }
             _ => None,
         };
+        let rules = rules.map(|mut rules| {
+            rules.finalizers.extend(finalizer);
+            rules
+        });
         Self { rules, verdicts: (0..SLOTS).map(|_| AtomicU64::new(0)).collect() }
     }
 
@@ -221,19 +229,19 @@ impl Rules {
         object: &DynamicObject,
         stall: Option<&Stall>,
     ) -> Result<()> {
-        let mut ours = object.finalizers().to_vec();
-        if self.finalizers.is_empty() {
+        let (mut ours, unnamed): (Vec<_>, Vec<_>) =
+            object.finalizers().iter().partition(|name| self.finalizers.contains(name));
+        let may_be_ours =
+            |name: &&String| self.finalizers.is_empty() || is_children_finalizer(name);
+        if unnamed.iter().any(may_be_ours) {
             let managed = match internal::our_managed_fields(cluster, kind, Key::of(object)).await {
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
                 managed => managed?,
             };
-            let added: Vec<_> =
-                managed.iter().map(|it| &it["f:metadata"]["f:finalizers"]).collect();
-            ours.retain(|name| {
-                added.iter().any(|it| it.get(format!("v:{}", json!(name))).is_some())
-            });
-        } else {
-            ours.retain(|name| self.finalizers.contains(name));
+            ours.extend(unnamed.into_iter().filter(may_be_ours).filter(|name| {
+                let field = format!("v:{}", json!(name));
+                managed.iter().any(|it| it["f:metadata"]["f:finalizers"].get(&field).is_some())
+            }));
         }
         let mut released = false;
         for finalizer in &ours {
