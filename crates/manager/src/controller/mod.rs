@@ -309,6 +309,8 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
         let Self { primary, mut driver, state, gone, steps, mut wiring, children, .. } = self;
         let Primary::Objects(primary) = primary else { unreachable!("Single is no Object") };
         wiring.children.extend(children.into_iter().map(|declare| declare(&mut driver)));
+        let declares = steps.writes() || !wiring.children.is_empty();
+        driver.queue.ignores_own_writes = wiring.ignores_own_writes.unwrap_or(declares);
         wiring.is_reported = steps.is_reported();
         let reconcile = Box::new(move |object, cx| reconcile(object, cx).boxed());
         let loader = Loader::new(primary, &driver, state, (reconcile, gone), (steps, wiring));

@@ -71,7 +71,8 @@ impl<S: Send + Sync + 'static> Controller<Single, S> {
     where
         F: Future<Output = Result<Action>> + Send + 'static,
     {
-        let Self { primary, driver, state, problem, every_replica, .. } = self;
+        let Self { primary, mut driver, state, wiring, problem, every_replica, .. } = self;
+        driver.queue.ignores_own_writes = wiring.ignores_own_writes.unwrap_or(false);
         let Primary::Single { cluster, readiness_check } = primary else {
             unreachable!("Single is no Object")
         };

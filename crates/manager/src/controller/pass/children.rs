@@ -117,7 +117,7 @@ impl<K: Object, S> Controller<K, S> {
             }));
             Declared { kind, origin, is_beside_owners, options, keeper, by_owner }
         }));
-        self.ignores_own_writes()
+        self
     }
 }
 

@@ -17,7 +17,7 @@ use kube::{
     ResourceExt,
     core::{DynamicObject, PartialObjectMeta},
 };
-use kube_manager_cluster::{Cluster, Key, Kind, Object, internal::Undecoded};
+use kube_manager_cluster::{Cluster, IgnoreNotFound, Key, Kind, Object, internal::Undecoded};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -37,6 +37,7 @@ pub(super) struct Wiring {
     pub(super) references: Vec<Reference>,
     /// Whether anyone hears of the children's health.
     pub(super) is_reported: bool,
+    pub(super) ignores_own_writes: Option<bool>,
 }
 
 /// What a controller has declared about its own objects.
@@ -72,6 +73,8 @@ struct Notes {
     errors: Vec<anyhow::Error>,
     /// Changes to the object that are yet to be written, each as its state before and after.
     changes: Vec<(Value, Value)>,
+    /// Whether one of them makes a new generation, on which nothing has reported yet.
+    has_changed_spec: bool,
     /// The children that it asked for, by kind, server and key.
     wanted: HashSet<(Kind, String, Key)>,
     /// What the children that are not ready are doing.
@@ -116,6 +119,10 @@ impl<K: 'static> Steps<K, ()> {
 impl<K: Object, S: Send + Sync + 'static> Steps<K, S> {
     pub(super) fn is_reported(&self) -> bool {
         self.reporter.is_some() || !self.observers.is_empty()
+    }
+
+    pub(super) fn writes(&self) -> bool {
+        self.reporter.is_some() || self.finalizer.is_some()
     }
 
     pub(super) async fn run(
@@ -179,7 +186,7 @@ impl<K: Object, S: Send + Sync + 'static> Steps<K, S> {
         if result.is_err() {
             return self.report(pass, result).await;
         }
-        pass.write(None::<fn(&mut K)>).await?;
+        pass.write(owner, None::<fn(&mut K)>).await.ignore_not_found()?;
         if let Some((name, _)) = &self.finalizer {
             owner.cluster.remove_finalizer(&owner.stored.decode::<Meta>()?, name).await?;
         }
@@ -212,7 +219,7 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
         if self.steps.finalizer.replace((name.into(), hook)).is_some() {
             self.problem = Some("it has two finalizers; do both clean-ups under one".into());
         }
-        self.ignores_own_writes()
+        self
     }
 
     /// Leaves alone the objects for which `predicate` says no, such as paused ones or another
@@ -227,10 +234,10 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
 }
 
 impl<K, S> Controller<K, S> {
-    /// A reconcile's own writes do not run its key again. Declaring children, a finalizer or a
-    /// report implies this.
-    pub fn ignores_own_writes(mut self) -> Self {
-        self.driver.queue.ignores_own_writes = true;
+    /// Whether a reconcile's own writes are no reason to run its key again. By default they are
+    /// none for a controller that declares children, a finalizer or a report.
+    pub fn ignores_own_writes(mut self, ignores: bool) -> Self {
+        self.wiring.ignores_own_writes = Some(ignores);
         self
     }
 }

@@ -5,16 +5,17 @@ use std::{
     fmt,
     ops::{Deref, DerefMut},
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::{Result, anyhow};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::object::HasStatus;
-use kube_manager_cluster::{Cluster, Event, IgnoreNotFound, Object};
+use kube_manager_cluster::{Cluster, Error, Event, IgnoreNotFound, Object};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Pass, Steps, replay::replay};
+use super::{Owner, Pass, Steps, replay::replay};
 use crate::controller::{Action, Context, Controller, Outcome, Report, outcome::combine, terminal};
 
 /// Puts a report into an object, and may give an Event for when that is written.
@@ -50,7 +51,7 @@ impl<K: Object, S> Controller<K, S> {
                 Outcome::Stalled | Outcome::Failed => Event::warning(reason, message),
             })
         }));
-        self.ignores_own_writes()
+        self
     }
 
     /// Like [`reports`](Self::reports), for a status of another dialect, and without Events.
@@ -63,7 +64,7 @@ impl<K: Object, S> Controller<K, S> {
             mapping(object, report);
             None
         }));
-        self.ignores_own_writes()
+        self
     }
 
     /// Calls `observer` after each reconcile and its status write, as for a metric or an Event.
@@ -115,16 +116,21 @@ impl<K: Object, S> Steps<K, S> {
 
         let mut event = None;
         let written = match &self.reporter {
-            Some(reporter) => pass.write(Some(|it: &mut K| event = reporter(it, &report))).await,
-            None => pass.write(None::<fn(&mut K)>).await,
+            Some(reporter) => {
+                pass.write(owner, Some(|it: &mut K| event = reporter(it, &report))).await
+            }
+            None => pass.write(owner, None::<fn(&mut K)>).await,
         };
-        let (latest, result) = match written {
-            Ok(latest) => (latest, result),
+        let (latest, result) = match written.ignore_not_found() {
+            Ok(latest) if self.reporter.is_some() && pass.notes.lock().has_changed_spec => {
+                (latest.flatten(), result.map(|_| Action::requeue(Duration::ZERO)))
+            }
+            Ok(latest) => (latest.flatten(), result),
             Err(error) if report.outcome == Outcome::Failed => {
                 tracing::warn!("{error:#}");
                 (None, result)
             }
-            Err(error) => (None, combine(result.err().into_iter().collect(), Err(error))),
+            Err(error) => (None, combine(result.err().into_iter().collect(), Err(error.into()))),
         };
         if let Some((latest, event)) = latest.as_ref().zip(event) {
             owner.cluster.record(latest, event);
@@ -138,13 +144,13 @@ impl<K: Object, S> Steps<K, S> {
 }
 
 impl Pass {
-    /// Makes the changes so far, and then `more`, to the latest object. `None` if that is gone,
-    /// or there was nothing to do.
+    /// Makes the changes so far, and then `more`, to the latest object. `None` if there is neither.
     pub(super) async fn write<K: Object>(
         &self,
+        owner: &Owner,
         mut more: Option<impl FnMut(&mut K)>,
-    ) -> Result<Option<K>> {
-        let (owner, changes) = (self.owner()?, self.notes.lock().changes.clone());
+    ) -> Result<Option<K>, Error> {
+        let changes = self.notes.lock().changes.clone();
         if changes.is_empty() && more.is_none() {
             return Ok(None);
         }
@@ -158,9 +164,9 @@ impl Pass {
             more.iter_mut().for_each(|more| more(latest));
             anyhow::Ok(())
         });
-        let edited = edited.await.ignore_not_found()?;
+        let edited = edited.await?;
         self.notes.lock().changes.drain(..changes.len());
-        Ok(edited.map(|it| it.into_inner()))
+        Ok(Some(edited.into_inner()))
     }
 
     fn change<K: 'static>(&self, states: impl FnOnce(&[(Value, Value)]) -> Result<(Value, Value)>) {
@@ -176,7 +182,11 @@ impl Pass {
         };
         match states {
             Ok((before, after)) if before == after => {}
-            Ok(change) => self.notes.lock().changes.push(change),
+            Ok((before, after)) => {
+                let mut notes = self.notes.lock();
+                notes.has_changed_spec |= before["spec"] != after["spec"];
+                notes.changes.push((before, after));
+            }
             Err(error) => self.notes.lock().errors.push(error),
         }
     }
@@ -240,11 +250,13 @@ pub struct Draft<K: Object> {
 
 impl<K: Object> Draft<K> {
     /// Writes the changes so far, as before an effect that a crash must not forget.
-    /// It fails if the object is gone.
-    pub async fn save(&mut self) -> Result<()> {
+    /// It fails with [`NotFound`](crate::ErrorKind::NotFound) if the object is gone.
+    pub async fn save(&mut self) -> Result<(), Error> {
         self.hand_over();
-        let saved = self.pass.write(Some(|_: &mut K| {})).await?;
-        saved.map(drop).ok_or_else(|| anyhow!("it no longer exists"))
+        match &self.pass.owner {
+            Some(owner) => self.pass.write(owner, None::<fn(&mut K)>).await.map(drop),
+            None => Ok(()),
+        }
     }
 
     fn hand_over(&mut self) {
