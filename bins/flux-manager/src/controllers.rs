@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use kube_manager::{Cluster, Manager, Metrics};
+use kube_manager_flux_controllers::lifecycle::{Events, Lifecycle};
+use kube_manager_flux_controllers::providers;
+use kube_manager_flux_controllers::report;
 use kube_manager_flux_controllers::{
     artifact,
     entitlement::{self, Vendor},
     instance, resource_set,
 };
-use kube_manager_flux_lifecycle::{Events, Lifecycle};
-use kube_manager_flux_providers as providers;
-use kube_manager_flux_report as report;
 
 use crate::{VERSION, settings::Settings};
 
@@ -27,33 +27,34 @@ pub(crate) fn mount(
         .workers(settings.concurrent)
         .backoff(settings.min_retry_delay.get(), settings.max_retry_delay.get())
         .jitter_percentage(settings.interval_jitter_percentage);
+    let namespace = || settings.runtime_namespace.clone();
     let manager = instance::add(manager, &lifecycle, instance(settings));
-    let manager = artifact::add(manager, &lifecycle, artifact(settings));
-    let manager = entitlement::add(manager, &lifecycle, entitlement(settings)?);
+    let manager = artifact::add(manager, &lifecycle, artifact::Options { namespace: namespace() });
+    let options = entitlement::Options { namespace: namespace(), vendor: vendor(settings)? };
+    let manager = entitlement::add(manager, &lifecycle, options);
     let manager = resource_set::add(manager, &lifecycle, resource_sets(settings));
     let manager = providers::add(manager, &lifecycle, providers(settings));
-    Ok(report::add(manager, &lifecycle, report(settings)))
+    let (version, interval) = (VERSION.into(), settings.reporting_interval.get());
+    Ok(report::add(
+        manager,
+        &lifecycle,
+        report::Options { namespace: namespace(), version, interval },
+    ))
 }
 
 fn instance(settings: &Settings) -> instance::Options {
-    instance::Options::default()
-        .namespace(&settings.runtime_namespace)
-        .storage_path(&settings.storage_path)
-        .preflight(settings.kubernetes_service_host.is_some())
-        .override_managers(&settings.override_manager)
+    instance::Options {
+        namespace: settings.runtime_namespace.clone(),
+        storage_path: settings.storage_path.clone(),
+        preflight: settings.kubernetes_service_host.is_some(),
+        override_managers: settings.override_manager.clone(),
+    }
 }
 
-fn artifact(settings: &Settings) -> artifact::Options {
-    artifact::Options::default().namespace(&settings.runtime_namespace)
-}
-
-fn entitlement(settings: &Settings) -> Result<entitlement::Options> {
-    let vendor = match &settings.marketplace {
-        Some(name) => marketplace(name, settings.marketplace_key.as_deref())
-            .context("MARKETPLACE_TYPE and MARKETPLACE_PUBLIC_KEY_FILE")?,
-        None => Vendor::default(),
-    };
-    Ok(entitlement::Options::default().namespace(&settings.runtime_namespace).vendor(vendor))
+fn vendor(settings: &Settings) -> Result<Vendor> {
+    let Some(name) = &settings.marketplace else { return Ok(Vendor::default()) };
+    marketplace(name, settings.marketplace_key.as_deref())
+        .context("MARKETPLACE_TYPE and MARKETPLACE_PUBLIC_KEY_FILE")
 }
 
 fn marketplace(name: &str, public_key: Option<&Path>) -> Result<Vendor> {
@@ -68,25 +69,23 @@ fn marketplace(name: &str, public_key: Option<&Path>) -> Result<Vendor> {
 }
 
 fn resource_sets(settings: &Settings) -> resource_set::Options {
-    resource_set::Options::default()
-        .default_service_account(settings.default_service_account.as_deref().unwrap_or_default())
-        .override_managers(&settings.override_manager)
-        .requeue_dependency(settings.requeue_dependency.get())
-        .watched_configs(settings.watch_configs_label_selector.clone())
+    resource_set::Options {
+        default_service_account: settings.default_service_account.clone(),
+        override_managers: settings.override_manager.clone(),
+        requeue_dependency: settings.requeue_dependency.get(),
+        watched_configs: settings.watch_configs_label_selector.clone(),
+    }
 }
 
 fn providers(settings: &Settings) -> providers::Options {
     // Where tenants do not have the manager's rights, they do not have its cloud identity either.
     let accounts =
         [&settings.default_workload_identity_service_account, &settings.default_service_account];
-    let account = accounts.into_iter().flatten().map(String::as_str).find(|it| !it.is_empty());
-    providers::Options::default()
-        .user_agent(format!("flux-operator/{VERSION}"))
-        .default_service_account(account.unwrap_or_default())
-        .token_cache(settings.token_cache_max_size, settings.token_cache_max_duration.get())
-}
-
-fn report(settings: &Settings) -> report::Options {
-    report::Options::new(&settings.runtime_namespace, VERSION)
-        .interval(settings.reporting_interval.get())
+    providers::Options {
+        user_agent: format!("flux-operator/{VERSION}"),
+        default_service_account: accounts.into_iter().flatten().find(|it| !it.is_empty()).cloned(),
+        token_cache_size: settings.token_cache_max_size,
+        token_cache_duration: settings.token_cache_max_duration.get(),
+        ..Default::default()
+    }
 }

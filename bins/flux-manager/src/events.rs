@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use kube_manager::{Cluster, Manager};
-use kube_manager_flux_lifecycle::{Events, Forwarder, Receiver};
+use kube_manager_flux_controllers::lifecycle::{Events, Forwarder, Receiver};
 
 use crate::settings::Settings;
 

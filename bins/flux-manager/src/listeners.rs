@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kube_manager::{Cluster, Diagnostics, Manager, flags::Address};
-use kube_manager_flux_lifecycle::Events;
+use kube_manager_flux_controllers::lifecycle::Events;
 use kube_manager_flux_web as web;
 
 use crate::{VERSION, settings::Settings};

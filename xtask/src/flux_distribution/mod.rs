@@ -10,9 +10,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
 use kube_manager_flux_api::instance::{Component, ComponentImage, FluxInstanceSpec};
-use kube_manager_flux_distribution::Distribution;
-use kube_manager_flux_registry::internal::http::{Client, Request, Tls};
-use kube_manager_flux_registry::internal::{Reference, Repository, Version, parse_version};
+use kube_manager_flux_controllers::distribution::Distribution;
+use kube_manager_flux_controllers::registry::internal::http::{Client, Request, Tls};
+use kube_manager_flux_controllers::registry::internal::{
+    Reference, Repository, Version, parse_version,
+};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 

@@ -1,7 +1,7 @@
 use axum::Router;
 use axum::http::{StatusCode, Uri};
 use flate2::{Compression, write::GzEncoder};
-use kube_manager_flux_distribution::internal::preflight;
+use kube_manager_flux_controllers::distribution::internal::preflight;
 
 use super::*;
 
@@ -18,7 +18,7 @@ fn answer(path: &str) -> Option<Vec<u8>> {
         return (!path.contains("helm")).then(|| MANIFEST.into());
     }
     let (version, file) = path.strip_prefix("/releases/v")?.split_once('/')?;
-    let sample = crate::workspace::root().unwrap().join("crates/flux/distribution/sample/flux");
+    let sample = crate::workspace::root().unwrap().join("crates/flux/controllers/sample/flux");
     let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     builder
         .append_dir_all(".", sample.join(if version == "2.6.0" { "v2.6.0" } else { "v2.8.0" }))

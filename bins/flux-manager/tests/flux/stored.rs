@@ -25,7 +25,7 @@ async fn what_a_release_stored_opens_whole() -> Result<()> {
     plane.install_crds(crds()).await?;
     let world = World { ns: "shop".into(), ..World::on(plane).await? };
     let sample = Path::new(&std::env::var("CARGO_MANIFEST_DIR")?)
-        .join("../../crates/flux/distribution/sample");
+        .join("../../crates/flux/controllers/sample");
     let mut command = world.command();
     command.arg("--enable-leader-election=true").arg("--storage-path").arg(sample);
     // Its token is worked out from the namespace's uid.

@@ -195,7 +195,7 @@ impl World {
             self.until::<ResourceSetInputProvider>(&key, is_seen).await?;
         }
         let Some(inputs) = inputs else { return Ok(()) };
-        let revision = kube_manager_flux_lifecycle::internal::digest(&inputs);
+        let revision = kube_manager_flux_controllers::lifecycle::digest(&inputs);
         let status = json!({"exportedInputs": inputs, "lastExportedRevision": revision});
         self.set_status::<ResourceSetInputProvider>(&key, status).await
     }

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use kube::{Resource, ResourceExt};
-use kube_manager::{Cluster, Context};
+use kube_manager::{Action, Cluster, Context, NotReady};
 use kube_manager_apply::{Applier, Change, Health, Id, Inventory, Manifest, State, Takeover};
 use kube_manager_flux_api::{
     common::{self, CommonMetadata, InventoryEntry},
     keys,
 };
-use kube_manager_flux_lifecycle::internal::Setback;
 use serde_json::Value;
+
+use crate::lifecycle::stopping;
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The most that common metadata may add to all objects together.
@@ -96,17 +97,20 @@ pub(crate) async fn wait<S>(
     objects: &Inventory,
     limit: Duration,
     cx: &Context<S>,
-) -> Result<(), Setback> {
+) -> Result<()> {
     // A trigger that is there already should not hide that all is well.
     let retriggered = async {
         cx.retriggered().await;
         tokio::time::sleep(Duration::from_millis(250)).await;
     };
     tokio::select! {
-        healthy = applier.wait(objects, limit) => Ok(healthy?),
-        () = retriggered => Err(Setback::canceled()),
-        () = cx.stopping() => Err(Setback::stopping()),
-    }
+            healthy = applier.wait(objects, limit) => Ok(healthy?),
+            () = retriggered => {
+     let canceled = NotReady::waiting("a new reconciliation began before the health check ended");
+     Err(canceled.reason(keys::reason::HEALTH_CHECK_CANCELED).then(Action::retry()).into())
+    },
+            () = cx.stopping() => Err(stopping()),
+        }
 }
 
 /// Fails on an entry that cannot be read, since to go on would be to forget its object.
@@ -132,9 +136,7 @@ pub(crate) fn store(inventory: &Inventory) -> Option<common::Inventory> {
 }
 
 pub(crate) fn digest(manifests: &[Manifest]) -> String {
-    kube_manager_flux_lifecycle::internal::digest(
-        &manifests.iter().map(Manifest::object).collect::<Vec<_>>(),
-    )
+    crate::lifecycle::digest(&manifests.iter().map(Manifest::object).collect::<Vec<_>>())
 }
 
 /// One change a line.

@@ -9,33 +9,22 @@ use kube_manager_flux_api::{
     FluxInstance,
     keys::{self, reason},
 };
-use kube_manager_flux_lifecycle::{
-    Lifecycle,
-    internal::{Emit, Managed, Notice, Reconciling, annotated_duration, is_suspended},
-};
 
+use crate::lifecycle::{Lifecycle, Managed, Notice, annotated_duration, is_suspended};
 use crate::oci::Registries;
 
 const INTERVAL: Duration = Duration::from_secs(600);
 
 /// Settings for [`add`].
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Options {
-    namespace: String,
+    /// Only the instance in this namespace is looked after. The default is `flux-system`.
+    pub namespace: String,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self { namespace: crate::DEFAULT_NAMESPACE.into() }
-    }
-}
-
-impl Options {
-    /// Only the instance in this namespace is looked after. The default is `flux-system`.
-    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.namespace = namespace.into();
-        self
     }
 }
 
@@ -47,7 +36,7 @@ struct State {
 
 /// Mounts the controller `fluxinstance_artifact`.
 pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
-    let source = Source::<FluxInstance>::from(lifecycle.cluster())
+    let source = Source::<FluxInstance>::from(&lifecycle.cluster)
         .filter(|change| change.differs(|instance| interval(&instance)));
     let state = State {
         lifecycle: lifecycle.clone(),
@@ -73,7 +62,7 @@ async fn reconcile(instance: FluxInstance, cx: Context<State>) -> Result<Action>
     };
     let is_outdated = is_outdated(&instance, &cx).await.inspect_err(|error| {
         let notice = Notice::warning(reason::ARTIFACT_FAILED, format!("{error:#}"));
-        cx.state().lifecycle.recorder().emit(&instance, notice.forwarded());
+        cx.state().lifecycle.events.emit(&instance, notice.forwarded());
     })?;
     if is_outdated {
         let now = format!("{:.9}", jiff::Timestamp::now());

@@ -4,7 +4,7 @@
 //! use kube_manager::{ClusterConfig, Manager, Metrics};
 //! use kube_manager_flux_api::keys;
 //! use kube_manager_flux_controllers::resource_set;
-//! use kube_manager_flux_lifecycle::Lifecycle;
+//! use kube_manager_flux_controllers::lifecycle::Lifecycle;
 //!
 //! # async fn example() -> anyhow::Result<()> {
 //! let cluster = ClusterConfig::infer()?.field_manager(keys::MANAGER).connect().await?;
@@ -17,10 +17,18 @@
 
 mod applying;
 pub mod artifact;
+pub mod cel;
+pub mod distribution;
 pub mod entitlement;
 pub mod instance;
+pub mod lifecycle;
 mod oci;
+pub mod providers;
+#[doc(hidden)]
+pub mod registry;
+pub mod report;
 pub mod resource_set;
+pub mod template;
 
 const DEFAULT_NAMESPACE: &str = "flux-system";
 

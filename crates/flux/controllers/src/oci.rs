@@ -7,11 +7,12 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube_manager::{Cluster, Key};
 use kube_manager_flux_api::FluxInstance;
-use kube_manager_flux_registry::internal::{
+use tokio::sync::OnceCell;
+
+use crate::registry::internal::{
     Artifact, Keychain, Reference, Repository,
     http::{Client, Tls},
 };
-use tokio::sync::OnceCell;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// The layer stays in memory, compressed, during a build.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kube_manager::Cluster;
-use kube_manager_flux_lifecycle::Events;
+use kube_manager_flux_controllers::lifecycle::Events;
 use tokio::sync::watch;
 
 use crate::{

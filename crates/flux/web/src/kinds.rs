@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use kube::{Client, core::ApiResource};
-use kube_manager_flux_report::internal::{FLUX_KINDS, FluxKind, OWN_KINDS};
+use kube_manager_flux_controllers::report::internal::{FLUX_KINDS, FluxKind, OWN_KINDS};
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::{failure::Result, store::Target};

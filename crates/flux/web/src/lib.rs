@@ -35,7 +35,7 @@ use std::{collections::HashMap, fmt, net::SocketAddr, path::PathBuf, sync::Arc, 
 
 use anyhow::{Context, Result};
 use kube_manager::{Cluster, Manager, Task, TaskContext, flags::Address};
-use kube_manager_flux_lifecycle::Events;
+use kube_manager_flux_controllers::lifecycle::Events;
 
 use crate::{app::App, config::Source};
 

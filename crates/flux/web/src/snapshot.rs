@@ -8,7 +8,7 @@ use kube::{
     core::{ApiResource, GroupVersionKind},
 };
 use kube_manager::Amount;
-use kube_manager_flux_report::{
+use kube_manager_flux_controllers::report::{
     self as report,
     internal::{Snapshot, items, text},
 };

@@ -7,7 +7,7 @@ use kube::{
     core::{ApiResource, DynamicObject, Request},
 };
 use kube_manager::names::{is_dns_label, is_dns_subdomain};
-use kube_manager_flux_report::internal::for_each;
+use kube_manager_flux_controllers::report::internal::for_each;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};

@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{api::ListParams, core::ApiResource};
-use kube_manager_flux_report::internal::text;
+use kube_manager_flux_controllers::report::internal::text;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};

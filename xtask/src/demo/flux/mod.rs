@@ -47,7 +47,7 @@ distribution is a small sample, and the demo writes the status of its controller
         let mut command = home.command(binary, &metrics);
         command.arg("--web-config-secret-name=flux-web").arg("--storage-path");
         let manager =
-            Process::spawn(command.arg(deploy.join("../../crates/flux/distribution/sample")))?
+            Process::spawn(command.arg(deploy.join("../../crates/flux/controllers/sample")))?
                 .quiet();
         Ok(Self { manager, home, metrics })
     }

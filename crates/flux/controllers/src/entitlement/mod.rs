@@ -13,40 +13,25 @@ use k8s_openapi::{
 use kube::{ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
 use kube_manager::{Action, Context, Controller, Key, Manager, Source};
 use kube_manager_flux_api::keys;
-use kube_manager_flux_lifecycle::{
-    Lifecycle,
-    internal::{Reconciling, request_report},
-};
 use sha2::{Digest, Sha256};
+
+use crate::lifecycle::{Lifecycle, request_report};
 
 const SECRET: &str = "flux-operator-entitlement";
 const INTERVAL: Duration = Duration::from_secs(30 * 60);
 
 /// Settings for [`add`].
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Options {
-    namespace: String,
-    vendor: Vendor,
+    /// Where the Secret is kept. The default is `flux-system`.
+    pub namespace: String,
+    /// Who issues the token.
+    pub vendor: Vendor,
 }
 
 impl Default for Options {
     fn default() -> Self {
         Self { namespace: crate::DEFAULT_NAMESPACE.into(), vendor: Vendor::default() }
-    }
-}
-
-impl Options {
-    /// Where the Secret is kept. The default is `flux-system`.
-    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.namespace = namespace.into();
-        self
-    }
-
-    /// Who issues the token.
-    pub fn vendor(mut self, vendor: Vendor) -> Self {
-        self.vendor = vendor;
-        self
     }
 }
 
@@ -113,7 +98,7 @@ fn local_token(uid: &str) -> String {
 
 /// Mounts the controller `namespace`.
 pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
-    let cluster = lifecycle.cluster();
+    let cluster = &lifecycle.cluster;
     let namespace =
         cluster.watch::<PartialObjectMeta<Namespace>>().field("metadata.name", &options.namespace);
     let annotated = Source::<PartialObjectMeta<Namespace>>::from(namespace)

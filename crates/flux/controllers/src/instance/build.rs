@@ -1,20 +1,19 @@
 //! From a FluxInstance to its objects, with no write to the cluster.
 
 use anyhow::{Context as _, Result, anyhow};
-use kube_manager::Context;
+use kube_manager::{Context, NotReady};
 use kube_manager_apply::Manifest;
 use kube_manager_flux_api::{
     FluxInstance,
     instance::{ComponentImage, FluxInstanceSpec},
     keys::reason,
 };
-use kube_manager_flux_distribution::{
+
+use super::{Options, State, reconcile::owner};
+use crate::distribution::{
     Distribution,
     internal::{newer_than, preflight, succeed, within_minors_of},
 };
-use kube_manager_flux_lifecycle::internal::Setback;
-
-use super::{Options, State, reconcile::owner};
 
 pub(super) struct Built {
     pub(super) manifests: Vec<Manifest>,
@@ -25,10 +24,13 @@ pub(super) struct Built {
     pub(super) artifact_digest: Option<String>,
 }
 
-pub(super) async fn run(instance: &FluxInstance, cx: &Context<State>) -> Result<Built, Setback> {
-    let unfit = |error| Setback::failed(reason::ARTIFACT_FAILED, error);
+pub(super) async fn run(instance: &FluxInstance, cx: &Context<State>) -> Result<Built> {
+    let unfit =
+        |error| anyhow::Error::from(NotReady::failed(error).reason(reason::ARTIFACT_FAILED));
     if instance.spec == FluxInstanceSpec::default() {
-        return Err(Setback::stalled(reason::BUILD_FAILED, anyhow!("it has no spec")));
+        return Err(NotReady::stalled(anyhow!("it has no spec"))
+            .reason(reason::BUILD_FAILED)
+            .into());
     }
     let artifact = match cx.state().registries.open(cx.cluster(), instance).await.map_err(unfit)? {
         Some(remote) => Some((remote.pull().await.map_err(unfit)?, remote.describe())),
@@ -39,8 +41,10 @@ pub(super) async fn run(instance: &FluxInstance, cx: &Context<State>) -> Result<
         let packed = artifact.as_ref().map(|(artifact, name)| {
             Distribution::packed(artifact.layer()).with_context(|| format!("{name} is refused"))
         });
-        let built = build(&instance, &options, packed.transpose().map_err(unfit)?)
-            .map_err(|error| Setback::stalled(reason::BUILD_FAILED, error))?;
+        let built =
+            build(&instance, &options, packed.transpose().map_err(unfit)?).map_err(|error| {
+                anyhow::Error::from(NotReady::stalled(error).reason(reason::BUILD_FAILED))
+            })?;
         let artifact_digest = artifact.map(|(artifact, _)| artifact.digest().to_owned());
         Ok(Built { artifact_digest, ..built })
     });

@@ -6,11 +6,11 @@ use kube_manager::{Cluster, Key};
 use kube_manager_apply::State;
 use kube_manager_cluster::internal::Untyped;
 use kube_manager_flux_api::resource_set::Dependency;
-use kube_manager_flux_cel::Expression;
 use serde_json::{Value, json};
 
 use super::links::Followed;
 use crate::applying::{self, LAST_APPLIED};
+use crate::cel::Expression;
 
 /// The most entries of one set. Each look at one costs a request, and perhaps an expression.
 pub(super) const LIMIT: usize = 256;

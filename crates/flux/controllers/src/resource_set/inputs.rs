@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::{Resource, ResourceExt};
-use kube_manager::{Cluster, Key, Strict};
+use kube_manager::{Cluster, Key, NotReady, Strict};
 use kube_manager_flux_api::{
     ResourceSet, ResourceSetInputProvider,
     common::Input,
     keys::{self, reason},
     resource_set::Strategy,
 };
-use kube_manager_flux_lifecycle::internal::Setback;
 use serde_json::{Value, json};
 
 use super::links::Pick;
@@ -69,7 +68,7 @@ pub(super) async fn gather(
     cluster: &Cluster,
     set: &ResourceSet,
     picks: &[Pick],
-) -> Result<(Vec<Source>, Vec<usize>), Setback> {
+) -> Result<(Vec<Source>, Vec<usize>)> {
     let namespace = set.namespace().unwrap_or_default();
     let (cluster, mut providers) = (cluster.in_namespace(&namespace), BTreeMap::<String, _>::new());
     // What a stalled provider exported is not what its spec asks for now.
@@ -90,7 +89,7 @@ pub(super) async fn gather(
                 vec![strict.get(&cluster, Key::named(name)).await?.ok_or_else(|| {
                     let error =
                         anyhow!("ResourceSetInputProvider {namespace}/{name} does not exist");
-                    Setback::stalled(reason::BUILD_FAILED, error)
+                    anyhow::Error::from(NotReady::stalled(error).reason(reason::BUILD_FAILED))
                 })?]
             }
         };

@@ -17,11 +17,11 @@ use kube::{
     core::{Expression, PartialObjectMeta, Selector},
 };
 use kube_manager::{Change, Key, Manager, Object, Source};
-use kube_manager_flux_api::{FluxInstance, ResourceSet, ResourceSetInputProvider};
-use kube_manager_flux_lifecycle::{Lifecycle, internal::Reconciling};
+use kube_manager_flux_api::{FluxInstance, ResourceSet, ResourceSetInputProvider, keys};
 use tokio::sync::Semaphore;
 
 use self::{links::Links, sharing::Sharing};
+use crate::lifecycle::Lifecycle;
 
 /// Renders that run at once, whatever the number of workers. Each has a budget of memory.
 const RENDERS: usize = 2;
@@ -30,12 +30,17 @@ const WAITERS: usize = 256;
 
 /// Settings for [`add`].
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Options {
-    default_service_account: Option<String>,
-    override_managers: Vec<String>,
-    requeue_dependency: Duration,
-    watched_configs: Selector,
+    /// The ServiceAccount, in the set's namespace, for a set that names none. Without one, as by
+    /// default, such a set acts with the manager's own rights.
+    pub default_service_account: Option<String>,
+    /// Takes over the fields of these field managers too.
+    pub override_managers: Vec<String>,
+    /// How often an unmet dependency is looked at. The default is 5 s.
+    pub requeue_dependency: Duration,
+    /// The ConfigMaps and Secrets whose changes reach the sets that copy them at once.
+    /// The default is `reconcile.fluxcd.io/watch=Enabled`.
+    pub watched_configs: Selector,
 }
 
 impl Default for Options {
@@ -50,34 +55,6 @@ impl Default for Options {
     }
 }
 
-impl Options {
-    /// The ServiceAccount, in the set's namespace, for a set that names none. If empty, as by
-    /// default, such a set acts with the manager's own rights.
-    pub fn default_service_account(mut self, name: impl Into<String>) -> Self {
-        self.default_service_account = Some(name.into());
-        self
-    }
-
-    /// Takes over the fields of these field managers too.
-    pub fn override_managers(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.override_managers = names.into_iter().map(Into::into).collect();
-        self
-    }
-
-    /// How often an unmet dependency is looked at. The default is 5 s.
-    pub fn requeue_dependency(mut self, period: Duration) -> Self {
-        self.requeue_dependency = period;
-        self
-    }
-
-    /// The ConfigMaps and Secrets whose changes reach the sets that copy them at once.
-    /// The default is `reconcile.fluxcd.io/watch=Enabled`.
-    pub fn watched_configs(mut self, selector: impl Into<Selector>) -> Self {
-        self.watched_configs = selector.into();
-        self
-    }
-}
-
 struct State {
     lifecycle: Lifecycle,
     options: Options,
@@ -89,7 +66,7 @@ struct State {
 
 /// Mounts the controller `resourceset`.
 pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
-    let (cluster, links) = (lifecycle.cluster(), Arc::<Links>::default());
+    let (cluster, links) = (&lifecycle.cluster, Arc::<Links>::default());
     let watched = options.watched_configs.clone();
     let maps = cluster.watch::<PartialObjectMeta<ConfigMap>>().labels(watched.clone());
     let secrets = cluster.watch::<PartialObjectMeta<Secret>>().labels(watched);
@@ -112,7 +89,9 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
     };
 
     let controller = lifecycle
-        .controller::<ResourceSet, _>(state)
+        .controller::<ResourceSet>()
+        .with_state(state)
+        .finalizer(keys::FINALIZER, reconcile::clean_up)
         .watches(exports, move |provider| selecting.sets_selecting(provider))
         .watches_changes(maps, following(&links))
         .watches_changes(secrets, following(&links))

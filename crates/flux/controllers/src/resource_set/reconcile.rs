@@ -5,20 +5,18 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use anyhow::{Context as _, Result, anyhow};
 use k8s_openapi::{api::core::v1::ServiceAccount, jiff::Timestamp};
 use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Context, Gone, Identity, Key, names};
+use kube_manager::{Action, Cluster, Context, Gone, Identity, Key, NotReady, names};
 use kube_manager_apply::{Applier, Inventory, Manifest};
 use kube_manager_flux_api::{
     ResourceSet,
     keys::{self, reason},
-};
-use kube_manager_flux_lifecycle::internal::{
-    Managed, Notice, Pass, Reconciling, Setback, is_suspended,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{State, copies, dependencies, inputs, later, selectors};
 use crate::applying::{self, Owner};
+use crate::lifecycle::{Managed, Notice, Run, is_suspended};
 
 /// Flux's appliers clean up with the accounts and sources beside them, so they go first.
 const APPLIERS: [&str; 2] = ["kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io"];
@@ -28,19 +26,17 @@ const BRIEF: Duration = Duration::from_millis(500);
 
 pub(super) async fn reconcile(set: ResourceSet, cx: Context<State>) -> Result<Action> {
     let State { lifecycle, links, .. } = cx.state();
-    if set.metadata.deletion_timestamp.is_some() {
-        links.forget(cx.key());
-        if set.finalizers().iter().any(|it| it == keys::FINALIZER) && !is_suspended(&set) {
-            aside(&cx, tear_down(&set, &cx)).await?;
-        }
-        return lifecycle.release(&set).await;
-    }
-    let Some(mut pass) = lifecycle.begin(set).await? else {
+    let Some(mut run) = Run::begin(lifecycle, set, &cx).await? else {
         links.forget(cx.key());
         return Ok(Action::await_change());
     };
-    let outcome = converge(&mut pass, &cx).await;
-    pass.finish(outcome).await
+    let outcome = converge(&mut run, &cx).await;
+    run.finish(outcome).await
+}
+
+pub(super) async fn clean_up(set: ResourceSet, cx: Context<State>) -> Result<()> {
+    cx.state().links.forget(cx.key());
+    if is_suspended(&set) { Ok(()) } else { aside(&cx, tear_down(&set, &cx)).await }
 }
 
 pub(super) async fn forget(_: Gone, cx: Context<State>) -> Result<Action> {
@@ -58,31 +54,31 @@ struct Build {
     unconfirmed: Option<usize>,
 }
 
-async fn converge(pass: &mut Pass<ResourceSet>, cx: &Context<State>) -> Result<(), Setback> {
-    let tenant = acting_for(pass.object(), cx)?;
-    await_dependencies(pass.object(), &tenant, cx).await?;
+async fn converge(run: &mut Run<ResourceSet>, cx: &Context<State>) -> Result<()> {
+    let tenant = acting_for(run.object(), cx)?;
+    await_dependencies(run.object(), &tenant, cx).await?;
     let Build { manifests, inputs, pending, unconfirmed } =
-        build(pass.object(), &tenant, cx).await?;
+        build(run.object(), &tenant, cx).await?;
     let (digest, wanted) =
         (applying::digest(&manifests), Inventory::default().expecting(&manifests));
     let counts = [("inputs", inputs.to_string()), ("resources", manifests.len().to_string())];
-    let selectors = selectors::note(pass.object()).map(|note| (selectors::NOTE, note));
-    pass.works_on(digest.clone(), counts.into_iter().chain(selectors));
+    let selectors = selectors::note(run.object()).map(|note| (selectors::NOTE, note));
+    run.works_on(digest.clone(), counts.into_iter().chain(selectors));
 
     let deletions = Arc::<Mutex<Vec<Timestamp>>>::default();
     let seen = deletions.clone();
-    let applier = applier(pass.object(), &tenant, cx).on_terminating(move |live| {
+    let applier = applier(run.object(), &tenant, cx).on_terminating(move |live| {
         let since = live["metadata"]["deletionTimestamp"].as_str();
         seen.lock().extend(since.and_then(|since| since.parse::<Timestamp>().ok()));
     });
-    let mut inventory = applying::load(pass.status().inventory.as_ref())?;
+    let mut inventory = applying::load(run.status().inventory.as_ref())?;
     let would_prune = inventory.iter().any(|(id, _)| !wanted.contains(id));
-    let withheld = withheld(pass.object(), pending, unconfirmed.filter(|_| would_prune));
-    pass.status().inventory = applying::store(&inventory.expecting(&manifests));
+    let withheld = withheld(run.object(), pending, unconfirmed.filter(|_| would_prune));
+    run.status().inventory = applying::store(&inventory.expecting(&manifests));
     let sharing = &cx.state().sharing;
     let changes = async {
         let storing = || format!("cannot store the inventory of {} objects", wanted.len());
-        pass.progress().await.with_context(storing)?;
+        run.progress().await.with_context(storing)?;
         if withheld.is_some() {
             return Ok(applier.apply(manifests, &mut inventory).await?);
         }
@@ -90,26 +86,26 @@ async fn converge(pass: &mut Pass<ResourceSet>, cx: &Context<State>) -> Result<(
         anyhow::Ok(applier.sync(manifests, &mut inventory).await?)
     };
     let changes = changes.await;
-    pass.status().inventory = applying::store(&inventory);
-    pass.conflicts(sharing.conflict(cx.key(), &inventory));
+    run.status().inventory = applying::store(&inventory);
+    run.conflicts(sharing.conflict(cx.key(), &inventory));
     let changes = changes?;
     if !changes.is_empty() {
         let lines = applying::lines(&changes);
         tracing::info!(changes = lines, "applied");
-        pass.notify(Notice::normal(reason::APPLY_SUCCEEDED, lines).forwarded());
+        run.notify(Notice::normal(reason::APPLY_SUCCEEDED, lines).forwarded());
     }
     withheld.map_or(Ok(()), Err)?;
 
-    if pass.object().spec.wait == Some(true) {
-        pass.progress().await?;
-        aside(cx, applying::wait(&applier, &wanted, pass.object().timeout(), cx)).await?;
+    if run.object().spec.wait == Some(true) {
+        run.progress().await?;
+        aside(cx, applying::wait(&applier, &wanted, run.object().timeout(), cx)).await?;
     }
     // What is being deleted has to be made again. The longer that takes, the less often we look.
     let soon = deletions.lock().iter().max().map(|since| age(*since).max(Duration::from_secs(1)));
-    if let Some(soon) = soon.filter(|soon| pass.object().interval().is_none_or(|it| *soon < it)) {
-        pass.again_in(soon);
+    if let Some(soon) = soon.filter(|soon| run.object().interval().is_none_or(|it| *soon < it)) {
+        run.again_in(soon);
     }
-    pass.status().last_applied_revision = Some(digest);
+    run.status().last_applied_revision = Some(digest);
     Ok(())
 }
 
@@ -118,7 +114,7 @@ fn withheld(
     set: &ResourceSet,
     pending: Option<String>,
     unconfirmed: Option<usize>,
-) -> Option<Setback> {
+) -> Option<NotReady> {
     // The providers' changes are triggers. The interval is for drift in what was applied.
     let again_in = set.interval().unwrap_or(Duration::MAX);
     if let Some(at) = unconfirmed {
@@ -128,11 +124,15 @@ fn withheld(
             keys::PRUNE_UNMATCHED,
             keys::ENABLED
         );
-        return Some(Setback::waiting(reason::NO_PROVIDER_MATCHES, message, again_in));
+        return Some(
+            NotReady::waiting(message)
+                .reason(reason::NO_PROVIDER_MATCHES)
+                .then(Action::requeue(again_in)),
+        );
     }
     let message =
         format!("nothing is pruned until ResourceSetInputProvider {} has exported", pending?);
-    Some(Setback::waiting(reason::INPUTS_PENDING, message, again_in))
+    Some(NotReady::waiting(message).reason(reason::INPUTS_PENDING).then(Action::requeue(again_in)))
 }
 
 /// Frees the worker if the wait is long. Else a few sets that never get well would stop all
@@ -159,14 +159,15 @@ async fn await_dependencies(
     set: &ResourceSet,
     tenant: &Cluster,
     cx: &Context<State>,
-) -> Result<(), Setback> {
+) -> Result<()> {
     let State { links, options, .. } = cx.state();
     if set.spec.depends_on.len() > dependencies::LIMIT {
         let error = anyhow!("spec.dependsOn has more than {} entries", dependencies::LIMIT);
-        return Err(Setback::stalled(reason::BUILD_FAILED, error));
+        return Err(NotReady::stalled(error).reason(reason::BUILD_FAILED).into());
     }
-    let checks = dependencies::parse(&set.spec.depends_on)
-        .map_err(|error| Setback::stalled(reason::INVALID_CEL_EXPRESSION, error))?;
+    let checks = dependencies::parse(&set.spec.depends_on).map_err(|error| {
+        anyhow::Error::from(NotReady::stalled(error).reason(reason::INVALID_CEL_EXPRESSION))
+    })?;
     for check in checks {
         if let Err(unmet) =
             check.require(cx.cluster(), tenant, &set.namespace().unwrap_or_default()).await
@@ -174,14 +175,19 @@ async fn await_dependencies(
             // A change that slips in before this is found by the next look.
             links.follow(cx.key(), vec![check.object()]);
             let (message, again_in) = (format!("{unmet:#}"), options.requeue_dependency);
-            return Err(Setback::waiting(reason::DEPENDENCY_NOT_READY, message, again_in));
+            return Err(NotReady::waiting(message)
+                .reason(reason::DEPENDENCY_NOT_READY)
+                .then(Action::requeue(again_in))
+                .into());
         }
     }
     Ok(())
 }
 
-async fn build(set: &ResourceSet, tenant: &Cluster, cx: &Context<State>) -> Result<Build, Setback> {
-    let (links, stall) = (&cx.state().links, |error| Setback::stalled(reason::BUILD_FAILED, error));
+async fn build(set: &ResourceSet, tenant: &Cluster, cx: &Context<State>) -> Result<Build> {
+    let (links, stall) = (&cx.state().links, |error| {
+        anyhow::Error::from(NotReady::stalled(error).reason(reason::BUILD_FAILED))
+    });
     links.follow(cx.key(), Vec::new());
     let picks = inputs::picks(set).map_err(stall)?;
     links.pick(cx.key(), &picks);
@@ -212,7 +218,7 @@ async fn render(
         if inputs.is_empty() && has_providers {
             return Ok((Vec::new(), 0));
         }
-        Ok((kube_manager_flux_template::render(&items, stream.as_deref(), &inputs)?, inputs.len()))
+        Ok((crate::template::render(&items, stream.as_deref(), &inputs)?, inputs.len()))
     });
     Ok(rendering.await?)
 }

@@ -8,7 +8,8 @@ use kube_manager_flux_api::{
     ResourceSet,
     keys::{self, reason},
 };
-use kube_manager_flux_lifecycle::internal::{Managed, digest};
+
+use crate::lifecycle::{Managed, digest};
 
 /// The key in a history entry's metadata.
 pub(super) const NOTE: &str = "selectors";

@@ -34,7 +34,7 @@ impl Home {
     }
 
     pub(crate) async fn run(&self, vendor: Vendor) -> Result<Running> {
-        let options = Options::default().namespace(&self.namespace).vendor(vendor);
+        let options = Options { namespace: self.namespace.clone(), vendor };
         Running::start(self.user.config(), |manager, it| entitlement::add(manager, it, options))
             .await
     }

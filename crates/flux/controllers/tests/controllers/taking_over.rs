@@ -10,7 +10,7 @@ use k8s_openapi::{
 use kube::api::{Patch, PatchParams};
 use kube_manager_apply::Manifest;
 use kube_manager_flux_api::{FluxInstance, instance::FluxInstanceSpec, keys};
-use kube_manager_flux_distribution::Distribution;
+use kube_manager_flux_controllers::distribution::Distribution;
 use kube_manager_testkit::Objects;
 use serde_json::{Value, json};
 

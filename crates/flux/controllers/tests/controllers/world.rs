@@ -19,8 +19,8 @@ use kube::{
 use kube_manager::{ClusterConfig, Manager, Metrics};
 use kube_manager_apply::Id;
 use kube_manager_flux_api::{FluxInstance, keys};
+use kube_manager_flux_controllers::lifecycle::Lifecycle;
 use kube_manager_flux_controllers::{artifact, instance};
-use kube_manager_flux_lifecycle::Lifecycle;
 use kube_manager_testkit::{ControlPlane, Objects, User, eventually, metric};
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::oneshot, task::JoinHandle};
@@ -28,7 +28,7 @@ use tokio::{net::TcpListener, sync::oneshot, task::JoinHandle};
 pub(crate) const FLUX: &str = "flux-system/flux";
 
 pub(crate) fn sample() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../distribution/sample")
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("sample")
 }
 
 /// The sample, and then the corpus's distribution if it is at hand. Both have 2.6.0 and 2.8.0.
@@ -114,7 +114,11 @@ impl World {
     }
 
     pub(crate) async fn run_with(config: kube::Config, storage: &Path) -> Result<Running> {
-        let options = instance::Options::default().storage_path(storage).preflight(true);
+        let options = instance::Options {
+            storage_path: storage.into(),
+            preflight: true,
+            ..Default::default()
+        };
         let mount = |manager, lifecycle: &Lifecycle| {
             let manager = instance::add(manager, lifecycle, options);
             artifact::add(manager, lifecycle, artifact::Options::default())

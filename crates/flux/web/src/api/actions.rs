@@ -4,7 +4,7 @@ use axum::{Json, body::Bytes};
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 use kube_manager_flux_api::keys;
-use kube_manager_flux_report::internal::{Row, Status, text};
+use kube_manager_flux_controllers::report::internal::{Row, Status, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -3,8 +3,8 @@
 use kube::core::DynamicObject;
 use kube_manager::Kind;
 use kube_manager_flux_api::keys::EVENT_METADATA_PREFIX;
-use kube_manager_flux_lifecycle::internal::{Emit, Notice};
-use kube_manager_flux_report::internal::{items, text};
+use kube_manager_flux_controllers::lifecycle::Notice;
+use kube_manager_flux_controllers::report::internal::{items, text};
 use openidconnect::Nonce;
 use serde_json::{Value, json};
 

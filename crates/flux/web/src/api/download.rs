@@ -14,7 +14,7 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use kube_manager_flux_report::internal::text;
+use kube_manager_flux_controllers::report::internal::text;
 use reqwest::redirect::Policy;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::{Host, Url};

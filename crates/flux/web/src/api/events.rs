@@ -4,7 +4,7 @@ use axum::{Json, extract::Query};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use kube::api::ListParams;
-use kube_manager_flux_report::internal::text;
+use kube_manager_flux_controllers::report::internal::text;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;

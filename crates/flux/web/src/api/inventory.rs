@@ -8,7 +8,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::read::GzDecoder;
 use k8s_openapi::api::core::v1::Secret;
 use kube_manager_apply::Id;
-use kube_manager_flux_report::internal::{items, text};
+use kube_manager_flux_controllers::report::internal::{items, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -8,7 +8,7 @@ use std::{
 use axum::{Json, body::Bytes, extract::Query};
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::{api::ListParams, core::ApiResource};
-use kube_manager_flux_report::internal::Row;
+use kube_manager_flux_controllers::report::internal::Row;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 use axum::{Json, extract::Query};
 use futures::future::try_join_all;
 use kube_manager_flux_api::keys;
-use kube_manager_flux_report::internal::{Row, items};
+use kube_manager_flux_controllers::report::internal::{Row, items};
 use serde_json::{Map, Value, json};
 
 use super::{

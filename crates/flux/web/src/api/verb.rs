@@ -1,7 +1,7 @@
 //! The actions, each of which is also an RBAC verb.
 
 use axum::http::StatusCode;
-use kube_manager_flux_report::internal::{Row, Status};
+use kube_manager_flux_controllers::report::internal::{Row, Status};
 use serde_json::Value;
 
 use super::Call;

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use kube::{api::ListParams, core::ApiResource};
 use kube_manager_apply::Health;
-use kube_manager_flux_report::internal::{items, text};
+use kube_manager_flux_controllers::report::internal::{items, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! From an ID token's claims to a Kubernetes identity.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use kube_manager_flux_cel::Expression;
+use kube_manager_flux_controllers::cel::Expression;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use kube_manager_flux_report::internal::{items, text};
+use kube_manager_flux_controllers::report::internal::{items, text};
 use openidconnect::{PkceCodeChallenge, core::CoreJsonWebKeySet};
 use reqwest::{RequestBuilder, StatusCode, header::ACCEPT, redirect::Policy};
 use serde_json::Value;

@@ -4,7 +4,7 @@ mod access;
 mod actions;
 mod browser;
 mod downloads;
-#[path = "../../../report/tests/report/flux.rs"]
+#[path = "../../../controllers/tests/report/flux.rs"]
 mod flux;
 mod issuer;
 mod pages;

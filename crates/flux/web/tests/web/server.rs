@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use kube_manager::{Cluster, ClusterConfig, Manager};
-use kube_manager_flux_lifecycle::{Forwarder, Receiver};
+use kube_manager_flux_controllers::lifecycle::{Forwarder, Receiver};
 use kube_manager_flux_web::{Options, add};
 use kube_manager_testkit::{ControlPlane, User, eventually, free_port};
 use parking_lot::Mutex;

@@ -1,0 +1,37 @@
+//! Builds the objects of a Flux installation. It talks to no cluster and no registry.
+//!
+//! A [`Distribution`] holds releases of Flux, in a directory or in an archive. A [`Release`] and
+//! a FluxInstance's spec give a [`Build`], which equals what kustomize 5.8 makes of them.
+//!
+//! ```
+//! use kube_manager_flux_api::instance::FluxInstanceSpec;
+//! use kube_manager_flux_controllers::distribution::Distribution;
+//!
+//! let mut spec = FluxInstanceSpec::default();
+//! spec.distribution.registry = "ghcr.io/fluxcd".into();
+//!
+//! let release = Distribution::at("sample")?.choose("2.6.x")?;
+//! let build = release.build("flux-system", &spec)?;
+//! assert_eq!(release.name(), "v2.6.0");
+//! assert_eq!(build.components[0].repository, "ghcr.io/fluxcd/source-controller");
+//! # anyhow::Ok(())
+//! ```
+
+mod archive;
+mod build;
+mod catalogue;
+mod object;
+mod patch;
+mod release;
+mod yaml;
+
+pub use self::{build::Build, catalogue::Distribution, release::Release};
+
+/// The rules of the FluxInstance's controller. They may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::distribution::{
+        catalogue::{newer_than, preflight, within_minors_of},
+        release::succeed,
+    };
+}

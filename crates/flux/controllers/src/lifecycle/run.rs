@@ -1,0 +1,249 @@
+//! One reconcile of one object in Flux's dialect: its conditions, history and events.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
+use kube_manager::{
+    Action, Assessment, Context, Draft, Error, IgnoreNotFound, NotReady, Outcome, Report,
+    flags::GoDuration,
+};
+use kube_manager_flux_api::keys::{
+    self,
+    condition::{CONFLICT, READY, RECONCILING, STALLED},
+    reason,
+};
+
+use super::{
+    Lifecycle, Managed, Notice,
+    history::{self, Subject},
+    is_suspended,
+};
+
+/// A reconcile in progress. It holds the object as it was at the start, with the status to be.
+#[must_use = "end it with `finish`"]
+pub(crate) struct Run<K: Managed> {
+    lifecycle: Lifecycle,
+    object: Draft<K>,
+    started: Instant,
+    forced: bool,
+    subject: Option<Subject>,
+    again_in: Option<Duration>,
+}
+
+/// The process is stopping. The status is saved without a verdict, for the next leader.
+pub(crate) fn stopping() -> anyhow::Error {
+    let stopping = NotReady::waiting("the manager is stopping");
+    stopping.reason(reason::PROGRESSING).then(Action::retry()).into()
+}
+
+impl<K: Managed> Run<K> {
+    /// For a suspended object it does all there is to do.
+    pub(crate) async fn begin<S>(
+        lifecycle: &Lifecycle,
+        object: K,
+        cx: &Context<S>,
+    ) -> Result<Option<Self>> {
+        let ([requested, force], mut object) = (requests(&object), cx.draft(object));
+        let handled = object.parts();
+        let forced = force.is_some()
+            && force == requested
+            && *handled.requested != requested
+            && handled.forced.is_some_and(|handled| *handled != force);
+        let (lifecycle, started) = (lifecycle.clone(), Instant::now());
+        let mut run = Self { lifecycle, object, started, forced, subject: None, again_in: None };
+        if !is_suspended(run.object()) {
+            return Ok(Some(run));
+        }
+        let message = format!("Reconciliation is disabled by the annotation {}", keys::RECONCILE);
+        if run.object.ready().is_none() {
+            run.conclude(Some(true), reason::RECONCILIATION_DISABLED, &message, None);
+        }
+        run.notify(Notice::warning(reason::RECONCILIATION_DISABLED, message));
+        run.save_at_the_end().await.map(|()| None)
+    }
+
+    /// The object, with any changes to its status so far.
+    pub(crate) fn object(&self) -> &K {
+        &self.object
+    }
+
+    /// The status that the next write will store.
+    pub(crate) fn status(&mut self) -> &mut K::Status {
+        self.object.status_mut()
+    }
+
+    /// Whether a force request is new with this run.
+    pub(crate) fn is_forced(&self) -> bool {
+        self.forced
+    }
+
+    /// Says what the run works on, for the history. Until then that is the spec.
+    pub(crate) fn works_on<'a>(
+        &mut self,
+        digest: String,
+        metadata: impl IntoIterator<Item = (&'a str, String)>,
+    ) {
+        let metadata = metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        self.subject = Some(Subject { digest, metadata });
+    }
+
+    /// Sets the condition `Conflict`, with an event when that is news, or removes it.
+    pub(crate) fn conflicts(&mut self, message: Option<String>) {
+        let Some(message) = message else {
+            return self.object.parts().conditions.retain(|it| it.type_ != CONFLICT);
+        };
+        if !self.object.conditions().iter().any(|it| it.type_ == CONFLICT && it.message == message)
+        {
+            self.notify(Notice::warning(reason::SHARED_OBJECTS, &message));
+        }
+        let conflict = Assessment::new(CONFLICT, true, reason::SHARED_OBJECTS).message(message);
+        conflict.observed(&*self.object).set_in(self.object.parts().conditions);
+    }
+
+    /// After a success, runs again at this time rather than on the interval.
+    pub(crate) fn again_in(&mut self, delay: Duration) {
+        self.again_in = Some(delay);
+    }
+
+    /// Records an event about the object.
+    pub(crate) fn notify(&self, notice: Notice) {
+        let revision = self.object.revision().map(|it| (keys::REVISION.to_owned(), it.to_owned()));
+        self.lifecycle.events.emit(&*self.object, notice.annotated(revision));
+    }
+
+    /// Stores the status, with conditions which say that work has begun.
+    pub(crate) async fn progress(&mut self) -> Result<()> {
+        let (reason, message) = (reason::PROGRESSING, "Reconciliation in progress");
+        self.conclude(None, reason, message, Some((RECONCILING, reason)));
+        Ok(self.save().await?)
+    }
+
+    /// Stores the status with its verdict, records the event, and gives the reconciler's result.
+    pub(crate) async fn finish(mut self, result: Result<()>) -> Result<Action> {
+        let result = result.map(|()| self.next());
+        let report = Report::of(&result);
+        // A request, and its force, is the next leader's to handle.
+        if report.reason.as_deref() == Some(reason::PROGRESSING) {
+            self.save().await?;
+            return result;
+        }
+        let notice = self.show(&report);
+        self.save_at_the_end().await?;
+        notice.into_iter().for_each(|notice| self.notify(notice));
+        result
+    }
+
+    fn next(&self) -> Action {
+        let interval = self.object.interval();
+        let interval =
+            interval.map(|it| if K::JITTERED { self.lifecycle.jittered(it) } else { it });
+        self.again_in.or(interval).map_or(Action::await_change(), Action::requeue)
+    }
+
+    /// Puts an outcome into the conditions and the history, and gives its event.
+    fn show(&mut self, Report { outcome, reason, message, .. }: &Report) -> Option<Notice> {
+        let reason = reason.as_deref().unwrap_or(reason::RECONCILIATION_FAILED);
+        let retrying = Some((RECONCILING, reason::PROGRESSING_WITH_RETRY));
+        let (normal, ready) = (Notice::normal(reason, message), self.object.ready().cloned());
+        match (outcome, reason) {
+            (Outcome::Ready, _) => {
+                let reason = reason::RECONCILIATION_SUCCEEDED;
+                let message =
+                    format!("Reconciliation finished in {}", GoDuration::from(self.took()));
+                tracing::info!("{message}");
+                self.conclude(Some(true), reason, &message, None);
+                self.remember(reason);
+                Some(Notice::normal(reason, message))
+            }
+            (Outcome::Failed | Outcome::Stalled, _) => {
+                let beside =
+                    if *outcome == Outcome::Stalled { Some((STALLED, reason)) } else { retrying };
+                self.conclude(Some(false), reason, message, beside);
+                self.remember(reason);
+                Some(Notice::warning(reason, message).forwarded())
+            }
+            // An object that has a verdict keeps it, but for a stall, whose cause this run got past.
+            (Outcome::Waiting, reason::SKIPPED_DUE_TO_SCHEDULE) => {
+                let stalled = self.object.conditions().iter().any(|it| it.type_ == STALLED);
+                if stalled
+                    || ready.is_none_or(|it| [reason, reason::PROGRESSING].contains(&&*it.reason))
+                {
+                    self.conclude(Some(true), reason, message, None);
+                }
+                Some(normal.forwarded())
+            }
+            (Outcome::Waiting, _) => {
+                self.conclude(Some(false), reason, message, retrying);
+                match reason {
+                    reason::HEALTH_CHECK_CANCELED => Some(normal),
+                    _ => ready.is_none_or(|it| it.reason != reason).then(|| normal.forwarded()),
+                }
+            }
+        }
+    }
+
+    /// Sets `Ready` and at most one of the two conditions `beside` it.
+    fn conclude(
+        &mut self,
+        ready: Option<bool>,
+        reason: &str,
+        message: &str,
+        beside: Option<(&str, &str)>,
+    ) {
+        let assess = |type_, status, reason| {
+            Assessment::new(type_, status, reason).message(message).observed(&*self.object)
+        };
+        let ready = assess(READY, ready, reason);
+        let other = beside.map(|(type_, reason)| assess(type_, Some(true), reason));
+        let conditions = self.object.parts().conditions;
+        conditions.retain(|it| {
+            ![RECONCILING, STALLED].contains(&&*it.type_)
+                || beside.is_some_and(|(type_, _)| it.type_ == type_)
+        });
+        ready.set_in(conditions);
+        other.map(|other| other.set_in(conditions));
+        // Flux's tools show the first condition.
+        conditions.sort_by_key(|it| ![STALLED, RECONCILING].contains(&&*it.type_));
+    }
+
+    fn remember(&mut self, reason: &str) {
+        let subject = match reason {
+            reason::RECONCILIATION_SUCCEEDED | reason::RECONCILIATION_FAILED => self.subject.take(),
+            reason::BUILD_FAILED => None,
+            _ => return,
+        };
+        let spec = || Subject { digest: self.object.spec_digest(), metadata: Default::default() };
+        let (subject, took) = (subject.unwrap_or_else(spec), self.took());
+        if let Some(history) = self.object.parts().history {
+            history::record(history, subject, reason, took, Time(jiff::Timestamp::now()));
+        }
+    }
+
+    /// The time so far, in whole milliseconds.
+    fn took(&self) -> Duration {
+        let took = self.started.elapsed();
+        Duration::new(took.as_secs(), took.subsec_millis() * 1_000_000)
+    }
+
+    async fn save_at_the_end(&mut self) -> Result<()> {
+        let [requested, force] = requests(&*self.object);
+        let handled = self.object.parts();
+        *handled.requested = requested.or(handled.requested.take());
+        if let Some(handled) = handled.forced {
+            *handled = force.or(handled.take());
+        }
+        Ok(self.save().await.ignore_not_found().map(drop)?)
+    }
+
+    async fn save(&mut self) -> Result<(), Error> {
+        self.object.save().await?;
+        self.lifecycle.gauges.show(self.object());
+        Ok(())
+    }
+}
+
+fn requests(object: &impl Managed) -> [Option<String>; 2] {
+    [keys::REQUESTED_AT, keys::FORCE_AT].map(|key| object.annotations().get(key).cloned())
+}

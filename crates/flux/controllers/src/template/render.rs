@@ -1,0 +1,143 @@
+//! From a ResourceSet's items and inputs to its objects.
+
+use std::collections::HashSet;
+
+use kube_manager_template::{Data, Dialect, Engine, Error as Fault, Place, internal};
+use serde_json::{Map, Value as Json};
+
+use crate::template::error::Error;
+
+const DIALECT: Dialect =
+    internal::data_as_inputs(Dialect::go().delimiters("<<", ">>").all_functions());
+const MAX_OBJECTS: usize = 50_000;
+const RECONCILE: &str = "fluxcd.controlplane.io/reconcile";
+
+/// Renders each of `resources` for every input, then `resources_template` for every input.
+///
+/// With no `inputs`, each renders once and `inputs` is an empty map. Lists are expanded,
+/// objects annotated `fluxcd.controlplane.io/reconcile: disabled` are left out (except the
+/// `resources` of a set without inputs), and of two objects with the same group, kind,
+/// namespace and name the first is kept. Every object has an `apiVersion`, a `kind` and a name.
+///
+/// The work is bounded but can take seconds: in async code, call this on a blocking thread.
+pub fn render(
+    resources: &[Json],
+    resources_template: Option<&str>,
+    inputs: &[Map<String, Json>],
+) -> Result<Vec<Json>, Error> {
+    let mut renderer = Renderer::new(inputs)?;
+    for (index, item) in resources.iter().enumerate() {
+        let field = format!("spec.resources[{index}]");
+        let error = |fault| Error { field: field.clone(), input: None, fault };
+        let source = internal::write_yaml(&renderer.engine, item).map_err(error)?;
+        renderer.render(&field, &source, Source::Item)?;
+    }
+    if let Some(source) = resources_template {
+        let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        renderer.render("spec.resourcesTemplate", &source, Source::Stream)?;
+    }
+    Ok(renderer.objects)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Item,
+    Stream,
+}
+
+#[derive(Default)]
+struct Renderer {
+    /// Shared by all items, as in Go: what one item `set`s in an input, the next one sees.
+    inputs: Vec<Data>,
+    has_inputs: bool,
+    engine: Engine,
+    seen: HashSet<[String; 4]>,
+    objects: Vec<Json>,
+}
+
+impl Renderer {
+    fn new(inputs: &[Map<String, Json>]) -> Result<Self, Error> {
+        let has_inputs = !inputs.is_empty();
+        let none = [Map::new()];
+        let inputs = if has_inputs { inputs } else { &none };
+        let inputs = inputs.iter().enumerate().map(|(index, input)| {
+            Data::new(input).map_err(|fault| Error {
+                field: "spec.inputs".into(),
+                input: Some(index),
+                fault,
+            })
+        });
+        Ok(Self { inputs: inputs.collect::<Result<_, _>>()?, has_inputs, ..Self::default() })
+    }
+
+    fn render(&mut self, field: &str, text: &str, source: Source) -> Result<(), Error> {
+        let error =
+            |input: Option<usize>, fault: Fault| Error { field: field.into(), input, fault };
+        let template = DIALECT.parse(text).map_err(|fault| error(None, fault))?;
+        for index in 0..self.inputs.len() {
+            self.engine
+                .render(&template, &self.inputs[index])
+                .and_then(|output| self.collect(&output, source))
+                .map_err(|fault| error(self.has_inputs.then_some(index), fault))?;
+        }
+        Ok(())
+    }
+
+    fn collect(&mut self, output: &str, source: Source) -> Result<(), Fault> {
+        let documents = internal::read_yaml(&mut self.engine, output)?;
+        if source == Source::Item && documents.len() > 1 {
+            return Err(internal::fault(
+                Place::Whole,
+                "the item renders to several YAML documents",
+            ));
+        }
+        for (place, mut document) in documents {
+            let added = match document.get_mut("items").and_then(Json::as_array_mut) {
+                Some(items) => items.drain(..).try_for_each(|item| self.add(item, source)),
+                None => self.add(document, source),
+            };
+            added.map_err(|cause| internal::fault(place, cause))?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, object: Json, source: Source) -> Result<(), String> {
+        if !object.is_object() {
+            return Err("the document is not a map".into());
+        }
+        let metadata = &object["metadata"];
+        let api_version = text(&object["apiVersion"], "apiVersion")?;
+        let kind = text(&object["kind"], "kind")?;
+        let name = text(&metadata["name"], "metadata.name")?;
+        let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+
+        let disabled = metadata["annotations"][RECONCILE] == "disabled"
+            && (self.has_inputs || source == Source::Stream);
+        let no_object = name.is_empty() || group == "kustomize.config.k8s.io";
+        if disabled || (no_object && source == Source::Stream) {
+            return Ok(());
+        }
+        for (value, field) in [(api_version, "apiVersion"), (kind, "kind"), (name, "metadata.name")]
+        {
+            if value.is_empty() {
+                return Err(format!("the object has no {field}"));
+            }
+        }
+        let namespace = text(&metadata["namespace"], "metadata.namespace")?;
+        if self.seen.insert([group, kind, namespace, name].map(str::to_owned)) {
+            if self.objects.len() == MAX_OBJECTS {
+                return Err(format!("the set has more than {MAX_OBJECTS} objects"));
+            }
+            self.objects.push(object);
+        }
+        Ok(())
+    }
+}
+
+fn text<'a>(value: &'a Json, field: &str) -> Result<&'a str, String> {
+    match value {
+        Json::Null => Ok(""),
+        Json::String(text) => Ok(text),
+        _ => Err(format!("{field} is not a string; pipe it through quote")),
+    }
+}
