@@ -34,7 +34,7 @@ async fn an_allowance_has_a_quota_for_as_long_as_it_lives() -> Result<()> {
     let refused = hub.create::<Allowance>("shop/web", json!({"spec": {"pods": 500}})).await;
     assert!(refused.unwrap_err().to_string().contains("spec.pods may be at most 100"));
 
-    // The condition says what is wrong, until it is mended.
+    // The condition says what is wrong, until it is fixed.
     let ready = |allowance: &Value| allowance["status"]["conditions"][0].clone();
     hub.create::<Allowance>("shop/web", json!({"spec": {"pods": 10}})).await?;
     let failing = hub.until::<Allowance>("shop/web", |it| ready(it)["status"] == "False").await?;

@@ -232,7 +232,7 @@ mod tests {
     }
 
     #[test]
-    fn s01_a_variable_beats_its_flag_but_for_the_secrets_name() {
+    fn a_variable_beats_its_flag_but_for_the_secrets_name() {
         let flags = "--reporting-interval 1m --default-service-account=flag --web-server-port=1 \
             --default-workload-identity-service-account=flag --web-config-secret-name=flag \
             --override-manager=a --override-manager b";
@@ -258,7 +258,7 @@ mod tests {
     }
 
     #[test]
-    fn s01_the_defaults_are_the_documented_ones() {
+    fn the_defaults_are_the_documented_ones() {
         let it = parse("", &[]);
         let delays = [
             it.reporting_interval,

@@ -19,11 +19,12 @@ use crate::{
     discovery::Discovery,
     events::Recorder,
     fence::Fence,
+    field_managers::FieldManagers,
     kind::check_segment,
     names::is_dns_label,
     scope::Scope,
     transport::{Transport, is_read},
-    write::{FieldManagers, Settled},
+    write::Settled,
 };
 
 /// A Kubernetes cluster: its client, its watches, and the verbs that read and write it.

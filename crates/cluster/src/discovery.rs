@@ -68,8 +68,8 @@ impl Cluster {
             return Ok(resources.clone());
         }
         let request = request(Method::GET, &path, JSON)?;
-        let answer = self.shared.transport.call(request, Terms::default()).await?;
-        let list: APIResourceList = serde_json::from_slice(&answer).map_err(unreadable)?;
+        let response = self.shared.transport.call(request, Terms::default()).await?;
+        let list: APIResourceList = serde_json::from_slice(&response).map_err(unreadable)?;
         let resources: Resources = list.resources.into();
         groups.lock().insert(path, (Instant::now(), resources.clone()));
         Ok(resources)

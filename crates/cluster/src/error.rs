@@ -59,12 +59,12 @@ impl Error {
         self.0.kind
     }
 
-    /// The HTTP status code, if the error is the server's answer.
+    /// The HTTP status code, if the error is the server's response.
     pub fn code(&self) -> Option<u16> {
         self.0.code
     }
 
-    /// The server's answer, with its `reason` and the fields that it refused. About a Secret, it
+    /// The server's response, with its `reason` and the fields that it refused. About a Secret, it
     /// lacks the texts that could quote a value.
     pub fn status(&self) -> Option<&Status> {
         self.0.status.as_ref()
@@ -108,9 +108,9 @@ impl Error {
         error
     }
 
-    /// Reads a failed answer. With `sensitive`, leaves out every text in which
+    /// Reads a failed response. With `sensitive`, leaves out every text in which
     /// the server may quote the object.
-    pub(crate) fn from_answer(code: u16, body: &[u8], sensitive: bool) -> Self {
+    pub(crate) fn from_response(code: u16, body: &[u8], sensitive: bool) -> Self {
         match serde_json::from_slice::<Status>(body) {
             Ok(status) if status.is_failure() => {
                 Self::from_status(status.with_code(code), sensitive)

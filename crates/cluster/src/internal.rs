@@ -8,8 +8,8 @@ use http::Method;
 
 use crate::{
     Cluster, Error, Kind, Object, Result, Watch,
+    field_managers::Role,
     transport::{JSON, Terms, request},
-    write::Role,
 };
 pub use crate::{
     cache::{WatchStatus, decode},

@@ -33,7 +33,10 @@ mod discovery;
 mod error;
 mod events;
 mod fence;
+mod field_managers;
 mod identity;
+#[doc(hidden)]
+pub mod input;
 #[doc(hidden)]
 pub mod internal;
 mod key;

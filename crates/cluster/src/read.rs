@@ -96,7 +96,7 @@ impl Cluster {
         namespace: Option<&str>,
     ) -> Result<()> {
         informer.readable(self.horizon()).await?;
-        for key in informer.doubts(namespace) {
+        for key in informer.invalidated(namespace) {
             self.fetch(&informer.selection.kind, &key).await?;
         }
         Ok(())
@@ -140,7 +140,7 @@ impl Cluster {
                 }
                 Lookup::Known(None) if complete => return Ok(None),
                 Lookup::Known(None) => lacking.push(&informer.selection),
-                Lookup::Doubted => break,
+                Lookup::Invalidated => break,
             }
         }
         Ok(self.fetch(kind, key).await?.map(Hit::live))
@@ -153,8 +153,8 @@ impl Cluster {
         key: &'a Key,
     ) -> futures::future::BoxFuture<'a, Result<Option<Arc<Stored>>>> {
         Box::pin(self.shared.cache.refresh(kind, key, async move {
-            let answer = self.fetch_json(kind, key).await;
-            match answer.and_then(|json| Intake::one(kind, &self.shared.managers, &json)) {
+            let response = self.fetch_json(kind, key).await;
+            match response.and_then(|json| Intake::one(kind, &self.shared.managers, &json)) {
                 Ok(object) => Ok(Some(Arc::new(object))),
                 Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
                 Err(error) => Err(self.failed("get", kind, key, error)),

@@ -91,7 +91,7 @@ impl<K: Object> Watch<K> {
         informer.readable(self.cluster.horizon()).await?;
         let object = match informer.get(&key) {
             Lookup::Known(object) => object,
-            Lookup::Doubted => {
+            Lookup::Invalidated => {
                 let live = self.cluster.fetch(&selection.kind, &key).await?;
                 live.filter(|object| selection.matches(object))
             }
@@ -144,7 +144,7 @@ impl<K: Object> Watch<K> {
 
     /// The keys known so far, without waiting.
     ///
-    /// This is for mapping triggers. There an answer from before the first list
+    /// This is for mapping triggers. There a response from before the first list
     /// does no harm, because that list triggers every key.
     pub fn known_keys(&self) -> Vec<Key> {
         let objects = self.informer().map(|informer| informer.list(None)).unwrap_or_default();

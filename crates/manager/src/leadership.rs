@@ -36,7 +36,6 @@ impl Leadership {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        #[cfg(unix)]
         command.process_group(0);
 
         self.check().with_context(|| format!("cannot run {program}"))?;
@@ -59,7 +58,6 @@ struct Group(Option<u32>);
 
 impl Drop for Group {
     fn drop(&mut self) {
-        #[cfg(unix)]
         if let Some(group) =
             self.0.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?))
         {

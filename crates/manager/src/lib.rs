@@ -53,6 +53,8 @@ mod webhook;
 /// For this project's own crates, which pin each other's exact version. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use kube_manager_cluster::input;
+
     pub use crate::{
         connections::{Limits, serve},
         crds::keep_crd_fields,

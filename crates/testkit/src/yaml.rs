@@ -102,16 +102,7 @@ fn read_file(file: &Path) -> Result<Vec<Manifest>> {
     let size = file.metadata()?.len();
     ensure!(size <= MAX_BYTES as u64, "it is larger than {} MiB", MAX_BYTES >> 20);
     let bytes = std::fs::read(file)?;
-    // Windows PowerShell redirects output as UTF-16.
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks();
-        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| odd.is_empty())
-    };
-    let text = match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
-    };
-    parse(&text.context("it is neither UTF-8 nor UTF-16; save it as UTF-8")?)
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "it is neither UTF-8 nor UTF-16; save it as UTF-8");
+    parse(&text)
 }

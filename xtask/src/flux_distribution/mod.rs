@@ -122,7 +122,7 @@ fn verify(archive: &[u8], checksums: &str) -> Result<()> {
         (name.trim().trim_start_matches('*') == ARCHIVE).then(|| sum.to_lowercase())
     });
     let published = published.with_context(|| format!("there is no checksum for {ARCHIVE}"))?;
-    let actual: String = Sha256::digest(archive).iter().map(|it| format!("{it:02x}")).collect();
+    let actual: String = hex::encode(Sha256::digest(archive));
     ensure!(actual == published, "{ARCHIVE} is corrupt: its checksum is {actual}, not {published}");
     Ok(())
 }

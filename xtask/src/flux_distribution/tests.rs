@@ -8,7 +8,7 @@ use super::*;
 const MANIFEST: &[u8] = b"{}";
 
 fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|it| format!("{it:02x}")).collect()
+    hex::encode(Sha256::digest(bytes))
 }
 
 /// A mirror of the sample's releases, and a registry without the Helm controller.

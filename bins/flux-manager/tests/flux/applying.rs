@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::world::{Manager, alone, deployment, inventory, map, message, open_crd, scenario, yaml};
 
 #[test]
-fn s05_definitions_and_their_users_are_ready_in_one_pass() -> Result<()> {
+fn definitions_and_their_users_are_ready_in_one_pass() -> Result<()> {
     scenario(async |world, _| {
         let template = "
 {apiVersion: $NS.example.com/v1, kind: Widget, metadata: {name: blue, namespace: $NS-new}}
@@ -57,7 +57,7 @@ fn service(port: u16) -> Value {
 }
 
 #[test]
-fn s07_s08_a_running_installation_is_not_written_to() -> Result<()> {
+fn a_running_installation_is_not_written_to() -> Result<()> {
     alone(async |world| {
         let secret = yaml("{apiVersion: v1, kind: Secret, metadata: {name: web, namespace: $NS}}");
         let (mut ours, mut theirs) = (
@@ -142,7 +142,7 @@ fn s07_s08_a_running_installation_is_not_written_to() -> Result<()> {
 }
 
 #[test]
-fn s09_manual_edits_are_undone_and_other_managers_keep_their_fields() -> Result<()> {
+fn manual_edits_are_undone_and_other_managers_keep_their_fields() -> Result<()> {
     scenario(async |world, _| {
         world
             .add_set("app", json!({"resources": [map("a", json!({"ours": "x"})), service(80)]}))
@@ -185,7 +185,7 @@ fn s09_manual_edits_are_undone_and_other_managers_keep_their_fields() -> Result<
 }
 
 #[test]
-fn s11_a_late_failure_keeps_what_was_applied_and_prunes_nothing() -> Result<()> {
+fn a_late_failure_keeps_what_was_applied_and_prunes_nothing() -> Result<()> {
     scenario(async |world, _| {
         world.add_set("app", json!({"resources": [map("old", json!({}))]})).await?;
         let good = world.ready("app").await?;
@@ -219,7 +219,7 @@ fn s11_a_late_failure_keeps_what_was_applied_and_prunes_nothing() -> Result<()> 
 }
 
 #[test]
-fn s12_only_force_replaces_and_only_for_an_immutable_field() -> Result<()> {
+fn only_force_replaces_and_only_for_an_immutable_field() -> Result<()> {
     scenario(async |world, _| {
         let spec = |role: &str, subjects: Value| {
             json!({"resources": [{

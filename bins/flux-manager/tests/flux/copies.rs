@@ -16,7 +16,7 @@ fn taking(kind: &str, name: &str, annotation: &str, source: &str, data: Value) -
 }
 
 #[test]
-fn s16_copies_carry_bytes_and_type_and_follow_a_labelled_source() -> Result<()> {
+fn copies_carry_bytes_and_type_and_follow_a_labelled_source() -> Result<()> {
     scenario(async |world, _| {
         let watched = json!({"labels": {"reconcile.fluxcd.io/watch": "Enabled"}});
         let source = json!({"metadata": watched, "data": {"a": "1"}, "binaryData": {"b": "/wA="}});
@@ -63,7 +63,7 @@ fn s16_copies_carry_bytes_and_type_and_follow_a_labelled_source() -> Result<()> 
 }
 
 #[test]
-fn s16_a_missing_or_malformed_source_fails_before_anything_is_applied() -> Result<()> {
+fn a_missing_or_malformed_source_fails_before_anything_is_applied() -> Result<()> {
     scenario(async |world, _| {
         for (name, source, problem) in [
             ("missing", "$NS/absent", "does not exist"),

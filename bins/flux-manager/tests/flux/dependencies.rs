@@ -24,7 +24,7 @@ async fn held(world: &World, name: &str, because: &str) -> Result<Value> {
 }
 
 #[test]
-fn s14_existence_health_and_an_expression_each_hold_a_set_back() -> Result<()> {
+fn existence_health_and_an_expression_each_hold_a_set_back() -> Result<()> {
     alone(async |world| {
         let manager = Manager::spawn(world.command().arg("--requeue-dependency=100ms")).await?;
         let depends_on = json!([
@@ -80,7 +80,7 @@ fn a_set_that_waits_for_another_needs_no_poll() -> Result<()> {
 }
 
 #[test]
-fn s14_a_bad_expression_stalls_and_a_foreign_secret_shows_no_data() -> Result<()> {
+fn a_bad_expression_stalls_and_a_foreign_secret_shows_no_data() -> Result<()> {
     scenario(async |world, _| {
         let vault = world.namespace("vault").await?;
         let applied =

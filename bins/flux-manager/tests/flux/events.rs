@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use crate::world::{Manager, alone, map};
 
 #[test]
-fn s33_failures_and_changes_are_forwarded_in_shape() -> Result<()> {
+fn failures_and_changes_are_forwarded_in_shape() -> Result<()> {
     alone(async |world| {
         let posts = Arc::<Mutex<Vec<Value>>>::default();
         let (listener, kept) = (TcpListener::bind("127.0.0.1:0").await?, posts.clone());
@@ -70,7 +70,7 @@ fn s33_failures_and_changes_are_forwarded_in_shape() -> Result<()> {
 }
 
 #[test]
-fn s33_a_dead_receiver_delays_nothing() -> Result<()> {
+fn a_dead_receiver_delays_nothing() -> Result<()> {
     alone(async |world| {
         // It never accepts, so every post runs into its time limit.
         let listener = std::net::TcpListener::bind("127.0.0.1:0")?;

@@ -22,7 +22,7 @@ pub(crate) fn rolled_out(generation: i64) -> Value {
 }
 
 #[test]
-fn s15_ready_waits_for_the_deployment_and_a_new_trigger_ends_the_wait() -> Result<()> {
+fn ready_waits_for_the_deployment_and_a_new_trigger_ends_the_wait() -> Result<()> {
     scenario(async |world, _| {
         world.add_set("patient", json!({"wait": true, "resources": [deployment("web")]})).await?;
         world.event("patient", "ApplySucceeded").await?;
@@ -40,7 +40,7 @@ fn s15_ready_waits_for_the_deployment_and_a_new_trigger_ends_the_wait() -> Resul
 }
 
 #[test]
-fn s15_a_failed_job_ends_the_wait_and_a_timeout_names_the_object() -> Result<()> {
+fn a_failed_job_ends_the_wait_and_a_timeout_names_the_object() -> Result<()> {
     scenario(async |world, _| {
         let mut job =
             yaml("{apiVersion: batch/v1, kind: Job, metadata: {name: once, namespace: $NS}}");

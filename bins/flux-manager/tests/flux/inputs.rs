@@ -12,7 +12,7 @@ fn named(names: &[&str]) -> Option<Value> {
 }
 
 #[test]
-fn s18_flatten_and_permute_keep_the_order_keys_and_ids() -> Result<()> {
+fn flatten_and_permute_keep_the_order_keys_and_ids() -> Result<()> {
     scenario(async |world, _| {
         world.export("z-named", json!({}), named(&["z"])).await?;
         world.export("b.picked", json!({"pick": "me"}), named(&["b0", "b1"])).await?;
@@ -54,7 +54,7 @@ fn s18_flatten_and_permute_keep_the_order_keys_and_ids() -> Result<()> {
 }
 
 #[test]
-fn s19_only_an_empty_export_prunes_all() -> Result<()> {
+fn only_an_empty_export_prunes_all() -> Result<()> {
     scenario(async |world, _| {
         let resources = [map("<< inputs.name >>", json!({}))];
         world

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::world::{Manager, alone, map, scenario};
 
 #[test]
-fn s01_every_flag_is_accepted_and_a_bad_setting_is_named() -> Result<()> {
+fn every_flag_is_accepted_and_a_bad_setting_is_named() -> Result<()> {
     alone(async |world| {
         let flags = "--concurrent 2 --reporting-interval=1h30m --requeue-dependency=750ms \
             --storage-path=/nonexistent --default-service-account=tenant --override-manager=a \
@@ -60,7 +60,7 @@ fn is_held(lease: &Value) -> bool {
 }
 
 #[test]
-fn s02_only_the_holder_reconciles_and_a_stop_hands_over() -> Result<()> {
+fn only_the_holder_reconciles_and_a_stop_hands_over() -> Result<()> {
     alone(async |world| {
         // Far longer than any wait below, so only a release can explain the hand-over.
         let flags = ["--enable-leader-election", "--leader-election-lease-duration=10m"];
@@ -97,7 +97,7 @@ fn the_log_says_truthfully_whether_fips_is_in_use() -> Result<()> {
 }
 
 #[test]
-fn s32_a_set_has_one_series_until_it_is_deleted() -> Result<()> {
+fn a_set_has_one_series_until_it_is_deleted() -> Result<()> {
     scenario(async |world, manager| {
         let ours = [("exported_namespace", &*world.ns)];
         let shows = async |labels: &[(&str, &str)]| {

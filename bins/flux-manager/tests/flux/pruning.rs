@@ -15,7 +15,7 @@ fn one_map_each(names: &[&str]) -> Value {
 }
 
 #[test]
-fn s06_a_removed_input_is_pruned_unless_it_is_marked_or_anothers() -> Result<()> {
+fn a_removed_input_is_pruned_unless_it_is_marked_or_anothers() -> Result<()> {
     scenario(async |world, _| {
         let all = ["annotated", "gone", "kept", "labelled", "plain", "taken"];
         world.add_set("app", one_map_each(&all)).await?;
@@ -78,7 +78,7 @@ fn an_object_that_two_sets_render_stays_until_neither_does() -> Result<()> {
 }
 
 #[test]
-fn s11_a_refused_delete_stays_in_the_inventory_and_is_retried() -> Result<()> {
+fn a_refused_delete_stays_in_the_inventory_and_is_retried() -> Result<()> {
     alone(async |world| {
         let proxy = FaultProxy::start(world)?;
         let kubeconfig = proxy.kubeconfig(&world.account)?;
@@ -188,7 +188,7 @@ fn dynamic(
 }
 
 #[test]
-fn s17_a_suspended_set_ignores_edits_and_leaves_its_objects() -> Result<()> {
+fn a_suspended_set_ignores_edits_and_leaves_its_objects() -> Result<()> {
     scenario(async |world, _| {
         let suspended = json!({"metadata": {"annotations": {keys::RECONCILE: "DISABLED"}}, "spec": one_map_each(&["a"])});
         world.create::<ResourceSet>(&world.key("resting"), world.here(&suspended)).await?;
@@ -211,7 +211,7 @@ fn s17_a_suspended_set_ignores_edits_and_leaves_its_objects() -> Result<()> {
 }
 
 #[test]
-fn s17_a_deleted_set_prunes_fluxs_appliers_first() -> Result<()> {
+fn a_deleted_set_prunes_fluxs_appliers_first() -> Result<()> {
     scenario(async |world, _| {
         let group = "kustomize.toolkit.fluxcd.io";
         world.apply_yaml(&open_crd(group, "v1", "Kustomization").to_string()).await?;

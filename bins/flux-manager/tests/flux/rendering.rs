@@ -19,7 +19,7 @@ fn has(whole: &Value, part: &Value) -> bool {
 
 #[test]
 #[ignore = "needs KUBE_MANAGER_CORPUS"]
-fn s03_each_golden_set_gives_its_objects_or_its_error() -> Result<()> {
+fn each_golden_set_gives_its_objects_or_its_error() -> Result<()> {
     let corpus = corpus::require();
     let read =
         |name: String| std::fs::read_to_string(corpus.join("flux/golden/resourceset").join(name));
@@ -77,7 +77,7 @@ async fn prepare_for(
 }
 
 #[test]
-fn s04_listed_functions_work_and_an_unlisted_one_stalls() -> Result<()> {
+fn listed_functions_work_and_an_unlisted_one_stalls() -> Result<()> {
     scenario(async |world, _| {
         let data = json!({
             "slug": "<< inputs.team | slugify >>",
@@ -111,7 +111,7 @@ fn s04_listed_functions_work_and_an_unlisted_one_stalls() -> Result<()> {
 }
 
 #[test]
-fn s10_a_broken_template_stalls_and_touches_nothing_until_it_is_fixed() -> Result<()> {
+fn a_broken_template_stalls_and_touches_nothing_until_it_is_fixed() -> Result<()> {
     scenario(async |world, _| {
         let spec = |value: &str| json!({"resources": [map("a", json!({"v": value}))]});
         world.add_set("app", spec("first")).await?;

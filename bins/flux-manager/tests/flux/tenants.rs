@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::world::{Manager, alone, inventory, map, message, scenario};
 
 #[test]
-fn s13_an_account_does_only_what_it_may() -> Result<()> {
+fn an_account_does_only_what_it_may() -> Result<()> {
     scenario(async |world, _| {
         world.create::<ServiceAccount>(&world.key("tenant"), json!({})).await?;
         let (tenant, vault) =
@@ -54,7 +54,7 @@ fn s13_an_account_does_only_what_it_may() -> Result<()> {
 }
 
 #[test]
-fn s13_the_default_account_serves_sets_that_name_none() -> Result<()> {
+fn the_default_account_serves_sets_that_name_none() -> Result<()> {
     alone(async |world| {
         let mut command = world.command();
         command.arg("--default-service-account=beaten").env("DEFAULT_SERVICE_ACCOUNT", "fallback");

@@ -1,4 +1,4 @@
-//! Notices, from an answer, that the server has gone back in time, as after a restore of etcd.
+//! Notices, from a response, that the server has gone back in time, as after a restore of etcd.
 
 use std::sync::Arc;
 
@@ -29,16 +29,16 @@ impl Cache {
 }
 
 impl Baseline {
-    /// A watch that had passed the answer's version must have had the object at that version.
-    pub(crate) fn check(self, answer: &Stored) {
+    /// A watch that had passed the response's version must have had the object at that version.
+    pub(crate) fn check(self, response: &Stored) {
         for Known { watch, position, version } in self.0 {
             let selection = &watch.informer.selection;
             let differs = match version {
-                Some(version) => version != answer.version,
+                Some(version) => version != response.version,
                 // Only the server knows for certain what a field selector selects.
-                None => selection.fields.is_empty() && selection.matches(answer),
+                None => selection.fields.is_empty() && selection.matches(response),
             };
-            if differs && (1..=position).contains(&answer.version) {
+            if differs && (1..=position).contains(&response.version) {
                 watch.informer.rewound();
             }
         }

@@ -257,8 +257,8 @@ mod tests {
     use super::*;
     use crate::{
         Kind,
+        field_managers::FieldManagers,
         testing::{any_json, seeded},
-        write::FieldManagers,
     };
 
     fn intake() -> Intake {

@@ -17,8 +17,8 @@ use crate::{Error, Key, Result};
 
 /// How long a read waits for a list that is under way.
 const SYNC_LIMIT: Duration = Duration::from_secs(120);
-/// Past this many doubted objects, one list is cheaper than reading each.
-const DOUBT_LIMIT: usize = 64;
+/// Past this many invalidated objects, one list is cheaper than reading each.
+const INVALIDATED_LIMIT: usize = 64;
 
 pub(crate) type Listener = dyn Fn(&Delta) + Send + Sync;
 
@@ -30,7 +30,7 @@ pub(crate) struct Informer {
     /// Fires when a list completes or fails.
     pub(super) progress: Notify,
     pub(super) relist: Notify,
-    /// Fires when an answer has shown that the server is back, so that no back-off need be sat out.
+    /// Fires when a response has shown that the server is back, so that no back-off need be sat out.
     pub(super) answering: Notify,
 }
 
@@ -91,7 +91,7 @@ pub struct WatchStatus {
 /// What the cache can say about one object.
 pub(crate) enum Lookup {
     Known(Option<Arc<Stored>>),
-    Doubted,
+    Invalidated,
 }
 
 impl Informer {
@@ -156,15 +156,19 @@ impl Informer {
 
     pub(crate) fn get(&self, key: &Key) -> Lookup {
         let store = &self.state().store;
-        if store.is_doubted(key) { Lookup::Doubted } else { Lookup::Known(store.get(key).cloned()) }
+        if store.is_invalidated(key) {
+            Lookup::Invalidated
+        } else {
+            Lookup::Known(store.get(key).cloned())
+        }
     }
 
     pub(crate) fn list(&self, namespace: Option<&str>) -> Vec<Arc<Stored>> {
         self.state().store.list(namespace)
     }
 
-    pub(crate) fn doubts(&self, namespace: Option<&str>) -> Vec<Key> {
-        self.state().store.doubts(namespace)
+    pub(crate) fn invalidated(&self, namespace: Option<&str>) -> Vec<Key> {
+        self.state().store.invalidated(namespace)
     }
 
     /// Looks a value up in an index, which is built on its first use.
@@ -231,9 +235,9 @@ impl Informer {
         self.state().store.learn(&last.key, fact);
     }
 
-    pub(super) fn doubt(&self, key: &Key) {
+    pub(super) fn invalidate(&self, key: &Key) {
         let mut state = self.state();
-        if key.name().is_empty() || state.store.doubt(key) > DOUBT_LIMIT {
+        if key.name().is_empty() || state.store.invalidate(key) > INVALIDATED_LIMIT {
             state.blind_since = Some(Instant::now());
         }
     }

@@ -29,7 +29,7 @@ pub(crate) use self::{
     store::{Delta, Tick},
     stored::{Intake, Stored, unreadable},
 };
-use crate::{Key, Kind, transport::Transport, write::FieldManagers};
+use crate::{Key, Kind, field_managers::FieldManagers, transport::Transport};
 
 /// The watches that someone holds, at most one for each [`Selection`].
 #[derive(Default)]
@@ -103,14 +103,14 @@ impl Cache {
         self.select(|watch| watch.kind.same_resource(kind) && watch.spans(key.namespace()))
     }
 
-    /// Records the answer to a write.
+    /// Records the response to a write.
     pub(crate) fn learn(&self, kind: &Kind, object: &Arc<Stored>) {
         for watch in self.holding(kind, &object.key) {
             if watch.informer.selection.kind == *kind {
                 watch.informer.learn(object);
             } else {
-                // Only the server can convert the answer to this watch's version.
-                watch.informer.doubt(&object.key);
+                // Only the server can convert the response to this watch's version.
+                watch.informer.invalidate(&object.key);
             }
         }
     }
@@ -120,8 +120,8 @@ impl Cache {
     }
 
     /// A write's outcome is unknown. An empty name stands for one that the server was to generate.
-    pub(crate) fn doubt(&self, kind: &Kind, key: &Key) {
-        self.holding(kind, key).iter().for_each(|watch| watch.informer.doubt(key));
+    pub(crate) fn invalidate(&self, kind: &Kind, key: &Key) {
+        self.holding(kind, key).iter().for_each(|watch| watch.informer.invalidate(key));
     }
 
     /// Has every watch list again, for the `managedFields` that it did not keep.
@@ -129,7 +129,7 @@ impl Cache {
         self.select(|_| true).iter().for_each(|watch| watch.informer.distrust());
     }
 
-    /// Runs a live read of one object, and lets every watch that can hold it learn the answer.
+    /// Runs a live read of one object, and lets every watch that can hold it learn the response.
     pub(crate) async fn refresh<E>(
         &self,
         kind: &Kind,
@@ -139,18 +139,18 @@ impl Cache {
         let watches = self.select(|watch| watch.kind == *kind && watch.spans(key.namespace()));
         let before: Vec<_> = watches.iter().map(|w| w.informer.begin_live_read(key)).collect();
         let baseline = self.baseline(kind, key);
-        let answer = read.await?;
-        if let Some(answer) = &answer {
-            baseline.check(answer);
+        let response = read.await?;
+        if let Some(response) = &response {
+            baseline.check(response);
         }
         for (watch, (began, refuted)) in watches.iter().zip(before) {
-            match (&answer, refuted) {
+            match (&response, refuted) {
                 (Some(object), _) => watch.informer.learn(object),
                 (None, Some(refuted)) => watch.informer.learn_gone(&refuted),
                 (None, None) => {}
             }
             watch.informer.end_live_read(key, began);
         }
-        Ok(answer)
+        Ok(response)
     }
 }

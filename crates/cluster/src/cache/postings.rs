@@ -19,7 +19,7 @@ pub(super) struct Postings {
     written: HashMap<Key, (Arc<Stored>, Option<HashSet<String>>)>,
 }
 
-/// The answer to a query.
+/// The response to a query.
 #[derive(Default)]
 pub(crate) struct Found {
     pub(crate) objects: Vec<Arc<Stored>>,

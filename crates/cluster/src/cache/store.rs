@@ -16,7 +16,7 @@ pub(super) struct Store {
     /// What the server told us directly, until the watch gets there too.
     ahead: HashMap<Key, (Ahead, Tick)>,
     /// Objects that a write may or may not have changed.
-    doubts: HashMap<Key, Tick>,
+    invalidated: HashMap<Key, Tick>,
     clock: Tick,
 }
 
@@ -126,32 +126,32 @@ impl Store {
         })
     }
 
-    pub(super) fn is_doubted(&self, key: &Key) -> bool {
-        self.doubts.contains_key(key)
+    pub(super) fn is_invalidated(&self, key: &Key) -> bool {
+        self.invalidated.contains_key(key)
     }
 
-    pub(super) fn doubts(&self, namespace: Option<&str>) -> Vec<Key> {
-        self.doubts.keys().filter(|key| within(key, namespace)).cloned().collect()
+    pub(super) fn invalidated(&self, namespace: Option<&str>) -> Vec<Key> {
+        self.invalidated.keys().filter(|key| within(key, namespace)).cloned().collect()
     }
 
-    pub(super) fn doubt(&mut self, key: &Key) -> usize {
+    pub(super) fn invalidate(&mut self, key: &Key) -> usize {
         let now = self.tick();
-        self.doubts.insert(key.clone(), now);
-        self.doubts.len()
+        self.invalidated.insert(key.clone(), now);
+        self.invalidated.len()
     }
 
     /// A live read that began at `began` has been recorded.
     pub(super) fn settle_doubt(&mut self, key: &Key, began: Tick) {
-        if self.doubts.get(key).is_some_and(|since| *since < began) {
-            self.doubts.remove(key);
+        if self.invalidated.get(key).is_some_and(|since| *since < began) {
+            self.invalidated.remove(key);
         }
     }
 
-    /// Records the answer to a write or a live read.
+    /// Records the response to a write or a live read.
     pub(super) fn learn(&mut self, key: &Key, fact: Ahead) {
         if fact.version() == 0 && !matches!(fact, Ahead::Gone { .. }) {
             // There is no telling when the watch has caught up with it.
-            self.doubt(key);
+            self.invalidate(key);
         } else if self.ahead.get(key).is_none_or(|(earlier, _)| fact.supersedes(earlier)) {
             let now = self.tick();
             self.ahead.insert(key.clone(), (fact, now));
@@ -221,7 +221,7 @@ impl Store {
             }
             stays
         });
-        self.doubts.retain(|_, since| *since > began);
+        self.invalidated.retain(|_, since| *since > began);
         (self.watched, self.position) = (listed, version);
         deltas
     }
@@ -236,7 +236,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{Kind, cache::Intake, write::FieldManagers};
+    use crate::{Kind, cache::Intake, field_managers::FieldManagers};
 
     enum Step {
         Wrote(&'static str, u64),
@@ -355,11 +355,11 @@ mod tests {
     fn only_a_read_begun_after_the_doubt_settles_it() {
         let (mut store, key) = (Store::default(), Key::named("a"));
         let early = store.tick();
-        store.doubt(&key);
+        store.invalidate(&key);
         store.settle_doubt(&key, early);
-        assert!(store.is_doubted(&key));
+        assert!(store.is_invalidated(&key));
         let late = store.tick();
         store.settle_doubt(&key, late);
-        assert!(!store.is_doubted(&key));
+        assert!(!store.is_invalidated(&key));
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize, de::DeserializeSeed};
 use serde_json::{Value, json, value::RawValue};
 
 use super::packed::{Flaw, ObjectSeed, Packed, Packer};
-use crate::{Error, ErrorKind, Key, Kind, Result, write::FieldManagers};
+use crate::{Error, ErrorKind, Key, Kind, Result, field_managers::FieldManagers};
 
 /// An object as the cache holds it: packed, with the little metadata that the cache itself needs.
 pub(crate) struct Stored {
@@ -77,7 +77,7 @@ pub(crate) struct Intake {
 }
 
 impl Intake {
-    /// Reads a single object, such as the answer to a write.
+    /// Reads a single object, such as the response to a write.
     pub(crate) fn one(kind: &Kind, managers: &Arc<FieldManagers>, json: &[u8]) -> Result<Stored> {
         let mut intake = Self::new(kind, managers, Packer::default());
         let object = intake.deserialize(&mut serde_json::Deserializer::from_slice(json));

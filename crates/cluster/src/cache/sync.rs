@@ -23,7 +23,7 @@ const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(800);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// A missing CRD or role costs the server little, and whoever mends it is waiting.
+/// A missing CRD or role costs the server little, and whoever fixes it is waiting.
 const LONGEST_PAUSE_WHEN_REFUSED: Duration = Duration::from_secs(10);
 /// Readers wait for it, so the pause before a list that they ask for stays short.
 const LONGEST_RELIST_PAUSE: Duration = Duration::from_secs(10);

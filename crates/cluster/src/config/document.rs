@@ -1,12 +1,15 @@
 //! The text of kubeconfigs, read as leniently as Go's decoder reads it.
 
-use std::{collections::HashMap, fs::File, io::Read, path::Path};
+use std::{collections::HashMap, fs::File, path::Path};
 
 use kube::config::{AuthInfo, Cluster};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    input::{self, Yaml},
+};
 
 const SIZE_LIMIT: usize = 4 << 20;
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
@@ -54,9 +57,8 @@ struct Named {
 
 impl Document {
     pub(super) fn add_file(&mut self, path: &Path) -> Result<()> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes))
+        let bytes = File::open(path)
+            .and_then(|file| input::read(file, SIZE_LIMIT))
             .map_err(Error::config)?;
         let path = std::path::absolute(path).map_err(Error::config)?;
         self.add(&bytes, path.parent().unwrap_or(&path))
@@ -65,7 +67,7 @@ impl Document {
     /// Adds what no earlier text has set. Relative paths start at `directory`.
     pub(super) fn add(&mut self, bytes: &[u8], directory: &Path) -> Result<()> {
         if bytes.len() > SIZE_LIMIT {
-            return Err(Error::config("it is too large; the limit is 4 MiB"));
+            return Err(Error::config("it is larger than 4 MiB"));
         }
         for text in parse(bytes)? {
             let current = text.current_context.filter(|name| !name.is_empty());
@@ -111,14 +113,9 @@ impl Document {
 }
 
 fn parse(bytes: &[u8]) -> Result<Vec<Text>> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        return Err(Error::config("it is not UTF-8"));
-    }
-    let options =
-        serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
-    serde_saphyr::from_multiple_with_options(&text, options).map_err(|cause| {
-        // The parser's own message quotes the lines around the fault, credentials included.
+    let text = input::text(bytes).map_err(Error::config)?;
+    Yaml { last_key_wins: true, ..Yaml::KUBECTL }.documents(&text).map_err(|cause| {
+        // The parser's own message may quote a credential.
         Error::config(match cause.location() {
             Some(at) => format!("not a kubeconfig at line {}, column {}", at.line(), at.column()),
             None => "not a kubeconfig".into(),

@@ -14,11 +14,13 @@ use kube::{
 use secrecy::ExposeSecret;
 
 use super::{
-    certificates,
     document::{Current, Document},
     proxy,
 };
-use crate::{Error, Result, transport::login};
+use crate::{
+    Error, Result,
+    transport::{certificates, login},
+};
 
 /// Whether a kubeconfig may reach outside itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,12 +6,11 @@ mod proxy;
 use std::{fmt, path::Path, time::Duration};
 
 use http::{HeaderName, HeaderValue};
-use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 pub(crate) use self::kubeconfig::Trust;
 use crate::{
     Cluster, Error, Result,
-    transport::{Plugin, Settings},
+    transport::{Plugin, Settings, certificates},
 };
 
 /// Headers that the client sets itself.
@@ -227,18 +226,4 @@ pub(crate) fn program_name() -> String {
     let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
     let name: String = name.chars().filter(char::is_ascii_graphic).take(100).collect();
     if name.is_empty() { "kube-manager".into() } else { name }
-}
-
-pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
-}
-
-pub(crate) fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>> {
-    let found: Result<Vec<Vec<u8>>, _> = CertificateDer::pem_slice_iter(without_bom(pem))
-        .map(|certificate| certificate.map(|der| der.to_vec()))
-        .collect();
-    found
-        .ok()
-        .filter(|found| !found.is_empty())
-        .ok_or_else(|| Error::config("the certificate authority is not a PEM certificate bundle"))
 }

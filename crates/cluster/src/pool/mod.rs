@@ -158,7 +158,7 @@ impl PoolBuilder {
         self
     }
 
-    /// Probes each cluster every `interval`, waits `timeout` for the answer, and
+    /// Probes each cluster every `interval`, waits `timeout` for the response, and
     /// disconnects after `failures` in a row. The defaults are 10 s, 5 s and 5.
     pub fn probe(mut self, interval: Duration, timeout: Duration, failures: u32) -> Self {
         (self.probe_interval, self.probe_timeout) = (interval, timeout);

@@ -4,17 +4,15 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use parking_lot::Mutex;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
 use super::{Settings, connection::Link, disconnected, plugin::Credential};
-use crate::{
-    Error, Result,
-    config::{certificates, without_bom},
-};
+use crate::{Error, Result, input};
 
 const REREAD_AFTER: Duration = Duration::from_secs(10);
-const FILE_LIMIT: u64 = 1 << 20;
+const FILE_LIMIT: usize = 1 << 20;
 
 pub(super) struct Credentials {
     settings: Arc<Settings>,
@@ -187,14 +185,15 @@ pub(super) fn bearer<'a>(text: &'a [u8], place: &str) -> Result<&'a str> {
 }
 
 fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
-    use std::io::Read;
-    let path = path.as_ref();
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(FILE_LIMIT + 1).read_to_end(&mut bytes))
-        .map_err(|cause| Error::config(format!("cannot read {}: {cause}", path.display())))?;
-    if bytes.len() as u64 > FILE_LIMIT {
-        return Err(Error::config(format!("{} is larger than 1 MiB", path.display())));
-    }
-    Ok(without_bom(&bytes).to_vec())
+    let text = input::read_file(&path, FILE_LIMIT).map(String::into_bytes);
+    text.map_err(|cause| Error::config(format!("cannot read {}: {cause}", path.as_ref().display())))
+}
+
+pub(crate) fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let found = input::text(pem).ok().and_then(|pem| {
+        let each =
+            CertificateDer::pem_slice_iter(pem.as_bytes()).map(|it| it.map(|der| der.to_vec()));
+        each.collect::<Result<Vec<_>, _>>().ok().filter(|found| !found.is_empty())
+    });
+    found.ok_or_else(|| Error::config("the certificate authority is not a PEM certificate bundle"))
 }

@@ -24,7 +24,7 @@ use tracing::{Span, field::Empty};
 
 pub use self::stats::{LATENCY_BUCKETS, Latency, RequestStats};
 use self::{connection::Outgoing, credentials::Credentials};
-pub(crate) use self::{connection::login, plugin::Plugin};
+pub(crate) use self::{connection::login, credentials::certificates, plugin::Plugin};
 use crate::{Error, Result, error::chain, fence::Fence, recent::Recent};
 
 /// The largest answer or watch event that we read.
@@ -111,7 +111,7 @@ impl Transport {
             return Ok(body);
         }
         let body = self.collect(body).await.unwrap_or_default();
-        Err(Error::from_answer(head.status.as_u16(), &body, terms.sensitive))
+        Err(Error::from_response(head.status.as_u16(), &body, terms.sensitive))
     }
 
     /// One attempt that skips the rate limit, so that a busy cluster does not look dead.
@@ -124,7 +124,7 @@ impl Transport {
         if head.status.is_success() || head.status == StatusCode::TOO_MANY_REQUESTS {
             return Ok(());
         }
-        Err(Error::from_answer(head.status.as_u16(), &body, false))
+        Err(Error::from_response(head.status.as_u16(), &body, false))
     }
 
     pub(crate) async fn collect(&self, body: Incoming) -> Result<Bytes> {

@@ -5,15 +5,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Effect, FieldManagers, Objection, Part, Target, Write, Written, add_preconditions, fields,
-    managers::Role,
-    merge, nulls,
+    Effect, Objection, Part, Target, Write, Written, add_preconditions, fields, merge, nulls,
     patch::Patch,
     settled::{Memo, Recall},
 };
 use crate::{
     Cluster, Error, ErrorKind, Object, Result,
     cache::{Stored, unreadable},
+    field_managers::{FieldManagers, Role},
     owner::{check_controller, controller_of},
 };
 
@@ -29,7 +28,7 @@ impl Cluster {
     /// [`edit`](Self::edit) for that.
     ///
     /// Nothing is written when values and ownership match. Where the cache cannot
-    /// tell, a dry run decides, and its answer is remembered.
+    /// tell, a dry run decides, and its response is remembered.
     ///
     /// If `object` has a controlling owner and another controls the stored one, this
     /// fails with [`Conflict`](ErrorKind::Conflict).
@@ -192,7 +191,7 @@ impl Target<'_> {
             Some(_) => Box::pin(self.take_over(part, &seen)).await?,
             None => seen.clone(),
         };
-        let answer =
+        let response =
             Box::pin(self.send_apply(part, wanted, Some(&base))).await.map_err(|error| {
                 if error.is(ErrorKind::Invalid) && state.ours.is_none() && state.earlier.is_none() {
                     return error.advise(
@@ -201,8 +200,9 @@ impl Target<'_> {
                 }
                 error
             })?;
-        let effect = if answer.same_revision(&seen) { Effect::Unchanged } else { Effect::Updated };
-        Ok((answer, effect))
+        let effect =
+            if response.same_revision(&seen) { Effect::Unchanged } else { Effect::Updated };
+        Ok((response, effect))
     }
 
     async fn send_apply(
@@ -225,10 +225,11 @@ impl Target<'_> {
             }
             _ => {}
         }
-        let answer = self.send(Write::apply(part, &body), seen.map_or(0, |it| it.version)).await?;
-        let state = self.cached_state(part, wanted, &answer)?;
-        self.cluster.shared.settled.lock().remember(state.memo(&answer, part, wanted));
-        Ok(answer)
+        let response =
+            self.send(Write::apply(part, &body), seen.map_or(0, |it| it.version)).await?;
+        let state = self.cached_state(part, wanted, &response)?;
+        self.cluster.shared.settled.lock().remember(state.memo(&response, part, wanted));
+        Ok(response)
     }
 
     /// Asks the server, by dry runs.
@@ -267,13 +268,13 @@ impl Target<'_> {
     /// The state that a write would lead to, unless the server finds it invalid.
     async fn outcome_of(&self, write: Write<'_>, wanted: &Value) -> Result<Option<State>> {
         let part = write.part;
-        let mut answer: Value = match self.dry_run(write).await {
-            Ok(answer) => serde_json::from_slice(&answer).map_err(unreadable)?,
+        let mut response: Value = match self.dry_run(write).await {
+            Ok(response) => serde_json::from_slice(&response).map_err(unreadable)?,
             Err(error) if error.is(ErrorKind::Invalid) => return Ok(None),
             Err(error) => return Err(error),
         };
-        let entries = take_entries(&mut answer);
-        Ok(Some(self.state(part, wanted, answer, &entries)))
+        let entries = take_entries(&mut response);
+        Ok(Some(self.state(part, wanted, response, &entries)))
     }
 
     /// Moves the earlier managers' fields to ours, so that the apply removes those we do not send.

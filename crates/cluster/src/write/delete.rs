@@ -102,15 +102,15 @@ impl Target<'_> {
         });
         let (write, shared) = (Write::delete(body), &self.cluster.shared);
 
-        let unknown = self.doubt_unless_answered();
-        let answer = match self.request(write, "").await {
-            Ok(answer) => Some(Intake::one(&self.kind, &shared.managers, &answer)?),
+        let unknown = self.invalidate_unless_answered();
+        let response = match self.request(write, "").await {
+            Ok(response) => Some(Intake::one(&self.kind, &shared.managers, &response)?),
             Err(error) if error.is(ErrorKind::NotFound) => None,
             Err(error) => return Err(unknown.failed(error).await),
         };
-        let deleted = answer.is_some();
-        // The answer is a Status, or the object, which may be terminating or gone.
-        match answer.filter(|object| object.terminating && !is_finalized(&self.kind, object)) {
+        let deleted = response.is_some();
+        // The response is a Status, or the object, which may be terminating or gone.
+        match response.filter(|object| object.terminating && !is_finalized(&self.kind, object)) {
             Some(terminating) => self.learn(&terminating.into(), seen.version, false),
             None => self.learn(seen, seen.version, true),
         }

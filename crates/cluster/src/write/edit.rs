@@ -151,8 +151,8 @@ impl Target<'_> {
                 (None, _) => return Err(self.gone()),
             };
             match outcome {
-                Ok(answer) => {
-                    return self.written(&answer, progress.effect.unwrap_or(Effect::Unchanged));
+                Ok(response) => {
+                    return self.written(&response, progress.effect.unwrap_or(Effect::Unchanged));
                 }
                 // A create's NotFound is about the namespace.
                 Err(error) if current.is_none() && error.is(ErrorKind::NotFound) => {
@@ -240,14 +240,14 @@ impl Target<'_> {
             if self.is_settled(memo, Write::patch(part, &body), &seen).await? {
                 continue;
             }
-            let answer = self.send(Write::patch(part, &body), seen.version).await?;
-            progress.landed(part, &answer);
-            if answer.same_revision(&seen) && !super::is_finalized(&self.kind, &answer) {
+            let response = self.send(Write::patch(part, &body), seen.version).await?;
+            progress.landed(part, &response);
+            if response.same_revision(&seen) && !super::is_finalized(&self.kind, &response) {
                 self.cluster.shared.settled.lock().remember(memo);
             } else {
                 progress.effect.get_or_insert(Effect::Updated);
             }
-            seen = answer;
+            seen = response;
         }
         Ok(seen)
     }

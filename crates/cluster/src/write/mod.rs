@@ -5,7 +5,6 @@ mod create;
 mod delete;
 mod edit;
 mod fields;
-mod managers;
 mod merge;
 mod nulls;
 mod patch;
@@ -20,13 +19,10 @@ use kube::core::ObjectMeta;
 use serde_json::Value;
 
 use self::request::Write;
+pub(crate) use self::settled::Settled;
 pub use self::{
     apply::apply_unless, delete::Propagation, edit::Verdict, fields::unite as unite_fields,
     merge::merge_view, raw::Patch, untyped::Untyped,
-};
-pub(crate) use self::{
-    managers::{FieldManagers, Role},
-    settled::Settled,
 };
 use crate::{Cluster, Error, ErrorKind, Key, Kind, Object, Result, cache::Stored, read::Hit};
 
@@ -97,7 +93,7 @@ type Objection<'a> = dyn Fn(&ObjectMeta) -> Option<String> + Sync + 'a;
 enum Part {
     Main,
     Status,
-    /// A subresource whose answer is not the object.
+    /// A subresource whose response is not the object.
     Other(&'static str),
 }
 

@@ -67,8 +67,8 @@ mod tests {
     use crate::{
         Kind,
         cache::Intake,
+        field_managers::FieldManagers,
         testing::{any_json, seeded},
-        write::FieldManagers,
     };
 
     proptest! {

@@ -79,9 +79,9 @@ impl Cluster {
 }
 
 impl Target<'_> {
-    /// The answer does not show what became of the object, so the next read asks the server.
+    /// The response does not show what became of the object, so the next read asks the server.
     async fn call(&self, write: Write<'_>) -> Result<()> {
-        let unknown = self.doubt_unless_answered();
+        let unknown = self.invalidate_unless_answered();
         match self.request(write, "").await {
             Ok(_) => Ok(()),
             Err(error) => Err(self.failed(unknown.failed(error).await)),

@@ -1,4 +1,4 @@
-//! The one path of every write: through the fence, and with its answer into the cache.
+//! The one path of every write: through the fence, and with its response into the cache.
 
 use std::{fmt::Write as _, sync::Arc, time::Duration};
 
@@ -15,7 +15,7 @@ use crate::{
     transport::{JSON, Terms, request},
 };
 
-/// How long a write whose answer was lost is given to land before its caller hears of it.
+/// How long a write whose response was lost is given to land before its caller hears of it.
 const LANDING_TIME: Duration = Duration::from_secs(1);
 const MERGE_PATCH: &str = "application/merge-patch+json";
 const JSON_PATCH: &str = "application/json-patch+json";
@@ -57,12 +57,12 @@ impl<'a> Write<'a> {
 }
 
 impl Target<'_> {
-    /// Sends a write to the object at version `from`, and records its answer in the cache.
+    /// Sends a write to the object at version `from`, and records its response in the cache.
     pub(super) async fn send(&self, write: Write<'_>, from: u64) -> Result<Arc<Stored>> {
         Ok(self.exchange(write, from).await?.0)
     }
 
-    /// Like [`send`](Self::send), and also gives the answer whole.
+    /// Like [`send`](Self::send), and also gives the response whole.
     pub(super) async fn exchange(
         &self,
         write: Write<'_>,
@@ -70,16 +70,16 @@ impl Target<'_> {
     ) -> Result<(Arc<Stored>, Bytes)> {
         let shared = &self.cluster.shared;
         let baseline = shared.cache.baseline(&self.kind, &self.key);
-        let unknown = self.doubt_unless_answered();
+        let unknown = self.invalidate_unless_answered();
         let json = match self.request(write, "").await {
             Ok(json) => json,
             Err(error) => return Err(unknown.failed(error).await),
         };
-        let answer = Arc::new(Intake::one(&self.kind, &shared.managers, &json)?);
-        baseline.check(&answer);
-        self.learn(&answer, from, is_finalized(&self.kind, &answer));
-        unknown.answered(&answer.key);
-        Ok((answer, json))
+        let response = Arc::new(Intake::one(&self.kind, &shared.managers, &json)?);
+        baseline.check(&response);
+        self.learn(&response, from, is_finalized(&self.kind, &response));
+        unknown.answered(&response.key);
+        Ok((response, json))
     }
 
     /// Tells the cache, and the reconcile that wrote, what became of the object.
@@ -129,7 +129,7 @@ impl Target<'_> {
                 Err(error) if error.is(ErrorKind::Forbidden) => {
                     Err(self.name_missing_rule(error, body).await)
                 }
-                answer => answer,
+                response => response,
             }
         })
         .await
@@ -160,7 +160,7 @@ impl Target<'_> {
         }
     }
 
-    pub(super) fn doubt_unless_answered(&self) -> Unknown<'_> {
+    pub(super) fn invalidate_unless_answered(&self) -> Unknown<'_> {
         Unknown(Some(self))
     }
 }
@@ -187,7 +187,7 @@ fn as_yaml(body: &Value) -> String {
     })
 }
 
-/// Marks the object as doubted when dropped, as it is when a write fails or is cancelled midway.
+/// Marks the object as invalidated when dropped, as it is when a write fails or is cancelled midway.
 pub(super) struct Unknown<'a>(Option<&'a Target<'a>>);
 
 impl Unknown<'_> {
@@ -204,8 +204,8 @@ impl Unknown<'_> {
             self.0 = None;
         } else if let (Some(target), None | Some(504)) = (self.0, error.code()) {
             // The server may still be at it, and a live read that overtook the write would
-            // clear the doubt. So the object is doubted now, and again after the wait.
-            drop(target.doubt_unless_answered());
+            // make it valid again. So the object is invalidated now, and again after the wait.
+            drop(target.invalidate_unless_answered());
             tokio::time::sleep(LANDING_TIME).await;
         }
         error
@@ -215,7 +215,7 @@ impl Unknown<'_> {
 impl Drop for Unknown<'_> {
     fn drop(&mut self) {
         if let Some(target) = self.0 {
-            target.cluster.shared.cache.doubt(&target.kind, &target.key);
+            target.cluster.shared.cache.invalidate(&target.kind, &target.key);
         }
     }
 }

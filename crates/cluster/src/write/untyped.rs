@@ -17,7 +17,7 @@ use crate::{
 /// every other. An error does not name the object.
 pub struct Untyped<'a> {
     target: Target<'a>,
-    /// The resource version of the last answer.
+    /// The resource version of the last response.
     version: AtomicU64,
 }
 
@@ -38,7 +38,7 @@ impl<'a> Untyped<'a> {
         let Target { cluster, kind, key, .. } = &self.target;
         match cluster.fetch_json(kind, key).await {
             Err(error) if error.is(ErrorKind::NotFound) => Ok(None),
-            answer => self.read(&answer?).map(Some),
+            response => self.read(&response?).map(Some),
         }
     }
 
@@ -59,8 +59,8 @@ impl<'a> Untyped<'a> {
 
     /// What [`apply`](Self::apply) would give.
     pub async fn dry_run_apply(&self, object: &Value) -> Result<Value> {
-        let answer = self.target.dry_run(Write::apply(Part::Main, object)).await?;
-        serde_json::from_slice(&answer).map_err(unreadable)
+        let response = self.target.dry_run(Write::apply(Part::Main, object)).await?;
+        serde_json::from_slice(&response).map_err(unreadable)
     }
 
     /// Fails as creating `object` would.
@@ -85,8 +85,8 @@ impl<'a> Untyped<'a> {
         self.read(&self.target.exchange(write, self.version.load(Ordering::Relaxed)).await?.1)
     }
 
-    fn read(&self, answer: &[u8]) -> Result<Value> {
-        let object: Value = serde_json::from_slice(answer).map_err(|_| {
+    fn read(&self, response: &[u8]) -> Result<Value> {
+        let object: Value = serde_json::from_slice(response).map_err(|_| {
             Error::new(ErrorKind::Undecodable, "the stored object holds malformed text or numbers")
         })?;
         let version = object["metadata"]["resourceVersion"].as_str().and_then(|it| it.parse().ok());

@@ -209,7 +209,7 @@ async fn a_watch_outlives_a_restart_of_the_server() -> Result<()> {
     assert!(maps.get("old").await?.is_some());
     let error = failure(env.other.create(&map("refused", "")).await)?;
     assert_eq!(error.kind(), ErrorKind::Unavailable);
-    assert_eq!(names(maps.list().await?), ["old"], "a write that was never sent is in doubt");
+    assert_eq!(names(maps.list().await?), ["old"], "a write that was never sent invalidated it");
     env.plane.start_apiserver().await?;
     env.cluster.delete(&old).await?;
     env.other.create(&map("new", "")).await?;

@@ -76,7 +76,7 @@ pub(crate) fn is_marked(object: &Value, key: &str, value: &str) -> bool {
 }
 
 /// The usual rules, but our own kinds are current only once ready at their generation, and
-/// never fail: whatever stalls them may be mended while we wait.
+/// never fail: whatever stalls them may be fixed while we wait.
 pub(crate) fn health(object: &Value) -> Health {
     let group = object["apiVersion"].as_str().and_then(|it| it.split_once('/')).map(|it| it.0);
     if group != Some(keys::GROUP) || object["kind"] == "FluxReport" {

@@ -9,7 +9,7 @@ use kube::{
 };
 use kube_manager::Amount;
 use kube_manager_flux_controllers::report::{
-    self as report,
+    self,
     internal::{Snapshot, items, text},
 };
 use serde::Serialize;

@@ -110,7 +110,6 @@ impl Program {
         let prompts = exec.interactive_mode != Some(ExecInteractiveMode::Never);
         command.stdin(ours_if(self.interactive)).stderr(ours_if(prompts)).stdout(Stdio::piped());
         // Outside our process group it could not use the terminal.
-        #[cfg(unix)]
         if !io::stdin().is_terminal() {
             command.process_group(0);
         }
@@ -122,7 +121,6 @@ impl Program {
 /// Kills what a plugin that has not ended has started: in a script, it is a child that hangs.
 struct Running(Child);
 
-#[cfg(unix)]
 impl Drop for Running {
     fn drop(&mut self) {
         use rustix::process::{Pid, Signal, kill_process_group};

@@ -9,12 +9,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use kube_manager::internal::input;
 
 use crate::distribution::{Release, archive};
 use crate::registry::internal::{Range, Version, parse_version};
 
 const MAX_VERSIONS: usize = 1_000;
-const MAX_FILE: u64 = 2 << 20;
+const MAX_FILE: usize = 2 << 20;
 const MAX_RELEASE: usize = 8 << 20;
 const MAX_RELEASE_FILES: usize = 100;
 const FOLDERS: [&str; 2] = ["flux", "flux-images"];
@@ -91,7 +92,8 @@ impl<'a> Distribution<'a> {
         let (mut files, mut size) = (BTreeMap::new(), 0);
         let mut keep = |folder: &str, name: &str, content: &mut dyn Read| {
             let path = format!("{folder}/{version}/{name}");
-            let content = read(content).with_context(|| format!("cannot read {path}"))?;
+            let content =
+                input::read(content, MAX_FILE).with_context(|| format!("cannot read {path}"))?;
             size += content.len();
             files.insert(path, content);
             ensure!(
@@ -160,10 +162,9 @@ pub fn newer_than<'a>(all: &'a Distribution<'_>, release: &Release) -> Option<&'
 /// Checks that a storage path is one: its `flux-images/VERSION` must be 2.2.0 or later.
 pub fn preflight(storage: &Path) -> Result<()> {
     let path = storage.join("flux-images/VERSION");
-    let content = File::open(&path).map_err(Into::into).and_then(|mut file| read(&mut file));
-    let content = content.with_context(|| format!("cannot read {}", path.display()))?;
-    let text = String::from_utf8_lossy(&content);
-    let version = parse_version(text.trim_start_matches('\u{feff}').trim());
+    let content = input::read_file(&path, MAX_FILE);
+    let version =
+        parse_version(content.with_context(|| format!("cannot read {}", path.display()))?.trim());
     ensure!(
         version.is_some_and(|version| minor(&version) >= (2, 2)),
         "{} must hold a version, v2.2.0 or later",
@@ -174,12 +175,4 @@ pub fn preflight(storage: &Path) -> Result<()> {
 
 pub(crate) fn minor(version: &Version) -> (u64, u64) {
     (version.major, version.minor)
-}
-
-fn read(file: &mut dyn Read) -> Result<Vec<u8>> {
-    let mut content = Vec::new();
-    let size = file.take(MAX_FILE + 1).read_to_end(&mut content)?;
-    ensure!(size as u64 <= MAX_FILE, "it has more than {} MiB", MAX_FILE >> 20);
-    content.shrink_to_fit();
-    Ok(content)
 }

@@ -1,6 +1,6 @@
 //! Tokens from AWS Marketplace Metering.
 
-use std::{fs::File, io::Read, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use aws_config::{BehaviorVersion, Region};
@@ -9,11 +9,12 @@ use aws_lc_rs::signature::{
 };
 use aws_sdk_marketplacemetering::{Client, Config, config::Credentials};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use kube_manager::internal::input;
 use serde_json::Value;
 
 const PRODUCT_CODE: &str = "272knt6mdmtctbck10givwm1h";
 const KEY_VERSION: i32 = 1;
-const MAX_KEY_FILE: u64 = 64 << 10;
+const MAX_KEY_FILE: usize = 64 << 10;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
@@ -24,8 +25,7 @@ pub(super) struct Marketplace {
 
 impl Marketplace {
     pub(super) fn new(file: &Path) -> Result<Self> {
-        let mut text = Vec::new();
-        (File::open(file).and_then(|it| it.take(MAX_KEY_FILE).read_to_end(&mut text)))
+        let text = input::read_file(file, MAX_KEY_FILE)
             .with_context(|| format!("cannot read {}", file.display()))?;
         let key = pem::parse(text).ok().map(pem::Pem::into_contents);
         let key = key.filter(|der| ParsedPublicKey::new(&RSA_PSS_2048_8192_SHA256, der).is_ok());

@@ -93,7 +93,7 @@ impl Vendor {
 }
 
 fn local_token(uid: &str) -> String {
-    Sha256::digest(format!("controlplane-{uid}")).iter().map(|it| format!("{it:02x}")).collect()
+    hex::encode(Sha256::digest(format!("controlplane-{uid}")))
 }
 
 /// Mounts the controller `namespace`.

@@ -1,6 +1,6 @@
 //! `status.history`.
 
-use std::{collections::BTreeMap, fmt::Write as _, io, time::Duration};
+use std::{collections::BTreeMap, io, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube_manager::flags::GoDuration;
@@ -28,10 +28,7 @@ pub fn digest(value: &(impl Serialize + ?Sized)) -> String {
     let mut hashing = Hashing(Sha256::new());
     // Only a map with keys that are no strings can fail, and what came before it still counts.
     let _ = serde_json::to_writer(&mut hashing, value);
-    hashing.0.finalize().iter().fold("sha256:".to_owned(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
+    format!("sha256:{}", hex::encode(hashing.0.finalize()))
 }
 
 /// What a reconcile worked on.

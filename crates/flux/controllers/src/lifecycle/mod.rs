@@ -30,16 +30,16 @@ use std::{fmt, sync::Arc, time::Duration};
 use kube_manager::{Cluster, Metrics};
 
 use self::gauges::Gauges;
-pub(crate) use self::{
-    managed::{Managed, annotated_duration, is_suspended},
-    run::{Run, stopping},
-};
+#[doc(hidden)]
+pub use self::{controller::request_report, events::Notice, history::digest};
 pub use self::{
     events::Events,
     forward::{Forwarder, Receiver},
 };
-#[doc(hidden)]
-pub use self::{controller::request_report, events::Notice, history::digest};
+pub(crate) use self::{
+    managed::{Managed, annotated_duration, is_suspended},
+    run::{Run, stopping},
+};
 
 /// The settings and services that the controllers share. Clones are cheap.
 #[derive(Clone)]

@@ -26,7 +26,7 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    /// Fails for a spec that no retry can mend.
+    /// Fails for a spec that no retry can fix.
     pub(crate) fn of(spec: &ResourceSetInputProviderSpec) -> Result<Self> {
         let (url, insecure) =
             (spec.url.as_deref().unwrap_or_default(), spec.insecure == Some(true));

@@ -286,10 +286,9 @@ impl Repository {
 
 /// The digest of `bytes` by the algorithm of `model`, or else by SHA-256.
 fn digest_like(model: &str, bytes: &[u8]) -> String {
-    let hex = |sum: &[u8]| -> String { sum.iter().map(|byte| format!("{byte:02x}")).collect() };
     if model.starts_with("sha512:") {
-        format!("sha512:{}", hex(&Sha512::digest(bytes)))
+        format!("sha512:{}", hex::encode(Sha512::digest(bytes)))
     } else {
-        format!("sha256:{}", hex(&Sha256::digest(bytes)))
+        format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
     }
 }

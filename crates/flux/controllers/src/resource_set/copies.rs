@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube_manager::{Cluster, Key};
+use kube_manager::{Cluster, Key, internal::input::Yaml};
 use kube_manager_flux_api::keys::{CONVERT_KUBECONFIG_FROM, COPY_FROM};
 use serde_json::{Map, Value, json};
 
@@ -121,7 +121,7 @@ fn convert(secret: &Value, keys: &[String], target: &mut Value) -> Result<()> {
         bail!("it has no key {}", keys.join(" or "));
     };
     let text = decode(encoded).context("its kubeconfig is no text")?;
-    let config = serde_saphyr::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok();
+    let config = Yaml::KUBECTL.document::<Value>(&text).ok();
     let config = config.context("its kubeconfig is no YAML")?;
 
     let mut clusters = Vec::new();

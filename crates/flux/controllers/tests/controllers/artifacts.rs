@@ -70,7 +70,7 @@ async fn push(host: &str, layer: &[u8]) -> Result<String> {
 
 #[tokio::test]
 #[ignore = "needs docker-registry"]
-async fn s30_a_new_artifact_rolls_out_and_a_dead_registry_is_reported() -> Result<()> {
+async fn a_new_artifact_rolls_out_and_a_dead_registry_is_reported() -> Result<()> {
     let (world, home) = (World::new().await?, tempfile::tempdir()?);
     let host = format!("127.0.0.1:{}", free_port()?);
     let config = json!({
@@ -122,7 +122,7 @@ async fn s30_a_new_artifact_rolls_out_and_a_dead_registry_is_reported() -> Resul
 }
 
 #[tokio::test]
-async fn s30_a_bad_artifact_is_refused_by_name_and_changes_nothing() -> Result<()> {
+async fn a_bad_artifact_is_refused_by_name_and_changes_nothing() -> Result<()> {
     let sound = layer(&["v2.8.0"], None);
     let served = Arc::new(Mutex::new((manifest(&sound), sound.clone())));
     let serving = served.clone();

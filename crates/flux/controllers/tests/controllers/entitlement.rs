@@ -53,7 +53,7 @@ impl Home {
 }
 
 #[tokio::test]
-async fn s34_the_token_is_as_specified_and_is_replaced_when_tampered_with() -> Result<()> {
+async fn the_token_is_as_specified_and_is_replaced_when_tampered_with() -> Result<()> {
     let home = Home::new().await?;
     let hash = Sha256::digest(format!("controlplane-{}", home.uid));
     let token: String = hash.iter().map(|it| format!("{it:02x}")).collect();

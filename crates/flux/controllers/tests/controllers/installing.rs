@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::world::{FLUX, World, assert_has, ready, sample, storages};
 
 #[tokio::test]
-async fn s26_an_instance_installs_and_reports_with_one_series() -> Result<()> {
+async fn an_instance_installs_and_reports_with_one_series() -> Result<()> {
     let world = World::new().await?;
     let plane = &world.plane;
     let spec = json!({"distribution": {"version": "2.x", "registry": "fluxcd"}});
@@ -78,7 +78,7 @@ async fn s26_an_instance_installs_and_reports_with_one_series() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s31_deleting_removes_flux_despite_finalizers_and_keeps_the_rest() -> Result<()> {
+async fn deleting_removes_flux_despite_finalizers_and_keeps_the_rest() -> Result<()> {
     let world = World::new().await?;
     let plane = &world.plane;
     let labels = json!({keys::KUSTOMIZATION_NAME: "flux-system"});

@@ -30,7 +30,7 @@ fn sign(key: &KeyPair, algorithm: &str, claims: &Value) -> String {
 }
 
 #[tokio::test]
-async fn s34_a_marketplace_token_is_verified_and_replaced_when_wrong() -> Result<()> {
+async fn a_marketplace_token_is_verified_and_replaced_when_wrong() -> Result<()> {
     let home = Home::new().await?;
     let (key, other) = (KeyPair::generate(KeySize::Rsa2048)?, KeyPair::generate(KeySize::Rsa2048)?);
     let claims = json!({"productCode": PRODUCT, "nonce": home.uid, "publicKeyVersion": 1});

@@ -50,7 +50,7 @@ async fn preinstall(
 }
 
 #[tokio::test]
-async fn s27_a_swap_rewrites_nothing() -> Result<()> {
+async fn a_swap_rewrites_nothing() -> Result<()> {
     let world = World::new().await?;
     for storage in storages() {
         let owner = [keys::INSTANCE_NAME, keys::INSTANCE_NAMESPACE];
@@ -74,7 +74,7 @@ async fn s27_a_swap_rewrites_nothing() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s28_an_installation_by_flux_itself_is_adopted() -> Result<()> {
+async fn an_installation_by_flux_itself_is_adopted() -> Result<()> {
     let world = World::new().await?;
     let installers = ["flux", "kustomize-controller"];
     for (storage, installer) in storages().flat_map(|it| installers.map(|by| (it.clone(), by))) {

@@ -15,7 +15,7 @@ const SUCCEEDED: &str = "ReconciliationSucceeded";
 const CRD: &str = "ocirepositories.source.toolkit.fluxcd.io";
 
 #[tokio::test]
-async fn s29_an_upgrade_migrates_and_cannot_be_undone() -> Result<()> {
+async fn an_upgrade_migrates_and_cannot_be_undone() -> Result<()> {
     let world = World::new().await?;
     let plane = &world.plane;
     let stored =

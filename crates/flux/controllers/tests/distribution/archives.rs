@@ -74,7 +74,7 @@ fn a_bad_archive_is_refused_by_name() {
         (entry(EntryType::Regular, 101 << 20, b""), r#"100 MiB, at the entry "odd""#),
         (entry(EntryType::GNULongName, zeros.len(), &zeros), "64 KiB of headers"),
         (bomb, "more than 100 MiB"),
-        (with_file(helm, &zeros), "helm-controller.yaml: it has more than 2 MiB"),
+        (with_file(helm, &zeros), "helm-controller.yaml: it is larger than 2 MiB"),
         (with_file(helm, b"# nothing"), "helm-controller.yaml has no objects"),
         (with_file("flux-images/v2.8.0/upstream-alpine.yaml", b""), "lists no images"),
         (with_file(helm, b"a: ["), "helm-controller.yaml: invalid YAML"),

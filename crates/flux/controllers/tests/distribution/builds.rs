@@ -26,7 +26,7 @@ fn build(version: &str, more: Value) -> Result<Build> {
 
 #[test]
 #[ignore = "needs KUBE_MANAGER_CORPUS"]
-fn s25_every_golden_case_builds_its_objects() -> Result<()> {
+fn every_golden_case_builds_its_objects() -> Result<()> {
     let corpus = corpus::require();
     let distribution = Distribution::at(corpus.join("flux/golden/distribution"))?;
     for case in ["default", "small-sync-git", "tenants-openshift", "shards", "patches-bucket"] {

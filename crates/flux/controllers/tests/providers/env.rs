@@ -10,7 +10,7 @@ use k8s_openapi::{api::core::v1::Event, apimachinery::pkg::apis::meta::v1::Condi
 use kube::{Api, CustomResourceExt, api::PatchParams};
 use kube_manager::{ClusterConfig, Manager, Metrics};
 use kube_manager_flux_api::{ResourceSetInputProvider as Provider, keys};
-use kube_manager_flux_controllers::lifecycle::{Lifecycle, Managed};
+use kube_manager_flux_controllers::lifecycle::Lifecycle;
 use kube_manager_flux_controllers::providers::Options;
 use kube_manager_testkit::{ControlPlane, User, eventually, metric};
 use serde_json::{Value, json};
@@ -154,7 +154,7 @@ pub(crate) struct Outcome(pub(crate) Provider);
 
 impl Outcome {
     pub(crate) fn ready(&self) -> &Condition {
-        self.0.ready().unwrap()
+        self.0.status.iter().flat_map(|it| &it.conditions).find(|it| it.type_ == "Ready").unwrap()
     }
 
     /// The exports and their revision, whatever the verdict.

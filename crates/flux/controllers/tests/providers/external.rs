@@ -1,4 +1,4 @@
-//! Scenario 23.
+//! External services.
 
 use anyhow::Result;
 use kube_manager_flux_api::keys;
@@ -20,7 +20,7 @@ pub(crate) fn spec(env: &Env) -> Value {
 }
 
 #[tokio::test]
-async fn s23_inputs_are_exported_as_served_with_either_login() -> Result<()> {
+async fn inputs_are_exported_as_served_with_either_login() -> Result<()> {
     let env = start().await?;
     env.secret("token", json!({"token": format!("{SECRET}\n"), "username": "unused"})).await?;
     env.secret("password", json!({"username": "me", "password": SECRET})).await?;
@@ -57,7 +57,7 @@ async fn s23_inputs_are_exported_as_served_with_either_login() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s23_a_bad_answer_fails_and_keeps_the_exports() -> Result<()> {
+async fn a_bad_answer_fails_and_keeps_the_exports() -> Result<()> {
     let env = start().await?;
     let before = env.reconcile("p", spec(&env)).await?.exports();
     env.mock.take();
@@ -96,7 +96,7 @@ async fn s23_a_bad_answer_fails_and_keeps_the_exports() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s23_a_silent_service_runs_into_the_timeout() -> Result<()> {
+async fn a_silent_service_runs_into_the_timeout() -> Result<()> {
     let env = start().await?;
     let silent = std::net::TcpListener::bind("127.0.0.1:0")?;
     let mut spec = spec(&env);

@@ -1,4 +1,4 @@
-//! Scenario 20.
+//! Branches, tags and requests of each forge, against mocks.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -43,7 +43,7 @@ fn expected(forge: &str, slug: &str, mut input: Value) -> Value {
 }
 
 #[tokio::test]
-async fn s20_branches_come_from_every_page_in_the_forges_order() -> Result<()> {
+async fn branches_come_from_every_page_in_the_forges_order() -> Result<()> {
     let env = plain().await?;
     for forge in FORGES {
         let filter = json!({"includeBranch": r"^b\d?40", "excludeBranch": "^b1"});
@@ -67,7 +67,7 @@ async fn s20_branches_come_from_every_page_in_the_forges_order() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_tags_are_read_in_full_and_then_sorted() -> Result<()> {
+async fn tags_are_read_in_full_and_then_sorted() -> Result<()> {
     let env = plain().await?;
     for forge in FORGES {
         let filter = json!({"semver": "<1.249", "excludeTag": "247", "limit": 2});
@@ -90,7 +90,7 @@ async fn s20_tags_are_read_in_full_and_then_sorted() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_requests_need_every_label() -> Result<()> {
+async fn requests_need_every_label() -> Result<()> {
     let env = plain().await?;
     for forge in FORGES {
         let filter = json!({"labels": ["preview", "ci"], "includeBranch": "^b(0|1|248|249)$"});
@@ -108,7 +108,7 @@ async fn s20_requests_need_every_label() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_paging_stops_at_the_limit() -> Result<()> {
+async fn paging_stops_at_the_limit() -> Result<()> {
     let env = plain().await?;
     for (forge, pages) in FORGES.into_iter().zip([2, 2, 3, 2]) {
         let outcome =
@@ -128,7 +128,7 @@ async fn s20_paging_stops_at_the_limit() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_an_environment_has_its_current_deployment() -> Result<()> {
+async fn an_environment_has_its_current_deployment() -> Result<()> {
     let env = plain().await?;
     let filter = json!({"includeEnvironment": " 24.$", "limit": 2});
     assert_eq!(
@@ -142,7 +142,7 @@ async fn s20_an_environment_has_its_current_deployment() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_a_skipped_request_keeps_what_it_exported() -> Result<()> {
+async fn a_skipped_request_keeps_what_it_exported() -> Result<()> {
     let env = plain().await?;
     let mut spec = spec(&env, "GitHub", "PullRequest", json!({"limit": 3}));
     spec["skip"] = json!({"labels": ["hold", "!ci"]});
@@ -164,7 +164,7 @@ async fn s20_a_skipped_request_keeps_what_it_exported() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_a_wrong_or_missing_login_is_named() -> Result<()> {
+async fn a_wrong_or_missing_login_is_named() -> Result<()> {
     let env = plain().await?;
     env.secret("wrong", json!({"username": "git", "password": format!("not-{SECRET}")})).await?;
     env.secret("half", json!({"password": SECRET})).await?;
@@ -198,7 +198,7 @@ async fn s20_a_wrong_or_missing_login_is_named() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_a_private_authority_and_a_client_certificate_work() -> Result<()> {
+async fn a_private_authority_and_a_client_certificate_work() -> Result<()> {
     let env = start(Mock::with_mutual_tls(forge_mock::answer).await?).await?;
     let me = env.plane.client_certificate("me")?;
     let (ca, certificate, key) = (me.ca_pem(), me.cert_pem(), me.key_pem());
@@ -230,7 +230,7 @@ async fn s20_a_private_authority_and_a_client_certificate_work() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_endless_paging_ends_in_an_error() -> Result<()> {
+async fn endless_paging_ends_in_an_error() -> Result<()> {
     let env = plain().await?;
     env.mock.interpose(|asked| {
         let headers = [("link", "<?page=2>; rel=next"), ("x-ms-continuationtoken", "more")];
@@ -250,7 +250,7 @@ async fn s20_endless_paging_ends_in_an_error() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_a_partial_listing_keeps_the_exports() -> Result<()> {
+async fn a_partial_listing_keeps_the_exports() -> Result<()> {
     let env = plain().await?;
     let good = spec(&env, "GitLab", "Tag", json!({"limit": 3}));
     let before = env.reconcile("p", good.clone()).await?.exports();
@@ -277,7 +277,7 @@ async fn s20_a_partial_listing_keeps_the_exports() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s20_nothing_is_sent_while_the_rate_limit_is_used_up() -> Result<()> {
+async fn nothing_is_sent_while_the_rate_limit_is_used_up() -> Result<()> {
     let reset = in_an_hour().as_second().to_string();
     for (status, headers, message) in [
         (

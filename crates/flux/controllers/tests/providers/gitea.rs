@@ -1,4 +1,4 @@
-//! Scenario 20 on a real Gitea, whose pages hold two items.
+//! A real Gitea, whose pages hold two items.
 
 use anyhow::Result;
 use corpus::Gitea;
@@ -11,7 +11,7 @@ use crate::{
 
 #[tokio::test]
 #[ignore = "needs gitea"]
-async fn s20_a_real_gitea_is_read_to_its_last_page() -> Result<()> {
+async fn a_real_gitea_is_read_to_its_last_page() -> Result<()> {
     let env = Env::start(Mock::start(|_| reply(404, &[], "")).await?).await?;
     let gitea = Gitea::start("[api]\nMAX_RESPONSE_ITEMS = 2\n").await?;
     let (port, token) = (gitea.port, &gitea.token);

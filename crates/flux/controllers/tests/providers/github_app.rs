@@ -1,4 +1,4 @@
-//! Scenario 21.
+//! Logging in as a GitHub App.
 
 use anyhow::{Result, ensure};
 use aws_lc_rs::{
@@ -62,7 +62,7 @@ fn exchanges(env: &Env) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn s21_a_token_is_fetched_once_and_the_metrics_show_it() -> Result<()> {
+async fn a_token_is_fetched_once_and_the_metrics_show_it() -> Result<()> {
     let (env, key) = start().await?;
     // GitHub hands out PKCS #1, which is PKCS #8 less its header.
     let key = pem("RSA PRIVATE KEY", &key[26..]);
@@ -104,7 +104,7 @@ async fn s21_a_token_is_fetched_once_and_the_metrics_show_it() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s21_an_owner_is_resolved_and_a_token_is_not_shared_without_the_key() -> Result<()> {
+async fn an_owner_is_resolved_and_a_token_is_not_shared_without_the_key() -> Result<()> {
     let (env, key) = start().await?;
     let mut secret = json!({
         "githubAppID": "7",

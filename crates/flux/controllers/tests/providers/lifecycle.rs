@@ -1,4 +1,4 @@
-//! Scenario 24, and what holds for every type.
+//! Schedules, and what holds for every type.
 
 use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
@@ -20,7 +20,7 @@ fn daily(hours: i64) -> Result<(String, Timestamp)> {
 }
 
 #[tokio::test]
-async fn s24_a_closed_window_skips_until_a_fetch_is_forced() -> Result<()> {
+async fn a_closed_window_skips_until_a_fetch_is_forced() -> Result<()> {
     let env = start().await?;
     let (mut spec, (cron, when)) = (spec(&env), daily(5)?);
     let schedule = json!({"cron": cron, "timeZone": "Asia/Kolkata", "window": "1h"});
@@ -55,7 +55,7 @@ async fn s24_a_closed_window_skips_until_a_fetch_is_forced() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s24_a_short_window_stalls_and_an_open_one_fetches() -> Result<()> {
+async fn a_short_window_stalls_and_an_open_one_fetches() -> Result<()> {
     let env = start().await?;
     let mut spec = spec(&env);
     spec["schedule"] = json!([{"cron": daily(-1)?.0, "timeZone": "Asia/Kolkata", "window": "3m"}]);
@@ -70,7 +70,7 @@ async fn s24_a_short_window_stalls_and_an_open_one_fetches() -> Result<()> {
 }
 
 #[tokio::test]
-async fn s24_a_schedule_and_an_interval_each_fetch_again() -> Result<()> {
+async fn a_schedule_and_an_interval_each_fetch_again() -> Result<()> {
     let env = start().await?;
     let mut scheduled = spec(&env);
     scheduled["schedule"] = json!([{"cron": "@every 1s"}]);

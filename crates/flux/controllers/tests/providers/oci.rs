@@ -1,4 +1,4 @@
-//! Scenario 22, on a real registry.
+//! Tags of a real registry.
 
 use std::process::Command;
 
@@ -97,7 +97,7 @@ async fn start() -> Result<Env> {
 
 #[tokio::test]
 #[ignore = "needs docker-registry"]
-async fn s22_tags_come_in_semver_order_with_true_digests() -> Result<()> {
+async fn tags_come_in_semver_order_with_true_digests() -> Result<()> {
     let env = start().await?;
     let registry = Registry::start(&env, true).await?;
     let mut inputs = Vec::new();
@@ -140,7 +140,7 @@ async fn s22_tags_come_in_semver_order_with_true_digests() -> Result<()> {
 
 #[tokio::test]
 #[ignore = "needs docker-registry"]
-async fn s22_an_accounts_pull_secrets_open_a_plain_local_registry() -> Result<()> {
+async fn an_accounts_pull_secrets_open_a_plain_local_registry() -> Result<()> {
     let env = start().await?;
     let registry = Registry::start(&env, false).await?;
     for tag in ["a", "c", "b"] {

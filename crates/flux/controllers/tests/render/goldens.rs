@@ -7,7 +7,7 @@ use crate::inputs;
 
 #[test]
 #[ignore = "needs KUBE_MANAGER_CORPUS"]
-fn scenario_3_every_golden_gives_its_objects_or_error() {
+fn every_golden_gives_its_objects_or_error() {
     let corpus = corpus::require();
     let folder = corpus.join("flux/golden/resourceset");
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();

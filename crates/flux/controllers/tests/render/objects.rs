@@ -106,7 +106,7 @@ fn crlf_a_bom_and_stray_spaces_change_nothing() {
 }
 
 #[test]
-fn scenario_4_unlisted_functions_are_parse_errors() {
+fn unlisted_functions_are_parse_errors() {
     let unlisted = "env expandenv now date dateModify uuidv4 randAlpha getHostByName include tpl \
                     required merge fromYaml lookup semver mustConcat";
     for name in unlisted.split(' ') {

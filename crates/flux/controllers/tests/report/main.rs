@@ -45,7 +45,7 @@ fn stats(spec: &Value, kind: &str) -> Value {
 }
 
 #[tokio::test]
-async fn scenario_32_the_report_returns_and_counts_and_each_object_has_one_series() -> Result<()> {
+async fn the_report_returns_and_counts_and_each_object_has_one_series() -> Result<()> {
     let plane = ControlPlane::start().await?;
     // Neither its CRD nor its namespace is there at the start.
     let (cluster, metrics) = start(plane.config(), Options::new(HOME, "v9.9.9")).await?;

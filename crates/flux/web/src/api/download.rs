@@ -94,7 +94,7 @@ fn verify(content: &[u8], expected: &str) -> anyhow::Result<()> {
         _ => bail!("its digest must be sha256, sha384 or sha512; see --artifact-digest-algo"),
     };
     let actual = digest(algorithm, content);
-    let actual: String = actual.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    let actual: String = hex::encode(actual.as_ref());
     ensure!(actual == expected, "its content does not have its digest");
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! The objects that a Flux object has applied.
 
-use std::{collections::HashMap, io::Read};
+use std::collections::HashMap;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context};
 use axum::http::StatusCode;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::read::GzDecoder;
 use k8s_openapi::api::core::v1::Secret;
+use kube_manager::internal::input;
 use kube_manager_apply::Id;
 use kube_manager_flux_controllers::report::internal::{items, text};
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ use crate::{
     store::{Target, builtin},
 };
 
-const RELEASE_LIMIT: u64 = 32 << 20;
+const RELEASE_LIMIT: usize = 32 << 20;
 /// How many kinds of one release are looked up.
 const DISCOVERY_LIMIT: usize = 100;
 
@@ -118,22 +119,14 @@ fn read_release(stored: &str) -> anyhow::Result<Vec<Entry>> {
 
     // Once by Helm, and once by the API server.
     let packed = STANDARD.decode(stored).and_then(|helm| STANDARD.decode(helm));
-    let (packed, mut json) = (packed.ok().context("the release is not base64")?, Vec::new());
-    let unpacked = GzDecoder::new(&packed[..]).take(RELEASE_LIMIT + 1).read_to_end(&mut json);
-    ensure!(
-        unpacked.context("the release is not gzip")? as u64 <= RELEASE_LIMIT,
-        "it is over 32 MiB"
-    );
+    let packed = packed.ok().context("the release is not base64")?;
+    let json = input::read(GzDecoder::new(&packed[..]), RELEASE_LIMIT)
+        .context("cannot unpack the release")?;
     let release: Release = serde_json::from_slice(&json).ok().context("the release is not JSON")?;
 
     // One document at a time, so that one which does not parse hides no other.
-    let heads = release.manifest.split("\n---").filter_map(|document| {
-        let options = serde_saphyr::options! {
-            duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-            with_snippet: false,
-        };
-        serde_saphyr::from_str_with_options::<Head>(document, options).ok()
-    });
+    let yaml = input::Yaml { last_key_wins: true, ..input::Yaml::KUBECTL };
+    let heads = release.manifest.split("\n---").filter_map(|it| yaml.document::<Head>(it).ok());
     let entries = heads.map(|Head { api_version, kind, metadata: Names { name, namespace } }| {
         Entry { name, namespace: namespace.unwrap_or_default(), kind, api_version, remote: false }
     });
@@ -174,8 +167,8 @@ mod tests {
     fn a_damaged_or_huge_release_is_refused() {
         let cause = |stored: &str| read_release(stored).unwrap_err().to_string();
         assert_eq!(cause("!"), "the release is not base64");
-        assert_eq!(cause(&STANDARD.encode(STANDARD.encode("plain"))), "the release is not gzip");
+        assert_eq!(cause(&STANDARD.encode(STANDARD.encode("plain"))), "cannot unpack the release");
         assert_eq!(cause(&stored(b"\"hunter2\"")), "the release is not JSON");
-        assert_eq!(cause(&stored(&vec![b' '; 33 << 20])), "it is over 32 MiB");
+        assert_eq!(cause(&stored(&vec![b' '; 33 << 20])), "cannot unpack the release");
     }
 }

@@ -1,6 +1,7 @@
 //! The configuration as it is written. Every field may be absent or null.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
+use kube_manager::internal::input;
 use serde::Deserialize;
 
 pub(super) const SIZE_LIMIT: usize = 1 << 20;
@@ -93,12 +94,9 @@ pub(super) struct Impersonation {
 /// An error has a position or a path, and no excerpt, which could hold the client secret.
 pub(super) fn read(bytes: &[u8]) -> Result<Document> {
     ensure!(bytes.len() <= SIZE_LIMIT, "it is larger than 1 MiB");
-    let text = str::from_utf8(bytes).context("it is not UTF-8")?.trim_start_matches('\u{feff}');
+    let text = &input::text(bytes)?;
     ensure!(!text.trim().is_empty(), "it is empty");
-    let options = serde_saphyr::options! {
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_depth: 16, },
-    };
+    let options = input::Yaml { max_depth: 16, ..input::Yaml::KUBECTL }.options();
     let mut unknown = Vec::new();
     let document = serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
         // A `?` is an `Option` on the way.

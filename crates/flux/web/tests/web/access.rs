@@ -9,7 +9,7 @@ use crate::{
 };
 
 #[tokio::test]
-async fn scenario_2_a_one_namespace_user_sees_nothing_else() -> Result<()> {
+async fn a_one_namespace_user_sees_nothing_else() -> Result<()> {
     let plane = plane().await?;
     let (ours, theirs) = (&plane.namespace("ours").await?, &plane.namespace("theirs").await?);
     // Flux runs in their namespace, and everything there has the word "hidden" in it.

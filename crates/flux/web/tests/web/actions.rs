@@ -57,7 +57,7 @@ async fn audited(plane: &ControlPlane, namespace: &str, count: usize) -> Result<
 }
 
 #[tokio::test]
-async fn scenario_2_an_action_needs_its_own_verb_and_patch() -> Result<()> {
+async fn an_action_needs_its_own_verb_and_patch() -> Result<()> {
     let plane = plane().await?;
     let ns = &plane.namespace("verbs").await?;
     let (path, group) = (&format!("Kustomization/{ns}/app"), "kustomize.toolkit.fluxcd.io");
@@ -89,7 +89,7 @@ async fn scenario_2_an_action_needs_its_own_verb_and_patch() -> Result<()> {
 }
 
 #[tokio::test]
-async fn scenario_2_each_resource_action_has_its_effect_and_its_audit_event() -> Result<()> {
+async fn each_resource_action_has_its_effect_and_its_audit_event() -> Result<()> {
     let plane = plane().await?;
     let ns = &plane.namespace("resource-actions").await?;
     let [release, set, alert] =
@@ -189,7 +189,7 @@ async fn scenario_2_each_resource_action_has_its_effect_and_its_audit_event() ->
 }
 
 #[tokio::test]
-async fn scenario_2_each_workload_action_has_its_effect_and_its_audit_event() -> Result<()> {
+async fn each_workload_action_has_its_effect_and_its_audit_event() -> Result<()> {
     let plane = plane().await?;
     let ns = &plane.namespace("workload-actions").await?;
     let at = |kind: &str, name: &str| format!("{kind}/{ns}/{name}");

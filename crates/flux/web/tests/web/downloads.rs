@@ -67,7 +67,7 @@ async fn a_download_gives_the_content_that_has_the_objects_digest_and_nothing_el
 }
 
 #[tokio::test]
-async fn scenario_5_a_download_from_loopback_is_refused_without_a_connection() -> Result<()> {
+async fn a_download_from_loopback_is_refused_without_a_connection() -> Result<()> {
     let plane = plane().await?;
     let ns = &plane.namespace("downloads").await?;
     let own = std::net::TcpListener::bind("127.0.0.1:0")?;

@@ -19,7 +19,7 @@ const HERE: &str = "location.pathname + location.search";
 
 #[tokio::test]
 #[ignore = "needs chromedriver"]
-async fn scenario_6_every_page_renders_and_suspend_and_resume_work() -> Result<()> {
+async fn every_page_renders_and_suspend_and_resume_work() -> Result<()> {
     let plane = ControlPlane::start().await?;
     shop::populate(&plane).await?;
     let admin = json!({"username": "on-call@example.com", "groups": ["system:masters"]});

@@ -18,8 +18,7 @@ use crate::{
 };
 
 #[tokio::test]
-async fn scenario_4_a_secret_configures_the_server_live_and_a_broken_one_changes_nothing()
--> Result<()> {
+async fn a_secret_configures_the_server_live_and_a_broken_one_changes_nothing() -> Result<()> {
     let plane = plane().await?;
     let ns = &plane.namespace("configured").await?;
     let launch = Launch::new(ns)?;
@@ -140,7 +139,7 @@ async fn every_answer_has_its_headers_and_deep_links_get_the_page() -> Result<()
 }
 
 #[tokio::test]
-async fn scenario_5_cross_site_non_json_and_oversized_posts_are_refused() -> Result<()> {
+async fn cross_site_non_json_and_oversized_posts_are_refused() -> Result<()> {
     let server = Launch::new("default")?.start(&plane().await?).await?;
     let client = server.client();
     let padded = |size: usize| format!("{{}}{}", " ".repeat(size - 2));
@@ -174,7 +173,7 @@ async fn in_flight(server: &Server) -> Result<TcpStream> {
 }
 
 #[tokio::test]
-async fn scenario_7_a_stop_lets_a_request_in_flight_finish() -> Result<()> {
+async fn a_stop_lets_a_request_in_flight_finish() -> Result<()> {
     let mut server = Launch::new("default")?.start(&plane().await?).await?;
     let (idle, _silent) = (server.client(), TcpStream::connect(("127.0.0.1", server.port)).await?);
     idle.get("/").await?;

@@ -56,7 +56,7 @@ pub(crate) fn has_session(client: &Client) -> bool {
 }
 
 #[tokio::test]
-async fn scenario_3_a_login_returns_to_the_deep_link_and_logout_ends_it() -> Result<()> {
+async fn a_login_returns_to_the_deep_link_and_logout_ends_it() -> Result<()> {
     let ((mock, server), plane) = (start().await?, plane().await?);
     let ns = plane.namespace("signed-in").await?;
     let (client, user) = (server.client(), tenant(&plane, &ns).await?);
@@ -110,7 +110,7 @@ async fn scenario_3_a_login_returns_to_the_deep_link_and_logout_ends_it() -> Res
 }
 
 #[tokio::test]
-async fn scenario_3_a_bad_token_state_or_original_path_is_refused() -> Result<()> {
+async fn a_bad_token_state_or_original_path_is_refused() -> Result<()> {
     let (mock, server) = start().await?;
     let refused = async |client: Client, back: Answer, path: &str| {
         assert_eq!(
@@ -194,7 +194,7 @@ async fn scenario_3_a_bad_token_state_or_original_path_is_refused() -> Result<()
 }
 
 #[tokio::test]
-async fn scenario_3_expiry_refreshes_and_large_tokens_span_cookies() -> Result<()> {
+async fn expiry_refreshes_and_large_tokens_span_cookies() -> Result<()> {
     let (mock, server) = start().await?;
     let (client, start) = (server.client(), "2026-01-02T03:04:05Z");
     let expired = json!({"accessToken": mock.token(json!({"exp": 1}))?, "refreshToken": "once", "sessionStart": start});

@@ -42,7 +42,7 @@ pub(in crate::controller) fn is_children_finalizer(name: &str) -> bool {
 
 /// 128 bits of SHA-256, in hexadecimal.
 pub(super) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(bytes)[..16])
 }
 
 /// A child's owner. It leaves out the namespace and the cluster that both share, so that a copy

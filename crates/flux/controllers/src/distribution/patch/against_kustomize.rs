@@ -12,7 +12,7 @@ const CASES: u64 = 250;
 
 #[test]
 #[ignore = "needs kustomize"]
-fn s25_generated_patches_agree_with_kustomize() -> Result<()> {
+fn generated_patches_agree_with_kustomize() -> Result<()> {
     let source = include_str!("../../../sample/flux/v2.8.0/source-controller.yaml");
     let mut base = yaml::documents(source, Dialect::Yaml12)?.split_off(5);
     base.extend(yaml::documents(
