@@ -11,6 +11,14 @@ use crate::{Change, Health, Id, Inventory, Manifest, Result, Takeover};
 pub(crate) type Test<T> = Arc<dyn Fn(&T) -> bool + Send + Sync>;
 
 /// Applies, prunes and waits for the objects of one owner.
+///
+/// ```no_run
+/// # use kube_manager_apply::{Applier, Inventory, Manifest, Result};
+/// # async fn example(home: kube_manager_cluster::Cluster, manifests: Vec<Manifest>) -> Result<()> {
+/// let mut inventory = Inventory::default();
+/// Applier::new(&home, [("example.com/bundle", "shop")]).sync(manifests, &mut inventory).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Applier {

@@ -18,6 +18,14 @@ use crate::{
 ///
 /// A first list and a resync present each object as new, so a filter that looks
 /// for a difference lets them through.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::Node;
+/// # use kube_manager_cluster::Change;
+/// fn is_relabelled(change: &Change<'_, Node>) -> bool {
+///     change.differs(|node| node.metadata.labels)
+/// }
+/// ```
 pub struct Change<'a, K> {
     delta: &'a Delta,
     informer: &'a Informer,

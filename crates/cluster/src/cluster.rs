@@ -49,6 +49,16 @@ use crate::{
 ///
 /// None sends a write that would change nothing. Under a manager with an election,
 /// only the leader may write, unless from work that was declared to run on every replica.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::ConfigMap;
+/// # async fn example() -> kube_manager_cluster::Result<()> {
+/// let shop = kube_manager_cluster::Cluster::infer().await?.in_namespace("shop");
+/// if let Some(settings) = shop.get::<ConfigMap>("settings").await? {
+///     shop.edit(&settings, |settings| settings.immutable = Some(true)).await?;
+/// }
+/// # Ok(()) }
+/// ```
 pub struct Cluster {
     pub(crate) shared: Arc<Shared>,
     pub(crate) namespace: Option<Arc<str>>,

@@ -9,6 +9,17 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// The message names the object, the cluster and the cause. It never holds a
 /// credential or a value from a Secret.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::ConfigMap;
+/// # use kube_manager_cluster::{Cluster, ErrorKind, Result};
+/// # async fn example(home: Cluster, map: ConfigMap) -> Result<()> {
+/// match home.create(&map).await {
+///     Err(error) if error.kind() == ErrorKind::AlreadyExists => println!("{error}"),
+///     created => drop(created?),
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 

@@ -6,6 +6,12 @@ use kube::{Resource, core::ObjectMeta};
 /// that spans a [`Pool`](crate::Pool), its cluster.
 ///
 /// Wherever a key is wanted, `"name"` and `("namespace", "name")` serve too.
+///
+/// ```
+/// # use kube_manager_cluster::Key;
+/// let key = Key::new("shop", "cart").in_cluster("east");
+/// assert_eq!(key.to_string(), "east:shop/cart");
+/// ```
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
     cluster: Option<Arc<str>>,

@@ -6,6 +6,16 @@ use serde_json::Value;
 use crate::{Error, ErrorKind, Key, Kind, Result};
 
 /// Owner references on any object.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+/// # use kube_manager_cluster::Owned;
+/// # fn example(owner: &ConfigMap) -> anyhow::Result<()> {
+/// let mut child = Secret::default();
+/// child.set_controller(owner)?;
+/// assert!(child.is_controlled_by(owner));
+/// # Ok(()) }
+/// ```
 pub trait Owned: Resource + Sized {
     /// The owner that controls this object.
     fn controller(&self) -> Option<&OwnerReference> {

@@ -201,6 +201,14 @@ impl<K> fmt::Debug for Watch<K> {
 /// Finds a [`Watch`]'s objects by a value, without decoding the others.
 ///
 /// It is built on its first use and kept current until the last clone is dropped.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::Pod;
+/// # async fn example(home: kube_manager_cluster::Cluster) -> kube_manager_cluster::Result<()> {
+/// let by_account = home.watch::<Pod>().index(|pod| pod.spec.as_ref()?.service_account_name.clone());
+/// let users = by_account.in_namespace("shop").list("backup").await?.all()?;
+/// # Ok(()) }
+/// ```
 #[must_use]
 #[doc(alias = "FieldIndexer")]
 pub struct Index<K> {

@@ -10,6 +10,13 @@ use kube_manager_cluster::internal::Fence;
 ///
 /// It ends when a Lease is lost or runs out, or when the manager has stopped,
 /// and never returns. An effect that is already past a check can still land.
+///
+/// ```no_run
+/// # async fn example(cx: kube_manager::Context) -> anyhow::Result<()> {
+/// // It does not start on a standby, and is killed if the Lease is lost.
+/// let output = cx.leadership().output(std::process::Command::new("pg_dump")).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Leadership(pub(crate) Arc<Fence>);
 

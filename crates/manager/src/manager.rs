@@ -17,6 +17,13 @@ use crate::{
 /// Webhooks are served until the tasks have ended.
 ///
 /// Several managers can share a process.
+///
+/// ```no_run
+/// # use kube_manager::{Cluster, Lease, Manager, Task};
+/// # async fn example(home: Cluster, controller: Task) -> anyhow::Result<()> {
+/// Manager::new("widgets").elect(Lease::new(&home, "widgets")).health(":8081").add(controller).run().await
+/// # }
+/// ```
 #[must_use]
 pub struct Manager {
     pub(crate) name: String,

@@ -12,6 +12,15 @@ use kube_manager_cluster::internal::Inheritance;
 /// When an object changes shard, the old shard's last reconcile can overlap the
 /// new one's first. Never shard a controller that hands out something unique,
 /// such as addresses or ports: shards do not see each other's writes at once.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::ConfigMap;
+/// # use kube_manager::{Cluster, Controller, Lease, Shard, parse_selector};
+/// # fn example(home: &Cluster) -> anyhow::Result<()> {
+/// let blue = Shard::new("blue", parse_selector("example.com/shard=blue")?);
+/// let (lease, maps) = (Lease::new(home, "maps").shard(&blue), Controller::<ConfigMap>::new(home).shard(&blue));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Shard {
     pub(crate) name: String,

@@ -30,6 +30,14 @@ const RETRY_PAUSE: Duration = Duration::from_secs(10);
 const MESSAGE_LIMIT: usize = 4096;
 
 /// Something that happened to an object, for `kubectl describe` to show.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::Service;
+/// # use kube_manager_cluster::{Cluster, Event};
+/// # fn example(home: &Cluster, service: &Service) {
+/// home.record(service, Event::warning("NoAddress", "the load balancer has no address yet"));
+/// # }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct Event {

@@ -1,10 +1,10 @@
-//! The controllers of flux-manager. Each module has an `add` that mounts one in a manager.
+//! The controllers of flux-manager. Each has a module, whose `add` mounts it in a manager.
+//! [`template`], [`cel`] and [`distribution`] work without a cluster.
 //!
 //! ```no_run
 //! use kube_manager::{ClusterConfig, Manager, Metrics};
 //! use kube_manager_flux_api::keys;
-//! use kube_manager_flux_controllers::resource_set;
-//! use kube_manager_flux_controllers::lifecycle::Lifecycle;
+//! use kube_manager_flux_controllers::{lifecycle::Lifecycle, resource_set};
 //!
 //! # async fn example() -> anyhow::Result<()> {
 //! let cluster = ClusterConfig::infer()?.field_manager(keys::MANAGER).connect().await?;

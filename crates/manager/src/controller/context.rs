@@ -6,6 +6,16 @@ use super::{Status, pass::Pass};
 use crate::{Leadership, TaskContext};
 
 /// What a reconcile gets besides its object. `S` is the controller's [state](crate::Controller::with_state).
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::ConfigMap;
+/// # use kube_manager::{Action, Context};
+/// async fn reconcile(map: ConfigMap, cx: Context<String>) -> anyhow::Result<Action> {
+///     let team = [("team".to_owned(), cx.state().clone())];
+///     cx.cluster().edit(&map, |map| map.metadata.labels = Some(team.clone().into())).await?;
+///     Ok(Action::await_change())
+/// }
+/// ```
 pub struct Context<S = ()> {
     pub(super) key: Key,
     pub(super) cluster: Cluster,

@@ -27,6 +27,13 @@ const RELEASE_LIMIT: Duration = Duration::from_millis(800);
 ///
 /// It can be shared with Go managers. It needs `get`, `create` and `update` on
 /// Leases; with `watch` too, a standby takes over the moment it is released.
+///
+/// ```no_run
+/// # use kube_manager::{Cluster, Lease, Manager};
+/// # fn example(home: &Cluster) {
+/// let manager = Manager::new("widgets").elect(Lease::new(home, "widgets").or_in_namespace("default"));
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Lease {

@@ -20,6 +20,15 @@ use self::{admission::Admit, conversion::Step};
 ///
 /// An admission handler denies by returning an error, whose text the user sees with
 /// code 403. An error that is or wraps a [`Status`](kube::core::Status) is sent as that.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::ConfigMap;
+/// # use kube_manager::{Admission, Webhook};
+/// let webhook = Webhook::validating(async |map: ConfigMap, _: Admission| {
+///     anyhow::ensure!(map.binary_data.is_none(), "binaryData is not allowed here");
+///     Ok(())
+/// });
+/// ```
 #[must_use = "a webhook does nothing until it is added to a server"]
 pub struct Webhook {
     /// `None` for a type without a kind of its own, until a path is given.
