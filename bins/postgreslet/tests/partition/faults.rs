@@ -1,14 +1,17 @@
 //! Requests that fail.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
+use futures::future::try_join_all;
 use kube_manager_testkit::{FaultProxy, Signal, User};
 use serde_json::{Value, json};
 
 use crate::{
     database::standby_of,
-    objects::at,
+    objects::{FIREWALL, at},
     replication::passwords,
-    world::{SECRET_KEY, scenario},
+    world::{SECRET_KEY, scenario, scenario_once},
 };
 
 fn through(proxy: &FaultProxy, user: &User) -> Result<String> {
@@ -151,6 +154,37 @@ fn a_refusal_that_quotes_a_clones_key_is_passed_on_without_it() -> Result<()> {
         db.edit(json!({"numberOfInstances": 2})).await?;
         db.told("Error", "no to (hidden)").await?;
         assert!(!manager.log().contains(SECRET_KEY));
+        Ok(())
+    })
+}
+
+#[test]
+fn two_replicas_without_an_election_give_no_port_twice() -> Result<()> {
+    scenario_once(async |world| {
+        // Each serves one tenant, and neither hears of the other's Services or firewall rules.
+        let proxy = FaultProxy::start(&world.service)?;
+        let kubeconfig = through(&proxy, &world.on_service)?;
+        let tenants = [world.id.as_str(), "other"];
+        let replicas =
+            tenants.map(|it| world.start(&[("KUBECONFIG", &kubeconfig), ("TENANT", it)]));
+        let replicas = replicas.into_iter().collect::<Result<Vec<_>>>()?;
+        world.order("first", json!({})).await?.port().await?;
+        for replica in &replicas {
+            replica.rests().await?;
+        }
+        let _lag = ["services", "clusterwidenetworkpolicies"]
+            .map(|it| proxy.when().resource(it).hold_events());
+
+        let orders = (0..6).map(async |n| {
+            let mut db = world.order(&format!("n{n}"), json!({"tenant": tenants[n % 2]})).await?;
+            db.name = format!("pg{}-n{n}", tenants[n % 2]);
+            let service = db.shared().shows("/spec/type", "LoadBalancer").await?;
+            let port = service["spec"]["ports"][0]["port"].clone();
+            db.at(FIREWALL, "*").shows("/spec/ingress/0/ports/0/port", port.clone()).await?;
+            anyhow::Ok(port.as_i64())
+        });
+        let ports = try_join_all(orders).await?;
+        assert_eq!(BTreeSet::from_iter(&ports).len(), 6, "{ports:?}");
         Ok(())
     })
 }

@@ -126,3 +126,46 @@ fn a_changed_project_is_refused_and_deletion_still_finds_the_database() -> Resul
         Ok(())
     })
 }
+
+#[test]
+fn two_databases_that_have_one_name_both_follow_their_orders() -> Result<()> {
+    scenario(async |world| {
+        let old = world.order("ab", json!({})).await?;
+        let mut young = world.order("b", json!({"description": "a"})).await?;
+        young.name = old.name.clone();
+        for db in [&old, &young] {
+            let managed = json!({label("managed-by"): "postgreslet"});
+            db.own_namespace().create(json!({"metadata": {"labels": managed}})).await?;
+            let spec = json!({
+                "teamId": "a", "numberOfInstances": 1, "volume": {"size": "1Gi"},
+                "postgresql": {"version": "16"},
+            });
+            db.postgresql().create(json!({"metadata": {"labels": db.ids}, "spec": spec})).await?;
+        }
+        let (plain, qualified) =
+            (old.at(FIREWALL, "*"), young.at(FIREWALL, &format!("*.{}", &young.uid[..8])));
+        let manager = world.start(&[])?;
+
+        let mut rules = Vec::new();
+        for (db, rule, range) in
+            [(&old, &plain, "192.0.2.0/24"), (&young, &qualified, "198.51.100.0/24")]
+        {
+            db.edit(json!({"numberOfInstances": 2, "accessList": {"sourceRanges": [range]}}))
+                .await?;
+            db.postgresql().shows("/spec/numberOfInstances", 2).await?;
+            let rule = rule.shows("/spec/ingress/0/from/0/cidr", range).await?;
+            let port = rule["spec"]["ingress"][0]["ports"][0]["port"].clone();
+            db.order.shows("/status/socket/port", port).await?;
+            rules.push(rule);
+        }
+        manager.rests().await?;
+        assert_eq!(plain.read().await?, rules[0]);
+
+        young.postgresql().delete().await?;
+        young.postgresql().appears().await?;
+        old.order.delete().await?;
+        old.order.goes().await?;
+        plain.shows("/spec", rules[1]["spec"].clone()).await?;
+        qualified.goes().await
+    })
+}

@@ -68,17 +68,49 @@ fn bad_sidecars_freeze_the_postgresql_but_not_the_firewall() -> Result<()> {
         let (db, sidecars) = (world.order("a", json!({})).await?, world.home("ConfigMap", &name));
         db.told("Error", &format!("{name} does not exist")).await?;
         db.postgresql().assert_absent().await?;
-        sidecars.create(json!({"data": {"sidecars": "- name: one"}})).await?;
-        let before = db.postgresql().shows("/spec/sidecars", json!([{"name": "one"}])).await?;
+        sidecars.create(json!({"data": {"sidecars": "- {name: one, image: ' a '}"}})).await?;
+        let one = json!([{"name": "one", "image": "a"}]);
+        let before = db.postgresql().shows("/spec/sidecars", one).await?;
+        let files = db.at("ConfigMap", "postgres-sidecars-configmap").read().await?;
 
-        sidecars.patch(json!({"data": {"sidecars": "- name: [two"}})).await?;
+        let sidecar =
+            |fields: &str| json!({"sidecars": format!("[{{name: one, image: a}}, {{{fields}}}]")});
+        let volume = |fields: &str| json!({"sidecars": null, "additional-volumes": format!("- {{{fields}}}")});
+        for (data, complaint) in [
+            (sidecar("name: bare"), r#"no Pod can have the sidecar "bare": "#),
+            (sidecar("name: Big, image: a"), r#"the sidecar "Big""#),
+            (sidecar("name: postgres, image: a"), r#"the sidecar "postgres""#),
+            (
+                sidecar("name: port, image: a, ports: [{containerPort: 70000}]"),
+                r#"the sidecar "port""#,
+            ),
+            (
+                sidecar("name: cpu, image: a, resources: {limits: {cpu: lots}}"),
+                r#"the sidecar "cpu""#,
+            ),
+            (
+                volume("name: map, mountPath: /m, volumeSource: {configMap: {}}"),
+                r#"the volume "map""#,
+            ),
+            (
+                volume("name: path, mountPath: '', volumeSource: {emptyDir: {}}"),
+                r#"the volume "path""#,
+            ),
+            (json!({"additional-volumes": null, "queries.yaml": "?"}), "queries.yaml is no text"),
+        ] {
+            sidecars.patch(json!({"data": data})).await?;
+            db.told("Error", complaint).await?;
+        }
+        assert_eq!(db.at("ConfigMap", "postgres-sidecars-configmap").read().await?, files);
+
+        sidecars.patch(json!({"data": {"sidecars": "- name: [two", "queries.yaml": null}})).await?;
         db.told("Error", "is not usable: its key sidecars").await?;
         db.edit(json!({"accessList": {"sourceRanges": ["192.0.2.0/24"]}})).await?;
         db.at(FIREWALL, "*").shows("/spec/ingress/0/from/0/cidr", "192.0.2.0/24").await?;
         assert_eq!(db.postgresql().read().await?, before);
 
-        sidecars.patch(json!({"data": {"sidecars": "- name: two"}})).await?;
-        db.postgresql().shows("/spec/sidecars", json!([{"name": "two"}])).await.map(drop)
+        sidecars.patch(json!({"data": {"sidecars": "- {name: two, image: b}"}})).await?;
+        db.postgresql().shows("/spec/sidecars/0/name", "two").await.map(drop)
     })
 }
 

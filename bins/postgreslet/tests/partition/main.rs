@@ -4,6 +4,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers may panic")]
 
+mod adoption;
 mod database;
 mod deletion;
 mod etcd;

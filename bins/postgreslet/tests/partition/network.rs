@@ -1,5 +1,7 @@
 //! Ports, addresses and the firewall.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
@@ -7,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     database::NOBODY,
     objects::FIREWALL,
-    world::{place, scenario},
+    world::{place, scenario, scenario_once},
 };
 
 #[test]
@@ -183,6 +185,59 @@ fn a_dedicated_address_can_replace_the_shared_one() -> Result<()> {
         assert_eq!(db.port().await?, 5432);
         let status = json!({"childName": db.name, "socket": {"ip": "203.0.113.7", "port": 5432}});
         assert_eq!(db.order.read().await?["status"], status);
+        Ok(())
+    })
+}
+
+#[test]
+fn two_replicas_that_serve_the_same_orders_agree_on_their_ports() -> Result<()> {
+    scenario_once(async |world| {
+        let replicas = [world.start(&[])?, world.start(&[])?];
+        let names: Vec<String> = (0..12).map(|n| format!("n{n}")).collect();
+        let all = try_join_all(names.iter().map(|name| world.order(name, json!({})))).await?;
+        let ports = try_join_all(all.iter().map(|db| db.port())).await?;
+        for replica in &replicas {
+            replica.rests().await?;
+        }
+        assert_eq!(BTreeSet::from_iter(&ports).len(), all.len(), "{ports:?}");
+        for (db, port) in all.iter().zip(ports) {
+            assert_eq!(db.shared().read().await?["spec"]["ports"][0]["port"], port);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_port_that_two_have_is_reported_on_both_and_a_dedicated_address_is_not_handed_on() -> Result<()>
+{
+    scenario_once(async |world| {
+        let manager = world.start(&[])?;
+        let a = world.order("a", json!({"dedicatedLoadBalancerIP": "203.0.113.7"})).await?;
+        let port = a.port().await?;
+        let b = world.order("b", json!({})).await?;
+        b.port().await?;
+        manager.stop().await?;
+        // Both faults, as an earlier program may have left them.
+        for db in [&a, &b] {
+            let ports = json!([{"name": "postgresql", "port": port, "targetPort": 5432}]);
+            db.shared()
+                .patch(json!({"spec": {"loadBalancerIP": "203.0.113.7", "ports": ports}}))
+                .await?;
+        }
+
+        let _manager = world.start(&[])?;
+        for (db, other) in [(&a, &b), (&b, &a)] {
+            db.told("Error", &format!("{}-external both have port {port}", other.name)).await?;
+            db.shared().shows("/spec/ports/0/port", port).await?;
+        }
+        b.shared().delete().await?;
+        let moved = b.shared().shows("/spec/type", "LoadBalancer").await?;
+        assert_ne!(moved["spec"]["ports"][0]["port"], port);
+        assert_eq!(moved["spec"]["loadBalancerIP"], Value::Null);
+
+        b.shared().patch(json!({"spec": {"loadBalancerIP": "203.0.113.1"}})).await?;
+        b.order.shows("/status/socket/ip", "203.0.113.1").await?;
+        world.order("c", json!({})).await?.order.shows("/status/socket/ip", "203.0.113.1").await?;
         Ok(())
     })
 }

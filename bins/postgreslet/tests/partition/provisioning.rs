@@ -340,21 +340,21 @@ fn settings_reach_the_objects_and_leave_them_when_unset() -> Result<()> {
         db.at("ConfigMap", "postgres-initdb").shows("/data/initdb.sql", "SELECT 'NOOP';").await?;
         db.shared().shows("/spec/loadBalancerSourceRanges", json!([NOBODY])).await?;
         db.edit(json!({"accessList": {"sourceRanges": ["192.0.2.0/24"]}})).await?;
-        db.shared().shows("/spec/loadBalancerSourceRanges", Value::Null).await?;
+        let ranges = json!(["192.0.2.0/24", NOBODY]);
+        db.shared().shows("/spec/loadBalancerSourceRanges", ranges).await?;
+        manager.wait_for_log("ENABLE_LB_SOURCE_RANGES=false has no effect").await?;
         db.postgresql().patch(json!({"spec": {"dockerImage": "pinned:1"}})).await?;
         let role = at(&world.service, "ClusterRole", "", "postgres-pod");
         role.shows("/rules/4/resourceNames/0", "psp").await?;
         manager.stop().await?;
 
         let _manager = world.start(&[("LOAD_BALANCER_IP", "203.0.113.1")])?;
-        let ranges = json!(["192.0.2.0/24", NOBODY]);
-        let shared = db.shared().shows("/spec/loadBalancerSourceRanges", ranges).await?;
-        assert_eq!(shared["spec"]["ports"][0]["port"], 5000);
-        assert_eq!(shared["spec"]["loadBalancerIP"], Value::Null);
         config.shows("/data/etcd_host", Value::Null).await?;
         db.edit(json!({"numberOfInstances": 3})).await?;
         let database = db.postgresql().shows("/spec/numberOfInstances", 3).await?;
         assert_eq!(database["spec"]["dockerImage"], "pinned:1");
+        let shared = db.shared().shows("/spec/ports/0/port", 5000).await?;
+        assert_eq!(shared["spec"]["loadBalancerIP"], Value::Null);
         role.shows("/rules/4/resourceNames/0", "postgres-operator-psp").await.map(drop)
     })
 }

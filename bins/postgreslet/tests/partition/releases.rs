@@ -7,7 +7,9 @@ use kube_manager_testkit::{ControlPlane, Process};
 use serde_json::{Value, json};
 
 use crate::{
-    objects::{FIREWALL, at},
+    database::standby_of,
+    objects::{FIREWALL, at, merged},
+    replication::passwords,
     world::{STAND_INS, World},
 };
 
@@ -103,4 +105,41 @@ async fn an_order_with_fields_of_a_newer_release_changes_nothing() -> Result<()>
         (&Value::Null, 0)
     );
     manager.stop().await.map(drop)
+}
+
+#[tokio::test]
+async fn a_peer_or_a_source_that_is_not_understood_holds_an_order_back() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    corpus::install_newer_crds(&plane, crds(), None).await?;
+    let world = world_on(&plane).await?;
+    let _manager = world.start(&[])?;
+    world.backup("s3", json!({})).await?;
+    world.secret("far-passwords", passwords()).await?;
+    let backed_up = |spec| merged(spec, json!({"backupSecretRef": "s3"}));
+    let far = json!({"partitionID": "west", "storageClass": "fast", "backupPrefix": "elsewhere"});
+    let far = world.order("far", backed_up(far)).await?;
+    let dependants = [
+        world.order("standby", backed_up(standby_of("far"))).await?,
+        world.order("clone", json!({"restore": {"postgresID": "far"}})).await?,
+    ];
+    for db in &dependants {
+        db.told("Error", "Postgres east/far: unknown field spec.backupPrefix").await?;
+        db.postgresql().assert_absent().await?;
+    }
+    far.edit(json!({"backupPrefix": null})).await?;
+    for db in &dependants {
+        db.port().await?;
+    }
+
+    let primary = json!({"postgresID": "far", "localSideIsPrimary": true, "synchronous": true});
+    far.edit(json!({"backupPrefix": "elsewhere"})).await?;
+    world
+        .order("primary", json!({"connection": primary}))
+        .await?
+        .told("Error", "spec.backupPrefix")
+        .await?;
+    dependants[1].edit(json!({"numberOfInstances": 2})).await?;
+    let clone = dependants[1].postgresql().shows("/spec/numberOfInstances", 2).await?;
+    assert_eq!(clone["spec"]["clone"]["cluster"], far.name);
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Which namespace and which name are an order's to use.
 //!
 //! Both are cut from longer texts, so two orders can ask for the same. The first keeps it.
+//! Databases that have one name already are both served, under firewall rules of their own.
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
@@ -69,9 +70,12 @@ impl Identity {
         Ok(if ours { Tenure::Ours(namespace.into()) } else { Tenure::Foreign })
     }
 
-    /// Whether another order's database has the name. The firewall rules go by it alone.
+    /// Whether another order's database had the name first. Its firewall rules go by that alone.
     pub(crate) async fn name_is_taken(&self, caches: &Caches) -> Result<bool, Error> {
-        Ok(self.any_foreign(&caches.databases_by_name.list(&self.name).await?.all()?))
+        let age = |it: &Postgresql| (it.creation_timestamp(), it.namespace());
+        let mut older = caches.databases_by_name.list(&self.name).await?.all()?;
+        older.retain(|it| self.database.as_ref().is_none_or(|ours| age(it) < age(ours)));
+        Ok(self.any_foreign(&older))
     }
 
     fn any_foreign(&self, databases: &[Postgresql]) -> bool {

@@ -66,10 +66,21 @@ pub(crate) fn standby_egress(database: &str) -> String {
     format!("{database}-standby-egress")
 }
 
+/// What a database's firewall rules are named after while an older database has its name.
+pub(crate) fn qualified(database: &str, uid: &str) -> String {
+    format!("{database}.{}", alphanumeric(uid, 8))
+}
+
+/// The three firewall rules that are named after `stem`.
+pub(crate) fn rules(stem: &str) -> [String; 3] {
+    [stem.into(), standby_ingress(stem), standby_egress(stem)]
+}
+
 /// The database that a firewall rule belongs to.
 pub(crate) fn database_of_rule(rule: &str) -> &str {
     let standby = ["-standby-ingress", "-standby-egress"];
-    standby.iter().find_map(|suffix| rule.strip_suffix(suffix)).unwrap_or(rule)
+    let stem = standby.iter().find_map(|suffix| rule.strip_suffix(suffix)).unwrap_or(rule);
+    stem.split_once('.').map_or(stem, |(database, _)| database)
 }
 
 #[cfg(test)]

@@ -26,6 +26,8 @@ pub(crate) struct Order {
     /// The database's namespace and name in the service cluster.
     pub(crate) namespace: String,
     pub(crate) name: String,
+    /// What its firewall rules are named after.
+    pub(crate) rules: String,
     pub(crate) spec: PostgresSpec,
     pub(crate) resources: Resources,
     pub(crate) access: Vec<Cidr>,
@@ -87,6 +89,7 @@ impl Order {
             spec: spec.clone(),
             key,
             namespace,
+            rules: name.clone(),
             name,
             resources,
         })
@@ -105,6 +108,10 @@ impl Order {
     /// The key of an object in the database's namespace.
     pub(crate) fn inside(&self, name: &str) -> Key {
         Key::new(&self.namespace, name)
+    }
+
+    pub(crate) fn shared_service(&self) -> Key {
+        self.inside(&names::shared_service(&self.name))
     }
 
     /// The key of an object beside the `Postgres`.

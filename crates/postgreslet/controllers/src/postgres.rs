@@ -28,6 +28,12 @@ impl Options {
     ///
     /// If that file is not usable, or if the port range passes 65535.
     pub fn new(settings: &Settings) -> Result<Self> {
+        if !settings.enable_lb_source_ranges {
+            tracing::warn!(
+                "ENABLE_LB_SOURCE_RANGES=false has no effect; admit clients in each order's \
+                 accessList, and replication peers in STANDBY_CLUSTERS_SOURCE_RANGES"
+            );
+        }
         let (operator, ports) = (Blueprint::load(settings)?, settings.ports()?);
         Ok(Self { settings: settings.clone(), operator, ports })
     }

@@ -43,7 +43,7 @@ pub struct Settings {
     /// Keep the shared load balancer beside a dedicated one
     #[arg(long, default_value_t = true)]
     pub(crate) enable_force_shared_ip: bool,
-    /// Set loadBalancerSourceRanges
+    /// Has no effect: a load balancer without loadBalancerSourceRanges is open to everybody
     #[arg(long, default_value_t = true)]
     pub(crate) enable_lb_source_ranges: bool,
     /// Where replication peers connect from

@@ -25,7 +25,10 @@ impl Sockets {
         let wants_shared = wants_shared(spec, settings);
         let dedicated = dedicated.filter(|it| wants_dedicated(spec) && ingress_entries(it) == 1);
         Ok(Self {
-            shared: shared.as_ref().filter(|_| wants_shared).and_then(socket),
+            shared: shared
+                .as_ref()
+                .filter(|it| wants_shared && is_load_balancer(it))
+                .and_then(socket),
             dedicated: dedicated.as_ref().and_then(socket),
             wants_shared,
         })
@@ -53,6 +56,11 @@ pub(crate) fn socket(service: &Service) -> Option<Socket> {
     let spec = service.spec.as_ref()?;
     let port = spec.ports.as_ref()?.first()?.port;
     Some(Socket::new(spec.load_balancer_ip.clone().unwrap_or_default(), port))
+}
+
+/// A shared Service is none until its port is known to be its own.
+pub(crate) fn is_load_balancer(service: &Service) -> bool {
+    service.spec.as_ref().is_some_and(|spec| spec.type_.as_deref() == Some("LoadBalancer"))
 }
 
 fn ingress_entries(service: &Service) -> usize {

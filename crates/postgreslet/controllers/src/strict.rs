@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use kube_manager::Strict;
+use anyhow::Result;
+use kube_manager::{Cluster, Key, Strict};
 use kube_manager_postgreslet_api::{Postgres, keys};
 use serde_json::Value;
 
@@ -10,14 +11,30 @@ use crate::installation::Installation;
 
 /// The start of `status.description`, since an order has no conditions.
 const STALLED: &str = "Stalled: ";
+/// Fields of a later release that concern neither a database's name, nor its backups, nor its end.
+const LOCAL: [&str; 2] = ["spec.disableLoadBalancers", "spec.storageClass"];
+
+fn known() -> Strict<Postgres> {
+    Strict::new().ignoring(["spec.size.memoryfactor"])
+}
+
+/// Reads a peer or a clone's source. The inner error says what in it is not understood.
+pub(crate) async fn relative(
+    control: &Cluster,
+    key: Key,
+) -> Result<Result<Option<Postgres>, String>> {
+    match known().ignoring(LOCAL).get(control, key).await {
+        Err(error) if error.is::<kube_manager::Error>() => Err(error),
+        read => Ok(read.map_err(|error| format!("{error:#}"))),
+    }
+}
 
 pub(crate) fn orders(installation: &Arc<Installation>) -> Strict<Postgres> {
     let installation = installation.clone();
-    Strict::new()
+    known()
         .finalizer(keys::FINALIZER)
-        .ignoring(["spec.size.memoryfactor"])
         .ignoring_value("spec.disableLoadBalancers", false)
-        .clean_up_despite(["spec.disableLoadBalancers", "spec.storageClass"])
+        .clean_up_despite(LOCAL)
         .only(move |order| {
             let text = |field: &str| order.data["spec"][field].as_str().unwrap_or_default();
             std::future::ready(Ok(installation.is_for(text("partitionID"), text("tenant"))))

@@ -80,10 +80,15 @@ impl Wanted {
         Ok(cluster.ensure(&named(&self.key), |object| self.lay_over(object)).await?.changed())
     }
 
-    /// Corrects the object, and fails if it is gone.
-    pub(crate) async fn correct(&self, cluster: &Cluster) -> Result<bool, Error> {
-        let cluster = cluster.of_kind(self.sort.kind());
-        Ok(cluster.edit(&named(&self.key), |object| self.lay_over(object)).await?.changed())
+    /// Corrects the object that has this uid, and fails if it is gone.
+    pub(crate) async fn correct(
+        &self,
+        cluster: &Cluster,
+        uid: Option<String>,
+    ) -> Result<bool, Error> {
+        let (cluster, mut seen) = (cluster.of_kind(self.sort.kind()), named(&self.key));
+        seen.metadata.uid = uid;
+        Ok(cluster.edit(&seen, |object| self.lay_over(object)).await?.changed())
     }
 
     /// Creates the object unless one has its name, which is then left as it is.

@@ -1,5 +1,6 @@
 //! A database's two load balancers.
 
+use k8s_openapi::api::core::v1::{Service, ServicePort};
 use kube_manager_postgreslet_api::{Socket, keys};
 use serde_json::{Value, json};
 
@@ -29,6 +30,17 @@ pub(super) fn shared(order: &Order, settings: &Settings, socket: &Socket) -> Wan
         .annotations([("metallb.universe.tf/allow-shared-ip", "spilo")])
 }
 
+/// The shared Service while it only claims its port.
+pub(super) fn claim(order: &Order, port: i32) -> Service {
+    let mut service = Service::default();
+    service.metadata.name = Some(names::shared_service(&order.name));
+    service.metadata.namespace = Some(order.namespace.clone());
+    service.metadata.labels = Some([(keys::MANAGED_BY_LABEL.into(), keys::MANAGER.into())].into());
+    service.spec.get_or_insert_default().ports =
+        Some(vec![ServicePort { port, ..Default::default() }]);
+    service
+}
+
 pub(super) fn dedicated(order: &Order, settings: &Settings) -> Step<'static> {
     let name = names::dedicated_service(&order.name);
     let Some(address) = order.dedicated else {
@@ -50,8 +62,6 @@ fn service(
     socket: &Socket,
 ) -> Wanted {
     let ranges = order.access.iter().chain(&settings.standby_clusters_source_ranges);
-    // A load balancer without ranges is open to everybody, which no empty access list means.
-    let has_ranges = settings.enable_lb_source_ranges || order.access.is_empty();
     let mut body = json!({"spec": {
         "type": "LoadBalancer",
         "ports": [{
@@ -64,7 +74,8 @@ fn service(
             ROLE: role,
             POD: role.is_none().then(|| format!("{}-0", order.name)),
         },
-        "loadBalancerSourceRanges": has_ranges.then(|| Cidr::or_nobody(ranges)),
+        // The firewall opens a load balancer without ranges to everybody, whatever its rules say.
+        "loadBalancerSourceRanges": Cidr::or_nobody(ranges),
     }});
     if !socket.ip.is_empty() {
         body["spec"]["loadBalancerIP"] = Value::from(socket.ip.as_str());

@@ -56,8 +56,10 @@ pub(super) async fn run(state: &State, postgres: &Postgres, identity: &Identity)
     let namespaces = it.caches.namespaces_by_uid.list(&identity.uid).await?.all()?;
 
     let refused = namespaces.is_empty() && matches!(tenure, Tenure::Foreign);
-    if !refused && !identity.name_is_taken(&it.caches).await? {
-        for rule in [name.clone(), names::standby_ingress(name), names::standby_egress(name)] {
+    let has_name = !refused && !identity.name_is_taken(&it.caches).await?;
+    let qualified = names::qualified(name, &identity.uid);
+    for stem in has_name.then_some(name).into_iter().chain([&qualified]) {
+        for rule in names::rules(stem) {
             remove(&it.service.live(), Sort::FirewallRule, &rule_key(&rule)).await?;
         }
     }

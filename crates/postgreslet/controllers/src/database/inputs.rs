@@ -4,17 +4,20 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use k8s_openapi::{
     ByteString,
     api::core::v1::{ConfigMap, Secret},
 };
+use kube::ResourceExt;
 use kube_manager::{Cluster, Key, Object, Watch, names::is_dns_subdomain};
 use kube_manager_postgreslet_api::Postgres;
+use tokio::sync::Mutex;
 
-use super::{State, backup::Backup, credentials, sidecars::Sidecars};
+use super::{State, backup::Backup, credentials, rehearsal, sidecars::Sidecars};
 use crate::{
-    Settings, caches::Postgresql, installation::Installation, names, order::Order, wanted::Wanted,
+    Settings, caches::Postgresql, installation::Installation, names, order::Order, strict,
+    wanted::Wanted,
 };
 
 const WALG_KEY_BYTES: usize = 32;
@@ -27,13 +30,15 @@ pub(super) struct Home {
     pub(super) sidecars: Watch<ConfigMap>,
     pub(super) initdb: Watch<ConfigMap>,
     pub(super) walg_key: Option<Watch<Secret>>,
+    /// The last version of the sidecars that the server has judged, and its objection.
+    rehearsed: Mutex<(Option<String>, Option<String>)>,
 }
 
 pub(super) struct Inputs {
     pub(super) sidecars: Input<Sidecars>,
     /// `None` for an order without backups.
     pub(super) archive: Input<Option<Archive>>,
-    /// `None` unless it is a clone whose source is still needed or still there.
+    /// `None` unless it is a clone whose source is still needed or still usable.
     pub(super) source: Input<Option<Relative>>,
     pub(super) credentials: Input<Vec<Wanted>>,
     pub(super) initdb: Option<BTreeMap<String, String>>,
@@ -64,13 +69,24 @@ impl Home {
             initdb: named(&home, &settings.initdb_job_configmap_name),
             walg_key: (settings.enable_walg_encryption)
                 .then(|| named(&home, &settings.walg_secret_name())),
+            rehearsed: Mutex::default(),
         }
     }
 
     async fn sidecars(&self, settings: &Settings) -> Result<Input<Sidecars>> {
         let key = Key::new(settings.namespace(), &settings.sidecars_configmap_name);
+        let what = format!("the sidecars ConfigMap {key}");
+        let mut rehearsed = self.rehearsed.lock().await;
         let map = self.sidecars.get(&key).await?;
-        Ok(usable(format!("the sidecars ConfigMap {key}"), map, |map| Sidecars::of(&map)))
+        let (version, read) = map.map(|it| (it.resource_version(), Sidecars::of(&it))).unzip();
+        if let (Some(version), Some(Ok(sidecars))) = (version, &read)
+            && rehearsed.0 != version
+        {
+            *rehearsed = (version, rehearsal::objection(self.sidecars.cluster(), sidecars).await?);
+        }
+        Ok(usable(what, read, |read| {
+            read.and_then(|it| rehearsed.1.clone().map_or(Ok(it), |cause| Err(anyhow!(cause))))
+        }))
     }
 
     async fn walg_key(&self, settings: &Settings) -> Result<Input<Option<ByteString>>> {
@@ -131,9 +147,12 @@ async fn archive(it: &Installation, home: &Home, order: &Order) -> Result<Input<
     let mut primary = None;
     if super::environment::is_seeding(order, &it.settings)
         && let Some(peer) = order.peer()
-        && let Some(peer) = it.caches.orders.get(peer).await?
     {
-        primary = relative(it, order, &peer).await?.ok();
+        match strict::relative(&it.control, peer).await? {
+            Ok(Some(peer)) => primary = relative(it, order, &peer).await?.ok(),
+            Ok(None) => {}
+            Err(unknown) => return Ok(Err(unknown)),
+        }
     }
     Ok(backup.and_then(|backup| Ok(Some(Archive { backup, key: key?, primary }))))
 }
@@ -141,12 +160,13 @@ async fn archive(it: &Installation, home: &Home, order: &Order) -> Result<Input<
 async fn source(it: &Installation, order: &Order, exists: bool) -> Result<Input<Option<Relative>>> {
     let Some(restore) = &order.spec.restore else { return Ok(Ok(None)) };
     let key = order.beside(&restore.postgres_id);
-    Ok(match it.caches.orders.get(&key).await? {
-        Some(source) => relative(it, order, &source).await?.map(Some),
-        None if exists => Ok(None),
-        // Going on would give an empty database in place of the restored one.
-        None => Err(format!("the Postgres {key} to restore from does not exist")),
-    })
+    let source = match strict::relative(&it.control, key.clone()).await? {
+        Ok(Some(source)) => relative(it, order, &source).await?,
+        Ok(None) => Err(format!("the Postgres {key} to restore from does not exist")),
+        Err(unknown) => Err(unknown),
+    };
+    // Without its source, a new database would be empty. One that exists keeps its stored block.
+    Ok(if exists { Ok(source.ok()) } else { source.map(Some) })
 }
 
 async fn relative(it: &Installation, order: &Order, other: &Postgres) -> Result<Input<Relative>> {

@@ -18,6 +18,7 @@ mod plan;
 mod ports;
 mod postgresql;
 mod provision;
+mod rehearsal;
 mod sidecars;
 mod storage_key;
 mod triggers;

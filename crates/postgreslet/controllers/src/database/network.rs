@@ -34,8 +34,8 @@ pub(super) fn ingress_rules(
     let peers = &settings.standby_clusters_source_ranges;
     let for_peers = port.filter(|_| order.role != Role::Alone).map(|port| admit(port, peers));
     [
-        rule(&order.name, port.map(|port| admit(port, &order.access))),
-        rule(&names::standby_ingress(&order.name), for_peers),
+        rule(&order.rules, port.map(|port| admit(port, &order.access))),
+        rule(&names::standby_ingress(&order.rules), for_peers),
     ]
 }
 
@@ -43,7 +43,13 @@ pub(super) fn egress_rule(order: &Order) -> Step<'static> {
     let spec = order.role.peer_socket().map(|peer| {
         json!({"egress": [{"ports": tcp(peer.port().into()), "to": [{"cidr": host(peer)}]}]})
     });
-    rule(&names::standby_egress(&order.name), spec)
+    rule(&names::standby_egress(&order.rules), spec)
+}
+
+/// Removes the rules that it had while an older database had its name.
+pub(super) fn former_rules(order: &Order) -> Vec<Step<'static>> {
+    let former = Some(names::qualified(&order.name, &order.uid)).filter(|it| *it != order.rules);
+    former.iter().flat_map(|stem| names::rules(stem)).map(|name| rule(&name, None)).collect()
 }
 
 fn rule(name: &str, spec: Option<Value>) -> Step<'static> {

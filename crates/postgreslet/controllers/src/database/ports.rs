@@ -1,54 +1,56 @@
 //! Gives out the ports of the shared address. The cluster is the only record of them.
+//!
+//! Another replica may choose a port at the same moment. So a shared Service starts as a claim,
+//! a ClusterIP Service that exposes nothing, and becomes a load balancer only if the server then
+//! lists no other Service on its port. Of two claims, at least the later one sees the other.
 
-use std::{
-    collections::{HashMap, HashSet},
-    net::IpAddr,
-    ops::RangeInclusive,
-    sync::Arc,
-};
+use std::{collections::HashSet, net::IpAddr, ops::RangeInclusive, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::Service;
-use kube::{ResourceExt, api::DynamicObject};
-use kube_manager::{Change, Error, ErrorKind, Index, Key, Object, Watch};
-use kube_manager_postgreslet_api::{Postgres, Socket};
+use kube::{ResourceExt, api::DynamicObject, core::Expression};
+use kube_manager::{Change, Error, Index, Key, Object, Watch};
+use kube_manager_postgreslet_api::{Postgres, Socket, keys};
 use parking_lot::Mutex;
 
+use super::balancers;
 use crate::{
     Settings,
     caches::{Caches, is_managed},
-    kinds::Sort,
     names,
-    sockets::socket,
-    wanted::Wanted,
+    order::Order,
+    sockets::{is_load_balancer, socket},
 };
 
-/// Files the shared Services that have an address.
+/// Files the shared Services that have an address. A dedicated one is filed under its address.
 const ADDRESSED: &str = "addressed";
+/// How many claims one pass makes.
+const ATTEMPTS: usize = 8;
 
 pub(super) struct Ports {
     pub(super) range: RangeInclusive<i32>,
     address: Option<IpAddr>,
     services: Watch<Service>,
-    /// By the port that each Service takes, and under [`ADDRESSED`].
+    /// By the port that each Service takes, and by [`ADDRESSED`] or its address.
     index: Index<Service>,
     /// By the port that each admits clients to.
     rules: Index<DynamicObject>,
     orders_by_database: Index<Postgres>,
-    /// Held from choosing a port until its Service is written.
+    /// This partition's orders, by their dedicated address.
+    orders_by_address: Index<Postgres>,
+    /// Held from choosing a port until its claim is written, so that our own never collide.
     turn: tokio::sync::Mutex<()>,
-    /// The ports of orders whose write got no answer, since that may still land.
-    in_doubt: Mutex<HashMap<Key, i32>>,
     waiting: Arc<Mutex<HashSet<Key>>>,
 }
 
 impl Ports {
     pub(super) fn new(caches: &Caches, settings: &Settings, range: RangeInclusive<i32>) -> Self {
-        let services = &caches.services;
+        let (services, partition) = (&caches.services, settings.partition().to_owned());
         let index = services.index(|service| {
-            let Some(socket) = taken_by(service) else { return Vec::new() };
-            let addressed = (is_shared(service) && !socket.ip.is_empty()).then(|| ADDRESSED.into());
-            socket.port.map(|port| port.to_string()).into_iter().chain(addressed).collect()
+            let Some(Socket { ip, port, .. }) = taken_by(service) else { return Vec::new() };
+            let address = Some(ip).filter(|ip| !ip.is_empty());
+            let address = address.map(|ip| if is_shared(service) { ADDRESSED.into() } else { ip });
+            port.map(|port| port.to_string()).into_iter().chain(address).collect()
         });
         Self {
             range,
@@ -57,58 +59,91 @@ impl Ports {
             index,
             rules: caches.firewall_rules.index(opened_by),
             orders_by_database: caches.orders_by_database.clone(),
+            orders_by_address: caches.orders.index(move |Postgres { spec, .. }| {
+                (spec.partition_id == partition)
+                    .then(|| spec.dedicated_load_balancer_ip.trim().to_owned())
+            }),
             turn: Default::default(),
-            in_doubt: Mutex::default(),
             waiting: Arc::default(),
         }
     }
 
-    /// Creates an order's shared Service, on its `former` port if that can be had, else on
-    /// the lowest. Says whether there was a port; if not, the order is woken when one is freed.
-    pub(super) async fn allocate(
+    /// Keeps an order's shared Service, and says whether that took a write. A new one gets its
+    /// `former` port if that can be had, else the lowest. `None` if there is no port; the order
+    /// is then woken when one is freed.
+    pub(super) async fn keep(
         &self,
-        order: &Key,
+        order: &Order,
+        settings: &Settings,
         former: Option<i32>,
-        service: impl FnOnce(&Socket) -> Wanted,
-    ) -> Result<bool, Error> {
-        let _turn = self.turn.lock().await;
-        let in_doubt = self.in_doubt.lock().clone();
-        // Before the search, so that no port is freed unnoticed in between.
-        self.waiting.lock().insert(order.clone());
-        let preferred = [in_doubt.get(order).copied(), former].into_iter().flatten();
-        let mut chosen = None;
-        for port in preferred.filter(|port| self.range.contains(port)).chain(self.range.clone()) {
-            let reserved = in_doubt.iter().any(|(other, theirs)| other != order && *theirs == port);
-            if !reserved && self.is_free_for(order, port).await? {
-                chosen = Some(port);
-                break;
+    ) -> Result<Option<bool>> {
+        let (cluster, key) = (self.services.cluster(), order.shared_service());
+        let mut taken = HashSet::new();
+        for _ in 0..ATTEMPTS {
+            let service = match self.services.get(&key).await? {
+                Some(service) => service,
+                None => match self.claim(order, former, &taken).await? {
+                    Some(claim) => claim,
+                    None => return Ok(None),
+                },
+            };
+            self.settle(&order.key);
+            let mut socket = socket(&service)
+                .with_context(|| format!("the Service {key} has no port; delete it"))?;
+            if !is_load_balancer(&service) {
+                taken = self.taken_beside(&key).await?;
+                if socket.port.is_some_and(|port| taken.contains(&port)) {
+                    cluster.delete_if(&service, |it| !is_load_balancer(it)).await?;
+                    continue;
+                }
+                if socket.ip.is_empty() {
+                    socket.ip = self.address().await?;
+                }
             }
+            let wanted = balancers::shared(order, settings, &socket);
+            return Ok(Some(wanted.correct(cluster, service.uid()).await?));
         }
-        let Some(port) = chosen else { return Ok(false) };
-        self.waiting.lock().remove(order);
-
-        let service = service(&Socket::new(self.address().await?, port)).object();
-        self.in_doubt.lock().insert(order.clone(), port);
-        let cluster = self.services.cluster().of_kind(Sort::Service.kind());
-        let created = cluster.create::<DynamicObject>(&service).await;
-        if !created.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable) {
-            self.in_doubt.lock().remove(order);
-        }
-        created.map(|_| true)
+        bail!("others took each port that was chosen for the Service {key}")
     }
 
-    /// Drops what is held for an order that has its Service, or needs none.
+    /// What is wrong if another load balancer has the port of this shared one.
+    pub(super) async fn duplicate(&self, key: &Key) -> Result<Option<String>, Error> {
+        let ours = self.services.get(key).await?.as_ref().and_then(socket);
+        let Some(Socket { ip, port: Some(port), .. }) = ours else { return Ok(None) };
+        let other = self.index.list(&port.to_string()).await?.readable().find(|it| {
+            let collides = is_shared(it) || socket(it).is_some_and(|theirs| theirs.ip == ip);
+            collides && is_load_balancer(it) && Key::of(it) != *key
+        });
+        Ok(other.map(|other| {
+            format!(
+                "the Services {key} and {} both have port {port}; \
+                 delete a shared one, and it returns with a free port",
+                Key::of(&other)
+            )
+        }))
+    }
+
+    /// Forgets an order that has its Service, or needs none.
     pub(super) fn settle(&self, order: &Key) {
-        self.in_doubt.lock().remove(order);
         self.waiting.lock().remove(order);
     }
 
     pub(super) fn woken_by_services(&self) -> impl Fn(&Change<'_, Service>) -> Vec<Key> + use<> {
-        self.woken(|service| Some(taken_by(service)?.port?.to_string()))
+        self.woken(port_of)
     }
 
     pub(super) fn woken_by_rules(&self) -> impl Fn(&Change<'_, DynamicObject>) -> Vec<Key> + use<> {
         self.woken(opened_by)
+    }
+
+    /// Maps a change to the Services that have the same port, or had it.
+    pub(super) fn on_the_same_port(&self) -> impl Fn(&Change<'_, Service>) -> Vec<Key> + use<> {
+        let index = self.index.clone();
+        move |change| {
+            let states = [change.before(), change.after()].into_iter().flatten();
+            let ports = states.filter(is_load_balancer).filter_map(|it| port_of(&it));
+            ports.flat_map(|port| index.known_keys(&port)).collect()
+        }
     }
 
     /// Maps a change that frees a port to the orders that wait for one.
@@ -125,26 +160,74 @@ impl Ports {
         }
     }
 
+    /// `taken` has what the cache may not know yet. The result may be another replica's work.
+    async fn claim(
+        &self,
+        order: &Order,
+        former: Option<i32>,
+        taken: &HashSet<i32>,
+    ) -> Result<Option<Service>> {
+        let _turn = self.turn.lock().await;
+        // Before the search, so that no port is freed unnoticed in between.
+        self.waiting.lock().insert(order.key.clone());
+        let preferred = former.filter(|port| self.range.contains(port));
+        let mut contested = false;
+        for port in preferred.into_iter().chain(self.range.clone()) {
+            if self.is_free_for(&order.key, port, former).await? {
+                if !taken.contains(&port) {
+                    let claim = balancers::claim(order, port);
+                    return Ok(Some(
+                        self.services.cluster().ensure(&claim, |_| ()).await?.into_inner(),
+                    ));
+                }
+                contested = true;
+            }
+        }
+        // Their end may have passed already, and would wake nobody.
+        ensure!(!contested, "others have just claimed the last ports");
+        Ok(None)
+    }
+
+    /// The ports of all other Services, as the server has them now.
+    async fn taken_beside(&self, key: &Key) -> Result<HashSet<i32>, Error> {
+        let managed = Expression::Equal(keys::MANAGED_BY_LABEL.into(), keys::MANAGER.into());
+        let all = self.services.cluster().live().list_matching::<Service>(managed).await?.all()?;
+        Ok(all.iter().filter(|it| Key::of(*it) != *key).filter_map(|it| socket(it)?.port).collect())
+    }
+
     /// An order that has lost its Service keeps its port for as long as the firewall admits its
     /// clients there. They would otherwise reach another customer's database.
-    async fn is_free_for(&self, order: &Key, port: i32) -> Result<bool, Error> {
-        let port = port.to_string();
+    async fn is_free_for(
+        &self,
+        order: &Key,
+        port: i32,
+        former: Option<i32>,
+    ) -> Result<bool, Error> {
+        let (was_ours, port) = (former == Some(port), port.to_string());
         if !self.index.list(&port).await?.is_empty() {
             return Ok(false);
         }
         let anothers = |rule: &Key| {
             let orders = self.orders_by_database.known_keys(names::database_of_rule(rule.name()));
-            !orders.is_empty() && !orders.contains(order)
+            orders.iter().any(|it| it != order) && !(was_ours && orders.contains(order))
         };
         Ok(!self.rules.list(&port).await?.keys().any(anothers))
     }
 
+    /// A shared Service from before may be on a customer's dedicated address.
     async fn address(&self) -> Result<String, Error> {
         if let Some(address) = self.address {
             return Ok(address.to_string());
         }
-        let first = self.index.list(ADDRESSED).await?.readable().next();
-        Ok(first.as_ref().and_then(socket).map(|socket| socket.ip).unwrap_or_default())
+        let shared = self.index.list(ADDRESSED).await?;
+        for Socket { ip, .. } in shared.readable().filter_map(|it| socket(&it)) {
+            if self.index.known_keys(&ip).is_empty()
+                && self.orders_by_address.known_keys(&ip).is_empty()
+            {
+                return Ok(ip);
+            }
+        }
+        Ok(String::new())
     }
 }
 
@@ -153,6 +236,10 @@ fn taken_by(service: &Service) -> Option<Socket> {
     let selector = service.spec.as_ref()?.selector.as_ref();
     let spilo = selector.and_then(|it| it.get("application")).is_some_and(|it| it == "spilo");
     socket(service).filter(|_| is_managed(service) || (spilo && is_shared(service)))
+}
+
+fn port_of(service: &Service) -> Option<String> {
+    Some(taken_by(service)?.port?.to_string())
 }
 
 fn opened_by(rule: &DynamicObject) -> Option<String> {

@@ -78,7 +78,7 @@ async fn admit(it: &Installation, postgres: &Postgres, identity: &Identity) -> R
         if let Some((field, old)) = identity.moved(postgres) {
             bail!("{field} cannot change once the database exists; set it back to {old:?}");
         }
-        let order = Order::parse(postgres, name.clone())?;
+        let mut order = Order::parse(postgres, name.clone())?;
         ensure!(order.namespace == *namespace, "its database is in another namespace, {namespace}");
         match &tenure {
             Tenure::Foreign => bail!("the namespace {namespace} belongs to somebody else"),
@@ -87,7 +87,15 @@ async fn admit(it: &Installation, postgres: &Postgres, identity: &Identity) -> R
             }
             _ => {}
         }
-        ensure!(!taken, "another order has a database named {name}; change spec.description");
+        if taken {
+            // A database that exists, or has existed, cannot take another name.
+            let reported = postgres.status.as_ref().is_some_and(|it| it.child_name == *name);
+            ensure!(
+                identity.database.is_some() || reported,
+                "another order has a database named {name}; change spec.description"
+            );
+            order.rules = names::qualified(name, &order.uid);
+        }
         Ok(order)
     };
     checked().context("the order is refused").map_err(terminal)
@@ -176,10 +184,14 @@ impl Pass<'_> {
         for rule in network::ingress_rules(order, settings, port) {
             self.take(&rule).await?;
         }
+        if self.failures.is_empty() {
+            for rule in network::former_rules(order) {
+                self.take(&rule).await?;
+            }
+        }
         // A port is given up only when no rule of ours admits anybody to it.
         if !wants_shared && self.failures.len() == failed {
-            let shared = order.inside(&names::shared_service(&order.name));
-            self.take(&Step::Remove(Sort::Service, shared)).await?;
+            self.take(&Step::Remove(Sort::Service, order.shared_service())).await?;
             self.state.ports.settle(&order.key);
         }
         self.has_socket = port.is_some();
@@ -195,18 +207,10 @@ impl Pass<'_> {
 
     async fn keep_shared(&mut self) -> Result<bool> {
         let (it, order, ports) = (self.it, self.order, &self.state.ports);
-        let service = |socket: &_| balancers::shared(order, &it.settings, socket);
-        let key = order.inside(&names::shared_service(&order.name));
-        if let Some(existing) = it.caches.services.get(&key).await? {
-            let socket = sockets::socket(&existing);
-            let socket =
-                socket.with_context(|| format!("the Service {key} has no port; delete it"))?;
-            ports.settle(&order.key);
-            return Ok(service(&socket).correct(&it.service).await?);
-        }
         let former = self.postgres.status.as_ref().and_then(|status| status.socket.port);
-        if ports.allocate(&order.key, former, service).await? {
-            return Ok(true);
+        if let Some(wrote) = ports.keep(order, &it.settings, former).await? {
+            self.lacks.extend(ports.duplicate(&order.shared_service()).await?);
+            return Ok(wrote);
         }
         let (first, last) = (ports.range.start(), ports.range.end());
         self.lacks.push(format!("there is no free port from {first} to {last}"));

@@ -9,12 +9,14 @@ use serde_json::{Map, Value, json};
 use crate::{names, wanted::unless_empty, yaml};
 
 const DEFAULT_EXPORTER_PORT: u16 = 9187;
+/// The container that runs the database.
+const POSTGRES: &str = "postgres";
 
 #[derive(Default)]
 pub(super) struct Sidecars {
     containers: Vec<Container>,
     volumes: Vec<Volume>,
-    /// The data of each database's ConfigMap. A file that does not decode is null.
+    /// The data of each database's ConfigMap.
     pub(super) files: Value,
     pub(super) exporter_port: u16,
     pub(super) exporter_target_port: u16,
@@ -45,11 +47,13 @@ impl Sidecars {
         let text = |key: &str| map.data.as_ref().and_then(|it| it.get(key)).map_or("", |it| it);
         let port = |key: &str| text(key).trim().parse::<u16>().ok().filter(|port| *port != 0);
         let exporter_port = port("postgres-exporter-service-port").unwrap_or(DEFAULT_EXPORTER_PORT);
-        let file = |key: &str| decode(text(key));
+        let file = |key: &str| {
+            decode(text(key)).with_context(|| format!("its key {key} is no text in base64"))
+        };
         Ok(Self {
             containers: list(text("sidecars")).context("its key sidecars")?,
             volumes: list(text("additional-volumes")).context("its key additional-volumes")?,
-            files: json!({"fluent-bit.conf": file("fluent-bit.conf"), "queries.yaml": file("queries.yaml")}),
+            files: json!({"fluent-bit.conf": file("fluent-bit.conf")?, "queries.yaml": file("queries.yaml")?}),
             exporter_target_port: port("postgres-exporter-service-target-port")
                 .unwrap_or(exporter_port),
             exporter_port,
@@ -60,6 +64,7 @@ impl Sidecars {
     pub(super) fn containers(&self, database: &str) -> Value {
         let mut containers = self.containers.clone();
         for container in &mut containers {
+            container.image = container.image.as_ref().map(|image| image.trim().into());
             let mut variables = container.env.iter_mut().flatten();
             let secret = variables.find_map(|it| it.value_from.as_mut()?.secret_key_ref.as_mut());
             if let Some(secret) = secret {
@@ -71,6 +76,42 @@ impl Sidecars {
 
     pub(super) fn volumes(&self) -> Value {
         unless_empty(&self.volumes)
+    }
+
+    /// Each container and then each volume, by name.
+    pub(super) fn parts(&self) -> impl Iterator<Item = String> {
+        let containers = self.containers.iter().map(|it| format!("the sidecar {:?}", it.name));
+        containers.chain(self.volumes.iter().map(|it| format!("the volume {:?}", it.name)))
+    }
+
+    /// The spec of a Pod with the first `count` [parts](Self::parts), as the operator builds it.
+    pub(super) fn pod(&self, count: usize) -> Value {
+        let sidecars = self.containers("database").as_array().cloned().unwrap_or_default();
+        let volumes = self.volumes.iter().take(count.saturating_sub(sidecars.len()));
+        let mut containers = vec![json!({"name": POSTGRES, "image": "spilo"})];
+        containers.extend(sidecars.into_iter().take(count));
+        for container in &mut containers {
+            let name = container["name"].as_str().unwrap_or_default();
+            let mounts = volumes.clone().filter(|it| it.is_mounted_in(name)).map(
+                |it| json!({"name": it.name, "mountPath": it.mount_path, "subPath": it.sub_path}),
+            );
+            container["volumeMounts"] = mounts.collect();
+        }
+        let volumes = volumes.map(|it| {
+            let mut volume = Value::from(it.volume_source.clone());
+            volume["name"] = it.name.as_str().into();
+            volume
+        });
+        json!({"containers": containers, "volumes": Value::from_iter(volumes)})
+    }
+}
+
+impl Volume {
+    fn is_mounted_in(&self, container: &str) -> bool {
+        match self.target_containers.as_deref().unwrap_or_default() {
+            [] => container == POSTGRES,
+            targets => targets.iter().any(|it| it == container || it == "all"),
+        }
     }
 }
 
@@ -113,8 +154,8 @@ mod tests {
 
     #[test]
     fn missing_and_odd_keys_have_their_fallbacks() {
-        let it = read(json!({"queries.yaml": "?", "sidecars": "# none\n"})).unwrap();
-        assert_eq!(it.files, json!({"fluent-bit.conf": "", "queries.yaml": null}));
+        let it = read(json!({"sidecars": "# none\n"})).unwrap();
+        assert_eq!(it.files, json!({"fluent-bit.conf": "", "queries.yaml": ""}));
         assert_eq!((it.containers("db"), it.volumes()), (Value::Null, Value::Null));
         assert_eq!((it.exporter_port, it.exporter_target_port), (9187, 9187));
 
@@ -134,6 +175,7 @@ mod tests {
             ("sidecars", "- name: ["),
             ("sidecars", "name: a"),
             ("additional-volumes", "- name: a"),
+            ("queries.yaml", "?"),
         ] {
             let error = read(json!({key: text})).err().unwrap();
             assert!(error.to_string().contains(key), "{error:#}");

@@ -5,7 +5,7 @@ use kube::{
     api::DynamicObject,
     core::{Expression, PartialObjectMeta},
 };
-use kube_manager::{Change, Controller, Source, Watch};
+use kube_manager::{Change, Controller, Key, Source, Watch};
 use kube_manager_postgreslet_api::Postgres;
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ fn inputs(controller: Orders, state: &State) -> Orders {
     let (users, relatives) = (caches.orders_by_secret.clone(), caches.orders_by_relative.clone());
     let of_relatives = caches.orders_by_relative.clone();
     let relative = Source::from(&caches.orders).filter(|change| {
-        change.differs(|order| (names::database(&order), order.spec.backup_secret_ref))
+        change.generation_changed() || change.differs(|order| names::database(&order))
     });
     let controller = controller
         .watches_changes(&caches.control_secrets, move |change| {
@@ -46,6 +46,7 @@ fn scarce_things(controller: Orders, state: &State) -> Orders {
     let caches = &state.installation.caches;
     let (by_namespace, by_name) =
         (caches.orders_by_namespace.clone(), caches.orders_by_database.clone());
+    let (neighbours, owners) = (state.ports.on_the_same_port(), by_namespace.clone());
     let databases = Source::from(&caches.databases)
         .filter(|change| change.generation_changed() || change.differs(|it| it.metadata.labels));
     controller
@@ -53,6 +54,14 @@ fn scarce_things(controller: Orders, state: &State) -> Orders {
         .watches_changes(databases.clone(), move |it| by_name.known_keys(it.key().name()))
         .watches_changes(databases, caches.by_namespace())
         .watches_changes(&caches.services, state.ports.woken_by_services())
+        .watches_changes(&caches.services, move |change| {
+            let services = neighbours(change);
+            services
+                .iter()
+                .filter_map(Key::namespace)
+                .flat_map(|it| owners.known_keys(it))
+                .collect()
+        })
         .watches_changes(&caches.firewall_rules, state.ports.woken_by_rules())
 }
 

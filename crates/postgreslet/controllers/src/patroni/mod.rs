@@ -8,7 +8,7 @@ mod replication;
 
 use std::{net::IpAddr, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use futures::{Stream, future::join_all};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -25,6 +25,7 @@ use crate::{
     installation::Installation,
     names,
     order::{Order, Role},
+    strict,
 };
 
 /// A worker does nothing but wait for an answer, and many pods hang at once when a node does.
@@ -150,7 +151,7 @@ async fn synchronous_standby(
         return Ok(None);
     }
     let peer = match order.peer() {
-        Some(key) => it.caches.orders.get(key).await?,
+        Some(key) => strict::relative(&it.control, key).await?.map_err(Error::msg)?,
         None => None,
     };
     if peer.is_none() {
