@@ -69,7 +69,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: hub-health}
           readinessProbe:
-            httpGet: {path: /readyz, port: member-health}
+            httpGet: {path: /readyz, port: hub-health}
           resources:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 256Mi}

@@ -2,7 +2,10 @@
 
 use kube_manager::{Cluster, Lease, Manager};
 use kube_manager_mcs_controllers::{
-    internal_member_cluster::{self, Version},
+    internal_member_cluster::{
+        self, Options,
+        Version::{V1Alpha1, V1Beta1},
+    },
     multi_cluster_service,
 };
 
@@ -13,19 +16,20 @@ const MEMBER_LEASE: &str = "2bf2b407.mcs.member.networking.fleet.azure.com";
 
 /// Reports joining, heartbeats and leaving. Its Lease is in the member too.
 pub(crate) fn hub(settings: &Settings, Clusters { hub, member }: &Clusters) -> Manager {
-    let mut manager = Manager::new("hub")
+    let manager = Manager::new("hub")
         .elect(lease(settings, member, HUB_LEASE))
         .metrics(&settings.hub_metrics_bind_address)
         .health(&settings.hub_health_probe_bind_address);
-    for version in settings.versions() {
-        let mut options = internal_member_cluster::Options::new(version)
-            .clean_up_on_leave(settings.enable_networking_features);
-        if version == Version::V1Alpha1 && settings.enable_v1beta1_apis {
-            options = options.named("internalmembercluster-v1alpha1");
-        }
-        manager = internal_member_cluster::add(manager, hub, member, options);
-    }
-    manager
+    let (alpha, beta) = (settings.enable_v1alpha1_apis, settings.enable_v1beta1_apis);
+    let options = match (alpha, beta.unwrap_or(alpha != Some(true))) {
+        (None, true) => Options::new(V1Beta1).or(V1Alpha1),
+        (Some(true), true) => Options::new(V1Beta1).and(V1Alpha1),
+        (Some(false), true) => Options::new(V1Beta1),
+        (None | Some(true), false) => Options::new(V1Alpha1),
+        (Some(false), false) => return manager,
+    };
+    let options = options.clean_up_on_leave(settings.enable_networking_features);
+    internal_member_cluster::add(manager, hub, member, options)
 }
 
 /// Turns MultiClusterServices into load balancers.

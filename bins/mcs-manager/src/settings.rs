@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use kube_manager::flags::{Address, KlogFlags, tidy};
 use kube_manager_mcs_api::hub::NAMESPACE_PREFIX;
-use kube_manager_mcs_controllers::internal_member_cluster::Version;
 
 /// Imports a fleet's services into a member cluster, and reports to the fleet's hub.
 ///
@@ -38,12 +37,12 @@ pub(crate) struct Settings {
     /// Accept any certificate from the hub
     #[arg(long)]
     pub(crate) tls_insecure: bool,
-    /// Report through the hub's fleet.azure.com/v1alpha1 API
-    #[arg(long, default_value_t = true)]
-    pub(crate) enable_v1alpha1_apis: bool,
-    /// Report through the hub's cluster.kubernetes-fleet.io/v1beta1 API
+    /// Report through fleet.azure.com/v1alpha1; if unset, while the hub has no record in v1beta1
     #[arg(long)]
-    pub(crate) enable_v1beta1_apis: bool,
+    pub(crate) enable_v1alpha1_apis: Option<bool>,
+    /// Report through cluster.kubernetes-fleet.io/v1beta1; if unset, unless v1alpha1 is set to true
+    #[arg(long)]
+    pub(crate) enable_v1beta1_apis: Option<bool>,
     /// Import services, and delete MultiClusterServices on leaving; if false, only report
     #[arg(long, default_value_t = true)]
     pub(crate) enable_networking_features: bool,
@@ -69,14 +68,6 @@ pub(crate) struct Settings {
 
     #[command(flatten)]
     pub(crate) klog: KlogFlags,
-}
-
-impl Settings {
-    /// The enabled versions of the hub's API.
-    pub(crate) fn versions(&self) -> impl Iterator<Item = Version> {
-        let alpha = self.enable_v1alpha1_apis.then_some(Version::V1Alpha1);
-        alpha.into_iter().chain(self.enable_v1beta1_apis.then_some(Version::V1Beta1))
-    }
 }
 
 fn namespace(text: &str) -> Result<String, String> {
@@ -107,7 +98,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_defaults_are_those_of_the_go_program() {
+    fn the_defaults_are_as_documented() {
         let env = [
             ("HUB_SERVER_URL", "https://127.0.0.1"),
             ("CONFIG_PATH", "token"),
@@ -127,7 +118,7 @@ mod tests {
             ["fleet-system"; 2]
         );
         assert!(it.leader_elect && it.enable_networking_features && !it.tls_insecure);
-        assert_eq!(it.versions().collect::<Vec<_>>(), [Version::V1Alpha1]);
+        assert_eq!((it.enable_v1alpha1_apis, it.enable_v1beta1_apis), (None, None));
         assert_eq!(it.hub_namespace, "fleet-member-east");
     }
 }

@@ -125,12 +125,15 @@ fn a_label_gives_no_power_over_anothers_service() -> Result<()> {
         let spec =
             json!({"type": "LoadBalancer", "selector": {"app": "db"}, "ports": [{"port": 5432}]});
         let foreign = member.create::<Service>("fleet-system/db", json!({"spec": spec})).await?;
+        let spec = json!({"type": "LoadBalancer", "ports": [{"port": 25}]});
+        member.create::<Service>("fleet-system/relay", json!({"spec": spec})).await?;
+        let relay = member.read::<Service>("fleet-system/relay").await?;
         let labelled = |service: &str, import: &str| {
             let labels = json!({DERIVED_SERVICE_LABEL: service, "networking.fleet.azure.com/service-import": "app"});
             json!({"metadata": {"labels": labels}, "spec": {"serviceImport": {"name": import}}})
         };
 
-        for (service, import) in [("work-web", "copy"), ("db", "thief")] {
+        for (service, import) in [("work-web", "copy"), ("db", "thief"), ("relay", "other")] {
             let key = format!("work/{import}");
             member.create::<ServiceImport>(&key, json!({})).await?;
             fleet.export(&key, json!([{"port": 81}])).await?;
@@ -143,6 +146,7 @@ fn a_label_gives_no_power_over_anothers_service() -> Result<()> {
             member.until::<Mcs>("work/idle", Value::is_null).await?;
         }
         assert_eq!(fleet.service_of("work/web").await?, original);
+        assert_eq!(member.read::<Service>("fleet-system/relay").await?, relay);
         assert_eq!(member.read::<Service>("fleet-system/db").await?, foreign);
         Ok(())
     })

@@ -123,12 +123,17 @@ impl Fleet {
         self.hub.purge::<v1alpha1::InternalMemberCluster>("").await
     }
 
-    /// The manager with the arguments of the Go program's chart. Later flags override these.
+    /// The manager with the arguments of the chart at c7c17c6. Later flags override these.
     pub(crate) fn command(&self) -> Command {
+        let mut command = self.command_without_arguments();
+        command.args(["--add_dir_header", "--v=2"]);
+        command.args(["--enable-v1alpha1-apis=false", "--enable-v1beta1-apis=true"]);
+        command
+    }
+
+    pub(crate) fn command_without_arguments(&self) -> Command {
         let mut command = bare_command();
         command
-            .args(["--add_dir_header", "--v=2"])
-            .args(["--enable-v1alpha1-apis=false", "--enable-v1beta1-apis=true"])
             .env("KUBECONFIG", self.on_member.kubeconfig())
             .env("HUB_SERVER_URL", self.hub.url())
             .env("HUB_CERTIFICATE_AUTHORITY", STANDARD.encode(self.hub.ca_pem()))

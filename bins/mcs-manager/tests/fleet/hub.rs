@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub(crate) type Beta = v1beta1::InternalMemberCluster;
-type Alpha = v1alpha1::InternalMemberCluster;
+pub(crate) type Alpha = v1alpha1::InternalMemberCluster;
 
 pub(crate) const RECORD: &str = "fleet-member-east/any-name";
 
@@ -55,7 +55,9 @@ impl Fleet {
         self.hub.until::<K>(RECORD, says).await
     }
 
-    async fn until_next_heartbeat<K: Resource<DynamicType = ()>>(&self) -> Result<Value> {
+    pub(crate) async fn until_next_heartbeat<K: Resource<DynamicType = ()>>(
+        &self,
+    ) -> Result<Value> {
         let before = self.until_joined::<K>("True").await?;
         self.hub.until::<K>(RECORD, |now| heartbeat(now) > heartbeat(&before)).await
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::{Event, Service};
-use kube_manager_mcs_api::member::ServiceImport;
+use kube_manager_mcs_api::{keys::DERIVED_SERVICE_LABEL, member::ServiceImport};
 use kube_manager_testkit::{Objects, eventually};
 use serde_json::{Value, json};
 
@@ -217,6 +217,29 @@ fn an_undecodable_mcs_harms_no_other_and_can_be_deleted() -> Result<()> {
         member.until::<Mcs>("work/web", Value::is_null).await?;
         assert!(member.read::<Service>(SERVICE).await?.is_null());
         assert!(member.read::<ServiceImport>("work/app").await?.is_null());
+        Ok(())
+    })
+}
+
+#[test]
+fn edited_labels_leave_one_load_balancer() -> Result<()> {
+    scenario(async |fleet| {
+        let (_manager, member) = (fleet.start()?, &fleet.member);
+        let service = fleet.imported("work/web", "app").await?;
+        let labels = |it: &Value| it["metadata"]["labels"].clone();
+
+        for name in [json!("second"), Value::Null] {
+            let edit = json!({"metadata": {"labels": {DERIVED_SERVICE_LABEL: name}}});
+            member.patch::<Mcs>("work/web", edit).await?;
+            member
+                .until::<Mcs>("work/web", |it| labels(it)[DERIVED_SERVICE_LABEL] == "work-web")
+                .await?;
+        }
+        assert_eq!(member.event("web", "KeptService").await?["type"], "Warning");
+        member.patch::<Service>(SERVICE, json!({"metadata": {"labels": null}})).await?;
+        let kept = member.until::<Service>(SERVICE, |it| labels(it) == labels(&service)).await?;
+
+        assert_eq!((uid(&kept), member.all::<Service>(OURS).await?.len()), (uid(&service), 1));
         Ok(())
     })
 }

@@ -12,3 +12,5 @@ mod objects;
 mod releases;
 mod replicas;
 mod settings;
+mod takeover;
+mod versions;

@@ -4,13 +4,14 @@ use std::{collections::BTreeSet, process::Command};
 
 use anyhow::Result;
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::Service};
-use kube_manager_testkit::{FaultProxy, Objects, Process, Signal, eventually, free_port, http_get};
+use kube_manager_testkit::{FaultProxy, Objects, Process, Signal, free_port, http_get};
 use serde_json::{Value, json};
 
 use crate::{
     fleet::{Fleet, LISTENERS, SYSTEM, scenario},
     hub::{Beta, RECORD, order},
     objects::{Mcs, OURS},
+    versions::until_status,
 };
 
 const HUB_LEASE: &str = "2bf2b407.mcs.hub.networking.fleet.azure.com";
@@ -41,7 +42,7 @@ async fn listening(command: &mut Command) -> Result<(Process, [String; 2])> {
         .iter()
         .flat_map(|it| ["healthz", "readyz"].map(|path| format!("http://{it}/{path}")));
     for url in probes.chain(metrics.clone()) {
-        assert_eq!(eventually(&url, async || http_get(&url).await).await?.status(), 200, "{url}");
+        until_status(&url, 200).await?;
     }
     Ok((process, metrics))
 }
@@ -50,6 +51,7 @@ async fn listening(command: &mut Command) -> Result<(Process, [String; 2])> {
 fn a_standby_is_healthy_writes_nothing_and_takes_over() -> Result<()> {
     scenario(async |fleet| {
         let (member, on_hub) = (&fleet.member, fleet.hub.audit());
+        fleet.hub.create::<Beta>(RECORD, order("Join", 600)).await?;
         let (leader, metrics) = listening(&mut fleet.command()).await?;
         let first_holders = holders(fleet, SYSTEM).await?;
 
@@ -60,7 +62,6 @@ fn a_standby_is_healthy_writes_nothing_and_takes_over() -> Result<()> {
         let _standby =
             listening(command.env("HUB_SERVER_URL", proxies[1].url()).arg("--tls-insecure"))
                 .await?;
-        fleet.hub.create::<Beta>(RECORD, order("Join", 600)).await?;
         fleet.until_joined::<Beta>("True").await?;
         fleet.imported("work/web", "app").await?;
         let sent: Vec<_> = proxies.iter().flat_map(|proxy| proxy.requests()).collect();
@@ -141,6 +142,7 @@ fn the_go_programs_rbac_suffices_in_other_namespaces_too() -> Result<()> {
             command.args(["--leader-election-namespace", "1st", "--fleet-system-namespace=work-a"]);
             command
         };
+        fleet.hub.create::<Beta>(RECORD, order("Join", 600)).await?;
         let leader = Process::spawn(&mut start())?;
         holders(fleet, "1st").await?;
         let (standby, _) = listening(&mut start()).await?;

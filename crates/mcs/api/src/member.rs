@@ -25,6 +25,10 @@ pub const EVENT_FOUND_VALID_SERVICE: &str = "FoundValidService";
 pub const EVENT_SUCCESSFUL_UPDATE_STATUS: &str = "SuccessfulUpdateStatus";
 /// Event reason: the MultiClusterService was deleted and cleaned up after.
 pub const EVENT_UNIMPORTED_SERVICE: &str = "UnimportedService";
+/// Event reason: an edit of the label that names the Service was undone.
+pub const EVENT_KEPT_SERVICE: &str = "KeptService";
+/// Event reason: a second load balancer is labelled as the MultiClusterService's.
+pub const EVENT_SURPLUS_SERVICE: &str = "SurplusService";
 
 /// The CRDs that a member cluster needs.
 pub fn crds() -> Vec<CustomResourceDefinition> {

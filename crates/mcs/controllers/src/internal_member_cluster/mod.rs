@@ -4,25 +4,29 @@
 //! other agents write too. On `Leave` it first deletes the member's MultiClusterServices.
 
 mod plan;
+mod readiness;
 mod record;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use kube::core::PartialObjectMeta;
 use kube_manager::{
-    Action, Cluster, Context, Controller, ErrorKind, Key, Kind, Manager, Source, Strict,
+    Action, Cluster, Context, Controller, ErrorKind, Key, Kind, Manager, Source, Strict, Task,
+    Watch,
 };
 use kube_manager_mcs_api::{
     hub::{AgentStatus, STATE_JOIN, STATE_LEAVE, v1alpha1, v1beta1},
     member::MultiClusterService,
 };
 
-use self::{plan::Plan, record::Record};
+use self::{plan::Plan, readiness::Readiness, record::Record};
 
 /// Short, so that heartbeats resume soon after an outage, and a leave soon after its last deletion.
 const BACKOFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+/// How soon a fallback version looks whether the preferred one still has a record.
+const STAND_BY: Duration = Duration::from_secs(5);
 
 /// The API through which the hub addresses its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,11 +38,22 @@ pub enum Version {
     V1Beta1,
 }
 
+impl Version {
+    fn kind(self) -> Kind {
+        match self {
+            Self::V1Alpha1 => Kind::of::<v1alpha1::InternalMemberCluster>(),
+            Self::V1Beta1 => Kind::of::<v1beta1::InternalMemberCluster>(),
+        }
+    }
+}
+
 /// Settings of the controller.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
     version: Version,
+    /// Another version, and whether it is only a fallback.
+    second: Option<(Version, bool)>,
     name: String,
     clean_up: bool,
 }
@@ -46,11 +61,23 @@ pub struct Options {
 impl Options {
     /// The defaults for one API version.
     pub fn new(version: Version) -> Self {
-        Self { version, name: "internalmembercluster".into(), clean_up: true }
+        Self { version, second: None, name: "internalmembercluster".into(), clean_up: true }
     }
 
-    /// The name in logs and metrics. The default is `internalmembercluster`; a
-    /// manager that serves both versions needs another for one of them.
+    /// Reports through a second version too.
+    pub fn and(mut self, version: Version) -> Self {
+        self.second = Some((version, false));
+        self
+    }
+
+    /// Reports through a second version while the hub has no InternalMemberCluster in the first.
+    pub fn or(mut self, version: Version) -> Self {
+        self.second = Some((version, true));
+        self
+    }
+
+    /// The name in logs, metrics and `/readyz`. The default is `internalmembercluster`. A second
+    /// version's controller has that version appended.
     pub fn named(mut self, name: impl Into<String>) -> Self {
         self.name = name.into();
         self
@@ -63,51 +90,74 @@ impl Options {
     }
 }
 
-/// Adds the controller for one API version.
+/// Adds a controller for each API version, and a readiness check. That fails while the hub shows
+/// no InternalMemberCluster, or the last report failed.
 ///
 /// `hub` must be [limited](Cluster::in_namespace) to the member's namespace, since
 /// every InternalMemberCluster within its reach is taken to speak of `member`.
 pub fn add(manager: Manager, hub: &Cluster, member: &Cluster, options: Options) -> Manager {
     let unlimited = "internalmembercluster needs a hub that is limited to the member's namespace";
-    let manager = manager.require(hub.namespace().is_some(), unlimited);
-    let hub = hub.of_kind(match options.version {
-        Version::V1Alpha1 => Kind::of::<v1alpha1::InternalMemberCluster>(),
-        Version::V1Beta1 => Kind::of::<v1beta1::InternalMemberCluster>(),
-    });
+    let mut manager = manager.require(hub.namespace().is_some(), unlimited).uses(member);
+    let (readiness, mut watches) = (Arc::<Readiness>::default(), Vec::<Watch<Record>>::new());
+    for (version, is_fallback) in [(options.version, false)].into_iter().chain(options.second) {
+        let name = match watches.is_empty() {
+            true => options.name.clone(),
+            false => format!("{}-{version:?}", options.name).to_lowercase(),
+        };
+        let agent = Agent {
+            hub: hub.of_kind(version.kind()),
+            // Live, because a cache that lags would let us report a leave too early.
+            member: member.live(),
+            version,
+            clean_up: options.clean_up,
+            preferred: watches.first().filter(|_| is_fallback).cloned(),
+            readiness: readiness.clone(),
+        };
+        watches.push(agent.hub.watch());
+        manager = manager.add(controller(name, agent));
+    }
+    readiness.add(manager, &options.name, watches)
+}
+
+fn controller(name: String, agent: Agent) -> Task {
     // A status write, ours or another agent's, must not cause a heartbeat.
-    let orders = Source::<Record>::from(&hub).filter(|change| change.generation_changed());
+    let orders = Source::<Record>::from(&agent.hub).filter(|change| change.generation_changed());
     let strict = Strict::<Record>::new()
         .one_of("spec.state", [STATE_JOIN, STATE_LEAVE])
         .status(record::show_stall);
-    let controller = Controller::new(orders)
-        .named(&options.name)
+    Controller::new(orders)
+        .named(name)
         .strict(strict)
         .backoff(BACKOFF.0, BACKOFF.1)
-        // Live, because a cache that lags would let us report a leave too early.
-        .with_state(Agent { hub, member: member.live(), options })
-        .run(reconcile);
-    manager.uses(member).add(controller)
+        .with_state(agent)
+        .run(reconcile)
 }
 
 struct Agent {
     hub: Cluster,
     member: Cluster,
-    options: Options,
+    version: Version,
+    clean_up: bool,
+    /// The version for which this one is a fallback.
+    preferred: Option<Watch<Record>>,
+    readiness: Arc<Readiness>,
 }
 
 async fn reconcile(record: Record, cx: Context<Agent>) -> Result<Action> {
     let agent = cx.state();
+    if agent.is_superseded().await? {
+        return Ok(Action::requeue(STAND_BY));
+    }
     match plan::plan(&record, fastrand::f64()) {
         Plan::Heartbeat { next } => {
             agent.report(&record, |entry| plan::join(entry, &record, Timestamp::now())).await?;
             Ok(Action::requeue(next))
         }
         Plan::Leave => {
-            if agent.options.clean_up && !agent.clean_up(&record).await? {
+            if agent.clean_up && !agent.clean_up(&record).await? {
                 return Ok(Action::retry());
             }
-            let version = agent.options.version;
-            agent.report(&record, |entry| plan::leave(entry, &record, version)).await?;
+            agent.report(&record, |entry| plan::leave(entry, &record, agent.version)).await?;
             Ok(Action::await_change())
         }
         Plan::Rest | Plan::UnknownState => Ok(Action::await_change()),
@@ -115,6 +165,15 @@ async fn reconcile(record: Record, cx: Context<Agent>) -> Result<Action> {
 }
 
 impl Agent {
+    /// A record that a hub has left behind in an older version may still say `Leave`.
+    async fn is_superseded(&self) -> Result<bool> {
+        let Some(preferred) = &self.preferred else { return Ok(false) };
+        match preferred.list().await {
+            Err(error) if matches!(error.code(), Some(403 | 404)) => Ok(false),
+            records => Ok(!records?.is_empty()),
+        }
+    }
+
     /// Changes our entry, unless the hub has given a new order meanwhile, which is a trigger.
     async fn report(&self, record: &Record, change: impl Fn(&mut AgentStatus)) -> Result<()> {
         let edited = self.hub.edit(record, |latest| {
@@ -122,7 +181,7 @@ impl Agent {
             latest.change_entry(&change);
             Ok(())
         });
-        match edited.await {
+        let outcome = match edited.await {
             Ok(written) if written.is_answered() && !record.is_answered() => {
                 tracing::info!(state = record.spec.state, "reported to the hub");
                 Ok(())
@@ -131,7 +190,9 @@ impl Agent {
                 Err(error.into())
             }
             _ => Ok(()),
-        }
+        };
+        self.readiness.note_report(outcome.is_ok());
+        outcome
     }
 
     /// Deletes every MultiClusterService, and says whether there was none left.

@@ -4,7 +4,7 @@
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Service;
 use kube::{ResourceExt, core::ObjectMeta};
-use kube_manager::{Cluster, ErrorKind, Event, Key, Owned};
+use kube_manager::{Cluster, ErrorKind, Event, Owned};
 use kube_manager_mcs_api::{
     keys::FINALIZER,
     member::{
@@ -49,7 +49,7 @@ async fn write(
     member: &Cluster,
     services: &Cluster,
 ) -> Result<(), kube_manager::Error> {
-    let (key, meta) = (Key::of(mcs), McsMeta { metadata: mcs.metadata.clone() });
+    let meta = McsMeta { metadata: mcs.metadata.clone() };
     let named = |name: &String| ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
     let import_named =
         |name| ImportMeta { metadata: ObjectMeta { namespace: mcs.namespace(), ..named(name) } };
@@ -87,7 +87,7 @@ async fn write(
         }
         Step::EnsureService(name, ports) => {
             let shape = |it: &mut Service| {
-                ensure!(it.metadata.uid.is_none() || service::may_manage(it, &key));
+                ensure!(it.metadata.uid.is_none() || service::may_manage(it, mcs));
                 service::shape(it, mcs, ports);
                 Ok(())
             };
@@ -96,10 +96,11 @@ async fn write(
             }
         }
         Step::DeleteService(name) => {
-            if services.delete_if(&service_named(name), |it| service::may_manage(it, &key)).await? {
+            if services.delete_if(&service_named(name), |it| service::may_manage(it, mcs)).await? {
                 tracing::info!(service = name, "deleted the Service");
             }
         }
+        Step::Warn(reason, message) => member.record(mcs, Event::warning(*reason, message)),
         Step::Report(report) => {
             if member.edit(mcs, |latest| report.write(latest, mcs)).await?.changed() {
                 let message = report.message(mcs);

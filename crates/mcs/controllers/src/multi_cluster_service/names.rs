@@ -18,13 +18,14 @@ const HASHED_NAMES: u32 = 4;
 /// The name that the MCS's Service should have, unless every candidate is taken.
 pub(super) fn choose(seen: &Observed) -> Option<String> {
     let key = Key::of(&seen.mcs);
-    if let Some(name) = label(&seen.mcs, DERIVED_SERVICE_LABEL).filter(|name| holds(seen, name)) {
+    let claimed = label(&seen.mcs, DERIVED_SERVICE_LABEL).filter(|name| holds(seen, name));
+    let own = || seen.services.iter().filter(|(_, it)| service::owner(it).as_ref() == Some(&key));
+    let is_claimed_own = own().any(|(name, _)| Some(name.as_str()) == claimed);
+    // If the label was lost or edited, a Service that works keeps its name, and so its address.
+    let working = own().find(|(_, it)| it.metadata.deletion_timestamp.is_none() && !is_claimed_own);
+    let name = working.map(|(name, _)| name.as_str()).or(claimed);
+    if let Some(name) = name.or_else(|| own().next().map(|(name, _)| name.as_str())) {
         return Some(name.to_owned());
-    }
-    // The label was lost or overwritten, but a Service that works keeps its name.
-    let own = seen.services.iter().filter(|(_, it)| service::owner(it).as_ref() == Some(&key));
-    if let Some((name, _)) = own.min_by_key(|(_, it)| it.metadata.deletion_timestamp.is_some()) {
-        return Some(name.clone());
     }
     candidates(&key)
         .find(|name| !seen.services.contains_key(name) && rivals(seen, name).next().is_none())
@@ -35,7 +36,7 @@ pub(super) fn holds(seen: &Observed, name: &str) -> bool {
     let key = Key::of(&seen.mcs);
     match seen.services.get(name) {
         Some(it) if service::owner(it).as_ref() == Some(&key) => true,
-        Some(it) if !service::may_manage(it, &key) => false,
+        Some(it) if !service::may_manage(it, &seen.mcs) => false,
         _ => is_valid(name) && rivals(seen, name).all(|rival| is_older(&seen.mcs, rival)),
     }
 }

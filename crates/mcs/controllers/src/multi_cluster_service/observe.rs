@@ -32,7 +32,7 @@ pub(super) struct ImportMeta {
 /// One MCS and its surroundings.
 #[derive(Debug, Default)]
 pub(super) struct Observed {
-    /// Only the metadata, if it is terminating.
+    /// If it is terminating, only the metadata and any status that decodes.
     pub(super) mcs: MultiClusterService,
     /// The import that its spec names.
     pub(super) import: Option<ServiceImport>,
@@ -71,6 +71,8 @@ impl Caches {
         let mut seen = Observed::default();
         if mcs.metadata.deletion_timestamp.is_some() {
             seen.mcs.metadata = mcs.metadata;
+            let whole = member.get::<MultiClusterService>(&key).await;
+            seen.mcs.status = whole.ok().flatten().and_then(|it| it.status);
         } else {
             let Some(mcs) = member.get(&key).await.map_err(final_if_undecodable)? else {
                 return Ok(None);

@@ -14,7 +14,7 @@ use kube_manager_mcs_api::{
     member::{self, MultiClusterService},
 };
 
-use super::observe::label;
+use super::{observe::label, status};
 
 const LOAD_BALANCER: &str = "LoadBalancer";
 
@@ -25,14 +25,16 @@ pub(super) fn owner(service: &Service) -> Option<Key> {
 
 /// Whether an MCS whose label names this Service may change and delete it.
 ///
-/// One that has lost its labels counts only if it looks derived. Otherwise whoever
-/// can label an MCS could take over any Service in the namespace.
-pub(super) fn may_manage(service: &Service, mcs: &Key) -> bool {
+/// One that has lost its labels counts only if it looks derived, and the MCS's status shows its
+/// address. Otherwise whoever can label an MCS could take over any Service in the namespace.
+pub(super) fn may_manage(service: &Service, mcs: &MultiClusterService) -> bool {
+    let key = Key::of(mcs);
     if let Some(owner) = owner(service) {
-        return owner == *mcs;
+        return owner == key;
     }
-    label(service, MCS_NAME_LABEL).is_none_or(|name| name == mcs.name())
-        && label(service, MCS_NAMESPACE_LABEL).is_none_or(|it| Some(it) == mcs.namespace())
+    label(service, MCS_NAME_LABEL).is_none_or(|name| name == key.name())
+        && label(service, MCS_NAMESPACE_LABEL).is_none_or(|it| Some(it) == key.namespace())
+        && status::shows_address_of(mcs, service)
         && service.owner_references().is_empty()
         && service.spec.as_ref().is_some_and(|spec| {
             spec.type_.as_deref() == Some(LOAD_BALANCER)

@@ -73,6 +73,13 @@ pub(super) fn is_valid(mcs: &MultiClusterService) -> bool {
     conditions.any(|it| it.type_ == CONDITION_VALID && it.status == "True")
 }
 
+/// Whether the MCS says that it is served at this Service's address.
+pub(super) fn shows_address_of(mcs: &MultiClusterService, service: &Service) -> bool {
+    let shown = mcs.status.as_ref().and_then(|status| status.load_balancer.clone());
+    is_valid(mcs)
+        && storable(shown.unwrap_or_default()) == Report::found(Some(service)).load_balancer
+}
+
 /// A Service's load balancer as the MCS's schema can hold it. That schema requires
 /// a port's `error`, so one healthy port would otherwise block the whole status.
 fn storable(mut status: LoadBalancerStatus) -> LoadBalancerStatus {

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube_manager::Key;
 use kube_manager_mcs_api::{
     keys::{DERIVED_SERVICE_LABEL, FINALIZER, SERVICE_IMPORT_LABEL},
-    member::ServicePort,
+    member::{EVENT_KEPT_SERVICE, EVENT_SURPLUS_SERVICE, ServicePort},
 };
 
 use super::{
@@ -38,6 +38,8 @@ pub(super) enum Step {
     EnsureService(String, Vec<ServicePort>),
     DeleteService(String),
     Report(Report),
+    /// An Event, with its reason and message.
+    Warn(&'static str, String),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -115,6 +117,18 @@ impl Planner<'_> {
         self.label(DERIVED_SERVICE_LABEL, Some(&name));
 
         let current = services.get(&name);
+        if current.is_some() && label(mcs, DERIVED_SERVICE_LABEL).is_some_and(|it| it != name) {
+            let message = format!("its Service is {name}; for another name, create it anew");
+            self.steps.push(Step::Warn(EVENT_KEPT_SERVICE, message));
+        }
+        // We never make one, and its address may still be in use.
+        for (other, it) in services.iter().filter(|(other, _)| **other != name) {
+            if service::owner(it) == Some(Key::of(mcs)) && it.metadata.deletion_timestamp.is_none()
+            {
+                let message = format!("its Service is {name}; delete the load balancer {other}");
+                self.steps.push(Step::Warn(EVENT_SURPLUS_SERVICE, message));
+            }
+        }
         if current.is_some_and(|it| it.metadata.deletion_timestamp.is_some()) {
             // Its address is going. Its end is a trigger, and then it is made anew.
             self.report(Report::found(None));

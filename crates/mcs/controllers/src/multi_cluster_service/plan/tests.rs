@@ -42,6 +42,7 @@ fn describe(step: &Step) -> String {
         Step::Report(report) if !report.valid => "unknown".into(),
         Step::Report(report) if report.load_balancer.ingress.is_some() => "address".into(),
         Step::Report(_) => "valid".into(),
+        Step::Warn(reason, _) => (*reason).into(),
     }
 }
 
@@ -163,6 +164,11 @@ fn names() {
             claim(s, "");
             s.services = [("old".into(), service(s).clone())].into();
         }, "derived-service=old"),
+        ("label edited", |s| claim(s, "second"), "derived-service=work-web, KeptService"),
+        ("label edited while the Service goes", |s| {
+            claim(s, "second");
+            service(s).metadata.deletion_timestamp = LONG_AGO;
+        }, "+service second, valid"),
         ("label names another MCS's Service", give_service_away, RENAMED),
         ("label names a foreign Service", make_service_foreign, RENAMED),
         ("working, and claimed by an older MCS", |s| add_rival(s, 2010), ""),
