@@ -14,6 +14,7 @@ use crate::{
     kinds::Versions,
     snapshot::Snapshots,
     store::Store,
+    verb::Verb,
 };
 
 pub(crate) struct App {
@@ -32,7 +33,7 @@ pub(crate) struct App {
 /// One configuration in force, with all that is remembered under it.
 pub(crate) struct Site {
     pub(crate) cached_search: bool,
-    pub(crate) audited: Vec<crate::api::Verb>,
+    pub(crate) audited: Vec<Verb>,
     pub(crate) authenticator: Authenticator,
 }
 
@@ -54,7 +55,7 @@ impl App {
     /// Puts a configuration in force. Requests under way finish under the one before.
     pub(crate) fn configure(&self, config: Config) -> anyhow::Result<()> {
         let Config { cached_search, audited, authentication } = config;
-        let authenticator = Authenticator::new(self, authentication)?;
+        let authenticator = Authenticator::new(&self.cluster, &self.options, authentication)?;
         self.site.send_replace(Some(Arc::new(Site { cached_search, audited, authenticator })));
         self.snapshots.refresh_soon();
         Ok(())

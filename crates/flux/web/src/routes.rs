@@ -20,10 +20,10 @@ use tower_http::compression::{
 use crate::{
     api,
     app::App,
-    auth,
     failure::{Failure, Result},
     pages,
-    server::TIMEOUT,
+    reach::TIMEOUT,
+    sign_in,
 };
 
 const BODY_LIMIT: usize = 1 << 20;
@@ -59,13 +59,13 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/api/v1/artifact/download", get(api::download))
         .route("/api/", unknown.clone())
         .route("/api/{*rest}", unknown)
-        .route_layer(from_fn_with_state(app.clone(), auth::require_user));
+        .route_layer(from_fn_with_state(app.clone(), sign_in::require_user));
     let compression = CompressionLayer::new()
         .quality(CompressionLevel::Precise(3))
         .compress_when(DefaultPredicate::new().and(NotForContentType::new(api::ARCHIVE)));
-    api.route("/oauth2/authorize", get(auth::authorize))
-        .route("/oauth2/callback", get(auth::callback))
-        .route("/logout", post(auth::logout))
+    api.route("/oauth2/authorize", get(sign_in::authorize))
+        .route("/oauth2/callback", get(sign_in::callback))
+        .route("/logout", post(sign_in::logout))
         .route("/assets/{*path}", get(pages::asset))
         .fallback(get(pages::application))
         .layer(from_fn(frame))

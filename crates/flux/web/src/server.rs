@@ -7,10 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use axum::{
-    Extension, Router,
-    http::{HeaderMap, StatusCode, header, uri::Authority},
-};
+use axum::{Extension, Router};
 use futures::FutureExt;
 use kube_manager::{
     TaskContext,
@@ -23,43 +20,18 @@ use tower::ServiceExt;
 
 use crate::{
     app::{App, Site},
-    failure::Failure,
+    reach::{LOCALHOST, ONLY_LOCAL, Reach, TIMEOUT},
     routes,
 };
 
-/// For reading a request, for answering it, and for waiting on the next.
-pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 /// The headers have room for ten session cookies.
 const LIMITS: Limits = Limits { headers: 128 << 10, idle: TIMEOUT, closing: TIMEOUT };
 
-const LOCALHOST: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
-const ONLY_LOCAL: &str = "without spec.authentication the web interface is served on localhost \
-    alone; to open it, configure the type OAuth2 or Anonymous";
-
-/// Who can connect to the listener that a request came through.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reach {
-    Localhost,
-    Network,
-}
-
-impl Reach {
-    /// Until there is a configuration the API answers nobody, and may say so to all.
-    fn of(site: &Option<Arc<Site>>) -> Self {
-        match site {
-            Some(site) if !site.authenticator.is_configured() => Self::Localhost,
-            _ => Self::Network,
-        }
-    }
-
-    /// The listener follows a new configuration a moment late. And another site's page can
-    /// reach a forwarded port by DNS rebinding, under a host name of its own.
-    pub(crate) fn require_local(self, request: &HeaderMap) -> Result<(), Failure> {
-        let host = request.get(header::HOST).and_then(|it| Authority::try_from(it.as_bytes()).ok());
-        let is_local = host.is_some_and(|host| LOCALHOST.contains(&host.host()));
-        (is_local && self == Self::Localhost)
-            .then_some(())
-            .ok_or_else(|| Failure::new(StatusCode::FORBIDDEN, ONLY_LOCAL))
+/// Until there is a configuration the API answers nobody, and may say so to all.
+fn reach_under(site: &Option<Arc<Site>>) -> Reach {
+    match site {
+        Some(site) if !site.authenticator.is_configured() => Reach::Localhost,
+        _ => Reach::Network,
     }
 }
 
@@ -72,7 +44,7 @@ pub(crate) async fn serve(app: &Arc<App>, given: &Address, cx: &TaskContext) -> 
         false => SocketAddr::from((Ipv4Addr::LOCALHOST, port.parse()?)).into(),
     };
     loop {
-        let wanted = |site: &_| if *given == local { Reach::Localhost } else { Reach::of(site) };
+        let wanted = |site: &_| if *given == local { Reach::Localhost } else { reach_under(site) };
         let reach = wanted(&sites.borrow());
         let address = if reach == Reach::Localhost { &local } else { given };
         let Some(socket) = address.bind().context("cannot serve the web interface")? else {

@@ -7,7 +7,7 @@ use kube::{
     api::ListParams,
     core::{ApiResource, GroupVersionKind},
 };
-use kube_manager::Amount;
+use kube_manager::{Amount, Cluster};
 use kube_manager_flux_controllers::report::{
     self,
     internal::{Snapshot, items, text},
@@ -20,9 +20,9 @@ use tokio::{
 };
 
 use crate::{
-    app::App,
+    Options,
     failure::{Failure, Result},
-    store::builtin,
+    store::{Store, builtin},
 };
 
 const PERIOD: Duration = Duration::from_secs(20);
@@ -66,34 +66,36 @@ impl Snapshots {
         let taken = latest.borrow().clone();
         taken.ok_or_else(|| Failure::unavailable("the cluster's state has not been read yet"))
     }
-}
 
-/// Takes a snapshot once there is a configuration, and again ever after.
-pub(crate) async fn keep_fresh(app: &App) -> Infallible {
-    let options = report::Options::new(&app.options.namespace, &app.options.version);
-    app.snapshots.wanted.notified().await;
-    loop {
-        match Snapshot::take(&app.cluster, &options).await {
-            Ok(snapshot) => {
-                let usage = usage(app, &snapshot).await.unwrap_or_default();
-                app.snapshots.latest.send_replace(Some(Arc::new(Taken { snapshot, usage })));
+    /// Takes a snapshot once there is a configuration, and again ever after.
+    pub(crate) async fn keep_fresh(&self, cluster: &Cluster, options: &Options) -> Infallible {
+        let options = report::Options::new(&options.namespace, &options.version);
+        let manager = Store::new(cluster.client());
+        self.wanted.notified().await;
+        loop {
+            match Snapshot::take(cluster, &options).await {
+                Ok(snapshot) => {
+                    let usage =
+                        usage(&manager, &options.namespace, &snapshot).await.unwrap_or_default();
+                    self.latest.send_replace(Some(Arc::new(Taken { snapshot, usage })));
+                }
+                Err(error) => {
+                    tracing::warn!("the web interface keeps its last snapshot: {error:#}");
+                    self.refresh_soon();
+                }
             }
-            Err(error) => {
-                tracing::warn!("the web interface keeps its last snapshot: {error:#}");
-                app.snapshots.refresh_soon();
-            }
+            sleep(PAUSE).await;
+            let _ = timeout(PERIOD - PAUSE, self.wanted.notified()).await;
         }
-        sleep(PAUSE).await;
-        let _ = timeout(PERIOD - PAUSE, app.snapshots.wanted.notified()).await;
     }
 }
 
 /// Nothing, without a metrics API.
-async fn usage(app: &App, snapshot: &Snapshot) -> Result<Vec<Usage>> {
-    let namespace = Some(app.options.namespace.as_str());
+async fn usage(manager: &Store, home: &str, snapshot: &Snapshot) -> Result<Vec<Usage>> {
+    let namespace = Some(home);
     let kind = GroupVersionKind::gvk("metrics.k8s.io", "v1beta1", "PodMetrics");
     let (kind, mut samples) = (ApiResource::from_gvk_with_plural(&kind, "pods"), Vec::new());
-    app.manager.list(&kind, namespace, ListParams::default(), |pod| samples.push(pod)).await?;
+    manager.list(&kind, namespace, ListParams::default(), |pod| samples.push(pod)).await?;
     if samples.is_empty() {
         return Ok(Vec::new());
     }
@@ -108,7 +110,7 @@ async fn usage(app: &App, snapshot: &Snapshot) -> Result<Vec<Usage>> {
             pods.insert(text(&pod, "/metadata/name").to_owned(), pod["spec"].take());
         }
     };
-    app.manager.list(&builtin::<Pod>(), namespace, ListParams::default(), keep).await?;
+    manager.list(&builtin::<Pod>(), namespace, ListParams::default(), keep).await?;
 
     let mut usage = Vec::new();
     for sample in &samples {
@@ -121,7 +123,7 @@ async fn usage(app: &App, snapshot: &Snapshot) -> Result<Vec<Usage>> {
             let memory = bytes(text(used, "/usage/memory")).unwrap_or_default();
             usage.push(Usage {
                 pod: pod.into(),
-                namespace: app.options.namespace.clone(),
+                namespace: home.into(),
                 container: text(used, "/name").into(),
                 cpu,
                 memory,

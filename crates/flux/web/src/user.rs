@@ -16,7 +16,6 @@ use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::{
-    app::App,
     failure::Result,
     store::{Store, builtin},
 };
@@ -118,14 +117,14 @@ impl User {
         &self.access.store
     }
 
-    pub(crate) async fn visible(&self, app: &App) -> Result<Arc<Visible>> {
+    pub(crate) async fn visible(&self, manager: &Store) -> Result<Arc<Visible>> {
         let mut slot = self.access.visible.lock().await;
         if let Some((_, visible)) = slot.as_ref().filter(|(at, _)| at.elapsed() < REMEMBER) {
             return Ok(visible.clone());
         }
         let mut names = BTreeSet::new();
         let keep = |namespace: Value| _ = names.insert(text(&namespace, "/metadata/name").into());
-        app.manager.list(&builtin::<Namespace>(), None, ListParams::default(), keep).await?;
+        manager.list(&builtin::<Namespace>(), None, ListParams::default(), keep).await?;
         let all = self.impersonation.is_none() || self.sees("").await?;
         if !all {
             names = stream::iter(names)

@@ -203,7 +203,8 @@ async fn an_owner_remembers_the_clusters_of_a_pool_that_have_its_children() -> R
     let shops =
         shops.run_closure(async move |shop, cx| stock(shop, cx.on(&members.get("east")?)).await);
     let running = Running::start(Manager::new("m").add(shops))?;
-    let noted = |shop: Value| shop["metadata"]["annotations"]["kube-manager/children-in"].clone();
+    let noted =
+        |shop: Value| shop["metadata"]["annotations"]["children-in.kube-manager/m.shop"].clone();
 
     assert_eq!(noted(world.shop("a", json!({"items": ["x"]}), "Reconciled").await?), "east");
     assert_eq!(noted(world.shop("a", json!({"items": []}), "Reconciled").await?), Value::Null);

@@ -1,6 +1,6 @@
 //! Controllers over several namespaces.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Secret};
 use kube::{ResourceExt, core::Expression};
 use kube_manager::{Action, ClusterConfig, Controller, Key, Manager, Owned, Pool};
@@ -90,7 +90,7 @@ async fn a_selector_is_followed_and_any_owner_is_woken() -> Result<()> {
     assert_eq!(shared.owner_references().len(), 1);
 
     label(Value::Null).await?;
-    eventually("it to leave", async || Ok(ensure!(teams.get(name).is_err()))).await?;
+    eventually("it to leave", async || teams.get(name).err().context("it is in the pool")).await?;
     world.put("c", "").await?;
     tokio::time::sleep(A_WHILE).await;
     assert_eq!(journal.count("c"), 0);

@@ -12,6 +12,7 @@ use crate::{
     world::{A_WHILE, Journal, Running, SECOND, World},
 };
 
+#[expect(clippy::panic, reason = "it is one of the outcomes")]
 async fn by_mode(shop: Shop, cx: Context<Journal>) -> Result<Action> {
     cx.state().note(&shop.spec.mode);
     cx.status(&shop, |status| status.count = 9);

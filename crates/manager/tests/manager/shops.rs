@@ -46,7 +46,7 @@ pub(crate) fn condition<'a>(shop: &'a Value, type_: &str) -> &'a Value {
 }
 
 pub(crate) fn message(shop: &Value) -> &str {
-    condition(shop, "Ready")["message"].as_str().unwrap()
+    condition(shop, "Ready")["message"].as_str().unwrap_or_default()
 }
 
 impl World {

@@ -23,7 +23,7 @@ use super::{Call, Named, Verb, audit};
 use crate::{
     failure::{Failure, Result},
     kinds,
-    server::TIMEOUT,
+    reach::TIMEOUT,
 };
 
 /// The content type of a download.

@@ -37,7 +37,7 @@ struct Event {
 /// `GET /events`
 pub(crate) async fn events(call: Call, Query(filter): Query<Filter>) -> Result<Json<Value>> {
     let (call, filter) = (&call, filter.checked()?);
-    let scopes = call.user.visible(&call.app).await?.scopes(&filter.namespace);
+    let scopes = call.user.visible(&call.app.manager).await?.scopes(&filter.namespace);
     let kinds = kinds::listed(&filter.kind);
     let (mut fields, limit) = match kinds[..] {
         [] => return Ok(Listing::<Event>::new("", 0).answer("events")),

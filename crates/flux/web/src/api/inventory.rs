@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context};
+use anyhow::Context;
 use axum::http::StatusCode;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::read::GzDecoder;

@@ -35,7 +35,7 @@ pub(super) struct Readable {
 
 impl Readable {
     pub(super) async fn by_review(call: &Call, filter: &Filter) -> Result<Self> {
-        let visible = &call.user.visible(&call.app).await?;
+        let visible = &call.user.visible(&call.app.manager).await?;
         Self::by(call, filter, |kind, scope| async move {
             call.user.may_list(visible, &kind, &scope.unwrap_or_default()).await
         })
@@ -48,7 +48,7 @@ impl Readable {
         filter: &Filter,
         list: impl Fn(ApiResource, Option<String>) -> F,
     ) -> Result<Self> {
-        let scopes = call.user.visible(&call.app).await?.scopes(&filter.namespace);
+        let scopes = call.user.visible(&call.app.manager).await?.scopes(&filter.namespace);
         let (mut readable, mut lists) = (Self::default(), Vec::new());
         if scopes.is_empty() {
             readable.forbidden.insert("resources".into());

@@ -11,7 +11,7 @@ mod lists;
 mod relations;
 mod report;
 mod resource;
-mod verb;
+mod rights;
 mod workload;
 
 use std::sync::Arc;
@@ -30,13 +30,13 @@ pub(crate) use self::{
     lists::{favorites, resources, search},
     report::report,
     resource::resource,
-    verb::Verb,
     workload::{workload, workloads},
 };
 use crate::{
     app::{App, Site},
     failure::{Failure, Result},
     user::User,
+    verb::Verb,
 };
 
 /// One API request's server, configuration and user.

@@ -16,7 +16,7 @@ const STALE: SignedDuration = SignedDuration::from_mins(2);
 pub(crate) async fn report(call: Call) -> Result<Json<Value>> {
     let (Call { app, user, .. }, readable) =
         (&call, Readable::by_review(&call, &Filter::default()).await?);
-    let (visible, taken) = (user.visible(app).await?, app.snapshots.latest().await?);
+    let (visible, taken) = (user.visible(&app.manager).await?, app.snapshots.latest().await?);
     let mut spec = taken.snapshot.report(|row| readable.has(row));
     // These three tell of objects in Flux's own namespace.
     let sees_flux = visible.has(&app.options.namespace);

@@ -15,23 +15,23 @@ const PIECES: usize = 10;
 /// What a browser holds of a signed-in user.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Session {
+pub(crate) struct Session {
     #[serde(rename = "accessToken")]
-    pub(super) id_token: String,
-    pub(super) refresh_token: String,
-    pub(super) session_start: Option<Timestamp>,
+    pub(crate) id_token: String,
+    pub(crate) refresh_token: String,
+    pub(crate) session_start: Option<Timestamp>,
     /// See [`sign_out`](super::sign_out).
     #[serde(skip_serializing_if = "String::is_empty")]
-    pub(super) epoch: String,
+    pub(crate) epoch: String,
 }
 
-pub(super) struct Jar {
+pub(crate) struct Jar {
     received: HashMap<String, String>,
     sent: HeaderMap,
 }
 
 impl Jar {
-    pub(super) fn new(request: &HeaderMap) -> Self {
+    pub(crate) fn new(request: &HeaderMap) -> Self {
         let mut received = HashMap::new();
         // Another application's cookie on this host need not be ASCII.
         for line in request.get_all(header::COOKIE) {
@@ -43,16 +43,16 @@ impl Jar {
         Self { received, sent: HeaderMap::new() }
     }
 
-    pub(super) fn into_headers(self) -> HeaderMap {
+    pub(crate) fn into_headers(self) -> HeaderMap {
         self.sent
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.received.get(name).map(String::as_str)
     }
 
     /// Sets a cookie that scripts cannot read. A life of zero removes it.
-    pub(super) fn keep(
+    pub(crate) fn keep(
         &mut self,
         name: &str,
         value: &str,
@@ -65,7 +65,7 @@ impl Jar {
         self.send(if secure { line + "; Secure" } else { line });
     }
 
-    pub(super) fn tell_page(&mut self, name: &str, value: &Value) {
+    pub(crate) fn tell_page(&mut self, name: &str, value: &Value) {
         self.send(format!("{name}={}; Path=/", URL_SAFE_NO_PAD.encode(value.to_string())));
     }
 
@@ -76,12 +76,12 @@ impl Jar {
         }
     }
 
-    pub(super) fn session(&self) -> Option<Session> {
+    pub(crate) fn session(&self) -> Option<Session> {
         let text: String = (0..PIECES).map_while(|i| self.get(&piece_name(i))).collect();
         serde_json::from_slice(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()
     }
 
-    pub(super) fn store(&mut self, session: &Session, life: Duration, secure: bool) -> Result<()> {
+    pub(crate) fn store(&mut self, session: &Session, life: Duration, secure: bool) -> Result<()> {
         let text = URL_SAFE_NO_PAD.encode(serde_json::to_vec(session)?);
         let count = text.len().div_ceil(PIECE_SIZE);
         ensure!(count <= PIECES, "the tokens need {count} cookies, and the limit is {PIECES}");
@@ -92,7 +92,7 @@ impl Jar {
         Ok(())
     }
 
-    pub(super) fn end_session(&mut self, secure: bool) {
+    pub(crate) fn end_session(&mut self, secure: bool) {
         self.keep(&piece_name(0), "", "/", Duration::ZERO, secure);
         self.remove_pieces(1, secure);
     }

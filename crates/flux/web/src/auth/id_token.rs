@@ -11,7 +11,7 @@ use openidconnect::{
 use serde::Deserialize;
 use serde_json::Value;
 
-pub(super) struct IdToken<'a> {
+pub(crate) struct IdToken<'a> {
     header: Header,
     claims: Value,
     signed: &'a str,
@@ -27,7 +27,7 @@ struct Header {
 }
 
 impl<'a> IdToken<'a> {
-    pub(super) fn parse(token: &'a str) -> Result<Self> {
+    pub(crate) fn parse(token: &'a str) -> Result<Self> {
         let decode = |part| URL_SAFE_NO_PAD.decode(part).ok();
         let parse = || {
             let (signed, signature) = token.rsplit_once('.')?;
@@ -40,7 +40,7 @@ impl<'a> IdToken<'a> {
     }
 
     /// A key refuses an algorithm that is not of its type, and so `none`.
-    pub(super) fn is_signed_by(&self, keys: &CoreJsonWebKeySet) -> bool {
+    pub(crate) fn is_signed_by(&self, keys: &CoreJsonWebKeySet) -> bool {
         let Header { alg, kid, .. } = &self.header;
         let mut keys =
             keys.keys().iter().filter(|key| kid.is_none() || key.key_id() == kid.as_ref());
@@ -51,7 +51,7 @@ impl<'a> IdToken<'a> {
     }
 
     /// The claims, if their issuer, audience, expiry and `nonce` are right.
-    pub(super) fn claims(self, issuer: &str, client: &str, nonce: Option<&str>) -> Result<Value> {
+    pub(crate) fn claims(self, issuer: &str, client: &str, nonce: Option<&str>) -> Result<Value> {
         let Self { header: Header { typ, crit, .. }, claims, .. } = self;
         // An access token or a logout token has the same signer.
         let typ = typ.map_or("jwt".into(), |typ| typ.to_ascii_lowercase());

@@ -25,7 +25,7 @@ const ANSWER_LIMIT: usize = 1 << 20;
 /// The least time between two discoveries, whatever tokens arrive.
 const DISCOVERY_PAUSE: Duration = Duration::from_secs(2);
 
-pub(super) struct Issuer {
+pub(crate) struct Issuer {
     config: Arc<Oidc>,
     redirect: String,
     /// Follows no redirect, so that the client secret goes to the provider's endpoints alone.
@@ -43,7 +43,7 @@ struct Discovered {
 
 /// Why there is no user. None holds a token or a claim.
 #[derive(Clone, Debug)]
-pub(super) enum Denial {
+pub(crate) enum Denial {
     /// Something could not be asked, which says nothing against the session. The first part is
     /// for the user, and the second for the log.
     Unreachable(&'static str, String),
@@ -51,23 +51,23 @@ pub(super) enum Denial {
 }
 
 impl Denial {
-    pub(super) fn refused(error: anyhow::Error) -> Self {
+    pub(crate) fn refused(error: anyhow::Error) -> Self {
         Self::Refused(format!("{error:#}"))
     }
 
-    pub(super) fn no_provider(cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn no_provider(cause: impl std::fmt::Display) -> Self {
         Self::Unreachable("The identity provider cannot be reached", format!("{cause:#}"))
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Tokens {
-    pub(super) id: String,
-    pub(super) refresh: Option<String>,
+pub(crate) struct Tokens {
+    pub(crate) id: String,
+    pub(crate) refresh: Option<String>,
 }
 
 impl Issuer {
-    pub(super) fn new(config: Arc<Oidc>) -> Result<Self> {
+    pub(crate) fn new(config: Arc<Oidc>) -> Result<Self> {
         let http = || reqwest::Client::builder().redirect(Policy::none()).timeout(TIMEOUT);
         // Plain HTTP must work on a system that has no certificate authorities.
         let http = http().build().or_else(|error| match config.issuer.starts_with("http:") {
@@ -85,7 +85,7 @@ impl Issuer {
     }
 
     /// Reads the endpoints and keys anew. A failure keeps the last ones.
-    pub(super) async fn discover(&self) {
+    pub(crate) async fn discover(&self) {
         let mut last = self.last_discovery.lock().await;
         if last.is_some_and(|last| last.elapsed() < DISCOVERY_PAUSE) {
             return;
@@ -131,7 +131,7 @@ impl Issuer {
     }
 
     /// With `prompt`, the provider must not silently continue its own session.
-    pub(super) async fn login_url(
+    pub(crate) async fn login_url(
         &self,
         state: &str,
         nonce: &str,
@@ -156,7 +156,7 @@ impl Issuer {
         Ok(url)
     }
 
-    pub(super) async fn exchange(&self, code: &str, verifier: &str) -> Result<Tokens, Denial> {
+    pub(crate) async fn exchange(&self, code: &str, verifier: &str) -> Result<Tokens, Denial> {
         self.grant(&[
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -166,11 +166,11 @@ impl Issuer {
         .await
     }
 
-    pub(super) async fn refresh(&self, token: &str) -> Result<Tokens, Denial> {
+    pub(crate) async fn refresh(&self, token: &str) -> Result<Tokens, Denial> {
         self.grant(&[("grant_type", "refresh_token"), ("refresh_token", token)]).await
     }
 
-    pub(super) async fn revoke(&self, token: &str) -> Result<(), Denial> {
+    pub(crate) async fn revoke(&self, token: &str) -> Result<(), Denial> {
         let form = [("token", token), ("token_type_hint", "refresh_token")];
         self.post("revocation_endpoint", &form).await.map(drop)
     }
@@ -216,7 +216,7 @@ impl Issuer {
     }
 
     /// The claims of a token whose signature, issuer, audience, expiry and `nonce` are right.
-    pub(super) async fn verify(&self, token: &str, nonce: Option<&str>) -> Result<Value, Denial> {
+    pub(crate) async fn verify(&self, token: &str, nonce: Option<&str>) -> Result<Value, Denial> {
         let token = IdToken::parse(token).map_err(Denial::refused)?;
         if !token.is_signed_by(&self.discovered().await?.keys) {
             self.discover().await;

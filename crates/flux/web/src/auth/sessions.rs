@@ -22,7 +22,6 @@ use super::{
     state::Seal,
 };
 use crate::{
-    app::App,
     config::Oidc,
     failure::{Failure, Result},
     user::{Access, Subject, User},
@@ -35,9 +34,9 @@ const SHARE_REFRESH: Duration = Duration::from_secs(30);
 type Refresh = (Instant, Arc<OnceCell<Tokens>>);
 
 pub(crate) struct Sessions {
-    pub(super) config: Arc<Oidc>,
-    pub(super) issuer: Arc<Issuer>,
-    pub(super) seal: Seal,
+    pub(crate) config: Arc<Oidc>,
+    pub(crate) issuer: Arc<Issuer>,
+    pub(crate) seal: Seal,
     cluster: Cluster,
     epochs: Epochs,
     users: Mutex<LruCache<Subject, Arc<Access>>>,
@@ -46,7 +45,11 @@ pub(crate) struct Sessions {
 }
 
 impl Sessions {
-    pub(super) fn new(app: &App, config: Arc<Oidc>) -> anyhow::Result<Self> {
+    pub(crate) fn new(
+        cluster: &Cluster,
+        namespace: &str,
+        config: Arc<Oidc>,
+    ) -> anyhow::Result<Self> {
         // Made unbounded and then limited, since `new` would allocate all of it at once.
         let (mut users, mut refreshes) = (LruCache::unbounded(), LruCache::unbounded());
         users.resize(config.user_cache_size);
@@ -54,8 +57,8 @@ impl Sessions {
         Ok(Self {
             issuer: Arc::new(Issuer::new(config.clone())?),
             seal: Seal::new(&config.client_secret)?,
-            cluster: app.cluster.clone(),
-            epochs: Epochs::new(app),
+            cluster: cluster.clone(),
+            epochs: Epochs::new(cluster, namespace),
             users: Mutex::new(users),
             refreshes: Mutex::new(refreshes),
             config,
@@ -63,7 +66,7 @@ impl Sessions {
     }
 
     /// The user of a request. Renews or ends the session in `jar` where that is due.
-    pub(super) async fn user(&self, jar: &mut Jar) -> Result<User> {
+    pub(crate) async fn user(&self, jar: &mut Jar) -> Result<User> {
         let found = match jar.session() {
             Some(session) => self.resume(session, jar).await,
             None => Err(Denial::Refused("there is no session".into())),
@@ -92,7 +95,7 @@ impl Sessions {
     }
 
     /// Stores the session of a login, if its tokens stand for a user.
-    pub(super) async fn begin(
+    pub(crate) async fn begin(
         &self,
         tokens: Tokens,
         nonce: &str,
@@ -110,7 +113,7 @@ impl Sessions {
     }
 
     /// Ends every session of this one's user. One that has ended already ends no other.
-    pub(super) async fn end(&self, session: &mut Session) -> Result<(), Denial> {
+    pub(crate) async fn end(&self, session: &mut Session) -> Result<(), Denial> {
         let claims = self.admit(session).await?.claims.unwrap_or_default();
         self.epochs.advance(&claims).await?;
         if !session.refresh_token.is_empty()

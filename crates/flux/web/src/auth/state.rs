@@ -15,23 +15,23 @@ use url::form_urlencoded;
 const DESTINATION_LIMIT: usize = 2048;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct LoginState {
-    pub(super) verifier: String,
-    pub(super) nonce: String,
-    pub(super) destination: String,
-    pub(super) expires: Timestamp,
+pub(crate) struct LoginState {
+    pub(crate) verifier: String,
+    pub(crate) nonce: String,
+    pub(crate) destination: String,
+    pub(crate) expires: Timestamp,
 }
 
-pub(super) struct Seal(LessSafeKey);
+pub(crate) struct Seal(LessSafeKey);
 
 impl Seal {
-    pub(super) fn new(client_secret: &str) -> Result<Self> {
+    pub(crate) fn new(client_secret: &str) -> Result<Self> {
         let secret = Salt::new(HKDF_SHA256, &[]).extract(client_secret.as_bytes());
         let key = secret.expand(&[b"oauth2 login state"], &AES_256_GCM)?;
         Ok(Self(LessSafeKey::new(UnboundKey::from(key))))
     }
 
-    pub(super) fn close(&self, state: &LoginState) -> Result<String> {
+    pub(crate) fn close(&self, state: &LoginState) -> Result<String> {
         let (mut nonce, mut bytes) = ([0; NONCE_LEN], serde_json::to_vec(state)?);
         rand::fill(&mut nonce)?;
         let once = Nonce::assume_unique_for_key(nonce);
@@ -39,7 +39,7 @@ impl Seal {
         Ok(URL_SAFE_NO_PAD.encode([&nonce[..], &bytes].concat()))
     }
 
-    pub(super) fn open(&self, text: &str, now: Timestamp) -> Result<LoginState> {
+    pub(crate) fn open(&self, text: &str, now: Timestamp) -> Result<LoginState> {
         let mut bytes = URL_SAFE_NO_PAD.decode(text).ok().context("the state is not base64")?;
         let (nonce, sealed) = bytes.split_at_mut_checked(NONCE_LEN).context("the state is cut")?;
         let nonce = Nonce::try_assume_unique_for_key(nonce)?;
@@ -53,7 +53,7 @@ impl Seal {
 }
 
 /// Where a login that began with `query` ends: `originalPath` and the other parameters.
-pub(super) fn destination(query: &str) -> String {
+pub(crate) fn destination(query: &str) -> String {
     let (mut path, mut rest) = (None, form_urlencoded::Serializer::new(String::new()));
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         match &*name {

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use kube_manager::internal::input;
 use serde::Deserialize;
 
-pub(super) const SIZE_LIMIT: usize = 1 << 20;
+pub(crate) const SIZE_LIMIT: usize = 1 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

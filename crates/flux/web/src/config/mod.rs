@@ -1,7 +1,6 @@
 //! The configuration: what users write, and what it means once checked.
 
 mod document;
-mod source;
 #[cfg(test)]
 mod tests;
 
@@ -11,12 +10,12 @@ use anyhow::{Context, Result, bail, ensure};
 use kube_manager::flags::GoDuration;
 use url::Url;
 
+pub(crate) use self::document::SIZE_LIMIT;
 use self::document::{Document, OAuth2, Spec};
-pub(crate) use self::source::{Source, follow, load_at_start};
 use crate::{
-    api::Verb,
-    auth::{Mapping, Rule},
+    claims::{Mapping, Rule},
     user::Subject,
+    verb::Verb,
 };
 
 const API_VERSION: &str = "web.fluxcd.controlplane.io/v1";

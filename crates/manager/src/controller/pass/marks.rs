@@ -13,8 +13,6 @@ pub(super) const OWNER: &str = "kube-manager/owner";
 /// Annotation of a child: [`WITH_OWNER`], or anything else for never.
 pub(super) const PRUNE: &str = "kube-manager/prune";
 pub(super) const WITH_OWNER: &str = "with-owner";
-/// Annotation of an owner: the members of pools in which it has children, with commas.
-pub(super) const MEMBERS: &str = "kube-manager/children-in";
 const FINALIZER_PREFIX: &str = "kube-manager/";
 
 /// Names a controller in what it stores.
@@ -29,6 +27,11 @@ impl Keeper {
     pub(super) fn label(&self) -> String {
         let name = format!("{}.{}", internal::field_manager(&self.home), self.controller);
         if is_label_value(&name) { name } else { digest(name.as_bytes()) }
+    }
+
+    /// Annotation of an owner: the members of pools in which it has children, with commas.
+    pub(super) fn members(&self) -> String {
+        format!("children-in.kube-manager/{}", self.label())
     }
 
     pub(super) fn finalizer(&self) -> String {

@@ -9,7 +9,7 @@ use kube_manager_cluster::{IgnoreNotFound, Key, Owned, internal};
 use super::{
     Declared, Meta, Owner,
     children::owner_of,
-    marks::{MEMBERS, PRUNE, WITH_OWNER},
+    marks::{PRUNE, WITH_OWNER},
 };
 use crate::controller::{Action, Context, NotReady, source::Origin};
 
@@ -19,30 +19,30 @@ const RECONNECT: Duration = Duration::from_secs(30);
 /// Before a child is written that no owner reference can hold: gives the owner the finalizer, and
 /// a note of the pool's member if it is not the owner's own.
 pub(super) async fn hold(owner: &Owner, declared: &Declared, member: Option<&str>) -> Result<()> {
-    let finalizer = declared.keeper.finalizer();
+    let (finalizer, note) = (declared.keeper.finalizer(), &declared.keeper.members());
     let member = member.filter(|it| !declared.is_own_member(owner, it));
     let stored: Meta = owner.stored.decode()?;
     let held = owner.cluster.edit(&stored, |owner| {
         if !owner.finalizers().contains(&finalizer) {
             owner.finalizers_mut().push(finalizer.clone());
         }
-        let mut members = members_of(owner);
+        let mut members = members_of(owner, note);
         if member.is_some_and(|member| members.insert(member.into())) {
-            note_members(owner, members);
+            note_members(owner, note, members);
         }
     });
     Ok(held.await.map(drop)?)
 }
 
-fn members_of(owner: &Meta) -> BTreeSet<String> {
-    let names = owner.annotations().get(MEMBERS).into_iter().flat_map(|it| it.split(','));
+fn members_of(owner: &Meta, note: &str) -> BTreeSet<String> {
+    let names = owner.annotations().get(note).into_iter().flat_map(|it| it.split(','));
     names.map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect()
 }
 
-fn note_members(owner: &mut Meta, members: BTreeSet<String>) {
+fn note_members(owner: &mut Meta, note: &str, members: BTreeSet<String>) {
     match Vec::from_iter(members).join(",") {
-        none if none.is_empty() => owner.annotations_mut().remove(MEMBERS),
-        members => owner.annotations_mut().insert(MEMBERS.into(), members),
+        none if none.is_empty() => owner.annotations_mut().remove(note),
+        members => owner.annotations_mut().insert(note.into(), members),
     };
 }
 
@@ -119,9 +119,11 @@ async fn sweep<S>(
 
 /// After a reconcile that finished.
 pub(super) async fn unwanted<S>(cx: &Context<S>) -> Result<()> {
+    let Some(declared) = cx.pass.wiring.children.first() else { return Ok(()) };
+    let note = &declared.keeper.members();
     let (owner, wanted) = (cx.pass.owner()?, std::mem::take(&mut cx.pass.notes.lock().wanted));
     let stored: Meta = owner.stored.decode()?;
-    let noted = members_of(&stored);
+    let noted = members_of(&stored, note);
     let left = sweep(cx, &noted, |declared, host, child| {
         !child.annotations().contains_key(PRUNE)
             && !wanted.contains(&(declared.kind.clone(), host.to_owned(), Key::of(child)))
@@ -132,8 +134,8 @@ pub(super) async fn unwanted<S>(cx: &Context<S>) -> Result<()> {
     };
     if noted.iter().any(is_empty) {
         let forgotten = owner.cluster.edit(&stored, |owner| {
-            let members = members_of(owner).into_iter().filter(|it| !is_empty(it)).collect();
-            note_members(owner, members);
+            let members = members_of(owner, note).into_iter().filter(|it| !is_empty(it)).collect();
+            note_members(owner, note, members);
         });
         forgotten.await.ignore_not_found()?;
     }
@@ -148,7 +150,8 @@ pub(super) async fn with_owner<S>(cx: &Context<S>) -> Result<()> {
     if !stored.finalizers().contains(&finalizer) {
         return Ok(());
     }
-    let noted = members_of(&stored);
+    let note = &declared.keeper.members();
+    let noted = members_of(&stored, note);
     let left = sweep(cx, &noted, |_, _, child| {
         child.controller().is_none()
             && child.annotations().get(PRUNE).is_none_or(|it| it == WITH_OWNER)
@@ -158,7 +161,7 @@ pub(super) async fn with_owner<S>(cx: &Context<S>) -> Result<()> {
     if let Some(member) = unreached.first() {
         let message = format!(
             "{member} has children of it and is not connected; \
-             to leave them, take it out of the annotation {MEMBERS}"
+             to leave them, take it out of the annotation {note}"
         );
         return Err(wait(message).then(Action::requeue(RECONNECT)).into());
     }

@@ -12,15 +12,18 @@ use openidconnect::{Nonce, PkceCodeChallenge};
 use serde_json::json;
 use url::form_urlencoded;
 
-use super::{
-    Authenticator,
-    cookies::Jar,
-    issuer::Denial,
-    sessions::Sessions,
-    sign_out::sign_out,
-    state::{self, LoginState},
+use super::sign_out;
+use crate::{
+    app::App,
+    auth::{
+        Authenticator,
+        cookies::Jar,
+        issuer::Denial,
+        sessions::Sessions,
+        state::{self, LoginState},
+    },
+    failure::Result,
 };
-use crate::{app::App, failure::Result};
 
 const STATE_COOKIE: &str = "oauth2-state";
 const STATE_PATH: &str = "/oauth2/";

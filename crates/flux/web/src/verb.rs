@@ -1,10 +1,8 @@
 //! The actions, each of which is also an RBAC verb.
 
-use axum::http::StatusCode;
 use kube_manager_flux_controllers::report::internal::{Row, Status};
 use serde_json::Value;
 
-use super::Call;
 use crate::{
     failure::{Failure, Result},
     kinds,
@@ -41,7 +39,7 @@ impl Verb {
     }
 
     /// `kind` is in its proper letter case.
-    pub(super) fn applies_to(self, kind: &str) -> bool {
+    pub(crate) fn applies_to(self, kind: &str) -> bool {
         let is_flux = kinds::find(kind).is_some();
         match self {
             Self::Reconcile => {
@@ -59,7 +57,7 @@ impl Verb {
     }
 
     /// Refuses what the API server would accept and no controller would act on.
-    pub(super) fn check(self, target: &Target, object: &Value) -> Result<()> {
+    pub(crate) fn check(self, target: &Target, object: &Value) -> Result<()> {
         let spec = &object["spec"];
         let obstacle = match self {
             Self::Download | Self::Delete => return Ok(()),
@@ -74,42 +72,5 @@ impl Verb {
             _ => return Ok(()),
         };
         Err(Failure::conflict(format!("cannot {} {target}: {obstacle}", self.name())))
-    }
-}
-
-impl Call {
-    pub(super) fn require_actions(&self) -> Result<()> {
-        let off = "actions need authentication, which is not configured";
-        let subject = self.user.impersonation.as_ref();
-        subject.map(drop).ok_or_else(|| Failure::new(StatusCode::METHOD_NOT_ALLOWED, off))
-    }
-
-    pub(super) async fn holds(&self, verb: Verb, target: &Target) -> Result<bool> {
-        Ok(self.require_actions().is_ok()
-            && verb.applies_to(&target.kind.kind)
-            && self.lacks(verb, target).await?.is_none())
-    }
-
-    pub(super) async fn require(&self, verb: Verb, target: &Target) -> Result<()> {
-        let Some(lack) = self.lacks(verb, target).await? else { return Ok(()) };
-        let message = format!("you may not {} {target}: that needs the verb {lack}", verb.name());
-        Err(Failure::new(StatusCode::FORBIDDEN, message))
-    }
-
-    /// Which the user lacks, of the action's own verb and that of its write.
-    async fn lacks(&self, verb: Verb, target: &Target) -> Result<Option<String>> {
-        let Target { kind, namespace, name } = target;
-        let on_target = |verb| (verb, kind.plural.as_str(), name.as_str());
-        let write = match verb {
-            Verb::Download | Verb::Delete => None,
-            _ if kind.kind == "CronJob" => Some(("create", "jobs", "")),
-            _ => Some(on_target("patch")),
-        };
-        for (verb, plural, name) in [on_target(verb.name())].into_iter().chain(write) {
-            if !self.user.store().may(verb, (&kind.group, plural), namespace, name).await? {
-                return Ok(Some(format!("{verb} on {plural}")));
-            }
-        }
-        Ok(None)
     }
 }

@@ -1,11 +1,6 @@
 //! Where the configuration comes from.
 
-use std::{
-    convert::Infallible,
-    future::pending,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{convert::Infallible, future::pending, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
@@ -17,19 +12,15 @@ use kube::{
 use kube_manager::names::is_dns_subdomain;
 use tokio::{fs::File, io::AsyncReadExt, time::sleep};
 
-use super::{Config, document::SIZE_LIMIT};
-use crate::app::App;
+use crate::{
+    app::App,
+    config::{Config, SIZE_LIMIT},
+    options::Source,
+};
 
 const KEY: &str = "config.yaml";
 /// How often a file is read until it is valid.
 const REREAD: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Debug)]
-pub(crate) enum Source {
-    Defaults,
-    File(PathBuf),
-    Secret(String),
-}
 
 /// Puts in force what can be known at once.
 pub(crate) async fn load_at_start(app: &App) -> Result<()> {
