@@ -25,7 +25,7 @@ const SETS: &[Set] = &[
     Set {
         binary: "user-cluster-manager",
         cluster: "user",
-        crds: kube_manager_user_cluster_components::crds,
+        crds: kube_manager_user_cluster_controllers::components::crds,
     },
     Set {
         binary: "vsphere-manager",

@@ -1,9 +1,12 @@
 //! What the flags must satisfy beyond their syntax. A fault here is exit code 1.
 
-use std::{collections::BTreeMap, fs::File, io::Read, net::IpAddr};
+use std::{collections::BTreeMap, net::IpAddr};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use kube_manager::names::{is_dns_label, is_dns_subdomain};
+use anyhow::{Context, Result, ensure};
+use kube_manager::{
+    internal::input,
+    names::{is_dns_label, is_dns_subdomain},
+};
 use rustls::{
     RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
@@ -25,12 +28,8 @@ pub(crate) fn check(it: &Settings) -> Result<()> {
     valid("cluster-name", &it.cluster_name, is_dns_subdomain, "the name of an object")?;
     valid("cluster-url", &it.cluster_url, is_url, "a URL such as https://host:6443")?;
     valid("version", &it.version, is_version, "a Kubernetes version such as 1.27.2")?;
-    valid(
-        "dns-cluster-ip",
-        &it.dns_cluster_ip,
-        |ip| ip.parse::<IpAddr>().is_ok(),
-        "an IP address",
-    )?;
+    let is_ip = |text: &str| text.parse::<IpAddr>().is_ok();
+    valid("dns-cluster-ip", &it.dns_cluster_ip, is_ip, "an IP address")?;
     ensure!(!it.ca_bundle.is_empty(), "-ca-bundle is required");
     ensure!(!it.application_cache.is_empty(), "-application-cache is required");
     ensure!(
@@ -78,18 +77,12 @@ pub(crate) fn node_labels(json: &str) -> Result<BTreeMap<String, String>> {
 
 /// The file's text, if it holds a certificate.
 pub(crate) fn ca_bundle(path: &str) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(BUNDLE_LIMIT as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {path}"))?;
-    ensure!(bytes.len() <= BUNDLE_LIMIT, "{path} is larger than 1 MiB");
-    let text = String::from_utf8(bytes).map_err(|_| anyhow!("{path} is not PEM text"))?;
-    let text = text.trim_start_matches('\u{feff}');
-
+    let text =
+        input::read_file(path, BUNDLE_LIMIT).with_context(|| format!("cannot read {path}"))?;
     let certificates = CertificateDer::pem_slice_iter(text.as_bytes()).flatten();
     let (usable, _) = RootCertStore::empty().add_parsable_certificates(certificates);
     ensure!(usable > 0, "{path} holds no PEM certificate");
-    Ok(text.to_owned())
+    Ok(text)
 }
 
 #[cfg(test)]
@@ -114,10 +107,10 @@ mod tests {
         for (content, fault) in [
             (&b""[..], "holds no PEM certificate"),
             (hollow.as_bytes(), "holds no PEM certificate"),
-            (b"\xff\xfe", "is not PEM text"),
+            (b"\xff\x00", "is not UTF-8"),
             (pem.repeat(4000).as_bytes(), "is larger than 1 MiB"),
         ] {
-            assert!(read(content).unwrap_err().to_string().ends_with(fault), "{fault}");
+            assert!(format!("{:#}", read(content).unwrap_err()).ends_with(fault), "{fault}");
         }
     }
 

@@ -1,5 +1,7 @@
 //! Which controllers run, and with which options.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use kube_manager::Manager;
 use kube_manager_user_cluster_controllers::{
@@ -12,57 +14,69 @@ use crate::{checks, clusters::Clusters, settings::Settings};
 
 pub(crate) fn mount(mut manager: Manager, it: &Settings, clusters: &Clusters) -> Result<Manager> {
     let Clusters { user, seed, infra } = clusters;
-    let (name, namespace) = (&it.cluster_name, &it.namespace);
+    let (name, namespace) = (|| it.cluster_name.clone(), || it.namespace.clone());
 
     // Nodes must be able to join a paused cluster, so these three go on.
     if !it.ipam_controller_network.is_empty() {
-        let options = ipam::Options::new(it.ipam_controller_network.clone());
-        manager = ipam::add(manager, user, options);
+        let networks = it.ipam_controller_network.clone();
+        manager = ipam::add(manager, user, ipam::Options { networks });
     }
     let labels = checks::node_labels(&it.node_labels).context("-node-labels")?;
-    manager = node_labeler::add(manager, user, node_labeler::Options::default().labels(labels));
-    manager = node_version::add(manager, user, seed, node_version::Options::new(name));
+    manager = node_labeler::add(manager, user, node_labeler::Options { labels });
+    manager =
+        node_version::add(manager, user, seed, node_version::Options { cluster_name: name() });
 
-    let pause = &pause(seed, name);
-    manager = resources::add(manager, user, seed, furniture(it)?.paused_by(pause));
-    manager = rbac::add(manager, user, rbac::Options::default().paused_by(pause));
-    manager = role_cloner::add(manager, user, role_cloner::Options::default().paused_by(pause));
+    let paused = pause(seed, &it.cluster_name);
+    let pause = || Some(paused.clone());
+    manager = resources::add(manager, user, seed, resources_options(it)?.paused_by(&paused));
+    manager = rbac::add(manager, user, rbac::Options { pause: pause() });
+    manager = role_cloner::add(manager, user, role_cloner::Options { pause: pause() });
 
-    let options = cluster_role_labeler::Options::default();
-    manager = cluster_role_labeler::add(manager, user, options.paused_by(pause));
+    let options = cluster_role_labeler::Options { pause: pause() };
+    manager = cluster_role_labeler::add(manager, user, options);
 
-    let options = flatcar::Options::default()
-        .overwrite_registry(&it.overwrite_registry)
-        .update_window(&it.update_window_start, &it.update_window_length);
-    manager = flatcar::add(manager, user, options.paused_by(pause));
+    let options = flatcar::Options {
+        overwrite_registry: it.overwrite_registry.clone(),
+        update_window_start: it.update_window_start.clone(),
+        update_window_length: it.update_window_length.clone(),
+        pause: pause(),
+    };
+    manager = flatcar::add(manager, user, options);
 
-    let options = application_installation::Options::new(namespace, &it.application_cache)
-        .size_limit(it.application_size_limit);
-    manager = application_installation::add(manager, user, seed, options.paused_by(pause));
+    let options = application_installation::Options {
+        seed_namespace: namespace(),
+        cache: it.application_cache.clone().into(),
+        size_limit: it.application_size_limit,
+        pause: pause(),
+    };
+    manager = application_installation::add(manager, user, seed, options);
 
-    let options = resource_usage::Options::new(name);
-    manager = resource_usage::add(manager, user, seed, options.paused_by(pause));
+    let options = resource_usage::Options { cluster_name: name(), pause: pause() };
+    manager = resource_usage::add(manager, user, seed, options);
 
     if !it.owner_email.is_empty() {
-        let options = owner_binding_creator::Options::new(&it.owner_email);
-        manager = owner_binding_creator::add(manager, user, options.paused_by(pause));
+        let owner_email = it.owner_email.clone();
+        let options = owner_binding_creator::Options { owner_email, pause: pause() };
+        manager = owner_binding_creator::add(manager, user, options);
     }
     if it.ccm_migration {
-        let options = ccm_csi_migrator::Options::new(name);
-        manager = ccm_csi_migrator::add(manager, user, seed, options.paused_by(pause));
+        let options = ccm_csi_migrator::Options { cluster_name: name(), pause: pause() };
+        manager = ccm_csi_migrator::add(manager, user, seed, options);
     }
     if it.opa_integration {
-        let options = constraint_syncer::Options::new(namespace);
-        manager = constraint_syncer::add(manager, user, seed, options.paused_by(pause));
+        let (seed_namespace, recheck) = (namespace(), Duration::from_secs(120));
+        let options = constraint_syncer::Options { seed_namespace, recheck, pause: pause() };
+        manager = constraint_syncer::add(manager, user, seed, options);
     }
     if let Some(infra) = infra {
-        let options = kubevirt_vmi_eviction::Options::new(namespace);
-        manager = kubevirt_vmi_eviction::add(manager, user, infra, options.paused_by(pause));
+        let options =
+            kubevirt_vmi_eviction::Options { infra_namespace: namespace(), pause: pause() };
+        manager = kubevirt_vmi_eviction::add(manager, user, infra, options);
     }
     Ok(manager)
 }
 
-fn furniture(it: &Settings) -> Result<resources::Options> {
+fn resources_options(it: &Settings) -> Result<resources::Options> {
     let options = resources::Options::new(&it.cluster_name, &it.namespace)
         .cluster_url(&it.cluster_url)
         .version(&it.version)
@@ -75,7 +89,7 @@ fn furniture(it: &Settings) -> Result<resources::Options> {
         .node_local_dns(it.node_local_dns_cache)
         .ssh_key_agent(it.enable_ssh_key_agent)
         .network_policies(it.enable_network_policies)
-        .tunneling_agent_ip(it.tunneling_agent_ip.0)
+        .tunneling_agent_ip(it.tunneling_agent_ip)
         .kas_secure_port(it.kas_secure_port)
         .gatekeeper(it.opa_integration)
         .gatekeeper_mutation(it.enable_mutation)

@@ -1,4 +1,4 @@
-//! Furnishes and looks after one tenant cluster, from the cluster that hosts its control plane.
+//! Sets up and maintains one tenant cluster, from the cluster that hosts its control plane.
 
 mod checks;
 mod clusters;

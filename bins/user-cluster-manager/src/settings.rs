@@ -3,7 +3,6 @@
 use std::{
     convert::Infallible,
     net::{AddrParseError, IpAddr},
-    str::FromStr,
 };
 
 use kube_manager::{
@@ -13,7 +12,7 @@ use kube_manager::{
 use kube_manager_user_cluster_controllers::ipam::Network;
 use tracing::Level;
 
-/// Furnishes and looks after one tenant cluster (the user cluster), from the cluster that
+/// Sets up and maintains one tenant cluster (the user cluster), from the cluster that
 /// hosts its control plane (the seed).
 ///
 /// It installs applications with helm and git from the PATH. klog's other flags are accepted, and
@@ -101,7 +100,7 @@ pub(crate) struct Settings {
     #[arg(long, default_value = "0", value_name = "PORT")]
     pub(crate) openvpn_server_port: u16,
     /// Run envoy-agent, through which nodes reach the control plane at this address
-    #[arg(long, default_value = "", value_name = "IP")]
+    #[arg(long, default_value = "", value_name = "IP", value_parser = optional_ip)]
     pub(crate) tunneling_agent_ip: OptionalIp,
     /// The API server's port on the tunneling address
     #[arg(long, default_value = "6443", value_name = "PORT")]
@@ -174,16 +173,12 @@ impl Settings {
     }
 }
 
+/// Under its own name, clap would take an `Option` to mean that the flag may be left out.
+type OptionalIp = Option<IpAddr>;
+
 /// An address, or the empty string for none.
-#[derive(Clone)]
-pub(crate) struct OptionalIp(pub(crate) Option<IpAddr>);
-
-impl FromStr for OptionalIp {
-    type Err = AddrParseError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose().map(Self)
-    }
+fn optional_ip(text: &str) -> Result<OptionalIp, AddrParseError> {
+    Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose()
 }
 
 fn hide_empty_default(flag: clap::Arg) -> clap::Arg {
@@ -211,7 +206,7 @@ mod tests {
         let it = parse(&[]);
         assert_eq!(it.metrics_listen_address.to_string(), "127.0.0.1:8085");
         assert_eq!(it.health_listen_address.to_string(), "127.0.0.1:8086");
-        assert!(it.pprof_listen_address.is_off() && it.tunneling_agent_ip.0.is_none());
+        assert!(it.pprof_listen_address.is_off() && it.tunneling_agent_ip.is_none());
         assert_eq!([it.konnectivity_server_port, it.kas_secure_port], [6443; 2]);
         assert_eq!((it.openvpn_server_port, it.opa_webhook_timeout), (0, 1));
         assert_eq!(it.konnectivity_keepalive_time, "1m");

@@ -36,7 +36,7 @@ enum Manager {
     Mcs,
     /// Turns an order for a PostgreSQL database into its objects
     Postgreslet,
-    /// Furnishes a tenant cluster, gives a Machine an address and installs a chart
+    /// Sets a tenant cluster up, gives a Machine an address and installs a chart
     #[value(name = "user-cluster-manager")]
     UserCluster,
     /// Installs Flux, stamps out tenants from a ResourceSet and prunes one

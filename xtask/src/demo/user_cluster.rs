@@ -60,7 +60,7 @@ user-cluster-manager looks after a tenant's cluster from the seed that hosts it.
 The manager, Helm and the API servers below are real, and listen on 127.0.0.1 only. There
 are no nodes, so no Pod runs. The demo plays the platform and the tenant. It needs helm 4.";
     const STEPS: usize = 4;
-    const OUTCOME: &str = "The cluster is furnished, with a Machine and an application";
+    const OUTCOME: &str = "The cluster has its components, a Machine and an application";
 
     async fn start(story: &mut Story, deploy: &Path, binary: &Path) -> Result<Self> {
         story.step("Start two clusters and a chart repository");
@@ -78,7 +78,7 @@ are no nodes, so no Pod runs. The demo plays the platform and the tenant. It nee
     }
 
     async fn show(&self, story: &mut Story) -> Result<()> {
-        self.furnish(story).await?;
+        self.install_components(story).await?;
         self.add_machine(story).await?;
         self.install(story).await
     }
@@ -114,7 +114,7 @@ This comes back at once, unless the seed's Cluster demo has spec.pause set:
 }
 
 impl Platform {
-    async fn furnish(&self, story: &Story) -> Result<()> {
+    async fn install_components(&self, story: &Story) -> Result<()> {
         let Tenant { user, on_user, .. } = &self.tenant;
         user.wait_for::<ClusterRoleBinding>("", "system:kubermatic:viewers", |_| true).await?;
         story.say(ACTOR, "gave the project's groups their rights");
@@ -126,7 +126,10 @@ impl Platform {
         user.wait_for::<ValidatingWebhookConfiguration>("", webhook, |_| true).await?;
         user.audit().assert_settles(on_user).await?;
         let writes = self.audit.writes(on_user).await?.len();
-        story.say(ACTOR, format_args!("furnished the cluster in {writes} writes, and fell quiet"));
+        story.say(
+            ACTOR,
+            format_args!("installed the components in {writes} writes, and fell quiet"),
+        );
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use kube::{CustomResource, CustomResourceExt};
 use kube_manager::{ClusterConfig, Manager};
 use kube_manager_testkit::Objects;
 use kube_manager_user_cluster_api::constraints::{Constraint, FINALIZER};
-use kube_manager_user_cluster_controllers::{constraint_syncer, internal::recheck_every};
+use kube_manager_user_cluster_controllers::constraint_syncer;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -82,11 +82,12 @@ fn a_copy_follows_its_constraint_from_before_its_kind_exists_until_after() -> Re
         edit(json!({
             "enforcementAction": null,
             "match": {"excludedNamespaces": null},
-            "parameters": {"rawJSON": r#"{"labels": ["team"]}"#},
+            "parameters": {"rawJSON": r#"{"labels": ["team"], "limit": null}"#},
         }))
         .await?;
         let kinds = json!({"kinds": [{"kinds": ["Namespace"]}]});
-        until(json!({"match": kinds, "parameters": {"labels": ["team"]}, "more": 1})).await?;
+        let parameters = json!({"labels": ["team"], "limit": null});
+        until(json!({"match": kinds, "parameters": parameters, "more": 1})).await?;
         edit(json!({"match": null, "parameters": null})).await?;
         let copy = until(json!({"more": 1})).await?;
         assert_eq!(copy["metadata"]["labels"]["theirs"], "yes");
@@ -114,8 +115,8 @@ fn a_copy_is_restored_and_one_of_an_earlier_type_is_removed() -> Result<()> {
             let on_user = ClusterConfig::from(tenant.on_user.config()).connect().await?;
             let on_seed =
                 ClusterConfig::from(tenant.on_seed.config()).name("seed").connect().await?;
-            let options = constraint_syncer::Options::new(NAMESPACE);
-            let options = recheck_every(options, Duration::from_millis(300));
+            let (seed_namespace, recheck) = (NAMESPACE.into(), Duration::from_millis(300));
+            let options = constraint_syncer::Options { seed_namespace, recheck, pause: None };
             let manager =
                 constraint_syncer::add(Manager::new("alone"), &on_user, &on_seed, options);
             let mut outcome = Err(anyhow::anyhow!("the manager ended by itself"));

@@ -109,7 +109,7 @@ fn the_help_needs_no_cluster_and_explains_every_setting() -> Result<()> {
     let samples = [("--namespace", "(required)"), ("--log-format", "[default: JSON]")];
     deploy_tests::check_help(
         env!("CARGO_BIN_EXE_user-cluster-manager"),
-        "Furnishes and looks after",
+        "Sets up and maintains",
         &samples,
     )
 }

@@ -52,7 +52,7 @@ pub(crate) struct Tenant {
 /// Runs a scenario on each set of CRDs, with no manager running yet.
 ///
 /// The seed has the Cluster and its Secrets as new. The user cluster has no Nodes, Machines,
-/// installations or Events, but keeps what else earlier scenarios left, its furniture above all.
+/// installations or Events, but keeps what else earlier scenarios left, its components above all.
 pub(crate) fn scenario(body: impl AsyncFn(&Tenant) -> Result<()>) -> Result<()> {
     take_turn(async |tenant| {
         tenant.reset().await?;
@@ -290,7 +290,7 @@ impl Tenant {
         Manager::spawn(self.command().args(flags))
     }
 
-    /// Starts it, and waits until it has furnished the user cluster.
+    /// Starts it, and waits until it has installed the components.
     pub(crate) async fn start_ready(&self, flags: &[&str]) -> Result<Manager> {
         let manager = self.start(flags)?;
         manager.until_ready().await?;
@@ -324,14 +324,14 @@ impl Manager {
     /// The status code of `/healthz` or `/readyz`, once the listener is up.
     pub(crate) async fn probe(&self, path: &str) -> Result<u16> {
         let url = format!("http://127.0.0.1:{}{path}", self.health_port);
-        let answer = eventually(&url, async || http_get(&url).await).await;
-        Ok(answer.with_context(|| self.log())?.status().as_u16())
+        let response = eventually(&url, async || http_get(&url).await).await;
+        Ok(response.with_context(|| self.log())?.status().as_u16())
     }
 
     pub(crate) async fn until_ready(&self) -> Result<()> {
         let ready = eventually("readiness", async || {
             let status = self.probe("/readyz").await?;
-            ensure!(status == 200, "/readyz answers {status}");
+            ensure!(status == 200, "/readyz responds with {status}");
             Ok(())
         });
         ready.await.with_context(|| self.log())

@@ -1,23 +1,30 @@
 //! Virtual machines of an infrastructure cluster, in `kubevirt.io/v1`.
 
 use kube::core::ObjectMeta;
-use serde::{Deserialize, Serialize};
+use kube_manager_schema::view;
 
-use kube_manager_schema::{is_default, view};
+omitting_empty! {
+    /// A running virtual machine.
+    pub struct VirtualMachineInstance {
+        /// Its name, labels and so on.
+        pub metadata: ObjectMeta,
+        /// How it runs.
+        pub spec: InstanceSpec,
+        /// What KubeVirt reports.
+        pub status: InstanceStatus,
+    }
 
-/// A running virtual machine.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct VirtualMachineInstance {
-    /// Its name, labels and so on.
-    pub metadata: ObjectMeta,
-    /// How it runs.
-    #[serde(skip_serializing_if = "is_default")]
-    pub spec: InstanceSpec,
-    /// What KubeVirt reports.
-    #[serde(skip_serializing_if = "is_default")]
-    pub status: InstanceStatus,
+    /// How a virtual machine runs.
+    pub struct InstanceSpec {
+        /// What an eviction leads to, such as `LiveMigrate` or `External`.
+        pub eviction_strategy: String,
+    }
+
+    /// What KubeVirt reports of a virtual machine.
+    pub struct InstanceStatus {
+        /// The host that it must leave.
+        pub evacuation_node_name: String,
+    }
 }
 
 view!(
@@ -33,24 +40,4 @@ impl VirtualMachineInstance {
     pub fn awaits_external_eviction(&self) -> bool {
         self.spec.eviction_strategy == "External" && !self.status.evacuation_node_name.is_empty()
     }
-}
-
-/// How a virtual machine runs.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct InstanceSpec {
-    /// What an eviction leads to, such as `LiveMigrate` or `External`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub eviction_strategy: String,
-}
-
-/// What KubeVirt reports of a virtual machine.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct InstanceStatus {
-    /// The host that it must leave.
-    #[serde(skip_serializing_if = "is_default")]
-    pub evacuation_node_name: String,
 }

@@ -20,6 +20,24 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
+/// Structs of which each field may be absent. It then reads as its default, and is not written
+/// while it stays so, as with Go's `omitempty`.
+macro_rules! omitting_empty {
+    ($($(#[$about:meta])* pub struct $name:ident {
+        $($(#[$field_about:meta])* pub $field:ident: $type:ty,)*
+    })*) => {$(
+        $(#[$about])*
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        #[non_exhaustive]
+        pub struct $name {$(
+            $(#[$field_about])*
+            #[serde(skip_serializing_if = "kube_manager_schema::is_default")]
+            pub $field: $type,
+        )*}
+    )*};
+}
+
 pub mod applications;
 pub mod constraints;
 pub mod kubevirt;

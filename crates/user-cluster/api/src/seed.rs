@@ -1,6 +1,4 @@
 //! The seed's record of a tenant cluster, in `kubermatic.k8c.io/v1`.
-//!
-//! A part that is absent reads as its default, and is not written while it stays so.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +6,8 @@ use k8s_openapi::{
     api::core::v1::ResourceRequirements, apimachinery::pkg::api::resource::Quantity,
 };
 use kube::core::ObjectMeta;
-use serde::{Deserialize, Serialize};
-
 use kube_manager_schema::{is_default, view};
+use serde::{Deserialize, Serialize};
 
 /// Health of a workload that is missing or has no ready Pod.
 pub const HEALTH_DOWN: &str = "HealthStatusDown";
@@ -19,19 +16,125 @@ pub const HEALTH_PROVISIONING: &str = "HealthStatusProvisioning";
 /// Health of a workload that is wholly ready.
 pub const HEALTH_UP: &str = "HealthStatusUp";
 
-/// A tenant cluster.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Cluster {
-    /// Its name, labels and so on.
-    pub metadata: ObjectMeta,
-    /// What its owner asks for.
-    #[serde(skip_serializing_if = "is_default")]
-    pub spec: ClusterSpec,
+omitting_empty! {
+    /// A tenant cluster.
+    pub struct Cluster {
+        /// Its name, labels and so on.
+        pub metadata: ObjectMeta,
+        /// What its owner asks for.
+        pub spec: ClusterSpec,
+        /// What the platform's controllers report.
+        pub status: ClusterStatus,
+    }
+
+    /// What a cluster's owner asks for.
+    pub struct ClusterSpec {
+        /// Holds controllers back.
+        pub pause: bool,
+        /// The Kubernetes version.
+        pub version: String,
+        /// How nodes reach the API server: `NodePort`, `LoadBalancer` or `Tunneling`.
+        pub expose_strategy: String,
+        /// Addresses and DNS.
+        pub cluster_network: ClusterNetwork,
+        /// Settings of the control plane.
+        pub components_override: ComponentsOverride,
+        /// Absent means on.
+        pub enable_operating_system_manager: Option<bool>,
+        /// Absent means on.
+        pub kubernetes_dashboard: Option<Dashboard>,
+        /// Sizes of the monitoring and logging agents.
+        pub mla: Mla,
+        /// Sizes of Gatekeeper's workloads.
+        pub opa_integration: OpaIntegration,
+    }
+
+    /// Addresses and DNS.
+    pub struct ClusterNetwork {
+        /// Where Services get their addresses.
+        pub services: NetworkRanges,
+        /// `IPv4` or `IPv4+IPv6`.
+        pub ip_family: String,
+        /// How many Pods serve DNS.
+        #[serde(rename = "coreDNSReplicas")]
+        pub core_dns_replicas: Option<i32>,
+    }
+
+    /// Ranges of addresses.
+    pub struct NetworkRanges {
+        /// The ranges, the primary one first.
+        pub cidr_blocks: Vec<String>,
+    }
+
+    /// Settings of the control plane.
+    pub struct ComponentsOverride {
+        /// Those of the API server.
+        pub apiserver: ApiServerSettings,
+    }
+
+    /// Settings of the API server.
+    pub struct ApiServerSettings {
+        /// Leaves the endpoints of Service `default/kubernetes` to someone else.
+        pub endpoint_reconciling_disabled: Option<bool>,
+    }
+
+    /// The Kubernetes dashboard.
+    pub struct Dashboard {
+        /// Whether it runs.
+        pub enabled: bool,
+    }
+
+    /// Sizes of the monitoring and logging agents.
+    pub struct Mla {
+        /// Resources of the monitoring agent.
+        pub monitoring_resources: Option<ResourceRequirements>,
+        /// Resources of the logging agent.
+        pub logging_resources: Option<ResourceRequirements>,
+        /// How many monitoring agents run.
+        pub monitoring_replicas: Option<i32>,
+    }
+
+    /// Sizes of Gatekeeper's workloads.
+    pub struct OpaIntegration {
+        /// Resources of its webhook.
+        pub controller_resources: Option<ResourceRequirements>,
+        /// Resources of its audit.
+        pub audit_resources: Option<ResourceRequirements>,
+    }
+
     /// What the platform's controllers report.
-    #[serde(skip_serializing_if = "is_default")]
-    pub status: ClusterStatus,
+    pub struct ClusterStatus {
+        /// The seed's namespace for the control plane.
+        pub namespace_name: String,
+        /// Where the API server is.
+        pub address: Address,
+        /// The versions that run.
+        pub versions: Option<Versions>,
+        /// Conditions by type.
+        pub conditions: BTreeMap<String, Condition>,
+        /// A value such as [`HEALTH_UP`] for each component.
+        pub extended_health: BTreeMap<String, String>,
+        /// The total size of the Machines.
+        pub resource_usage: Option<ResourceUsage>,
+    }
+
+    /// Where the API server is.
+    pub struct Address {
+        /// Its public address.
+        pub ip: String,
+        /// Its public port.
+        pub port: Option<i32>,
+    }
+
+    /// The total size of a cluster's Machines.
+    pub struct ResourceUsage {
+        /// Cores.
+        pub cpu: Option<Quantity>,
+        /// Bytes of memory.
+        pub memory: Option<Quantity>,
+        /// Bytes of disk.
+        pub storage: Option<Quantity>,
+    }
 }
 
 view!(Cluster, "kubermatic.k8c.io", "v1", "clusters", ClusterResourceScope);
@@ -41,163 +144,6 @@ impl Cluster {
     pub fn is_paused(&self) -> bool {
         self.spec.pause || self.status.namespace_name.is_empty()
     }
-}
-
-/// What a cluster's owner asks for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ClusterSpec {
-    /// Holds controllers back.
-    #[serde(skip_serializing_if = "is_default")]
-    pub pause: bool,
-    /// The Kubernetes version.
-    #[serde(skip_serializing_if = "is_default")]
-    pub version: String,
-    /// How nodes reach the API server: `NodePort`, `LoadBalancer` or `Tunneling`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub expose_strategy: String,
-    /// Addresses and DNS.
-    #[serde(skip_serializing_if = "is_default")]
-    pub cluster_network: ClusterNetwork,
-    /// Settings of the control plane.
-    #[serde(skip_serializing_if = "is_default")]
-    pub components_override: ComponentsOverride,
-    /// Absent means on.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub enable_operating_system_manager: Option<bool>,
-    /// Absent means on.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub kubernetes_dashboard: Option<Dashboard>,
-    /// Sizes of the monitoring and logging agents.
-    #[serde(skip_serializing_if = "is_default")]
-    pub mla: Mla,
-    /// Sizes of Gatekeeper's workloads.
-    #[serde(skip_serializing_if = "is_default")]
-    pub opa_integration: OpaIntegration,
-}
-
-/// Addresses and DNS.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ClusterNetwork {
-    /// Where Services get their addresses.
-    #[serde(skip_serializing_if = "is_default")]
-    pub services: NetworkRanges,
-    /// `IPv4` or `IPv4+IPv6`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub ip_family: String,
-    /// How many Pods serve DNS.
-    #[serde(rename = "coreDNSReplicas", skip_serializing_if = "Option::is_none")]
-    pub core_dns_replicas: Option<i32>,
-}
-
-/// Ranges of addresses.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct NetworkRanges {
-    /// The ranges, the primary one first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub cidr_blocks: Vec<String>,
-}
-
-/// Settings of the control plane.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ComponentsOverride {
-    /// Those of the API server.
-    #[serde(skip_serializing_if = "is_default")]
-    pub apiserver: ApiServerSettings,
-}
-
-/// Settings of the API server.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ApiServerSettings {
-    /// Leaves the endpoints of Service `default/kubernetes` to someone else.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub endpoint_reconciling_disabled: Option<bool>,
-}
-
-/// The Kubernetes dashboard.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Dashboard {
-    /// Whether it runs.
-    #[serde(skip_serializing_if = "is_default")]
-    pub enabled: bool,
-}
-
-/// Sizes of the monitoring and logging agents.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Mla {
-    /// Resources of the monitoring agent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub monitoring_resources: Option<ResourceRequirements>,
-    /// Resources of the logging agent.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub logging_resources: Option<ResourceRequirements>,
-    /// How many monitoring agents run.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub monitoring_replicas: Option<i32>,
-}
-
-/// Sizes of Gatekeeper's workloads.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct OpaIntegration {
-    /// Resources of its webhook.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub controller_resources: Option<ResourceRequirements>,
-    /// Resources of its audit.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub audit_resources: Option<ResourceRequirements>,
-}
-
-/// What the platform's controllers report.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ClusterStatus {
-    /// The seed's namespace for the control plane.
-    #[serde(skip_serializing_if = "is_default")]
-    pub namespace_name: String,
-    /// Where the API server is.
-    #[serde(skip_serializing_if = "is_default")]
-    pub address: Address,
-    /// The versions that run.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub versions: Option<Versions>,
-    /// Conditions by type.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub conditions: BTreeMap<String, Condition>,
-    /// A value such as [`HEALTH_UP`] for each component.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub extended_health: BTreeMap<String, String>,
-    /// The total size of the Machines.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resource_usage: Option<ResourceUsage>,
-}
-
-/// Where the API server is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Address {
-    /// Its public address.
-    #[serde(skip_serializing_if = "is_default")]
-    pub ip: String,
-    /// Its public port.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub port: Option<i32>,
 }
 
 /// The versions that run. The CRD requires the first four, which may be empty.
@@ -239,20 +185,4 @@ pub struct Condition {
     /// When the status last changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_transition_time: Option<String>,
-}
-
-/// The total size of a cluster's Machines.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ResourceUsage {
-    /// Cores.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cpu: Option<Quantity>,
-    /// Bytes of memory.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory: Option<Quantity>,
-    /// Bytes of disk.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub storage: Option<Quantity>,
 }

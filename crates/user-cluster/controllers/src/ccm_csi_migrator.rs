@@ -4,39 +4,23 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Context, Controller, Manager, Pause, flags::parse_bool};
+use kube_manager::{Cluster, Controller, Event, Manager, Pause, flags::parse_bool};
 use kube_manager_user_cluster_api::{
     machines::{EXTERNAL_CLOUD_PROVIDER, Machine},
     seed::Condition,
 };
 
-use crate::{
-    digest::{Digest, Pace},
-    seed_cluster::SeedCluster,
-    warning::OrWarn,
-};
+use crate::{digest::Digest, seed_cluster::SeedCluster};
 
 const CONDITION: &str = "CSIKubeletMigrationCompleted";
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Options {
-    cluster_name: String,
-    pause: Option<Pause>,
-}
-
-impl Options {
-    /// For the seed's Cluster of this name.
-    pub fn new(cluster_name: impl Into<String>) -> Self {
-        Self { cluster_name: cluster_name.into(), pause: None }
-    }
-
-    /// Writes nothing while the pause holds.
-    pub fn paused_by(mut self, pause: &Pause) -> Self {
-        self.pause = Some(pause.clone());
-        self
-    }
+    /// The name of the seed's Cluster.
+    pub cluster_name: String,
+    /// Writes nothing while this holds.
+    pub pause: Option<Pause>,
 }
 
 /// Mounts the controller.
@@ -44,33 +28,34 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
     let state = State {
         migrated: Digest::new(user, is_migrated),
         cluster: SeedCluster::new(seed, &options.cluster_name),
-        pace: Pace::default(),
     };
     let controller = Controller::single("kkp-ccm-csi-migrator", user)
         .rerun_on(state.migrated.changes())
         .rerun_on(state.cluster.changes_of(|mut it| it.status.conditions.remove(CONDITION)))
-        .paused_by(options.pause.as_ref())
+        .paused_by(&options.pause)
         .with_state(state);
-    manager.add(controller.run_single(reconcile))
+    manager.add(
+        controller.run_single(async |cx| cx.state().cluster.pace.run(report(cx.state())).await),
+    )
 }
 
 struct State {
     migrated: Digest<Machine, bool>,
     cluster: SeedCluster,
-    pace: Pace,
 }
 
-async fn reconcile(cx: Context<State>) -> Result<Action> {
-    cx.state().pace.run(report(cx.state())).await
-}
-
-async fn report(State { migrated, cluster, .. }: &State) -> Result<()> {
+async fn report(State { migrated, cluster }: &State) -> Result<()> {
     let done = migrated.current().await?.values().all(|migrated| *migrated);
     let Some(object) = cluster.get().await? else { return Ok(()) };
     let written = cluster.edit_status(|status| {
         assess(status.conditions.entry(CONDITION.into()).or_default(), done, Timestamp::now());
     });
-    written.await.or_warn(cluster.seed(), &object, "CCMCSIMigrationFailed")
+    // A controller of one key has no object of its own to warn on.
+    written.await.inspect_err(|error| {
+        cluster
+            .seed()
+            .record(&object, Event::warning("CCMCSIMigrationFailed", format!("{error:#}")));
+    })
 }
 
 fn is_migrated(machine: Machine) -> bool {

@@ -4,17 +4,12 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
-use kube::{
-    ResourceExt,
-    core::{DynamicObject, ObjectMeta},
-};
+use kube::{ResourceExt, core::DynamicObject};
 use kube_manager::{
-    Action, Cluster, Context, Controller, ErrorKind, Manager, Pause, Strict, terminal,
+    Action, Cluster, Context, Controller, Desired, ErrorKind, Manager, Pause, Strict, terminal,
 };
 use kube_manager_user_cluster_api::constraints::{Constraint, ConstraintSpec, FINALIZER};
-use serde_json::{Map, Value};
-
-use crate::warning::OrWarn;
+use serde_json::{Map, Value, json};
 
 const GATEKEEPER: &str = "constraints.gatekeeper.sh/v1beta1";
 /// The kind of the copy, so that it can be found after `constraintType` has changed.
@@ -22,77 +17,47 @@ const SYNCED_TYPE: &str = "kubermatic.k8c.io/synced-constraint-type";
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Options {
-    seed_namespace: String,
-    /// How often a copy is read, to undo an edit or a deletion.
-    pub(crate) recheck: Duration,
-    pause: Option<Pause>,
-}
-
-impl Options {
-    /// For the Constraints in this namespace of the seed.
-    pub fn new(seed_namespace: impl Into<String>) -> Self {
-        let recheck = Duration::from_secs(120);
-        Self { seed_namespace: seed_namespace.into(), recheck, pause: None }
-    }
-
-    /// Writes nothing while the pause holds.
-    pub fn paused_by(mut self, pause: &Pause) -> Self {
-        self.pause = Some(pause.clone());
-        self
-    }
+    /// The seed's namespace whose Constraints are copied.
+    pub seed_namespace: String,
+    /// How often a copy is read, to undo an edit or a deletion. The binary has two minutes.
+    pub recheck: Duration,
+    /// Writes nothing while this holds.
+    pub pause: Option<Pause>,
 }
 
 /// Mounts the controller.
 pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -> Manager {
     // The selector tells the seed which clusters get the Constraint. The kind has no status.
-    let strict = Strict::<Constraint>::new()
-        .finalizer(FINALIZER)
-        .ignoring(["spec.selector"])
-        .status(|_, _| {});
+    let strict = Strict::<Constraint>::new().ignoring(["spec.selector"]).status(|_, _| {});
     let controller = Controller::<Constraint>::new(&seed.in_namespace(&options.seed_namespace))
         .named("kkp-constraint-synchronizer")
         .strict(strict)
         // Nothing else wakes it when Gatekeeper has made a kind.
         .backoff(Duration::from_millis(100), Duration::from_secs(15))
         .resync(options.recheck)
-        .paused_by(options.pause.as_ref())
-        .with_state(user.clone());
+        .paused_by(&options.pause)
+        .warns("ConstraintReconcileFailed")
+        .with_state(user.clone())
+        .finalizer(FINALIZER, clean_up);
     manager.uses(user).add(controller.run(reconcile))
 }
 
 async fn reconcile(constraint: Constraint, cx: Context<Cluster>) -> Result<Action> {
-    let (seed, user) = (cx.cluster(), cx.state());
-    let synced = sync(seed, user, &constraint).await;
-    synced.or_warn(seed, &constraint, "ConstraintReconcileFailed").map(|()| Action::await_change())
-}
-
-async fn sync(seed: &Cluster, user: &Cluster, constraint: &Constraint) -> Result<()> {
-    let kind = &constraint.spec.constraint_type;
-    let metadata = ObjectMeta { name: constraint.metadata.name.clone(), ..Default::default() };
-    let copy = DynamicObject { types: None, metadata, data: Map::new().into() };
-
-    if let Some(old) = constraint.annotations().get(SYNCED_TYPE).filter(|old| *old != kind) {
-        remove(user, old, &copy).await?;
-    }
-    if constraint.metadata.deletion_timestamp.is_some() {
-        if constraint.finalizers().iter().any(|finalizer| finalizer == FINALIZER) {
-            remove(user, kind, &copy).await?;
-            seed.remove_finalizer(constraint, FINALIZER).await?;
-        }
-        return Ok(());
-    }
-    seed.add_finalizer(constraint, FINALIZER).await?;
-    seed.edit(constraint, |it| _ = it.annotations_mut().insert(SYNCED_TYPE.into(), kind.clone()))
-        .await?;
+    let (user, kind) = (cx.state(), &constraint.spec.constraint_type);
+    remove_earlier_type(&constraint, &cx).await?;
+    // Before there is a copy of this kind, so that a crash cannot orphan it.
+    let note =
+        |it: &mut Constraint| _ = it.annotations_mut().insert(SYNCED_TYPE.into(), kind.clone());
+    cx.cluster().edit(&constraint, note).await?;
     if constraint.spec.disabled {
-        return remove(user, kind, &copy).await;
+        return remove(kind, &cx).await.map(|()| Action::await_change());
     }
 
     let fields = fields(&constraint.spec).map_err(terminal)?;
-    let copies = user.of_kind(user.discover(GATEKEEPER, kind).await?);
-    let written = copies.ensure(&copy, |copy| {
+    let copy = Desired::new(user.discover(GATEKEEPER, kind).await?, cx.key().name(), json!({}));
+    // `Cluster::keep` would drop the nulls among the parameters, which a policy can tell from absence.
+    let change = |copy: &mut DynamicObject| {
         let mut spec = copy.data["spec"].as_object().cloned().unwrap_or_default();
         for (name, value) in &fields {
             match value {
@@ -101,13 +66,28 @@ async fn sync(seed: &Cluster, user: &Cluster, constraint: &Constraint) -> Result
             };
         }
         copy.data["spec"] = spec.into();
-    });
-    written.await?;
-    Ok(())
+    };
+    user.of_kind(copy.kind.clone()).ensure(&copy.blank(), change).await?;
+    Ok(Action::await_change())
 }
 
-async fn remove(user: &Cluster, kind: &str, copy: &DynamicObject) -> Result<()> {
-    let deleted = async { user.of_kind(user.discover(GATEKEEPER, kind).await?).delete(copy).await };
+async fn clean_up(constraint: Constraint, cx: Context<Cluster>) -> Result<()> {
+    remove_earlier_type(&constraint, &cx).await?;
+    remove(&constraint.spec.constraint_type, &cx).await
+}
+
+async fn remove_earlier_type(constraint: &Constraint, cx: &Context<Cluster>) -> Result<()> {
+    match constraint.annotations().get(SYNCED_TYPE) {
+        Some(earlier) if *earlier != constraint.spec.constraint_type => remove(earlier, cx).await,
+        _ => Ok(()),
+    }
+}
+
+async fn remove(kind: &str, cx: &Context<Cluster>) -> Result<()> {
+    let deleted = async {
+        let copies = cx.state().of_kind(cx.state().discover(GATEKEEPER, kind).await?);
+        copies.delete_key::<DynamicObject>(cx.key().name()).await
+    };
     match deleted.await {
         Err(error) if error.kind() != ErrorKind::MissingKind => Err(error.into()),
         _ => Ok(()),
@@ -135,8 +115,6 @@ fn fields(spec: &ConstraintSpec) -> Result<[(&'static str, Option<Value>); 3]> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn copied(parameters: Value) -> Result<Option<Value>> {

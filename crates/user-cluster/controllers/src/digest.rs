@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use kube_manager::{Action, Cluster, ErrorKind, Key, Object, Source, Watch};
 use parking_lot::Mutex;
 use tokio::{
@@ -45,28 +45,22 @@ impl<K: Object, T: PartialEq + 'static> Digest<K, T> {
         let stale = std::mem::take(&mut *self.stale.lock());
         // Taken out meanwhile, so that after an error the next call starts afresh.
         let values = match guard.take() {
-            Some(values) => self.refresh(values, stale).await?,
+            Some(mut values) => {
+                for key in stale {
+                    match self.watch.get(&key).await {
+                        Ok(Some(object)) => values.insert(key, (self.value_of)(object)),
+                        Err(error) if error.kind() != ErrorKind::Undecodable => bail!(error),
+                        _ => values.remove(&key),
+                    };
+                }
+                values
+            }
             None => {
                 let all = self.watch.list().await?;
                 all.readable().map(|object| (Key::of(&object), (self.value_of)(object))).collect()
             }
         };
         Ok(MutexGuard::map(guard, |slot| slot.insert(values)))
-    }
-
-    async fn refresh(
-        &self,
-        mut values: BTreeMap<Key, T>,
-        stale: BTreeSet<Key>,
-    ) -> Result<BTreeMap<Key, T>> {
-        for key in stale {
-            match self.watch.get(&key).await {
-                Ok(Some(object)) => values.insert(key, (self.value_of)(object)),
-                Err(error) if error.kind() != ErrorKind::Undecodable => return Err(error.into()),
-                _ => values.remove(&key),
-            };
-        }
-        Ok(values)
     }
 }
 
@@ -92,8 +86,6 @@ impl Pace {
 
 #[cfg(test)]
 mod tests {
-    use anyhow::bail;
-
     use super::*;
 
     #[tokio::test(start_paused = true)]

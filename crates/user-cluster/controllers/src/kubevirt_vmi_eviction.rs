@@ -2,29 +2,16 @@
 //! live-migrated, so that machine-controller drains and replaces the Node.
 
 use anyhow::Result;
-use kube::ResourceExt;
 use kube_manager::{Action, Cluster, Context, Controller, ErrorKind, Manager, Pause};
 use kube_manager_user_cluster_api::{kubevirt::VirtualMachineInstance, machines::Machine};
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Options {
-    infra_namespace: String,
-    pause: Option<Pause>,
-}
-
-impl Options {
-    /// For the virtual machines in this namespace of the infrastructure cluster.
-    pub fn new(infra_namespace: impl Into<String>) -> Self {
-        Self { infra_namespace: infra_namespace.into(), pause: None }
-    }
-
-    /// Writes nothing while the pause holds.
-    pub fn paused_by(mut self, pause: &Pause) -> Self {
-        self.pause = Some(pause.clone());
-        self
-    }
+    /// The infrastructure cluster's namespace of the tenant's virtual machines.
+    pub infra_namespace: String,
+    /// Writes nothing while this holds.
+    pub pause: Option<Pause>,
 }
 
 /// Mounts the controller.
@@ -33,7 +20,7 @@ pub fn add(manager: Manager, user: &Cluster, infra: &Cluster, options: Options) 
     let controller = Controller::<VirtualMachineInstance>::new(&instances)
         .partial_view()
         .named("kkp-kubevirt-vmi-eviction")
-        .paused_by(options.pause.as_ref())
+        .paused_by(&options.pause)
         // Live, since nothing would wake it if a cache had not seen the Machine yet.
         .with_state(user.in_namespace("kube-system").live());
     manager.uses(user).add(controller.run(reconcile))
@@ -41,9 +28,8 @@ pub fn add(manager: Manager, user: &Cluster, infra: &Cluster, options: Options) 
 
 async fn reconcile(instance: VirtualMachineInstance, cx: Context<Cluster>) -> Result<Action> {
     if instance.awaits_external_eviction() {
-        let (name, mut machine) = (instance.name_any(), Machine::default());
-        machine.metadata.name = Some(name.clone());
-        match cx.state().delete(&machine).await {
+        let name = cx.key().name();
+        match cx.state().delete_key::<Machine>(name).await {
             Ok(true) => tracing::info!(machine = name, "deleted the Machine of an evicted VM"),
             Err(error) if error.kind() != ErrorKind::MissingKind => return Err(error.into()),
             _ => {}

@@ -35,10 +35,11 @@
 pub mod application_installation;
 pub mod ccm_csi_migrator;
 pub mod cluster_role_labeler;
+pub mod components;
 pub mod constraint_syncer;
 mod digest;
 pub mod flatcar;
-mod furnish;
+mod installer;
 pub mod ipam;
 pub mod kubevirt_vmi_eviction;
 pub mod node_labeler;
@@ -51,20 +52,5 @@ pub mod resources;
 pub mod role_cloner;
 mod roles;
 mod seed_cluster;
-mod warning;
 
 pub use self::seed_cluster::pause;
-
-/// For this project's tests. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    use std::time::Duration;
-
-    use crate::constraint_syncer::Options;
-
-    /// Reads each constraint's copy this often, in place of every two minutes.
-    pub fn recheck_every(mut options: Options, period: Duration) -> Options {
-        options.recheck = period;
-        options
-    }
-}

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Context, Controller, ErrorKind, Event, Key, Manager, Source};
+use kube_manager::{
+    Action, Cluster, Context, Controller, Event, IgnoreNotFound, Key, Manager, Source,
+};
 use parking_lot::Mutex;
 
-use crate::{nodes::Node, warning::OrWarn};
+use crate::nodes::Node;
 
 const LABEL: &str = "x-kubernetes.io/distribution";
 const FAILED: &str = "ApplyingLabelsFailed";
@@ -26,17 +28,9 @@ const DISTRIBUTIONS: [(&str, &str); 8] = [
 
 /// Settings of the controller.
 #[derive(Clone, Debug, Default)]
-#[must_use]
 pub struct Options {
-    labels: BTreeMap<String, String>,
-}
-
-impl Options {
     /// Labels for every Node. One that is no longer given stays where it is.
-    pub fn labels(mut self, labels: impl IntoIterator<Item = (String, String)>) -> Self {
-        self.labels.extend(labels);
-        self
-    }
+    pub labels: BTreeMap<String, String>,
 }
 
 /// Mounts the controller.
@@ -47,6 +41,7 @@ pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
     let controller = Controller::new(nodes)
         .named("kkp-node-labeler")
         .workers(4)
+        .warns(FAILED)
         .with_state(Labeler { labels: options.labels, reported: Mutex::default() })
         .on_gone(async |_, cx: Context<Labeler>| {
             cx.state().reported.lock().remove(cx.key());
@@ -63,7 +58,12 @@ struct Labeler {
 
 async fn reconcile(node: Node, cx: Context<Labeler>) -> Result<Action> {
     let (user, labeler) = (cx.cluster(), cx.state());
-    label(user, &node, &labeler.labels).await.or_warn(user, &node, FAILED)?;
+    let edited = user.edit(&node, |node| {
+        let found = distribution(&node.status.node_info.os_image);
+        node.labels_mut().extend(labeler.labels.clone());
+        node.labels_mut().extend(found.map(|name| (LABEL.into(), name.into())));
+    });
+    edited.await.ignore_not_found()?;
 
     let image = &node.status.node_info.os_image;
     if !image.is_empty() && distribution(image).is_none() {
@@ -75,20 +75,6 @@ async fn reconcile(node: Node, cx: Context<Labeler>) -> Result<Action> {
         }
     }
     Ok(Action::await_change())
-}
-
-async fn label(user: &Cluster, node: &Node, labels: &BTreeMap<String, String>) -> Result<()> {
-    let edited = user.edit(node, |node| {
-        let found = distribution(&node.status.node_info.os_image);
-        let found = found.map(|name| (LABEL.to_owned(), name.to_owned()));
-        for (key, value) in labels.clone().into_iter().chain(found) {
-            node.labels_mut().insert(key, value);
-        }
-    });
-    match edited.await {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(()),
-    }
 }
 
 fn distribution(os_image: &str) -> Option<&'static str> {

@@ -1,27 +1,16 @@
 //! Writes the lowest kubelet version to the Cluster's `status.versions.oldestNodeVersion`.
 
 use anyhow::Result;
-use kube_manager::{Action, Cluster, Context, Controller, Manager};
+use kube_manager::{Cluster, Controller, Manager};
 use semver::Version;
 
-use crate::{
-    digest::{Digest, Pace},
-    nodes::Node,
-    seed_cluster::SeedCluster,
-};
+use crate::{digest::Digest, nodes::Node, seed_cluster::SeedCluster};
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Options {
-    cluster_name: String,
-}
-
-impl Options {
-    /// For the seed's Cluster of this name.
-    pub fn new(cluster_name: impl Into<String>) -> Self {
-        Self { cluster_name: cluster_name.into() }
-    }
+    /// The name of the seed's Cluster.
+    pub cluster_name: String,
 }
 
 /// Mounts the controller.
@@ -29,26 +18,22 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
     let state = State {
         versions: Digest::new(user, |node: Node| parse(&node.status.node_info.kubelet_version)),
         cluster: SeedCluster::new(seed, &options.cluster_name),
-        pace: Pace::default(),
     };
     let controller = Controller::single("kkp-node-version-controller", user)
         .rerun_on(state.versions.changes())
         .rerun_on(state.cluster.changes_of(|cluster| cluster.status.versions))
         .with_state(state);
-    manager.add(controller.run_single(reconcile))
+    manager.add(
+        controller.run_single(async |cx| cx.state().cluster.pace.run(report(cx.state())).await),
+    )
 }
 
 struct State {
     versions: Digest<Node, Option<Version>>,
     cluster: SeedCluster,
-    pace: Pace,
 }
 
-async fn reconcile(cx: Context<State>) -> Result<Action> {
-    cx.state().pace.run(report(cx.state())).await
-}
-
-async fn report(State { versions, cluster, .. }: &State) -> Result<()> {
+async fn report(State { versions, cluster }: &State) -> Result<()> {
     let oldest = versions.current().await?.values().flatten().min().map(Version::to_string);
     let written = cluster.edit_status(|status| {
         if oldest.is_some() || status.versions.is_some() {

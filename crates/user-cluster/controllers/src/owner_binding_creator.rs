@@ -5,33 +5,21 @@
 
 use anyhow::Result;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
-use kube::ResourceExt;
 use kube_manager::{Action, Cluster, Context, Controller, Key, Manager, Pause};
+use serde_json::json;
 
 use crate::{
+    components::build::{CLUSTER, Subject, binding},
     roles::{self, BINDING, COMPONENT, ROLE},
-    warning::OrWarn,
 };
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Options {
-    owner: String,
-    pause: Option<Pause>,
-}
-
-impl Options {
-    /// For the owner with this user name.
-    pub fn new(owner_email: impl Into<String>) -> Self {
-        Self { owner: owner_email.into(), pause: None }
-    }
-
-    /// Writes nothing while the pause holds.
-    pub fn paused_by(mut self, pause: &Pause) -> Self {
-        self.pause = Some(pause.clone());
-        self
-    }
+    /// The user name of the cluster's owner.
+    pub owner_email: String,
+    /// Writes nothing while this holds.
+    pub pause: Option<Pause>,
 }
 
 /// Mounts the controller.
@@ -40,35 +28,28 @@ pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
     let controller = Controller::new(user.watch::<ClusterRole>().labels(roles::component(ROLE)))
         .named("kkp-owner-binding-creator")
         .watches::<ClusterRoleBinding>(bindings, |it| vec![Key::named(&it.role_ref.name)])
-        .paused_by(options.pause.as_ref())
-        .with_state(options.owner);
+        .paused_by(&options.pause)
+        .warns("AddBindingFailed")
+        .with_state(options.owner_email);
     manager.add(controller.run(reconcile))
 }
 
-async fn reconcile(role: ClusterRole, cx: Context<String>) -> Result<Action> {
-    let bound = bind(cx.cluster(), &role.name_any(), cx.state()).await;
-    bound.or_warn(cx.cluster(), &role, "AddBindingFailed").map(|()| Action::await_change())
-}
-
-async fn bind(user: &Cluster, role: &str, owner: &str) -> Result<()> {
-    // Under a random name the server cannot refuse a duplicate, so the cache's word is not enough.
-    if !lacks_binding(user, role).await? || !lacks_binding(&user.live(), role).await? {
-        return Ok(());
+async fn reconcile(_: ClusterRole, cx: Context<String>) -> Result<Action> {
+    let (user, role) = (cx.cluster(), cx.key().name());
+    // Under a random name the server cannot refuse a duplicate, so the cache is not enough.
+    if needs_binding(user, role).await? && needs_binding(&user.live(), role).await? {
+        let prefix: String = (0..10).map(|_| fastrand::digit(36)).collect();
+        let name = format!("{prefix}:{role}");
+        let mut binding = binding(CLUSTER, &name, role, Subject::User(cx.state()));
+        if role != "cluster-admin" {
+            binding = binding.with(json!({"subjects": null}));
+        }
+        user.keep_once(&binding.label(COMPONENT, BINDING)).await?;
     }
-    let symbols = b"abcdefghijklmnopqrstuvwxyz0123456789";
-    let prefix: String =
-        (0..10).filter_map(|_| fastrand::choice(*symbols)).map(char::from).collect();
-    let mut binding = ClusterRoleBinding {
-        metadata: roles::named(&format!("{prefix}:{role}")),
-        role_ref: roles::cluster_role(role),
-        subjects: (role == "cluster-admin").then(|| vec![roles::subject("User", owner)]),
-    };
-    binding.labels_mut().insert(COMPONENT.into(), BINDING.into());
-    user.create(&binding).await?;
-    Ok(())
+    Ok(Action::await_change())
 }
 
-async fn lacks_binding(user: &Cluster, role: &str) -> Result<bool> {
+async fn needs_binding(user: &Cluster, role: &str) -> Result<bool> {
     let bindings = user.list_matching::<ClusterRoleBinding>(roles::component(BINDING)).await?;
     if bindings.all()?.iter().any(|binding| binding.role_ref.name == role) {
         return Ok(false);

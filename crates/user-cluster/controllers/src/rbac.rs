@@ -3,14 +3,17 @@
 //! Each has a ClusterRole and a binding named `system:kubermatic:<group>`.
 
 use anyhow::Result;
-use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule};
-use kube_manager::{Action, Cluster, Context, Controller, Manager, Object, Pause, Source};
+use kube_manager::{Action, Cluster, Context, Controller, Manager, Pause};
 
-use crate::roles;
+use crate::{
+    components::{
+        Component,
+        build::{CLUSTER, Subject, grant, rule},
+    },
+    installer::{self, Authorities},
+};
 
 const NAME: &str = "rbac-user-cluster-controller";
-const PREFIX: &str = "system:kubermatic:";
-const GROUPS: [&str; 3] = ["owners", "editors", "viewers"];
 
 /// What viewers may read, by API group. Secrets are left out on purpose.
 const VIEWABLE: [(&str, &str); 10] = [
@@ -38,72 +41,30 @@ const VIEWABLE: [(&str, &str); 10] = [
 
 /// Settings of the controller.
 #[derive(Clone, Debug, Default)]
-#[must_use]
 pub struct Options {
-    pause: Option<Pause>,
-}
-
-impl Options {
-    /// Writes nothing while the pause holds.
-    pub fn paused_by(mut self, pause: &Pause) -> Self {
-        self.pause = Some(pause.clone());
-        self
-    }
+    /// Writes nothing while this holds.
+    pub pause: Option<Pause>,
 }
 
 /// Mounts the controller, with a readiness check that its first good pass satisfies.
 pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
-    let controller = Controller::single(NAME, user)
-        .rerun_on(ours::<ClusterRole>(user))
-        .rerun_on(ours::<ClusterRoleBinding>(user))
-        .paused_by(options.pause.as_ref())
+    let components = ["owners", "editors", "viewers"].map(component);
+    let controller = installer::watching(Controller::single(NAME, user), user, &components)
+        .paused_by(&options.pause)
         .ready_after_first_pass(format!("{NAME}-reconciled_successfully_once"));
-    manager.add(controller.run_single(reconcile))
+    manager.add(controller.with_state(components).run_single(reconcile))
 }
 
-fn ours<K: Object>(user: &Cluster) -> Source<K> {
-    Source::from(user).filter(|change| {
-        change.key().name().strip_prefix(PREFIX).is_some_and(|group| GROUPS.contains(&group))
-    })
+async fn reconcile(cx: Context<[Component; 3]>) -> Result<Action> {
+    installer::install(&cx, cx.state(), &Authorities::new()).await;
+    Ok(Action::await_change())
 }
 
-async fn reconcile(cx: Context) -> Result<Action> {
-    let mut outcome = Ok(());
-    for group in GROUPS {
-        outcome = outcome.and(keep(cx.cluster(), group).await);
-    }
-    outcome.map(|()| Action::await_change())
-}
-
-async fn keep(user: &Cluster, group: &str) -> Result<()> {
-    let name = format!("{PREFIX}{group}");
-    let role = ClusterRole { metadata: roles::named(&name), ..Default::default() };
-    user.ensure(&role, |role| {
-        // With one, Kubernetes would overwrite the rules.
-        role.aggregation_rule = None;
-        role.rules = Some(rules(group));
-    })
-    .await?;
-
-    let role_ref = roles::cluster_role(&name);
-    let binding = ClusterRoleBinding { metadata: role.metadata, role_ref, subjects: None };
-    // A binding's role cannot be changed.
-    user.delete_if(&binding, |found| found.role_ref != binding.role_ref).await?;
-    user.ensure(&binding, |found| found.subjects = Some(vec![roles::subject("Group", group)]))
-        .await?;
-    Ok(())
-}
-
-fn rules(group: &str) -> Vec<PolicyRule> {
-    let words = |text: &str| text.split(' ').map(str::to_owned).collect();
-    let rule = |api_group: &str, resources, verbs| PolicyRule {
-        api_groups: Some(vec![api_group.into()]),
-        resources: Some(words(resources)),
-        verbs: words(verbs),
-        ..Default::default()
-    };
-    match group {
+fn component(group: &'static str) -> Component {
+    let rules = match group {
         "viewers" => VIEWABLE.map(|(api, resources)| rule(api, resources, "list get watch")).into(),
         _ => vec![rule("*", "*", "*")],
-    }
+    };
+    let name = format!("system:kubermatic:{group}");
+    Component::new(group).keep(grant(CLUSTER, &name, Subject::Group(group), rules))
 }

@@ -1,8 +1,10 @@
 //! The seed's record of the tenant cluster.
 
 use anyhow::Result;
-use kube_manager::{Cluster, ErrorKind, Key, Pause, Source, Watch};
+use kube_manager::{Cluster, IgnoreNotFound, Key, Pause, Source, Watch};
 use kube_manager_user_cluster_api::seed::{self, ClusterStatus};
+
+use crate::digest::Pace;
 
 /// Holds while the seed's Cluster of this name is [paused](seed::Cluster::is_paused) or
 /// not yet read. A Cluster that does not exist is not paused.
@@ -14,15 +16,17 @@ pub fn pause(seed: &Cluster, cluster_name: &str) -> Pause {
 }
 
 /// One Cluster object. All handles share a watch, which leaves out the other tenants.
-#[derive(Clone, Debug)]
 pub(crate) struct SeedCluster {
     watch: Watch<seed::Cluster>,
     name: String,
+    /// For a controller that sums many objects up in its status.
+    pub(crate) pace: Pace,
 }
 
 impl SeedCluster {
     pub(crate) fn new(seed: &Cluster, name: &str) -> Self {
-        Self { watch: seed.watch().field("metadata.name", name), name: name.to_owned() }
+        let watch = seed.watch().field("metadata.name", name);
+        Self { watch, name: name.to_owned(), pace: Pace::default() }
     }
 
     /// The cluster that holds it.
@@ -45,9 +49,7 @@ impl SeedCluster {
     /// Does nothing if there is no Cluster.
     pub(crate) async fn edit_status(&self, change: impl Fn(&mut ClusterStatus)) -> Result<()> {
         let Some(cluster) = self.get().await? else { return Ok(()) };
-        match self.seed().edit(&cluster, |cluster| change(&mut cluster.status)).await {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(()),
-        }
+        self.seed().edit(&cluster, |it| change(&mut it.status)).await.ignore_not_found()?;
+        Ok(())
     }
 }

@@ -29,7 +29,7 @@ async fn assert_nothing_is_echoed(tenant: &Tenant, manager: &Manager) -> Result<
 
 #[test]
 #[ignore = "needs helm"]
-fn s18_a_chart_behind_basic_auth_installs_and_a_wrong_password_is_not_echoed() -> Result<()> {
+fn a_chart_behind_basic_auth_installs_and_a_wrong_password_is_not_echoed() -> Result<()> {
     scenario(async |tenant| {
         fs::create_dir(tenant.cache_dir().join("pass-of-a-killed-process"))?;
         let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
@@ -70,7 +70,7 @@ fn s18_a_chart_behind_basic_auth_installs_and_a_wrong_password_is_not_echoed() -
 
 #[test]
 #[ignore = "needs helm and docker-registry"]
-fn s18_a_chart_in_a_registry_installs_with_either_kind_of_credentials() -> Result<()> {
+fn a_chart_in_a_registry_installs_with_either_kind_of_credentials() -> Result<()> {
     scenario(async |tenant| {
         let sources = tenant.sources().await?;
         let (_registry, host) = sources.registry(&tenant.seed).await?;
@@ -104,7 +104,7 @@ fn s18_a_chart_in_a_registry_installs_with_either_kind_of_credentials() -> Resul
 
 #[test]
 #[ignore = "needs helm and git"]
-fn s20_git_gives_the_tag_the_tip_or_the_commit() -> Result<()> {
+fn git_gives_the_tag_the_tip_or_the_commit() -> Result<()> {
     scenario(async |tenant| {
         let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
         let mut commits = Vec::new();
@@ -154,7 +154,7 @@ fn s20_git_gives_the_tag_the_tip_or_the_commit() -> Result<()> {
 
 #[test]
 #[ignore = "needs helm and git"]
-fn s20_dependencies_are_built_and_nothing_is_read_outside_the_clone() -> Result<()> {
+fn dependencies_are_built_and_nothing_is_read_outside_the_clone() -> Result<()> {
     scenario(async |tenant| {
         let (sources, _manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
         sources.publish("far", "published").await?;

@@ -1,4 +1,4 @@
-//! Scenarios 18 to 24: applications, with the real Helm and git.
+//! Applications, with the real Helm and git.
 
 mod fetching;
 mod other_releases;

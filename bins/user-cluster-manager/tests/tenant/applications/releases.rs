@@ -23,7 +23,7 @@ async fn revisions(tenant: &Tenant, name: &str) -> Result<Vec<String>> {
 
 #[test]
 #[ignore = "needs helm"]
-fn s19_only_a_change_makes_a_revision_and_values_are_never_carried_over() -> Result<()> {
+fn only_a_change_makes_a_revision_and_values_are_never_carried_over() -> Result<()> {
     scenario(async |tenant| {
         let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
         // The Go program, or a person, installed it earlier.
@@ -70,7 +70,7 @@ fn s19_only_a_change_makes_a_revision_and_values_are_never_carried_over() -> Res
 
 #[test]
 #[ignore = "needs helm"]
-fn s21_an_atomic_installation_gives_up_after_six_attempts_until_it_is_edited() -> Result<()> {
+fn an_atomic_installation_gives_up_after_six_attempts_until_it_is_edited() -> Result<()> {
     scenario(async |tenant| {
         let (sources, _manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
         let (audit, atomic) =
@@ -105,7 +105,7 @@ fn s21_an_atomic_installation_gives_up_after_six_attempts_until_it_is_edited() -
 
 #[test]
 #[ignore = "needs helm"]
-fn s22_a_wait_holds_up_no_other_and_the_next_process_recovers_what_it_left() -> Result<()> {
+fn a_wait_holds_up_no_other_and_the_next_process_recovers_what_it_left() -> Result<()> {
     scenario(async |tenant| {
         let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
         let wait = json!({"helm": {"wait": true, "timeout": "10m"}});
@@ -152,7 +152,7 @@ fn s22_a_wait_holds_up_no_other_and_the_next_process_recovers_what_it_left() -> 
 
 #[test]
 #[ignore = "needs helm"]
-fn s23_what_is_withdrawn_is_uninstalled_and_what_never_existed_stays() -> Result<()> {
+fn what_is_withdrawn_is_uninstalled_and_what_never_existed_stays() -> Result<()> {
     scenario(async |tenant| {
         let (sources, _manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
         for name in ["no-version", "no-definition", "terminating", "mistyped"] {
@@ -231,12 +231,15 @@ fn a_deletion_waits_for_the_pause_to_end_and_for_the_uninstall_to_work() -> Resu
 
 #[test]
 #[ignore = "needs helm"]
-fn s24_with_an_interval_a_deleted_object_comes_back() -> Result<()> {
+fn with_an_interval_a_deleted_object_comes_back() -> Result<()> {
     scenario(async |tenant| {
         let (sources, _manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
-        let spec = json!({"reconciliationInterval": "2s"});
+        let (audit, spec) = (tenant.user.audit(), json!({"reconciliationInterval": "2s"}));
         tenant.install("interval", packaged(&sources), spec).await?;
         tenant.installed("interval").await?;
+        let mut writes = audit.writes(&tenant.on_user).await?;
+        writes.retain(|it| it.name == "interval" && it.subresource == "status");
+        assert_eq!(writes.len(), 2, "one before Helm runs, and one after: {writes:?}");
 
         tenant.user.delete::<ConfigMap>("interval/hello").await?;
 

@@ -78,7 +78,7 @@ impl Sources {
                 let service = service_fn(move |request: Request<Incoming>| {
                     let login = request.headers().get("authorization");
                     seen.lock().unwrap().extend(login.map(|it| it.to_str().unwrap().to_owned()));
-                    answer(root.clone(), request)
+                    respond(root.clone(), request)
                 });
                 connections
                     .spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
@@ -185,7 +185,7 @@ pub(super) fn basic() -> String {
     STANDARD.encode(format!("{USER}:{PASSWORD}"))
 }
 
-async fn answer(root: PathBuf, request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
+async fn respond(root: PathBuf, request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
     let header = |name: &str| head.headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or("");
     let (path, mut response) = (head.uri.path(), Response::builder());

@@ -1,7 +1,7 @@
 use anyhow::Result;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Node, rbac::v1::ClusterRole};
 use kube_manager_testkit::Objects;
-use kube_manager_user_cluster_components::internal::{Settings, flatcar};
+use kube_manager_user_cluster_controllers::components::{Settings, flatcar};
 use serde_json::{Value, json};
 
 use super::{created_for, until_all};

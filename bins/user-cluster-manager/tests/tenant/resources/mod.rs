@@ -1,8 +1,8 @@
-//! The objects that furnish the user cluster.
+//! The platform's components in the user cluster.
 
 mod certificates;
 mod flatcar;
-mod furnishing;
+mod installing;
 mod switches;
 
 use anyhow::{Result, ensure};
@@ -12,12 +12,12 @@ use kube::{
     core::{ApiResource, DynamicObject, GroupVersionKind},
 };
 use kube_manager_testkit::eventually;
-use kube_manager_user_cluster_components::internal::{
-    Component, Inputs, Konnectivity, Object, Policy, Settings, Tunnel, components,
+use kube_manager_user_cluster_controllers::components::{
+    Component, Inputs, Object, Policy, Settings, Tunnel, components,
 };
 use serde_json::Value;
 
-use crate::tenant::{NAMESPACE, Tenant};
+use crate::tenant::{NAME, NAMESPACE, Tenant};
 
 const GATEWAY: &str = "-mla-gateway-url=https://gateway.example.test";
 
@@ -47,16 +47,16 @@ fn entry(secret: &Value, key: &str) -> String {
 
 /// The components under the scenarios' usual flags, and what `change` adds to those.
 fn components_with(change: impl FnOnce(&mut Settings)) -> Vec<Component> {
-    let mut settings = Settings::default();
-    settings.tunnel = Tunnel::Konnectivity(Konnectivity::default());
+    let mut settings = Settings::new(NAME, NAMESPACE);
+    settings.tunnel = Tunnel::Konnectivity("demo.example.test".into(), 6443);
     change(&mut settings);
     components(&settings, &Inputs::default())
 }
 
 /// The objects that the manager itself creates for these components.
 fn created_for<'a>(components: impl IntoIterator<Item = &'a Component>) -> Vec<Object> {
-    let kept = components.into_iter().flat_map(Component::kept);
-    kept.filter(|object| object.policy() != Policy::Amend).cloned().collect()
+    let kept = components.into_iter().flat_map(|it| &it.kept);
+    kept.filter(|object| object.policy != Policy::Amend).cloned().collect()
 }
 
 /// Waits until all of the objects exist, or until none does. Namespaces never finish
@@ -66,13 +66,13 @@ async fn until_all(tenant: &Tenant, objects: &[Object], exist: bool) -> Result<(
     for object in objects {
         let kind = GroupVersionKind::try_from(object.blank().types.unwrap())?;
         let (client, resource) = (tenant.user.client(), ApiResource::from_gvk(&kind));
-        let api: Api<DynamicObject> = match object.key().namespace() {
+        let api: Api<DynamicObject> = match object.key.namespace() {
             Some(namespace) => Api::namespaced_with(client, namespace, &resource),
             None => Api::all_with(client, &resource),
         };
         let what = format!("{object} to come or go");
         let settled = eventually(&what, async || {
-            let live = api.get_opt(object.key().name()).await?;
+            let live = api.get_opt(object.key.name()).await?;
             let exists = live.is_some_and(|live| live.metadata.deletion_timestamp.is_none());
             ensure!(exists == exist, "it exists: {exists}");
             Ok(())

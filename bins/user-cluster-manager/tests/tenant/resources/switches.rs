@@ -6,7 +6,7 @@ use k8s_openapi::api::{
 };
 use kube_manager_testkit::Objects;
 use kube_manager_user_cluster_api::seed::{Cluster, HEALTH_DOWN, HEALTH_PROVISIONING, HEALTH_UP};
-use kube_manager_user_cluster_components::internal::Object;
+use kube_manager_user_cluster_controllers::components::Object;
 use serde_json::{Value, json};
 
 use super::{EVERYTHING, GATEWAY, components_with, created_for, until_all};
@@ -21,7 +21,7 @@ fn objects_of(names: &[&str]) -> Vec<Object> {
         (it.gatekeeper, it.gatekeeper_mutation, it.monitoring, it.logging) =
             (true, true, true, true);
     });
-    created_for(all.iter().filter(|component| names.contains(&component.name())))
+    created_for(all.iter().filter(|component| names.contains(&component.name)))
 }
 
 /// Waits for our keys to be exactly these, beside one that is another's.
@@ -95,7 +95,7 @@ async fn dashboard_and_osm_follow_the_cluster(tenant: &Tenant) -> Result<()> {
     };
     let mut objects = objects_of(&["kubernetes-dashboard", "operating-system-manager"]);
     let token: Vec<_> =
-        objects.extract_if(.., |it| it.key().name() == "cloud-init-getter-token").collect();
+        objects.extract_if(.., |it| it.key.name() == "cloud-init-getter-token").collect();
     until_all(tenant, &objects, true).await?;
 
     switch(false).await?;

@@ -2,10 +2,12 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
 use super::{DeployOptions, Method, VERSION, any_object};
 
 /// An application and where its versions come from.
+#[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "apps.kubermatic.k8c.io",
@@ -23,11 +25,10 @@ pub struct ApplicationDefinitionSpec {
     /// How it is installed.
     pub method: Method,
     /// Values that a user interface may propose. The installer does not use them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "any_object")]
     pub default_values: Option<Value>,
     /// For installations that have no options of their own.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub default_deploy_options: Option<DeployOptions>,
     /// What can be installed. Removing an entry removes its installations.
     pub versions: Vec<ApplicationVersion>,
@@ -65,13 +66,12 @@ pub struct DependencyCredentials {
 }
 
 /// Where a chart is. Set one field.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ChartSource {
     /// A chart repository or an OCI registry.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub helm: Option<HelmSource>,
     /// A git repository.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub git: Option<GitSource>,
 }
 
@@ -94,21 +94,20 @@ pub struct HelmSource {
 }
 
 /// Keys of Secrets in the cluster's namespace on the seed.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HelmCredentials {
     /// For basic authentication, with `password`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub username: Option<SecretKey>,
     /// For basic authentication, with `username`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub password: Option<SecretKey>,
     /// A Docker `config.json`, for registries.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub registry_config_file: Option<SecretKey>,
 }
 
 /// A chart's folder in a git repository.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GitSource {
     /// The repository, over http, https, ssh or git.
@@ -118,50 +117,43 @@ pub struct GitSource {
     #[serde(rename = "ref")]
     pub reference: GitReference,
     /// The chart's folder. The default is the root.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     /// How to sign in.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub credentials: Option<GitCredentials>,
 }
 
 /// A commit on a branch, else the tip of a branch, else a tag.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GitReference {
     /// A branch's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     /// A full commit id. It must lie on `branch`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(r"^[a-f0-9]{40}$"))]
     pub commit: Option<String>,
     /// A tag's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
 }
 
 /// Keys of Secrets in the cluster's namespace on the seed.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct GitCredentials {
     /// Which of the other fields apply.
     pub method: GitSignIn,
     /// For `password`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub username: Option<SecretKey>,
     /// For `password`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub password: Option<SecretKey>,
     /// For `token`. It is sent as a bearer token.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<SecretKey>,
     /// For `ssh-key`: the private key of user `git`. The key `known_hosts` of its Secret has the hosts' keys.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ssh_key: Option<SecretKey>,
 }
 
 /// How to sign in to a git remote.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum GitSignIn {

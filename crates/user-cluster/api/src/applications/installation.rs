@@ -5,6 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
 use super::{ApplicationVersion, DeployOptions, Method, VERSION, any_object};
 
@@ -16,6 +17,7 @@ pub const CONDITION_MANIFESTS_RETRIEVED: &str = "ManifestsRetrieved";
 pub const CONDITION_READY: &str = "Ready";
 
 /// What to install, and where.
+#[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "apps.kubermatic.k8c.io",
@@ -35,14 +37,12 @@ pub struct ApplicationInstallationSpec {
     /// The entry of the catalogue.
     pub application_ref: ApplicationRef,
     /// Overrides of the chart's own values.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "any_object")]
     pub values: Option<Value>,
     /// How often to look for a changed chart or missing objects, such as `10m`. The default is never.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reconciliation_interval: Option<String>,
     /// Used in place of the definition's default options.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub deploy_options: Option<DeployOptions>,
 }
 
@@ -75,6 +75,7 @@ pub struct ApplicationRef {
 }
 
 /// How an installation stands.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApplicationInstallationStatus {
@@ -82,19 +83,17 @@ pub struct ApplicationInstallationStatus {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub conditions: BTreeMap<String, InstallationCondition>,
     /// The definition's entry, as it was last used.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub application_version: Option<ApplicationVersion>,
     /// How it is installed.
     pub method: Method,
     /// The release, if there is one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub helm_release: Option<HelmRelease>,
     /// Failed attempts in a row at this generation. Only atomic ones count.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub failures: Option<i64>,
 }
 
 /// One aspect of an installation.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct InstallationCondition {
@@ -107,50 +106,40 @@ pub struct InstallationCondition {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// The generation that it is about.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// When any of the above last changed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_heartbeat_time: Option<Time>,
     /// When `status` last changed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_transition_time: Option<Time>,
 }
 
 /// The latest revision of a Helm release.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HelmRelease {
     /// The release's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The revision's number.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<i64>,
     /// What Helm says of it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub info: Option<HelmReleaseInfo>,
 }
 
 /// What Helm says of a revision.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HelmReleaseInfo {
     /// When the release was installed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub first_deployed: Option<Time>,
     /// When this revision was made.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_deployed: Option<Time>,
     /// When it was uninstalled.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub deleted: Option<Time>,
     /// What happened.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
     /// Such as `deployed` or `failed`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<String>,
     /// The chart's rendered notes.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub notes: Option<String>,
 }

@@ -3,10 +3,9 @@
 mod definition;
 mod installation;
 
-use std::borrow::Cow;
-
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 pub use self::{definition::*, installation::*};
 
@@ -14,7 +13,7 @@ pub use self::{definition::*, installation::*};
 const VERSION: &str = r"v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?";
 
 /// How an application is installed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Method {
@@ -22,24 +21,6 @@ pub enum Method {
     #[default]
     Helm,
 }
-
-/// A plain `enum`, where the derive would make a `oneOf` of variants that have docs.
-macro_rules! schema_of_words {
-    ($type:ident: $($variant:ident),+) => {
-        impl JsonSchema for $type {
-            fn schema_name() -> Cow<'static, str> {
-                stringify!($type).into()
-            }
-
-            fn json_schema(_: &mut SchemaGenerator) -> Schema {
-                json_schema!({"type": "string", "enum": [$(Self::$variant),+]})
-            }
-        }
-    };
-}
-
-schema_of_words!(Method: Helm);
-schema_of_words!(GitSignIn: Password, Token, SshKey);
 
 /// Options for each method.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,19 +31,17 @@ pub struct DeployOptions {
 }
 
 /// How Helm installs and upgrades. Everything is off by default.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HelmDeployOptions {
     /// Waits until the workloads are ready. It needs `timeout`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub wait: Option<bool>,
     /// How long to wait, such as `5m`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<String>,
     /// Undoes a failed attempt, and gives up after six. It needs `wait`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub atomic: Option<bool>,
     /// Lets the chart's templates look up host names.
-    #[serde(rename = "enableDNS", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "enableDNS")]
     pub enable_dns: Option<bool>,
 }
 

@@ -1,14 +1,14 @@
 //! Credentials from the seed's Secrets.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Secret;
-use kube_manager::Cluster;
+use kube_manager::{Cluster, internal::input};
 use kube_manager_user_cluster_api::applications::SecretKey;
 
 /// The text under a key, without the byte order mark and the line end that a file may have given it.
 /// `field` names the reference in errors.
 pub(super) async fn read(seed: &Cluster, field: &str, key: Option<&SecretKey>) -> Result<String> {
-    let key = key.with_context(|| format!("the credentials lack {field}"))?;
+    let key = key.with_context(|| format!("the credentials have no {field}"))?;
     let text = read_beside(seed, key, &key.key).await;
     text.and_then(|text| text.context("the key is missing"))
         .with_context(|| format!("cannot read {field} from {}", place(seed, key, &key.key)))
@@ -24,8 +24,8 @@ pub(super) async fn read_beside(
     let secret =
         seed.get::<Secret>(&credential.name).await?.context("the Secret does not exist")?;
     let Some(bytes) = secret.data.and_then(|mut data| data.remove(key)) else { return Ok(None) };
-    let text = String::from_utf8(bytes.0).map_err(|_| anyhow!("key {key} is not UTF-8"))?;
-    Ok(Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned()))
+    let text = input::text(&bytes.0).with_context(|| format!("cannot read key {key}"))?;
+    Ok(Some(text.trim_end_matches(['\r', '\n']).to_owned()))
 }
 
 /// Names a key of a credential's Secret, for a message.

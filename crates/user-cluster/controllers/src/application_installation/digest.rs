@@ -27,11 +27,7 @@ pub(super) fn of_chart(path: &Path) -> Result<String> {
     for (name, digest) in &files.digests {
         all.update([name.as_os_str().as_encoded_bytes(), b"\0", digest].concat());
     }
-    Ok(hex(&all.finalize()))
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    Ok(hex::encode(all.finalize()))
 }
 
 struct Files {

@@ -11,10 +11,11 @@ use kube_manager_user_cluster_api::applications::{
     GitCredentials, GitReference, GitSignIn, GitSource,
 };
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use walkdir::WalkDir;
 
 use super::{
     credentials::{self, authority, password_in},
-    scratch::{PATIENCE, Scratch},
+    scratch::{Scratch, TIME_LIMIT},
 };
 
 /// Our own user's keys and known hosts do not count. The system's known hosts do.
@@ -69,7 +70,7 @@ pub(super) async fn check_out(
             git.env(format!("GIT_CONFIG_KEY_{at}"), key)
                 .env(format!("GIT_CONFIG_VALUE_{at}"), value);
         }
-        scratch.run(git, PATIENCE)
+        scratch.run(git, TIME_LIMIT)
     };
 
     git(&["init", "--quiet", "--template="]).await?;
@@ -81,7 +82,7 @@ pub(super) async fn check_out(
             bail!("the host's key is not under {place}; check and add what ssh-keyscan prints")
         }
         (fetched, _) => fetched?,
-    };
+    }
     if let Some(commit) = commit
         && git(&["merge-base", "--is-ancestor", commit, "FETCH_HEAD"]).await.is_err()
     {
@@ -135,7 +136,7 @@ async fn sign_in(
             let host = authority(remote).rsplit('@').next().unwrap_or("");
             let [username, password] =
                 [&username, &password].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC));
-            // The store answers for this host alone, wherever a redirect leads.
+            // The store serves this host alone, wherever a redirect leads.
             scratch
                 .write(".git-credentials", format!("{scheme}://{username}:{password}@{host}\n"))?;
             vec![("credential.helper", "store".into())]
@@ -166,17 +167,11 @@ async fn sign_in(
 /// Helm follows links, so a chart could read this process's files and tokens through one.
 /// Each that does not end within `root` is made to lead nowhere, which Helm reports by name.
 fn break_outward_links(root: &Path) -> io::Result<()> {
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()? {
-            let (path, kind) = (entry.path(), entry.file_type()?);
-            if kind.is_dir() {
-                folders.push(path);
-            } else if kind.is_symlink() && !path.canonicalize().is_ok_and(|it| it.starts_with(root))
-            {
-                fs::remove_file(&path)?;
-                std::os::unix::fs::symlink("/dev/null/outside-the-repository", &path)?;
-            }
+    for entry in WalkDir::new(root).into_iter().collect::<Result<Vec<_>, _>>()? {
+        let path = entry.path();
+        if entry.path_is_symlink() && !path.canonicalize().is_ok_and(|it| it.starts_with(root)) {
+            fs::remove_file(path)?;
+            std::os::unix::fs::symlink("/dev/null/outside-the-repository", path)?;
         }
     }
     Ok(())
@@ -205,7 +200,7 @@ mod tests {
         ] {
             let reference: GitReference = from_value(reference).unwrap();
             let found = wanted(&reference).map_or_else(|error| error.to_string(), |it| it.0);
-            assert!(found.contains(expected), "{found} lacks {expected}");
+            assert!(found.contains(expected), "{found} does not contain {expected}");
         }
     }
 

@@ -1,18 +1,17 @@
-//! The decisions of a pass. They do no I/O.
+//! The decisions of a reconcile. They do no I/O.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube_manager::flags::GoDuration;
 use kube_manager_user_cluster_api::applications::{
     ApplicationDefinition, ApplicationInstallation, ApplicationInstallationStatus as Status,
     ApplicationVersion, CONDITION_MANIFESTS_RETRIEVED, CONDITION_READY, DeployOptions,
     HelmDeployOptions,
 };
 use sha1::{Digest, Sha1};
-
-use super::digest::hex;
 
 /// Helm's limit.
 const LONGEST_RELEASE_NAME: usize = 53;
@@ -27,7 +26,7 @@ pub(super) fn release_name(namespace: &str, name: &str) -> String {
         return whole;
     }
     let start = &name[..name.floor_char_boundary(43)];
-    format!("{start}-{}", &hex(&Sha1::digest(namespace))[..9])
+    format!("{start}-{}", &hex::encode(Sha1::digest(namespace))[..9])
 }
 
 /// What the catalogue has for an installation.
@@ -104,63 +103,69 @@ pub(super) fn interval(installation: &ApplicationInstallation) -> Result<Option<
 /// `None` unless it is above zero.
 fn duration(text: Option<&str>) -> Result<Option<Duration>> {
     let Some(text) = text.map(str::trim).filter(|text| !text.is_empty()) else { return Ok(None) };
-    let parsed: kube::core::Duration =
+    let parsed: GoDuration =
         text.parse().map_err(|_| anyhow!("{text:?} is no duration such as 90s or 5m"))?;
-    Ok(Some(Duration::from(parsed)).filter(|it| !parsed.is_negative() && !it.is_zero()))
+    Ok(Some(parsed.get()).filter(|it| !it.is_zero()))
 }
 
 /// Changes to a status, made about one generation at one time.
-pub(super) struct Report<'a> {
+pub(super) struct Progress<'a> {
     pub(super) status: &'a mut Status,
-    pub(super) generation: Option<i64>,
-    pub(super) now: Timestamp,
+    generation: Option<i64>,
+    now: Timestamp,
 }
 
-impl Report<'_> {
-    /// Notes the version, and gives up if atomic attempts have failed too often.
-    pub(super) fn begin(&mut self, version: &ApplicationVersion, atomic: bool) {
+impl<'a> Progress<'a> {
+    pub(super) fn of(installation: &'a mut ApplicationInstallation) -> Self {
+        let (generation, now) = (installation.metadata.generation, Timestamp::now());
+        Self { status: installation.status.get_or_insert_default(), generation, now }
+    }
+
+    /// Notes the version, and says whether to try it: not if atomic attempts have failed too often.
+    pub(super) fn begin(&mut self, version: &ApplicationVersion, atomic: bool) -> bool {
         self.status.application_version = Some(version.clone());
         let ready = self.status.conditions.get(CONDITION_READY).cloned().unwrap_or_default();
         if ready.observed_generation != self.generation {
             self.status.failures = None;
         }
-        if has_given_up(self.status, atomic) && ready.reason != RETRIES_EXCEEDED {
+        let gives_up = atomic && self.status.failures > Some(MOST_FAILURES);
+        if gives_up && ready.reason != RETRIES_EXCEEDED {
             let message = format!("no more attempts until the spec changes: {}", ready.message);
             self.set(CONDITION_READY, "False", RETRIES_EXCEEDED, &message);
         }
+        !gives_up
     }
 
-    pub(super) fn definition_unusable(&mut self, error: &str) {
-        self.set(CONDITION_READY, "False", "DefinitionNotUnderstood", error);
-    }
-
-    pub(super) fn download_failed(&mut self, error: &str) {
-        self.set(CONDITION_MANIFESTS_RETRIEVED, "False", "DownloadSourceFailed", error);
-    }
-
-    pub(super) fn downloaded(&mut self) {
-        let message = "the chart is fetched";
-        self.set(CONDITION_MANIFESTS_RETRIEVED, "True", "DownloadSourceSuccessful", message);
+    pub(super) fn downloaded(&mut self, error: Option<&Error>) {
+        let (status, reason, message) = match error {
+            Some(error) => ("False", "DownloadSourceFailed", format!("{error:#}")),
+            None => ("True", "DownloadSourceSuccessful", "the chart is fetched".into()),
+        };
+        self.set(CONDITION_MANIFESTS_RETRIEVED, status, reason, &message);
     }
 
     pub(super) fn in_progress(&mut self) {
         self.set(CONDITION_READY, "Unknown", "InstallationInProgress", "Helm is at work");
     }
 
-    pub(super) fn installed(&mut self) {
-        self.set(CONDITION_READY, "True", "InstallationSuccessful", "the release is deployed");
-        self.status.failures = self.status.failures.filter(|failures| *failures == 0);
-    }
-
-    pub(super) fn install_failed(&mut self, error: &str, atomic: bool) {
-        self.set(CONDITION_READY, "False", "InstallationFailed", error);
+    pub(super) fn installed(&mut self, error: Option<&Error>, atomic: bool) {
+        let Some(error) = error else {
+            self.status.failures = self.status.failures.filter(|failures| *failures == 0);
+            return self.set(
+                CONDITION_READY,
+                "True",
+                "InstallationSuccessful",
+                "the release is deployed",
+            );
+        };
+        self.failed("InstallationFailed", error);
         if atomic {
             self.status.failures = Some(self.status.failures.unwrap_or(0).saturating_add(1));
         }
     }
 
-    pub(super) fn uninstall_failed(&mut self, error: &str) {
-        self.set(CONDITION_READY, "False", "UninstallFailed", error);
+    pub(super) fn failed(&mut self, reason: &str, error: &Error) {
+        self.set(CONDITION_READY, "False", reason, &format!("{error:#}"));
     }
 
     fn set(&mut self, name: &str, status: &str, reason: &str, message: &str) {
@@ -175,10 +180,6 @@ impl Report<'_> {
             condition.last_heartbeat_time = Some(Time(self.now));
         }
     }
-}
-
-pub(super) fn has_given_up(status: &Status, atomic: bool) -> bool {
-    atomic && status.failures.is_some_and(|failures| failures > MOST_FAILURES)
 }
 
 #[cfg(test)]
@@ -264,41 +265,39 @@ mod tests {
         ] {
             let found = Deploy::new(&from_value(options).unwrap());
             let found = found.map_or_else(|e| format!("{e:#}"), |it| format!("{:?}", it.wait));
-            assert!(found.contains(expected), "{found} lacks {expected}");
+            assert!(found.contains(expected), "{found} does not contain {expected}");
         }
     }
 
     #[test]
     fn six_atomic_failures_end_the_attempts_until_the_next_generation() {
         let (mut status, version) = (Status::default(), ApplicationVersion::default());
-        let mut report =
-            Report { status: &mut status, generation: Some(1), now: Timestamp::UNIX_EPOCH };
+        let mut progress =
+            Progress { status: &mut status, generation: Some(1), now: Timestamp::UNIX_EPOCH };
         for _ in 0..6 {
-            report.begin(&version, true);
-            assert!(!has_given_up(report.status, true));
-            report.install_failed("boom", true);
+            assert!(progress.begin(&version, true));
+            progress.installed(Some(&anyhow!("boom")), true);
         }
-        report.begin(&version, true);
-        let given_up = report.status.clone();
+        assert!(!progress.begin(&version, true));
+        let given_up = progress.status.clone();
         assert_eq!(given_up.conditions["Ready"].reason, RETRIES_EXCEEDED);
         assert!(given_up.conditions["Ready"].message.ends_with(": boom"));
 
-        report.now = Timestamp::MAX;
-        report.begin(&version, true);
-        assert_eq!(*report.status, given_up);
+        progress.now = Timestamp::MAX;
+        assert!(!progress.begin(&version, true));
+        assert_eq!(*progress.status, given_up);
 
-        report.generation = Some(2);
-        report.begin(&version, true);
-        assert!(!has_given_up(report.status, true));
+        progress.generation = Some(2);
+        assert!(progress.begin(&version, true));
     }
 
     #[test]
     fn times_move_only_with_what_they_date() {
         let at = |second| Timestamp::from_second(second).unwrap();
         let mut status = Status::default();
-        let mut times = |second, error| {
-            Report { status: &mut status, generation: Some(1), now: at(second) }
-                .install_failed(error, false);
+        let mut times = |second, error: &str| {
+            Progress { status: &mut status, generation: Some(1), now: at(second) }
+                .installed(Some(&anyhow!("{error}")), false);
             let ready = status.conditions["Ready"].clone();
             [ready.last_transition_time, ready.last_heartbeat_time].map(|it| it.unwrap().0)
         };

@@ -1,13 +1,10 @@
 //! A limit on what a download may put on the disk, which git and Helm have no option for.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
 use kube_manager::Amount;
+use walkdir::WalkDir;
 
 const PERIOD: Duration = Duration::from_millis(100);
 /// What the smallest file or folder takes.
@@ -25,7 +22,7 @@ pub(super) async fn within<T>(
         let ended = tokio::time::timeout(PERIOD, &mut download).await;
         let folder = folder.to_owned();
         ensure!(
-            tokio::task::spawn_blocking(move || fits(folder, room)).await?,
+            tokio::task::spawn_blocking(move || fits(&folder, room)).await?,
             "the source takes more than {limit} on disk, which is -application-size-limit"
         );
         if let Ok(outcome) = ended {
@@ -35,15 +32,7 @@ pub(super) async fn within<T>(
 }
 
 /// Files that come and go meanwhile may be missed, and links are not followed.
-fn fits(folder: PathBuf, mut room: u64) -> bool {
-    let mut folders = vec![folder];
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let Ok(about) = entry.metadata() else { continue };
-            let Some(left) = room.checked_sub(about.len().max(BLOCK)) else { return false };
-            room = left;
-            folders.extend(about.is_dir().then(|| entry.path()));
-        }
-    }
-    true
+fn fits(folder: &Path, room: u64) -> bool {
+    let files = WalkDir::new(folder).min_depth(1).into_iter().flat_map(|entry| entry?.metadata());
+    files.map(|about| about.len().max(BLOCK)).try_fold(room, u64::checked_sub).is_some()
 }

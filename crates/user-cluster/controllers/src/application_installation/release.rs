@@ -14,7 +14,7 @@ use kube::{
     ResourceExt,
     core::{DynamicObject, PartialObjectMeta, Selector},
 };
-use kube_manager::{Cluster, ErrorKind, Key};
+use kube_manager::{Cluster, ErrorKind, Key, internal::input::Yaml};
 use kube_manager_user_cluster_api::applications::{HelmRelease, HelmReleaseInfo};
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,7 +23,7 @@ use sha2::{Digest, Sha256};
 use super::{
     digest,
     plan::{Deploy, Wait},
-    scratch::{PATIENCE, Scratch},
+    scratch::{Scratch, TIME_LIMIT},
 };
 
 /// A label of each revision that we make: a digest of its number, chart and values.
@@ -34,20 +34,20 @@ const CLIENT_SIDE: &str = "--server-side=false";
 const LARGEST_RELEASE: u64 = 32 << 20;
 
 pub(super) struct Release<'a> {
-    pub(super) scratch: &'a Scratch,
+    scratch: &'a Scratch,
     pub(super) user: &'a Cluster,
-    pub(super) namespace: &'a str,
-    pub(super) name: &'a str,
+    namespace: &'a str,
+    name: &'a str,
 }
 
-pub(super) struct Wanted<'a> {
+pub(super) struct DesiredRelease<'a> {
     chart: &'a Path,
     chart_digest: String,
     values: String,
     deploy: Deploy,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> DesiredRelease<'a> {
     pub(super) async fn new(
         chart: &'a Path,
         values: Option<&Value>,
@@ -63,7 +63,7 @@ impl<'a> Wanted<'a> {
     fn stamp(&self, revision: u64) -> String {
         let Self { chart_digest, values, deploy, .. } = self;
         let all = format!("{revision} {chart_digest} {} {values}", deploy.enable_dns);
-        digest::hex(&Sha256::digest(all)[..20])
+        hex::encode(&Sha256::digest(all)[..20])
     }
 }
 
@@ -84,17 +84,22 @@ struct Described {
     manifest: String,
 }
 
-impl Release<'_> {
+impl<'a> Release<'a> {
+    pub(super) fn new(scratch: &'a Scratch, user: &'a Cluster, key: &'a Key) -> Self {
+        Self { scratch, user, namespace: key.namespace().unwrap_or(""), name: key.name() }
+    }
+
     /// Whether it is deployed as wanted, with all of its objects there.
-    pub(super) async fn is(&self, wanted: &Wanted<'_>) -> Result<bool> {
-        let is_wanted =
-            |it: &Revision| it.status == "deployed" && it.stamp == Some(wanted.stamp(it.number));
-        let Some(last) = self.history().await?.pop().filter(is_wanted) else { return Ok(false) };
+    pub(super) async fn is(&self, desired: &DesiredRelease<'_>) -> Result<bool> {
+        let is_desired =
+            |it: &Revision| it.status == "deployed" && it.stamp == Some(desired.stamp(it.number));
+        let Some(last) = self.history().await?.pop().filter(is_desired) else { return Ok(false) };
         // What we cannot read, Helm has to check.
         let Some(objects) = objects_in(&self.describe(&last).await?.manifest) else {
             return Ok(false);
         };
-        for Named { api_version, kind, metadata } in objects {
+        for Document { api_version, kind, metadata, .. } in objects {
+            let Some(metadata) = metadata else { return Ok(false) };
             let kind = match self.user.discover(&api_version, &kind).await {
                 Err(error) if error.kind() == ErrorKind::MissingKind => return Ok(false),
                 kind => kind?,
@@ -119,7 +124,7 @@ impl Release<'_> {
             Some(good) if status.starts_with("pending-") => {
                 let mut helm = self.helm("rollback");
                 helm.args([&good.number.to_string(), CLIENT_SIDE]);
-                self.scratch.run(helm, 2 * PATIENCE).await.map(drop)
+                self.scratch.run(helm, 2 * TIME_LIMIT).await
             }
             _ if status.starts_with("pending-") || status == "uninstalling" => {
                 self.uninstall().await
@@ -129,31 +134,31 @@ impl Release<'_> {
         recovered.with_context(|| format!("release {} is stuck in {status}", self.name))
     }
 
-    pub(super) async fn upgrade(&self, wanted: &Wanted<'_>) -> Result<()> {
+    pub(super) async fn upgrade(&self, desired: &DesiredRelease<'_>) -> Result<()> {
         let next = self.history().await?.last().map_or(1, |it| it.number.saturating_add(1));
-        self.scratch.write("values.json", &wanted.values)?;
+        self.scratch.write("values.json", &desired.values)?;
         let mut helm = self.helm("upgrade");
-        helm.arg(wanted.chart).args(["--install", "--history-max=1", CLIENT_SIDE]);
+        helm.arg(desired.chart).args(["--install", "--history-max=1", CLIENT_SIDE]);
         helm.args(["--reset-values", "--values=values.json"]);
-        helm.arg(format!("--labels={STAMP}={}", wanted.stamp(next)));
+        helm.arg(format!("--labels={STAMP}={}", desired.stamp(next)));
 
-        let Deploy { wait, timeout, enable_dns } = wanted.deploy;
+        let Deploy { wait, timeout, enable_dns } = desired.deploy;
         helm.args(match wait {
             Wait::No => &[][..],
             Wait::Yes => &["--wait=legacy"],
             Wait::OrUndo => &["--wait=legacy", "--rollback-on-failure"],
         });
         helm.args(enable_dns.then_some("--enable-dns"));
-        let timeout = timeout.unwrap_or(PATIENCE);
+        let timeout = timeout.unwrap_or(TIME_LIMIT);
         helm.arg(format!("--timeout={}ms", timeout.as_millis()));
         // Helm allows that time for the hooks before, the wait, the hooks after and a rollback.
-        let limit = timeout.saturating_mul(4).saturating_add(PATIENCE);
-        self.scratch.run(helm, limit).await.map(drop)
+        let limit = timeout.saturating_mul(4).saturating_add(TIME_LIMIT);
+        self.scratch.run(helm, limit).await
     }
 
     pub(super) async fn uninstall(&self) -> Result<()> {
         if !self.history().await?.is_empty() {
-            self.scratch.run(self.helm("uninstall"), 3 * PATIENCE).await?;
+            self.scratch.run(self.helm("uninstall"), 3 * TIME_LIMIT).await?;
         }
         Ok(())
     }
@@ -224,10 +229,11 @@ impl Release<'_> {
 
 #[derive(Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
-struct Named {
+struct Document {
     api_version: String,
     kind: String,
-    metadata: Metadata,
+    metadata: Option<Metadata>,
+    items: Option<Vec<Document>>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -237,27 +243,15 @@ struct Metadata {
 }
 
 /// The objects of a release's manifest, if it can be read.
-fn objects_in(manifest: &str) -> Option<Vec<Named>> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Document {
-        api_version: String,
-        kind: String,
-        metadata: Option<Metadata>,
-        items: Option<Vec<Named>>,
-    }
-
+fn objects_in(manifest: &str) -> Option<Vec<Document>> {
     let mut objects = Vec::new();
     // Helm puts this line before each document. One at a time, they stay within the parser's limits.
     for text in manifest.split("\n---\n") {
-        match serde_saphyr::from_str::<Option<Document>>(text).ok()? {
+        match Yaml::KUBECTL.document::<Option<Document>>(text).ok()? {
             Some(Document { kind, items: Some(items), .. }) if kind.ends_with("List") => {
                 objects.extend(items);
             }
-            Some(Document { api_version, kind, metadata, .. }) => {
-                objects.push(Named { api_version, kind, metadata: metadata? });
-            }
-            None => {}
+            document => objects.extend(document),
         }
     }
     Some(objects)
@@ -275,7 +269,8 @@ mod tests {
                         ---\napiVersion: v1\nkind: List\nitems:\n\
                         - {apiVersion: v1, kind: Secret, metadata: {name: b, namespace: c}}\n";
         let objects = objects_in(manifest).unwrap();
-        let names: Vec<_> = objects.iter().map(|it| (&*it.kind, &*it.metadata.name)).collect();
+        let names: Vec<_> =
+            objects.iter().map(|it| (&*it.kind, &*it.metadata.as_ref().unwrap().name)).collect();
         assert_eq!(names, [("ConfigMap", "a"), ("Secret", "b")]);
         assert_eq!(objects_in(""), Some(Vec::new()));
         assert_eq!(objects_in("kind: ["), None);

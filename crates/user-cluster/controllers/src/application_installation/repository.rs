@@ -2,9 +2,12 @@
 
 use std::{fs, path::PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kube_manager::Cluster;
+use kube_manager::{
+    Cluster,
+    internal::input::{self, Yaml},
+};
 use kube_manager_user_cluster_api::applications::{HelmCredentials, HelmSource};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -12,11 +15,11 @@ use serde_json::{Map, Value, json};
 use super::{
     credentials::{self, anonymous, authority, origin, password_in},
     git::Checkout,
-    scratch::{PATIENCE, Scratch},
+    scratch::{Scratch, TIME_LIMIT},
 };
 
 /// The most that a file which lists dependencies may hold.
-const LARGEST_CHART_FILE: u64 = 1 << 20;
+const LARGEST_CHART_FILE: usize = 1 << 20;
 /// The key, beside a password for dependencies, that lists the URLs which may have it.
 const REPOSITORIES: &str = "repositories";
 
@@ -35,7 +38,7 @@ pub(super) async fn pull(
     let mut helm = scratch.helm();
     let version = format!("--version={}", source.chart_version.trim());
     helm.args(["pull", "--destination=download", &version, "--", &chart]);
-    scratch.run(helm, PATIENCE).await?;
+    scratch.run(helm, TIME_LIMIT).await?;
     Ok(fs::read_dir(folder)?.next().context("helm pull gave no file")??.path())
 }
 
@@ -56,14 +59,10 @@ pub(super) async fn build_dependencies(
     }
     let mut urls = Vec::new();
     for repository in &repositories {
-        match repository.strip_prefix("file://") {
-            Some(path) => drop(
-                checkout
-                    .resolve(&checkout.chart, path)
-                    .context("a file:// dependency is unusable")?,
-            ),
-            None if repository.contains("://") => urls.push(repository.as_str()),
-            None => {}
+        if let Some(path) = repository.strip_prefix("file://") {
+            checkout.resolve(&checkout.chart, path).context("a file:// dependency is unusable")?;
+        } else if repository.contains("://") {
+            urls.push(repository.as_str());
         }
     }
     urls.sort_unstable();
@@ -82,7 +81,7 @@ pub(super) async fn build_dependencies(
         sign_in(scratch, seed, &urls, credentials, is_own).await?;
         let mut helm = scratch.helm();
         helm.args(["dependency", "build", "--skip-refresh"]).arg(&checkout.chart);
-        scratch.run(helm, PATIENCE).await.map(drop)
+        scratch.run(helm, TIME_LIMIT).await
     };
     let built = built.await;
     let others: Vec<String> =
@@ -112,10 +111,12 @@ fn dependencies(checkout: &Checkout) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for name in ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"] {
         let path = checkout.chart.join(name);
-        let Ok(about) = path.metadata() else { continue };
-        ensure!(about.len() <= LARGEST_CHART_FILE, "{name} is larger than 1 MiB");
-        let file: Option<File> = serde_saphyr::from_slice(&fs::read(path)?)
-            .with_context(|| format!("cannot read the chart's {name}"))?;
+        if !path.exists() {
+            continue;
+        }
+        let unreadable = || format!("cannot read the chart's {name}");
+        let text = input::read_file(path, LARGEST_CHART_FILE).with_context(unreadable)?;
+        let file: Option<File> = Yaml::KUBECTL.document(&text).with_context(unreadable)?;
         let listed = file.and_then(|file| file.dependencies).unwrap_or_default();
         found.extend(listed.into_iter().map(|it| it.repository.unwrap_or_default()));
     }
@@ -174,7 +175,7 @@ async fn sign_in(
     if !repositories.is_empty() {
         let mut helm = scratch.helm();
         helm.args(["repo", "update"]);
-        scratch.run(helm, PATIENCE).await?;
+        scratch.run(helm, TIME_LIMIT).await?;
     }
     Ok(())
 }
@@ -189,14 +190,10 @@ fn registry_key(host: &str) -> &str {
 
 /// The credentials in a Docker config. The rest of it can name programs to run.
 fn auths_in(file: &str) -> Result<Map<String, Value>> {
-    #[derive(Deserialize)]
-    struct Config {
-        auths: Map<String, Value>,
-    }
     // The parser's own message may quote the file.
-    let config: Config = serde_json::from_str(file)
-        .map_err(|_| anyhow!("registryConfigFile is not a JSON object with \"auths\""))?;
-    Ok(config.auths)
+    let config: Value = serde_json::from_str(file).unwrap_or_default();
+    let auths = config["auths"].as_object().cloned();
+    auths.context("registryConfigFile is not a JSON object with \"auths\"")
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The private folder of a pass, and the programs that run in it.
+//! The private folder of a reconcile, and the programs that run in it.
 
 use std::{
     env,
@@ -16,12 +16,12 @@ use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 /// How long a program may take that waits for no workload.
-pub(super) const PATIENCE: Duration = Duration::from_secs(300);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(300);
 const PREFIX: &str = "pass-";
-/// How much of a program's complaint is kept.
-const LONGEST_COMPLAINT: usize = 3000;
+/// How much of a program's error is kept.
+const LONGEST_ERROR: usize = 3000;
 
-/// The folder that holds each pass's own.
+/// The folder that holds each reconcile's own.
 pub(super) struct Cache {
     path: PathBuf,
     swept: OnceCell<()>,
@@ -89,7 +89,7 @@ impl Scratch {
         self.secrets.extend((!secret.is_empty()).then(|| secret.to_owned()));
     }
 
-    /// Helm, with no configuration, plugin or cache but this pass's.
+    /// Helm, with no configuration, plugin or cache but this reconcile's.
     pub(super) fn helm(&self) -> Command {
         let mut helm = self.command("helm", |name| name.starts_with("HELM_"));
         for (variable, name) in [
@@ -118,8 +118,8 @@ impl Scratch {
         command
     }
 
-    /// Gives the program's output. It is killed after `limit`, or when leadership ends.
-    pub(super) async fn run(&self, command: Command, limit: Duration) -> Result<Vec<u8>> {
+    /// The program is killed after `limit`, or when leadership ends.
+    pub(super) async fn run(&self, command: Command, limit: Duration) -> Result<()> {
         let verb = command.get_args().next().unwrap_or_default().display();
         let what = format!("{} {verb}", command.get_program().display());
         let output = tokio::time::timeout(limit, self.leadership.output(command))
@@ -130,14 +130,14 @@ impl Scratch {
                 [&output.stderr, &output.stdout].map(|it| String::from_utf8_lossy(it).into_owned());
             // Why a repository failed is an indented line among Helm's progress.
             said.extend(progress.lines().filter(|line| line.starts_with('\t')));
-            bail!("{what} failed: {}", complaint(&said, &self.secrets, self.root()));
+            bail!("{what} failed: {}", error_text(&said, &self.secrets, self.root()));
         }
-        Ok(output.stdout)
+        Ok(())
     }
 }
 
 /// What a program said, on one line, and the same whenever the cause is.
-fn complaint(said: &str, secrets: &[String], folder: &Path) -> String {
+fn error_text(said: &str, secrets: &[String], folder: &Path) -> String {
     let mut said = said.replace(&format!("{}/", folder.display()), "");
     for secret in secrets {
         said = said.replace(secret, "(hidden)");
@@ -145,7 +145,7 @@ fn complaint(said: &str, secrets: &[String], folder: &Path) -> String {
     // Helm's warnings come before its error.
     let error = said.find("Error: ").map_or(&*said, |at| &said[at + "Error: ".len()..]);
     let mut line = error.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.truncate(line.floor_char_boundary(LONGEST_COMPLAINT));
+    line.truncate(line.floor_char_boundary(LONGEST_ERROR));
     line
 }
 
@@ -154,10 +154,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_complaint_is_short_steady_and_free_of_secrets() {
+    fn an_error_is_short_steady_and_free_of_secrets() {
         let said = "level=WARN at 10:00\nError: /cache/pass-1/chart:\n\tbad password a b\n";
-        let clean = |said| complaint(said, &["a b".into()], Path::new("/cache/pass-1"));
+        let clean = |said| error_text(said, &["a b".into()], Path::new("/cache/pass-1"));
         assert_eq!(clean(said), "chart: bad password (hidden)");
-        assert_eq!(clean(&"é".repeat(4000)).len(), LONGEST_COMPLAINT);
+        assert_eq!(clean(&"é".repeat(4000)).len(), LONGEST_ERROR);
     }
 }

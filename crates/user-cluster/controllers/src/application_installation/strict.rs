@@ -2,13 +2,13 @@
 
 use kube_manager::{Stall, Strict};
 use kube_manager_user_cluster_api::applications::{
-    ApplicationDefinition, ApplicationInstallation, CONDITION_READY, FINALIZER, Method,
+    ApplicationDefinition, ApplicationInstallation, CONDITION_READY, Method,
 };
 use serde_json::{Value, json};
 
 pub(super) fn installations() -> Strict<ApplicationInstallation> {
     // An uninstall reads no values: Helm goes by the release's own record.
-    Strict::new().finalizer(FINALIZER).clean_up_despite(["spec.valuesBlock"]).status(show)
+    Strict::new().clean_up_despite(["spec.valuesBlock"]).status(show)
 }
 
 pub(super) fn definitions() -> Strict<ApplicationDefinition> {

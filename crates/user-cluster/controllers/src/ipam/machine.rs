@@ -1,4 +1,4 @@
-//! A Machine's request for an address, and the answer.
+//! A Machine's request for an address, and its assignment.
 
 use std::net::IpAddr;
 

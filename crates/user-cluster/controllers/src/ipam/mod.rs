@@ -9,33 +9,24 @@ mod network;
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result, bail};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::{ResourceExt, core::PartialObjectMeta};
 use kube_manager::{
-    Action, Change, Cluster, Context, Controller, ErrorKind, Index, Key, Manager, terminal,
+    Action, Change, Cluster, Context, Controller, ErrorKind, Index, Key, Manager, WithReason,
+    terminal,
 };
 use kube_manager_user_cluster_api::machines::{Machine, machine_crd};
 use parking_lot::Mutex;
 
 pub use self::network::Network;
 use self::network::{Position, candidates};
-use crate::warning::OrWarn;
 
 /// The index value of Machines that want an address.
 const WAITING: &str = "waiting";
 
 /// Settings of the controller.
-#[derive(Clone, Debug)]
-#[must_use]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
-    networks: Vec<Network>,
-}
-
-impl Options {
-    /// For these networks, each used up before the next.
-    pub fn new(networks: impl IntoIterator<Item = Network>) -> Self {
-        Self { networks: networks.into_iter().collect() }
-    }
+    /// Each is used up before the next.
+    pub networks: Vec<Network>,
 }
 
 /// Mounts the controller, and one that creates the Machine CRD if it is missing.
@@ -54,6 +45,7 @@ pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
             move |change| if may_free_address(change) { pool.reopen() } else { Vec::new() }
         })
         .backoff(Duration::from_millis(100), Duration::from_secs(300))
+        .warns("ReconcilingError")
         .with_state(pool)
         .on_gone(async |_, cx: Context<Arc<Pool>>| {
             cx.state().settle(cx.key());
@@ -65,27 +57,17 @@ pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
 }
 
 async fn create_crd(cx: Context) -> Result<Action> {
-    let (user, crd) = (cx.cluster().live(), machine_crd());
-    let found = user.get::<PartialObjectMeta<CustomResourceDefinition>>(&crd.name_any()).await?;
-    if found.is_none()
-        && let Err(error) = user.create(&crd).await
-        && error.kind() != ErrorKind::AlreadyExists
-    {
-        return Err(error.into());
-    }
+    cx.cluster().live().create_once(&machine_crd()).await?;
     Ok(Action::await_change())
 }
 
 async fn reconcile(machine: Machine, cx: Context<Arc<Pool>>) -> Result<Action> {
-    let (user, pool) = (cx.cluster(), cx.state());
     if machine::wants_address(&machine) {
-        pool.serve(user, &machine).await.or_warn(user, &machine, "ReconcilingError")?;
-    }
-    pool.settle(cx.key());
-    if !machine::wants_address(&machine) {
-        machine::check_cidr(&machine)
-            .or_warn(user, &machine, "InvalidAddress")
-            .map_err(terminal)?;
+        cx.state().serve(cx.cluster(), &machine).await?;
+        cx.state().settle(cx.key());
+    } else {
+        cx.state().settle(cx.key());
+        machine::check_cidr(&machine).map_err(terminal).with_reason("InvalidAddress")?;
     }
     Ok(Action::await_change())
 }
@@ -108,8 +90,8 @@ struct Ledger {
     resume_at: Position,
     /// An address may have come free below that.
     reopened: bool,
-    /// Addresses in writes that got no answer. One can land until its Machine has changed.
-    in_doubt: Vec<(IpAddr, Key)>,
+    /// Addresses in writes that got no response. One can land until its Machine has changed.
+    unconfirmed: Vec<(IpAddr, Key)>,
 }
 
 impl Pool {
@@ -123,10 +105,10 @@ impl Pool {
             anyhow::Ok(())
         });
         let written = written.await.inspect_err(|error| {
-            let in_doubt = &mut self.ledger.lock().in_doubt;
+            let unconfirmed = &mut self.ledger.lock().unconfirmed;
             let offer = (address, key);
-            if error.kind() == ErrorKind::Unavailable && !in_doubt.contains(&offer) {
-                in_doubt.push(offer);
+            if error.kind() == ErrorKind::Unavailable && !unconfirmed.contains(&offer) {
+                unconfirmed.push(offer);
             }
         });
         if written.with_context(|| format!("cannot assign {address}"))?.changed() {
@@ -138,11 +120,11 @@ impl Pool {
     async fn lowest_free(&self, machine: &Key) -> Result<(&Network, IpAddr)> {
         let (start, promised) = {
             let mut ledger = self.ledger.lock();
-            let is_retry = ledger.in_doubt.iter().any(|(_, key)| key == machine);
+            let is_retry = ledger.unconfirmed.iter().any(|(_, key)| key == machine);
             if std::mem::take(&mut ledger.reopened) || is_retry {
                 ledger.resume_at = Position::default();
             }
-            let to_others = ledger.in_doubt.iter().filter(|(_, key)| key != machine);
+            let to_others = ledger.unconfirmed.iter().filter(|(_, key)| key != machine);
             (ledger.resume_at, to_others.map(|(address, _)| *address).collect::<Vec<_>>())
         };
         // The second round makes sure that the short cut never turns a Machine away.
@@ -165,10 +147,10 @@ impl Pool {
         self.index.known_keys(WAITING)
     }
 
-    /// Forgets the unanswered writes to a Machine that has since changed or gone.
+    /// Forgets the unconfirmed writes to a Machine that has since changed or gone.
     fn settle(&self, machine: &Key) {
         let mut ledger = self.ledger.lock();
-        let forgotten = ledger.in_doubt.extract_if(.., |(_, key)| key == machine).count();
+        let forgotten = ledger.unconfirmed.extract_if(.., |(_, key)| key == machine).count();
         ledger.reopened |= forgotten > 0;
     }
 }

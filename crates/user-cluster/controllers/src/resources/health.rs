@@ -1,30 +1,30 @@
 //! The keys of the Cluster's `status.extendedHealth` that follow workloads of the user cluster.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
+use kube_manager::Cluster;
 use kube_manager_user_cluster_api::seed::{HEALTH_DOWN, HEALTH_PROVISIONING, HEALTH_UP};
-use kube_manager_user_cluster_components::internal::Component;
 use serde_json::Value;
 
-use crate::{
-    furnish::{Failures, Furnisher},
-    seed_cluster::SeedCluster,
-};
+use crate::{components::Component, installer, seed_cluster::SeedCluster};
 
 pub(super) async fn report(
     cluster: &SeedCluster,
-    furnisher: &Furnisher,
+    user: &Cluster,
     components: &[Component],
-    failures: &Failures,
+    failed: &BTreeSet<&str>,
 ) -> Result<()> {
     let mut fields = Vec::new();
     for component in components {
-        for workload in component.kept() {
-            let Some(field) = workload.health_field() else { continue };
-            let live = furnisher.live(workload).await?.map(|live| live.data).unwrap_or_default();
-            fields.push((field, Some(health(workload.kind().name(), &live))));
+        for workload in &component.kept {
+            let Some(field) = workload.health_field else { continue };
+            let live = installer::live(user, workload).await?.map(|it| it.data).unwrap_or_default();
+            fields.push((field, Some(health(workload.kind.name(), &live))));
         }
-        let off = component.removed().iter().filter_map(|workload| workload.health_field());
-        fields.extend(off.map(|field| (field, failures.has(component).then_some(HEALTH_DOWN))));
+        let off = component.removed.iter().filter_map(|workload| workload.health_field);
+        let down = failed.contains(component.name).then_some(HEALTH_DOWN);
+        fields.extend(off.map(|field| (field, down)));
     }
     let edited = cluster.edit_status(|status| {
         for &(field, health) in &fields {

@@ -5,8 +5,6 @@
 //! the seed's Cluster and Secrets ──┼─▶ components ─▶ the user cluster ─▶ the Cluster's health
 //! the tenant's scrape ConfigMaps ──┘
 //! ```
-//!
-//! `kube-manager-user-cluster-components` says what the objects are.
 
 mod health;
 mod options;
@@ -17,11 +15,14 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use kube_manager::{Action, Cluster, Context, Controller, Manager};
-use kube_manager_user_cluster_components::internal::{Inputs, Settings, components};
 
 pub use self::options::Options;
 use self::{scrape::ScrapeConfigs, seed_inputs::SeedInputs};
-use crate::{furnish::Furnisher, seed_cluster::SeedCluster};
+use crate::{
+    components::{Inputs, Settings, components},
+    installer,
+    seed_cluster::SeedCluster,
+};
 
 const NAME: &str = "kkp-user-cluster-controller";
 /// Certificates age without any event.
@@ -32,7 +33,6 @@ struct State {
     cluster: SeedCluster,
     seed: SeedInputs,
     scrape: ScrapeConfigs,
-    furnisher: Furnisher,
 }
 
 /// Adds the controller, named `kkp-user-cluster-controller`, and a readiness check that its
@@ -41,9 +41,8 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
     let Options { settings, pause } = options;
     let state = State {
         cluster: SeedCluster::new(seed, &settings.cluster_name),
-        seed: SeedInputs::new(&seed.in_namespace(&settings.namespace)),
+        seed: SeedInputs(seed.in_namespace(&settings.namespace)),
         scrape: ScrapeConfigs::new(user, &settings),
-        furnisher: Furnisher::new(user, &components(&settings, &Inputs::default())),
         settings,
     };
     let cluster_changes = state.cluster.changes_of(|cluster| {
@@ -57,23 +56,22 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .backoff(Duration::from_millis(100), Duration::from_secs(60))
         .resync(RESYNC)
         .rerun_on(cluster_changes);
-    let controller = state.furnisher.trigger(state.scrape.trigger(state.seed.trigger(controller)));
+    let controller = state.scrape.trigger(state.seed.trigger(controller));
+    let controller =
+        installer::watching(controller, user, &components(&state.settings, &Inputs::default()));
     manager.add(controller.with_state(state).run_single(reconcile))
 }
 
 async fn reconcile(cx: Context<State>) -> Result<Action> {
-    let State { settings, cluster, seed, scrape, furnisher } = cx.state();
+    let State { settings, cluster, seed, scrape } = cx.state();
     let missing = || format!("the seed has no Cluster {}", settings.cluster_name);
 
-    let mut inputs = Inputs::default();
-    inputs.cluster = cluster.get().await?.with_context(missing)?;
-    inputs.scrape_jobs = scrape.jobs().await;
+    let (record, scrape_jobs) = (cluster.get().await?.with_context(missing)?, scrape.jobs().await);
+    let mut inputs = Inputs { cluster: record, scrape_jobs, ..Inputs::default() };
     let authorities = seed.read(&mut inputs).await;
 
     let components = components(settings, &inputs);
-    let mut failures = furnisher.furnish(&components, &authorities).await;
-    let reported = health::report(cluster, furnisher, &components, &failures).await;
-    failures.note("health", reported);
-    failures.into_result()?;
+    let failed = installer::install(&cx, &components, &authorities).await;
+    health::report(cluster, cx.cluster(), &components, &failed).await.context("health")?;
     Ok(Action::await_change())
 }

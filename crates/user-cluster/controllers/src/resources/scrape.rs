@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube_manager::{Cluster, Controller, Source, Watch};
-use kube_manager_user_cluster_components::internal::{Input, MLA_NAMESPACE, ScrapeJobs, Settings};
 use parking_lot::Mutex;
+
+use crate::components::{Input, MLA_NAMESPACE, ScrapeJobs, Settings};
 
 pub(super) struct ScrapeConfigs {
     /// The server cannot select by a prefix, so this holds the whole namespace.

@@ -1,0 +1,62 @@
+use k8s_openapi::api::{
+    core::v1::{ConfigMap, Namespace, Secret, Service, ServiceAccount},
+    policy::v1::PodDisruptionBudget,
+};
+use serde_json::{Value, json};
+
+use super::{CLUSTER, Labels, label_map};
+use crate::components::{Object, Policy};
+
+/// A namespace of ours, in which Pods get no token unless they name an account.
+pub(crate) fn namespace(name: &str, labels: Labels<'_>) -> [Object; 2] {
+    [Object::new::<Namespace>(CLUSTER, name).labels(labels), tokenless_default_account(name)]
+}
+
+pub(crate) fn tokenless_default_account(namespace: &str) -> Object {
+    service_account(namespace, "default")
+        .with(json!({"automountServiceAccountToken": false}))
+        .with_policy(Policy::Amend)
+}
+
+pub(crate) fn service_account(namespace: &str, name: &str) -> Object {
+    Object::new::<ServiceAccount>(namespace, name)
+}
+
+pub(crate) fn config_map(namespace: &str, name: &str) -> Object {
+    Object::new::<ConfigMap>(namespace, name)
+}
+
+pub(crate) fn secret(namespace: &str, name: &str) -> Object {
+    Object::new::<Secret>(namespace, name)
+}
+
+pub(crate) fn service(namespace: &str, name: &str, pods: Labels<'_>, ports: Value) -> Object {
+    Object::new::<Service>(namespace, name).with(json!({"spec": {
+        "type": "ClusterIP",
+        "externalName": null,
+        "selector": label_map(pods),
+        "ports": ports,
+    }}))
+}
+
+/// Fields that give a Service an address of each family.
+pub(crate) fn ip_families(dual_stack: bool) -> Value {
+    if dual_stack { json!({"spec": {"ipFamilyPolicy": "PreferDualStack"}}) } else { json!({}) }
+}
+
+/// Keeps one of the Pods running through a drain. Without labels it selects no Pod.
+pub(crate) fn disruption_budget(namespace: &str, name: &str, pods: Labels<'_>) -> Object {
+    Object::new::<PodDisruptionBudget>(namespace, name).with(json!({"spec": {
+        "minAvailable": 1,
+        "maxUnavailable": null,
+        "selector": (!pods.is_empty()).then(|| json!({"matchLabels": label_map(pods)})),
+    }}))
+}
+
+/// Labels each object with `app`.
+pub(crate) fn of_app(
+    app: &str,
+    objects: impl IntoIterator<Item = Object>,
+) -> impl Iterator<Item = Object> {
+    objects.into_iter().map(move |object| object.app(app))
+}

@@ -1,0 +1,97 @@
+//! The CRDs of the user cluster.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition as Crd, CustomResourceDefinitionVersion as Version,
+};
+use kube::{CustomResourceExt, ResourceExt};
+use kube_manager_schema::{internal::open_crd_named, with_status};
+use kube_manager_user_cluster_api::{applications::ApplicationInstallation, machines};
+use serde_json::json;
+
+use crate::components::{Object, Policy, Settings};
+
+pub(crate) const GATEKEEPER_LABEL: (&str, &str) = ("gatekeeper.sh/system", "yes");
+pub(crate) const OSM_GROUP: &str = "operatingsystemmanager.k8c.io";
+
+/// Every CRD that the manager may install.
+///
+/// Those of Gatekeeper and of the operating system manager have open schemas. The manager
+/// creates them only where they are absent; never apply them over the real ones.
+pub fn crds() -> Vec<Crd> {
+    [machines::crds(), vec![ApplicationInstallation::crd()], osm(), gatekeeper()].concat()
+}
+
+/// A CRD as it is defined here, with this policy, unless the settings have one of its name to keep.
+pub(crate) fn object(settings: &Settings, built_in: &Crd, policy: Policy) -> Object {
+    let given = settings.crds.iter().find(|crd| crd.metadata.name == built_in.metadata.name);
+    let (crd, policy) = given.map_or((built_in, policy), |crd| (crd, Policy::Keep));
+    let object = Object::new::<Crd>("", &crd.name_any())
+        .with_policy(policy)
+        .with(json!({"spec": crd.spec}))
+        .with(json!({"spec": {
+            "conversion": {"strategy": "None", "webhook": null},
+            "preserveUnknownFields": null,
+        }}));
+    let object = crd.labels().iter().fold(object, |it, (key, value)| it.label(key, value));
+    crd.annotations().iter().fold(object, |it, (key, value)| it.annotation(key, value))
+}
+
+pub(crate) fn osm() -> Vec<Crd> {
+    let crd = |(kind, short_name): (&str, &str)| {
+        let mut crd = open_crd(OSM_GROUP, kind, "s", Shape::Namespaced, &["v1alpha1"]);
+        crd.spec.names.short_names = Some(vec![short_name.into()]);
+        crd
+    };
+    [("OperatingSystemProfile", "osp"), ("OperatingSystemConfig", "osc")].map(crd).into()
+}
+
+pub(crate) fn gatekeeper() -> Vec<Crd> {
+    use Shape::{Cluster, ClusterWithStatus, Namespaced};
+    const STABLE: &[&str] = &["v1", "v1alpha1", "v1beta1"];
+    const ALPHA: &[&str] = &["v1alpha1"];
+    const BETA: &[&str] = &["v1beta1"];
+    // The group, the kind, the ending of its plural, its shape and its versions.
+    let kinds = [
+        ("config", "Config", "s", Namespaced, ALPHA),
+        ("expansion", "ExpansionTemplate", "", Cluster, ALPHA),
+        ("externaldata", "Provider", "s", Cluster, &["v1beta1", "v1alpha1"]),
+        ("mutations", "Assign", "", ClusterWithStatus, STABLE),
+        ("mutations", "AssignImage", "", ClusterWithStatus, ALPHA),
+        ("mutations", "AssignMetadata", "", ClusterWithStatus, STABLE),
+        ("mutations", "ModifySet", "", ClusterWithStatus, STABLE),
+        ("status", "ConstraintPodStatus", "es", Namespaced, BETA),
+        ("status", "ConstraintTemplatePodStatus", "es", Namespaced, BETA),
+        ("status", "MutatorPodStatus", "es", Namespaced, BETA),
+        ("templates", "ConstraintTemplate", "s", ClusterWithStatus, STABLE),
+    ];
+    let mut crds = Vec::new();
+    for (group, kind, ending, shape, versions) in kinds {
+        let mut crd = open_crd(&format!("{group}.gatekeeper.sh"), kind, ending, shape, versions);
+        crd.labels_mut().insert(GATEKEEPER_LABEL.0.into(), GATEKEEPER_LABEL.1.into());
+        if kind == "Provider" {
+            crd.spec.versions[0].deprecated = Some(true);
+        }
+        crds.push(crd);
+    }
+    crds
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Namespaced,
+    Cluster,
+    ClusterWithStatus,
+}
+
+/// The first version is the one that is stored.
+fn open_crd(group: &str, kind: &str, ending: &str, shape: Shape, versions: &[&str]) -> Crd {
+    let plural = kind.to_lowercase() + ending;
+    let mut crd = open_crd_named(group, "", kind, &plural, shape == Shape::Namespaced);
+    let open = crd.spec.versions.remove(0);
+    for (index, name) in versions.iter().enumerate() {
+        let (name, storage) = ((*name).into(), index == 0);
+        crd.spec.versions.push(Version { name, storage, ..open.clone() });
+    }
+    crd.spec.versions.sort_by(|a, b| a.name.cmp(&b.name));
+    if shape == Shape::ClusterWithStatus { with_status(crd) } else { crd }
+}

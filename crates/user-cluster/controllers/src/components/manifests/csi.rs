@@ -1,0 +1,82 @@
+//! What the cloud provider's CSI driver needs. An add-on brings the driver itself.
+
+use crate::components::{Certificate, Component, Inputs, Object, Settings, build::*};
+
+const MIGRATION_CONFIG: &str = r#"[WebHookConfig]
+port = "8443"
+cert-file = "/etc/webhook/cert.pem"
+key-file = "/etc/webhook/key.pem"
+"#;
+
+pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+    let config = || match settings.cloud_provider.as_str() {
+        // These drivers have no configuration of their own on the seed.
+        "azure" | "openstack" => inputs.cloud_config.clone(),
+        _ => inputs.csi_cloud_config.clone(),
+    };
+    let in_secret =
+        |name, key| secret(SYSTEM, name).given(config(), |it, config| it.with_data(key, config));
+    let csi = Component::new("csi");
+    match settings.cloud_provider.as_str() {
+        "vsphere" => csi
+            .keep([in_secret("cloud-config-csi", "config")])
+            .keep(snapshot_webhook(inputs))
+            .keep_if(settings.ccm_migration, migration_webhook(inputs)),
+        "nutanix" if settings.nutanix_csi => {
+            csi.keep([in_secret("ntnx-secret", "key")]).keep(snapshot_webhook(inputs))
+        }
+        "vmwareclouddirector" => {
+            let text = config().and_then(|bytes| {
+                String::from_utf8(bytes).map_err(|_| "the CSI configuration is not UTF-8".into())
+            });
+            let map = config_map(SYSTEM, "vcloud-csi-configmap");
+            csi.keep([map.with_text("vcloud-csi-config.yaml", text)])
+        }
+        "azure" => csi.keep([in_secret("cloud-config-csi", "config")]),
+        "openstack" => {
+            csi.keep([in_secret("cloud-config-csi", "config")]).keep(snapshot_webhook(inputs))
+        }
+        "digitalocean" => csi.keep(snapshot_webhook(inputs)),
+        _ => csi,
+    }
+}
+
+fn snapshot_webhook(inputs: &Inputs) -> [Object; 2] {
+    let (name, service) =
+        ("validation-webhook.snapshot.storage.k8s.io", "snapshot-validation-service");
+    let resources = "volumesnapshots volumesnapshotcontents volumesnapshotclasses";
+    let webhook = Webhook::in_cluster(name, SYSTEM, service, "/volumesnapshot")
+        .trusted(inputs)
+        .on("snapshot.storage.k8s.io", "v1", resources)
+        .equivalent()
+        .timeout(2);
+    [
+        certificate(service).in_secret(SYSTEM, "csi-snapshot-webhook-certs"),
+        validating(name, [webhook]),
+    ]
+}
+
+fn migration_webhook(inputs: &Inputs) -> [Object; 2] {
+    let (name, service) = ("validation.csi.vsphere.vmware.com", "csi-migration-webhook");
+    let webhook = Webhook::in_cluster(name, SYSTEM, service, "/validate")
+        .trusted(inputs)
+        .on("storage.k8s.io", "v1 v1beta1", "storageclasses")
+        .set("admissionReviewVersions", vec!["v1"])
+        .timeout(30);
+    let secret = Certificate { authority_file: Some("ca.crt"), ..certificate(service) }
+        .in_secret(SYSTEM, "csi-migration-webhook-certs")
+        .with_data("webhook.config", MIGRATION_CONFIG);
+    [secret, validating(name, [webhook])]
+}
+
+fn certificate(service: &str) -> Certificate {
+    let suffixes = [
+        ".kube-system.svc.cluster.local.",
+        "",
+        ".kube-system",
+        ".kube-system.svc",
+        ".kube-system.svc.",
+    ];
+    let names = suffixes.map(|suffix| format!("{service}{suffix}"));
+    Certificate::serving(names.into(), &[("cert.pem", "key.pem")])
+}

@@ -1,0 +1,53 @@
+//! What the Kubernetes dashboard needs. It runs on the seed, and its metrics scraper here.
+
+use serde_json::json;
+
+use crate::components::{Component, Inputs, Object, Settings, build::*};
+
+const NAME: &str = "kubernetes-dashboard";
+const NAMESPACE: &str = NAME;
+const SCRAPER: &str = "dashboard-metrics-scraper";
+/// The dashboard fills these in.
+const SECRETS: &str = "kubernetes-dashboard-key-holder kubernetes-dashboard-csrf";
+
+pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+    let on = inputs.cluster.spec.kubernetes_dashboard.as_ref().is_none_or(|it| it.enabled);
+    let rules = [
+        rule(CORE, "secrets", "get update delete").named(SECRETS),
+        rule(CORE, "configmaps", "get update").named("kubernetes-dashboard-settings"),
+        rule(CORE, "services", "proxy").named(SCRAPER),
+        rule(CORE, "services/proxy", "get").named(&format!("{SCRAPER} http:{SCRAPER}")),
+    ];
+    let user = Subject::User("kubermatic:kubernetes-dashboard");
+    let (scraper, metrics) =
+        (Subject::Account(NAMESPACE, SCRAPER), [rule("metrics.k8s.io", "pods nodes", READ)]);
+    Component::new(NAME)
+        .switch(on, namespace(NAMESPACE, &[]))
+        .switch(on, of_app(NAME, words(SECRETS).into_iter().map(|name| secret(NAMESPACE, name))))
+        .switch(on, of_app(NAME, grant(NAMESPACE, "system:kubernetes-dashboard", user, rules)))
+        .switch(on, of_app(SCRAPER, scraper_objects(settings, inputs)))
+        .switch(on, grant(CLUSTER, "system:dashboard-metrics-scraper", scraper, metrics))
+}
+
+fn scraper_objects(settings: &Settings, inputs: &Inputs) -> [Object; 3] {
+    let image = settings.image("docker.io/kubernetesui/metrics-scraper:v1.0.8");
+    let container = Container::new(SCRAPER, image)
+        .command("/metrics-sidecar")
+        .port(8000)
+        .mount("tmp-volume", "/tmp")
+        .locked()
+        .security(json!({"runAsUser": 1001, "runAsGroup": 2001}))
+        .requests("50m", "32Mi")
+        .limits("100m", "64Mi");
+    let ports = json!([{"port": 8000, "targetPort": 8000, "protocol": "TCP"}]);
+    [
+        service_account(NAMESPACE, SCRAPER),
+        service(NAMESPACE, SCRAPER, &[("app", SCRAPER)], ports)
+            .with(ip_families(inputs.is_dual_stack())),
+        Workload::deployment(NAMESPACE, SCRAPER, 2)
+            .account(SCRAPER)
+            .container(container)
+            .scratch_volume("tmp-volume")
+            .build(),
+    ]
+}

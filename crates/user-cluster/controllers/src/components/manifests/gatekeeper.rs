@@ -1,0 +1,185 @@
+//! The policy engine.
+
+use k8s_openapi::api::core::v1::Namespace;
+use serde_json::json;
+
+use crate::components::{
+    Component, Inputs, Object, Policy, Settings,
+    build::*,
+    crds::{self, GATEKEEPER_LABEL},
+};
+
+const NAMESPACE: &str = "gatekeeper-system";
+const ACCOUNT: &str = "gatekeeper-admin";
+const ROLE: &str = "gatekeeper-manager-role";
+const CONTROLLER: &str = "gatekeeper-controller-manager";
+const AUDIT: &str = "gatekeeper-audit";
+const SERVICE: &str = "gatekeeper-webhook-service";
+/// Gatekeeper fills this Secret in, and the webhooks' `caBundle`.
+const CERTIFICATE: &str = "gatekeeper-webhook-server-cert";
+const VALIDATING: &str = "gatekeeper-validating-webhook-configuration";
+const MUTATING: &str = "gatekeeper-mutating-webhook-configuration";
+
+const IGNORE: &str = "admission.gatekeeper.sh/ignore";
+const CONTROLLER_PODS: Labels<'_> = &[
+    ("app", CONTROLLER),
+    GATEKEEPER_LABEL,
+    ("control-plane", "controller-manager"),
+    ("gatekeeper.sh/operation", "webhook"),
+];
+const AUDIT_PODS: Labels<'_> = &[
+    ("app", AUDIT),
+    GATEKEEPER_LABEL,
+    ("control-plane", "audit"),
+    ("gatekeeper.sh/operation", "audit"),
+];
+
+pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+    let on = settings.gatekeeper;
+    let exempt = |name| Object::new::<Namespace>(CLUSTER, name).label(IGNORE, "true");
+    let labelled = |object: Object| object.labels(&[GATEKEEPER_LABEL]);
+    let bind = |namespace| {
+        let account = Subject::Account(NAMESPACE, ACCOUNT);
+        binding(namespace, "gatekeeper-manager-rolebinding", ROLE, account)
+    };
+    let ports = json!([{"port": 443, "targetPort": 8443, "protocol": "TCP"}]);
+    let objects = [
+        service_account(NAMESPACE, ACCOUNT),
+        role(NAMESPACE, ROLE, [rule(CORE, "events", "create patch"), rule(CORE, "secrets", CRUD)]),
+        role(CLUSTER, ROLE, cluster_rules()),
+        secret(NAMESPACE, CERTIFICATE),
+        service(NAMESPACE, SERVICE, CONTROLLER_PODS, ports),
+        // It has one Pod, so a budget that selected it would block every drain of its node.
+        disruption_budget(NAMESPACE, CONTROLLER, &[]),
+        controller(settings, inputs),
+        audit(settings, inputs),
+        validating_webhooks(settings),
+    ];
+    let mutation = webhook(settings, "mutation.gatekeeper.sh", "/v1/mutate").on("*", "*", "*");
+    Component::new("gatekeeper")
+        // Gatekeeper's own manifests give this label another value, so a tenant's copy is spared.
+        .marked_by(exempt(NAMESPACE))
+        .switch(on, namespace(NAMESPACE, &[(IGNORE, "true")]))
+        .keep_if(on, [exempt(SYSTEM).with_policy(Policy::Amend)])
+        .switch(
+            on,
+            crds::gatekeeper()
+                .iter()
+                .map(|crd| labelled(crds::object(settings, crd, Policy::Create))),
+        )
+        .switch(on, objects.map(labelled))
+        .switch(on, [bind(NAMESPACE), bind(CLUSTER)])
+        .switch(on && settings.gatekeeper_mutation, [labelled(mutating(MUTATING, [mutation]))])
+}
+
+fn cluster_rules() -> Vec<Rule> {
+    let (templates, admission) = ("templates.gatekeeper.sh", "admissionregistration.k8s.io");
+    vec![
+        rule("*", "*", READ),
+        rule(CORE, "events", "create patch"),
+        rule("apiextensions.k8s.io", "customresourcedefinitions", CRUD),
+        rule("config.gatekeeper.sh", "configs", CRUD),
+        rule("config.gatekeeper.sh", "configs/status", "get patch update"),
+        rule("externaldata.gatekeeper.sh", "providers", CRUD),
+        rule(templates, "constrainttemplates", CRUD),
+        rule(templates, "constrainttemplates/status", "get patch update"),
+        rule(templates, "constrainttemplates/finalizers", "get patch update delete"),
+        rule("constraints.gatekeeper.sh", "*", CRUD),
+        rule("mutations.gatekeeper.sh", "*", CRUD),
+        rule("status.gatekeeper.sh", "*", CRUD),
+        rule(admission, "validatingwebhookconfigurations", CRUD).named(VALIDATING),
+        rule(admission, "mutatingwebhookconfigurations", "get list watch patch update")
+            .named(MUTATING),
+    ]
+}
+
+fn controller(settings: &Settings, inputs: &Inputs) -> Object {
+    let container = container(settings, CONTROLLER)
+        .args("--port=8443 --exempt-namespace=gatekeeper-system --exempt-namespace=kube-system")
+        .arg("--operation=webhook")
+        .arg(format!("--enable-mutation={}", settings.gatekeeper_mutation))
+        .args("--admission-events-involved-namespace=false --disable-opa-builtin={http.send}")
+        .args("--log-mutations=false --max-serving-threads=-1 --mutation-annotations=false")
+        .port(8443)
+        .mount("cert", "/certs")
+        .overridden_by(inputs.cluster.spec.opa_integration.controller_resources.as_ref());
+    deployment(CONTROLLER, CONTROLLER_PODS)
+        .container(container)
+        .reports_health("gatekeeperController")
+        .build()
+        .labels(CONTROLLER_PODS)
+}
+
+fn audit(settings: &Settings, inputs: &Inputs) -> Object {
+    let container = container(settings, AUDIT)
+        .args("--operation=audit --operation=status --operation=mutation-status")
+        .args("--constraint-violations-limit=20 --audit-events-involved-namespace=false")
+        .args("--audit-match-kind-only=false --disable-cert-rotation=true")
+        .arg(format!("--validating-webhook-configuration-name={VALIDATING}"))
+        .arg(format!("--mutating-webhook-configuration-name={MUTATING}"))
+        .mount_read_only("cert", "/certs")
+        .mount("tmp-volume", "/tmp/audit")
+        .overridden_by(inputs.cluster.spec.opa_integration.audit_resources.as_ref());
+    deployment(AUDIT, AUDIT_PODS)
+        .pod(json!({"automountServiceAccountToken": true}))
+        .container(container)
+        .scratch_volume("tmp-volume")
+        .reports_health("gatekeeperAudit")
+        .build()
+        .labels(AUDIT_PODS)
+}
+
+fn deployment(name: &str, pods: Labels<'_>) -> Workload {
+    Workload::deployment(NAMESPACE, name, 1)
+        .selecting(pods)
+        .account(ACCOUNT)
+        .critical()
+        .pod(json!({
+            "nodeSelector": {"kubernetes.io/os": "linux"},
+            "terminationGracePeriodSeconds": 60,
+        }))
+        .secret_volume("cert", CERTIFICATE)
+}
+
+fn container(settings: &Settings, name: &str) -> Container {
+    let probe = |path| Probe::http(path, 9090).delay(15).timeout(15);
+    Container::new(name, settings.image("docker.io/openpolicyagent/gatekeeper:v3.12.0"))
+        .always_pull()
+        .command("/manager")
+        .args("--logtostderr --enable-generator-resource-expansion=false")
+        .arg("--metrics-backend=prometheus")
+        .env("POD_NAMESPACE", NAMESPACE)
+        .env("NAMESPACE", NAMESPACE)
+        .env_from("POD_NAME", "metadata.name")
+        .env("CONTAINER_NAME", "manager")
+        .port(8888)
+        .port(9090)
+        .liveness(probe("/healthz"))
+        .readiness(probe("/readyz"))
+        .locked()
+        .capabilities("")
+        .security(json!({"runAsNonRoot": true, "runAsUser": 1000, "runAsGroup": 999}))
+        .requests("100m", "512Mi")
+        .with(json!({"resources": {"limits": {"memory": "512Mi"}}}))
+}
+
+fn validating_webhooks(settings: &Settings) -> Object {
+    let resources = "* pods/ephemeralcontainers pods/exec pods/log pods/eviction pods/portforward
+        pods/proxy pods/attach pods/binding deployments/scale replicasets/scale statefulsets/scale
+        replicationcontrollers/scale services/proxy services/status nodes/proxy";
+    let admit = webhook(settings, "validation.gatekeeper.sh", "/v1/admit");
+    let label = webhook(settings, "check-ignore-label.gatekeeper.sh", "/v1/admitlabel");
+    validating(VALIDATING, [admit.on("*", "*", resources), label.on(CORE, "*", "namespaces")])
+}
+
+fn webhook(settings: &Settings, name: &str, path: &str) -> Webhook {
+    let not_exempt = json!({"matchExpressions": [
+        {"key": "control-plane", "operator": "DoesNotExist"},
+        {"key": IGNORE, "operator": "DoesNotExist"},
+        {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [NAMESPACE]},
+    ]});
+    Webhook::in_cluster(name, NAMESPACE, SERVICE, path)
+        .set("failurePolicy", "Ignore")
+        .set("namespaceSelector", not_exempt)
+        .timeout(settings.gatekeeper_webhook_timeout)
+}

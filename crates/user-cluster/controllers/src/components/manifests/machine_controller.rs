@@ -1,0 +1,95 @@
+//! What machine-controller needs. It runs on the seed.
+
+use kube_manager_user_cluster_api::machines;
+
+use crate::components::{Component, Inputs, Object, Policy, Settings, build::*, crds};
+
+const NAME: &str = "machine-controller";
+const USER: Subject<'_> = Subject::User(NAME);
+const CLUSTER_ROLE: &str = "system:kubermatic-machine-controller";
+
+/// The namespace from which a booting machine fetches its configuration.
+pub(super) const CLOUD_INIT: &str = "cloud-init-settings";
+/// The account with which it does so.
+pub(super) const GETTER: &str = "cloud-init-getter";
+
+pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+    let getter = Subject::Account(CLOUD_INIT, GETTER);
+    Component::new(NAME)
+        .keep(machines::crds().iter().map(|crd| crds::object(settings, crd, Policy::Keep)))
+        .keep(of_app(NAME, cluster_access()))
+        .keep(of_app(NAME, namespaced_access().into_iter().flatten()))
+        .keep(webhooks(settings, inputs))
+        .keep(namespace(CLOUD_INIT, &[]))
+        .keep([service_account(CLOUD_INIT, GETTER)])
+        .keep(grant(CLOUD_INIT, GETTER, getter, [rule(CORE, "secrets", "get list")]))
+}
+
+fn cluster_access() -> [Object; 4] {
+    let machine_kinds = "machines machines/finalizers
+        machinesets machinesets/status machinesets/finalizers
+        machinedeployments machinedeployments/status machinedeployments/finalizers
+        clusters clusters/status clusters/finalizers";
+    let rules = [
+        rule("apiextensions.k8s.io", "customresourcedefinitions", READ),
+        rule("apiextensions.k8s.io", "customresourcedefinitions", "*")
+            .named("machines.machine.k8s.io"),
+        rule("machine.k8s.io", "machines", "*"),
+        rule(CORE, "nodes", "*"),
+        rule(CORE, "pods", "list get delete"),
+        rule(CORE, "persistentvolumes persistentvolumeclaims secrets configmaps", READ),
+        rule(CORE, "pods/eviction", "create"),
+        rule(CORE, "events", "create patch"),
+        rule("cluster.k8s.io", machine_kinds, "*"),
+        rule("certificates.k8s.io", "certificatesigningrequests", READ),
+        rule("certificates.k8s.io", "certificatesigningrequests/approval", "update"),
+        rule("certificates.k8s.io", "signers", "approve").named("kubernetes.io/kubelet-serving"),
+        rule("storage.k8s.io", "volumeattachments", READ),
+    ];
+    let bind = |suffix, role, subject| {
+        binding(CLUSTER, &format!("{CLUSTER_ROLE}:{suffix}"), role, subject)
+    };
+    let node_client = "system:certificates.k8s.io:certificatesigningrequests:nodeclient";
+    let joining = Subject::Group("system:bootstrappers:machine-controller:default-node-token");
+    [
+        role(CLUSTER, CLUSTER_ROLE, rules),
+        bind("controller", CLUSTER_ROLE, USER),
+        bind("kubelet-bootstrap", "system:node-bootstrapper", joining),
+        bind("node-signer", node_client, joining),
+    ]
+}
+
+fn namespaced_access() -> [[Object; 2]; 3] {
+    let in_system = [
+        rule(CORE, "secrets configmaps", "create update list watch"),
+        rule(CORE, "endpoints", "*").named(NAME),
+        rule(CORE, "endpoints", "create"),
+        rule("coordination.k8s.io", "leases", "*"),
+    ];
+    [
+        grant(SYSTEM, NAME, USER, in_system),
+        grant(PUBLIC, NAME, USER, [rule(CORE, "configmaps", READ)]),
+        grant("default", NAME, USER, [rule(CORE, "endpoints", READ)]),
+    ]
+}
+
+fn webhooks(settings: &Settings, inputs: &Inputs) -> [Object; 2] {
+    let defaulting = ["machinedeployments", "machines"].map(|resource| {
+        let name = format!("machine-controller.kubermatic.io-{resource}");
+        Webhook::on_seed(&name, settings, "machine-controller-webhook", &format!("/{resource}"))
+            .trusted(inputs)
+            .on("cluster.k8s.io", "v1alpha1", resource)
+            .equivalent()
+    });
+    let path = ":6443/validate-cluster-k8s-io-v1alpha1-machine";
+    let validation =
+        Webhook::on_seed("machines.cluster.k8c.io", settings, "usercluster-webhook", path)
+            .trusted(inputs)
+            .on("cluster.k8s.io", "v1alpha1", "machines")
+            .only_namespaced_creations()
+            .timeout(3);
+    [
+        mutating("machine-controller.kubermatic.io", defaulting),
+        validating("kubermatic-machine-validation", [validation]),
+    ]
+}

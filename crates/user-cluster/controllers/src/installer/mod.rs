@@ -1,0 +1,125 @@
+//! Writes the objects of components to a controller's cluster, and removes them.
+//!
+//! Each has an informer of its own, by name. So the tenant's objects cost neither memory nor
+//! reconciles, nothing has to be labelled as ours, and what is absent is known without a request.
+
+mod certificates;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context as _, Result};
+use kube::core::DynamicObject;
+use kube_manager::{Cluster, Context, Controller, ErrorKind, IgnoreNotFound, Source, Watch};
+
+pub(crate) use self::certificates::{Authorities, Signer};
+use crate::components::{Component, Object, Policy};
+
+/// Runs the controller whenever one of the objects changes. `components` must name every
+/// object that [`install`] may be given.
+pub(crate) fn watching<K>(
+    controller: Controller<K>,
+    cluster: &Cluster,
+    components: &[Component],
+) -> Controller<K> {
+    components.iter().flat_map(Component::objects).fold(controller, |controller, object| {
+        let source = Source::from(watch(cluster, object));
+        controller.rerun_on(match object.health_field {
+            Some(_) => source,
+            None => source.filter(|change| change.differs(without_status)),
+        })
+    })
+}
+
+/// Gives the names of the components that failed, whose errors the reconcile carries on with.
+/// Such a component goes no further than that stage; the others go on.
+pub(crate) async fn install<S>(
+    cx: &Context<S>,
+    components: &[Component],
+    authorities: &Authorities,
+) -> BTreeSet<&'static str> {
+    let mut failed = BTreeSet::new();
+    // A component's later errors tend to have the same cause as its first.
+    let note = |failed: &mut BTreeSet<_>, component: &Component, result: Result<()>| {
+        if result.is_err() && failed.insert(component.name) {
+            cx.carry_on(result.context(component.name));
+        }
+    };
+    let kept = components.iter().flat_map(|component| &component.kept);
+    for stage in kept.map(Object::stage).collect::<BTreeSet<_>>() {
+        for component in components {
+            if !failed.contains(component.name) {
+                for object in component.kept.iter().filter(|object| object.stage() == stage) {
+                    note(&mut failed, component, keep(cx.cluster(), object, authorities).await);
+                }
+            }
+        }
+    }
+    for component in components {
+        if !failed.contains(component.name) {
+            note(&mut failed, component, remove(cx.cluster(), component).await);
+        }
+    }
+    failed
+}
+
+/// The object as the cluster has it.
+pub(crate) async fn live(cluster: &Cluster, object: &Object) -> Result<Option<DynamicObject>> {
+    Ok(watch(cluster, object).get(&object.key).await?)
+}
+
+fn watch(cluster: &Cluster, object: &Object) -> Watch<DynamicObject> {
+    let scope = cluster.in_namespace(object.key.namespace().unwrap_or(""));
+    scope.of_kind(object.kind.clone()).watch().field("metadata.name", object.key.name())
+}
+
+async fn keep(cluster: &Cluster, object: &Object, authorities: &Authorities) -> Result<()> {
+    let (live, cluster) = (live(cluster, object).await?, cluster.of_kind(object.kind.clone()));
+    let object = &*certificates::certify(object, live.as_ref(), authorities).await?;
+    // An object whose input is missing fails here, before anything is sent.
+    let mut desired = live.clone().unwrap_or_else(|| object.blank());
+    let differs = object.enforce(&mut desired)?;
+
+    // Unlike `Cluster::keep`, this fits our fields to the stored ones again after a conflict.
+    let update = async || cluster.ensure(&object.blank(), |it| object.enforce(it).map(drop)).await;
+    match (object.policy, live) {
+        (_, Some(_)) if !differs => {}
+        (Policy::Create, Some(_)) | (Policy::Amend, None) => {}
+        (Policy::Create, None) => _ = cluster.keep_once(object).await?,
+        (Policy::Amend, Some(_)) => _ = cluster.keep_existing(object).await.ignore_not_found()?,
+        (Policy::Keep, None) => match cluster.create(&desired).await {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => _ = update().await?,
+            created => created.map(|_| tracing::debug!("created {object}"))?,
+        },
+        (Policy::Keep, Some(live)) => {
+            if object.replaces(&live) {
+                cluster.delete(&live).await?;
+            }
+            update().await?;
+            tracing::info!("corrected {object}");
+        }
+    }
+    Ok(())
+}
+
+/// Stops at the first failure, so that the namespace and the mark go only after the rest.
+async fn remove(cluster: &Cluster, component: &Component) -> Result<()> {
+    if let Some(mark) = &component.mark
+        && !live(cluster, mark).await?.is_some_and(|live| mark.holds_in(&live))
+    {
+        return Ok(());
+    }
+    for object in &component.removed {
+        if let Some(live) = live(cluster, object).await?
+            && cluster.of_kind(object.kind.clone()).delete(&live).await?
+        {
+            tracing::info!("removed {object}");
+        }
+    }
+    Ok(())
+}
+
+fn without_status(mut object: DynamicObject) -> DynamicObject {
+    object.metadata.resource_version = None;
+    object.data.as_object_mut().map(|fields| fields.remove("status"));
+    object
+}
