@@ -46,7 +46,15 @@ async fn what_a_release_stored_opens_whole() -> Result<()> {
     let (audit, manager) = (user.audit(), tenant.start_ready(&[]).await?);
     tenant.until_checked(&audit, "shop").await?;
     tenant.assert_settles().await?;
-    stored.assert_whole(&["Lease /spec"]).await?;
+    // Our own CRD has newer descriptions of whom two credentials go to.
+    let template = "CustomResourceDefinition /spec/versions/0/schema/openAPIV3Schema/properties/\
+                    status/properties/applicationVersion/properties/template/properties";
+    let [key, password] = [
+        "source/properties/git/properties/credentials/properties/sshKey",
+        "templateCredentials/properties/helmCredentials",
+    ]
+    .map(|field| format!("{template}/{field}/description"));
+    stored.assert_whole(&["Lease /spec", &key, &password]).await?;
 
     let coredns = "kube-system/coredns";
     user.delete::<Deployment>(coredns).await?;
