@@ -22,12 +22,13 @@ pub(crate) async fn mount(
 async fn mount_govmomi(manager: Manager, settings: &Settings, provider: &Provider) -> Manager {
     use govmomi::{cluster, credentials, credentials::VCenters, identity, machine, vm, zone};
 
-    let (workers, spread) = (&settings.workers, settings.feature_gates.enabled(NODE_ANTI_AFFINITY));
-    let identities = identity::Options::default().workers(workers.identity);
-    let clusters = cluster::Options::default().workers(workers.cluster).node_anti_affinity(spread);
-    let zones = zone::Options::default().workers(workers.zone);
-    let machines = machine::Options::default().workers(workers.machine);
-    let vms = vm::Options::default().workers(workers.vm).node_anti_affinity(spread);
+    let workers = &settings.workers;
+    let node_anti_affinity = settings.feature_gates.enabled(NODE_ANTI_AFFINITY);
+    let identities = identity::Options { workers: workers.identity };
+    let clusters = cluster::Options { workers: workers.cluster, node_anti_affinity };
+    let zones = zone::Options { workers: workers.zone };
+    let machines = machine::Options { workers: workers.machine };
+    let vms = vm::Options { workers: workers.vm, node_anti_affinity };
 
     let vcenters = VCenters::new(provider).credentials_file(&settings.credentials_file).await;
     let manager = credentials::add(manager, &vcenters);
@@ -44,11 +45,11 @@ fn mount_supervisor(manager: Manager, settings: &Settings, provider: &Provider) 
     let workers = &settings.workers;
     let is_scoped = settings.feature_gates.enabled(NAMESPACE_SCOPED_ZONES);
     let zones = if is_scoped { Zones::Namespace } else { Zones::Supervisor };
-    let clusters = cluster::Options::default().workers(workers.cluster).zones(zones);
-    let machines = machine::Options::default().workers(workers.machine);
-    let templates = template::Options::default().workers(workers.machine_template);
-    let accounts = accounts::Options::default().workers(workers.service_account);
-    let discovery = discovery::Options::default().workers(workers.service_discovery);
+    let clusters = cluster::Options { workers: workers.cluster, zones };
+    let machines = machine::Options { workers: workers.machine };
+    let templates = template::Options { workers: workers.machine_template };
+    let accounts = accounts::Options { workers: workers.service_account };
+    let discovery = discovery::Options { workers: workers.service_discovery };
 
     let manager = cluster::add(manager, provider, clusters);
     let manager = machine::add(manager, provider, machines);

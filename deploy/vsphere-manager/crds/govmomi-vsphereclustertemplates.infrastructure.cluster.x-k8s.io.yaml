@@ -128,7 +128,7 @@ spec:
                         description: A host, `host:port` or a URL.
                         type: string
                       thumbprint:
-                        description: The fingerprint of its certificate. Without one, the certificate is not checked.
+                        description: The fingerprint of its certificate. Without one, the system must trust it.
                         type: string
                     type: object
                 required:

@@ -10,8 +10,8 @@ use kube_manager_vsphere_api::{
     govmomi::{VSphereCluster, VSphereClusterIdentity, VSphereMachine, VSphereMachineTemplate},
     keys,
 };
-use kube_manager_vsphere_simulator::internal::{PASSWORD, POOL, Simulator, TEMPLATE, USERNAME};
-use kube_manager_vsphere_vcenter::internal::{Credentials, Session, Sessions};
+use kube_manager_vsphere_controllers::vcenter::{Credentials, Session, Sessions};
+use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator, TEMPLATE, USERNAME};
 use serde_json::{Value, json};
 
 use crate::world::{Mode, World, condition, owned_by, scenario};
@@ -40,7 +40,7 @@ pub(crate) fn at(vcenter: &Simulator) -> Value {
 }
 
 #[test]
-fn s05_a_closed_port_is_unreachable_and_some_clusters_are_left_alone() -> Result<()> {
+fn a_closed_port_is_unreachable_and_some_clusters_are_left_alone() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         write_credentials(world, PASSWORD)?;
         for name in ["annotated", "external", "foreign", "ownerless", "paused", "plain"] {
@@ -74,7 +74,7 @@ fn s05_a_closed_port_is_unreachable_and_some_clusters_are_left_alone() -> Result
 
 #[test]
 #[ignore = "needs go"]
-fn s09_each_source_of_credentials_works_and_heals_without_a_restart() -> Result<()> {
+fn each_source_of_credentials_works_and_heals_without_a_restart() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let vcenter = Simulator::start().await?;
         write_credentials(world, "wrong")?;
@@ -186,7 +186,7 @@ async fn modules(world: &World, count: usize) -> Result<Vec<Value>> {
 
 #[test]
 #[ignore = "needs go"]
-fn s15_a_machine_deployment_gets_a_module_with_its_vms_that_goes_with_it() -> Result<()> {
+fn a_machine_deployment_gets_a_module_with_its_vms_that_goes_with_it() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (vcenter, key) = (Simulator::start().await?, world.key("c"));
         let session = look_at(&vcenter).await?;

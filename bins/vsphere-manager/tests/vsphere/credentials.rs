@@ -9,7 +9,7 @@ use kube_manager_vsphere_api::{
     capi::Cluster,
     govmomi::{VSphereCluster, VSphereMachine, VSphereVM},
 };
-use kube_manager_vsphere_simulator::internal::{PASSWORD, Simulator, USERNAME};
+use kube_manager_vsphere_simulator::{PASSWORD, Simulator, USERNAME};
 use serde_json::{Value, json};
 
 use crate::{

@@ -20,7 +20,7 @@ async fn remove(world: &World, identity: &str) -> Result<()> {
 }
 
 #[test]
-fn s04_an_identity_claims_its_secret_and_only_its_deletion_removes_that() -> Result<()> {
+fn an_identity_claims_its_secret_and_only_its_deletion_removes_that() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let _manager = world.manager(&[]).await?;
         let (owner, rival, secret) =

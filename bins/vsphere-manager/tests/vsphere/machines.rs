@@ -47,7 +47,7 @@ async fn pause_vm(world: &World, name: &str) -> Result<Value> {
 }
 
 #[test]
-fn s06_a_machine_walks_its_reasons_to_a_vm_in_its_zone() -> Result<()> {
+fn a_machine_walks_its_reasons_to_a_vm_in_its_zone() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (name, zone) = ("workload-md-0-abcde", &world.ns);
         let (key, mut windows) = (world.key(name), spec());
@@ -160,6 +160,25 @@ fn a_machine_reports_its_vm_never_gets_a_second_and_takes_it_along() -> Result<(
 }
 
 #[test]
+fn a_vm_object_that_only_has_the_machines_name_is_left_alone() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let key = world.key("m");
+        add_cluster(world, true).await?;
+        let _manager = world.manager(&[]).await?;
+        world.create::<VSphereVM>(&key, json!({"spec": spec()})).await?;
+        let theirs = world.read::<VSphereVM>(&key).await?;
+        world.add_machine::<VSphereMachine>(("c", "m"), json!({}), spec()).await?;
+        let held = world.reaches::<VSphereMachine>(&key, "Ready: VMCreationFailed (W)").await?;
+        assert!(held["status"].to_string().contains("is left alone"), "{held}");
+
+        world.delete::<VSphereMachine>(&key).await?;
+        world.until::<VSphereMachine>(&key, Value::is_null).await?;
+        assert_eq!(world.read::<VSphereVM>(&key).await?, theirs);
+        Ok(())
+    })
+}
+
+#[test]
 fn a_vms_failure_stops_its_machine_for_good() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let key = world.key("m");
@@ -183,7 +202,7 @@ fn a_vms_failure_stops_its_machine_for_good() -> Result<()> {
 }
 
 #[test]
-fn s05_paused_foreign_and_ownerless_machines_are_untouched() -> Result<()> {
+fn paused_foreign_and_ownerless_machines_are_untouched() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         add_cluster(world, false).await?;
         for name in ["annotated", "foreign", "ownerless", "plain"] {

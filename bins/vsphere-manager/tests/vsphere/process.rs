@@ -28,7 +28,7 @@ async fn paths(manager: &Manager) -> Result<[u16; 3]> {
 }
 
 #[test]
-fn s01_only_the_paths_of_the_mode_that_is_on_answer() -> Result<()> {
+fn only_the_paths_of_the_mode_that_is_on_are_served() -> Result<()> {
     for (mode, expected) in [(Mode::Govmomi, [200, 404, 400]), (Mode::Supervisor, [404, 200, 404])]
     {
         scenario(mode, async |world| {
@@ -47,7 +47,7 @@ fn s01_only_the_paths_of_the_mode_that_is_on_answer() -> Result<()> {
 }
 
 #[test]
-fn s01_without_crds_it_exits_and_late_ones_are_found() -> Result<()> {
+fn without_crds_it_exits_and_late_ones_are_found() -> Result<()> {
     RUNTIME.block_on(async {
         let modes = [Mode::Govmomi, Mode::Supervisor];
         let world = World::on(&ControlPlane::start().await?, &modes).await?;
@@ -81,7 +81,7 @@ fn the_help_needs_no_cluster_and_explains_every_setting() -> Result<()> {
 }
 
 #[test]
-fn s02_a_standby_answers_in_the_requests_version_with_a_replaced_certificate() -> Result<()> {
+fn a_standby_responds_in_the_requests_version_with_a_replaced_certificate() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let _leader = world.manager(&["--leader-elect"]).await?;
         world
@@ -94,24 +94,24 @@ fn s02_a_standby_answers_in_the_requests_version_with_a_replaced_certificate() -
                 json!({"uid": "u", "operation": "CREATE", "object": {"spec": {"template": "t"}}});
             let review =
                 json!({"apiVersion": version, "kind": "AdmissionReview", "request": request});
-            let answer: Value = post(&standby, GOVMOMI_HOOK, &review).await?.json().await?;
+            let response: Value = post(&standby, GOVMOMI_HOOK, &review).await?.json().await?;
             assert_eq!(
-                json!([answer["apiVersion"], answer["response"]["patchType"]]),
+                json!([response["apiVersion"], response["response"]["patchType"]]),
                 json!([version, "JSONPatch"])
             );
         }
         let old =
             json!({"apiVersion": "infrastructure.cluster.x-k8s.io/v1alpha4", "kind": "VSphereVM"});
         let request = json!({"uid": "u", "desiredAPIVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "objects": [old]});
-        let answer: Value =
+        let response: Value =
             post(&standby, "/convert", &json!({"request": request})).await?.json().await?;
-        assert_eq!(answer["response"]["result"]["status"], "Failure");
-        assert!(answer["response"]["result"]["message"].as_str().unwrap().contains("migrate"));
+        assert_eq!(response["response"]["result"]["status"], "Failure");
+        assert!(response["response"]["result"]["message"].as_str().unwrap().contains("migrate"));
 
         let served = async || {
-            let answer = post(&standby, GOVMOMI_HOOK, &json!({})).await?;
+            let response = post(&standby, GOVMOMI_HOOK, &json!({})).await?;
             anyhow::Ok(
-                answer
+                response
                     .extensions()
                     .get::<TlsInfo>()
                     .and_then(|it| Some(it.peer_certificate()?.to_vec())),
@@ -128,7 +128,7 @@ fn s02_a_standby_answers_in_the_requests_version_with_a_replaced_certificate() -
 }
 
 #[test]
-fn s03_diagnostics_need_a_grant_unless_they_are_insecure() -> Result<()> {
+fn diagnostics_need_a_grant_unless_they_are_insecure() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let manager = world
             .manager(&["--insecure-diagnostics=false", "--tls-min-version=VersionTLS13"])

@@ -7,7 +7,7 @@ use kube_manager_testkit::{ControlPlane, Objects};
 use kube_manager_vsphere_api::{
     capi::MachineDeployment, crds, govmomi, supervisor, vm_operator::VirtualMachine,
 };
-use kube_manager_vsphere_simulator::internal::{PASSWORD, Simulator, USERNAME};
+use kube_manager_vsphere_simulator::{PASSWORD, Simulator, USERNAME};
 use serde_json::{Value, json};
 
 use crate::{

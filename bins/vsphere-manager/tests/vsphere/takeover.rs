@@ -12,8 +12,8 @@ use kube_manager_vsphere_api::{
         VSphereCluster, VSphereClusterIdentity, VSphereDeploymentZone, VSphereMachine, VSphereVM,
     },
 };
-use kube_manager_vsphere_simulator::internal::{POOL, Simulator, TEMPLATE, Vm};
-use kube_manager_vsphere_vcenter::internal::{CloneSpec, Kind, MoRef, Session, TaskState};
+use kube_manager_vsphere_controllers::vcenter::{CloneSpec, Kind, MoRef, Session, TaskState};
+use kube_manager_vsphere_simulator::{POOL, Simulator, TEMPLATE, Vm};
 use serde_json::{Value, from_value, json};
 
 use crate::{
@@ -95,9 +95,8 @@ impl Site {
         let template = session.vm(&session.find(dc, Kind::Vm, TEMPLATE).await?).await?;
         let module = session.create_module(&cluster).await?;
         for vm in &self.vms {
-            let mut clone = CloneSpec::default();
+            let mut clone = CloneSpec { name: vm.name.clone(), ..CloneSpec::default() };
             let folder = &find(&self.objects, "VSphereVM", &vm.name)["spec"]["folder"];
-            clone.name = vm.name.clone();
             clone.folder = session.find(dc, Kind::Folder, folder.as_str().unwrap_or("")).await?;
             clone.pool = session.find(dc, Kind::ResourcePool, POOL).await?;
             clone.datastore = session.find(dc, Kind::Datastore, "").await?;

@@ -1,4 +1,4 @@
-//! Scenario 2: every rule of the webhooks, through the API server.
+//! Every rule of the webhooks, through the API server.
 
 use anyhow::Result;
 use kube::{
@@ -74,7 +74,7 @@ update {numCPUs: 0, folder: '', tagIDs: []}
 update {numCPUs: 4, template: other, network: {routes: [{to: a, via: b, metric: 1}]}} => network.routes numCPUs template";
 
 #[test]
-fn s02_machines_and_vms() -> Result<()> {
+fn machines_and_vms_are_admitted_by_their_rules() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let table = format!("{NEW_CLONES}{PCI}{LIVE_CLONES}
 update {{providerID: 'vsphere://x'}}
@@ -105,7 +105,7 @@ update {{os: Windows}} => os"
 }
 
 #[test]
-fn s02_templates() -> Result<()> {
+fn templates_are_admitted_by_their_rules() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let table = format!("{NEW_CLONES}{PCI}
 create {{providerID: p, network: {{devices: [{{networkName: net, ipAddrs: [192.0.2.1/24]}}]}}}} => providerID network.devices[0].ipAddrs
@@ -152,7 +152,7 @@ update {{numCPUs: 4}} => numCPUs");
 }
 
 #[test]
-fn s02_zones_and_failure_domains() -> Result<()> {
+fn zones_and_failure_domains_are_admitted_by_their_rules() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let table = "update {server: other, controlPlane: false}";
         let zone = check::<VSphereDeploymentZone>(
@@ -189,7 +189,7 @@ update {zone: {name: other}} => zone.name";
 }
 
 #[test]
-fn s02_supervisor_machines() -> Result<()> {
+fn supervisor_machines_are_admitted_by_their_rules() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let table = "
 update {providerID: p, failureDomain: z, powerOffMode: soft}
@@ -210,7 +210,7 @@ update {imageName: j, className: d, storageClass: s, minHardwareVersion: vmx-17}
 }
 
 #[test]
-fn s02_supervisor_templates() -> Result<()> {
+fn supervisor_templates_are_admitted_by_their_rules() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let table = r#"
 create {namingStrategy: {}}

@@ -286,7 +286,7 @@ impl Manager {
     pub(crate) async fn until_ready(&self) -> Result<()> {
         let ready = eventually("the manager to be ready", async || {
             let status = http_get(&format!("http://{}/readyz", self.health)).await?.status();
-            ensure!(status == 200, "/readyz answers {status}");
+            ensure!(status == 200, "/readyz responds with {status}");
             Ok(())
         });
         ready.await.with_context(|| self.process.log())

@@ -6,7 +6,7 @@ use kube_manager_vsphere_api::{
     capi::Machine,
     govmomi::{VSphereCluster, VSphereDeploymentZone as Zone, VSphereFailureDomain},
 };
-use kube_manager_vsphere_simulator::internal::{PASSWORD, POOL, Simulator};
+use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator};
 use serde_json::{Value, json};
 
 use crate::{
@@ -35,7 +35,7 @@ pub(crate) async fn add_zone(
 
 #[test]
 #[ignore = "needs go"]
-fn s14_a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -> Result<()> {
+fn a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (vcenter, cluster) = (Simulator::start().await?, world.key("c"));
         write_credentials(world, PASSWORD)?;

@@ -64,7 +64,7 @@ impl Condition {
     }
 
     /// Lower is worse: errors, warnings, information, true, and last what is unknown.
-    pub(crate) fn rank(&self) -> u8 {
+    pub fn rank(&self) -> u8 {
         match (&*self.status, &*self.severity) {
             ("False", "Error") => 0,
             ("False", "Warning") => 1,
@@ -124,6 +124,10 @@ impl Conditions {
         new.last_transition_time = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
         self.remove(type_);
         self.0.push(new);
+        self.sort();
+    }
+
+    fn sort(&mut self) {
         self.0.sort_by(|a, b| (a.type_ != READY, &a.type_).cmp(&(b.type_ != READY, &b.type_)));
     }
 
@@ -145,14 +149,8 @@ impl Conditions {
         if let Some(worst) = present.min_by_key(|condition| condition.rank()).cloned() {
             self.set(READY, &worst);
         }
-    }
-
-    /// Makes the changes that led from `before` to `after`, and leaves other types alone.
-    pub(crate) fn replay(&mut self, before: &Self, after: &Self) {
-        let dropped = before.iter().filter(|old| after.get(&old.type_).is_none());
-        dropped.for_each(|old| self.remove(&old.type_));
-        let changed = after.iter().filter(|new| before.get(&new.type_) != Some(new));
-        changed.for_each(|new| self.set(&new.type_, new));
+        // A merge with another writer's conditions may have left them out of order.
+        self.sort();
     }
 }
 
@@ -190,17 +188,5 @@ mod tests {
         assert_eq!(conditions, before);
         conditions.fail("A", "Why", Severity::Info, "new");
         assert_ne!(conditions.0[0].last_transition_time, before.0[0].last_transition_time);
-    }
-
-    #[test]
-    fn a_replay_keeps_what_another_writer_did_meanwhile() {
-        let mut before = Conditions::default();
-        ["Dropped", "Theirs"].iter().for_each(|type_| before.pass(type_));
-        let (mut ours, mut live) = (before.clone(), before.clone());
-        ours.remove("Dropped");
-        ours.pass("Added");
-        live.fail("Theirs", "Now", Severity::Info, "");
-        live.replay(&before, &ours);
-        assert_eq!(told(&live), "Added=True Theirs=FalseNow ");
     }
 }

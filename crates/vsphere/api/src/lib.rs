@@ -30,19 +30,4 @@ pub mod keys;
 pub mod supervisor;
 pub mod topology;
 pub mod vm_operator;
-
-/// For vsphere-manager's controllers. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    use crate::conditions::{Condition, Conditions};
-
-    /// Lower is worse.
-    pub fn rank(condition: &Condition) -> u8 {
-        condition.rank()
-    }
-
-    /// Makes the changes in `live` that led from `before` to `after`.
-    pub fn replay(live: &mut Conditions, before: &Conditions, after: &Conditions) {
-        live.replay(before, after);
-    }
-}
+mod wire;

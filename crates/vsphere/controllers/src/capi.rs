@@ -1,8 +1,8 @@
-//! Finding one's way among Cluster API's objects.
+//! The owner references and labels that tie Cluster API's objects together.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::{Resource, ResourceExt};
+use kube::{Resource, ResourceExt, core::ObjectMeta};
 use kube_manager::{Cluster, Index, Key, Object, Source};
 use kube_manager_vsphere_api::{capi, common::ObjectRef, keys};
 
@@ -18,6 +18,20 @@ pub(crate) fn beside(object: &impl Resource, name: &str) -> Key {
     Key::new(object.meta().namespace.as_deref().unwrap_or_default(), name)
 }
 
+/// An object that has nothing but its name.
+pub(crate) fn blank<K: Typed + Default>(key: &Key) -> K {
+    let (mut object, name) = (K::default(), Some(key.name().to_owned()));
+    let namespace = key.namespace().map(str::to_owned);
+    *object.meta_mut() = ObjectMeta { namespace, name, ..Default::default() };
+    object
+}
+
+/// The object at a key, if there is a key and an object.
+pub(crate) async fn get<K: Typed>(home: &Cluster, key: Option<Key>) -> Result<Option<K>> {
+    let Some(key) = key else { return Ok(None) };
+    Ok(home.get(key).await?)
+}
+
 fn is_kind<K: Typed>(api_version: &str, kind: &str) -> bool {
     let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
     kind == K::kind(&()) && group == K::group(&())
@@ -28,7 +42,7 @@ pub(crate) fn is_a<K: Typed>(owner: &OwnerReference) -> bool {
     is_kind::<K>(&owner.api_version, &owner.kind)
 }
 
-/// The keys of an object's owners of kind `K`, controlling or not. It suits `watches`.
+/// The keys of an object's owners of kind `K`, controlling or not.
 pub(crate) fn owners<K: Typed>(object: &impl Resource) -> Vec<Key> {
     let owners = object.owner_references().iter().filter(|owner| is_a::<K>(owner));
     owners.map(|owner| beside(object, &owner.name)).collect()
@@ -36,13 +50,11 @@ pub(crate) fn owners<K: Typed>(object: &impl Resource) -> Vec<Key> {
 
 /// An object's first owner of kind `K`, if it has one that exists.
 pub(crate) async fn owner<K: Typed>(home: &Cluster, object: &impl Resource) -> Result<Option<K>> {
-    match owners::<K>(object).pop() {
-        Some(key) => Ok(home.get(key).await?),
-        None => Ok(None),
-    }
+    get(home, owners::<K>(object).pop()).await
 }
 
-/// Makes `owner` a plain owner, in the place of a predecessor of its kind and name.
+/// Adds an owner that does not control. A reference to it or to its predecessor keeps its flags,
+/// and gets the served API version, without which the garbage collector cannot follow it.
 pub(crate) fn add_owner<K: Typed>(object: &mut impl Resource, owner: &K) -> Result<()> {
     let ours = owner.owner_ref(&()).context("an owner needs a uid")?;
     let owners = object.owner_references_mut();
@@ -51,6 +63,39 @@ pub(crate) fn add_owner<K: Typed>(object: &mut impl Resource, owner: &K) -> Resu
         None => owners.push(ours),
     }
     Ok(())
+}
+
+/// [`add_owner`] for a child that is new, is the owner's already, or has no owner of that kind and
+/// the label of its `cluster`. A name alone proves nothing, and an owner takes its children along.
+pub(crate) fn adopt<K: Typed>(
+    child: &mut impl Typed,
+    owner: &K,
+    cluster: Option<Key>,
+) -> Result<()> {
+    let owners = owners::<K>(child);
+    if child.uid().is_some() && !owners.contains(&Key::of(owner)) {
+        if let Some(rival) = owners.first() {
+            bail!("it belongs to {} {rival}", K::kind(&()));
+        }
+        ensure!(
+            cluster.is_some() && cluster_key(child) == cluster,
+            "it was not made for this {}, and is left alone; to adopt it, give it the cluster's \
+             name in the label {}",
+            K::kind(&()),
+            keys::CLUSTER_NAME
+        );
+    }
+    add_owner(child, owner)
+}
+
+pub(crate) fn add_finalizer(object: &mut impl Resource, name: &str) {
+    if !object.finalizers().iter().any(|it| it == name) {
+        object.finalizers_mut().push(name.into());
+    }
+}
+
+pub(crate) fn is_deleted(object: &impl Resource) -> bool {
+    object.meta().deletion_timestamp.is_some()
 }
 
 /// The key that an `infrastructureRef` of `holder` names, if that is a `K`.
@@ -65,31 +110,19 @@ pub(crate) fn cluster_key(object: &impl Resource) -> Option<Key> {
     Some(beside(object, name))
 }
 
-/// The Cluster that an object's label names, if it exists.
-pub(crate) async fn cluster_of(
-    home: &Cluster,
-    object: &impl Resource,
-) -> Result<Option<capi::Cluster>> {
-    match cluster_key(object) {
-        Some(key) => Ok(home.get(key).await?),
-        None => Ok(None),
-    }
-}
-
-/// A Cluster's VSphereCluster of the mode that `K` belongs to, if it exists.
-pub(crate) async fn infrastructure<K: Typed>(
-    home: &Cluster,
-    cluster: &capi::Cluster,
-) -> Result<Option<K>> {
-    match referenced::<K>(cluster, &cluster.spec.infrastructure_ref) {
-        Some(key) => Ok(home.get(key).await?),
-        None => Ok(None),
-    }
+/// The keys of the Clusters that an object's label and its owner references name.
+pub(crate) fn cluster_keys(object: &impl Resource) -> Vec<Key> {
+    cluster_key(object).into_iter().chain(owners::<capi::Cluster>(object)).collect()
 }
 
 /// The watched `K`s by their Cluster's `namespace/name`, which is also its name in the pool.
 pub(crate) fn by_cluster<K: Typed>(provider: &Provider) -> Index<K> {
     provider.watched.watch::<K>().index(|object| cluster_key(object).map(|key| key.to_string()))
+}
+
+/// The watched `K`s by the `namespace/name` of their owners of kind `O`.
+pub(crate) fn by_owner<O: Typed, K: Typed>(provider: &Provider) -> Index<K> {
+    provider.watched.watch::<K>().index(|it| owners::<O>(it).into_iter().map(|key| key.to_string()))
 }
 
 /// Clusters, when they come, go, pause, or reach a step that machines wait for.

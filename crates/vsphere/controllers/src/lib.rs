@@ -12,13 +12,13 @@
 //! let home = Cluster::infer().await?;
 //! let (modes, pool) = (Modes::detect(&home).await?, Pool::cluster_api(&home).start()?);
 //! let provider = Provider::new(&home, "capv-system", modes, pool);
-//! let options = govmomi::machine::Options::default().workers(4);
+//! let options = govmomi::machine::Options { workers: 4 };
 //! govmomi::machine::add(Manager::new("machines"), &provider, options).run().await
 //! # }
 //! ```
 
 mod capi;
-mod commit;
+mod conditions;
 pub mod govmomi;
 mod machine;
 mod modes;
@@ -26,6 +26,8 @@ mod options;
 mod provider;
 mod strict;
 pub mod supervisor;
+#[doc(hidden)]
+pub mod vcenter;
 pub mod webhooks;
 
 pub use self::{modes::Modes, provider::Provider};

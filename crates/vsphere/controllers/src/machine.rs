@@ -1,34 +1,36 @@
 //! What the VSphereMachine controllers of both modes do alike.
 
-use std::{net::Ipv6Addr, time::Duration};
+use std::net::Ipv6Addr;
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kube_manager::{Action, Context, Controller, Index, Key};
+use kube_manager::{Action, Context, Controller, Index, Key, NotReady};
 use kube_manager_vsphere_api::{
     capi::{Cluster, Machine},
-    conditions::Severity::{Info, Warning},
+    conditions::{
+        Conditions,
+        Severity::{Info, Warning},
+    },
     keys::{self, finalizer},
 };
 
 use crate::{
     Provider,
     capi::{self, Typed},
-    commit::{Assessed, commit, conclude},
-    strict::{self, Own},
+    conditions::{FailOn, POLL, PROVISIONED, requeue_after},
+    strict::Own,
 };
 
-pub(crate) const PROVISIONED: &str = "VMProvisioned";
-const AGAIN: Action = Action::requeue(Duration::from_secs(10));
-
 /// A mode's VSphereMachine.
-pub(crate) trait Mode: Assessed + Own {
+pub(crate) trait Mode: Own {
     /// The mode's VSphereCluster.
     type Infrastructure: Own;
     /// The object that stands for the VM.
     type Vm: Typed;
     /// Whether a machine waits for the Cluster's `infrastructureReady`.
     const NEEDS_INFRASTRUCTURE: bool;
+
+    fn conditions(&mut self) -> &mut Conditions;
 
     /// The name of the VM object.
     fn vm_name(&self, machine: &Machine) -> Result<String>;
@@ -40,15 +42,16 @@ pub(crate) trait Mode: Assessed + Own {
     /// which may be empty; until then it says why in [`PROVISIONED`].
     fn provision(
         &mut self,
-        site: &Site<'_, Self>,
+        _: &Scope<'_, Self>,
     ) -> impl Future<Output = Result<Option<String>>> + Send;
 
     /// Reports on a deletion: the VM that is still going, none, or the failure to delete it.
-    fn retire(&mut self, vm: Result<Option<&Self::Vm>, &anyhow::Error>);
+    fn report_deletion(&mut self, vm: Result<Option<&Self::Vm>, &anyhow::Error>);
 }
 
 /// The objects around a machine that has its bootstrap data.
-pub(crate) struct Site<'a, M: Mode> {
+pub(crate) struct Scope<'a, M: Mode> {
+    pub(crate) cx: &'a Context<State<M>>,
     pub(crate) provider: &'a Provider,
     pub(crate) cluster: Cluster,
     pub(crate) infrastructure: M::Infrastructure,
@@ -65,72 +68,52 @@ pub(crate) struct State<M: Mode> {
 
 /// The controller with the triggers that both modes have. Run it with [`reconcile`].
 pub(crate) fn controller<M: Mode>(provider: &Provider, workers: usize) -> Controller<M, State<M>> {
-    let (watched, machines) = (&provider.watched, capi::by_cluster::<M>(provider));
-    let owned = |vm: &M::Vm| capi::owners::<M>(vm).into_iter().map(|key| key.to_string());
-    let state = State { provider: provider.clone(), vms: watched.watch().index(owned) };
+    let (watched, vms) = (&provider.watched, capi::by_owner::<M, M::Vm>(provider));
     provider
-        .controller::<M>(workers)
-        .with_state(state)
-        .watches::<Machine>(watched, |machine| {
-            Vec::from_iter(capi::referenced::<M>(machine, &machine.spec.infrastructure_ref))
+        .controller::<M>(workers, |it| {
+            capi::is_deleted(it) || !capi::owners::<Machine>(it).is_empty()
         })
-        .watches(capi::cluster_steps(provider), move |cluster| {
-            machines.known_keys(&Key::of(cluster).to_string())
-        })
-        .watches::<M::Vm>(watched, capi::owners::<M>)
+        .with_state(State { provider: provider.clone(), vms })
+        .refers_to::<Machine, _>(watched, capi::owners::<Machine>)
+        .refers_to(capi::cluster_steps(provider), capi::cluster_keys)
+        .co_owns::<M::Vm>(watched)
         .reads::<M::Infrastructure>(watched)
+        .reports_with(|object, _| object.conditions().summarise(&[PROVISIONED]))
+        .finalizer(finalizer::MACHINE, delete)
 }
 
 pub(crate) async fn reconcile<M: Mode>(object: M, cx: Context<State<M>>) -> Result<Action> {
     let (provider, home) = (&cx.state().provider, &cx.state().provider.home);
     let machine = capi::owner::<Machine>(home, &object).await?;
-    let cluster = match (capi::cluster_key(&object), &machine) {
-        (None, Some(machine)) => capi::cluster_of(home, machine).await?,
-        _ => capi::cluster_of(home, &object).await?,
-    };
-    if provider.leaves_alone(&object, cluster.as_ref()) {
-        return Ok(Action::await_change());
-    }
-    if object.meta().deletion_timestamp.is_some() {
-        return delete(object, machine, cx.state()).await;
-    }
-    let Some(machine) = machine else { return Ok(Action::await_change()) };
-    let Some(cluster) = cluster else { return Ok(AGAIN) };
+    let machine = machine.ok_or_else(|| NotReady::waiting("its Machine does not exist"))?;
+    let key = capi::cluster_key(&object).or_else(|| capi::cluster_key(&machine));
+    let cluster = capi::get::<Cluster>(home, key).await?;
+    let cluster = cluster.ok_or_else(|| requeue_after(POLL, "its Cluster does not exist"))?;
+    let missing = || requeue_after(POLL, "its VSphereCluster does not exist");
     let key = capi::referenced::<M::Infrastructure>(&cluster, &cluster.spec.infrastructure_ref);
-    let Some(key) = key else { return Ok(AGAIN) };
-    let Some(infrastructure) = strict::get(home, key).await? else { return Ok(AGAIN) };
+    let infrastructure = M::Infrastructure::strict().get(home, key.ok_or_else(missing)?).await?;
+    let infrastructure = infrastructure.ok_or_else(missing)?;
+    let vm = cx.state().vms.list(&cx.key().to_string()).await?.all()?.into_iter().next();
 
-    let adopted = home.edit(&object, |object| {
-        // Older providers made the cluster an owner, which would keep the machine alive.
-        object.owner_references_mut().retain(|owner| !capi::is_a::<M::Infrastructure>(owner));
-        if !object.finalizers().iter().any(|it| it == finalizer::MACHINE) {
-            object.finalizers_mut().push(finalizer::MACHINE.into());
-        }
-    });
-    let before = adopted.await?.into_inner();
-    let vm = cx.state().vms.list(&Key::of(&before).to_string()).await?.all()?.into_iter().next();
-    let (mut after, site) =
-        (before.clone(), Site { provider, cluster, infrastructure, machine, vm });
-    let outcome = advance(&mut after, &site).await;
-    conclude(home, (&before, &after), outcome).await
-}
-
-async fn advance<M: Mode>(object: &mut M, site: &Site<'_, M>) -> Result<Action> {
-    if object.has_failed(site.vm.as_ref()) {
+    let mut object = cx.draft(object);
+    // Older providers made the cluster an owner, which would keep the machine alive.
+    object.owner_references_mut().retain(|owner| !capi::is_a::<M::Infrastructure>(owner));
+    if object.has_failed(vm.as_ref()) {
         return Ok(Action::await_change());
     }
-    if let Some(reason) = awaited::<M>(&site.cluster, &site.machine) {
-        object.conditions_mut().fail(PROVISIONED, reason, Info, "");
-        return Ok(AGAIN);
+    if let Some(reason) = awaited::<M>(&cluster, &machine) {
+        object.conditions().fail(PROVISIONED, reason, Info, "");
+        return Err(requeue_after(POLL, reason));
     }
-    let Some(host) = object.provision(site).await? else { return Ok(AGAIN) };
+    let scope = Scope { cx: &cx, provider, cluster, infrastructure, machine, vm };
+    let host = object.provision(&scope).await?;
+    let host = host.ok_or_else(|| requeue_after(POLL, "its VM is not ready"))?;
     if let Some(label) = host_label(&host) {
-        let labelled = site.provider.home.edit(&site.machine, |machine| {
-            machine.labels_mut().insert(keys::ESXI_HOST.into(), label.clone());
-        });
-        labelled.await?;
+        let label =
+            |it: &mut Machine| _ = it.labels_mut().insert(keys::ESXI_HOST.into(), label.clone());
+        home.edit(&scope.machine, label).await?;
     }
-    object.conditions_mut().pass(PROVISIONED);
+    object.conditions().pass(PROVISIONED);
     Ok(Action::await_change())
 }
 
@@ -146,40 +129,25 @@ fn awaited<M: Mode>(cluster: &Cluster, machine: &Machine) -> Option<&'static str
     }
 }
 
-async fn delete<M: Mode>(before: M, machine: Option<Machine>, state: &State<M>) -> Result<Action> {
-    if !before.finalizers().iter().any(|it| it == finalizer::MACHINE) {
-        return Ok(Action::await_change());
+async fn delete<M: Mode>(object: M, cx: Context<State<M>>) -> Result<()> {
+    let remaining = delete_vms(&object, cx.state()).await;
+    let mut object = cx.draft(object);
+    object.conditions().fail(PROVISIONED, "Deleting", Info, "");
+    object.report_deletion(remaining.as_ref().map(Option::as_ref));
+    if object.conditions().fail_on(PROVISIONED, "DeletionFailed", Warning, remaining)?.is_some() {
+        return Err(requeue_after(POLL, "its VM is being deleted"));
     }
-    let (home, mut after) = (&state.provider.home, before.clone());
-    let remaining = delete_vms(&before, machine, state).await;
-    match &remaining {
-        Ok(_) => after.conditions_mut().fail(PROVISIONED, "Deleting", Info, ""),
-        Err(error) => after.conditions_mut().fail(
-            PROVISIONED,
-            "DeletionFailed",
-            Warning,
-            format!("{error:#}"),
-        ),
-    }
-    after.retire(remaining.as_ref().map(Option::as_ref));
-    if !matches!(remaining, Ok(None)) {
-        return conclude(home, (&before, &after), remaining.map(|_| AGAIN)).await;
-    }
-    commit(home, &before, &after).await?;
-    home.remove_finalizer(&before, finalizer::MACHINE).await?;
-    Ok(Action::await_change())
+    // A clean-up that succeeds gets no report.
+    object.conditions().summarise(&[PROVISIONED]);
+    Ok(())
 }
 
 /// Gives a VM object that is still there.
-async fn delete_vms<M: Mode>(
-    object: &M,
-    machine: Option<Machine>,
-    state: &State<M>,
-) -> Result<Option<M::Vm>> {
+async fn delete_vms<M: Mode>(object: &M, state: &State<M>) -> Result<Option<M::Vm>> {
     let home = &state.provider.home;
     let mut vms = state.vms.list(&Key::of(object).to_string()).await?.all()?;
     // One that has lost its owners, as in a restore, is known by its name.
-    if let Some(machine) = machine
+    if let Some(machine) = capi::owner::<Machine>(home, object).await?
         && let Ok(name) = object.vm_name(&machine)
         && kube_manager::names::is_dns_subdomain(&name)
     {
@@ -199,6 +167,13 @@ async fn delete_vms<M: Mode>(
 /// Whether a VM object has a Machine's cluster label, without which its name proves nothing.
 pub(crate) fn is_of_cluster(vm: &impl Typed, machine: &Machine) -> bool {
     capi::cluster_key(vm).is_some_and(|it| Some(it) == capi::cluster_key(machine))
+}
+
+/// Gives a field a value, unless it has one.
+pub(crate) fn fill(field: &mut String, value: &str) {
+    if field.is_empty() {
+        value.clone_into(field);
+    }
 }
 
 /// An ESXi host's name or address as a label's value, if it can be one.

@@ -8,7 +8,7 @@ use kube_manager::{Cluster, ErrorKind};
 use kube_manager_vsphere_api::{govmomi, supervisor};
 use tokio::time::{Instant, sleep_until, timeout};
 
-const LOOKS: u32 = 7;
+const ATTEMPTS: u32 = 7;
 const PAUSE: Duration = Duration::from_secs(5);
 
 /// The modes that are on. At least one is.
@@ -25,18 +25,18 @@ impl Modes {
     /// Asks discovery for each mode's VSphereCluster, every 5 s for 30 s until there is one.
     pub async fn detect(cluster: &Cluster) -> Result<Self> {
         let (started, mut problem) = (Instant::now(), String::new());
-        for look in 0..LOOKS {
-            sleep_until(started + PAUSE * look).await;
+        for attempt in 0..ATTEMPTS {
+            sleep_until(started + PAUSE * attempt).await;
             let both = futures::future::try_join(
                 serves::<govmomi::VSphereCluster>(cluster),
                 serves::<supervisor::VSphereCluster>(cluster),
             );
-            // A mode whose look failed is not taken to be off, for that is decided once.
+            // A mode whose discovery failed is not taken to be off, for that is decided once.
             problem = match timeout(PAUSE, both).await {
                 Ok(Ok((false, false))) => "neither group's CRDs are installed".into(),
                 Ok(Ok((govmomi, supervisor))) => return Ok(Self { govmomi, supervisor }),
                 Ok(Err(error)) => format!("{error:#}"),
-                Err(_) => "the API server does not answer".into(),
+                Err(_) => "the API server does not respond".into(),
             };
             tracing::info!("waiting for a VSphereCluster kind: {problem}");
         }

@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::{Stream, StreamExt, stream};
 use kube::{Resource, ResourceExt};
-use kube_manager::{Cluster, Controller, Pool};
-use kube_manager_vsphere_api::{capi, keys};
+use kube_manager::{Cluster, Controller, Key, Pool};
+use kube_manager_vsphere_api::{
+    capi::{self as api, Machine},
+    keys,
+};
 
-use crate::{Modes, strict::Own, supervisor::network::NetworkProvider};
+use crate::{Modes, capi, strict::Own, supervisor::network::NetworkProvider};
 
 /// The clusters and settings that the controllers share. Clones are cheap.
 #[derive(Clone, Debug)]
@@ -65,35 +69,60 @@ impl Provider {
         self.modes
     }
 
-    /// A controller named for its kind. Where both modes have the kind and run, the
+    /// A controller for the objects that this manager [looks after](Self::looks_after) and that
+    /// pass `predicate`. It is named for its kind. Where both modes have the kind and run, the
     /// supervisor's name ends in `-supervisor`.
-    pub(crate) fn controller<K: Own>(&self, workers: usize) -> Controller<K> {
+    pub(crate) fn controller<K: Own>(
+        &self,
+        workers: usize,
+        predicate: fn(&K) -> bool,
+    ) -> Controller<K> {
         let clashes = self.modes.govmomi && K::group(&()).starts_with("vmware.");
         let name = K::kind(&()).to_lowercase() + if clashes { "-supervisor" } else { "" };
         // The library spreads a resync by a tenth either way.
         let period = self.sync_period / 11 * 10;
-        Controller::new(&self.watched)
-            .named(name)
-            .strict(self.strict::<K>())
-            .workers(workers)
-            .resync(period)
+        let (provider, same) = (self.clone(), self.clone());
+        let strict =
+            K::strict().only(move |object| {
+                let provider = same.clone();
+                async move {
+                    Ok(!is_managed_externally(&object) && provider.looks_after(&object).await?)
+                }
+            });
+        let controller = Controller::new(&self.watched).named(name).workers(workers).resync(period);
+        controller.strict(strict).only(move |object, _| {
+            let provider = provider.clone();
+            async move { Ok(predicate(&object) && provider.looks_after(&object).await?) }
+        })
     }
 
-    /// Whether nothing may be written for an object: it is another manager's, or it or its
-    /// Cluster is paused.
-    pub(crate) fn leaves_alone(
-        &self,
-        object: &impl Resource,
-        cluster: Option<&capi::Cluster>,
-    ) -> bool {
-        self.filter.is_some() && object.labels().get(keys::WATCH_FILTER) != self.filter.as_ref()
+    /// False for an object that is another manager's, is paused, or has a paused Cluster.
+    pub(crate) async fn looks_after(&self, object: &(impl Resource + Sync)) -> Result<bool> {
+        if self.filter.is_some() && object.labels().get(keys::WATCH_FILTER) != self.filter.as_ref()
             || object.annotations().contains_key(keys::PAUSED)
-            || cluster.is_some_and(|cluster| cluster.spec.paused)
+        {
+            return Ok(false);
+        }
+        let mut clusters = capi::cluster_keys(object);
+        if clusters.is_empty() {
+            let machine = capi::owner::<Machine>(&self.home, object).await?;
+            clusters.extend(machine.as_ref().and_then(capi::cluster_key));
+        }
+        for key in clusters.iter().filter(|key| key.namespace().is_some()) {
+            if self.home.get::<api::Cluster>(key).await?.is_some_and(|it| it.spec.paused) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
-    /// The workload cluster of a Cluster. It never waits, and fails if that is not connected.
-    pub(crate) fn workload(&self, cluster: &capi::Cluster) -> Result<Cluster> {
-        let name = format!("{}/{}", cluster.namespace().unwrap_or_default(), cluster.name_any());
-        Ok(self.pool.get(&name)?)
+    /// The keys of a workload cluster's `K`s, each time it connects or disconnects.
+    pub(crate) fn connections<K: Own>(&self) -> impl Stream<Item = Key> + Send + use<K> {
+        let by_cluster = capi::by_cluster::<K>(self);
+        self.pool.changes().flat_map(move |name| stream::iter(by_cluster.known_keys(&name)))
     }
+}
+
+pub(crate) fn is_managed_externally(object: &impl Resource) -> bool {
+    object.annotations().contains_key(keys::MANAGED_BY)
 }

@@ -1,20 +1,13 @@
 //! What becomes of an object with a field of a newer provider.
 
-use kube::{ResourceExt, core::DynamicObject};
-use kube_manager::{Key, Stall, Strict};
-use kube_manager_vsphere_api::{
-    capi::{Cluster, Machine},
-    conditions::READY,
-    govmomi,
-    keys::{self, finalizer},
-    supervisor,
-};
+use std::io::{Error, ErrorKind};
+
+use anyhow::Result;
+use kube_manager::{Cluster, Key, Stall, Strict};
+use kube_manager_vsphere_api::{conditions::READY, govmomi, keys::finalizer, supervisor};
 use serde_json::{Value, json};
 
-use crate::{
-    Provider,
-    capi::{self, Typed},
-};
+use crate::capi::Typed;
 
 /// These say how a VM is made. The provider that has them destroys such a VM like any other.
 const HARDWARE: [&str; 8] = [
@@ -44,7 +37,7 @@ macro_rules! own {
 }
 
 own! {
-    govmomi::VSphereCluster => assessed(finalizer::CLUSTER),
+    govmomi::VSphereCluster => conditioned(finalizer::CLUSTER),
     govmomi::VSphereClusterIdentity => usable(finalizer::IDENTITY),
     govmomi::VSphereDeploymentZone => usable(finalizer::ZONE),
     govmomi::VSphereFailureDomain => Strict::new(),
@@ -53,21 +46,21 @@ own! {
     govmomi::VSphereVM => cloned(finalizer::VM),
     supervisor::ProviderServiceAccount => Strict::new(),
     supervisor::VSphereCluster =>
-        assessed(finalizer::SUPERVISOR_CLUSTER).finalizer(finalizer::SERVICE_ACCOUNTS),
-    supervisor::VSphereMachine => assessed(finalizer::MACHINE).clean_up_despite(["spec.network"]),
+        conditioned(finalizer::SUPERVISOR_CLUSTER).finalizer(finalizer::SERVICE_ACCOUNTS),
+    supervisor::VSphereMachine => conditioned(finalizer::MACHINE).clean_up_despite(["spec.network"]),
     // Its status has no conditions, and its capacity does not depend on its networks.
     supervisor::VSphereMachineTemplate =>
         Strict::new().ignoring(["spec.template.spec.network"]).status(|_, _| {}),
 }
 
-fn assessed<K: Typed>(finalizer: &str) -> Strict<K> {
+fn conditioned<K: Typed>(finalizer: &str) -> Strict<K> {
     Strict::new().finalizer(finalizer).status(show)
 }
 
 /// Clusters go by the `status.ready` of these. On the other kinds it is Cluster API's word for
 /// "has been provisioned", which a stall does not undo.
 fn usable<K: Typed>(finalizer: &str) -> Strict<K> {
-    assessed(finalizer).status(|status, stall| {
+    conditioned(finalizer).status(|status, stall| {
         show(status, stall);
         if stall.is_some() {
             status["ready"] = false.into();
@@ -76,7 +69,7 @@ fn usable<K: Typed>(finalizer: &str) -> Strict<K> {
 }
 
 fn cloned<K: Typed>(finalizer: &str) -> Strict<K> {
-    ignoring_defaults(assessed(finalizer).clean_up_despite(HARDWARE), "spec")
+    ignoring_defaults(conditioned(finalizer).clean_up_despite(HARDWARE), "spec")
 }
 
 /// These values ask for nothing.
@@ -98,32 +91,17 @@ fn show(status: &mut Value, stall: Option<&Stall>) {
     }
 }
 
-/// Reads an object in order to act on it. One that is not understood is an error.
-pub(crate) async fn get<K: Own>(
-    home: &kube_manager::Cluster,
-    key: Key,
-) -> anyhow::Result<Option<K>> {
-    K::strict().get(home, key).await
+/// Reads an object in order to act on it. One that is missing or not understood is an error.
+pub(crate) async fn require<K: Own>(home: &Cluster, key: impl Into<Key>) -> Result<K> {
+    let key = key.into();
+    let is_name = kube_manager::names::is_dns_subdomain(key.name());
+    let found = if is_name { K::strict().get(home, &key).await? } else { None };
+    found.ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, format!("{} {key} does not exist", K::kind(&()))).into()
+    })
 }
 
-impl Provider {
-    /// The rules of a kind, for the objects that this manager may write to.
-    pub(crate) fn strict<K: Own>(&self) -> Strict<K> {
-        let provider = self.clone();
-        K::strict().only(move |object| {
-            let provider = provider.clone();
-            async move { provider.looks_after(&object).await }
-        })
-    }
-
-    async fn looks_after(&self, object: &DynamicObject) -> anyhow::Result<bool> {
-        let home = &self.home;
-        let cluster = match capi::owner::<Machine>(home, object).await? {
-            _ if capi::cluster_key(object).is_some() => capi::cluster_of(home, object).await?,
-            Some(machine) => capi::cluster_of(home, &machine).await?,
-            None => capi::owner::<Cluster>(home, object).await?,
-        };
-        Ok(!self.leaves_alone(object, cluster.as_ref())
-            && !object.annotations().contains_key(keys::MANAGED_BY))
-    }
+/// Whether [`require`] has failed for a field of a newer provider.
+pub(crate) fn is_unknown_field(error: &anyhow::Error) -> bool {
+    !error.is::<kube_manager::Error>() && !error.is::<Error>()
 }

@@ -1,10 +1,9 @@
 //! Runs govmomi's vCenter simulator on loopback, and plays the world around it.
 //!
-//! The crate serves vsphere-manager's tests, demo and benchmark, and promises no API: all of it is
-//! in the module `internal`, which may change in any release.
+//! It serves vsphere-manager's tests, demo and benchmark.
 //!
 //! ```no_run
-//! use kube_manager_vsphere_simulator::internal::{Simulator, TEMPLATE};
+//! use kube_manager_vsphere_simulator::{Simulator, TEMPLATE};
 //!
 //! # async fn example() -> anyhow::Result<()> {
 //! let vcenter = Simulator::start().await?;
@@ -23,8 +22,4 @@
 mod program;
 mod simulator;
 
-/// For vsphere-manager's tests, demo and benchmark. It may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::simulator::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME, Vm};
-}
+pub use crate::simulator::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME, Vm};

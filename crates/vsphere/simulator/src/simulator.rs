@@ -36,12 +36,12 @@ pub struct Simulator {
 pub enum Switch {
     /// A VM gets an address when it is powered on.
     Dhcp,
-    /// No request is answered.
+    /// No request gets a response.
     Hang,
     /// Clone tasks keep running.
     HoldClones,
     /// A clone starts, but its caller is not told.
-    HoldCloneAnswers,
+    HoldCloneResponses,
     /// Guests do not shut down when asked.
     IgnoreShutdowns,
     /// Reading a task gives 503.
@@ -240,8 +240,8 @@ impl Simulator {
 
     async fn order<T: DeserializeOwned>(&self, verb: &str, body: Value) -> Result<T> {
         let url = format!("http://{}/{verb}", self.control);
-        let answer = self.http.post(url).json(&body).send().await?;
-        ensure!(answer.status().is_success(), "{verb} {body}: {}", answer.text().await?);
-        Ok(answer.json().await?)
+        let response = self.http.post(url).json(&body).send().await?;
+        ensure!(response.status().is_success(), "{verb} {body}: {}", response.text().await?);
+        Ok(response.json().await?)
     }
 }

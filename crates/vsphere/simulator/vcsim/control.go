@@ -23,19 +23,19 @@ type order struct {
 
 func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	var o order
-	var answer any
+	var response any
 	err := json.NewDecoder(r.Body).Decode(&o)
 	if err == nil {
-		answer, err = w.obey(r.Context(), r.URL.Path[1:], o)
+		response, err = w.obey(r.Context(), r.URL.Path[1:], o)
 	}
 	if err != nil {
 		http.Error(out, err.Error(), http.StatusBadRequest)
 		return
 	}
-	_ = json.NewEncoder(out).Encode(answer)
+	_ = json.NewEncoder(out).Encode(response)
 }
 
-func (w *world) obey(ctx context.Context, verb string, o order) (answer any, err error) {
+func (w *world) obey(ctx context.Context, verb string, o order) (response any, err error) {
 	finder := find.NewFinder(w.admin.Client)
 	switch verb {
 	case "switch":
@@ -43,15 +43,15 @@ func (w *world) obey(ctx context.Context, verb string, o order) (answer any, err
 	case "fail":
 		w.locked(func() { w.failing[o.Name] = true })
 	case "calls":
-		w.locked(func() { answer = maps.Clone(w.calls) })
+		w.locked(func() { response = maps.Clone(w.calls) })
 	case "deleted":
-		w.locked(func() { answer = append([]string{}, w.lost...) })
+		w.locked(func() { response = append([]string{}, w.lost...) })
 	case "vms":
 		return w.vms(), nil
 	case "sessions":
 		keys, err := w.sessions(ctx)
-		w.locked(func() { answer = []int{len(keys), w.rest} })
-		return answer, err
+		w.locked(func() { response = []int{len(keys), w.rest} })
+		return response, err
 	case "expire":
 		keys, err := w.sessions(ctx)
 		if err != nil {
@@ -69,7 +69,7 @@ func (w *world) obey(ctx context.Context, verb string, o order) (answer any, err
 	default:
 		return nil, w.handle(ctx, finder, verb, o)
 	}
-	return answer, nil
+	return response, nil
 }
 
 // handle does something to one VM.

@@ -16,7 +16,7 @@ import (
 	"github.com/vmware/govmomi/vim25/xml"
 )
 
-// front counts the client's calls, refuses those that break the schema, and holds answers back.
+// front counts the client's calls, refuses those that break the schema, and holds responses back.
 func (w *world) front(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if r.UserAgent() != agent {
@@ -44,20 +44,20 @@ func (w *world) front(next http.Handler) http.Handler {
 			return
 		}
 
-		answer := httptest.NewRecorder()
-		next.ServeHTTP(answer, r)
-		if answer.Code == http.StatusOK {
+		response := httptest.NewRecorder()
+		next.ServeHTTP(response, r)
+		if response.Code == http.StatusOK {
 			const session = " /rest/com/vmware/cis/session"
 			w.locked(func() { w.rest += map[string]int{"POST" + session: 1, "DELETE" + session: -1}[name] })
 		}
 		if name == "CloneVM_Task" {
-			w.while("HoldCloneAnswers")
+			w.while("HoldCloneResponses")
 		}
-		for key, values := range answer.Header() {
+		for key, values := range response.Header() {
 			out.Header()[key] = values
 		}
-		out.WriteHeader(answer.Code)
-		_, _ = answer.Body.WriteTo(out)
+		out.WriteHeader(response.Code)
+		_, _ = response.Body.WriteTo(out)
 	})
 }
 

@@ -10,9 +10,7 @@ use kube_manager_testkit::{ControlPlane, Objects, User, free_port};
 use kube_manager_vsphere_api::capi::{Cluster, Machine};
 use kube_manager_vsphere_api::govmomi::{VSphereCluster, VSphereMachine};
 use kube_manager_vsphere_api::{crds, keys};
-use kube_manager_vsphere_simulator::internal::{
-    PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME,
-};
+use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME};
 use serde_json::{Value, json};
 
 /// The namespace, and the name of the cluster in it.

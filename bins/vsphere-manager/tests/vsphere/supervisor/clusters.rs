@@ -1,7 +1,8 @@
-//! Scenario 7 for each network provider, and supervisor mode's part of scenario 5.
+//! Supervisor mode's VSphereClusters, with each network provider.
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
+use kube::Resource;
 use kube_manager_testkit::{Audit, Objects};
 use kube_manager_vsphere_api::{
     capi::Cluster,
@@ -79,7 +80,7 @@ fn interface(api_version: &str, kind: &str, name: &str) -> Value {
 }
 
 #[test]
-fn s07_without_a_provider_a_machine_is_the_endpoint() -> Result<()> {
+fn without_a_provider_a_machine_is_the_endpoint() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let (key, audit) = (world.key("c"), world.audit());
         let _manager = manager(world, &[]).await?;
@@ -133,7 +134,7 @@ fn s07_without_a_provider_a_machine_is_the_endpoint() -> Result<()> {
 }
 
 #[test]
-fn s07_the_dummy_provider_has_a_load_balancer_and_no_network() -> Result<()> {
+fn the_dummy_provider_has_a_load_balancer_and_no_network() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let _manager = manager(world, &["--network-provider=DummyLBNetworkProvider"]).await?;
         add_cluster(world, "c").await?;
@@ -159,7 +160,7 @@ fn s07_the_dummy_provider_has_a_load_balancer_and_no_network() -> Result<()> {
 }
 
 #[test]
-fn s07_vsphere_network_uses_the_namespaces_default() -> Result<()> {
+fn vsphere_network_uses_the_namespaces_default() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let audit = world.audit();
         let first = manager(world, &["--network-provider=vsphere-network"]).await?;
@@ -205,7 +206,7 @@ fn a_load_balancer_that_was_there_before_is_watched_too() -> Result<()> {
 }
 
 #[test]
-fn s07_nsx_gets_a_virtual_network_that_admits_the_supervisor() -> Result<()> {
+fn nsx_gets_a_virtual_network_that_admits_the_supervisor() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let (key, network, audit) = (world.key("c"), world.key("c-vnet"), world.audit());
         let first = manager(world, &["--network-provider=NSX"]).await?;
@@ -249,7 +250,7 @@ fn s07_nsx_gets_a_virtual_network_that_admits_the_supervisor() -> Result<()> {
 }
 
 #[test]
-fn s07_nsx_vpc_gets_a_subnet_set_and_no_probe() -> Result<()> {
+fn nsx_vpc_gets_a_subnet_set_and_no_probe() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let (key, audit) = (world.key("c"), world.audit());
         let _manager = manager(world, &["--network-provider=NSX-VPC"]).await?;
@@ -274,6 +275,50 @@ fn s07_nsx_vpc_gets_a_subnet_set_and_no_probe() -> Result<()> {
         assert_eq!(world.read::<SubnetSet>(&key).await?["spec"], filled);
         assert_eq!(groups_used(world, &audit).await?, ["crd.nsx.vmware.com"]);
         Ok(())
+    })
+}
+
+#[test]
+fn a_policy_or_a_network_that_only_has_the_clusters_name_is_left_alone() -> Result<()> {
+    /// Has the manager meet another's object, and then hands that over.
+    async fn meets<K: Resource<DynamicType = ()>>(
+        world: &World,
+        (cluster, name): (&str, &str),
+        type_: &str,
+    ) -> Result<()> {
+        let (key, mark) = (world.key(name), "it was not made for this VSphereCluster");
+        let says_so = |it: &Value| {
+            let mut conditions = it["status"]["conditions"].as_array().into_iter().flatten();
+            conditions.any(|it| it["type"] == type_ && it["message"].to_string().contains(mark))
+        };
+        let held = world.until::<VSphereCluster>(&world.key(cluster), says_so).await?;
+        assert_ne!(held["status"]["ready"], true);
+        let theirs = world.read::<K>(&key).await?;
+        assert_eq!((&*owners(&theirs), &theirs["metadata"]["generation"]), ("", &json!(1)));
+
+        world
+            .patch::<K>(&key, json!({"metadata": {"labels": {keys::CLUSTER_NAME: cluster}}}))
+            .await?;
+        world
+            .until::<K>(&key, |it| owners(it) == format!("VSphereCluster/{cluster}"))
+            .await
+            .map(drop)
+    }
+
+    scenario(Mode::Supervisor, async |world| {
+        world.create::<Policy>(&world.key("c"), json!({"spec": {"folder": "theirs"}})).await?;
+        world.create::<SubnetSet>(&world.key("c"), json!({"spec": {}})).await?;
+        add_cluster(world, "c").await?;
+        let first = manager(world, &["--network-provider=NSX-VPC"]).await?;
+        meets::<Policy>(world, ("c", "c"), "ResourcePolicyReady").await?;
+        meets::<SubnetSet>(world, ("c", "c"), "ClusterNetworkReady").await?;
+        drop(first);
+
+        let network = json!({"spec": {"whitelist_source_ranges": "192.0.2.0/24"}});
+        world.create::<VirtualNetwork>(&world.key("d-vnet"), network).await?;
+        add_cluster(world, "d").await?;
+        let _second = manager(world, &["--network-provider=NSX"]).await?;
+        meets::<VirtualNetwork>(world, ("d", "d-vnet"), "ClusterNetworkReady").await
     })
 }
 
@@ -307,7 +352,7 @@ fn with_the_gate_failure_domains_follow_the_namespaces_zones() -> Result<()> {
 }
 
 #[test]
-fn s05_paused_foreign_and_managed_supervisor_objects_are_untouched() -> Result<()> {
+fn paused_foreign_and_managed_supervisor_objects_are_untouched() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         world
             .create::<VirtualMachineClass>(

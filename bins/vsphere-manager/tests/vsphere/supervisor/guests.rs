@@ -1,4 +1,4 @@
-//! Scenario 8: a second API server is the guest.
+//! A second API server is the guest.
 
 use std::{fs, time::Duration};
 
@@ -55,7 +55,7 @@ async fn balance(world: &World, ingress: Value) -> Result<()> {
 }
 
 #[test]
-fn s08_the_guest_follows_the_supervisors_address_and_tokens() -> Result<()> {
+fn the_guest_follows_the_supervisors_address_and_tokens() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let (key, guest) = (world.key("c"), ControlPlane::start().await?);
         let (user, first) = (guest_user(&guest).await?, manager(world, &[]).await?);
@@ -222,7 +222,7 @@ fn an_account_takes_over_nothing_of_anothers_and_no_more_rights() -> Result<()> 
 
 /// One worker that waited for each in turn would need far longer than a test may wait.
 #[test]
-fn guests_that_do_not_answer_hold_no_worker() -> Result<()> {
+fn guests_that_do_not_respond_hold_no_worker() -> Result<()> {
     const SILENT: usize = 12;
     scenario(Mode::Supervisor, async |world| {
         let guest = ControlPlane::shared().await?;

@@ -1,4 +1,4 @@
-//! Scenario 7's machines and templates.
+//! Supervisor mode's machines and templates.
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
@@ -28,7 +28,7 @@ fn spec_with(more: &Value) -> Value {
 }
 
 #[test]
-fn s07_a_machine_walks_the_table_and_outlives_its_vm() -> Result<()> {
+fn a_machine_walks_the_table_and_outlives_its_vm() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let (key, _manager) = (world.key("m"), ready_cluster(world).await?);
         let volumes = json!([{"name": "etcd", "capacity": {"storage": "4Gi"}}, {"name": "log", "capacity": {"storage": "1Gi"}, "storageClass": "slow"}]);
@@ -216,7 +216,7 @@ fn a_machine_never_gets_a_second_vm_or_anothers() -> Result<()> {
 }
 
 #[test]
-fn s07_a_template_has_the_capacity_of_its_class() -> Result<()> {
+fn a_template_has_the_capacity_of_its_class() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let (key, class, _manager) =
             (world.key("t"), world.key("small"), manager(world, &[]).await?);

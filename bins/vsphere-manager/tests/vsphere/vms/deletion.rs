@@ -19,7 +19,7 @@ async fn is_gone(world: &World, simulator: &Simulator, name: &str) -> Result<()>
 
 #[test]
 #[ignore = "needs go"]
-fn s16_deletion_takes_the_vm_its_claims_and_its_node_and_a_stop_logs_out() -> Result<()> {
+fn deletion_takes_the_vm_its_claims_and_its_node_and_a_stop_logs_out() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (simulator, workload) = (vcenter(world).await?, ControlPlane::shared().await?);
         let (proxy, admin) = (FaultProxy::start(&workload)?, workload.admin());
@@ -171,7 +171,7 @@ fn a_vm_is_destroyed_without_its_machine_and_after_a_crash_during_its_clone() ->
     scenario(Mode::Govmomi, async |world| {
         let (simulator, key) = (vcenter(world).await?, world.key("m"));
         simulator.set(Switch::HoldClones, true).await?;
-        simulator.set(Switch::HoldCloneAnswers, true).await?;
+        simulator.set(Switch::HoldCloneResponses, true).await?;
         add(world, "m", json!({})).await?;
         let manager = world.manager(&[]).await?;
         until_called(&simulator, "CloneVM_Task", 1).await?;

@@ -17,7 +17,7 @@ async fn kill(manager: Manager) -> Result<()> {
 
 #[test]
 #[ignore = "needs go"]
-fn s11_a_crash_during_the_clone_leaves_one_vm_and_a_restart_changes_nothing() -> Result<()> {
+fn a_crash_during_the_clone_leaves_one_vm_and_a_restart_changes_nothing() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let simulator = vcenter(world).await?;
         simulator.set(Switch::HoldClones, true).await?;
@@ -28,12 +28,12 @@ fn s11_a_crash_during_the_clone_leaves_one_vm_and_a_restart_changes_nothing() ->
         assert_eq!(condition(&saved, "Ready"), "Ready: Cloning (I)");
 
         // vCenter starts this clone, and the manager dies before it learns of the task.
-        simulator.set(Switch::HoldCloneAnswers, true).await?;
+        simulator.set(Switch::HoldCloneResponses, true).await?;
         add(world, "unsaved", json!({})).await?;
         until_called(&simulator, "CloneVM_Task", 2).await?;
         kill(manager).await?;
         assert!(!has_task(&world.read::<VSphereVM>(&world.key("unsaved")).await?));
-        simulator.set(Switch::HoldCloneAnswers, false).await?;
+        simulator.set(Switch::HoldCloneResponses, false).await?;
 
         // Nor is a task that cannot be read taken for none.
         simulator.set(Switch::RefuseTaskReads, true).await?;
@@ -65,7 +65,7 @@ fn s11_a_crash_during_the_clone_leaves_one_vm_and_a_restart_changes_nothing() ->
 
 #[test]
 #[ignore = "needs go"]
-fn s13_a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> Result<()> {
+fn a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (simulator, key) = (vcenter(world).await?, world.key("m"));
         simulator.fail_next("CloneVM_Task").await?;
@@ -116,7 +116,7 @@ fn s13_a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> R
 }
 
 #[test]
-fn s05_an_unreachable_vcenter_is_reported_unless_the_vm_is_not_ours_to_touch() -> Result<()> {
+fn an_unreachable_vcenter_is_reported_unless_the_vm_is_not_ours_to_touch() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         fs::write(world.files.path().join("credentials.yaml"), "username: a\npassword: b\n")?;
         let vm = json!({"spec": spec(json!({"server": nowhere()?}))});
@@ -158,7 +158,7 @@ fn s05_an_unreachable_vcenter_is_reported_unless_the_vm_is_not_ours_to_touch() -
 fn a_hanging_vcenter_holds_only_its_own_workers() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (_well, hanging) = (vcenter(world).await?, Simulator::start().await?);
-        hanging.set(Switch::HoldCloneAnswers, true).await?;
+        hanging.set(Switch::HoldCloneResponses, true).await?;
         world.add_cluster::<VSphereCluster>("h", at(&hanging)).await?;
         world.set_status::<Cluster>(&world.key("h"), json!({"infrastructureReady": true})).await?;
         for name in ["a", "b", "c"] {
@@ -171,7 +171,7 @@ fn a_hanging_vcenter_holds_only_its_own_workers() -> Result<()> {
         reaches(world, "m", "Ready: True").await?;
         // One at a time, the others would have had their turn first.
         assert!(calls(&hanging, "CloneVM_Task").await? < 3);
-        hanging.set(Switch::HoldCloneAnswers, false).await?;
+        hanging.set(Switch::HoldCloneResponses, false).await?;
         until_called(&hanging, "PowerOnVM_Task", 3).await
     })
 }

@@ -14,9 +14,7 @@ use kube_manager_vsphere_api::{
     capi::{Cluster, IPAddress, IPAddressClaim},
     govmomi::{VSphereCluster, VSphereMachine, VSphereVM},
 };
-use kube_manager_vsphere_simulator::internal::{
-    PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME, Vm,
-};
+use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME, Vm};
 use serde_json::{Value, json};
 
 use crate::{clusters::at, world::World};

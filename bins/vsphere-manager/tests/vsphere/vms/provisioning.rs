@@ -1,18 +1,18 @@
 //! From a machine to a running VM.
 
 use kube_manager_vsphere_api::{
-    capi::{KubeadmControlPlane, Machine},
+    capi::{IPAddressClaim, KubeadmControlPlane, Machine},
     govmomi::{VSphereDeploymentZone, VSphereFailureDomain, VSphereMachineTemplate},
     keys,
 };
-use kube_manager_vsphere_vcenter::internal::{Kind, MoRef};
+use kube_manager_vsphere_controllers::vcenter::{Kind, MoRef};
 
 use super::*;
 use crate::world::{Mode, condition, owned_by, scenario};
 
 #[test]
 #[ignore = "needs go"]
-fn s10_a_machine_becomes_a_running_vm_as_a_full_or_a_linked_clone() -> Result<()> {
+fn a_machine_becomes_a_running_vm_as_a_full_or_a_linked_clone() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let simulator = vcenter(world).await?;
         simulator.set(Switch::Dhcp, false).await?;
@@ -90,7 +90,7 @@ fn s10_a_machine_becomes_a_running_vm_as_a_full_or_a_linked_clone() -> Result<()
 
 #[test]
 #[ignore = "needs go"]
-fn s12_a_claim_holds_the_vm_off_until_it_has_a_good_address() -> Result<()> {
+fn a_claim_holds_the_vm_off_until_it_has_a_good_address() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let simulator = vcenter(world).await?;
         add(world, "m", from_pool()).await?;
@@ -121,6 +121,14 @@ fn s12_a_claim_holds_the_vm_off_until_it_has_a_good_address() -> Result<()> {
 
         reaches(world, "bare", "Ready: WaitingForStaticIPAllocation (I)").await?;
         assert!(simulator.vm("bare").await?.is_none());
+
+        let pool = json!({"apiGroup": "ipam.example.com", "kind": "Pool", "name": "theirs"});
+        let key = world.key("late-0-0");
+        world.create::<IPAddressClaim>(&key, json!({"spec": {"poolRef": pool}})).await?;
+        let theirs = world.read::<IPAddressClaim>(&key).await?;
+        add(world, "late", from_pool()).await?;
+        reaches(world, "late", "IPAddressClaimed: IPAddressClaimNotFound (E)").await?;
+        assert_eq!(world.read::<IPAddressClaim>(&key).await?, theirs);
         Ok(())
     })
 }

@@ -12,15 +12,16 @@ use kube::{
 use kube_manager::{
     Key, Leadership, Manager, Task,
     flags::{Reloading, WatchedFiles},
+    internal::input::{self, Yaml},
 };
 use kube_manager_vsphere_api::govmomi::{IdentityKind, VSphereCluster, VSphereClusterIdentity};
-use kube_manager_vsphere_vcenter::internal::{
-    Credentials, ErrorKind, Session, Sessions, is_same_server,
-};
 use serde::Deserialize;
 use tokio::sync::watch;
 
-use crate::{Provider, capi, strict};
+use crate::{
+    Provider, capi, strict,
+    vcenter::{Credentials, Session, Sessions, is_same_server},
+};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -132,7 +133,7 @@ fn parse([bytes]: [&[u8]; 1]) -> Result<Account, &'static str> {
         password: String,
         servers: Option<String>,
     }
-    let file = serde_saphyr::from_slice::<File>(bytes).ok();
+    let file = input::text(bytes).ok().and_then(|it| Yaml::KUBECTL.document::<File>(&it).ok());
     let file = file.filter(|file| !file.username.is_empty() && !file.password.is_empty());
     let file = file.ok_or("it is not a YAML map of strings with a username and a password")?;
     Ok(account(&file.username, &file.password, &file.servers.unwrap_or_default()))
@@ -193,8 +194,7 @@ impl VCenters {
     /// The Secret of an identity, if the namespace may use it.
     async fn shared_secret(&self, name: &str, namespace: &str) -> Result<Key> {
         let (home, it) = (&self.provider.home, format!("VSphereClusterIdentity {name}"));
-        let identity = strict::get::<VSphereClusterIdentity>(home, Key::named(name)).await?;
-        let identity = identity.with_context(|| format!("{it} does not exist"))?;
+        let identity = strict::require::<VSphereClusterIdentity>(home, name).await?;
         ensure!(identity.status.ready, "{it} is not ready");
         let allowed = identity.spec.allowed_namespaces;
         let allowed = allowed.with_context(|| format!("{it} has no allowedNamespaces"))?;
@@ -207,8 +207,17 @@ impl VCenters {
         Ok(Key::new(&self.provider.namespace, &identity.spec.secret_name))
     }
 
-    /// A live session, which changes nothing once the leadership is lost. Where it fails and
-    /// [`is_stop`] holds, report nothing.
+    /// A [session](Self::session) with a cluster's own server and account.
+    pub(crate) async fn session_of(
+        &self,
+        cluster: &VSphereCluster,
+        leadership: &Leadership,
+    ) -> Result<Session> {
+        let (account, spec) = (self.account(Some(cluster)).await?, &cluster.spec);
+        self.session((&spec.server, &spec.thumbprint), &account, leadership).await
+    }
+
+    /// A live session, which changes nothing once the leadership is lost.
     pub(crate) async fn session(
         &self,
         (server, thumbprint): (&str, &str),
@@ -226,26 +235,20 @@ impl VCenters {
         Ok(session.guarded(move || leadership.check().is_ok()))
     }
 
-    /// The keys that `keys` gives, each time the file has new credentials. For `triggered_by`.
-    pub(crate) fn on_file_change<F>(&self, keys: F) -> impl Stream<Item = Key> + Send + use<F>
-    where
-        F: Fn() -> Vec<Key> + Send + 'static,
-    {
+    /// The key of every `K`, each time the file has new credentials.
+    pub(crate) fn file_changes<K: capi::Typed>(&self) -> impl Stream<Item = Key> + Send + use<K> {
+        let all = self.provider.watched.watch::<K>();
         let changes = stream::unfold(self.file.subscribe(), |mut file| async move {
             file.changed().await.ok().map(|()| ((), file))
         });
-        changes.flat_map(move |()| stream::iter(keys()))
+        changes.flat_map(move |()| stream::iter(all.known_keys()))
     }
-}
-
-/// Whether a call was not made because this process is stopping, which says nothing of vCenter.
-pub(crate) fn is_stop(error: &anyhow::Error) -> bool {
-    let error = error.downcast_ref::<kube_manager_vsphere_vcenter::internal::Error>();
-    error.is_some_and(|error| error.kind() == ErrorKind::Stopped)
 }
 
 #[cfg(test)]
 mod tests {
+    use secrecy::ExposeSecret;
+
     use super::*;
 
     #[test]
@@ -257,6 +260,8 @@ mod tests {
         ] {
             assert!(parse([good.as_bytes()]).is_ok(), "{good}");
         }
+        let Account { credentials, .. } = parse([b"username: on\npassword: 0123"]).unwrap();
+        assert_eq!((&*credentials.username, credentials.password.expose_secret()), ("on", "0123"));
         for bad in ["", "username: a", "username: a\npassword: ''", "- a", "username: [a"] {
             assert!(parse([bad.as_bytes()]).is_err(), "{bad}");
         }

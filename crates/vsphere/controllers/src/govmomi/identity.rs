@@ -1,74 +1,53 @@
 //! Has each VSphereClusterIdentity claim its Secret. It does not contact vCenter.
 
 use anyhow::Result;
-use kube::ResourceExt;
-use kube_manager::{Action, Context, Index, Key, Manager};
+use kube_manager::{Action, Context, Key, Manager, Outcome, Report, WithReason};
 use kube_manager_vsphere_api::{
     conditions::Severity::{Error, Warning},
     govmomi::VSphereClusterIdentity,
     keys::finalizer,
 };
 
-use super::secret::{self, Claim, SecretMeta};
-use crate::{Provider, commit::conclude, options::options};
+use super::secret::{self, SecretMeta};
+use crate::Provider;
+pub use crate::options::Options;
 
 const AVAILABLE: &str = "CredentialsAvailable";
 
-options! {
-    /// How many identities are reconciled at once.
-    workers
-}
-
 /// Mounts the controller `vsphereclusteridentity`.
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
-    let (identities, own) = (by_secret(provider), provider.home.in_namespace(&provider.namespace));
+    let (own, same) = (provider.home.in_namespace(&provider.namespace), provider.clone());
     let controller = provider
-        .controller::<VSphereClusterIdentity>(options.workers)
+        .controller::<VSphereClusterIdentity>(options.workers, |_| true)
         .with_state(provider.clone())
-        .watches::<SecretMeta>(&own, move |secret| identities.known_keys(&secret.name_any()));
+        .refers_to::<SecretMeta, _>(&own, move |identity| [secret_key(&same, identity)])
+        .reports_with(report)
+        .finalizer(finalizer::IDENTITY, async |identity, cx: Context<Provider>| {
+            let key = secret_key(cx.state(), &identity);
+            secret::release(&cx.state().home, &key, &identity, |_| true).await
+        });
     manager.add(controller.run(reconcile))
 }
 
-/// The identities by the name of their Secret.
-pub(super) fn by_secret(provider: &Provider) -> Index<VSphereClusterIdentity> {
-    provider.watched.watch().index(|it: &VSphereClusterIdentity| [it.spec.secret_name.clone()])
+fn secret_key(provider: &Provider, identity: &VSphereClusterIdentity) -> Key {
+    Key::new(&provider.namespace, &identity.spec.secret_name)
 }
 
 async fn reconcile(identity: VSphereClusterIdentity, cx: Context<Provider>) -> Result<Action> {
-    let (provider, home) = (cx.state(), &cx.state().home);
-    if provider.leaves_alone(&identity, None) {
-        return Ok(Action::await_change());
-    }
-    let key = Key::new(&provider.namespace, &identity.spec.secret_name);
-    let is_named = kube_manager::names::is_dns_subdomain(key.name());
-    if identity.metadata.deletion_timestamp.is_some() {
-        if is_named && identity.finalizers().iter().any(|it| it == finalizer::IDENTITY) {
-            secret::release(home, &key, &identity, |_| true).await?;
-        }
-        home.remove_finalizer(&identity, finalizer::IDENTITY).await?;
-        return Ok(Action::await_change());
-    }
+    let claimed =
+        secret::claim(&cx.state().home, &secret_key(cx.state(), &identity), &identity).await;
+    claimed.with_reason("SecretOwnerReferenceFailed").map(|()| Action::await_change())
+}
 
-    let before = home.add_finalizer(&identity, finalizer::IDENTITY).await?;
-    let claim =
-        if is_named { secret::claim(home, &key, &before).await } else { Ok(Claim::Missing) };
-    let mut after = before.clone();
-    let status = &mut after.status;
-    status.ready = claim.as_ref().map_or(status.ready, |claim| matches!(claim, Claim::Ours));
-    match &claim {
-        Ok(Claim::Ours) => status.conditions.pass(AVAILABLE),
-        Ok(Claim::Missing) => {
-            let message = format!("Secret {key} does not exist");
-            status.conditions.fail(AVAILABLE, "SecretNotAvailable", Warning, message);
-        }
-        Ok(Claim::Taken(rival)) => {
-            let message = format!("Secret {key} belongs to {rival}");
-            status.conditions.fail(AVAILABLE, "SecretInUse", Error, message);
-        }
-        Err(error) => {
-            let message = format!("{error:#}");
-            status.conditions.fail(AVAILABLE, "SecretOwnerReferenceFailed", Warning, message);
-        }
+fn report(VSphereClusterIdentity { status, .. }: &mut VSphereClusterIdentity, report: &Report) {
+    if report.outcome == Outcome::Ready {
+        status.ready = true;
+        status.conditions.pass(AVAILABLE);
+    } else if let Some(reason) = &report.reason {
+        // A failed request says nothing of the Secret.
+        status.ready &= report.outcome == Outcome::Failed;
+        let severity = if reason == secret::IN_USE { Error } else { Warning };
+        status.conditions.fail(AVAILABLE, reason, severity, &report.message);
     }
-    conclude(home, (&before, &after), claim.map(|_| Action::await_change())).await
+    status.conditions.summarise(&[AVAILABLE]);
 }

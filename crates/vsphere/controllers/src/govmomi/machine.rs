@@ -1,12 +1,15 @@
 //! Gives each VSphereMachine a VSphereVM, and reports on it.
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use kube::ResourceExt;
 use kube_manager::{Cluster, Key, Manager};
 use kube_manager_vsphere_api::{
     capi::Machine,
     common::{MachineAddress, ObjectRef},
-    conditions::Severity::Info,
+    conditions::{
+        Conditions,
+        Severity::{Info, Warning},
+    },
     govmomi::{
         CloneSpec, NetworkDevice, VSphereCluster, VSphereDeploymentZone, VSphereFailureDomain,
         VSphereMachine, VSphereVM, VSphereVMSpec,
@@ -14,10 +17,11 @@ use kube_manager_vsphere_api::{
     keys,
 };
 
+pub use crate::options::Options;
 use crate::{
     Provider, capi,
-    machine::{self, Mode, PROVISIONED, Site},
-    options::options,
+    conditions::{FailOn, PROVISIONED},
+    machine::{self, Mode, Scope, fill},
     strict,
 };
 
@@ -26,11 +30,6 @@ const PROVIDER_SCHEME: &str = "vsphere://";
 pub(crate) const WINDOWS_NAME: usize = 15;
 
 type Zone = (VSphereDeploymentZone, VSphereFailureDomain);
-
-options! {
-    /// How many machines are reconciled at once.
-    workers
-}
 
 /// Mounts the controller `vspheremachine`.
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
@@ -44,6 +43,10 @@ impl Mode for VSphereMachine {
     type Infrastructure = VSphereCluster;
     type Vm = VSphereVM;
     const NEEDS_INFRASTRUCTURE: bool = true;
+
+    fn conditions(&mut self) -> &mut Conditions {
+        &mut self.status.conditions
+    }
 
     fn vm_name(&self, machine: &Machine) -> Result<String> {
         Ok(vm_name(&machine.name_any(), &self.spec.vm.os))
@@ -60,16 +63,24 @@ impl Mode for VSphereMachine {
         status.failure_reason.is_some() || status.failure_message.is_some()
     }
 
-    async fn provision(&mut self, site: &Site<'_, Self>) -> Result<Option<String>> {
-        let vm = match (zone(&site.provider.home, &site.machine).await?, &site.vm) {
-            (Ok(zone), _) => ensure_vm(self, site, zone.as_ref()).await?,
-            (Err(_), Some(vm)) if self.spec.provider_id.is_some() => vm.clone(),
-            // Made without it, the VSphereVM would be in the wrong place for good.
-            (Err(missing), _) => {
-                self.status.conditions.fail(PROVISIONED, "WaitingForDeploymentZone", Info, missing);
-                return Ok(None);
-            }
-        };
+    async fn provision(&mut self, scope: &Scope<'_, Self>) -> Result<Option<String>> {
+        let vm =
+            match (zone(&scope.provider.home, &scope.machine.spec.failure_domain).await, &scope.vm)
+            {
+                (Ok(zone), Some(_)) => ensure_vm(self, scope, zone.as_ref()).await?,
+                (Ok(zone), None) => {
+                    let created = ensure_vm(self, scope, zone.as_ref()).await;
+                    self.conditions().fail_on(PROVISIONED, "VMCreationFailed", Warning, created)?
+                }
+                (Err(error), _) if error.is::<kube_manager::Error>() => return Err(error),
+                (Err(_), Some(vm)) if self.spec.provider_id.is_some() => vm.clone(),
+                // Made without it, the VSphereVM would be in the wrong place for good.
+                (Err(missing), _) => {
+                    let why = missing.to_string();
+                    self.status.conditions.fail(PROVISIONED, "WaitingForDeploymentZone", Info, why);
+                    return Ok(None);
+                }
+            };
         self.status.ready &= vm.status.ready;
         if !vm.status.ready {
             self.status.conditions.mirror(PROVISIONED, &vm.status.conditions);
@@ -88,7 +99,7 @@ impl Mode for VSphereMachine {
             .map(|(type_, address)| MachineAddress { type_: type_.into(), address })
             .collect();
         (self.status.network, self.status.ready) = (vm.status.network, true);
-        // Not its `Ready`: a vCenter that does not answer says nothing of a machine that runs.
+        // Not its `Ready`: a vCenter that does not respond says nothing of a machine that runs.
         if let Some(trouble) = vm.status.conditions.get(PROVISIONED).filter(|it| !it.is_true()) {
             self.status.conditions.set(PROVISIONED, trouble);
             return Ok(None);
@@ -96,7 +107,7 @@ impl Mode for VSphereMachine {
         Ok(Some(vm.status.host))
     }
 
-    fn retire(&mut self, vm: Result<Option<&VSphereVM>, &anyhow::Error>) {
+    fn report_deletion(&mut self, vm: Result<Option<&VSphereVM>, &anyhow::Error>) {
         // Its own controller may not have seen the deletion yet.
         if let Ok(Some(vm)) = vm.map(|vm| vm.filter(|vm| !vm.status.conditions.is_true("Ready"))) {
             self.status.conditions.mirror(PROVISIONED, &vm.status.conditions);
@@ -104,37 +115,23 @@ impl Mode for VSphereMachine {
     }
 }
 
-/// The Machine's zone, if it names one. The inner error says what does not exist, or is not understood.
-async fn zone(home: &Cluster, machine: &Machine) -> Result<Result<Option<Zone>, String>> {
-    let name = &machine.spec.failure_domain;
+/// The zone of a name, unless that is empty.
+pub(super) async fn zone(home: &Cluster, name: &str) -> Result<Option<Zone>> {
     if name.is_empty() {
-        return Ok(Ok(None));
+        return Ok(None);
     }
-    let found = async {
-        let zone = strict::get::<VSphereDeploymentZone>(home, Key::named(name)).await?;
-        let zone = zone.with_context(|| format!("VSphereDeploymentZone {name} does not exist"))?;
-        let domain = match zone.spec.failure_domain.as_str() {
-            "" => None,
-            domain => strict::get(home, Key::named(domain)).await?,
-        };
-        let missing = format!("VSphereFailureDomain {:?} does not exist", zone.spec.failure_domain);
-        anyhow::Ok(Some((zone, domain.context(missing)?)))
-    };
-    match found.await {
-        Err(error) if error.is::<kube_manager::Error>() => Err(error),
-        found => Ok(found.map_err(|error| error.to_string())),
-    }
+    let zone = strict::require::<VSphereDeploymentZone>(home, name).await?;
+    let domain = strict::require(home, &zone.spec.failure_domain).await?;
+    Ok(Some((zone, domain)))
 }
 
 async fn ensure_vm(
     owner: &VSphereMachine,
-    site: &Site<'_, VSphereMachine>,
+    scope: &Scope<'_, VSphereMachine>,
     zone: Option<&Zone>,
 ) -> Result<VSphereVM> {
-    let Site { provider, machine, infrastructure, .. } = site;
-    let mut initial = VSphereVM::default();
-    (initial.metadata.namespace, initial.metadata.name) =
-        (owner.namespace(), Some(owner.vm_name(machine)?));
+    let Scope { provider, machine, infrastructure, .. } = scope;
+    let mut initial = capi::blank::<VSphereVM>(&capi::beside(owner, &owner.vm_name(machine)?));
     // A machine that has had a VM gets that one back or none, never a second in silence.
     let had = owner.spec.provider_id.as_deref().and_then(|id| id.strip_prefix(PROVIDER_SCHEME));
     initial.spec.bios_uuid = had.filter(|uuid| is_uuid(uuid)).unwrap_or_default().to_owned();
@@ -153,13 +150,8 @@ async fn ensure_vm(
     };
 
     let ensured = provider.home.ensure(&initial, |vm| {
-        let rival = capi::owners::<VSphereMachine>(vm).into_iter().find(|it| *it != Key::of(owner));
-        if let Some(rival) = rival {
-            anyhow::bail!(
-                "it belongs to VSphereMachine {rival}, whose Machine's name shortens alike"
-            );
-        }
-        capi::add_owner(vm, owner)?;
+        // The names of two Windows machines may shorten alike.
+        capi::adopt(vm, owner, capi::cluster_key(machine))?;
         for label in [keys::CLUSTER_NAME, keys::CONTROL_PLANE] {
             if let Some(value) = machine.labels().get(label) {
                 vm.labels_mut().insert(label.into(), value.clone());
@@ -177,7 +169,7 @@ async fn ensure_vm(
     Ok(ensured.await?.into_inner())
 }
 
-/// The machine's wishes, overridden by its zone and completed from its cluster.
+/// The machine's spec, overridden by its zone and completed from its cluster.
 fn placed(mut spec: CloneSpec, cluster: &VSphereCluster, zone: Option<&Zone>) -> CloneSpec {
     let prefer = |field: &mut String, value: &String| {
         if !value.is_empty() {
@@ -197,13 +189,8 @@ fn placed(mut spec: CloneSpec, cluster: &VSphereCluster, zone: Option<&Zone>) ->
             device.network_name.clone_from(network);
         }
     }
-    for (field, inherited) in
-        [(&mut spec.server, &cluster.spec.server), (&mut spec.thumbprint, &cluster.spec.thumbprint)]
-    {
-        if field.is_empty() {
-            field.clone_from(inherited);
-        }
-    }
+    fill(&mut spec.server, &cluster.spec.server);
+    fill(&mut spec.thumbprint, &cluster.spec.thumbprint);
     spec
 }
 

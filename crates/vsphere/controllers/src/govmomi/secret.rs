@@ -3,7 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{ResourceExt, core::PartialObjectMeta};
-use kube_manager::{Cluster, Key};
+use kube_manager::{Cluster, Key, NotReady, names::is_dns_subdomain};
 use kube_manager_vsphere_api::{
     govmomi::{VSphereCluster, VSphereClusterIdentity},
     keys::finalizer,
@@ -14,12 +14,7 @@ use crate::capi::{self, Typed};
 /// No Secret's content is cached, and none is needed to own one.
 pub(super) type SecretMeta = PartialObjectMeta<Secret>;
 
-pub(super) enum Claim {
-    Ours,
-    Missing,
-    /// By this cluster or identity.
-    Taken(String),
-}
+pub(super) const IN_USE: &str = "SecretInUse";
 
 fn is<K: Typed>(reference: &OwnerReference, owner: &K) -> bool {
     capi::is_a::<K>(reference) && reference.name == owner.name_any()
@@ -33,25 +28,26 @@ fn rival<'a, K: Typed>(secret: &'a SecretMeta, owner: &K) -> Option<&'a OwnerRef
     })
 }
 
-pub(super) async fn claim<K: Typed>(home: &Cluster, key: &Key, owner: &K) -> Result<Claim> {
-    let Some(secret) = home.get::<SecretMeta>(key).await? else { return Ok(Claim::Missing) };
-    let mut claim = Claim::Ours;
-    let edited = home.edit(&secret, |secret| {
-        let is_ours = secret.owner_references().iter().any(|it| is(it, owner));
-        claim = match rival(secret, owner).filter(|_| !is_ours) {
-            Some(rival) => Claim::Taken(format!("{} {}", rival.kind, rival.name)),
-            None => Claim::Ours,
-        };
-        if matches!(claim, Claim::Ours) {
+async fn get(home: &Cluster, key: &Key) -> Result<Option<SecretMeta>> {
+    capi::get(home, is_dns_subdomain(key.name()).then(|| key.clone())).await
+}
+
+/// Waits while the Secret is missing or another's.
+pub(super) async fn claim<K: Typed>(home: &Cluster, key: &Key, owner: &K) -> Result<()> {
+    let missing = NotReady::waiting(format!("Secret {key} does not exist"));
+    let secret = get(home, key).await?.ok_or(missing.reason("SecretNotAvailable"))?;
+    let is_ours = |secret: &SecretMeta| secret.owner_references().iter().any(|it| is(it, owner));
+    let secret = home.edit(&secret, |secret| {
+        if is_ours(secret) || rival(secret, owner).is_none() {
+            capi::add_finalizer(secret, finalizer::SECRET);
             capi::add_owner(secret, owner)?;
-            if !secret.finalizers().iter().any(|it| it == finalizer::SECRET) {
-                secret.finalizers_mut().push(finalizer::SECRET.into());
-            }
         }
         anyhow::Ok(())
     });
-    edited.await?;
-    Ok(claim)
+    let secret = secret.await?;
+    let Some(rival) = rival(&secret, owner).filter(|_| !is_ours(&secret)) else { return Ok(()) };
+    let taken = format!("Secret {key} belongs to {} {}", rival.kind, rival.name);
+    Err(NotReady::waiting(taken).reason(IN_USE).into())
 }
 
 /// Deletes the Secret if it `was_made_for` its owner and no other object owns it. Else only our claim goes.
@@ -61,11 +57,11 @@ pub(super) async fn release<K: Typed>(
     owner: &K,
     was_made_for: impl Fn(&SecretMeta) -> bool,
 ) -> Result<()> {
-    let Some(secret) = home.get::<SecretMeta>(key).await? else { return Ok(()) };
+    let Some(secret) = get(home, key).await? else { return Ok(()) };
     let is_ours_alone =
         |it: &SecretMeta| was_made_for(it) && it.owner_references().iter().all(|it| is(it, owner));
     home.delete_if(&secret, is_ours_alone).await?;
-    let Some(secret) = home.get::<SecretMeta>(key).await? else { return Ok(()) };
+    let Some(secret) = get(home, key).await? else { return Ok(()) };
     let edited = home.edit(&secret, |secret| {
         if rival(secret, owner).is_none() {
             secret.finalizers_mut().retain(|it| it != finalizer::SECRET);

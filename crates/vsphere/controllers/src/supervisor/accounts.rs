@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use k8s_openapi::{
     ByteString,
     api::{
@@ -11,58 +11,51 @@ use k8s_openapi::{
     },
 };
 use kube::{ResourceExt, core::PartialObjectMeta};
-use kube_manager::{Action, Cluster, Context, Event, Index, Key, Manager, Owned, Stall};
+use kube_manager::{
+    Action, Cluster, Context, Desired, Event, Index, Key, Manager, Owned, Stall, WithReason,
+};
 use kube_manager_vsphere_api::{
     keys::{self, finalizer},
     supervisor::{ProviderServiceAccount as Account, VSphereCluster},
 };
 use serde_json::{from_value, json};
 
-use super::{
-    Neighbours, blank, get_or_create,
-    guest::{Visit, Visits},
-};
+use super::guest;
+pub use crate::options::Options;
 use crate::{
     Provider,
-    capi::{self, Typed},
-    options::options,
+    capi::{self, Typed, blank},
     strict,
 };
 
-const CONDITION: (&str, &str) =
-    ("ProviderServiceAccountsReady", "ProviderServiceAccountsReconciliationFailed");
+const FAILED: &str = "ProviderServiceAccountsReconciliationFailed";
 const TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
 const TOKEN_OF: &str = "kubernetes.io/service-account.name";
 const TOKEN_SUFFIX: &str = "-secret";
 
 type Token = BTreeMap<String, ByteString>;
 
-options! {
-    /// How many clusters are worked on at once.
-    workers
-}
-
 struct State {
-    visits: Visits,
+    provider: Provider,
     /// By their VSphereCluster's `namespace/name`.
     accounts: Index<Account>,
 }
 
 /// Mounts the controller `providerserviceaccount`.
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
-    let (watched, neighbours) = (&provider.watched, Neighbours::new(provider));
+    let watched = &provider.watched;
+    let neighbours = super::neighbours(provider);
     let accounts =
         watched.watch::<Account>().index(|it| cluster_key(it).map(|key| key.to_string()));
     let tokens = watched.watch::<PartialObjectMeta<Secret>>().field("type", TOKEN_TYPE);
-    let visits = Visits::new(provider, options.workers);
-    let controller = visits
-        .controller("providerserviceaccount")
-        .with_state(State { visits, accounts: accounts.clone() })
+    let controller = guest::controller(provider, options.workers, "ProviderServiceAccountsReady")
+        .named("providerserviceaccount")
+        .with_state(State { provider: provider.clone(), accounts: accounts.clone() })
         .watches::<Account>(watched, |account| Vec::from_iter(cluster_key(account)))
         .watches(tokens, move |token: &PartialObjectMeta<Secret>| {
             let name = token.name_any();
             let Some(name) = name.strip_suffix(TOKEN_SUFFIX) else { return Vec::new() };
-            let (account, mut clusters) = (capi::beside(token, name), neighbours.of(token));
+            let (account, mut clusters) = (capi::beside(token, name), neighbours(token));
             clusters.retain(|cluster| accounts.known_keys(&cluster.to_string()).contains(&account));
             clusters
         });
@@ -74,30 +67,23 @@ fn cluster_key(account: &Account) -> Option<Key> {
     (!name.is_empty()).then(|| capi::beside(account, name))
 }
 
+/// One account's failure stops no other.
 async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action> {
-    let (state, provider) = (cx.state(), &cx.state().visits.provider);
-    if object.finalizers().iter().any(|it| it == finalizer::SERVICE_ACCOUNTS)
-        && !provider
-            .leaves_alone(&object, capi::cluster_of(&provider.home, &object).await?.as_ref())
-    {
+    let State { provider, accounts } = cx.state();
+    if object.finalizers().iter().any(|it| it == finalizer::SERVICE_ACCOUNTS) {
         provider.home.remove_finalizer(&object, finalizer::SERVICE_ACCOUNTS).await?;
     }
-    state.visits.visit(Key::of(&object), CONDITION, |visit| serve(&object, state, visit)).await
-}
-
-/// One account's failure stops no other.
-async fn serve(object: &VSphereCluster, state: &State, visit: Visit<'_>) -> Result<()> {
-    let mut accounts = state.accounts.list(&Key::of(object).to_string()).await?.all()?;
-    accounts.retain(|it| {
-        it.metadata.deletion_timestamp.is_none() && !it.annotations().contains_key(keys::PAUSED)
-    });
+    let guest = guest::connect(provider, &object).await?;
+    let mut accounts = accounts.list(&cx.key().to_string()).await?.all().with_reason(FAILED)?;
+    accounts.retain(|it| !capi::is_deleted(it) && !it.annotations().contains_key(keys::PAUSED));
     accounts.sort_by_key(|it| (it.creation_timestamp(), it.name_any()));
     let mut tokens = Vec::new();
     for account in &accounts {
-        tokens.push(grant(&state.visits.provider.home, account).await);
+        tokens.push(grant(&provider.home, account).await);
     }
 
-    let (guest, mut targets, mut failures) = (visit.enter(), HashMap::new(), Vec::new());
+    cx.release_worker();
+    let mut targets = HashMap::new();
     for (account, token) in accounts.iter().zip(tokens) {
         let target = Key::new(&account.spec.target_namespace, &account.spec.target_secret_name);
         let first = *targets.entry(target.clone()).or_insert(account);
@@ -106,34 +92,32 @@ async fn serve(object: &VSphereCluster, state: &State, visit: Visit<'_>) -> Resu
             let Some(token) = token? else { return Ok(()) };
             deliver(&guest, &target, &token).await
         };
-        if let Err(error) = delivered.await {
-            failures.push(format!("ProviderServiceAccount {}: {error:#}", account.name_any()));
-        }
+        let name = format!("ProviderServiceAccount {}", account.name_any());
+        cx.carry_on(delivered.await.context(name).with_reason(FAILED));
     }
-    ensure!(failures.is_empty(), "{}", failures.join("; "));
-    Ok(())
+    Ok(Action::await_change())
 }
 
 /// Gives the token, once Kubernetes has made it.
 async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
     let (key, name) = (Key::of(account), account.name_any());
     // A field that we do not know may narrow the rules.
-    strict::get::<Account>(home, key.clone()).await.inspect_err(|error| {
-        if !error.is::<kube_manager::Error>() {
+    strict::require::<Account>(home, &key).await.inspect_err(|error| {
+        if strict::is_unknown_field(error) {
             home.record(account, Event::warning(Stall::UNKNOWN_FIELD, error.to_string()));
         }
     })?;
     is_free::<ServiceAccount>(home, account).await?;
     is_free::<Role>(home, account).await?;
     is_free::<RoleBinding>(home, account).await?;
-    get_or_create(home, &key, |it: &mut ServiceAccount| it.set_controller(account)).await?;
+    let mut service_account = blank::<ServiceAccount>(&key);
+    service_account.set_controller(account)?;
+    home.create_once(&service_account).await?;
     let token_key = capi::beside(account, &format!("{name}{TOKEN_SUFFIX}"));
-    let token = get_or_create(home, &token_key, |secret: &mut Secret| {
-        secret.type_ = Some(TOKEN_TYPE.into());
-        secret.annotations_mut().insert(TOKEN_OF.into(), name.clone());
-        secret.set_controller(account)
-    });
-    let token = token.await?;
+    let mut token = Secret { type_: Some(TOKEN_TYPE.into()), ..blank(&token_key) };
+    token.annotations_mut().insert(TOKEN_OF.into(), name.clone());
+    token.set_controller(account)?;
+    let token = home.create_once(&token).await?.into_inner();
     // Else an account's name would be a way to copy other Secrets out of the supervisor.
     ensure!(
         token.type_.as_deref() == Some(TOKEN_TYPE)
@@ -188,7 +172,7 @@ async fn deliver(guest: &Cluster, target: &Key, token: &Token) -> Result<()> {
         !namespace.is_empty() && !target.name().is_empty(),
         "it needs targetNamespace and targetSecretName"
     );
-    get_or_create::<Namespace>(guest, &Key::named(namespace), |_| Ok(())).await?;
-    guest.ensure(&blank::<Secret>(target), |secret| secret.data = Some(token.clone())).await?;
+    guest.create_once(&blank::<Namespace>(&Key::named(namespace))).await?;
+    guest.keep(&Desired::of::<Secret>(target, json!({"data": token})).exact(&["/data"])).await?;
     Ok(())
 }

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kube_manager::{Action, Context, Index, Key, Manager, Source};
+use kube_manager::{Action, Context, Index, Key, Manager, NotReady, Source};
 use kube_manager_vsphere_api::{
     capi::{Cluster, Machine},
     common::{ApiEndpoint, FailureDomain},
     conditions::Severity::{Info, Warning},
-    keys::{self, finalizer},
+    keys::finalizer,
     supervisor::{VSphereCluster, VSphereMachine},
     topology::{AvailabilityZone, Network, SubnetSet, VirtualNetwork, Zone},
     vm_operator::{
@@ -16,19 +16,20 @@ use kube_manager_vsphere_api::{
 };
 
 use super::{
-    API_PORT, Neighbours, Role, blank,
-    network::{NetworkProvider, Progress},
+    API_PORT, Role, neighbours,
+    network::{NetworkProvider, virtual_network},
 };
 use crate::{
-    Provider, capi,
-    commit::{commit, conclude},
-    options::options,
+    Provider,
+    capi::{self, blank},
+    conditions::FailOn,
+    provider::is_managed_externally,
 };
 
 const POLICY: &str = "ResourcePolicyReady";
 const NETWORK: &str = "ClusterNetworkReady";
 const BALANCER: &str = "LoadBalancerReady";
-const SERVICE_SUFFIX: &str = "-control-plane-service";
+const SUMMARY: [&str; 3] = [POLICY, NETWORK, BALANCER];
 
 /// Where a cluster's failure domains come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,16 +42,18 @@ pub enum Zones {
     Namespace,
 }
 
-options! {
-    /// How many clusters are reconciled at once.
-    workers, zones: Zones
+/// Settings for [`add`].
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// How many clusters are reconciled at once. The default is 10.
+    pub workers: usize,
+    /// Where failure domains come from.
+    pub zones: Zones,
 }
 
-impl Options {
-    /// Where failure domains come from. The default is [`Zones::Supervisor`].
-    pub fn zones(mut self, zones: Zones) -> Self {
-        self.zones = zones;
-        self
+impl Default for Options {
+    fn default() -> Self {
+        Self { workers: 10, zones: Zones::default() }
     }
 }
 
@@ -64,111 +67,86 @@ struct State {
 /// Mounts the controller `vspherecluster`. It watches only the kinds of the provider's network
 /// and of the chosen [`Zones`], so the others need no CRD.
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
-    let zones = options.zones;
-    let (watched, neighbours) = (&provider.watched, Neighbours::new(provider));
-    let owned = watched
-        .watch::<VSphereCluster>()
-        .index(|object| capi::owners::<Cluster>(object).into_iter().map(|key| key.to_string()));
+    let (watched, zones) = (&provider.watched, options.zones);
+    let is_ours = |it: &VSphereCluster| {
+        capi::is_deleted(it)
+            || !is_managed_externally(it) && !capi::owners::<Cluster>(it).is_empty()
+    };
     let state = State { provider: provider.clone(), zones, machines: capi::by_cluster(provider) };
-    let controller = provider
-        .controller::<VSphereCluster>(options.workers)
+    // Children are watched by name, since another's may be in the place of ours.
+    let mut controller = provider
+        .controller(options.workers, is_ours)
         .with_state(state)
-        .watches(capi::cluster_steps(provider), {
-            let owned = owned.clone();
-            move |cluster| owned.known_keys(&Key::of(cluster).to_string())
-        })
-        .watches::<VirtualMachineSetResourcePolicy>(watched, capi::owners::<VSphereCluster>);
-    let controller = if provider.network.has_load_balancer() {
-        // By name, since one that was there before has no owner.
-        controller.watches::<VirtualMachineService>(watched, move |service| {
-            let name = service.name_any();
-            let cluster = name.strip_suffix(SERVICE_SUFFIX).map(|name| capi::beside(service, name));
-            cluster.map(|key| owned.known_keys(&key.to_string())).unwrap_or_default()
-        })
+        .refers_to(capi::cluster_steps(provider), capi::cluster_keys)
+        .refers_to::<VirtualMachineSetResourcePolicy, _>(watched, capi::cluster_keys)
+        .reports_with(|object, _| object.status.conditions.summarise(&SUMMARY))
+        .finalizer(finalizer::SUPERVISOR_CLUSTER, delete);
+    controller = if provider.network.has_load_balancer() {
+        let services =
+            |it: &VSphereCluster| capi::owners::<Cluster>(it).into_iter().map(service_key);
+        controller.refers_to::<VirtualMachineService, _>(watched, services)
     } else {
+        let owned = capi::by_owner::<Cluster, VSphereCluster>(provider);
         controller.reads::<Machine>(watched).watches::<VSphereMachine>(watched, move |machine| {
             let cluster = capi::cluster_key(machine).filter(|_| can_be_endpoint(machine));
             cluster.map(|key| owned.known_keys(&key.to_string())).unwrap_or_default()
         })
     };
-    let controller = match provider.network {
+    controller = match provider.network {
         NetworkProvider::None | NetworkProvider::LoadBalancerOnly => controller,
-        NetworkProvider::VSphere => {
-            let neighbours = neighbours.clone();
-            controller.watches::<Network>(watched, move |network| neighbours.of(network))
-        }
+        NetworkProvider::VSphere => controller.watches::<Network>(watched, neighbours(provider)),
         NetworkProvider::Nsx => {
-            controller.watches::<VirtualNetwork>(watched, capi::owners::<VSphereCluster>)
+            controller.refers_to::<VirtualNetwork, _>(watched, |it| [virtual_network(it)])
         }
         NetworkProvider::NsxVpc => {
-            controller.watches::<SubnetSet>(watched, capi::owners::<VSphereCluster>)
+            controller.refers_to::<SubnetSet, _>(watched, |it| [it.name_any()])
         }
     };
-    let controller = match zones {
+    controller = match zones {
         // A zone lists its namespaces, and so changes often. Only its name matters here.
         Zones::Supervisor => controller.rerun_on(
             Source::<AvailabilityZone>::from(&provider.home).filter(|change| change.differs(drop)),
         ),
-        Zones::Namespace => controller.watches::<Zone>(watched, move |zone| neighbours.of(zone)),
+        Zones::Namespace => controller.watches::<Zone>(watched, neighbours(provider)),
     };
     manager.add(controller.run(reconcile))
 }
 
-async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action> {
-    let (provider, home) = (&cx.state().provider, &cx.state().provider.home);
-    let cluster = capi::owner::<Cluster>(home, &object).await?;
-    if provider.leaves_alone(&object, cluster.as_ref()) {
-        return Ok(Action::await_change());
-    }
-    if object.metadata.deletion_timestamp.is_some() {
-        release(home, &object).await?;
-    } else if let Some(cluster) = cluster
-        && !object.annotations().contains_key(keys::MANAGED_BY)
-    {
-        let before = home.add_finalizer(&object, finalizer::SUPERVISOR_CLUSTER).await?;
-        let mut after = before.clone();
-        let outcome = advance(&mut after, &cluster, cx.state()).await;
-        conclude(home, (&before, &after), outcome).await?;
-    }
-    Ok(Action::await_change())
-}
-
 /// Garbage collection removes what was made for it.
-async fn release(home: &kube_manager::Cluster, before: &VSphereCluster) -> Result<()> {
-    if before.finalizers().iter().any(|it| it == finalizer::SUPERVISOR_CLUSTER) {
-        let mut after = before.clone();
-        for type_ in [POLICY, NETWORK, BALANCER] {
-            if before.status.conditions.get(type_).is_some() {
-                after.status.conditions.fail(type_, "Deleting", Info, "");
-            }
+async fn delete(object: VSphereCluster, cx: Context<State>) -> Result<()> {
+    let mut object = cx.draft(object);
+    let conditions = &mut object.status.conditions;
+    for type_ in SUMMARY {
+        if conditions.get(type_).is_some() {
+            conditions.fail(type_, "Deleting", Info, "");
         }
-        commit(home, before, &after).await?;
-        home.remove_finalizer(before, finalizer::SUPERVISOR_CLUSTER).await?;
     }
+    // A clean-up that succeeds gets no report.
+    conditions.summarise(&SUMMARY);
     Ok(())
 }
 
-/// Whatever it stops to wait for is watched.
-async fn advance(object: &mut VSphereCluster, cluster: &Cluster, state: &State) -> Result<()> {
+/// Whatever it waits for is watched.
+async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action> {
+    let (state, object) = (cx.state(), &mut *cx.draft(object));
     let Provider { home, network, .. } = &state.provider;
+    let cluster = capi::owner::<Cluster>(home, object).await?;
+    let cluster = &cluster.ok_or_else(|| NotReady::waiting("its Cluster does not exist"))?;
     let domain = FailureDomain { control_plane: true, ..Default::default() };
     let zones = zone_names(object, state).await?;
     object.status.failure_domains = zones.into_iter().map(|name| (name, domain.clone())).collect();
 
     let ensured = ensure_policy(home, object, cluster).await;
-    warn(object, (POLICY, "ResourcePolicyCreationFailed"), ensured)?;
+    object.status.conditions.fail_on(POLICY, "ResourcePolicyCreationFailed", Warning, ensured)?;
     object.status.resource_policy_name = cluster.name_any();
     object.status.conditions.pass(POLICY);
 
-    let (provisioned, failed) =
-        (network.provision(home, object).await, "ClusterNetworkProvisionFailed");
-    match warn(object, (NETWORK, failed), provisioned)? {
-        Progress::NotNeeded => object.status.conditions.remove(NETWORK),
-        Progress::Ready => object.status.conditions.pass(NETWORK),
-        Progress::Waiting(why) => {
-            object.status.conditions.fail(NETWORK, failed, Warning, why);
-            return Ok(());
-        }
+    let provisioned = network.provision(home, object, cluster).await;
+    let (conditions, failed) = (&mut object.status.conditions, "ClusterNetworkProvisionFailed");
+    provisioned.inspect_err(|why| conditions.fail(NETWORK, failed, Warning, format!("{why:#}")))?;
+    match network {
+        NetworkProvider::None | NetworkProvider::LoadBalancerOnly => conditions.remove(NETWORK),
+        _ => conditions.pass(NETWORK),
     }
 
     if cluster.spec.control_plane_endpoint.is_set() {
@@ -176,7 +154,12 @@ async fn advance(object: &mut VSphereCluster, cluster: &Cluster, state: &State) 
     } else if !object.spec.control_plane_endpoint.is_set() {
         let host = if network.has_load_balancer() {
             let address = balancer_address(&state.provider, object, cluster).await;
-            warn(object, (BALANCER, "LoadBalancerCreationFailed"), address)?
+            object.status.conditions.fail_on(
+                BALANCER,
+                "LoadBalancerCreationFailed",
+                Warning,
+                address,
+            )?
         } else {
             machine_address(cluster, state).await?
         };
@@ -184,7 +167,7 @@ async fn advance(object: &mut VSphereCluster, cluster: &Cluster, state: &State) 
             object.spec.control_plane_endpoint = ApiEndpoint { host, port: API_PORT };
         } else if network.has_load_balancer() {
             object.status.conditions.fail(BALANCER, "WaitingForLoadBalancerIP", Info, "");
-            return Ok(());
+            return Err(NotReady::waiting("the load balancer has no address").into());
         }
     }
     if network.has_load_balancer() {
@@ -194,17 +177,7 @@ async fn advance(object: &mut VSphereCluster, cluster: &Cluster, state: &State) 
     }
     // Without a load balancer the endpoint needs a machine, and machines need this.
     object.status.ready = true;
-    Ok(())
-}
-
-fn warn<T>(
-    object: &mut VSphereCluster,
-    (type_, reason): (&str, &str),
-    step: Result<T>,
-) -> Result<T> {
-    step.inspect_err(|error| {
-        object.status.conditions.fail(type_, reason, Warning, format!("{error:#}"))
-    })
+    Ok(Action::await_change())
 }
 
 async fn zone_names(object: &VSphereCluster, state: &State) -> Result<Vec<String>> {
@@ -216,7 +189,7 @@ async fn zone_names(object: &VSphereCluster, state: &State) -> Result<Vec<String
         Zones::Namespace => {
             let here = home.in_namespace(&object.namespace().unwrap_or_default());
             let zones = here.list::<Zone>().await?.all()?;
-            let staying = zones.iter().filter(|zone| zone.metadata.deletion_timestamp.is_none());
+            let staying = zones.iter().filter(|zone| !capi::is_deleted(*zone));
             staying.map(Zone::name_any).collect()
         }
     })
@@ -233,10 +206,17 @@ async fn ensure_policy(
         (spec.resource_pool.name, spec.folder) = (cluster.name_any(), cluster.name_any());
         spec.cluster_module_groups =
             [Role::ControlPlane, Role::Worker].map(|role| role.module_group(cluster)).into();
-        capi::add_owner(policy, owner)
+        capi::adopt(policy, owner, Some(Key::of(cluster)))
     });
     ensured.await?;
     Ok(())
+}
+
+fn service_key(cluster: Key) -> Key {
+    Key::new(
+        cluster.namespace().unwrap_or(""),
+        &format!("{}-control-plane-service", cluster.name()),
+    )
 }
 
 async fn balancer_address(
@@ -244,7 +224,7 @@ async fn balancer_address(
     owner: &VSphereCluster,
     cluster: &Cluster,
 ) -> Result<Option<String>> {
-    let key = capi::beside(owner, &format!("{}{SERVICE_SUFFIX}", cluster.name_any()));
+    let key = service_key(Key::of(cluster));
     let Some(service) = provider.home.get::<VirtualMachineService>(key.clone()).await? else {
         let mut service = blank::<VirtualMachineService>(&key);
         let annotation = provider.network.service_annotation(&provider.home, owner).await?;
@@ -266,7 +246,7 @@ async fn balancer_address(
 fn can_be_endpoint(machine: &VSphereMachine) -> bool {
     capi::is_control_plane(machine)
         && !machine.status.vm_ip.is_empty()
-        && machine.metadata.deletion_timestamp.is_none()
+        && !capi::is_deleted(machine)
 }
 
 async fn machine_address(cluster: &Cluster, state: &State) -> Result<Option<String>> {

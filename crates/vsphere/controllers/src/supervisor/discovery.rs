@@ -5,27 +5,22 @@ use std::net::IpAddr;
 use anyhow::{Context as _, Result};
 use k8s_openapi::api::core::v1::{ConfigMap, Endpoints, Service};
 use kube::config::Kubeconfig;
-use kube_manager::{Action, Context, Key, Manager, Watch};
-use kube_manager_vsphere_api::supervisor::VSphereCluster;
-use serde_json::{from_value, json};
-
-use super::{
-    API_PORT, blank, get_or_create,
-    guest::{Visit, Visits},
+use kube_manager::{
+    Action, Cluster, Context, Desired, Key, Manager, Watch, WithReason, internal::input::Yaml,
 };
-use crate::{Provider, capi::Typed, options::options};
+use kube_manager_vsphere_api::supervisor::VSphereCluster;
+use serde_json::json;
 
-const CONDITION: (&str, &str) = ("ServiceDiscoveryReady", "SupervisorHeadlessServiceSetupFailed");
+use super::{API_PORT, guest};
+pub use crate::options::Options;
+use crate::{Provider, capi::Typed};
+
+const SERVICE: (&str, &str) = ("default", "supervisor");
 const BALANCER: (&str, &str) = ("kube-system", "kube-apiserver-lb-svc");
 const CLUSTER_INFO: (&str, &str) = ("kube-public", "cluster-info");
 
-options! {
-    /// How many clusters are worked on at once.
-    workers
-}
-
 struct State {
-    visits: Visits,
+    provider: Provider,
     balancer: Watch<Service>,
     cluster_info: Watch<ConfigMap>,
 }
@@ -34,12 +29,11 @@ struct State {
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     let (balancer, cluster_info) =
         (watch_one(provider, BALANCER), watch_one(provider, CLUSTER_INFO));
-    let visits = Visits::new(provider, options.workers);
-    let controller = visits
-        .controller("servicediscovery")
+    let controller = guest::controller(provider, options.workers, "ServiceDiscoveryReady")
+        .named("servicediscovery")
         .rerun_on::<Service>(&balancer)
         .rerun_on::<ConfigMap>(&cluster_info)
-        .with_state(State { visits, balancer, cluster_info });
+        .with_state(State { provider: provider.clone(), balancer, cluster_info });
     manager.uses_pool(&provider.pool).add(controller.run(reconcile))
 }
 
@@ -48,38 +42,34 @@ fn watch_one<K: Typed>(provider: &Provider, (namespace, name): (&str, &str)) -> 
 }
 
 async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action> {
-    let state = cx.state();
-    state.visits.visit(Key::of(&object), CONDITION, |visit| publish(state, visit)).await
+    let guest = guest::connect(&cx.state().provider, &object).await?;
+    let host = supervisor_host(cx.state()).await;
+    cx.release_worker();
+    publish(&guest, host).await.with_reason("SupervisorHeadlessServiceSetupFailed")?;
+    Ok(Action::await_change())
 }
 
-async fn publish(state: &State, visit: Visit<'_>) -> Result<()> {
-    let host = supervisor_host(state).await;
-    let (guest, key) = (visit.enter(), Key::new("default", "supervisor"));
-    let service = get_or_create(&guest, &key, |service: &mut Service| {
-        let ports = json!([{"protocol": "TCP", "port": API_PORT, "targetPort": API_PORT}]);
-        service.spec = from_value(json!({"clusterIP": "None", "ports": ports}))?;
-        Ok(())
-    });
-    service.await?;
+async fn publish(guest: &Cluster, host: Result<String>) -> Result<()> {
+    let ports = json!([{"protocol": "TCP", "port": API_PORT, "targetPort": API_PORT}]);
+    let service = json!({"spec": {"clusterIP": "None", "ports": ports}});
+    guest.keep_once(&Desired::of::<Service>(SERVICE, service)).await?;
 
     let host = host?;
     let ip = host.parse::<IpAddr>().ok();
     let ip =
         ip.with_context(|| format!("the supervisor is at {host:.253}, which is no IP address"))?;
-    let subset =
-        json!({"addresses": [{"ip": ip}], "ports": [{"protocol": "TCP", "port": API_PORT}]});
-    let (initial, subsets) = (blank::<Endpoints>(&key), Some(vec![from_value(subset)?]));
-    guest.ensure(&initial, |endpoints| endpoints.subsets.clone_from(&subsets)).await?;
+    let ports = json!([{"protocol": "TCP", "port": API_PORT}]);
+    let endpoints = json!({"subsets": [{"addresses": [{"ip": ip}], "ports": ports}]});
+    guest.keep(&Desired::of::<Endpoints>(SERVICE, endpoints).exact(&["/subsets"])).await?;
     Ok(())
 }
 
 async fn supervisor_host(state: &State) -> Result<String> {
-    let (balancer, cluster_info) =
-        (Key::new(BALANCER.0, BALANCER.1), Key::new(CLUSTER_INFO.0, CLUSTER_INFO.1));
-    if let Some(host) = state.balancer.get(balancer.clone()).await?.and_then(balancer_host) {
+    let (balancer, cluster_info) = (Key::from(BALANCER), Key::from(CLUSTER_INFO));
+    if let Some(host) = state.balancer.get(&balancer).await?.and_then(balancer_host) {
         return Ok(host);
     }
-    let info = state.cluster_info.get(cluster_info.clone()).await?;
+    let info = state.cluster_info.get(&cluster_info).await?;
     info.and_then(|info| server_host(info.data?.get("kubeconfig")?)).with_context(|| {
         format!(
             "neither Service {balancer} nor ConfigMap {cluster_info} has the supervisor's address"
@@ -93,7 +83,7 @@ fn balancer_host(service: Service) -> Option<String> {
 }
 
 fn server_host(kubeconfig: &str) -> Option<String> {
-    let config = Kubeconfig::from_yaml(kubeconfig.trim_start_matches('\u{feff}')).ok()?;
+    let config = Yaml::KUBECTL.document::<Kubeconfig>(kubeconfig).ok()?;
     let named = |name: &str| config.clusters.iter().find(|it| it.name == name);
     let cluster = named("").or_else(|| {
         let current =

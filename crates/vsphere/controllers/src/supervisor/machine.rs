@@ -1,27 +1,34 @@
 //! Gives each VSphereMachine a VirtualMachine, and reports on it.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::{
     api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec, VolumeResourceRequirements},
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use kube::ResourceExt;
-use kube_manager::{Manager, Owned};
+use kube_manager::{ChildOptions, Manager};
 use kube_manager_vsphere_api::{
     capi::Machine,
     common::{ObjectRef, PowerOffMode},
-    conditions::Severity::{self, Error, Info, Warning},
+    conditions::{
+        Conditions,
+        Severity::{self, Error, Info, Warning},
+    },
     keys,
     supervisor::{VSphereCluster, VSphereMachine, Volume},
-    vm_operator::{self, Claim, Interface, SecretKey, VirtualMachine, VirtualMachineStatus},
+    vm_operator::{
+        self, Addresses, Claim, Interface, SecretKey, VirtualMachine, VirtualMachineStatus,
+    },
 };
 use serde_json::json;
 
-use super::{API_PORT, Role, blank, get_or_create, naming, network::NetworkProvider};
+use super::{API_PORT, Role, naming, network::NetworkProvider};
+pub use crate::options::Options;
 use crate::{
-    Provider, capi,
-    machine::{self, Mode, PROVISIONED, Site},
-    options::options,
+    Provider,
+    capi::{self, blank},
+    conditions::PROVISIONED,
+    machine::{self, Mode, Scope, fill},
 };
 
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -36,22 +43,23 @@ const PREREQUISITES: [&str; 7] = [
     "VirtualMachineConditionPlacementReady",
 ];
 
-options! {
-    /// How many machines are reconciled at once.
-    workers
-}
-
 /// Mounts the controller `vspheremachine`.
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
-    manager.add(
-        machine::controller::<VSphereMachine>(provider, options.workers).run(machine::reconcile),
-    )
+    let vms =
+        ChildOptions { unlabelled: true, adopt: true, ignore_health: true, prune: Some(false) };
+    let controller = machine::controller::<VSphereMachine>(provider, options.workers)
+        .children_with::<VirtualMachine>(&provider.watched, vms);
+    manager.add(controller.run(machine::reconcile))
 }
 
 impl Mode for VSphereMachine {
     type Infrastructure = VSphereCluster;
     type Vm = VirtualMachine;
     const NEEDS_INFRASTRUCTURE: bool = false;
+
+    fn conditions(&mut self) -> &mut Conditions {
+        &mut self.status.conditions
+    }
 
     fn vm_name(&self, machine: &Machine) -> Result<String> {
         naming::vm_name(&self.spec, &machine.name_any()).context("spec.namingStrategy.template")
@@ -61,10 +69,10 @@ impl Mode for VSphereMachine {
         self.status.failure_reason.is_some() || self.status.failure_message.is_some()
     }
 
-    async fn provision(&mut self, site: &Site<'_, Self>) -> Result<Option<String>> {
+    async fn provision(&mut self, scope: &Scope<'_, Self>) -> Result<Option<String>> {
         self.spec.failure_domain =
-            Some(site.machine.spec.failure_domain.clone()).filter(|it| !it.is_empty());
-        let (ensured, status) = (ensure_vm(self, site).await, &mut self.status);
+            Some(scope.machine.spec.failure_domain.clone()).filter(|it| !it.is_empty());
+        let (ensured, status) = (ensure_vm(self, scope).await, &mut self.status);
         let vm = ensured.inspect_err(|error| {
             fill(&mut status.vm_status, "pending");
             status.conditions.fail(PROVISIONED, "VMCreationFailed", Warning, format!("{error:#}"));
@@ -83,7 +91,7 @@ impl Mode for VSphereMachine {
         Ok(Some(vm.host))
     }
 
-    fn retire(&mut self, vm: Result<Option<&VirtualMachine>, &anyhow::Error>) {
+    fn report_deletion(&mut self, vm: Result<Option<&VirtualMachine>, &anyhow::Error>) {
         let word = match vm {
             Ok(Some(_)) => "deleting",
             Ok(None) => "notfound",
@@ -131,58 +139,54 @@ fn stage(vm: &VirtualMachineStatus) -> Option<Stage<'_>> {
 }
 
 fn address(vm: &VirtualMachineStatus) -> &str {
-    if vm.network.primary_ip4.is_empty() {
-        &vm.network.primary_ip6
-    } else {
-        &vm.network.primary_ip4
-    }
+    let Addresses { primary_ip4, primary_ip6 } = &vm.network;
+    if primary_ip4.is_empty() { primary_ip6 } else { primary_ip4 }
 }
 
 /// Gives none if the machine has had one and lost it: a second would pass for the same node.
 async fn ensure_vm(
     owner: &VSphereMachine,
-    site: &Site<'_, VSphereMachine>,
+    scope: &Scope<'_, VSphereMachine>,
 ) -> Result<Option<VirtualMachine>> {
-    let Site { provider: Provider { home, network, .. }, machine, infrastructure, .. } = site;
+    let Scope { provider: Provider { home, network, .. }, machine, infrastructure, .. } = scope;
     ensure!(!machine.spec.version.is_empty(), "Machine {} has no spec.version", machine.name_any());
     // The one that it has stays its own, whatever the naming template says by now.
-    let name = site.vm.as_ref().map_or_else(|| owner.vm_name(machine), |vm| Ok(vm.name_any()))?;
+    let name = scope.vm.as_ref().map_or_else(|| owner.vm_name(machine), |vm| Ok(vm.name_any()))?;
     let key = capi::beside(owner, &name);
     let found = home.get::<VirtualMachine>(key.clone()).await?;
-    if found.is_none() && owner.spec.provider_id.as_ref().is_some_and(|id| !id.is_empty()) {
+    let has_had_one = owner.spec.provider_id.as_ref().is_some_and(|id| !id.is_empty());
+    if found.is_none() && has_had_one {
         return Ok(None);
     }
     ensure!(
-        found.as_ref().is_none_or(|vm| site.vm.is_some() || machine::is_of_cluster(vm, machine)),
+        found.as_ref().is_none_or(|vm| scope.vm.is_some() || machine::is_of_cluster(vm, machine)),
         "VirtualMachine {key} was not made for this machine, and is left alone; to adopt it, give \
          it the Machine's label {}",
         keys::CLUSTER_NAME
     );
     let network = network.network(home, infrastructure).await?;
     for volume in &owner.spec.volumes {
-        create_claim(owner, volume, site).await?;
+        create_claim(owner, volume, scope).await?;
     }
-    let change = |vm: &mut VirtualMachine| shape(vm, owner, site, network.as_ref());
-    let written = match found {
-        Some(vm) => home.edit(&vm, change).await?,
-        None => home.ensure(&blank(&key), change).await?,
-    };
-    Ok(Some(written.into_inner()))
+    let written = scope.cx.edit_child(blank::<VirtualMachine>(&key), |vm| {
+        ensure!(vm.uid().is_some() || !has_had_one, "it has just been deleted");
+        mutate(vm, owner, scope, network.as_ref())
+    });
+    Ok(Some(written.await?.into_inner()))
 }
 
-fn shape(
+fn mutate(
     vm: &mut VirtualMachine,
     owner: &VSphereMachine,
-    site: &Site<'_, VSphereMachine>,
+    scope: &Scope<'_, VSphereMachine>,
     network: Option<&ObjectRef>,
 ) -> Result<()> {
-    let (wanted, cluster) = (&owner.spec, &site.cluster);
-    let (role, tag) = if capi::is_control_plane(&site.machine) {
+    let (wanted, cluster) = (&owner.spec, &scope.cluster);
+    let (role, tag) = if capi::is_control_plane(&scope.machine) {
         (Role::ControlPlane, "CtrlVmVmAATag")
     } else {
         (Role::Worker, "WorkerVmVmAATag")
     };
-    vm.set_controller(owner)?;
     vm.labels_mut().extend(role.labels(cluster));
     vm.labels_mut().insert(keys::CLUSTER_NAME.into(), cluster.name_any());
     vm.labels_mut().extend(wanted.failure_domain.clone().map(|zone| (ZONE.into(), zone)));
@@ -194,7 +198,10 @@ fn shape(
     fill(&mut spec.image_name, &wanted.image_name);
     fill(&mut spec.class_name, &wanted.class_name);
     fill(&mut spec.storage_class, &wanted.storage_class);
-    fill(&mut spec.reserved.resource_policy_name, &site.infrastructure.status.resource_policy_name);
+    fill(
+        &mut spec.reserved.resource_policy_name,
+        &scope.infrastructure.status.resource_policy_name,
+    );
     if spec.min_hardware_version == 0 && !wanted.min_hardware_version.is_empty() {
         spec.min_hardware_version = hardware_version(&wanted.min_hardware_version)?;
     }
@@ -205,12 +212,12 @@ fn shape(
         _ => "Hard",
     };
     (spec.power_state, spec.power_off_mode) = (POWERED_ON.into(), power_off_mode.into());
-    let name = site.machine.spec.bootstrap.data_secret_name.clone();
+    let name = scope.machine.spec.bootstrap.data_secret_name.clone();
     spec.bootstrap.cloud_init.raw_cloud_config = SecretKey { name, key: "user-data".into() };
     // The first machine must be reachable through the load balancer before it can be ready.
     if role == Role::ControlPlane
         && cluster.status.control_plane_ready
-        && site.provider.network != NetworkProvider::NsxVpc
+        && scope.provider.network != NetworkProvider::NsxVpc
     {
         spec.readiness_probe.tcp_socket.port = Some(IntOrString::Int(API_PORT));
     }
@@ -237,12 +244,6 @@ fn shape(
     Ok(())
 }
 
-fn fill(field: &mut String, value: &str) {
-    if field.is_empty() {
-        value.clone_into(field);
-    }
-}
-
 fn hardware_version(text: &str) -> Result<i32> {
     let number = text.trim().to_lowercase().trim_start_matches("vmx-").parse::<u8>();
     number
@@ -258,33 +259,28 @@ fn claim_name(owner: &VSphereMachine, volume: &Volume) -> String {
 async fn create_claim(
     owner: &VSphereMachine,
     volume: &Volume,
-    site: &Site<'_, VSphereMachine>,
+    scope: &Scope<'_, VSphereMachine>,
 ) -> Result<()> {
     let key = capi::beside(owner, &claim_name(owner, volume));
-    let claim = get_or_create(&site.provider.home, &key, |claim: &mut PersistentVolumeClaim| {
-        let has_choice = site.infrastructure.status.failure_domains.len() > 1;
-        if let Some(zone) = owner.spec.failure_domain.as_ref().filter(|_| has_choice) {
-            let topology = json!([{ZONE: zone}]).to_string();
-            claim
-                .annotations_mut()
-                .insert("csi.vsphere.volume-requested-topology".into(), topology);
-        }
-        let classes = [&volume.storage_class, &owner.spec.storage_class];
-        claim.spec = Some(PersistentVolumeClaimSpec {
-            access_modes: Some(vec!["ReadWriteOnce".into()]),
-            resources: Some(VolumeResourceRequirements {
-                requests: Some(volume.capacity.clone()),
-                limits: None,
-            }),
-            storage_class_name: classes.into_iter().find(|it| !it.is_empty()).cloned(),
-            ..Default::default()
-        });
-        capi::add_owner(claim, owner)
+    let mut claim = blank::<PersistentVolumeClaim>(&key);
+    let has_choice = scope.infrastructure.status.failure_domains.len() > 1;
+    if let Some(zone) = owner.spec.failure_domain.as_ref().filter(|_| has_choice) {
+        let topology = json!([{ZONE: zone}]).to_string();
+        claim.annotations_mut().insert("csi.vsphere.volume-requested-topology".into(), topology);
+    }
+    let (classes, requests) =
+        ([&volume.storage_class, &owner.spec.storage_class], Some(volume.capacity.clone()));
+    claim.spec = Some(PersistentVolumeClaimSpec {
+        access_modes: Some(vec!["ReadWriteOnce".into()]),
+        resources: Some(VolumeResourceRequirements { requests, limits: None }),
+        storage_class_name: classes.into_iter().find(|it| !it.is_empty()).cloned(),
+        ..Default::default()
     });
-    let owners = capi::owners::<VSphereMachine>(&claim.await?);
+    capi::add_owner(&mut claim, owner)?;
+    let owners = capi::owners::<VSphereMachine>(&*scope.provider.home.create_once(&claim).await?);
     // Machine `a` with volume `b-c`, and machine `a-b` with volume `c`.
-    let rival = owners.iter().find(|it| it.name() != owner.name_any());
-    rival.map_or(Ok(()), |rival| {
-        anyhow::bail!("PersistentVolumeClaim {key} belongs to VSphereMachine {rival}")
-    })
+    match owners.iter().find(|it| it.name() != owner.name_any()) {
+        Some(rival) => bail!("PersistentVolumeClaim {key} belongs to VSphereMachine {rival}"),
+        None => Ok(()),
+    }
 }

@@ -11,9 +11,8 @@ pub mod template;
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-use kube::{Resource, ResourceExt, core::ObjectMeta};
-use kube_manager::{Cluster, Index, Key};
+use kube::ResourceExt;
+use kube_manager::Key;
 use kube_manager_vsphere_api::{capi, supervisor::VSphereCluster};
 
 use crate::{Provider, capi::Typed};
@@ -48,38 +47,8 @@ impl Role {
     }
 }
 
-/// An empty object.
-fn blank<K: Typed + Default>(key: &Key) -> K {
-    let (mut object, name) = (K::default(), Some(key.name().to_owned()));
-    let namespace = key.namespace().map(str::to_owned);
-    *object.meta_mut() = ObjectMeta { namespace, name, ..Default::default() };
-    object
-}
-
-/// The object as it is or, if there is none, as `fill` makes it.
-async fn get_or_create<K: Typed + Default>(
-    cluster: &Cluster,
-    key: &Key,
-    fill: impl FnOnce(&mut K) -> Result<()>,
-) -> Result<K> {
-    if let Some(found) = cluster.get(key.clone()).await? {
-        return Ok(found);
-    }
-    let mut object = blank(key);
-    fill(&mut object)?;
-    Ok(cluster.create(&object).await?)
-}
-
-/// The VSphereClusters of each namespace.
-#[derive(Clone)]
-struct Neighbours(Index<VSphereCluster>);
-
-impl Neighbours {
-    fn new(provider: &Provider) -> Self {
-        Self(provider.watched.watch::<VSphereCluster>().index(ResourceExt::namespace))
-    }
-
-    fn of(&self, object: &impl Resource) -> Vec<Key> {
-        self.0.known_keys(&object.namespace().unwrap_or_default())
-    }
+/// Maps an object to the VSphereClusters of its namespace.
+fn neighbours<K: Typed>(provider: &Provider) -> impl Fn(&K) -> Vec<Key> + use<K> {
+    let clusters = provider.watched.watch::<VSphereCluster>().index(ResourceExt::namespace);
+    move |object| clusters.known_keys(&object.namespace().unwrap_or_default())
 }

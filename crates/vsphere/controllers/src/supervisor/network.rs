@@ -3,15 +3,15 @@
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::ResourceExt;
-use kube_manager::{Cluster, Key, parse_selector};
+use kube_manager::{Cluster, Key, NotReady, parse_selector};
 use kube_manager_vsphere_api::{
+    capi as api,
     common::ObjectRef,
     supervisor::VSphereCluster,
     topology::{Network, NetworkStatus, SubnetSet, VirtualNetwork},
 };
 
-use super::blank;
-use crate::capi::{self, Typed};
+use crate::capi::{self, Typed, blank};
 
 /// The first that any Network has counts.
 const DEFAULT_LABELS: [&str; 2] =
@@ -24,14 +24,6 @@ pub(crate) enum NetworkProvider {
     VSphere,
     Nsx,
     NsxVpc,
-}
-
-/// How far a cluster's network is.
-pub(super) enum Progress {
-    NotNeeded,
-    /// With what NSX says.
-    Waiting(String),
-    Ready,
 }
 
 impl NetworkProvider {
@@ -50,15 +42,16 @@ impl NetworkProvider {
         self != Self::None
     }
 
-    /// Ensures the cluster's own network, where it has one.
+    /// Ensures the cluster's own network, where it has one, and waits until NSX says it is ready.
     pub(super) async fn provision(
         self,
         home: &Cluster,
         owner: &VSphereCluster,
-    ) -> Result<Progress> {
+        cluster: &api::Cluster,
+    ) -> Result<()> {
+        let cluster = || Some(Key::of(cluster));
         match self {
-            Self::None | Self::LoadBalancerOnly => Ok(Progress::NotNeeded),
-            Self::VSphere => Ok(Progress::Ready),
+            Self::None | Self::LoadBalancerOnly | Self::VSphere => Ok(()),
             Self::Nsx => {
                 let key = capi::beside(owner, &virtual_network(owner));
                 let found = home.get::<VirtualNetwork>(key.clone()).await?;
@@ -71,15 +64,15 @@ impl NetworkProvider {
                     if network.spec.whitelist_source_ranges.is_empty() {
                         network.spec.whitelist_source_ranges.clone_from(&allowed);
                     }
-                    capi::add_owner(network, owner)
+                    capi::adopt(network, owner, cluster())
                 });
-                Ok(progress("VirtualNetwork", &key, &ensured.await?.into_inner().status))
+                await_ready("VirtualNetwork", &key, &ensured.await?.into_inner().status)
             }
             Self::NsxVpc => {
                 let key = Key::of(owner);
                 let initial = blank::<SubnetSet>(&key);
-                let ensured = home.ensure(&initial, |set| capi::add_owner(set, owner));
-                Ok(progress("SubnetSet", &key, &ensured.await?.into_inner().status))
+                let ensured = home.ensure(&initial, |set| capi::adopt(set, owner, cluster()));
+                await_ready("SubnetSet", &key, &ensured.await?.into_inner().status)
             }
         }
     }
@@ -116,7 +109,7 @@ impl NetworkProvider {
     }
 }
 
-fn virtual_network(cluster: &VSphereCluster) -> String {
+pub(super) fn virtual_network(cluster: &VSphereCluster) -> String {
     format!("{}-vnet", cluster.name_any())
 }
 
@@ -125,15 +118,13 @@ fn reference<K: Typed>(name: String) -> ObjectRef {
     ObjectRef { api_version, kind, name, ..Default::default() }
 }
 
-fn progress(kind: &str, key: &Key, status: &NetworkStatus) -> Progress {
-    match status.conditions.iter().find(|it| it.type_ == "Ready") {
-        Some(ready) if ready.status == "True" => Progress::Ready,
-        Some(ready) => {
-            let said = format!("{kind} {key} is not ready: {} {}", ready.reason, ready.message);
-            Progress::Waiting(said.trim_end_matches([' ', ':']).to_owned())
-        }
-        None => Progress::Waiting(format!("{kind} {key} has no Ready condition yet")),
-    }
+fn await_ready(kind: &str, key: &Key, status: &NetworkStatus) -> Result<()> {
+    let why = match status.conditions.iter().find(|it| it.type_ == "Ready") {
+        Some(ready) if ready.status == "True" => return Ok(()),
+        Some(ready) => format!("{kind} {key} is not ready: {} {}", ready.reason, ready.message),
+        None => format!("{kind} {key} has no Ready condition yet"),
+    };
+    Err(NotReady::waiting(why.trim_end_matches([' ', ':'])).into())
 }
 
 async fn default_network(home: &Cluster, cluster: &VSphereCluster) -> Result<String> {

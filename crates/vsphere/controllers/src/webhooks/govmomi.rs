@@ -14,10 +14,11 @@ use kube_manager_vsphere_api::{
 };
 
 use super::review::{Review, defaulting, validating};
-use crate::govmomi::machine::WINDOWS_NAME;
+use crate::{govmomi::machine::WINDOWS_NAME, machine::fill};
 
 /// What may change in the spec of both a machine and its VM.
 const ADJUSTABLE: [&str; 3] = ["powerOffMode", "guestSoftPowerOffTimeout", "network.devices"];
+const TEMPLATE_SPEC: &str = "spec.template.spec";
 
 pub(super) fn hooks() -> Vec<Webhook> {
     vec![
@@ -41,40 +42,30 @@ pub(super) fn hooks() -> Vec<Webhook> {
     ]
 }
 
-fn fill(field: &mut String, default: &str) {
-    if field.is_empty() {
-        *field = default.to_owned();
-    }
-}
-
 fn machine(review: &mut Review, new: &VSphereMachine, old: Option<&VSphereMachine>) {
     let spec = &new.spec;
     addresses(review, &spec.vm);
-    timeout(review, "spec", spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
+    timeout(review, spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
     if let Some(old) = old {
-        return review.freeze(
-            "spec",
-            (&old.spec, spec),
-            &[&ADJUSTABLE[..], &["providerID"]].concat(),
-        );
+        return review.freeze(&old.spec, spec, &[&ADJUSTABLE[..], &["providerID"]].concat());
     }
-    legacy(review, "spec", &spec.vm);
-    pci(review, "spec", &spec.vm);
+    legacy(review, &spec.vm);
+    pci(review, &spec.vm);
 }
 
 fn vm(review: &mut Review, new: &VSphereVM, old: Option<&VSphereVM>) {
     let spec = &new.spec;
-    timeout(review, "spec", spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
+    timeout(review, spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
     if let Some(VSphereVM { spec: old, .. }) = old {
         let mut free = [&ADJUSTABLE[..], &["bootstrapRef", "thumbprint"]].concat();
         free.extend(old.vm.os.is_empty().then_some("os"));
         free.extend(old.bios_uuid.is_empty().then_some("biosUUID"));
-        return review.freeze("spec", (old, spec), &free);
+        return review.freeze(old, spec, &free);
     }
     addresses(review, &spec.vm);
-    legacy(review, "spec", &spec.vm);
+    legacy(review, &spec.vm);
     let fits = spec.vm.os != "Windows" || new.name_any().len() <= WINDOWS_NAME;
-    review.require(fits, "metadata.name", "a Windows VM's name has at most 15 characters");
+    review.require_at(fits, "metadata.name", "a Windows VM's name has at most 15 characters");
 }
 
 fn machine_template(
@@ -82,37 +73,27 @@ fn machine_template(
     new: &VSphereMachineTemplate,
     old: Option<&VSphereMachineTemplate>,
 ) {
-    let (path, spec) = ("spec.template.spec", &new.spec.template.spec);
+    let spec = &new.spec.template.spec;
+    review.spec = TEMPLATE_SPEC;
     if let Some(old) = old {
         if !(review.is_dry_run && new.annotations().contains_key(keys::TOPOLOGY_DRY_RUN)) {
-            review.freeze(path, (&old.spec.template.spec, spec), &[]);
+            review.freeze(&old.spec.template.spec, spec, &[]);
         }
         return;
     }
-    legacy(review, path, &spec.vm);
-    timeout(review, path, spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
-    pci(review, path, &spec.vm);
+    legacy(review, &spec.vm);
+    timeout(review, spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
+    pci(review, &spec.vm);
     let shared = "all machines of a template would share it";
-    review.require(
-        spec.provider_id.as_deref().is_none_or(str::is_empty),
-        format!("{path}.providerID"),
-        shared,
-    );
+    review.require(spec.provider_id.as_deref().is_none_or(str::is_empty), "providerID", shared);
     for (at, device) in spec.vm.network.devices.iter().enumerate() {
-        review.require(
-            device.ip_addrs.is_empty(),
-            format!("{path}.network.devices[{at}].ipAddrs"),
-            shared,
-        );
+        let field = format!("network.devices[{at}].ipAddrs");
+        review.require(device.ip_addrs.is_empty(), &field, shared);
     }
     let version = &spec.vm.hardware_version;
     let digits = version.strip_prefix("vmx-").map(str::as_bytes);
     let is_version = matches!(digits, Some([b'1'..=b'9'] | [b'1'..=b'9', b'0'..=b'9']));
-    review.require(
-        version.is_empty() || is_version,
-        format!("{path}.hardwareVersion"),
-        "expected vmx-1 to vmx-99",
-    );
+    review.require(version.is_empty() || is_version, "hardwareVersion", "expected vmx-1 to vmx-99");
 }
 
 fn cluster_template(
@@ -120,12 +101,9 @@ fn cluster_template(
     new: &VSphereClusterTemplate,
     old: Option<&VSphereClusterTemplate>,
 ) {
+    review.spec = TEMPLATE_SPEC;
     if let Some(old) = old {
-        review.freeze(
-            "spec.template.spec",
-            (&old.spec.template.spec, &new.spec.template.spec),
-            &[],
-        );
+        review.freeze(&old.spec.template.spec, &new.spec.template.spec, &[]);
     }
 }
 
@@ -134,38 +112,28 @@ fn failure_domain(
     new: &VSphereFailureDomain,
     old: Option<&VSphereFailureDomain>,
 ) {
+    use DomainType::{ComputeCluster, HostGroup};
     if let Some(old) = old {
-        return review.freeze("spec", (&old.spec, &new.spec), &[]);
+        return review.freeze(&old.spec, &new.spec, &[]);
     }
     let (region, zone, topology) = (new.spec.region.type_, new.spec.zone.type_, &new.spec.topology);
-    review.require(
-        region != DomainType::HostGroup,
-        "spec.region.type",
-        "a region cannot be a HostGroup",
-    );
     let has_hosts = topology.hosts.is_some();
-    review.require(
-        zone != DomainType::HostGroup || has_hosts,
-        "spec.topology.hosts",
-        "a HostGroup zone needs it",
-    );
-    let needs_cluster = has_hosts || [region, zone].contains(&DomainType::ComputeCluster);
+    review.require(region != HostGroup, "region.type", "a region cannot be a HostGroup");
+    review.require(zone != HostGroup || has_hosts, "topology.hosts", "a HostGroup zone needs it");
+    let needs_cluster = has_hosts || [region, zone].contains(&ComputeCluster);
     review.require(
         !needs_cluster || topology.compute_cluster.as_deref().is_some_and(|it| !it.is_empty()),
-        "spec.topology.computeCluster",
+        "topology.computeCluster",
         "hosts and the type ComputeCluster need it",
     );
 }
 
 fn addresses(review: &mut Review, spec: &CloneSpec) {
+    let expected = "expected an address and a prefix, as in 192.0.2.7/24";
     for (device_at, device) in spec.network.devices.iter().enumerate() {
         for (at, address) in device.ip_addrs.iter().enumerate() {
-            let field = format!("spec.network.devices[{device_at}].ipAddrs[{at}]");
-            review.require(
-                is_cidr(address),
-                field,
-                "expected an address and a prefix, as in 192.0.2.7/24",
-            );
+            let field = format!("network.devices[{device_at}].ipAddrs[{at}]");
+            review.require(is_cidr(address), &field, expected);
         }
     }
 }
@@ -178,32 +146,23 @@ fn is_cidr(text: &str) -> bool {
     })
 }
 
-fn legacy(review: &mut Review, path: &str, spec: &CloneSpec) {
+fn legacy(review: &mut Review, spec: &CloneSpec) {
     let is_unset = spec.network.preferred_api_server_cidr.is_empty();
-    review.require(
-        is_unset,
-        format!("{path}.network.preferredAPIServerCidr"),
-        "it is no longer used",
-    );
+    review.require(is_unset, "network.preferredAPIServerCidr", "it is no longer used");
 }
 
-fn timeout(review: &mut Review, path: &str, mode: PowerOffMode, timeout: Option<&str>) {
-    let (Some(timeout), field) = (timeout, format!("{path}.guestSoftPowerOffTimeout")) else {
-        return;
-    };
+fn timeout(review: &mut Review, mode: PowerOffMode, timeout: Option<&str>) {
+    let (Some(timeout), field) = (timeout, "guestSoftPowerOffTimeout") else { return };
     let is_positive = timeout.parse::<GoDuration>().is_ok_and(|it| !it.get().is_zero());
-    review.require(is_positive, &field, "expected a duration above zero, such as 5m");
+    review.require(is_positive, field, "expected a duration above zero, such as 5m");
     review.require(mode == PowerOffMode::TrySoft, field, "only powerOffMode trySoft has one");
 }
 
-fn pci(review: &mut Review, path: &str, spec: &CloneSpec) {
+fn pci(review: &mut Review, spec: &CloneSpec) {
+    let expected = "expected vGPUProfile alone, or both deviceId and vendorId";
     for (at, device) in spec.pci_devices.iter().enumerate() {
         let ids = [device.device_id.is_some(), device.vendor_id.is_some()];
-        let expected = "expected vGPUProfile alone, or both deviceId and vendorId";
-        review.require(
-            ids == [device.vgpu_profile.is_empty(); 2],
-            format!("{path}.pciDevices[{at}]"),
-            expected,
-        );
+        let is_whole = ids == [device.vgpu_profile.is_empty(); 2];
+        review.require(is_whole, &format!("pciDevices[{at}]"), expected);
     }
 }

@@ -8,23 +8,25 @@ use kube::core::{
 };
 use kube_manager::{Admission, Webhook, flags::GoDuration};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::capi::Typed;
 
 /// The most fields that a denial names.
 const NAMED: usize = 100;
 
-#[derive(Default)]
 pub(super) struct Review {
     pub(super) is_dry_run: bool,
+    /// The path that the fields of a rule are below.
+    pub(super) spec: &'static str,
     causes: Vec<StatusCause>,
 }
 
 /// A hook that gives `check` the new object and, on an update, the old one.
 pub(super) fn validating<K: Typed>(check: fn(&mut Review, &K, Option<&K>)) -> Webhook {
     Webhook::validating(move |object: K, request: Admission| async move {
-        let mut review = Review { is_dry_run: request.is_dry_run(), ..Review::default() };
+        let mut review =
+            Review { is_dry_run: request.is_dry_run(), spec: "spec", causes: Vec::new() };
         if request.operation() != Operation::Delete {
             check(&mut review, &object, request.old()?.as_ref());
         }
@@ -40,18 +42,22 @@ pub(super) fn defaulting<K: Typed>(default: fn(&mut K)) -> Webhook {
 }
 
 impl Review {
-    pub(super) fn require(&mut self, holds: bool, field: impl Into<String>, otherwise: &str) {
+    /// A rule for a field of the spec.
+    pub(super) fn require(&mut self, holds: bool, field: &str, otherwise: &str) {
+        self.require_at(holds, &format!("{}.{field}", self.spec), otherwise);
+    }
+
+    pub(super) fn require_at(&mut self, holds: bool, field: &str, otherwise: &str) {
         if !holds && self.causes.len() < NAMED {
             let (reason, message) = ("FieldValueInvalid".into(), otherwise.into());
             self.causes.push(StatusCause { reason, message, field: field.into() });
         }
     }
 
-    /// Refuses every change below `path` but those in or below the fields that are `free`.
-    pub(super) fn freeze<T: Serialize>(&mut self, path: &str, (old, new): (&T, &T), free: &[&str]) {
-        let free: Vec<_> = free.iter().map(|field| format!("{path}.{field}")).collect();
-        let json = |value| serde_json::to_value(value).unwrap_or_default();
-        self.compare(path, &json(old), &json(new), &free);
+    /// Refuses every change to the spec but those in or below the fields that are `free`.
+    pub(super) fn freeze<T: Serialize>(&mut self, old: &T, new: &T, free: &[&str]) {
+        let free: Vec<_> = free.iter().map(|field| format!("{}.{field}", self.spec)).collect();
+        self.compare(self.spec, &json!(old), &json!(new), &free);
     }
 
     fn compare(&mut self, path: &str, old: &Value, new: &Value, free: &[String]) {
@@ -75,7 +81,7 @@ impl Review {
                     || path.ends_with("Timeout")
                         && length(old).is_some()
                         && length(old) == length(new);
-                self.require(is_same, path, "it cannot change");
+                self.require_at(is_same, path, "it cannot change");
             }
         }
     }

@@ -13,18 +13,18 @@ pub(super) fn hooks() -> Vec<Webhook> {
 
 fn template(review: &mut Review, new: &VSphereMachineTemplate, _: Option<&VSphereMachineTemplate>) {
     if let Err(error) = naming::vm_name(&new.spec.template.spec, "machine") {
-        review.require(false, "spec.template.spec.namingStrategy.template", &error.to_string());
+        review.require(false, "template.spec.namingStrategy.template", &error.to_string());
     }
 }
 
 fn machine(review: &mut Review, new: &VSphereMachine, old: Option<&VSphereMachine>) {
     let (new, Some(VSphereMachine { spec: old, .. })) = (&new.spec, old) else { return };
     for (field, old, new) in [
-        ("spec.imageName", &old.image_name, &new.image_name),
-        ("spec.className", &old.class_name, &new.class_name),
-        ("spec.storageClass", &old.storage_class, &new.storage_class),
-        ("spec.minHardwareVersion", &old.min_hardware_version, &new.min_hardware_version),
+        ("imageName", &old.image_name, &new.image_name),
+        ("className", &old.class_name, &new.class_name),
+        ("storageClass", &old.storage_class, &new.storage_class),
+        ("minHardwareVersion", &old.min_hardware_version, &new.min_hardware_version),
     ] {
-        review.freeze(field, (old, new), &[]);
+        review.require(old == new, field, "it cannot change");
     }
 }

@@ -3,9 +3,7 @@
 mod modules;
 mod triggers;
 
-use std::time::Duration;
-
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, anyhow};
 use kube::{
     ResourceExt,
     core::{Selector, SelectorExt},
@@ -18,35 +16,35 @@ use kube_manager_vsphere_api::{
     govmomi::{IdentityKind, VSphereCluster, VSphereDeploymentZone, VSphereMachine},
     keys::{self, finalizer},
 };
-use kube_manager_vsphere_vcenter::internal::Session;
 
-use super::{
-    credentials::{VCenters, is_stop},
-    secret::{self, Claim},
+use super::{credentials::VCenters, secret};
+use crate::{
+    capi,
+    conditions::{FailOn, POLL, UNREACHABLE, VCENTER, requeue_after},
+    provider::is_managed_externally,
+    vcenter::Session,
 };
-use crate::{Provider, capi, commit::conclude, options::options};
 
 const DOMAINS: &str = "FailureDomainsAvailable";
-const VCENTER: &str = "VCenterAvailable";
-const AGAIN: Action = Action::requeue(Duration::from_secs(10));
 /// The first vCenter that has cluster modules.
 const MODULES_SINCE: u64 = 7;
 
-options! {
-    /// How many clusters are reconciled at once.
-    workers, node_anti_affinity: bool
+/// Settings for the controllers of clusters and of VMs.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// How many clusters are reconciled at once, or VMs at each vCenter. The default is 10.
+    pub workers: usize,
+    /// Whether control planes and MachineDeployments get cluster modules, which their VMs join.
+    pub node_anti_affinity: bool,
 }
 
-impl Options {
-    /// Whether control planes and MachineDeployments get cluster modules. By default they do not.
-    pub fn node_anti_affinity(mut self, enabled: bool) -> Self {
-        self.node_anti_affinity = enabled;
-        self
+impl Default for Options {
+    fn default() -> Self {
+        Self { workers: 10, node_anti_affinity: false }
     }
 }
 
 struct State {
-    provider: Provider,
     vcenters: VCenters,
     has_modules: bool,
     machines: Index<VSphereMachine>,
@@ -54,87 +52,59 @@ struct State {
 
 /// Mounts the controller `vspherecluster`.
 pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
-    let provider = &vcenters.provider;
-    let state = State {
-        provider: provider.clone(),
-        vcenters: vcenters.clone(),
-        has_modules: options.node_anti_affinity,
-        machines: capi::by_cluster(provider),
+    let (provider, has_modules) = (&vcenters.provider, options.node_anti_affinity);
+    let is_ours = |it: &VSphereCluster| {
+        !is_managed_externally(it)
+            && (capi::is_deleted(it) || !capi::owners::<Cluster>(it).is_empty())
     };
-    let controller = provider.controller(options.workers).with_state(state);
-    manager.add(triggers::add(controller, provider, vcenters, &options).run(reconcile))
+    let machines = capi::by_cluster(provider);
+    let controller = provider
+        .controller(options.workers, is_ours)
+        .with_state(State { vcenters: vcenters.clone(), has_modules, machines })
+        .reports_with(|cluster, _| cluster.status.conditions.summarise(&[VCENTER]))
+        .finalizer(finalizer::CLUSTER, delete);
+    manager.add(triggers::add(controller, vcenters, has_modules).run(reconcile))
 }
 
 async fn reconcile(cluster: VSphereCluster, cx: Context<State>) -> Result<Action> {
-    let (provider, home) = (&cx.state().provider, &cx.state().provider.home);
-    let owner = capi::owner::<Cluster>(home, &cluster).await?;
-    if provider.leaves_alone(&cluster, owner.as_ref())
-        || cluster.annotations().contains_key(keys::MANAGED_BY)
-    {
+    let (home, cluster) = (&cx.state().vcenters.provider.home, &mut *cx.draft(cluster));
+    if capi::owner::<Cluster>(home, cluster).await?.is_none() {
         return Ok(Action::await_change());
     }
-    if cluster.metadata.deletion_timestamp.is_some() {
-        return delete(cluster, &cx).await;
-    }
-    if owner.is_none() {
-        return Ok(Action::await_change());
-    }
-    let before = home.add_finalizer(&cluster, finalizer::CLUSTER).await?;
-    let mut after = before.clone();
-    let outcome = prepare(&mut after, &cx).await;
-    conclude(home, (&before, &after), outcome).await
-}
-
-async fn prepare(cluster: &mut VSphereCluster, cx: &Context<State>) -> Result<Action> {
-    let home = &cx.state().provider.home;
     if let Some(selector) = cluster.spec.failure_domain_selector.clone() {
         let selector = Selector::try_from(selector).context("spec.failureDomainSelector")?;
         let mut zones = home.list::<VSphereDeploymentZone>().await?.all()?;
         zones.retain(|it| it.spec.server == cluster.spec.server && selector.matches(it.labels()));
         if !adopt_zones(cluster, &zones) {
-            return Ok(AGAIN);
+            return Err(requeue_after(POLL, "a zone has not been checked"));
         }
     }
+    if let Some(key) = own_secret(cluster) {
+        let claimed = secret::claim(home, &key, cluster).await.map_err(|it| anyhow!("{it:#}"));
+        cluster.status.conditions.fail_on(VCENTER, UNREACHABLE, Error, claimed)?;
+    }
+    let session = connect(cluster, &cx).await?;
 
-    let claimed = async {
-        let Some(key) = own_secret(cluster) else { return Ok(()) };
-        match secret::claim(home, &key, &*cluster).await? {
-            Claim::Ours => Ok(()),
-            Claim::Missing => bail!("Secret {key} does not exist"),
-            Claim::Taken(rival) => bail!("Secret {key} belongs to {rival}"),
-        }
-    };
-    let claimed = claimed.await;
-    let session = connect(cluster, claimed, cx).await?;
-
-    let version = &session.about().version;
-    match semver::Version::parse(version).ok().map(|it| it.major).filter(|major| *major >= 6) {
+    let (version, wants_modules) = (&session.about().version, wants_modules(cluster, &cx));
+    let major = semver::Version::parse(version).ok().map(|it| it.major).filter(|it| *it >= 6);
+    if major.is_some() {
+        cluster.status.vcenter_version.clone_from(version);
+    }
+    let conditions = &mut cluster.status.conditions;
+    match major {
         None => {
             let message = format!("vCenter reports the version {version:?}");
-            cluster.status.conditions.fail(
-                modules::AVAILABLE,
-                "MissingVCenterVersion",
-                Warning,
-                message,
-            );
+            conditions.fail(modules::AVAILABLE, "MissingVCenterVersion", Warning, message);
         }
-        Some(major) => {
-            cluster.status.vcenter_version.clone_from(version);
-            if !wants_modules(cluster, cx) {
-                cluster.status.conditions.remove(modules::AVAILABLE);
-            } else if major < MODULES_SINCE {
-                let message =
-                    format!("cluster modules need vCenter {MODULES_SINCE}, and this is {version}");
-                cluster.status.conditions.fail(
-                    modules::AVAILABLE,
-                    "VCenterVersionIncompatible",
-                    Info,
-                    message,
-                );
-            } else {
-                let targets = modules::targets(home, cluster).await;
-                modules::keep(home, &session, cluster, targets).await?;
-            }
+        Some(_) if !wants_modules => conditions.remove(modules::AVAILABLE),
+        Some(..MODULES_SINCE) => {
+            let why =
+                format!("cluster modules need vCenter {MODULES_SINCE}, and this is {version}");
+            conditions.fail(modules::AVAILABLE, "VCenterVersionIncompatible", Info, why);
+        }
+        Some(_) => {
+            let targets = modules::targets(home, cluster).await;
+            modules::reconcile(home, &session, cluster, targets).await?;
         }
     }
     cluster.status.ready = true;
@@ -167,63 +137,28 @@ fn adopt_zones(cluster: &mut VSphereCluster, zones: &[VSphereDeploymentZone]) ->
     unchecked.is_empty()
 }
 
-/// Opens a session, unless an `earlier` step has failed, and reports on it.
-async fn connect(
-    cluster: &mut VSphereCluster,
-    earlier: Result<()>,
-    cx: &Context<State>,
-) -> Result<Session> {
-    let (vcenters, spec) = (&cx.state().vcenters, &cluster.spec);
-    let session = async {
-        earlier?;
-        let account = vcenters.account(Some(cluster)).await?;
-        vcenters.session((&spec.server, &spec.thumbprint), &account, cx.leadership()).await
-    };
-    let session = session.await;
-    match &session {
-        Ok(_) => cluster.status.conditions.pass(VCENTER),
-        Err(error) if is_stop(error) => {}
-        Err(error) => cluster.status.conditions.fail(
-            VCENTER,
-            "VCenterUnreachable",
-            Error,
-            format!("{error:#}"),
-        ),
-    }
-    session
+async fn connect(cluster: &mut VSphereCluster, cx: &Context<State>) -> Result<Session> {
+    let session = cx.state().vcenters.session_of(cluster, cx.leadership()).await;
+    let conditions = &mut cluster.status.conditions;
+    conditions.fail_on(VCENTER, UNREACHABLE, Error, session).inspect(|_| conditions.pass(VCENTER))
 }
 
-async fn delete(before: VSphereCluster, cx: &Context<State>) -> Result<Action> {
-    let State { provider: Provider { home, .. }, machines, .. } = cx.state();
-    if !before.finalizers().iter().any(|it| it == finalizer::CLUSTER) {
-        return Ok(Action::await_change());
-    }
-    for owner in capi::owners::<Cluster>(&before).into_iter().chain(capi::cluster_key(&before)) {
-        if !machines.list(&owner.to_string()).await?.is_empty() {
-            return Ok(AGAIN);
+async fn delete(cluster: VSphereCluster, cx: Context<State>) -> Result<()> {
+    let (home, cluster) = (&cx.state().vcenters.provider.home, &mut *cx.draft(cluster));
+    for owner in capi::cluster_keys(cluster) {
+        if !cx.state().machines.list(&owner.to_string()).await?.is_empty() {
+            return Err(requeue_after(POLL, "it still has machines"));
         }
     }
-    if wants_modules(&before, cx) && !before.spec.cluster_modules.is_empty() {
-        let mut after = before.clone();
-        let emptied = async {
-            let session = connect(&mut after, Ok(()), cx).await?;
-            modules::keep(home, &session, &mut after, Ok(Vec::new())).await
-        };
-        let emptied = emptied.await;
-        conclude(home, (&before, &after), emptied).await?;
+    if wants_modules(cluster, &cx) && !cluster.spec.cluster_modules.is_empty() {
+        let session = connect(cluster, &cx).await?;
+        modules::reconcile(home, &session, cluster, Ok(Vec::new())).await?;
     }
-    if let Some(key) =
-        own_secret(&before).filter(|it| kube_manager::names::is_dns_subdomain(it.name()))
-    {
-        let name = before.name_any();
-        let is_the_clusters = |secret: &secret::SecretMeta| {
-            let label = secret.labels().get(keys::CLUSTER_NAME);
-            secret.name_any() == name || label == Some(&name)
-        };
-        secret::release(home, &key, &before, is_the_clusters).await?;
-    }
-    home.remove_finalizer(&before, finalizer::CLUSTER).await?;
-    Ok(Action::await_change())
+    let (Some(key), name) = (own_secret(cluster), cluster.name_any()) else { return Ok(()) };
+    let is_the_clusters = |secret: &secret::SecretMeta| {
+        secret.name_any() == name || secret.labels().get(keys::CLUSTER_NAME) == Some(&name)
+    };
+    secret::release(home, &key, cluster, is_the_clusters).await
 }
 
 fn wants_modules(cluster: &VSphereCluster, cx: &Context<State>) -> bool {

@@ -9,9 +9,13 @@ use kube_manager_vsphere_api::{
     govmomi::{ClusterModule, VSphereCluster, VSphereMachineTemplate},
     keys,
 };
-use kube_manager_vsphere_vcenter::internal::{Kind, Session};
 
-use crate::{capi, govmomi::credentials::is_stop, strict};
+use crate::{
+    capi,
+    conditions::is_stop,
+    strict,
+    vcenter::{Kind, Session},
+};
 
 pub(super) const AVAILABLE: &str = "ClusterModulesAvailable";
 
@@ -44,8 +48,8 @@ pub(super) async fn targets(home: &Cluster, cluster: &VSphereCluster) -> Result<
     let home = home.in_namespace(&cluster.namespace().unwrap_or_default());
     let mut planes = home.list_matching::<KubeadmControlPlane>(ours()).await?.all()?;
     let mut pools = home.list_matching::<MachineDeployment>(ours()).await?.all()?;
-    planes.retain(|plane| plane.metadata.deletion_timestamp.is_none());
-    pools.retain(|pool| pool.metadata.deletion_timestamp.is_none());
+    planes.retain(|plane| !capi::is_deleted(plane));
+    pools.retain(|pool| !capi::is_deleted(pool));
     ensure!(planes.len() < 2, "Cluster {name} has {} KubeadmControlPlanes", planes.len());
 
     let planes =
@@ -60,8 +64,8 @@ pub(super) async fn targets(home: &Cluster, cluster: &VSphereCluster) -> Result<
 }
 
 /// Brings `spec.clusterModules` and vCenter in line with the targets, and reports on that.
-/// One target's trouble holds up no other.
-pub(super) async fn keep(
+/// One target's failure holds up no other.
+pub(super) async fn reconcile(
     home: &Cluster,
     session: &Session,
     cluster: &mut VSphereCluster,
@@ -131,12 +135,12 @@ async fn make(
     target: &Target,
 ) -> Result<Made> {
     let Some(key) = &target.template else { return Ok(Made::Nothing) };
-    let template = match strict::get::<VSphereMachineTemplate>(home, key.clone()).await {
+    let template = match strict::require::<VSphereMachineTemplate>(home, key).await {
         // Its machines are stalled too, and the field may be one that places them elsewhere.
-        Err(error) if !error.is::<kube_manager::Error>() => {
+        Err(error) if strict::is_unknown_field(&error) => {
             return Ok(Made::Impossible(error.to_string()));
         }
-        found => found?.with_context(|| format!("VSphereMachineTemplate {key} does not exist"))?,
+        found => found?,
     };
     let spec = template.spec.template.spec.vm;
     if spec.server != cluster.spec.server {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use kube::ResourceExt;
-use kube_manager::{Action, Effect, Key};
+use kube_manager::{Effect, Key, NotReady};
 use kube_manager_vsphere_api::{
     capi::{IPAddress, IPAddressClaim},
     conditions::{
@@ -10,18 +10,13 @@ use kube_manager_vsphere_api::{
         Severity::{Error, Info},
     },
     govmomi::{NetworkDevice, PoolRef, VSphereVM},
-    internal,
     keys::{self, finalizer},
 };
 
-use super::{
-    network,
-    pass::{Halt, Pass, Step},
-    state::State,
-};
-use crate::capi;
+use super::{network, scope::Scope, state::State};
+use crate::{capi, conditions::FailOn};
 
-const CLAIMED: &str = "IPAddressClaimed";
+pub(super) const CLAIMED: &str = "IPAddressClaimed";
 
 /// A claim, and the index of its network device.
 type Claim = (usize, IPAddressClaim);
@@ -37,34 +32,27 @@ fn wanted(vm: &VSphereVM) -> Vec<(usize, String, &PoolRef)> {
     claims.collect()
 }
 
-impl Pass<'_> {
-    pub(super) async fn ensure_claims(&mut self) -> Step<Vec<Claim>> {
-        let (mut claims, mut created, vm) = (Vec::new(), false, &self.stored);
+impl Scope<'_> {
+    pub(super) async fn ensure_claims(&mut self) -> Result<Vec<Claim>> {
+        let (mut claims, mut created, vm) = (Vec::new(), false, &VSphereVM::clone(self.vm));
         for (device, name, pool) in wanted(vm) {
-            let mut initial = IPAddressClaim::default();
-            (initial.metadata.namespace, initial.metadata.name) = (vm.namespace(), Some(name));
+            let initial = capi::blank::<IPAddressClaim>(&capi::beside(vm, &name));
             let ensured = self.state.provider.home.ensure(&initial, |claim| {
+                capi::adopt(claim, vm, capi::cluster_key(vm))?;
+                capi::add_finalizer(claim, finalizer::CLAIM);
                 claim.spec.pool_ref = pool.clone();
                 if let Some(cluster) = vm.labels().get(keys::CLUSTER_NAME) {
                     claim.labels_mut().insert(keys::CLUSTER_NAME.into(), cluster.clone());
                 }
-                if !claim.finalizers().iter().any(|it| it == finalizer::CLAIM) {
-                    claim.finalizers_mut().push(finalizer::CLAIM.into());
-                }
-                capi::add_owner(claim, vm)
+                Ok(())
             });
-            let written = ensured.await.inspect_err(|error| {
-                self.vm.status.conditions.fail(
-                    CLAIMED,
-                    "IPAddressClaimNotFound",
-                    Error,
-                    error.to_string(),
-                );
-            })?;
+            let (ensured, conditions) =
+                (ensured.await.map_err(Into::into), &mut self.vm.status.conditions);
+            let written = conditions.fail_on(CLAIMED, "IPAddressClaimNotFound", Error, ensured)?;
             created |= written.effect() == Effect::Created;
             claims.push((device, written.into_inner()));
         }
-        assess(&mut self.vm.status.conditions, &claims, created);
+        summarise(&mut self.vm.status.conditions, &claims, created);
         Ok(claims)
     }
 
@@ -72,11 +60,11 @@ impl Pass<'_> {
     pub(super) async fn devices_with_addresses(
         &mut self,
         claims: &[Claim],
-    ) -> Step<Vec<NetworkDevice>> {
+    ) -> Result<Vec<NetworkDevice>> {
         if let Some((_, unbound)) = claims.iter().find(|(_, claim)| !is_bound(claim)) {
             let message = format!("IPAddressClaim {} has no address yet", unbound.name_any());
-            self.report("WaitingForIPAddress", Info, message);
-            return Err(Halt::Wait(Action::await_change()));
+            self.report("WaitingForIPAddress", Info, &message);
+            return Err(NotReady::waiting(message).into());
         }
         let mut devices = self.vm.spec.vm.network.devices.clone();
         for (device, claim) in claims {
@@ -86,7 +74,7 @@ impl Pass<'_> {
                 .context("it does not exist")
                 .and_then(|address| network::add_address(&mut devices[*device], &address.spec))
                 .with_context(|| format!("IPAddress {key}"));
-            self.blame("IPAddressInvalid", Error, added.map_err(Halt::from))?;
+            self.fail_on("IPAddressInvalid", Error, added)?;
         }
         Ok(devices)
     }
@@ -96,13 +84,13 @@ fn is_bound(claim: &IPAddressClaim) -> bool {
     !claim.status.address_ref.name.is_empty()
 }
 
-fn assess(conditions: &mut Conditions, claims: &[Claim], created: bool) {
+fn summarise(conditions: &mut Conditions, claims: &[Claim], created: bool) {
     let readiness = claims.iter().map(|(_, it)| Some((it, it.status.conditions.get(READY)?)));
     let bound = claims.iter().filter(|(_, claim)| is_bound(claim)).count();
     let tally = format!("{bound} of {} claims have an address", claims.len());
     match readiness
         .collect::<Option<Vec<_>>>()
-        .map(|all| all.into_iter().min_by_key(|(_, it)| internal::rank(it)))
+        .map(|all| all.into_iter().min_by_key(|(_, it)| it.rank()))
     {
         Some(None) => conditions.remove(CLAIMED),
         Some(Some((_, worst))) if worst.is_true() => conditions.pass(CLAIMED),
@@ -160,7 +148,7 @@ mod tests {
             let claims: Vec<_> = statuses.iter().enumerate().map(claim).collect();
             let mut conditions = Conditions::default();
             conditions.pass(CLAIMED);
-            assess(&mut conditions, &claims, created);
+            summarise(&mut conditions, &claims, created);
             let told = conditions.get(CLAIMED).map(|it| format!("{}{}", it.status, it.reason));
             assert_eq!(told.as_deref(), expected);
         }

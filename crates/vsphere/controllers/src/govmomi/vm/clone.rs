@@ -2,31 +2,33 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube_manager_vsphere_api::conditions::Severity::Info;
-use kube_manager_vsphere_vcenter::internal::{self as vcenter, Disk, ErrorKind, Kind, MoRef, Vm};
 
-use super::{
-    pass::{Pass, Step},
-    plan,
+use super::{plan, scope::Scope};
+use crate::{
+    capi,
+    conditions::PROVISIONED,
+    govmomi::machine::is_uuid,
+    vcenter::{self, Disk, ErrorKind, Kind, MoRef, Vm},
 };
-use crate::{capi, govmomi::machine::is_uuid, machine::PROVISIONED};
 
-impl Pass<'_> {
+impl Scope<'_> {
     /// Gives the id of the task.
-    pub(super) async fn start_clone(&mut self) -> Step<String> {
+    pub(super) async fn start_clone(&mut self) -> Result<String> {
         let (session, datacenter, spec) = (&self.session, &self.datacenter, &self.vm.spec.vm);
-        if !session.about().is_vcenter {
-            return Err(anyhow!("the server is an ESXi host, and only a vCenter can clone").into());
-        }
+        ensure!(
+            session.about().is_vcenter,
+            "the server is an ESXi host, and only a vCenter can clone"
+        );
         let template = session.vm(&self.template().await?).await?;
         let mut networks = Vec::new();
         for device in &spec.network.devices {
             networks.push(session.network(datacenter, &device.network_name).await?);
         }
-        let mut clone = plan::clone_of(&self.vm, &template, networks, self.user_data().await?)?;
+        let mut clone = plan::clone_of(self.vm, &template, networks, self.user_data().await?)?;
         clone.folder = session.find(datacenter, Kind::Folder, &spec.folder).await?;
         clone.pool = session.find(datacenter, Kind::ResourcePool, &spec.resource_pool).await?;
         clone.datastore = self.datastore(&clone.pool).await?;
@@ -39,8 +41,8 @@ impl Pass<'_> {
             self.report("Cloning", Info, "");
         }
         // Whoever finds the mode without a task knows that a clone may be running.
-        self.save().await?;
-        self.state.note(&self.vm, |notes| *notes = Default::default());
+        super::save(self.vm).await?;
+        self.state.note(self.vm, |notes| *notes = Default::default());
         let task = self.session.clone_vm(&template.id, &clone).await?;
         // An earlier attempt's failure stays in view until this one has got further.
         if self.vm.status.conditions.get(PROVISIONED).is_none_or(|it| it.reason != "TaskFailure") {
@@ -78,7 +80,7 @@ impl Pass<'_> {
                 || self.vm.namespace().as_ref() == Some(&reference.namespace),
             "bootstrapRef must name a Secret in the VSphereVM's own namespace"
         );
-        let key = capi::beside(&self.vm, &reference.name);
+        let key = capi::beside(&**self.vm, &reference.name);
         let secret = self.state.provider.home.get::<Secret>(key.clone()).await?;
         let secret =
             secret.with_context(|| format!("the bootstrap Secret {key} does not exist"))?;

@@ -2,25 +2,29 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use kube_manager::{Action, Event};
+use kube_manager::{Event, Key, flags::GoDuration};
 use kube_manager_vsphere_api::{
+    capi::Cluster,
     common::PowerOffMode,
     conditions::Severity::{Info, Warning},
     govmomi::VSphereVM,
     keys::finalizer,
 };
-use kube_manager_vsphere_vcenter::internal::{Config, PowerState, Vm};
 
 use super::{
     claims,
-    pass::{Found, Pass, Step, again_in},
+    scope::{Found, Scope},
     state::State,
 };
-use crate::capi;
+use crate::{
+    capi,
+    conditions::requeue_after,
+    vcenter::{Config, PowerState, Vm},
+};
 
 const SOFT: &str = "GuestSoftPowerOffSucceeded";
 const IN_PROGRESS: &str = "GuestSoftPowerOffInProgress";
@@ -28,15 +32,15 @@ const POLL: Duration = Duration::from_secs(20);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const NODE_LIMIT: Duration = Duration::from_secs(3);
 
-impl Pass<'_> {
-    /// Is halted until the VM is gone.
-    pub(super) async fn delete(&mut self) -> Step {
+impl Scope<'_> {
+    /// Waits until the VM is gone.
+    pub(super) async fn delete(&mut self) -> Result<()> {
         self.report("Deleting", Info, "");
         let destroyed = self.destroy().await;
-        self.blame("DeletionFailed", Warning, destroyed)
+        self.fail_on("DeletionFailed", Warning, destroyed)
     }
 
-    async fn destroy(&mut self) -> Step {
+    async fn destroy(&mut self) -> Result<()> {
         self.settle_task().await?;
         let Found::Here(vm) = self.find().await? else { return Ok(()) };
         if vm.power != PowerState::Off {
@@ -56,42 +60,42 @@ impl Pass<'_> {
     }
 
     /// vCenter destroys a VM with every disk that it has, also those that were attached later.
-    async fn detach_disks(&mut self, vm: &Vm) -> Step {
-        let mut config = Config::default();
-        config.detach_disks = self.disks(vm).await?.1;
+    async fn detach_disks(&mut self, vm: &Vm) -> Result<()> {
+        let config = Config { detach_disks: self.disks(vm).await?.1, ..Config::default() };
         if config.detach_disks.is_empty() {
             return Ok(());
         }
         let files = Vec::from_iter(config.detach_disks.iter().map(|it| &*it.file)).join(", ");
-        if !vm.snapshots.is_empty() {
-            let why = anyhow!("its snapshots may hold {files}, which must outlive it; remove them");
-            return Err(why.into());
-        }
+        ensure!(
+            vm.snapshots.is_empty(),
+            "its snapshots may hold {files}, which must outlive it; remove them"
+        );
         let task = self.session.reconfigure(&vm.id, &config).await?;
         let event = Event::normal("DetachingDisks", format!("these outlive the VM: {files}"));
-        self.state.provider.home.record(&self.stored, event);
+        self.state.provider.home.record(&**self.vm, event);
         Err(self.started("detach disks", task))
     }
 
-    async fn power_off(&mut self, vm: &Vm) -> Step {
-        match power_off(&self.vm, vm.can_shut_down, Timestamp::now()) {
+    async fn power_off(&mut self, vm: &Vm) -> Result<()> {
+        let delay = match power_off(self.vm, vm.can_shut_down, Timestamp::now()) {
             PowerOff::Hard => {
                 self.await_idle(&vm.id).await?;
                 let task = self.session.power_off(&vm.id).await?;
-                Err(self.started("power off", task))
+                return Err(self.started("power off", task));
             }
             PowerOff::Ask => {
                 self.session.shut_down(&vm.id).await?;
                 self.vm.status.conditions.fail(SOFT, IN_PROGRESS, Info, "");
-                Err(again_in(POLL))
+                POLL
             }
-            PowerOff::Wait(delay) => Err(again_in(delay)),
+            PowerOff::Wait(delay) => delay,
             PowerOff::CannotAsk => {
                 let message = "VMware Tools cannot shut the guest down; turn the VM off yourself";
                 self.vm.status.conditions.fail(SOFT, "GuestSoftPowerOffFailed", Warning, message);
-                Err(again_in(POLL))
+                POLL
             }
-        }
+        };
+        Err(requeue_after(delay, "the guest has not shut down"))
     }
 }
 
@@ -113,10 +117,10 @@ fn power_off(vm: &VSphereVM, can_shut_down: bool, now: Timestamp) -> PowerOff {
         (PowerOffMode::Soft, Some(_)) => PowerOff::Wait(POLL),
         (PowerOffMode::TrySoft, Some(asked)) => {
             let timeout = vm.spec.guest_soft_power_off_timeout.as_ref();
-            let timeout = timeout.and_then(|it| it.parse::<kube::core::Duration>().ok());
+            let timeout = timeout.and_then(|it| it.parse::<GoDuration>().ok());
             let waited = now.duration_since(asked.last_transition_time.0);
             let waited = Duration::try_from(waited).unwrap_or_default();
-            match timeout.map_or(DEFAULT_TIMEOUT, Duration::from).saturating_sub(waited) {
+            match timeout.map_or(DEFAULT_TIMEOUT, |it| it.get()).saturating_sub(waited) {
                 Duration::ZERO => PowerOff::Hard,
                 left => PowerOff::Wait(left.min(POLL)),
             }
@@ -126,15 +130,14 @@ fn power_off(vm: &VSphereVM, can_shut_down: bool, now: Timestamp) -> PowerOff {
 }
 
 /// Once the VM is gone: its Node, its claims and its finalizer.
-pub(super) async fn release(state: &State, vm: &VSphereVM) -> Result<Action> {
+pub(super) async fn release(state: &State, vm: &VSphereVM) -> Result<()> {
     let home = &state.provider.home;
-    let cluster = capi::cluster_of(home, vm).await?;
-    if let Some(cluster) = cluster.filter(|it| it.metadata.deletion_timestamp.is_none()) {
-        let mut node = Node::default();
-        node.metadata.name = Some(vm.name_any());
+    let cluster = capi::get::<Cluster>(home, capi::cluster_key(vm)).await?;
+    if let Some(cluster) = cluster.filter(|it| !capi::is_deleted(it)) {
         let deleted = async {
-            let workload = state.provider.workload(&cluster)?;
-            anyhow::Ok(tokio::time::timeout(NODE_LIMIT, workload.delete(&node)).await??)
+            let workload = state.provider.pool.get(&Key::of(&cluster).to_string())?;
+            let deleted = workload.delete_key::<Node>(vm.name_any());
+            anyhow::Ok(tokio::time::timeout(NODE_LIMIT, deleted).await??)
         };
         if let Err(error) = deleted.await {
             tracing::info!("the Node, if there is one, is left behind: {error:#}");
@@ -142,7 +145,7 @@ pub(super) async fn release(state: &State, vm: &VSphereVM) -> Result<Action> {
     }
     claims::release(state, vm).await?;
     home.remove_finalizer(vm, finalizer::VM).await?;
-    Ok(Action::await_change())
+    Ok(())
 }
 
 #[cfg(test)]

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kube_manager::internal::input::Yaml;
 use kube_manager_vsphere_api::govmomi::{DhcpOverrides, NetworkDevice, NetworkStatus, Route};
-use kube_manager_vsphere_vcenter::internal::Config;
 use serde_json::{Map, Value, json};
 
 use super::plan;
+use crate::vcenter::Config;
 
 const KEY: &str = "guestinfo.metadata";
 
@@ -86,11 +87,8 @@ pub(super) fn change(extra_config: &BTreeMap<String, String>, wanted: &Value) ->
     if bytes == text.as_bytes() || has == *wanted {
         return None;
     }
-    let mut config = Config::default();
-    config.extra_config =
-        [(KEY.into(), BASE64_STANDARD.encode(text)), (format!("{KEY}.encoding"), "base64".into())]
-            .into();
-    Some(config)
+    let extra_config = plan::guest_info(KEY, BASE64_STANDARD.encode(text));
+    Some(Config { extra_config, ..Config::default() })
 }
 
 /// Whether a VM has what the Go provider writes for the same network, so that a guest which runs
@@ -119,8 +117,8 @@ pub(super) fn is_upstreams(
 /// A VM's metadata, as text and as read.
 fn stored(extra_config: &BTreeMap<String, String>) -> (Vec<u8>, Value) {
     let text = extra_config.get(KEY).and_then(|it| plan::decode(it.as_bytes())).unwrap_or_default();
-    let read = serde_saphyr::from_slice(&text).map(pruned).unwrap_or_default();
-    (text, read)
+    let read = Yaml::KUBECTL.document(&String::from_utf8_lossy(&text));
+    (text, read.map(pruned).unwrap_or_default())
 }
 
 /// Maps in block style, and all else as JSON. So every string is quoted, which matters because
@@ -217,8 +215,7 @@ network:
             let wanted = example(&name);
             let written = change(&BTreeMap::new(), &wanted).unwrap().extra_config;
             prop_assert!(change(&written, &wanted).is_none());
-            let text = plan::decode(written[KEY].as_bytes()).unwrap();
-            prop_assert_eq!(serde_saphyr::from_slice::<Value>(&text).unwrap(), wanted);
+            prop_assert_eq!(stored(&written).1, wanted);
         }
     }
 }

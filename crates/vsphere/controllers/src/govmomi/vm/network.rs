@@ -7,10 +7,11 @@ use kube_manager_vsphere_api::{
     capi::IPAddressSpec,
     govmomi::{NetworkDevice, NetworkStatus},
 };
-use kube_manager_vsphere_vcenter::internal::Vm;
+
+use crate::vcenter::Vm;
 
 /// Whether a device waits for somebody to fill in its address.
-pub(super) fn lacks_source(device: &NetworkDevice) -> bool {
+pub(super) fn needs_static_ip(device: &NetworkDevice) -> bool {
     !(device.dhcp4 || device.dhcp6 || device.skip_ip_allocation)
         && device.ip_addrs.is_empty()
         && device.addresses_from_pools.is_empty()
@@ -75,7 +76,7 @@ pub(super) fn add_address(device: &mut NetworkDevice, given: &IPAddressSpec) -> 
 
 #[cfg(test)]
 mod tests {
-    use kube_manager_vsphere_vcenter::internal::{GuestNic, Nic};
+    use crate::vcenter::{GuestNic, Nic};
 
     use super::*;
 
@@ -83,12 +84,9 @@ mod tests {
     fn cards_are_joined_by_mac_and_keep_routable_addresses() {
         let mut vm = Vm::default();
         for mac in ["00:aa", "00:bb"] {
-            let mut nic = Nic::default();
-            nic.mac = mac.into();
-            vm.nics.push(nic);
+            vm.nics.push(Nic { mac: mac.into(), ..Nic::default() });
         }
-        let mut guest = GuestNic::default();
-        (guest.mac, guest.connected) = ("00:BB".into(), true);
+        let mut guest = GuestNic { mac: "00:BB".into(), connected: true, ..GuestNic::default() };
         let addresses = "10.0.0.5 x 0.0.0.0 :: 127.0.0.1 ::1 169.254.1.1 fe80::1 fd00::5";
         guest.addresses = addresses.split(' ').map(String::from).collect();
         vm.guest_nics.push(guest);

@@ -2,40 +2,34 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
-use kube_manager::Key;
+use anyhow::{Context, Result};
 use kube_manager_vsphere_api::{
     capi::{KubeadmControlPlane, Machine, MachineDeployment, MachineSet},
-    govmomi::{VSphereDeploymentZone, VSphereFailureDomain, VSphereMachine},
+    govmomi::VSphereMachine,
 };
-use kube_manager_vsphere_vcenter::internal::{Kind, TaskState, Vm};
 
-use super::pass::{Pass, Step};
-use crate::{capi, strict};
+use super::scope::Scope;
+use crate::{
+    capi,
+    govmomi::machine,
+    vcenter::{Kind, TaskState, Vm},
+};
 
-impl Pass<'_> {
+impl Scope<'_> {
     /// Adds the VM to its failure domain's VM group, if that has one.
     pub(super) async fn join_vm_group(
         &mut self,
         vm: &Vm,
         owner: &VSphereMachine,
         machine: &Machine,
-    ) -> Step {
+    ) -> Result<()> {
         let zone = match &*machine.spec.failure_domain {
             "" => owner.spec.failure_domain.as_deref().unwrap_or_default(),
             zone => zone,
         };
-        if zone.is_empty() {
+        let Some((_, found)) = machine::zone(&self.state.provider.home, zone).await? else {
             return Ok(());
-        }
-        let home = &self.state.provider.home;
-        let found = strict::get::<VSphereDeploymentZone>(home, Key::named(zone)).await?;
-        let domain =
-            found.with_context(|| format!("VSphereDeploymentZone {zone} does not exist"))?;
-        let domain = domain.spec.failure_domain;
-        let found = strict::get::<VSphereFailureDomain>(home, Key::named(&domain)).await?;
-        let found =
-            found.with_context(|| format!("VSphereFailureDomain {domain} does not exist"))?;
+        };
         let Some(hosts) = found.spec.topology.hosts else { return Ok(()) };
         let (name, cluster) = (hosts.vm_group_name, found.spec.topology.compute_cluster);
         let cluster = cluster.unwrap_or_default();
@@ -61,7 +55,7 @@ impl Pass<'_> {
     }
 
     /// Adds the VM to the cluster module of its control plane or deployment, if there is one.
-    pub(super) async fn join_module(&mut self, vm: &Vm, machine: &Machine) -> Step {
+    pub(super) async fn join_module(&mut self, vm: &Vm, machine: &Machine) -> Result<()> {
         let spec = self.infrastructure.as_ref().map(|it| &it.spec);
         let Some(spec) = spec.filter(|it| self.state.anti_affinity && !it.disable_cluster_module)
         else {

@@ -1,10 +1,13 @@
 //! What a VM's hardware is to be.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::ResourceExt;
 use kube_manager_vsphere_api::govmomi::{self, VSphereVM};
-use kube_manager_vsphere_vcenter::internal::{CloneSpec, Disk, MoRef, Network, PciDevice, Vm};
+
+use crate::vcenter::{CloneSpec, Config, Disk, MoRef, Network, PciDevice, Vm};
 
 /// The guest's bootstrap data.
 pub(super) struct UserData {
@@ -33,6 +36,11 @@ pub(super) fn decode(text: &[u8]) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(joined).ok()
 }
 
+/// The extra configuration for a value in Base64.
+pub(super) fn guest_info(key: &str, encoded: String) -> BTreeMap<String, String> {
+    [(key.into(), encoded), (format!("{key}.encoding"), "base64".into())].into()
+}
+
 /// The clone, but for where it goes. There is a network for each of the spec's devices.
 pub(super) fn clone_of(
     vm: &VSphereVM,
@@ -40,28 +48,27 @@ pub(super) fn clone_of(
     networks: Vec<Network>,
     user_data: Option<UserData>,
 ) -> Result<CloneSpec> {
-    let (spec, mut clone) = (&vm.spec.vm, CloneSpec::default());
-    clone.name = vm.name_any();
-    clone.disks = template.disks.clone();
-    (clone.snapshot, clone.config.resize_disks) = storage(spec, template)?;
-
-    let config = &mut clone.config;
-    let cpus = spec.num_cpus.max(2);
-    config.cpus = Some(cpus);
-    config.cores_per_socket = Some(spec.num_cores_per_socket).filter(|it| *it != 0).or(Some(cpus));
-    config.memory_mib = Some(spec.memory_mib).filter(|it| *it != 0).or(Some(2048));
-    config.lock_memory = !spec.pci_devices.is_empty();
-    config.remove_nics = template.nics.clone();
+    let (spec, user_data) = (&vm.spec.vm, user_data.filter(|it| !it.encoded.is_empty()));
+    let ((snapshot, resize_disks), cpus) = (storage(spec, template)?, spec.num_cpus.max(2));
     let macs = spec.network.devices.iter().map(|device| device.mac_addr.clone());
-    config.add_nics = networks.into_iter().zip(macs).collect();
-    config.instance_uuid = vm.uid();
-    (config.enable_disk_uuids, config.remove_vapp_config) = (true, true);
-    if let Some(UserData { key, encoded }) = user_data.filter(|it| !it.encoded.is_empty()) {
-        config.extra_config =
-            [(key.into(), encoded), (format!("{key}.encoding"), "base64".into())].into();
-    }
-    config.extra_config.extend(spec.custom_vmx_keys.clone());
-    Ok(clone)
+    let mut extra_config = user_data.map(|it| guest_info(it.key, it.encoded)).unwrap_or_default();
+    extra_config.extend(spec.custom_vmx_keys.clone());
+    let config = Config {
+        instance_uuid: vm.uid(),
+        enable_disk_uuids: true,
+        cpus: Some(cpus),
+        cores_per_socket: Some(spec.num_cores_per_socket).filter(|it| *it != 0).or(Some(cpus)),
+        memory_mib: Some(spec.memory_mib).filter(|it| *it != 0).or(Some(2048)),
+        lock_memory: !spec.pci_devices.is_empty(),
+        resize_disks,
+        remove_nics: template.nics.clone(),
+        add_nics: networks.into_iter().zip(macs).collect(),
+        extra_config,
+        remove_vapp_config: true,
+        ..Config::default()
+    };
+    let disks = template.disks.clone();
+    Ok(CloneSpec { name: vm.name_any(), snapshot, disks, config, ..CloneSpec::default() })
 }
 
 /// Disks, each with its new size in KiB.
@@ -80,7 +87,7 @@ fn storage(spec: &govmomi::CloneSpec, template: &Vm) -> Result<(Option<MoRef>, S
         };
         let disk = disks.get(index).with_context(|| {
             format!(
-                "{field} resizes a disk that the template lacks; add it there, or drop the size"
+                "{field} resizes a disk that the template does not have; add it there, or drop the size"
             )
         })?;
         let (kib, has) = (i64::from(*gib) << 20, disk.capacity_kib);
@@ -178,7 +185,7 @@ pub(super) fn missing_pci_devices(
 
 #[cfg(test)]
 mod tests {
-    use kube_manager_vsphere_vcenter::internal::Snapshot;
+    use crate::vcenter::Snapshot;
     use serde_json::{Value, from_value, json};
 
     use super::*;
@@ -187,14 +194,11 @@ mod tests {
     fn template() -> Vm {
         let mut vm = Vm::default();
         for gib in [10, 1] {
-            let mut disk = Disk::default();
-            disk.capacity_kib = gib << 20;
-            vm.disks.push(disk);
+            vm.disks.push(Disk { capacity_kib: gib << 20, ..Disk::default() });
         }
         for (index, path) in ["a", "a/b", "a/b/b"].into_iter().enumerate() {
-            let mut snapshot = Snapshot::default();
-            snapshot.id = MoRef::new("VirtualMachineSnapshot", &format!("s{index}"));
-            (snapshot.name, snapshot.path) = (path[path.len() - 1..].into(), path.into());
+            let id = MoRef::new("VirtualMachineSnapshot", &format!("s{index}"));
+            let snapshot = Snapshot { id, name: path[path.len() - 1..].into(), path: path.into() };
             vm.current_snapshot = Some(snapshot.id.clone());
             vm.snapshots.push(snapshot);
         }
@@ -237,7 +241,7 @@ mod tests {
             ),
         ] {
             let planned = planned(spec, &template());
-            assert!(planned.contains(expected), "{planned} lacks {expected}");
+            assert!(planned.contains(expected), "{planned} is without {expected}");
         }
         assert_eq!(planned(json!({}), &Vm::default()), "the template has no disk");
     }

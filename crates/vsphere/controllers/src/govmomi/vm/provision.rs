@@ -1,41 +1,41 @@
 //! The steps that bring a VM about and keep it running.
 
-use std::time::Duration;
-
-use anyhow::anyhow;
+use anyhow::{Result, anyhow, bail};
 use kube::ResourceExt;
-use kube_manager::{Action, Key};
+use kube_manager::{Action, Key, NotReady};
 use kube_manager_vsphere_api::{
     capi::Machine,
     conditions::Severity::{Error, Info, Warning},
     govmomi::{NetworkStatus, VSphereMachine},
     keys::finalizer,
 };
-use kube_manager_vsphere_vcenter::internal::{Config, PowerState, Vm};
 
 use super::{
-    metadata, network,
-    pass::{Found, Halt, Pass, Step, again_in},
-    plan,
+    metadata, network, plan,
+    scope::{Found, Scope},
     wake::Awaited,
 };
-use crate::{capi, machine::PROVISIONED};
+use crate::{
+    capi,
+    conditions::{POLL, PROVISIONED, requeue_after},
+    vcenter::{Config, PowerState, Vm},
+};
 
 const DETACHED: &str = "PCIDevicesDetached";
-const AGAIN: Duration = Duration::from_secs(10);
 
-impl Pass<'_> {
-    pub(super) async fn provision(&mut self) -> Step {
+impl Scope<'_> {
+    pub(super) async fn provision(&mut self) -> Result<()> {
         let home = &self.state.provider.home;
-        let unowned = || Halt::Wait(Action::retry());
-        let owner = capi::owner::<VSphereMachine>(home, &self.vm).await?.ok_or_else(unowned)?;
+        let unowned = || NotReady::waiting("it has no machine").then(Action::retry());
+        let owner = capi::owner::<VSphereMachine>(home, &**self.vm).await?.ok_or_else(unowned)?;
         let machine = capi::owner::<Machine>(home, &owner).await?.ok_or_else(unowned)?;
-        home.add_finalizer(&self.stored, finalizer::VM).await?;
+        home.add_finalizer(&**self.vm, finalizer::VM).await?;
 
         if self.vm.status.failure_reason.is_some() || self.vm.status.failure_message.is_some() {
             return Ok(());
         }
-        if let Some(index) = self.vm.spec.vm.network.devices.iter().position(network::lacks_source)
+        if let Some(index) =
+            self.vm.spec.vm.network.devices.iter().position(network::needs_static_ip)
         {
             let message = format!("network device {index} has no address and no way to get one");
             self.report("WaitingForStaticIPAllocation", Info, message);
@@ -58,7 +58,7 @@ impl Pass<'_> {
         {
             self.reconfigure(&vm, "set the guest's metadata", &config).await?;
         }
-        self.give_policy(&vm).await?;
+        self.apply_policy(&vm).await?;
         self.join_vm_group(&vm, &owner, &machine).await?;
         self.join_module(&vm, &machine).await?;
         self.power_on(&vm).await?;
@@ -71,15 +71,14 @@ impl Pass<'_> {
             self.vm.status.host = self.session.name_of(host).await?;
         }
         let tagged = self.attach_tags(&vm).await;
-        self.blame("TagsAttachmentFailed", Error, tagged)?;
+        self.fail_on("TagsAttachmentFailed", Error, tagged)?;
         self.publish(vm, nics)
     }
 
-    async fn find_or_clone(&mut self) -> Step<Vm> {
+    async fn find_or_clone(&mut self) -> Result<Vm> {
         let cloned = match self.find().await {
             Ok(Found::Here(vm)) if vm.bios_uuid.is_empty() => {
-                tracing::info!(vm = %vm.id, "the VM is still being made, or is inaccessible");
-                return Err(again_in(AGAIN));
+                return Err(requeue_after(POLL, "the VM is still being made, or is inaccessible"));
             }
             Ok(Found::Here(vm)) => return Ok(*vm),
             Ok(_) if !self.vm.spec.bios_uuid.is_empty() => {
@@ -88,28 +87,27 @@ impl Pass<'_> {
                     self.vm.spec.bios_uuid
                 );
                 self.vm.status.ready = false;
-                return self.blame("NotFoundByBIOSUUID", Warning, Err(lost.into()));
+                return self.fail_on("NotFoundByBIOSUUID", Warning, Err(lost));
             }
             Ok(Found::Nowhere) => self.start_clone().await,
             Ok(Found::Taken(uuid)) => Err(anyhow!(
                 "the folder has a VM of this name that was not made for this object, and is left \
                  alone; rename it, or to adopt it, set spec.biosUUID to its BIOS UUID ({uuid})"
-            )
-            .into()),
-            Err(halt) if self.vm.spec.bios_uuid.is_empty() => Err(halt),
-            Err(halt) => return Err(halt),
+            )),
+            Err(error) if self.vm.spec.bios_uuid.is_empty() => Err(error),
+            Err(error) => return Err(error),
         };
-        let task = self.blame("CloningFailed", Warning, cloned)?;
+        let task = self.fail_on("CloningFailed", Warning, cloned)?;
         Err(self.started("clone", task))
     }
 
-    async fn reconfigure(&mut self, vm: &Vm, what: &str, config: &Config) -> Step {
+    async fn reconfigure(&mut self, vm: &Vm, what: &str, config: &Config) -> Result<()> {
         self.await_idle(&vm.id).await?;
         let task = self.session.reconfigure(&vm.id, config).await?;
         Err(self.started(what, task))
     }
 
-    async fn upgrade(&mut self, vm: &Vm) -> Step {
+    async fn upgrade(&mut self, vm: &Vm) -> Result<()> {
         let wanted = &self.vm.spec.vm.hardware_version;
         if !plan::needs_upgrade(&vm.hardware_version, wanted)? {
             return Ok(());
@@ -119,57 +117,57 @@ impl Pass<'_> {
         Err(self.started("upgrade the hardware", task))
     }
 
-    async fn add_pci_devices(&mut self, vm: &Vm) -> Step {
-        let mut config = Config::default();
-        config.add_pci_devices =
+    async fn add_pci_devices(&mut self, vm: &Vm) -> Result<()> {
+        let add_pci_devices =
             plan::missing_pci_devices(&self.vm.spec.vm.pci_devices, &vm.pci_devices)?;
-        if config.add_pci_devices.is_empty() {
+        if add_pci_devices.is_empty() {
             self.vm.status.conditions.remove(DETACHED);
             return Ok(());
         }
         if vm.power == PowerState::On {
             let message = "PCI devices are missing, and can be added only once the VM is off";
             self.vm.status.conditions.fail(DETACHED, "NotFound", Warning, message);
-            return Err(anyhow!(message).into());
+            bail!(message);
         }
-        self.reconfigure(vm, "add PCI devices", &config).await
+        self.reconfigure(vm, "add PCI devices", &Config { add_pci_devices, ..Config::default() })
+            .await
     }
 
-    async fn give_policy(&mut self, vm: &Vm) -> Step {
+    async fn apply_policy(&mut self, vm: &Vm) -> Result<()> {
         let name = &self.vm.spec.vm.storage_policy_name;
-        let given = self.state.note(&self.vm, |notes| notes.policy_given);
+        let given = self.state.note(self.vm, |notes| notes.policy_applied);
         if name.is_empty() || vm.power == PowerState::On || given {
             return Ok(());
         }
         let policy = self.session.storage_policy(name).await?;
         let (own, _) = self.disks(vm).await?;
-        let (lacks, disks) = self.session.lacking_policy(&policy, &vm.id, &own).await?;
-        if !lacks && disks.is_empty() {
+        let (vm_needs_it, disks) = self.session.without_policy(&policy, &vm.id, &own).await?;
+        if !vm_needs_it && disks.is_empty() {
             return Ok(());
         }
-        let mut config = Config::default();
-        config.disk_policies = disks.into_iter().map(|disk| (disk, policy.clone())).collect();
-        config.policy = Some(policy);
-        let halted = self.reconfigure(vm, "give the storage policy", &config).await;
-        self.state.note(&self.vm, |notes| notes.policy_given = !self.vm.status.task_ref.is_empty());
-        halted
+        let disk_policies = disks.into_iter().map(|disk| (disk, policy.clone())).collect();
+        let config = Config { policy: Some(policy), disk_policies, ..Config::default() };
+        let result = self.reconfigure(vm, "apply the storage policy", &config).await;
+        self.state
+            .note(self.vm, |notes| notes.policy_applied = !self.vm.status.task_ref.is_empty());
+        result
     }
 
-    async fn power_on(&mut self, vm: &Vm) -> Step {
+    async fn power_on(&mut self, vm: &Vm) -> Result<()> {
         let task = match vm.power {
             PowerState::On => return Ok(()),
-            PowerState::Suspended => Err(anyhow!("the VM is suspended; resume it").into()),
+            PowerState::Suspended => Err(anyhow!("the VM is suspended; resume it")),
             PowerState::Off => {
                 self.await_idle(&vm.id).await?;
-                self.session.power_on(&vm.id).await.map_err(Halt::from)
+                self.session.power_on(&vm.id).await.map_err(Into::into)
             }
         };
-        let task = self.blame("PoweringOnFailed", Warning, task)?;
+        let task = self.fail_on("PoweringOnFailed", Warning, task)?;
         self.report("PoweringOn", Info, "");
         Err(self.started("power on", task))
     }
 
-    async fn attach_tags(&self, vm: &Vm) -> Step {
+    async fn attach_tags(&self, vm: &Vm) -> Result<()> {
         let wanted = &self.vm.spec.vm.tag_ids;
         if !wanted.is_empty() {
             let attached = self.session.attached_tags(&vm.id).await?;
@@ -180,7 +178,7 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn publish(&mut self, vm: Vm, nics: Vec<NetworkStatus>) -> Step {
+    fn publish(&mut self, vm: Vm, nics: Vec<NetworkStatus>) -> Result<()> {
         let status = &mut self.vm.status;
         if status.vm_ref.is_empty() {
             status.vm_ref = vm.id.to_string();
@@ -190,8 +188,8 @@ impl Pass<'_> {
         if status.addresses.is_empty() {
             self.report("WaitingForIPAllocation", Info, "");
             let awaited = Awaited::Guest(vm.id, vm.guest_nics);
-            self.state.waker.wake_on(&self.session, Key::of(&self.vm), awaited);
-            return Err(again_in(AGAIN));
+            self.state.waker.wake_on(&self.session, Key::of(&**self.vm), awaited);
+            return Err(requeue_after(POLL, "the guest reports no address"));
         }
         status.ready = true;
         status.conditions.pass(PROVISIONED);

@@ -1,4 +1,4 @@
-//! What the controller keeps between passes. A restart may lose all of it.
+//! What the controller keeps between reconciles. A restart may lose all of it.
 
 use std::{
     collections::HashMap,
@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::Result;
-use futures::Stream;
 use kube::ResourceExt;
 use kube_manager::{Index, Key};
 use kube_manager_vsphere_api::{
@@ -17,7 +16,7 @@ use kube_manager_vsphere_api::{
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use super::wake::Waker;
+use super::{Options, wake::Waker};
 use crate::{
     Provider, capi,
     govmomi::credentials::{Account, VCenters},
@@ -42,7 +41,7 @@ pub(super) struct State {
 /// An object's uid and generation.
 type Version = (Option<String>, Option<i64>);
 
-/// The passes at one vCenter.
+/// The reconciles at one vCenter.
 pub(super) struct Lane {
     pub(super) turns: Semaphore,
     /// Held while a VM group is rewritten.
@@ -55,33 +54,22 @@ pub(super) struct Notes {
     /// The running tasks of which one may be its clone. `None` until that has been looked into.
     pub(super) suspects: Option<Vec<String>>,
     /// vCenter may be slow to report a policy that a task has given.
-    pub(super) policy_given: bool,
+    pub(super) policy_applied: bool,
 }
 
 impl State {
-    /// With the keys that its waker wakes.
-    pub(super) fn new(
-        provider: &Provider,
-        vcenters: &VCenters,
-        workers: usize,
-        anti_affinity: bool,
-    ) -> (Self, impl Stream<Item = Key> + Send + use<>) {
-        let (waker, wakes) = Waker::new();
-        let owners = |claim: &IPAddressClaim| {
-            capi::owners::<VSphereVM>(claim).into_iter().map(|key| key.to_string())
-        };
-        let state = Self {
-            provider: provider.clone(),
+    pub(super) fn new(vcenters: &VCenters, waker: Waker, options: &Options) -> Self {
+        Self {
+            provider: vcenters.provider.clone(),
             vcenters: vcenters.clone(),
-            anti_affinity,
+            anti_affinity: options.node_anti_affinity,
             waker,
-            claims: provider.watched.watch().index(owners),
-            workers: workers.min(Semaphore::MAX_PERMITS),
+            claims: capi::by_owner::<VSphereVM, _>(&vcenters.provider),
+            workers: options.workers.min(Semaphore::MAX_PERMITS),
             lanes: Mutex::default(),
             notes: Mutex::default(),
             accounts: Mutex::default(),
-        };
-        (state, wakes)
+        }
     }
 
     pub(super) fn lane(&self, server: &str) -> Arc<Lane> {

@@ -10,8 +10,9 @@ use std::{
 
 use futures::{Stream, StreamExt, channel::mpsc, stream};
 use kube_manager::Key;
-use kube_manager_vsphere_vcenter::internal::{GuestNic, MoRef, Session};
 use parking_lot::Mutex;
+
+use crate::vcenter::{GuestNic, MoRef, Session};
 
 const TICK: Duration = Duration::from_millis(100);
 const SLOWEST: Duration = Duration::from_secs(1);
@@ -100,14 +101,14 @@ impl Poll {
                 Awaited::Guest(vm, _) => vms.push(vm.clone()),
             }
         }
-        let answers =
+        let responses =
             tokio::try_join!(self.session.still_running(&tasks), self.session.guest_nics(&vms));
-        if let Err(error) = &answers {
-            // Their own passes report it, or renew the session.
+        if let Err(error) = &responses {
+            // Their own reconciles report it, or renew the session.
             tracing::debug!(%error, "cannot poll vCenter, so all that wait there are woken");
             tokio::time::sleep(SLOWEST).await;
         }
-        let (running, guests) = answers.unwrap_or_default();
+        let (running, guests) = responses.unwrap_or_default();
         let running: HashSet<_> = running.into_iter().collect();
         asked.retain(|_, (awaited, _)| match awaited {
             Awaited::Task(id) => !running.contains(id),

@@ -1,83 +1,57 @@
 //! What a zone must have in vCenter, in the order in which it is checked.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use kube_manager_vsphere_api::{
-    conditions::{Conditions, Severity},
-    govmomi::{
-        DomainTag, DomainType, Topology, VSphereDeploymentZoneSpec, VSphereFailureDomainSpec,
+    conditions::{
+        Conditions,
+        Severity::{Error, Warning},
     },
+    govmomi::{DomainTag, DomainType, PlacementConstraint, Topology, VSphereFailureDomainSpec},
 };
-use kube_manager_vsphere_vcenter::internal::{Datacenter, Kind, MoRef, Session};
 
-pub(super) const VCENTER: &str = "VCenterAvailable";
-const PLACEMENT: &str = "PlacementConstraintMet";
+use crate::{
+    conditions::{FailOn, UNREACHABLE, VCENTER},
+    vcenter::{Datacenter, Kind, MoRef, Session},
+};
+
+pub(super) const PLACEMENT: &str = "PlacementConstraintMet";
 pub(super) const VALIDATED: &str = "VSphereFailureDomainValidated";
 
-/// The check that failed.
-pub(super) struct Failure {
-    pub(super) condition: &'static str,
-    pub(super) reason: &'static str,
-    pub(super) error: anyhow::Error,
-}
-
-impl Failure {
-    pub(super) fn unreachable(error: impl Into<anyhow::Error>) -> Self {
-        Self { condition: VCENTER, reason: "VCenterUnreachable", error: error.into() }
-    }
-}
-
-fn fails<E: Into<anyhow::Error>>(
-    condition: &'static str,
-    reason: &'static str,
-) -> impl Fn(E) -> Failure {
-    move |error| Failure { condition, reason, error: error.into() }
-}
-
-/// Sets the condition of each group of checks that passes.
+/// Sets the condition of each group of checks, up to the first that fails.
 pub(super) async fn run(
     session: &Session,
-    zone: &VSphereDeploymentZoneSpec,
-    domain: &VSphereFailureDomainSpec,
+    placement: &PlacementConstraint,
+    VSphereFailureDomainSpec { region, zone, topology }: &VSphereFailureDomainSpec,
     conditions: &mut Conditions,
-) -> Result<(), Failure> {
-    let (placement, topology) = (&zone.placement_constraint, &domain.topology);
-    let datacenter =
-        session.datacenter(&topology.datacenter).await.map_err(Failure::unreachable)?;
+) -> Result<()> {
+    let datacenter = session.datacenter(&topology.datacenter).await.map_err(Into::into);
+    let datacenter = conditions.fail_on(VCENTER, UNREACHABLE, Error, datacenter)?;
     let site = Site { session, datacenter, topology };
     conditions.pass(VCENTER);
 
+    let mut placed = |reason, found| conditions.fail_on(PLACEMENT, reason, Error, found);
     let pool = site.find(Kind::ResourcePool, &placement.resource_pool).await;
-    let pool = pool.map_err(fails(PLACEMENT, "ResourcePoolNotFound"))?;
-    site.find(Kind::Folder, &placement.folder).await.map_err(fails(PLACEMENT, "FolderNotFound"))?;
+    let pool = placed("ResourcePoolNotFound", pool)?;
+    placed("FolderNotFound", site.find(Kind::Folder, &placement.folder).await)?;
     conditions.pass(PLACEMENT);
 
-    site.check_tag(&domain.region)
-        .await
-        .map_err(fails(VALIDATED, "FailureDomainRegionMisconfigured"))?;
-    site.check_tag(&domain.zone)
-        .await
-        .map_err(fails(VALIDATED, "FailureDomainZoneMisconfigured"))?;
-    let cluster =
-        site.compute_cluster().await.map_err(fails(VALIDATED, "ComputeClusterNotFound"))?;
+    let mut valid = |reason, checked| conditions.fail_on(VALIDATED, reason, Error, checked);
+    valid("FailureDomainRegionMisconfigured", site.check_tag(region).await.map(|()| None))?;
+    valid("FailureDomainZoneMisconfigured", site.check_tag(zone).await.map(|()| None))?;
+    let cluster = valid("ComputeClusterNotFound", site.compute_cluster().await)?;
     if let (Some(cluster), Some(pool)) = (&cluster, &pool) {
-        site.check_owner(cluster, pool).await.map_err(fails(VALIDATED, "ResourcePoolNotFound"))?;
+        valid("ResourcePoolNotFound", site.check_owner(cluster, pool).await.map(|()| None))?;
     }
-    site.find(Kind::Datastore, &topology.datastore)
-        .await
-        .map_err(fails(VALIDATED, "DatastoreNotFound"))?;
+    valid("DatastoreNotFound", site.find(Kind::Datastore, &topology.datastore).await)?;
     for network in &topology.networks {
-        site.find(Kind::Network, network).await.map_err(fails(VALIDATED, "NetworkNotFound"))?;
+        valid("NetworkNotFound", site.find(Kind::Network, network).await)?;
     }
-    match site
-        .rule_is_off(cluster.as_ref())
-        .await
-        .map_err(fails(VALIDATED, "HostsMisconfigured"))?
-    {
-        true => {
-            let message = "the rule that keeps the VM group on the host group is disabled";
-            conditions.fail(VALIDATED, "HostsAffinityMisconfigured", Severity::Warning, message);
-        }
-        false => conditions.pass(VALIDATED),
+    let is_off = site.rule_is_off(cluster.as_ref()).await;
+    if conditions.fail_on(VALIDATED, "HostsMisconfigured", Error, is_off)? {
+        let message = "the rule that keeps the VM group on the host group is disabled";
+        conditions.fail(VALIDATED, "HostsAffinityMisconfigured", Warning, message);
+    } else {
+        conditions.pass(VALIDATED);
     }
     Ok(())
 }
@@ -98,11 +72,8 @@ impl Site<'_> {
     }
 
     async fn compute_cluster(&self) -> Result<Option<MoRef>> {
-        self.find(
-            Kind::ComputeCluster,
-            self.topology.compute_cluster.as_deref().unwrap_or_default(),
-        )
-        .await
+        let name = self.topology.compute_cluster.as_deref().unwrap_or_default();
+        self.find(Kind::ComputeCluster, name).await
     }
 
     async fn check_owner(&self, cluster: &MoRef, pool: &MoRef) -> Result<()> {
@@ -117,7 +88,7 @@ impl Site<'_> {
     async fn check_tag(&self, tag: &DomainTag) -> Result<()> {
         let (session, DomainTag { name, tag_category, .. }) = (self.session, tag);
         let (objects, configures) =
-            (self.carriers(tag.type_).await?, tag.auto_configure == Some(true));
+            (self.tag_targets(tag.type_).await?, tag.auto_configure == Some(true));
         let id = if configures {
             let kind = objects.first().map_or("", MoRef::kind);
             session.ensure_tag(&session.ensure_category(tag_category, kind).await?, name).await?
@@ -130,7 +101,7 @@ impl Site<'_> {
         };
         for object in &objects {
             if !session.attached_tags(object).await?.contains(&id) {
-                ensure!(configures, "{object} lacks the tag {name:?}");
+                ensure!(configures, "{object} does not have the tag {name:?}");
                 session.attach_tag(&id, object).await?;
             }
         }
@@ -138,7 +109,7 @@ impl Site<'_> {
     }
 
     /// The objects that a tag of this type is on. There is at least one.
-    async fn carriers(&self, type_: DomainType) -> Result<Vec<MoRef>> {
+    async fn tag_targets(&self, type_: DomainType) -> Result<Vec<MoRef>> {
         if type_ == DomainType::Datacenter {
             return Ok(vec![self.datacenter.id().clone()]);
         }
@@ -157,18 +128,14 @@ impl Site<'_> {
 
     async fn rule_is_off(&self, cluster: Option<&MoRef>) -> Result<bool> {
         let Some(hosts) = &self.topology.hosts else { return Ok(false) };
-        let mut rules = self
-            .session
-            .groups(cluster.context("topology.computeCluster is not set")?)
-            .await?
-            .rules;
-        rules.retain(|it| {
-            it.vm_group == hosts.vm_group_name && it.host_group == hosts.host_group_name
-        });
+        let cluster = cluster.context("topology.computeCluster is not set")?;
         let (vms, hosts) = (&hosts.vm_group_name, &hosts.host_group_name);
-        let enabled = rules.iter().map(|rule| rule.enabled).max();
-        Ok(!enabled.ok_or_else(|| {
-            anyhow!("no rule keeps the VM group {vms:?} on the host group {hosts:?}")
-        })?)
+        let mut rules = self.session.groups(cluster).await?.rules;
+        rules.retain(|it| it.vm_group == *vms && it.host_group == *hosts);
+        ensure!(
+            !rules.is_empty(),
+            "no rule keeps the VM group {vms:?} on the host group {hosts:?}"
+        );
+        Ok(!rules.iter().any(|rule| rule.enabled))
     }
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use futures::future::join_all;
 use kube_manager_testkit::eventually;
-use kube_manager_vsphere_simulator::internal::{PASSWORD, Simulator, Switch, USERNAME};
-use kube_manager_vsphere_vcenter::internal::{Credentials, ErrorKind, Sessions, is_same_server};
+use kube_manager_vsphere_controllers::vcenter::{Credentials, ErrorKind, Sessions, is_same_server};
+use kube_manager_vsphere_simulator::{PASSWORD, Simulator, Switch, USERNAME};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
@@ -106,12 +106,12 @@ async fn a_hanging_server_holds_up_no_other_and_then_no_caller() -> Result<()> {
 }
 
 #[tokio::test]
-async fn strange_answers_are_errors_that_hold_no_secret() -> Result<()> {
+async fn strange_responses_are_errors_that_hold_no_secret() -> Result<()> {
     let quoted = PASSWORD.replace('&', "&amp;").replace('<', "&lt;");
     let fault =
         format!("<E><Body><Fault><faultstring>no {quoted}</faultstring></Fault></Body></E>");
     for (status, body, told) in [
-        ("200 OK", "<html>Welcome</html>".into(), "not the SOAP answer"),
+        ("200 OK", "<html>Welcome</html>".into(), "not the SOAP response"),
         ("200 OK", "{}".into(), "not XML"),
         ("200 OK", " ".repeat(33 << 20), "larger than 32 MiB"),
         ("302 Found\r\nlocation: /elsewhere", String::new(), "302 Found"),

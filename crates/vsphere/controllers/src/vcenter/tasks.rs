@@ -4,11 +4,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::error::optional;
-use crate::xml::Element;
-use crate::{Error, MoRef, Result, Session};
+use super::{Error, MoRef, Result, Session, optional, xml::Element};
 
-/// How far a task is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TaskState {
     /// It is queued or running.

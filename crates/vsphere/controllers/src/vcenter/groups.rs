@@ -2,30 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use crate::xml::Element;
-use crate::{MoRef, Result, Session};
+use super::{MoRef, Result, Session, xml::Element};
 
 /// The groups and VM-host rules of a compute cluster.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Groups {
     /// The members of each VM group, by its name.
     pub vms: BTreeMap<String, Vec<MoRef>>,
     /// The members of each host group, by its name.
     pub hosts: BTreeMap<String, Vec<MoRef>>,
-    /// The affinity rules.
     pub rules: Vec<Rule>,
 }
 
 /// A rule that keeps a group of VMs on a group of hosts.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Rule {
-    /// The name of the VM group.
     pub vm_group: String,
-    /// The name of the host group.
     pub host_group: String,
-    /// Whether it is in force.
     pub enabled: bool,
 }
 

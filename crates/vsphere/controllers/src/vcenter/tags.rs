@@ -3,19 +3,17 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::error::optional;
-use crate::transport::{segment, string, strings};
-use crate::{MoRef, Result, Session};
+use super::{
+    MoRef, Result, Session, optional,
+    transport::{segment, string, strings},
+};
 
 const CATEGORY: &str = "com/vmware/cis/tagging/category";
 const TAG: &str = "com/vmware/cis/tagging/tag";
 const ASSOCIATION: &str = "com/vmware/cis/tagging/tag-association";
 
-/// A category of tags.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Category {
-    /// Its id.
     pub id: String,
     /// The kinds of object that its tags can be on. None means all.
     pub associable_types: Vec<String>,

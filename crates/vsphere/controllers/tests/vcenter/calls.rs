@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kube_manager_vsphere_simulator::internal::{POOL, Simulator, Switch, TEMPLATE};
-use kube_manager_vsphere_vcenter::internal::{
+use kube_manager_vsphere_controllers::vcenter::{
     CloneSpec, Config, ErrorKind, Kind, MoRef, PciDevice, PowerState, Session, TaskState,
 };
+use kube_manager_vsphere_simulator::{POOL, Simulator, Switch, TEMPLATE};
 
 use crate::connect;
 
@@ -24,13 +24,15 @@ async fn a_vm_is_cloned_changed_run_and_destroyed() -> Result<()> {
     let template = session.vm(&session.find(&dc, Kind::Vm, TEMPLATE).await?).await?;
     assert_eq!(template.snapshots[0].path, "base");
 
-    let mut spec = CloneSpec::default();
-    spec.name = "one".into();
-    spec.folder = session.find(&dc, Kind::Folder, "").await?;
-    spec.pool = session.find(&dc, Kind::ResourcePool, POOL).await?;
-    spec.datastore = session.find(&dc, Kind::Datastore, "").await?;
-    spec.snapshot = template.current_snapshot.clone();
-    spec.disks = template.disks.clone();
+    let mut spec = CloneSpec {
+        name: "one".into(),
+        folder: session.find(&dc, Kind::Folder, "").await?,
+        pool: session.find(&dc, Kind::ResourcePool, POOL).await?,
+        datastore: session.find(&dc, Kind::Datastore, "").await?,
+        snapshot: template.current_snapshot.clone(),
+        disks: template.disks.clone(),
+        config: Config::default(),
+    };
     let config = &mut spec.config;
     config.instance_uuid = Some(UUID.into());
     (config.cpus, config.cores_per_socket, config.memory_mib) = (Some(4), Some(2), Some(512));
@@ -53,11 +55,10 @@ async fn a_vm_is_cloned_changed_run_and_destroyed() -> Result<()> {
 
     let id = session.vm_by_instance_uuid(&dc, UUID).await?.context("no clone")?;
     let policy = session.storage_policy("vSAN Default Storage Policy").await?;
-    let (lacks, disks) =
-        session.lacking_policy(&policy, &id, &session.vm(&id).await?.disks).await?;
-    assert_eq!((lacks, disks.len()), (true, 1));
-    let mut config = Config::default();
-    config.policy = Some(policy.clone());
+    let (vm_needs_it, disks) =
+        session.without_policy(&policy, &id, &session.vm(&id).await?.disks).await?;
+    assert_eq!((vm_needs_it, disks.len()), (true, 1));
+    let mut config = Config { policy: Some(policy.clone()), ..Config::default() };
     config.disk_policies = vec![(disks[0].clone(), policy)];
     let dynamic = PciDevice::Dynamic { vendor: 4318, device: 7864, label: "left".into() };
     config.add_pci_devices = vec![PciDevice::Vgpu("grid".into()), dynamic];
@@ -158,9 +159,9 @@ async fn the_simulator_refuses_a_request_that_departs_from_the_schema() -> Resul
         let call = format!(r#"<Login xmlns="urn:vim25">{this}{}</Login>"#, fields.concat());
         let namespace = "http://schemas.xmlsoap.org/soap/envelope/";
         let body = format!(r#"<Envelope xmlns="{namespace}"><Body>{call}</Body></Envelope>"#);
-        let answer = http.post(format!("https://{}/sdk", simulator.server())).body(body).send();
-        let answer = answer.await?.text().await?;
-        assert_eq!(answer.contains("breaks the schema"), refused, "{fields:?}: {answer}");
+        let response = http.post(format!("https://{}/sdk", simulator.server())).body(body).send();
+        let response = response.await?.text().await?;
+        assert_eq!(response.contains("breaks the schema"), refused, "{fields:?}: {response}");
     }
     Ok(())
 }

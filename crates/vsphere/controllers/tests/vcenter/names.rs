@@ -1,8 +1,8 @@
 //! The ways to name an object.
 
 use anyhow::Result;
-use kube_manager_vsphere_simulator::internal::{POOL, TEMPLATE};
-use kube_manager_vsphere_vcenter::internal::{ErrorKind, Kind};
+use kube_manager_vsphere_controllers::vcenter::{ErrorKind, Kind};
+use kube_manager_vsphere_simulator::{POOL, TEMPLATE};
 
 use crate::connect;
 

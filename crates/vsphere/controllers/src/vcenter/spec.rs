@@ -2,20 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::xml::Element;
-use crate::{Disk, MoRef, Network, Nic, PciDevice};
+use super::{Disk, MoRef, Network, Nic, PciDevice, xml::Element};
 
 /// A clone. Start from `default()`.
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct CloneSpec {
-    /// Its name.
     pub name: String,
-    /// Its folder.
     pub folder: MoRef,
-    /// Its resource pool.
     pub pool: MoRef,
-    /// Its datastore.
     pub datastore: MoRef,
     /// With a snapshot the clone is linked to it, and without it is full.
     pub snapshot: Option<MoRef>,
@@ -28,17 +22,13 @@ pub struct CloneSpec {
 /// Changes to a VM. Start from `default()`, which changes nothing. It has no `Debug`, since it
 /// holds the guest's user data.
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct Config {
     /// The UUID that vCenter is to know it by.
     pub instance_uuid: Option<String>,
     /// Shows the guest the UUIDs of its disks.
     pub enable_disk_uuids: bool,
-    /// Its CPUs.
     pub cpus: Option<i32>,
-    /// How many of those share a socket.
     pub cores_per_socket: Option<i32>,
-    /// Its memory.
     pub memory_mib: Option<i64>,
     /// Reserves all of that memory.
     pub lock_memory: bool,
@@ -46,11 +36,9 @@ pub struct Config {
     pub resize_disks: Vec<(Disk, i64)>,
     /// Disks to detach. Their files stay.
     pub detach_disks: Vec<Disk>,
-    /// Cards to remove.
     pub remove_nics: Vec<Nic>,
     /// A `vmxnet3` card to add for each network, with its MAC address or an empty one.
     pub add_nics: Vec<(Network, String)>,
-    /// Devices to add.
     pub add_pci_devices: Vec<PciDevice>,
     /// Keys of the extra configuration to set.
     pub extra_config: BTreeMap<String, String>,

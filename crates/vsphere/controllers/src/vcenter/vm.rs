@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::xml::Element;
-use crate::{CloneSpec, Config, Datacenter, MoRef, Result, Session};
+use super::{CloneSpec, Config, Datacenter, MoRef, Result, Session, xml::Element};
 
 const CARDS: [&str; 9] = [
     "VirtualEthernetCard",
@@ -19,9 +18,7 @@ const CARDS: [&str; 9] = [
 
 /// A VM or template as it was read. It has no `Debug`, since it holds the guest's user data.
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct Vm {
-    /// The object.
     pub id: MoRef,
     /// The UUID that its guest sees. It is empty while the VM is being made, or inaccessible.
     pub bios_uuid: String,
@@ -29,11 +26,8 @@ pub struct Vm {
     pub instance_uuid: String,
     /// Such as `vmx-17`.
     pub hardware_version: String,
-    /// Whether it runs.
     pub power: PowerState,
-    /// Its ESXi host.
     pub host: Option<MoRef>,
-    /// Its extra configuration.
     pub extra_config: BTreeMap<String, String>,
     /// Its disks, in device order.
     pub disks: Vec<Disk>,
@@ -45,31 +39,23 @@ pub struct Vm {
     pub guest_nics: Vec<GuestNic>,
     /// Whether VMware Tools run, and can shut the guest down.
     pub can_shut_down: bool,
-    /// Its snapshots.
     pub snapshots: Vec<Snapshot>,
     /// The one that it runs from.
     pub current_snapshot: Option<MoRef>,
 }
 
-/// Whether a VM runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PowerState {
-    /// It does not.
     #[default]
     Off,
-    /// It does.
     On,
     /// Its memory is on disk.
     Suspended,
 }
 
-/// A virtual disk.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Disk {
-    /// Its device key.
     pub key: i32,
-    /// Its size.
     pub capacity_kib: i64,
     /// Its file, as `[datastore] folder/name.vmdk`.
     pub file: String,
@@ -79,9 +65,7 @@ pub struct Disk {
     pub(crate) device: Element,
 }
 
-/// A network card.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Nic {
     /// Its address, or nothing yet.
     pub mac: String,
@@ -90,40 +74,30 @@ pub struct Nic {
 
 /// A network card as the guest reports it.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct GuestNic {
-    /// Its address.
     pub mac: String,
-    /// Whether it is connected.
     pub connected: bool,
     /// The name of its network.
     pub network: String,
-    /// Its IP addresses.
     pub addresses: Vec<String>,
 }
 
 /// A device that is passed through to a VM.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum PciDevice {
     /// A share of a GPU, by its profile.
     Vgpu(String),
     /// Any free device of a model.
     Dynamic {
-        /// Its vendor id.
         vendor: i32,
-        /// Its device id.
         device: i32,
         /// The hardware label that it must have, if any.
         label: String,
     },
 }
 
-/// A snapshot.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Snapshot {
-    /// The object.
     pub id: MoRef,
     /// Its name, which need not be unique.
     pub name: String,
@@ -132,12 +106,10 @@ pub struct Snapshot {
 }
 
 impl Session {
-    /// The VM with this BIOS UUID.
     pub async fn vm_by_bios_uuid(&self, within: &Datacenter, uuid: &str) -> Result<Option<MoRef>> {
         self.vm_by_uuid(within, uuid, false).await
     }
 
-    /// The VM with this instance UUID.
     pub async fn vm_by_instance_uuid(
         &self,
         within: &Datacenter,

@@ -1,8 +1,6 @@
 //! One login to a vCenter.
 
-use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{fmt, sync::Arc, time::Duration};
 
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
@@ -10,10 +8,12 @@ use serde_json::Value;
 use tokio::time::timeout;
 use url::Url;
 
-use crate::names::Known;
-use crate::transport::{REST_SESSION, Transport};
-use crate::xml::Element;
-use crate::{Error, ErrorKind, MoRef, Result};
+use super::{
+    Error, ErrorKind, MoRef, Result,
+    names::Known,
+    transport::{REST_SESSION, Transport},
+    xml::Element,
+};
 
 const LOGIN_LIMIT: Duration = Duration::from_secs(15);
 const LOGOUT_LIMIT: Duration = Duration::from_secs(3);
@@ -35,16 +35,13 @@ pub(crate) struct Login {
     about: About,
 }
 
-/// A user and a password.
 #[derive(Clone, Debug)]
 pub struct Credentials {
     pub(crate) username: String,
     pub(crate) password: SecretString,
 }
 
-/// What the server says of itself.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct About {
     /// Such as `8.0.3`.
     pub version: String,
@@ -60,7 +57,6 @@ impl Credentials {
 }
 
 impl Session {
-    /// What the server says of itself.
     pub fn about(&self) -> &About {
         &self.login.about
     }
@@ -79,20 +75,20 @@ impl Session {
     pub(crate) async fn open(sdk: Url, thumbprint: &str, user: &Credentials) -> Result<Self> {
         let transport = Transport::new(sdk.clone(), thumbprint, user.clone())?;
         let instance = MoRef::new("ServiceInstance", "ServiceInstance");
-        let answer =
+        let response =
             limited(&sdk, transport.vim(Element::call("RetrieveServiceContent", &instance)));
-        let answer = answer.await?;
-        transport.speak(answer.text("returnval/about/apiVersion"));
+        let response = response.await?;
+        transport.set_version(response.text("returnval/about/apiVersion"));
         let login = Login {
             transport,
-            root: answer.required("returnval/rootFolder")?,
-            collector: answer.required("returnval/propertyCollector")?,
-            index: answer.required("returnval/searchIndex")?,
-            manager: answer.required("returnval/sessionManager")?,
+            root: response.required("returnval/rootFolder")?,
+            collector: response.required("returnval/propertyCollector")?,
+            index: response.required("returnval/searchIndex")?,
+            manager: response.required("returnval/sessionManager")?,
             known: Known::default(),
             about: About {
-                version: answer.text("returnval/about/version").into(),
-                is_vcenter: answer.text("returnval/about/apiType") == "VirtualCenter",
+                version: response.text("returnval/about/version").into(),
+                is_vcenter: response.text("returnval/about/apiType") == "VirtualCenter",
             },
         };
         let session = Self { login: Arc::new(login), guard: None };
@@ -176,6 +172,6 @@ impl fmt::Debug for Session {
 }
 
 async fn limited<T>(sdk: &Url, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = |_| Error::new(ErrorKind::TimedOut, format!("{sdk} did not answer in time"));
+    let late = |_| Error::new(ErrorKind::TimedOut, format!("{sdk} did not respond in time"));
     timeout(LOGIN_LIMIT, work).await.map_err(late)?
 }

@@ -1,7 +1,6 @@
 //! Reading properties of managed objects.
 
-use crate::xml::Element;
-use crate::{Error, ErrorKind, MoRef, Result, Session};
+use super::{Error, ErrorKind, MoRef, Result, Session, xml::Element};
 
 const MAX_PAGES: usize = 1000;
 
@@ -19,7 +18,7 @@ impl Session {
         let filter = filter(of.kind(), paths).child(Element::new("objectSet").reference("obj", of));
         let object = self.retrieve(filter).await?.into_iter().find(|object| object.id == *of);
         // Only a fault proves that an object is gone.
-        let object = object.ok_or_else(|| Error::malformed(format_args!("it lacks {of}")))?;
+        let object = object.ok_or_else(|| Error::malformed(format_args!("it has no {of}")))?;
         object.fault.map_or(Ok(object.values), |fault| Err(fault.within(of)))
     }
 

@@ -10,7 +10,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
 
-use crate::{Error, ErrorKind, Result};
+use super::{Error, ErrorKind, Result};
 
 /// A certificate must have the thumbprint, if there is one, or be trusted by the system.
 pub(crate) fn config(thumbprint: &str) -> Result<ClientConfig> {

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use crate::xml::Element;
-use crate::{Datacenter, Kind, Result, Session};
+use super::{Datacenter, Kind, Result, Session, xml::Element};
 
 /// A managed object. It prints as `Kind:id`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,7 +50,6 @@ impl Session {
         Ok(self.read(call.value("name", name)).await?.reference_at("returnval"))
     }
 
-    /// An object's name.
     pub async fn name_of(&self, object: &MoRef) -> Result<String> {
         Ok(self.properties(object, &["name"]).await?.text("name").into())
     }

@@ -1,7 +1,6 @@
 //! Storage policies.
 
-use crate::xml::Element;
-use crate::{Disk, Error, ErrorKind, MoRef, Result, Session};
+use super::{Disk, Error, ErrorKind, MoRef, Result, Session, xml::Element};
 
 impl Session {
     /// The id of the storage policy of a name.
@@ -48,8 +47,8 @@ impl Session {
         Ok(among.iter().filter(fits).cloned().collect())
     }
 
-    /// Whether the VM itself lacks a policy, and which of its disks do.
-    pub async fn lacking_policy(
+    /// Whether the VM itself is without a policy, and which of its disks are.
+    pub async fn without_policy(
         &self,
         policy: &str,
         vm: &MoRef,
@@ -63,11 +62,14 @@ impl Session {
             .child(entity("virtualMachine", vm.id()))
             .extend(disks.iter().map(|disk| entity("virtualDiskId", &key(disk))));
         let results = self.login.transport.pbm(call).await?.children;
-        let lacks = |key: &str| {
+        let is_without = |key: &str| {
             let results = results.iter().filter(|it| it.text("object/key") == key);
             !results.flat_map(|it| it.all("profileId")).any(|it| it.text("uniqueId") == policy)
         };
-        Ok((lacks(vm.id()), disks.iter().filter(|disk| lacks(&key(disk))).cloned().collect()))
+        Ok((
+            is_without(vm.id()),
+            disks.iter().filter(|disk| is_without(&key(disk))).cloned().collect(),
+        ))
     }
 
     async fn policy_service(&self, name: &str) -> Result<MoRef> {

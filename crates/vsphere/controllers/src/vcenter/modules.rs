@@ -3,9 +3,10 @@
 use reqwest::Method;
 use serde_json::json;
 
-use crate::error::optional;
-use crate::transport::{segment, string, strings};
-use crate::{Error, ErrorKind, MoRef, Result, Session};
+use super::{
+    Error, ErrorKind, MoRef, Result, Session, optional,
+    transport::{segment, string, strings},
+};
 
 const MODULES: &str = "vcenter/cluster/modules";
 
@@ -24,8 +25,8 @@ impl Session {
 
     /// The VMs in a module, or [`ErrorKind::NotFound`].
     pub async fn module_members(&self, id: &str) -> Result<Vec<MoRef>> {
-        let answer = self.rest(Method::GET, &members(id)?, None).await?;
-        let vms = strings(answer["vms"].clone())?;
+        let response = self.rest(Method::GET, &members(id)?, None).await?;
+        let vms = strings(response["vms"].clone())?;
         Ok(vms.iter().map(|id| MoRef::new("VirtualMachine", id)).collect())
     }
 
@@ -47,8 +48,9 @@ impl Session {
 
     async fn change_members(&self, id: &str, action: &str, vm: &MoRef) -> Result<()> {
         let path = format!("{}?action={action}", members(id)?);
-        let answer = self.rest_change(Method::POST, &path, Some(json!({"vms": [vm.id()]}))).await?;
-        if answer["success"] == true {
+        let response =
+            self.rest_change(Method::POST, &path, Some(json!({"vms": [vm.id()]}))).await?;
+        if response["success"] == true {
             return Ok(());
         }
         let message = format!("vCenter would not {action} {vm} as a member of the module {id}");

@@ -5,8 +5,8 @@ mod names;
 mod sessions;
 
 use anyhow::Result;
-use kube_manager_vsphere_simulator::internal::{PASSWORD, Simulator, USERNAME};
-use kube_manager_vsphere_vcenter::internal::{Credentials, Datacenter, Session, Sessions};
+use kube_manager_vsphere_controllers::vcenter::{Credentials, Datacenter, Session, Sessions};
+use kube_manager_vsphere_simulator::{PASSWORD, Simulator, USERNAME};
 
 fn user() -> Credentials {
     Credentials::new(USERNAME, PASSWORD)

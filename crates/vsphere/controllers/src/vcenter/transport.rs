@@ -1,7 +1,6 @@
 //! SOAP and REST requests to one server, bounded in time and size.
 
-use std::net::Ipv6Addr;
-use std::time::Duration;
+use std::{net::Ipv6Addr, time::Duration};
 
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_TYPE, COOKIE, HeaderMap, HeaderValue, SET_COOKIE};
@@ -10,10 +9,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::{Host, Url};
 
-use crate::xml::Element;
-use crate::{Credentials, Error, ErrorKind, Result, tls};
+use super::{Credentials, Error, ErrorKind, Result, tls, xml::Element};
 
-const MAX_ANSWER: usize = 32 << 20;
+const MAX_RESPONSE: usize = 32 << 20;
 const SOAP_COOKIE: &str = "vmware_soap_session=";
 pub(crate) const REST_SESSION: &str = "com/vmware/cis/session";
 
@@ -90,7 +88,7 @@ impl Transport {
     }
 
     /// vCenter reads and writes the schema of the version that a request names.
-    pub(crate) fn speak(&self, version: &str) {
+    pub(crate) fn set_version(&self, version: &str) {
         self.state.lock().version = version.into();
     }
 
@@ -125,7 +123,7 @@ impl Transport {
             let cookie = sensitive(&format!("{SOAP_COOKIE}{}", id.expose_secret()))?;
             request = request.header(COOKIE, cookie);
         }
-        let answer = async {
+        let response = async {
             let (status, headers, body) = send(request).await?;
             let mut cookies = headers.get_all(SET_COOKIE).into_iter();
             if let Some(id) = cookies
@@ -134,7 +132,10 @@ impl Transport {
                 self.state.lock().soap = Some(id.into());
             }
             if !matches!(status, StatusCode::OK | StatusCode::INTERNAL_SERVER_ERROR) {
-                return Err(Error::new(ErrorKind::Unreachable, format!("it answered {status}")));
+                return Err(Error::new(
+                    ErrorKind::Unreachable,
+                    format!("it responded with {status}"),
+                ));
             }
             let body = Element::parse(&body)?.children.into_iter().find(|it| it.name == "Body");
             match body.and_then(|body| body.children.into_iter().next()) {
@@ -142,10 +143,10 @@ impl Transport {
                     Err(self.fault(it.items("detail").first(), it.text("faultstring")))
                 }
                 Some(it) if it.name.strip_suffix("Response") == Some(&call.name) => Ok(it),
-                _ => Err(Error::malformed("it is not the SOAP answer to the call")),
+                _ => Err(Error::malformed("it is not the SOAP response to the call")),
             }
         };
-        answer.await.map_err(|error| error.within(format_args!("{} at {}", call.name, self.sdk)))
+        response.await.map_err(|error| error.within(format_args!("{} at {}", call.name, self.sdk)))
     }
 
     /// The error for a fault.
@@ -169,13 +170,13 @@ impl Transport {
         let request = (self.rest_request(Method::POST, REST_SESSION)?)
             .basic_auth(username, Some(password.expose_secret()))
             .header("vmware-use-header-authn", "true");
-        let id = self.rest_answer(request).await.map_err(|error| error.within("REST login"))?;
+        let id = self.rest_response(request).await.map_err(|error| error.within("REST login"))?;
         let id = id.as_str().ok_or_else(|| Error::malformed("the REST login gave no session"))?;
         self.state.lock().rest = Some(id.into());
         Ok(())
     }
 
-    /// Calls a path under `/rest`, and gives the answer's `value`.
+    /// Calls a path under `/rest`, and gives the response's `value`.
     pub(crate) async fn rest(
         &self,
         method: Method,
@@ -189,8 +190,8 @@ impl Transport {
         if let Some(body) = body {
             request = request.json(&body);
         }
-        let answer = self.rest_answer(request).await;
-        answer.map_err(|error| error.within(format_args!("{method} /rest/{path}")))
+        let response = self.rest_response(request).await;
+        response.map_err(|error| error.within(format_args!("{method} /rest/{path}")))
     }
 
     fn rest_request(&self, method: Method, path: &str) -> Result<RequestBuilder> {
@@ -200,7 +201,7 @@ impl Transport {
         Ok(if method == Method::POST { request.body("") } else { request })
     }
 
-    async fn rest_answer(&self, request: RequestBuilder) -> Result<Value> {
+    async fn rest_response(&self, request: RequestBuilder) -> Result<Value> {
         let (status, _, body) = send(request).await?;
         let value = serde_json::from_slice::<Value>(&body)
             .map(|mut it| it.get_mut("value").map(Value::take).unwrap_or_default());
@@ -214,7 +215,7 @@ impl Transport {
         };
         let value = value.unwrap_or_default();
         let why = value["messages"][0]["default_message"].as_str().unwrap_or_default();
-        Err(Error::new(kind, self.scrub(format!("it answered {status} {why}").trim().into())))
+        Err(Error::new(kind, self.scrub(format!("it responded with {status} {why}").trim().into())))
     }
 
     /// A server may quote what it was sent.
@@ -236,14 +237,14 @@ pub(crate) fn segment(id: &str) -> Result<&str> {
     Err(Error::new(ErrorKind::Invalid, format!("{id:?} is not an id of vCenter's")))
 }
 
-/// The strings of a REST answer's list.
+/// The strings of a REST response's list.
 pub(crate) fn strings(list: Value) -> Result<Vec<String>> {
     let list: Option<_> =
         serde_json::from_value(list).map_err(|_| Error::malformed("it is not a list of ids"))?;
     Ok(list.unwrap_or_default())
 }
 
-/// The string that a REST answer is.
+/// The string that a REST response is.
 pub(crate) fn string(id: Value) -> Result<String> {
     serde_json::from_value(id).map_err(|_| Error::malformed("it is not an id"))
 }
@@ -256,20 +257,20 @@ fn sensitive(text: &str) -> Result<HeaderValue> {
 }
 
 async fn send(request: RequestBuilder) -> Result<(StatusCode, HeaderMap, Vec<u8>)> {
-    let mut answer = request.send().await.map_err(failure)?;
+    let mut response = request.send().await.map_err(failure)?;
     let mut body = Vec::new();
-    while let Some(chunk) = answer.chunk().await.map_err(failure)? {
-        if body.len() + chunk.len() > MAX_ANSWER {
+    while let Some(chunk) = response.chunk().await.map_err(failure)? {
+        if body.len() + chunk.len() > MAX_RESPONSE {
             return Err(Error::malformed("it is larger than 32 MiB"));
         }
         body.extend_from_slice(&chunk);
     }
-    Ok((answer.status(), std::mem::take(answer.headers_mut()), body))
+    Ok((response.status(), std::mem::take(response.headers_mut()), body))
 }
 
 fn failure(error: reqwest::Error) -> Error {
     if error.is_timeout() {
-        return Error::new(ErrorKind::TimedOut, "no answer came in time");
+        return Error::new(ErrorKind::TimedOut, "no response came in time");
     }
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());

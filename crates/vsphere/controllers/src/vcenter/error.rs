@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-/// The result of a call.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A failed call. Its text names the call and the cause, and never a secret.
@@ -12,9 +11,7 @@ pub struct Error {
     message: String,
 }
 
-/// Why a call failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ErrorKind {
     /// vCenter says that the object does not exist.
     NotFound,
@@ -24,11 +21,11 @@ pub enum ErrorKind {
     Invalid,
     /// The credentials or the session were not accepted.
     NotAuthenticated,
-    /// vCenter answered that it did not do it.
+    /// vCenter responded that it did not do it.
     Refused,
-    /// No usable answer came. The call may have had its effect.
+    /// No usable response came. The call may have had its effect.
     Unreachable,
-    /// No answer came in time. The call may have had its effect.
+    /// No response came in time. The call may have had its effect.
     TimedOut,
     /// The call was not made, because the process is stopping or no longer leads.
     Stopped,
@@ -42,19 +39,17 @@ impl Error {
     }
 
     pub(crate) fn malformed(what: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Unreachable, format!("the answer is not vCenter's: {what}"))
+        Self::new(ErrorKind::Unreachable, format!("the response is not vCenter's: {what}"))
     }
 
     pub(crate) fn within(self, what: impl fmt::Display) -> Self {
         Self::new(self.kind, format!("{what}: {}", self.message))
     }
 
-    /// Why it failed.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    /// Whether the kind is [`ErrorKind::NotFound`].
     pub fn is_not_found(&self) -> bool {
         self.kind == ErrorKind::NotFound
     }

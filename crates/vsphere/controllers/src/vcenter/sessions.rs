@@ -1,8 +1,6 @@
 //! The cache of sessions.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -11,10 +9,10 @@ use sha2::{Digest, Sha256};
 use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
-use crate::{Credentials, Error, ErrorKind, Result, Session, transport};
+use super::{Credentials, Error, ErrorKind, Result, Session, transport};
 
 /// How long a caller waits for a login or a check, counted from when that began.
-const PATIENCE: Duration = Duration::from_secs(40);
+const LOGIN_WAIT: Duration = Duration::from_secs(40);
 /// How long a refused login is not repeated, so that a fleet does not lock its account.
 const REFUSAL_HOLDS: Duration = Duration::from_secs(5);
 const IDLE: Duration = Duration::from_secs(3600);
@@ -75,7 +73,7 @@ impl Sessions {
             }
             _ => {}
         }
-        let held = timeout(PATIENCE, slot.session.clone().lock_owned()).await;
+        let held = timeout(LOGIN_WAIT, slot.session.clone().lock_owned()).await;
         let held = held.map_err(|_| Error::new(ErrorKind::TimedOut, "the login takes too long"))?;
         let last = slot.last.lock().clone();
         match (last.filter(|(ended, _)| *ended >= asked), &*held) {

@@ -1,15 +1,15 @@
 //! Finding an object by its name, path or id.
 
-use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, Instant};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 
-use crate::error::optional;
-use crate::xml::Element;
-use crate::{Error, ErrorKind, MoRef, Result, Session, glob};
+use super::{Error, ErrorKind, MoRef, Result, Session, glob, optional, xml::Element};
 
-/// How long the answer to a search is used again.
+/// How long the response to a search is used again.
 const REMEMBERED: Duration = Duration::from_secs(60);
 const MAX_NAME: usize = 1024;
 const MAX_DEPTH: usize = 100;
@@ -35,7 +35,6 @@ const IDS: [(&str, &str); 14] = [
 
 /// What [`Session::find`] looks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Kind {
     /// A VM or a template.
     Vm,
@@ -81,7 +80,6 @@ struct Search<'a> {
 }
 
 impl Datacenter {
-    /// The datacenter itself.
     pub fn id(&self) -> &MoRef {
         &self.id
     }

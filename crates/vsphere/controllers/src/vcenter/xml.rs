@@ -1,12 +1,14 @@
 //! A tree of XML elements, with just what the vSphere API uses.
 
-use std::fmt::{self, Write};
-use std::str::FromStr;
+use std::{
+    fmt::{self, Write},
+    str::FromStr,
+};
 
 use quick_xml::escape::{escape, unescape};
 use quick_xml::events::{BytesStart, Event};
 
-use crate::{Error, MoRef, Result};
+use super::{Error, MoRef, Result};
 
 const MAX_DEPTH: usize = 100;
 const MAX_ELEMENTS: usize = 1_000_000;
