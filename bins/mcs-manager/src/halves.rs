@@ -21,14 +21,16 @@ pub(crate) fn hub(settings: &Settings, Clusters { hub, member }: &Clusters) -> M
         .metrics(&settings.hub_metrics_bind_address)
         .health(&settings.hub_health_probe_bind_address);
     let (alpha, beta) = (settings.enable_v1alpha1_apis, settings.enable_v1beta1_apis);
-    let options = match (alpha, beta.unwrap_or(alpha != Some(true))) {
-        (None, true) => Options::new(V1Beta1).or(V1Alpha1),
-        (Some(true), true) => Options::new(V1Beta1).and(V1Alpha1),
-        (Some(false), true) => Options::new(V1Beta1),
-        (None | Some(true), false) => Options::new(V1Alpha1),
+    let (version, second) = match (alpha, beta.unwrap_or(alpha != Some(true))) {
+        (None | Some(true), true) => (V1Beta1, Some(V1Alpha1)),
+        (Some(false), true) => (V1Beta1, None),
+        (None | Some(true), false) => (V1Alpha1, None),
         (Some(false), false) => return manager,
     };
-    let options = options.clean_up_on_leave(settings.enable_networking_features);
+    let (second_is_fallback, clean_up_on_leave) =
+        (alpha.is_none(), settings.enable_networking_features);
+    let options =
+        Options { version, second, second_is_fallback, clean_up_on_leave, ..Options::default() };
     internal_member_cluster::add(manager, hub, member, options)
 }
 

@@ -98,3 +98,45 @@ fn a_crash_right_after_a_create_leaks_nothing() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_label_is_written_before_its_object_and_removed_after_it() -> Result<()> {
+    scenario(async |fleet| {
+        let (_manager, member) = (fleet.start()?, &fleet.member);
+        let mut audit = member.audit();
+        let mut writes = async || {
+            fleet.assert_settles().await?;
+            let all =
+                std::mem::replace(&mut audit, member.audit()).writes(&fleet.on_member).await?;
+            let all = all.iter().filter(|it| !["events", "leases"].contains(&&*it.resource));
+            let words = all.map(|it| match (&*it.resource, &*it.subresource) {
+                (_, "status") => "status".to_owned(),
+                ("multiclusterservices", _) => "metadata".into(),
+                (resource, _) => format!("{} {resource}", it.verb),
+            });
+            anyhow::Ok(words.collect::<Vec<_>>().join(", "))
+        };
+        fleet.ask_for("work/web", "app").await?;
+        fleet.until_valid("work/web", "Unknown").await?;
+        assert_eq!(writes().await?, "metadata, metadata, create serviceimports, status");
+
+        fleet.export("work/app", json!([{"port": 80}])).await?;
+        fleet.until_valid("work/web", "True").await?;
+        assert_eq!(writes().await?, "metadata, create services, status");
+
+        member
+            .patch::<Mcs>("work/web", json!({"spec": {"serviceImport": {"name": "api"}}}))
+            .await?;
+        fleet.until_valid("work/web", "Unknown").await?;
+        let import = "delete serviceimports, metadata, create serviceimports";
+        assert_eq!(writes().await?, format!("{import}, status, delete services, metadata"));
+
+        fleet.export("work/api", json!([{"port": 80}])).await?;
+        fleet.until_valid("work/web", "True").await?;
+        writes().await?;
+        member.delete::<Mcs>("work/web").await?;
+        member.until::<Mcs>("work/web", Value::is_null).await?;
+        assert_eq!(writes().await?, "delete services, delete serviceimports, metadata");
+        Ok(())
+    })
+}

@@ -32,7 +32,7 @@ fn is_held(lease: &Value) -> bool {
     lease["spec"]["holderIdentity"].as_str().is_some_and(|holder| !holder.is_empty())
 }
 
-/// Starts a replica, and returns it with its metrics' URLs once all its listeners answer.
+/// Starts a replica, and returns it with its metrics' URLs once all its listeners respond.
 async fn listening(command: &mut Command) -> Result<(Process, [String; 2])> {
     let addresses = LISTENERS.map(|_| format!("127.0.0.1:{}", free_port().unwrap()));
     command.args(LISTENERS.iter().zip(&addresses).map(|(flag, it)| format!("--{flag}={it}")));

@@ -15,8 +15,8 @@ use crate::{
 
 pub(crate) async fn until_status(url: &str, status: u16) -> Result<()> {
     eventually(url, async || {
-        let answer = http_get(url).await?;
-        ensure!(answer.status() == status, "{answer:?}");
+        let response = http_get(url).await?;
+        ensure!(response.status() == status, "{response:?}");
         Ok(())
     })
     .await

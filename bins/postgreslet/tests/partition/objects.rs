@@ -40,7 +40,7 @@ pub(crate) async fn send(
     let request = Request::builder().method(method).uri(path).header("content-type", media);
     match client.request(request.body(body)?).await {
         Err(kube::Error::Api(status)) if status.code == 404 && method == "GET" => Ok(Value::Null),
-        answer => answer.with_context(|| format!("{method} {path}")),
+        response => response.with_context(|| format!("{method} {path}")),
     }
 }
 

@@ -58,7 +58,7 @@ fn without_one_leader_every_pod_is_patched() -> Result<()> {
         db.add_pod(0, "replica", &stubs[0].ip).await?;
         db.add_pod(1, "replica", &stubs[1].ip).await?;
         db.add_pod(2, "master", &stubs[2].ip).await?.set_status(json!({"phase": "Failed"})).await?;
-        stubs[0].answer_with(Some(503));
+        stubs[0].respond_with(Some(503));
 
         let _manager = world.start(&[])?;
         for stub in &stubs[..2] {
@@ -76,7 +76,7 @@ fn pods_that_never_answer_hold_up_no_other_database() -> Result<()> {
     scenario(async |world| {
         let _manager = world.start(&[])?;
         let hung = Stub::start(json!({})).await?;
-        hung.answer_with(None);
+        hung.respond_with(None);
         // More than the controller `postgres` has workers.
         let names: Vec<String> = (0..9).map(|n| format!("n{n}")).collect();
         let stuck = try_join_all(names.iter().map(|name| world.order(name, json!({})))).await?;
@@ -86,8 +86,8 @@ fn pods_that_never_answer_hold_up_no_other_database() -> Result<()> {
         let (db, sound) = (world.order("a", json!({})).await?, Stub::start(json!({})).await?);
         db.add_pod(0, "master", &sound.ip).await?;
         db.told("Reconciled", &db.name).await?;
-        stuck[0].told("Error", "no answer within 4s").await?;
-        hung.answer_with(Some(200));
+        stuck[0].told("Error", "no response within 4s").await?;
+        hung.respond_with(Some(200));
         stuck[0].told("Reconciled", &stuck[0].name).await
     })
 }

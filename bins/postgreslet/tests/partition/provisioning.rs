@@ -425,7 +425,7 @@ fn what_is_deleted_or_changed_comes_back() -> Result<()> {
         ] {
             object.delete().await?;
             object.appears().await?;
-            // Otherwise the pass after this one could mend the next object, with no trigger.
+            // Otherwise the pass after this one could repair the next object, with no trigger.
             tokio::time::sleep(std::time::Duration::from_millis(200)).await;
         }
         db.at(FIREWALL, "*").patch(json!({"spec": {"ingress": [{"from": []}]}})).await?;

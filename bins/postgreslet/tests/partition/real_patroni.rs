@@ -155,8 +155,8 @@ impl Patroni {
     async fn is(&self, role: &str) -> Result<()> {
         let url = format!("http://{}:8008/{role}", self.ip);
         let reached = eventually(&url, async || {
-            let answer = http_get(&url).await?;
-            ensure!(answer.status() == 200, "{}", answer.body());
+            let response = http_get(&url).await?;
+            ensure!(response.status() == 200, "{}", response.body());
             Ok(())
         });
         reached.await.with_context(|| self.process.log())

@@ -139,7 +139,7 @@ fn a_standby_is_not_seeded_where_that_is_off() -> Result<()> {
 }
 
 #[test]
-fn a_clone_waits_for_its_source_and_gets_its_access_and_users() -> Result<()> {
+fn a_clone_waits_for_its_source_and_gets_its_bucket_access_and_users() -> Result<()> {
     scenario(async |world| {
         add_walg_key(world).await?;
         world.backup("own", json!({})).await?;
@@ -162,6 +162,10 @@ fn a_clone_waits_for_its_source_and_gets_its_access_and_users() -> Result<()> {
         });
         assert_eq!(clone, expected);
         assert!(clone["timestamp"].as_str().unwrap().ends_with("+00:00"));
+        let config = db.at("ConfigMap", "postgres-pod-config");
+        let environment = config.read().await?["data"].take();
+        assert_eq!(environment["CLONE_WALG_S3_PREFIX"], "s3://far/$(CLONE_SCOPE)");
+        assert_eq!(environment["WALG_S3_PREFIX"], "s3://own/$(SCOPE)");
         let users = merged(passwords(), json!({"standby": null}));
         world.beside("Secret", "a-passwords").until(|it| texts(it) == users).await?;
         assert_eq!(
@@ -184,6 +188,8 @@ fn a_clone_waits_for_its_source_and_gets_its_access_and_users() -> Result<()> {
         db.edit(json!({"numberOfInstances": 3})).await?;
         let database = db.postgresql().shows("/spec/numberOfInstances", 3).await?;
         assert_eq!(database["spec"]["clone"]["cluster"], clone["cluster"]);
+        config.delete().await?;
+        assert_eq!(config.appears().await?["data"], environment);
         db.edit(json!({"restore": null})).await?;
         db.postgresql().shows("/spec/clone", Value::Null).await.map(drop)
     })

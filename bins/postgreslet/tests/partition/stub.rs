@@ -24,7 +24,7 @@ pub(crate) struct Stub {
 #[derive(Default)]
 struct State {
     config: Value,
-    /// `None` never answers.
+    /// `None` never responds.
     status: Option<u16>,
     requests: usize,
     patches: Vec<Value>,
@@ -47,7 +47,7 @@ impl Stub {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
                 let state = shared.clone();
-                let service = service_fn(move |request| answer(state.clone(), request));
+                let service = service_fn(move |request| respond(state.clone(), request));
                 connections
                     .spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
             }
@@ -59,7 +59,7 @@ impl Stub {
         self.state.lock().unwrap().config = config;
     }
 
-    pub(crate) fn answer_with(&self, status: Option<u16>) {
+    pub(crate) fn respond_with(&self, status: Option<u16>) {
         self.state.lock().unwrap().status = status;
     }
 
@@ -84,7 +84,7 @@ impl Stub {
     }
 }
 
-async fn answer(
+async fn respond(
     state: Arc<Mutex<State>>,
     request: Request<Incoming>,
 ) -> Result<Response<Full<Bytes>>, Infallible> {

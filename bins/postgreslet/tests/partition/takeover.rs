@@ -145,6 +145,10 @@ impl Replay {
             // The Job passes its password through no shell.
             "postgres-initdb /spec/template/spec/containers/0/command from ",
             "postgres-initdb /spec/template/spec/containers/0/env from ",
+            // A new clone restores from its source's bucket.
+            r#"/CLONE_WALG_S3_PREFIX from "s3://own-bucket/$(CLONE_SCOPE)" to "s3://peer-bucket/"#,
+            r#"clone-bucket":"peer-bucket"}"#,
+            r#"clone-bucket from null to "peer-bucket""#,
             // An empty reference, which selects no Secret.
             r#"/bearerTokenSecret from {"key":""} to null"#,
             // It also names databases that the recording leaves out.

@@ -34,10 +34,10 @@ fn one_field_of_a_pod_with_an_fs_group_is_patched() -> Result<()> {
                 "resource": {"group": "", "version": "v1", "resource": "pods"},
             });
             let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-            let answer = eventually("the webhook", async || {
+            let response = eventually("the webhook", async || {
                 send(&client, "POST", "/mutate-v1-pod", &body).await
             });
-            anyhow::Ok(answer.await?["response"].take())
+            anyhow::Ok(response.await?["response"].take())
         };
 
         let path = "/spec/securityContext/fsGroupChangePolicy";
@@ -49,10 +49,10 @@ fn one_field_of_a_pod_with_an_fs_group_is_patched() -> Result<()> {
             (json!({"runAsUser": 1}), Value::Null),
             (Value::Null, Value::Null),
         ] {
-            let answer = review(json!({"securityContext": context, "novel": [1]})).await?;
-            let patch = answer["patch"].as_str().map(|text| STANDARD.decode(text).unwrap());
+            let response = review(json!({"securityContext": context, "novel": [1]})).await?;
+            let patch = response["patch"].as_str().map(|text| STANDARD.decode(text).unwrap());
             let patch = patch.map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
-            assert_eq!((&answer["allowed"], patch), (&json!(true), expected));
+            assert_eq!((&response["allowed"], patch), (&json!(true), expected));
         }
         let refused = review(json!({"securityContext": {"fsGroup": "wheel"}})).await?;
         assert_eq!((&refused["allowed"], &refused["status"]["code"]), (&json!(false), &json!(400)));

@@ -10,7 +10,7 @@ use kube_manager::{Change, Cluster, Index, Key, Object, Watch};
 use kube_manager_postgreslet_api::{Postgres, keys};
 use serde::{Deserialize, Serialize};
 
-use crate::{kinds::Sort, names};
+use crate::{kinds, names};
 
 /// What we read of the operator's `postgresql`.
 #[derive(CustomResource, Clone, Debug, Deserialize, Serialize)]
@@ -45,9 +45,6 @@ pub(crate) struct Caches {
     /// By the namespace and by the name that their databases have, or would have.
     pub(crate) orders_by_namespace: Index<Postgres>,
     pub(crate) orders_by_database: Index<Postgres>,
-    /// By the keys of the Secrets and of the other orders that they name.
-    pub(crate) orders_by_secret: Index<Postgres>,
-    pub(crate) orders_by_relative: Index<Postgres>,
     /// Triggers only. The control cluster holds every partition's passwords, and we need few.
     pub(crate) control_secrets: Watch<PartialObjectMeta<Secret>>,
 
@@ -73,15 +70,13 @@ impl Caches {
         Self {
             orders_by_namespace: orders.index(|order| [names::namespace(order)]),
             orders_by_database: orders.index(|order| [names::database(order)]),
-            orders_by_secret: orders.index(secrets_of),
-            orders_by_relative: orders.index(relatives_of),
             control_secrets: control.watch(),
             namespaces_by_uid: namespaces.index(|it| owner(it).map(Into::into)),
             databases_by_uid: databases.index(|it| owner(it).map(Into::into)),
             databases_by_name: databases.index(|it| [it.name_any()]),
             databases_by_namespace: databases.index(|it| it.namespace()),
             services: service.watch(),
-            firewall_rules: firewall.of_kind(Sort::FirewallRule.kind()).watch(),
+            firewall_rules: firewall.of_kind(kinds::firewall_rule()).watch(),
             credentials_by_namespace: credentials.index(|it| it.namespace()),
             orders,
             namespaces,
@@ -110,21 +105,4 @@ pub(crate) fn owner(object: &impl Resource) -> Option<&str> {
 
 pub(crate) fn is_managed(object: &impl Resource) -> bool {
     label(object, keys::MANAGED_BY_LABEL) == Some(keys::MANAGER)
-}
-
-fn secrets_of(order: &Postgres) -> Vec<String> {
-    let peer = order.spec.connection.as_ref().map(|it| it.secret_name.clone());
-    let source = order.spec.restore.as_ref().map(|it| names::passwords(&it.postgres_id));
-    beside(order, [Some(order.spec.backup_secret_ref.clone()), peer, source])
-}
-
-fn relatives_of(order: &Postgres) -> Vec<String> {
-    let peer = order.spec.connection.as_ref().map(|it| it.postgres_id.clone());
-    beside(order, [peer, order.spec.restore.as_ref().map(|it| it.postgres_id.clone())])
-}
-
-fn beside(order: &Postgres, names: impl IntoIterator<Item = Option<String>>) -> Vec<String> {
-    let namespace = order.namespace().unwrap_or_default();
-    let names = names.into_iter().flatten().filter(|name| !name.is_empty());
-    names.map(|name| Key::new(&namespace, &name).to_string()).collect()
 }

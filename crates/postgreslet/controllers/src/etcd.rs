@@ -1,6 +1,6 @@
 //! The installation's own etcd, which Patroni can use as its store.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -8,26 +8,26 @@ use kube::{
     api::DynamicObject,
     core::{Expression, Selector},
 };
-use kube_manager::{Cluster, Key, Manager, Task};
+use kube_manager::{Cluster, Desired, Key, Manager, Task};
 use kube_manager_postgreslet_api::keys;
 use serde_json::{Value, json};
 
 use crate::{
-    Settings,
-    kinds::Sort,
-    manifests::{self, items_at},
-    wanted::{Wanted, overlay},
+    Settings, kinds,
+    manifests::{self, items_at, overlay},
 };
 
 /// What is to become of etcd.
+#[derive(Debug)]
 #[must_use]
 pub struct Options {
     namespace: String,
     goal: Goal,
 }
 
+#[derive(Debug)]
 enum Goal {
-    Install(Vec<Wanted>),
+    Install(Vec<Desired>),
     Remove { name: String, labels: Selector },
     Leave,
 }
@@ -56,12 +56,6 @@ impl Options {
     }
 }
 
-impl fmt::Debug for Options {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Options").field("namespace", &self.namespace).finish_non_exhaustive()
-    }
-}
-
 /// Adds the task `etcd`, which runs once on the leader. A failed installation stops the manager.
 pub fn add(manager: Manager, service: &Cluster, options: Options) -> Manager {
     let home = service.in_namespace(&options.namespace);
@@ -79,10 +73,10 @@ pub fn add(manager: Manager, service: &Cluster, options: Options) -> Manager {
     }))
 }
 
-async fn install(home: &Cluster, objects: Vec<Wanted>) -> Result<()> {
+async fn install(home: &Cluster, objects: Vec<Desired>) -> Result<()> {
     for object in &objects {
-        match object.keep(home).await {
-            Err(error) if object.sort == Sort::ServiceMonitor => tracing::warn!("{error}"),
+        match home.keep(object).await {
+            Err(error) if object.kind == kinds::service_monitor() => tracing::warn!("{error}"),
             kept => drop(kept.context("cannot install etcd")?),
         }
     }
@@ -95,23 +89,21 @@ async fn user_of(home: &Cluster, etcd: &str) -> Result<Option<Key>> {
     let configs =
         home.all_namespaces().watch::<ConfigMap>().field("metadata.name", "postgres-operator");
     let uses_it = |config: &&ConfigMap| {
-        config
-            .data
-            .as_ref()
-            .and_then(|data| data.get("etcd_host"))
-            .is_some_and(|it| it.contains(etcd))
+        let host = config.data.as_ref().and_then(|data| data.get("etcd_host"));
+        host.is_some_and(|host| host.contains(etcd))
     };
     Ok(configs.list().await?.all()?.iter().find(uses_it).map(Key::of))
 }
 
 async fn uninstall(home: &Cluster, labels: Selector) {
-    for sort in manifests::ETCD.sorts().iter().chain(&[Sort::ServiceMonitor]).rev() {
-        let cluster = home.of_kind(sort.kind());
+    let installed = manifests::ETCD.kinds.iter().map(|kind| kind());
+    for kind in installed.chain([kinds::service_monitor()]).rev() {
+        let cluster = home.of_kind(kind.clone());
         let found = cluster.list_matching::<DynamicObject>(labels.clone()).await;
         let found = found.and_then(|list| list.all());
         for object in found.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default() {
             match cluster.delete(&object).await {
-                Ok(_) => tracing::info!("removed etcd's {sort:?} {}", Key::of(&object)),
+                Ok(_) => tracing::info!("removed etcd's {} {}", kind.name(), Key::of(&object)),
                 Err(error) => tracing::warn!("{error}"),
             }
         }
@@ -144,34 +136,34 @@ impl<'a> Etcd<'a> {
         Key::new(self.settings.namespace(), &format!("{}{suffix}", self.name))
     }
 
-    fn objects(&self, manifest: Vec<Wanted>) -> Result<Vec<Wanted>> {
+    fn objects(&self, manifest: Vec<Desired>) -> Result<Vec<Desired>> {
         let monitors = [self.monitor("", "client"), self.monitor("-sidecar", "metrics")];
         manifest.into_iter().map(|item| self.adapt(item)).chain(monitors.map(Ok)).collect()
     }
 
-    fn adapt(&self, mut item: Wanted) -> Result<Wanted> {
+    fn adapt(&self, mut item: Desired) -> Result<Desired> {
         let (settings, name) = (self.settings, &self.name);
         let old = std::mem::replace(&mut item.key, self.key(""));
-        match item.sort {
-            Sort::Role => {
+        match item.kind.name() {
+            "Role" => {
                 let policy = settings.etcd_psp_name.as_ref().unwrap_or(&settings.custom_psp_name);
-                items_at(&mut item.body, "/rules")
+                items_at(&mut item.fields, "/rules")
                     .filter(|rule| rule["resources"] == json!(["podsecuritypolicies"]))
                     .for_each(|rule| overlay(rule, &json!({"resourceNames": [policy]})));
             }
-            Sort::RoleBinding => {
+            "RoleBinding" => {
                 let account = json!({"kind": "ServiceAccount", "name": name, "namespace": settings.namespace()});
                 let role =
                     json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name});
-                item.body = json!({"roleRef": role, "subjects": [account]});
+                item.fields = json!({"roleRef": role, "subjects": [account]});
             }
-            Sort::ConfigMap => {
-                if let Some(Value::String(text)) = item.body.pointer_mut("/data/config.yaml") {
+            "ConfigMap" => {
+                if let Some(Value::String(text)) = item.fields.pointer_mut("/data/config.yaml") {
                     *text = self.sidecar_config(text);
                 }
             }
-            Sort::StatefulSet => self.adapt_pods(&mut item.body),
-            Sort::Service => {
+            "StatefulSet" => self.adapt_pods(&mut item.fields),
+            "Service" => {
                 let key = self.key(match old.name() {
                     "etcd-psql" => "",
                     "etcd-psql-headless" => "-headless",
@@ -181,7 +173,7 @@ impl<'a> Etcd<'a> {
                          backup-restore-sidecar-svc"
                     ),
                 });
-                overlay(&mut item.body, &json!({"spec": {"selector": self.labels_named(name)}}));
+                overlay(&mut item.fields, &json!({"spec": {"selector": self.labels_named(name)}}));
                 item = item.labels([(keys::NAME_LABEL, key.name())]).exact(&["/spec/selector"]);
                 item.key = key;
             }
@@ -191,14 +183,11 @@ impl<'a> Etcd<'a> {
     }
 
     fn sidecar_config(&self, template: &str) -> String {
-        let lines = template.lines().filter(|line| !line.starts_with('#')).map(|line| {
-            if line.starts_with("object-prefix:") {
-                format!("object-prefix: {}\n", self.settings.partition())
-            } else {
-                format!("{line}\n")
-            }
-        });
-        lines.collect()
+        let prefix = format!("object-prefix: {}", self.settings.partition());
+        let lines = template.lines().filter(|line| !line.starts_with('#'));
+        let lines =
+            lines.map(|line| if line.starts_with("object-prefix:") { &prefix } else { line });
+        lines.flat_map(|line| [line, "\n"]).collect()
     }
 
     fn adapt_pods(&self, set: &mut Value) {
@@ -247,7 +236,7 @@ impl<'a> Etcd<'a> {
         overlay(variable, &change);
     }
 
-    fn monitor(&self, suffix: &str, port: &str) -> Wanted {
+    fn monitor(&self, suffix: &str, port: &str) -> Desired {
         let service = self.key(suffix);
         let labels = self.labels_named(service.name());
         let body = json!({"spec": {
@@ -255,7 +244,7 @@ impl<'a> Etcd<'a> {
             "namespaceSelector": {"matchNames": [self.settings.namespace()]},
             "selector": {"matchLabels": labels},
         }});
-        Wanted::new(Sort::ServiceMonitor, self.key(&format!("{suffix}-svcm")), body)
+        Desired::new(kinds::service_monitor(), self.key(&format!("{suffix}-svcm")), body)
             .labels(labels)
             .exact(&["/spec/selector"])
     }

@@ -1,9 +1,8 @@
 //! What the three controllers share.
 
-use anyhow::Result;
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
-use kube_manager::{Cluster, Event, Key};
-use kube_manager_postgreslet_api::{Postgres, keys};
+use kube_manager::{Cluster, Key};
+use kube_manager_postgreslet_api::Postgres;
 use tokio::sync::RwLock;
 
 use crate::{Settings, caches::Caches, ledger::Ledger};
@@ -52,12 +51,5 @@ impl Installation {
     pub(crate) fn check_patroni(&self, order: &Key) {
         // It fails only when the manager is stopping.
         let _ = self.patroni_checks.unbounded_send(order.clone());
-    }
-
-    /// Puts a failure on the order as a Warning, and passes the outcome on.
-    pub(crate) fn reported<T>(&self, postgres: &Postgres, outcome: Result<T>) -> Result<T> {
-        outcome.inspect_err(|error| {
-            self.control.record(postgres, Event::warning(keys::EVENT_ERROR, format!("{error:#}")));
-        })
     }
 }

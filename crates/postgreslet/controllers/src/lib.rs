@@ -41,8 +41,6 @@ mod status;
 mod strict;
 #[cfg(test)]
 mod testing;
-mod wanted;
 pub mod webhook;
-mod yaml;
 
 pub use self::settings::Settings;

@@ -54,7 +54,7 @@ pub(crate) enum Role {
 }
 
 impl Order {
-    /// An error says what an edit must mend.
+    /// An error says which field to fix.
     pub(crate) fn parse(postgres: &Postgres, name: String) -> Result<Self> {
         let (spec, key) = (&postgres.spec, Key::of(postgres));
         ensure!(!spec.project_id.is_empty(), "spec.projectID is needed");
@@ -220,7 +220,7 @@ mod tests {
     use crate::testing::{order, postgres};
 
     #[test]
-    fn an_invalid_order_is_told_which_field_to_mend() {
+    fn an_invalid_order_is_told_which_field_to_fix() {
         let primary = |port: i64| json!({"connection": {"localSideIsPrimary": true, "port": port}});
         for (changes, field) in [
             (json!({"projectID": ""}), "spec.projectID is needed"),

@@ -1,6 +1,6 @@
 //! The controllers that serve orders: `postgres`, `status` and `patroni`.
 
-use std::{fmt, ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc};
 
 use anyhow::Result;
 use kube_manager::{Cluster, Manager};
@@ -13,6 +13,7 @@ use crate::{
 };
 
 /// Settings that are checked, and the operator's manifest.
+#[derive(Debug)]
 #[must_use]
 pub struct Options {
     settings: Settings,
@@ -36,12 +37,6 @@ impl Options {
         }
         let (operator, ports) = (Blueprint::load(settings)?, settings.ports()?);
         Ok(Self { settings: settings.clone(), operator, ports })
-    }
-}
-
-impl fmt::Debug for Options {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Options").field("settings", &self.settings).finish_non_exhaustive()
     }
 }
 

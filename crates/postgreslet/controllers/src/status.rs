@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use anyhow::Result;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{ResourceExt, core::ObjectMeta};
-use kube_manager::{Action, Context, Controller, ErrorKind, Key, Task};
+use kube_manager::{Action, Context, Controller, IgnoreNotFound, Key, Task};
 use kube_manager_postgreslet_api::{Postgres, PostgresStatus, keys};
 
 use crate::{
@@ -25,27 +25,18 @@ pub(crate) fn controller(installation: &Arc<Installation>) -> Task {
         .watches_changes(&caches.databases, caches.by_namespace())
         .watches_changes(&caches.services, caches.by_namespace())
         .watches_changes(&caches.credentials, caches.by_namespace())
-        .watches_changes(&caches.control_secrets, |change| {
-            let (key, suffix) = (change.key(), names::passwords(""));
-            let order = key.namespace().zip(key.name().strip_suffix(&suffix));
-            order.filter(|(_, name)| !name.is_empty()).map(Key::from).into_iter().collect()
-        })
-        .watches_changes(&caches.namespaces, {
-            let orders = caches.orders_by_namespace.clone();
-            move |change| orders.known_keys(change.key().name())
-        })
+        .refers_to(&caches.control_secrets, |order| [names::passwords(&order.name_any())])
+        .refers_to(&caches.namespaces, |order| [names::namespace(order)])
+        .warns(keys::EVENT_ERROR)
         .workers(4)
         .backoff(Duration::from_millis(250), Duration::from_secs(300))
         .with_state(installation.clone())
-        .run(reconcile)
-}
-
-async fn reconcile(postgres: Postgres, cx: Context<Arc<Installation>>) -> Result<Action> {
-    let it = cx.state();
-    if it.serves(&postgres) && postgres.metadata.deletion_timestamp.is_none() {
-        it.reported(&postgres, report(it, &postgres).await)?;
-    }
-    Ok(Action::await_change())
+        .only(async |order, cx| {
+            Ok(cx.state().serves(&order) && order.metadata.deletion_timestamp.is_none())
+        })
+        .run(async |order: Postgres, cx: Context<Arc<Installation>>| {
+            report(cx.state(), &order).await.map(|()| Action::await_change())
+        })
 }
 
 async fn report(it: &Installation, postgres: &Postgres) -> Result<()> {
@@ -67,10 +58,9 @@ async fn report(it: &Installation, postgres: &Postgres) -> Result<()> {
             update(postgres.status.get_or_insert_default(), database, &sockets);
         }
     });
-    match written.await {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-        written => written?,
-    };
+    if written.await.ignore_not_found()?.is_none() {
+        return Ok(());
+    }
     let secrets = it.caches.credentials_by_namespace.list(&identity.namespace).await?.all()?;
     report_passwords(it, postgres, passwords(database, &secrets)).await
 }

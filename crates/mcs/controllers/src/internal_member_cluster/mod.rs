@@ -21,7 +21,7 @@ use kube_manager_mcs_api::{
     member::MultiClusterService,
 };
 
-use self::{plan::Plan, readiness::Readiness, record::Record};
+use self::{readiness::Readiness, record::Record};
 
 /// Short, so that heartbeats resume soon after an outage, and a leave soon after its last deletion.
 const BACKOFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
@@ -49,44 +49,24 @@ impl Version {
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
-#[must_use]
 pub struct Options {
-    version: Version,
-    /// Another version, and whether it is only a fallback.
-    second: Option<(Version, bool)>,
-    name: String,
-    clean_up: bool,
-}
-
-impl Options {
-    /// The defaults for one API version.
-    pub fn new(version: Version) -> Self {
-        Self { version, second: None, name: "internalmembercluster".into(), clean_up: true }
-    }
-
-    /// Reports through a second version too.
-    pub fn and(mut self, version: Version) -> Self {
-        self.second = Some((version, false));
-        self
-    }
-
-    /// Reports through a second version while the hub has no InternalMemberCluster in the first.
-    pub fn or(mut self, version: Version) -> Self {
-        self.second = Some((version, true));
-        self
-    }
-
+    /// The version to report through. The default is `v1beta1`.
+    pub version: Version,
+    /// A second version to report through.
+    pub second: Option<Version>,
+    /// Whether the second counts only while the hub has no InternalMemberCluster in the first.
+    pub second_is_fallback: bool,
     /// The name in logs, metrics and `/readyz`. The default is `internalmembercluster`. A second
     /// version's controller has that version appended.
-    pub fn named(mut self, name: impl Into<String>) -> Self {
-        self.name = name.into();
-        self
-    }
-
+    pub name: String,
     /// Whether leaving deletes the member's MultiClusterServices. The default is that it does.
-    pub fn clean_up_on_leave(mut self, clean_up: bool) -> Self {
-        self.clean_up = clean_up;
-        self
+    pub clean_up_on_leave: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let (version, name) = (Version::V1Beta1, "internalmembercluster".into());
+        Self { version, second: None, second_is_fallback: false, name, clean_up_on_leave: true }
     }
 }
 
@@ -99,7 +79,7 @@ pub fn add(manager: Manager, hub: &Cluster, member: &Cluster, options: Options) 
     let unlimited = "internalmembercluster needs a hub that is limited to the member's namespace";
     let mut manager = manager.require(hub.namespace().is_some(), unlimited).uses(member);
     let (readiness, mut watches) = (Arc::<Readiness>::default(), Vec::<Watch<Record>>::new());
-    for (version, is_fallback) in [(options.version, false)].into_iter().chain(options.second) {
+    for version in [options.version].into_iter().chain(options.second) {
         let name = match watches.is_empty() {
             true => options.name.clone(),
             false => format!("{}-{version:?}", options.name).to_lowercase(),
@@ -109,8 +89,8 @@ pub fn add(manager: Manager, hub: &Cluster, member: &Cluster, options: Options) 
             // Live, because a cache that lags would let us report a leave too early.
             member: member.live(),
             version,
-            clean_up: options.clean_up,
-            preferred: watches.first().filter(|_| is_fallback).cloned(),
+            clean_up: options.clean_up_on_leave,
+            preferred: watches.first().filter(|_| options.second_is_fallback).cloned(),
             readiness: readiness.clone(),
         };
         watches.push(agent.hub.watch());
@@ -148,20 +128,17 @@ async fn reconcile(record: Record, cx: Context<Agent>) -> Result<Action> {
     if agent.is_superseded().await? {
         return Ok(Action::requeue(STAND_BY));
     }
-    match plan::plan(&record, fastrand::f64()) {
-        Plan::Heartbeat { next } => {
-            agent.report(&record, |entry| plan::join(entry, &record, Timestamp::now())).await?;
-            Ok(Action::requeue(next))
-        }
-        Plan::Leave => {
-            if agent.clean_up && !agent.clean_up(&record).await? {
-                return Ok(Action::retry());
-            }
-            agent.report(&record, |entry| plan::leave(entry, &record, agent.version)).await?;
-            Ok(Action::await_change())
-        }
-        Plan::Rest | Plan::UnknownState => Ok(Action::await_change()),
+    if record.spec.state == STATE_JOIN {
+        agent.report(&record, |entry| plan::join(entry, &record, Timestamp::now())).await?;
+        return Ok(Action::requeue(plan::period(&record, fastrand::f64())));
     }
+    if plan::must_leave(&record) {
+        if agent.clean_up && !agent.clean_up(&record).await? {
+            return Ok(Action::retry());
+        }
+        agent.report(&record, |entry| plan::leave(entry, &record, agent.version)).await?;
+    }
+    Ok(Action::await_change())
 }
 
 impl Agent {
@@ -182,7 +159,7 @@ impl Agent {
             Ok(())
         });
         let outcome = match edited.await {
-            Ok(written) if written.is_answered() && !record.is_answered() => {
+            Ok(written) if written.is_acknowledged() && !record.is_acknowledged() => {
                 tracing::info!(state = record.spec.state, "reported to the hub");
                 Ok(())
             }

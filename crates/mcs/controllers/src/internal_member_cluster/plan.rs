@@ -6,35 +6,20 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube_manager::Assessment;
 use kube_manager_mcs_api::hub::{
-    AgentStatus, CONDITION_JOINED, REASON_AGENT_JOINED, REASON_AGENT_LEFT, STATE_JOIN, STATE_LEAVE,
+    AgentStatus, CONDITION_JOINED, REASON_AGENT_JOINED, REASON_AGENT_LEFT, STATE_LEAVE,
 };
 
 use super::{Version, record::Record};
 
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Plan {
-    Heartbeat {
-        next: Duration,
-    },
-    /// Clean up, and then report.
-    Leave,
-    /// The leave is reported, by this process or an earlier one.
-    Rest,
-    UnknownState,
+/// The time to the next heartbeat. `chance`, from 0 to 1, spreads those of a fleet by ±5 %.
+pub(super) fn period(record: &Record, chance: f64) -> Duration {
+    let seconds = f64::from(record.spec.heartbeat_period_seconds.clamp(1, 600));
+    Duration::from_millis((seconds * (950.0 + 100.0 * chance)) as u64)
 }
 
-/// `chance`, from 0 to 1, spreads the heartbeats of a fleet by ±5 %.
-pub(super) fn plan(record: &Record, chance: f64) -> Plan {
-    match record.spec.state.as_str() {
-        STATE_JOIN => {
-            let period = f64::from(record.spec.heartbeat_period_seconds.clamp(1, 600));
-            let millis = period * (950.0 + 100.0 * chance);
-            Plan::Heartbeat { next: Duration::from_millis(millis as u64) }
-        }
-        STATE_LEAVE if record.is_answered() => Plan::Rest,
-        STATE_LEAVE => Plan::Leave,
-        _ => Plan::UnknownState,
-    }
+/// Whether a leave is ordered, and neither this process nor an earlier one has reported it.
+pub(super) fn must_leave(record: &Record) -> bool {
+    record.spec.state == STATE_LEAVE && !record.is_acknowledged()
 }
 
 pub(super) fn join(entry: &mut AgentStatus, order: &Record, now: Timestamp) {
@@ -64,23 +49,23 @@ mod tests {
 
     #[test]
     fn heartbeats_follow_the_period_within_its_limits() {
-        for (period, chance, millis) in
+        for (seconds, chance, millis) in
             [(60, 0.0, 57_000), (60, 1.0, 63_000), (-1, 0.5, 1000), (i32::MAX, 0.5, 600_000)]
         {
             let next = Duration::from_millis(millis);
-            assert_eq!(plan(&order("Join", period), chance), Plan::Heartbeat { next });
+            assert_eq!(period(&order("Join", seconds), chance), next);
         }
-        assert_eq!(plan(&order("Pause", 60), 0.5), Plan::UnknownState);
+        assert!(!must_leave(&order("Pause", 60)));
     }
 
     #[test]
     fn a_leave_is_reported_once_for_each_generation() {
         let (mut record, order) = (order("Leave", 60), order("Leave", 60));
-        assert_eq!(plan(&record, 0.5), Plan::Leave);
+        assert!(must_leave(&record));
         record.change_entry(|entry| leave(entry, &order, Version::V1Beta1));
-        assert_eq!(plan(&record, 0.5), Plan::Rest);
+        assert!(!must_leave(&record));
         record.metadata.generation = Some(4);
-        assert_eq!(plan(&record, 0.5), Plan::Leave);
+        assert!(must_leave(&record));
     }
 
     #[test]

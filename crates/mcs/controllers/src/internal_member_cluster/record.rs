@@ -66,7 +66,7 @@ pub(super) fn show_stall(status: &mut Value, stall: Option<&Stall>) {
 
 impl Record {
     /// Whether our entry confirms this generation's order.
-    pub(super) fn is_answered(&self) -> bool {
+    pub(super) fn is_acknowledged(&self) -> bool {
         let expected = if self.spec.state == STATE_JOIN { "True" } else { "False" };
         let ours = self.status.agent_status.iter().find(|it| it.is_ours()).and_then(Entry::read);
         ours.into_iter().flat_map(|entry| &entry.conditions).any(|it| {

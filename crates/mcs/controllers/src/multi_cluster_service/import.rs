@@ -11,7 +11,7 @@ pub(super) enum Control<'a> {
     /// Nobody, or a deleted MCS of the same name.
     Free,
     /// Another MCS.
-    Rival(&'a str),
+    Rival,
     Foreign {
         kind: &'a str,
         name: &'a str,
@@ -28,6 +28,6 @@ pub(super) fn control<'a>(import: &'a impl Owned, mcs: &MultiClusterService) -> 
     } else if owner.name == mcs.name_any() {
         Control::Free
     } else {
-        Control::Rival(&owner.name)
+        Control::Rival
     }
 }

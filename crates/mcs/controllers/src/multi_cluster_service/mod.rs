@@ -8,30 +8,23 @@
 //! A label is written before the object that it names is created, and removed after
 //! that object is deleted, so a crash between any two writes leaks nothing.
 
-mod apply;
 mod import;
 mod names;
 mod observe;
 mod plan;
+mod reconcile;
 mod service;
 mod status;
 
-use std::time::Duration;
-
-use anyhow::{Result, bail};
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Context, Controller, Key, Manager, Stall, Strict};
-use kube_manager_mcs_api::member::{CONDITION_VALID, EVENT_SOURCE, MultiClusterService};
-
-use self::{
-    apply::Applied,
-    observe::{Caches, ImportMeta, McsMeta},
-    plan::Then,
+use kube_manager::{Cluster, Controller, Key, Manager, Stall, Strict};
+use kube_manager_mcs_api::{
+    keys::FINALIZER,
+    member::{CONDITION_VALID, EVENT_SOURCE, MultiClusterService},
 };
 
-/// How soon an MCS looks again at an import that it could not have.
-const LOOK_AGAIN: Duration = Duration::from_secs(5);
+use self::observe::{Caches, ImportMeta, McsMeta};
 
 /// Settings of the controller.
 #[derive(Clone, Debug)]
@@ -80,26 +73,10 @@ pub fn add(manager: Manager, member: &Cluster, options: Options) -> Manager {
         // With one worker, each MCS sees every name that the ones before it have claimed.
         .workers(1)
         .with_state(caches)
-        .run(reconcile);
+        .finalizer(FINALIZER, reconcile::clean_up)
+        // A change to the import before the label names it wakes nobody, so the label's write must.
+        .ignores_own_writes(false)
+        .run(reconcile::reconcile);
     let limited = "multiclusterservice needs a member that is not limited to a namespace";
     manager.require(member.namespace().is_none(), limited).add(controller)
-}
-
-async fn reconcile(mcs: McsMeta, cx: Context<Caches>) -> Result<Action> {
-    let Some(seen) = cx.state().observe(cx.cluster(), mcs).await? else {
-        return Ok(Action::await_change());
-    };
-    let plan = plan::plan(&seen);
-    for step in &plan.steps {
-        if apply::apply(step, &seen.mcs, cx.cluster(), &cx.state().services).await?
-            == Applied::Outdated
-        {
-            return Ok(Action::retry());
-        }
-    }
-    match plan.then {
-        Then::Wait => Ok(Action::await_change()),
-        Then::LookAgain => Ok(Action::requeue(LOOK_AGAIN)),
-        Then::Fail(cause) => bail!(cause),
-    }
 }

@@ -56,14 +56,13 @@ pub(super) fn candidates(mcs: &Key) -> impl Iterator<Item = String> {
     let plain = format!("{namespace}-{name}");
     let lead = if plain.starts_with(|c: char| c.is_ascii_lowercase()) { "" } else { "mcs-" };
     let stem: String = (lead.chars().chain(plain.chars()))
-        .map(|c| if is_allowed(c) { c } else { '-' })
+        .map(|c| if c.is_ascii_lowercase() || c.is_ascii_digit() { c } else { '-' })
         .take(MAX_LENGTH - 1 - 2 * HASH_BYTES)
         .collect();
     let hashed = (0..HASHED_NAMES).map(move |round| {
         let salt = if round == 0 { String::new() } else { format!("/{round}") };
         let digest = Sha256::digest(format!("{namespace}/{name}{salt}"));
-        let hash: String = digest[..HASH_BYTES].iter().map(|byte| format!("{byte:02x}")).collect();
-        format!("{}-{hash}", stem.trim_end_matches('-'))
+        format!("{}-{}", stem.trim_end_matches('-'), hex::encode(&digest[..HASH_BYTES]))
     });
     Some(plain).filter(|name| is_valid(name)).into_iter().chain(hashed)
 }
@@ -71,10 +70,6 @@ pub(super) fn candidates(mcs: &Key) -> impl Iterator<Item = String> {
 /// Whether a Service can have this name: a label as in RFC 1035.
 fn is_valid(name: &str) -> bool {
     kube_manager::names::is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase())
-}
-
-fn is_allowed(c: char) -> bool {
-    matches!(c, 'a'..='z' | '0'..='9' | '-')
 }
 
 #[cfg(test)]

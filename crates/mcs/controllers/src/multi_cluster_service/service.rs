@@ -5,7 +5,7 @@ use k8s_openapi::{
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use kube::ResourceExt;
-use kube_manager::Key;
+use kube_manager::{Key, flags::parse_bool};
 use kube_manager_mcs_api::{
     keys::{
         AZURE_INTERNAL_ANNOTATION, INTERNAL_LOAD_BALANCER_ANNOTATION, MCS_NAME_LABEL,
@@ -67,7 +67,7 @@ pub(super) fn shape(
 
 fn wants_internal(mcs: &MultiClusterService) -> bool {
     let value = mcs.annotations().get(INTERNAL_LOAD_BALANCER_ANNOTATION);
-    value.is_some_and(|value| matches!(value.trim(), "1" | "t" | "T" | "TRUE" | "true" | "True"))
+    value.is_some_and(|value| parse_bool(value.trim()).unwrap_or(false))
 }
 
 fn with_defaults(port: &member::ServicePort) -> ServicePort {

@@ -7,18 +7,14 @@ use kube_manager_mcs_api::member::{
     REASON_UNKNOWN_SERVICE_IMPORT,
 };
 
-/// What the status should say.
-#[derive(Clone, Debug, PartialEq)]
+/// What the status should say. By default, that the import is unknown.
+#[derive(Default)]
 pub(super) struct Report {
     pub(super) valid: bool,
     pub(super) load_balancer: LoadBalancerStatus,
 }
 
 impl Report {
-    pub(super) fn unknown() -> Self {
-        Self { valid: false, load_balancer: LoadBalancerStatus::default() }
-    }
-
     pub(super) fn found(service: Option<&Service>) -> Self {
         let status = service.and_then(|service| service.status.as_ref()?.load_balancer.clone());
         Self { valid: true, load_balancer: storable(status.unwrap_or_default()) }

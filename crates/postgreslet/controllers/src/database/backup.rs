@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Secret;
+use kube_manager::internal::input;
 use serde_json::{Map, Value};
 
 /// The key `config` of a backup Secret. It has no `Debug`, and no error quotes it.
@@ -23,8 +24,8 @@ impl Backup {
     }
 
     fn parse(config: &[u8]) -> Result<Self> {
-        let config = config.strip_prefix("\u{feff}".as_bytes()).unwrap_or(config);
-        let fields: Map<String, Value> = serde_json::from_slice(config).map_err(|error| {
+        let config = input::text(config).context("its config")?;
+        let fields: Map<String, Value> = serde_json::from_str(&config).map_err(|error| {
             anyhow!(
                 "its config is no JSON object: see line {}, column {}",
                 error.line(),

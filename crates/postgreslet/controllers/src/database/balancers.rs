@@ -1,24 +1,22 @@
 //! A database's two load balancers.
 
-use k8s_openapi::api::core::v1::{Service, ServicePort};
+use k8s_openapi::api::core::v1::Service;
+use kube_manager::Desired;
 use kube_manager_postgreslet_api::{Socket, keys};
 use serde_json::{Value, json};
 
-use super::plan::Step;
 use crate::{
     Settings,
     cidr::Cidr,
-    kinds::Sort,
     names,
     order::{Order, POSTGRES_PORT},
-    wanted::Wanted,
 };
 
 const ROLE: &str = "spilo-role";
 const POD: &str = "statefulset.kubernetes.io/pod-name";
 
 /// The Service that shares its address with other databases and has a port of its own.
-pub(super) fn shared(order: &Order, settings: &Settings, socket: &Socket) -> Wanted {
+pub(super) fn shared(order: &Order, settings: &Settings, socket: &Socket) -> Desired {
     let role = if !order.is_standby() {
         Some("master")
     } else if settings.enable_standby_leader_selector {
@@ -31,26 +29,22 @@ pub(super) fn shared(order: &Order, settings: &Settings, socket: &Socket) -> Wan
 }
 
 /// The shared Service while it only claims its port.
-pub(super) fn claim(order: &Order, port: i32) -> Service {
-    let mut service = Service::default();
-    service.metadata.name = Some(names::shared_service(&order.name));
-    service.metadata.namespace = Some(order.namespace.clone());
-    service.metadata.labels = Some([(keys::MANAGED_BY_LABEL.into(), keys::MANAGER.into())].into());
-    service.spec.get_or_insert_default().ports =
-        Some(vec![ServicePort { port, ..Default::default() }]);
-    service
+pub(super) fn claim(order: &Order, port: i32) -> Desired {
+    Desired::of::<Service>(order.shared_service(), json!({"spec": {"ports": [{"port": port}]}}))
+        .labels([(keys::MANAGED_BY_LABEL, keys::MANAGER)])
 }
 
-pub(super) fn dedicated(order: &Order, settings: &Settings) -> Step<'static> {
+/// It has no fields if the order has no dedicated address.
+pub(super) fn dedicated(order: &Order, settings: &Settings) -> Desired {
     let name = names::dedicated_service(&order.name);
     let Some(address) = order.dedicated else {
-        return Step::Remove(Sort::Service, order.inside(&name));
+        return Desired::of::<Service>(order.inside(&name), Value::Null);
     };
     let socket = Socket::new(address.ip().to_string(), address.port().into());
     let role = (!order.is_standby()).then_some("master");
     let mut service = service(order, settings, &name, role, &socket);
-    service.body["spec"]["externalTrafficPolicy"] = "Local".into();
-    Step::Keep(service)
+    service.fields["spec"]["externalTrafficPolicy"] = "Local".into();
+    service
 }
 
 /// Without a role it selects the first pod.
@@ -60,7 +54,7 @@ fn service(
     name: &str,
     role: Option<&str>,
     socket: &Socket,
-) -> Wanted {
+) -> Desired {
     let ranges = order.access.iter().chain(&settings.standby_clusters_source_ranges);
     let mut body = json!({"spec": {
         "type": "LoadBalancer",
@@ -80,7 +74,7 @@ fn service(
     if !socket.ip.is_empty() {
         body["spec"]["loadBalancerIP"] = Value::from(socket.ip.as_str());
     }
-    Wanted::new(Sort::Service, order.inside(name), body)
+    Desired::of::<Service>(order.inside(name), body)
         .exact(&["/spec/selector"])
         .labels([(keys::MANAGED_BY_LABEL, keys::MANAGER)])
 }
@@ -95,7 +89,7 @@ mod tests {
         let mut spec = standby();
         spec["dedicatedLoadBalancerIP"] = "192.0.2.1".into();
         let (order, first) = (order(spec), (POD, "pgacme-db1-0"));
-        let selects = |service: &Wanted, (key, value): (&str, &str)| {
+        let selects = |service: &Desired, (key, value): (&str, &str)| {
             let selector = &service.object().data["spec"]["selector"];
             selector[key] == value && selector.as_object().unwrap().len() == 4
         };
@@ -109,7 +103,7 @@ mod tests {
                 ("ENABLE_LEGACY_STANDBY_SELECTOR", legacy),
             ]);
             assert!(selects(&shared(&order, &settings, &Socket::new("", 1)), expected));
-            assert!(matches!(dedicated(&order, &settings), Step::Keep(it) if selects(&it, first)));
+            assert!(selects(&dedicated(&order, &settings), first));
         }
     }
 
@@ -117,6 +111,9 @@ mod tests {
     fn no_ranges_at_all_admit_nobody() {
         let settings = settings(&[("STANDBY_CLUSTERS_SOURCE_RANGES", " ")]);
         let service = shared(&order(json!({})), &settings, &Socket::new("", 1));
-        assert_eq!(service.body["spec"]["loadBalancerSourceRanges"], json!(["255.255.255.255/32"]));
+        assert_eq!(
+            service.fields["spec"]["loadBalancerSourceRanges"],
+            json!(["255.255.255.255/32"])
+        );
     }
 }

@@ -5,15 +5,11 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
 use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, Subject};
 use kube::ResourceExt;
-use kube_manager::{Change, Cluster, Error, Index, Watch};
+use kube_manager::{Change, Cluster, Desired, Error, Index, Watch};
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::time::{Instant, sleep_until};
-
-use crate::wanted::Wanted;
 
 const ACCOUNT: &str = "ServiceAccount";
 /// A write costs as much as the binding is long, so the rest after it is that long too. In a
@@ -25,7 +21,7 @@ pub(super) struct Binding {
     /// Without subjects.
     template: ClusterRoleBinding,
     account: String,
-    watch: Watch<ClusterRoleBinding>,
+    pub(super) watch: Watch<ClusterRoleBinding>,
     /// By the namespaces that are bound exactly once. A pass need not read the whole list.
     bound: Index<ClusterRoleBinding>,
     /// Namespaces that wait for their turn. Whoever writes next adds them all.
@@ -34,28 +30,11 @@ pub(super) struct Binding {
     turn: tokio::sync::Mutex<Instant>,
 }
 
-/// What the manifest says of a binding.
-pub(super) struct Template {
-    binding: ClusterRoleBinding,
-    account: String,
-}
-
-impl Template {
-    pub(super) fn new(item: &Wanted) -> Result<Self> {
-        let mut binding: ClusterRoleBinding = serde_json::from_value(json!(item.object()))
-            .with_context(|| format!("ClusterRoleBinding {}", item.key))?;
-        let subjects = binding.subjects.take().unwrap_or_default();
+impl Binding {
+    pub(super) fn new(service: &Cluster, mut template: ClusterRoleBinding) -> Self {
+        let subjects = template.subjects.take().unwrap_or_default();
         let subject = subjects.into_iter().find(|subject| subject.kind == ACCOUNT);
         let account = subject.map_or_else(|| "postgres-operator".into(), |subject| subject.name);
-        Ok(Self { binding, account })
-    }
-}
-
-impl Binding {
-    pub(super) fn new(
-        service: &Cluster,
-        Template { binding: template, account }: Template,
-    ) -> Self {
         let watch =
             service.watch::<ClusterRoleBinding>().field("metadata.name", &template.name_any());
         let name = account.clone();
@@ -73,14 +52,14 @@ impl Binding {
         }
     }
 
-    pub(super) fn watch(&self) -> &Watch<ClusterRoleBinding> {
-        &self.watch
+    pub(super) fn is(&self, item: &Desired) -> bool {
+        item.kind.name() == "ClusterRoleBinding" && item.key.name() == self.template.name_any()
     }
 
-    /// Gives a namespace's operator its subject, and says whether it lacked that.
-    pub(super) async fn join(&self, namespace: &str) -> Result<bool, Error> {
+    /// Gives a namespace's operator its subject.
+    pub(super) async fn join(&self, namespace: &str) -> Result<(), Error> {
         if self.has(namespace).await? {
-            return Ok(false);
+            return Ok(());
         }
         self.joining.lock().insert(namespace.into());
         let mut turn = self.turn.lock().await;
@@ -95,7 +74,7 @@ impl Binding {
             let rest = subjects.map_or(LONGEST_REST, |count: u32| REST_PER_SUBJECT * count);
             *turn = Instant::now() + rest.min(LONGEST_REST);
         }
-        Ok(true)
+        Ok(())
     }
 
     pub(super) async fn leave(&self, namespace: &str) -> Result<(), Error> {
@@ -133,11 +112,11 @@ impl Binding {
 }
 
 /// The namespaces in which a change took an account's subject away, or doubled it.
-pub(super) fn wronged_namespaces(change: &Change<'_, ClusterRoleBinding>) -> Vec<String> {
+pub(super) fn drifted_namespaces(change: &Change<'_, ClusterRoleBinding>) -> Vec<String> {
     let (before, after) = (change.before().unwrap_or_default(), change.after().unwrap_or_default());
     let (before, after) = (census(&before), census(&after));
-    let wronged = before.keys().chain(after.keys()).filter(|it| after.get(it) != Some(&1));
-    wronged.map(|(namespace, _)| (*namespace).to_owned()).collect()
+    let drifted = before.keys().chain(after.keys()).filter(|it| after.get(it) != Some(&1));
+    drifted.map(|(namespace, _)| (*namespace).to_owned()).collect()
 }
 
 /// How often each account is a subject, by its namespace and name.

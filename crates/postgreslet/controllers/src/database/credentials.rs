@@ -2,16 +2,14 @@
 
 use anyhow::{Result, ensure};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use kube_manager::names::is_dns_subdomain;
+use kube_manager::{Desired, names::is_dns_subdomain};
 use serde_json::json;
 
 use super::inputs::{Input, usable};
 use crate::{
     installation::Installation,
-    kinds::Sort,
     names,
     order::{Order, Role},
-    wanted::Wanted,
 };
 
 /// Whose passwords are copied from where.
@@ -31,15 +29,11 @@ impl Transfer {
             return Some(Self { source, markers, essential: "standby", left_out: None });
         }
         let source = names::passwords(&order.spec.restore.as_ref()?.postgres_id);
-        Some(Self {
-            source,
-            markers: &["postgres"],
-            essential: "postgres",
-            left_out: Some("standby"),
-        })
+        let (essential, left_out) = ("postgres", Some("standby"));
+        Some(Self { source, markers: &["postgres"], essential, left_out })
     }
 
-    fn secrets(&self, order: &Order, source: Secret) -> Result<Vec<Wanted>> {
+    fn secrets(&self, order: &Order, source: Secret) -> Result<Vec<Desired>> {
         let passwords = source.data.unwrap_or_default();
         ensure!(passwords.contains_key(self.essential), "it has no key {}", self.essential);
         let mut users: Vec<_> = passwords.into_iter().collect();
@@ -49,16 +43,15 @@ impl Transfer {
             let name = names::credentials(&user, &order.name);
             let body = json!({"data": {"username": ByteString(user.into()), "password": password}});
             // The operator cannot have a Secret for such a user either.
-            is_dns_subdomain(&name).then(|| {
-                Wanted::new(Sort::Secret, order.inside(&name), body).labels(order.id_labels())
-            })
+            is_dns_subdomain(&name)
+                .then(|| Desired::of::<Secret>(order.inside(&name), body).labels(order.id_labels()))
         });
         Ok(secrets.collect())
     }
 }
 
 /// The Secrets to create unless they exist, in the order in which to write them.
-pub(super) async fn copies(it: &Installation, order: &Order) -> Result<Input<Vec<Wanted>>> {
+pub(super) async fn copies(it: &Installation, order: &Order) -> Result<Input<Vec<Desired>>> {
     let Some(copy) = Transfer::of(order) else { return Ok(Ok(Vec::new())) };
     let key = order.beside(&copy.source);
     let source = it.control.get::<Secret>(&key).await?;

@@ -5,29 +5,23 @@ use std::time::Duration;
 use anyhow::Result;
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
-    core::v1::{Namespace, Service},
+    core::v1::{ConfigMap, Namespace, Secret, Service},
+    networking::v1::NetworkPolicy,
 };
 use kube::{
     ResourceExt,
+    api::DynamicObject,
     core::{Expression, PartialObjectMeta},
 };
-use kube_manager::{Action, Key};
+use kube_manager::{Action, Key, NotReady};
 use kube_manager_postgreslet_api::{Postgres, keys};
 
-use super::{
-    State,
-    network::rule_key,
-    operator::Item,
-    provision::{claim_namespace, waits},
-    storage_key,
-};
+use super::{State, provision::claim_namespace, storage_key};
 use crate::{
-    caches::owner,
+    caches::{Postgresql, owner},
     identity::{Identity, Tenure},
     installation::Installation,
-    kinds::Sort,
-    names,
-    wanted::remove,
+    kinds, names,
 };
 
 /// No trigger leads from a namespace to an order whose `projectID` no longer gives its name.
@@ -58,28 +52,28 @@ pub(super) async fn run(state: &State, postgres: &Postgres, identity: &Identity)
     let refused = namespaces.is_empty() && matches!(tenure, Tenure::Foreign);
     let has_name = !refused && !identity.name_is_taken(&it.caches).await?;
     let qualified = names::qualified(name, &identity.uid);
+    let firewall = it.service.live().of_kind(kinds::firewall_rule());
     for stem in has_name.then_some(name).into_iter().chain([&qualified]) {
         for rule in names::rules(stem) {
-            remove(&it.service.live(), Sort::FirewallRule, &rule_key(&rule)).await?;
+            firewall.delete_key::<DynamicObject>((names::FIREWALL_NAMESPACE, rule)).await?;
         }
     }
     for namespace in namespaces.iter().map(ResourceExt::name_any) {
         remove_database(it, &namespace, name).await?;
         if let Some(what) = left_to_the_operator(it, &namespace, name).await? {
-            waits(it, postgres, format!("deletion waits for the operator to remove {what}"));
-            let triggered = namespace == names::namespace(postgres);
-            return Ok(if triggered {
-                Action::await_change()
-            } else {
-                Action::requeue(LOOK_AGAIN)
-            });
+            let mut wait =
+                NotReady::waiting(format!("deletion waits for the operator to remove {what}"));
+            if namespace != names::namespace(postgres) {
+                wait = wait.then(Action::requeue(LOOK_AGAIN));
+            }
+            return Err(wait.reason(keys::EVENT_SELF_RECONCILIATION).into());
         }
     }
     for namespace in &namespaces {
         remove_operator(state, namespace).await?;
     }
     if matches!(tenure, Tenure::Vacant) {
-        for binding in state.operator.bindings() {
+        for binding in &state.operator.bindings {
             binding.leave(&identity.namespace).await?;
         }
     }
@@ -87,22 +81,19 @@ pub(super) async fn run(state: &State, postgres: &Postgres, identity: &Identity)
     let passwords = Key::new(key.namespace().unwrap_or_default(), &names::passwords(key.name()));
     // Reports that begin from now on see that the order is being deleted.
     drop(it.passwords.write().await);
-    remove(&it.control, Sort::Secret, &passwords).await?;
+    it.control.delete_key::<Secret>(passwords).await?;
     it.control.remove_finalizer(postgres, keys::FINALIZER).await?;
     tracing::info!(database = name, "deleted the database");
     Ok(Action::await_change())
 }
 
 async fn remove_database(it: &Installation, namespace: &str, name: &str) -> Result<()> {
-    for (sort, name) in [
-        (Sort::Service, names::shared_service(name)),
-        (Sort::Service, names::dedicated_service(name)),
-        (Sort::Service, names::EXPORTER.into()),
-        (Sort::Postgresql, name.into()),
-        (Sort::NetworkPolicy, names::network_policy(name)),
-    ] {
-        remove(&it.service, sort, &Key::new(namespace, &name)).await?;
+    for service in [&names::shared_service(name), &names::dedicated_service(name), names::EXPORTER]
+    {
+        it.service.delete_key::<Service>((namespace, service)).await?;
     }
+    it.service.delete_key::<Postgresql>((namespace, name)).await?;
+    it.service.delete_key::<NetworkPolicy>((namespace, names::network_policy(name))).await?;
     Ok(storage_key::release(&it.service, namespace).await?)
 }
 
@@ -129,15 +120,15 @@ async fn left_to_the_operator(
 
 async fn remove_operator(state: &State, namespace: &Namespace) -> Result<()> {
     let (service, name) = (&state.installation.service, namespace.name_any());
-    for item in state.operator.items(&name).into_iter().rev() {
-        match item {
-            // The other databases need these.
-            Item::Object(object) if object.sort == Sort::ClusterRole => {}
-            Item::Object(object) => drop(remove(service, object.sort, &object.key).await?),
-            Item::Binding(binding) => binding.leave(&name).await?,
+    for (item, binding) in state.operator.items_in(&name).into_iter().rev() {
+        if let Some(binding) = binding {
+            binding.leave(&name).await?;
+        } else if item.kind.is_namespaced() {
+            // The other databases need the rest.
+            service.of_kind(item.kind).delete_key::<DynamicObject>(item.key).await?;
         }
     }
-    remove(service, Sort::ConfigMap, &Key::new(&name, names::POD_CONFIG)).await?;
+    service.delete_key::<ConfigMap>((&*name, names::POD_CONFIG)).await?;
     service.delete(namespace).await?;
     Ok(())
 }

@@ -2,13 +2,36 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::ByteString;
-use serde_json::json;
+use k8s_openapi::{
+    ByteString,
+    api::core::v1::{ConfigMap, Secret},
+};
+use kube::ResourceExt;
+use kube_manager::{Desired, Kind};
+use serde_json::{Value, json};
 
-use super::inputs::{Archive, Relative};
-use crate::{Settings, kinds::Sort, names, order::Order, wanted::Wanted};
+use super::{
+    backup::Backup,
+    inputs::{Archive, Relative},
+};
+use crate::{Settings, caches::Postgresql, names, order::Order};
 
 type Variables = BTreeMap<String, String>;
+
+/// Annotation of a clone's `postgresql`: the bucket that it restores from, if that is not its own.
+pub(super) const CLONE_BUCKET: &str = "postgres.database.fits.cloud/clone-bucket";
+
+/// The value of [`CLONE_BUCKET`]. It is fixed when the database is created, since a change restarts it.
+pub(super) fn clone_bucket<'a>(
+    database: Option<&'a Postgresql>,
+    archive: Option<&Archive>,
+    source: Option<&'a Relative>,
+) -> Option<&'a String> {
+    match database {
+        Some(database) => database.annotations().get(CLONE_BUCKET),
+        None => (source?.backup.bucket != archive?.backup.bucket).then_some(&source?.backup.bucket),
+    }
+}
 
 /// Whether the database starts from its primary's backups.
 pub(super) fn is_seeding(order: &Order, settings: &Settings) -> bool {
@@ -20,29 +43,25 @@ pub(super) fn objects(
     order: &Order,
     settings: &Settings,
     archive: Option<&Archive>,
-) -> [Wanted; 2] {
+    clone_bucket: Option<&String>,
+) -> [Desired; 2] {
     let seeding = is_seeding(order, settings);
-    let object = |sort, name, data: Option<serde_json::Value>| match data {
+    let object = |kind, name, data: Option<Value>| match data {
         Some(data) => {
-            Wanted::new(sort, order.inside(name), json!({"data": data})).exact(&["/data"])
+            Desired::new(kind, order.inside(name), json!({"data": data})).exact(&["/data"])
         }
-        None => Wanted::new(sort, order.inside(name), json!({})),
+        None => Desired::new(kind, order.inside(name), json!({})),
     };
+    let config = archive.map(|it| json!(config(order, &it.backup, clone_bucket, seeding)));
+    let secret = archive.map(|it| json!(secret(order, it, seeding)));
     [
-        object(
-            Sort::ConfigMap,
-            names::POD_CONFIG,
-            archive.map(|it| json!(config(order, it, seeding))),
-        ),
-        object(
-            Sort::Secret,
-            names::POD_SECRET,
-            archive.map(|it| json!(secret(order, it, seeding))),
-        ),
+        object(Kind::of::<ConfigMap>(), names::POD_CONFIG, config),
+        object(Kind::of::<Secret>(), names::POD_SECRET, secret),
     ]
 }
 
-fn config(order: &Order, Archive { backup, .. }: &Archive, seeding: bool) -> Variables {
+fn config(order: &Order, backup: &Backup, source: Option<&String>, seeding: bool) -> Variables {
+    let source = source.unwrap_or(&backup.bucket);
     // The kubelet expands `$(SCOPE)`, which the operator sets to the database's name.
     let own = format!("s3://{}/$(SCOPE)", backup.bucket);
     let cores = order.resources.cores.to_string();
@@ -60,7 +79,7 @@ fn config(order: &Order, Archive { backup, .. }: &Archive, seeding: bool) -> Var
             ("WALG_DISABLE_S3_SSE", "true"),
             ("WALE_S3_PREFIX", &own),
             ("WALG_S3_PREFIX", &own),
-            ("CLONE_WALG_S3_PREFIX", &format!("s3://{}/$(CLONE_SCOPE)", backup.bucket)),
+            ("CLONE_WALG_S3_PREFIX", &format!("s3://{source}/$(CLONE_SCOPE)")),
             ("WALE_BACKUP_THRESHOLD_PERCENTAGE", "100"),
             ("AWS_ENDPOINT", &backup.endpoint),
             ("WALE_S3_ENDPOINT", &backup.path_style_endpoint()),

@@ -1,39 +1,39 @@
 //! The script that runs once on a new database.
 
-use std::collections::BTreeMap;
-
+use anyhow::Result;
+use k8s_openapi::api::{batch::v1::Job, core::v1::ConfigMap};
+use kube_manager::{Cluster, Desired, ErrorKind};
 use serde_json::json;
 
-use crate::{kinds::Sort, names, order::Order, wanted::Wanted};
+use crate::{names, order::Order};
 
 /// The ConfigMap is the record that this was dealt with, so the Job is created first.
-pub(super) struct Initdb {
-    /// `None` for a database that takes its content from another.
-    pub(super) job: Option<Wanted>,
-    pub(super) record: Wanted,
-}
-
-impl Initdb {
-    pub(super) fn new(
-        order: &Order,
-        image: &str,
-        script: Option<&BTreeMap<String, String>>,
-    ) -> Self {
-        let fresh = !order.is_standby() && order.spec.restore.is_none();
-        let placeholder = json!({"initdb.sql": "SELECT 'NOOP';"});
-        let data = script.filter(|_| fresh).map_or(placeholder, |script| json!(script));
-        Self {
-            job: fresh.then(|| job(order, image)),
-            record: Wanted::new(
-                Sort::ConfigMap,
-                order.inside(names::INITDB),
-                json!({"data": data}),
-            ),
-        }
+/// A database that takes its content from another gets no Job.
+pub(super) async fn run_once(
+    service: &Cluster,
+    order: &Order,
+    image: &str,
+    script: Option<ConfigMap>,
+) -> Result<()> {
+    let key = order.inside(names::INITDB);
+    if service.get::<ConfigMap>(&key).await?.is_some() {
+        return Ok(());
     }
+    let mut data = json!({"initdb.sql": "SELECT 'NOOP';"});
+    if !order.is_standby() && order.spec.restore.is_none() {
+        // `keep_once` reads first, and the RBAC lets us only create Jobs.
+        let job = job(order, image);
+        match service.of_kind(job.kind.clone()).create(&job.object()).await {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
+            _ => {}
+        }
+        data = script.map_or(data, |script| json!(script.data.unwrap_or_default()));
+    }
+    service.keep_once(&Desired::of::<ConfigMap>(key, json!({"data": data}))).await?;
+    Ok(())
 }
 
-fn job(order: &Order, image: &str) -> Wanted {
+fn job(order: &Order, image: &str) -> Desired {
     let password = json!({"name": names::credentials("postgres", &order.name), "key": "password"});
     let container = json!({
         "name": "psql",
@@ -63,5 +63,5 @@ fn job(order: &Order, image: &str) -> Wanted {
             "volumes": [{"name": "postgres-initdb-volume", "configMap": {"name": names::INITDB}}],
         }},
     });
-    Wanted::new(Sort::Job, order.inside(names::INITDB), json!({"spec": spec}))
+    Desired::of::<Job>(order.inside(names::INITDB), json!({"spec": spec}))
 }

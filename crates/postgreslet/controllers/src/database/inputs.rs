@@ -2,8 +2,6 @@
 //!
 //! A read that fails ends the pass. Only "not found" counts as absence.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, anyhow};
 use k8s_openapi::{
     ByteString,
@@ -14,11 +12,8 @@ use kube_manager::{Cluster, Key, Object, Watch, names::is_dns_subdomain};
 use kube_manager_postgreslet_api::Postgres;
 use tokio::sync::Mutex;
 
-use super::{State, backup::Backup, credentials, rehearsal, sidecars::Sidecars};
-use crate::{
-    Settings, caches::Postgresql, installation::Installation, names, order::Order, strict,
-    wanted::Wanted,
-};
+use super::{backup::Backup, rehearsal, sidecars::Sidecars};
+use crate::{Settings, installation::Installation, names, order::Order, strict};
 
 const WALG_KEY_BYTES: usize = 32;
 
@@ -32,16 +27,6 @@ pub(super) struct Home {
     pub(super) walg_key: Option<Watch<Secret>>,
     /// The last version of the sidecars that the server has judged, and its objection.
     rehearsed: Mutex<(Option<String>, Option<String>)>,
-}
-
-pub(super) struct Inputs {
-    pub(super) sidecars: Input<Sidecars>,
-    /// `None` for an order without backups.
-    pub(super) archive: Input<Option<Archive>>,
-    /// `None` unless it is a clone whose source is still needed or still usable.
-    pub(super) source: Input<Option<Relative>>,
-    pub(super) credentials: Input<Vec<Wanted>>,
-    pub(super) initdb: Option<BTreeMap<String, String>>,
 }
 
 /// What WAL-G needs.
@@ -73,7 +58,7 @@ impl Home {
         }
     }
 
-    async fn sidecars(&self, settings: &Settings) -> Result<Input<Sidecars>> {
+    pub(super) async fn sidecars(&self, settings: &Settings) -> Result<Input<Sidecars>> {
         let key = Key::new(settings.namespace(), &settings.sidecars_configmap_name);
         let what = format!("the sidecars ConfigMap {key}");
         let mut rehearsed = self.rehearsed.lock().await;
@@ -101,34 +86,6 @@ impl Home {
     }
 }
 
-impl Inputs {
-    pub(super) async fn read(
-        state: &State,
-        order: &Order,
-        database: Option<&Postgresql>,
-    ) -> Result<Self> {
-        let (it, home) = (&*state.installation, &state.home);
-        let initdb = home.initdb.get(&it.settings.initdb_job_configmap_name).await?;
-        Ok(Self {
-            sidecars: home.sidecars(&it.settings).await?,
-            archive: archive(it, home, order).await?,
-            source: source(it, order, database.is_some()).await?,
-            credentials: credentials::copies(it, order).await?,
-            initdb: initdb.map(|map| map.data.unwrap_or_default()),
-        })
-    }
-
-    pub(super) fn problems(&self) -> impl Iterator<Item = &String> {
-        let all = [
-            self.sidecars.as_ref().err(),
-            self.archive.as_ref().err(),
-            self.source.as_ref().err(),
-            self.credentials.as_ref().err(),
-        ];
-        all.into_iter().flatten()
-    }
-}
-
 pub(super) fn usable<K, T>(
     what: String,
     object: Option<K>,
@@ -138,7 +95,12 @@ pub(super) fn usable<K, T>(
     read(object).map_err(|cause| format!("{what} is not usable: {cause:#}"))
 }
 
-async fn archive(it: &Installation, home: &Home, order: &Order) -> Result<Input<Option<Archive>>> {
+/// `None` for an order without backups.
+pub(super) async fn archive(
+    it: &Installation,
+    home: &Home,
+    order: &Order,
+) -> Result<Input<Option<Archive>>> {
     if order.spec.backup_secret_ref.is_empty() {
         return Ok(Ok(None));
     }
@@ -157,7 +119,12 @@ async fn archive(it: &Installation, home: &Home, order: &Order) -> Result<Input<
     Ok(backup.and_then(|backup| Ok(Some(Archive { backup, key: key?, primary }))))
 }
 
-async fn source(it: &Installation, order: &Order, exists: bool) -> Result<Input<Option<Relative>>> {
+/// `None` unless it is a clone whose source is still needed or still usable.
+pub(super) async fn source(
+    it: &Installation,
+    order: &Order,
+    exists: bool,
+) -> Result<Input<Option<Relative>>> {
     let Some(restore) = &order.spec.restore else { return Ok(Ok(None)) };
     let key = order.beside(&restore.postgres_id);
     let source = match strict::relative(&it.control, key.clone()).await? {

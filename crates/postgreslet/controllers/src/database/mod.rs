@@ -1,12 +1,13 @@
 //! The controller `postgres`: builds, keeps and deletes each order's database.
 //!
-//! A pass reads its [`inputs`], turns them into a [`plan`] and carries that out in
-//! [`provision`]. An input that is not usable holds back the `postgresql` and what is
-//! made from that input, but never the load balancers or the firewall.
+//! A pass reads its [`inputs`] and keeps the objects in [`provision`]. An input that is not usable
+//! holds back the `postgresql` and what is made from that input, but never the load balancers or
+//! the firewall.
 
 mod backup;
 mod balancers;
 mod binding;
+mod companions;
 mod credentials;
 mod deletion;
 mod environment;
@@ -14,7 +15,6 @@ mod initdb;
 mod inputs;
 mod network;
 mod operator;
-mod plan;
 mod ports;
 mod postgresql;
 mod provision;
@@ -26,7 +26,7 @@ mod triggers;
 use std::{ops::RangeInclusive, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use kube_manager::{Action, Claims, Context, Controller, Source, Task};
+use kube_manager::{Action, Claims, Context, Controller, Event, Outcome, Source, Task};
 use kube_manager_postgreslet_api::{Postgres, keys};
 
 pub(crate) use self::operator::Blueprint;
@@ -64,10 +64,24 @@ pub(crate) fn controller(
         .named("postgres")
         .strict(crate::strict::orders(installation))
         .event_source(keys::EVENT_SOURCE)
+        .warns(keys::EVENT_ERROR)
+        .on_outcome(|order, report, control| {
+            if let (Outcome::Waiting, Some(reason)) = (report.outcome, &report.reason) {
+                control.record(order, Event::warning(reason, &report.message));
+            }
+        })
         .workers(WORKERS)
         .backoff(Duration::from_millis(250), Duration::from_secs(300));
     triggers::add(controller, &state)
         .with_state(state)
+        .only(async |order, cx| {
+            let it = &cx.state().installation;
+            let serves = it.serves(&order);
+            if !serves {
+                it.ledger.forget(cx.key());
+            }
+            Ok(serves)
+        })
         .on_gone(async |_, cx: Context<State>| {
             cx.state().installation.ledger.forget(cx.key());
             cx.state().ports.settle(cx.key());
@@ -77,19 +91,11 @@ pub(crate) fn controller(
 }
 
 async fn reconcile(postgres: Postgres, cx: Context<State>) -> Result<Action> {
-    let (state, it) = (cx.state(), &cx.state().installation);
-    if !it.serves(&postgres) {
-        it.ledger.forget(cx.key());
-        return Ok(Action::await_change());
+    let identity = Identity::of(&postgres, &cx.state().installation.caches).await?;
+    let Some(_claim) = cx.state().names.claim(&identity.name) else { return Ok(Action::retry()) };
+    if postgres.metadata.deletion_timestamp.is_some() {
+        deletion::run(cx.state(), &postgres, &identity).await
+    } else {
+        provision::run(&cx, &postgres, &identity).await
     }
-    let pass = async {
-        let identity = Identity::of(&postgres, &it.caches).await?;
-        let Some(_claim) = state.names.claim(&identity.name) else { return Ok(Action::retry()) };
-        if postgres.metadata.deletion_timestamp.is_some() {
-            deletion::run(state, &postgres, &identity).await
-        } else {
-            provision::run(state, &postgres, &identity).await
-        }
-    };
-    it.reported(&postgres, pass.await)
 }

@@ -1,32 +1,22 @@
-//! Firewall rules and the NetworkPolicy.
+//! Firewall rules and the NetworkPolicy. One that must not exist has no fields.
 
 use std::net::SocketAddrV4;
 
-use kube_manager::Key;
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use kube_manager::Desired;
 use serde_json::{Value, json};
 
-use super::plan::Step;
 use crate::{
     Settings,
     cidr::Cidr,
-    kinds::Sort,
-    names,
+    kinds, names,
     order::{Order, Role},
-    wanted::Wanted,
 };
 
 const ETCD_PORT: u16 = 2379;
 
-pub(super) fn rule_key(name: &str) -> Key {
-    Key::new(names::FIREWALL_NAMESPACE, name)
-}
-
 /// The rules that let clients and the peer reach `port`. Without a port there are none.
-pub(super) fn ingress_rules(
-    order: &Order,
-    settings: &Settings,
-    port: Option<i32>,
-) -> [Step<'static>; 2] {
+pub(super) fn ingress_rules(order: &Order, settings: &Settings, port: Option<i32>) -> [Desired; 2] {
     let admit = |port: i32, ranges: &[Cidr]| {
         let from: Vec<_> = Cidr::or_nobody(ranges).iter().map(|it| json!({"cidr": it})).collect();
         json!({"ingress": [{"ports": tcp(port), "from": from}]})
@@ -39,34 +29,30 @@ pub(super) fn ingress_rules(
     ]
 }
 
-pub(super) fn egress_rule(order: &Order) -> Step<'static> {
+pub(super) fn egress_rule(order: &Order) -> Desired {
     let spec = order.role.peer_socket().map(|peer| {
         json!({"egress": [{"ports": tcp(peer.port().into()), "to": [{"cidr": host(peer)}]}]})
     });
     rule(&names::standby_egress(&order.rules), spec)
 }
 
-/// Removes the rules that it had while an older database had its name.
-pub(super) fn former_rules(order: &Order) -> Vec<Step<'static>> {
+/// The rules that it had while an older database had its name.
+pub(super) fn former_rules(order: &Order) -> Vec<Desired> {
     let former = Some(names::qualified(&order.name, &order.uid)).filter(|it| *it != order.rules);
     former.iter().flat_map(|stem| names::rules(stem)).map(|name| rule(&name, None)).collect()
 }
 
-fn rule(name: &str, spec: Option<Value>) -> Step<'static> {
+fn rule(name: &str, spec: Option<Value>) -> Desired {
     let spec = spec.map(|spec| json!({"ingress": spec["ingress"], "egress": spec["egress"]}));
     let body = spec.map(|spec| json!({"spec": spec}));
-    Step::keep_or_remove(
-        Sort::FirewallRule,
-        rule_key(name),
-        body,
-        &["/spec/ingress", "/spec/egress"],
-    )
+    Desired::new(kinds::firewall_rule(), (names::FIREWALL_NAMESPACE, name), body.into())
+        .exact(&["/spec/ingress", "/spec/egress"])
 }
 
-pub(super) fn policy(order: &Order, settings: &Settings) -> Step<'static> {
+pub(super) fn policy(order: &Order, settings: &Settings) -> Desired {
     let key = order.inside(&names::network_policy(&order.name));
     if !settings.enable_netpol {
-        return Step::Remove(Sort::NetworkPolicy, key);
+        return Desired::of::<NetworkPolicy>(key, Value::Null);
     }
     let mut labels = order.id_labels();
     labels.insert("application", "spilo");
@@ -85,7 +71,7 @@ pub(super) fn policy(order: &Order, settings: &Settings) -> Step<'static> {
         egress.push(to(&host(peer), peer.port()));
     }
     let body = json!({"spec": {"podSelector": pods, "policyTypes": ["Egress"], "egress": egress}});
-    Step::Keep(Wanted::new(Sort::NetworkPolicy, key, body).exact(&["/spec"]))
+    Desired::of::<NetworkPolicy>(key, body).exact(&["/spec"])
 }
 
 fn etcd_port(host: &str) -> u16 {

@@ -1,35 +1,33 @@
 //! The postgres-operator that each database gets.
 
 use anyhow::{Context, Result};
-use kube_manager::{Cluster, Key};
+use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
+use kube_manager::{Cluster, Desired, Key};
 use kube_manager_postgreslet_api::keys;
 use serde_json::{Value, json};
 
-use super::binding::{Binding, Template};
+use super::binding::Binding;
 use crate::{
     Settings,
-    kinds::Sort,
-    manifests::{self, items_at, policy_rule},
+    manifests::{self, items_at, overlay, policy_rule},
     names,
-    wanted::{Wanted, overlay},
 };
 
 /// The operator's manifest, with the settings applied.
+#[derive(Debug)]
 pub(crate) struct Blueprint {
-    items: Vec<Item<Wanted, Template>>,
+    items: Vec<Desired>,
+    bindings: Vec<ClusterRoleBinding>,
     spilo_image: String,
 }
 
 /// A [`Blueprint`] whose bindings are watched in the service cluster.
 pub(super) struct Operator {
-    items: Vec<Item<Wanted, Binding>>,
+    /// In the manifest's order, with the bindings.
+    pub(super) items: Vec<Desired>,
+    pub(super) bindings: Vec<Binding>,
     /// The image of the databases.
     pub(super) spilo_image: String,
-}
-
-pub(super) enum Item<W, B> {
-    Object(W),
-    Binding(B),
 }
 
 impl Blueprint {
@@ -39,75 +37,55 @@ impl Blueprint {
             .with_context(|| format!("cannot use {}", manifests::OPERATOR.path))
     }
 
-    fn new(items: Vec<Wanted>) -> Result<Self> {
-        let image = items.iter().find_map(|item| item.body["data"]["docker_image"].as_str());
+    fn new(items: Vec<Desired>) -> Result<Self> {
+        let image = items.iter().find_map(|item| item.fields["data"]["docker_image"].as_str());
         let spilo_image = image.context("it has no docker_image; set POSTGRES_IMAGE")?.into();
-        let items = items.into_iter().map(|item| match item.sort {
-            Sort::ClusterRoleBinding => Template::new(&item).map(Item::Binding),
-            _ => Ok(Item::Object(item)),
-        });
-        Ok(Self { items: items.collect::<Result<_>>()?, spilo_image })
+        let bindings = items.iter().filter(|item| item.kind.name() == "ClusterRoleBinding");
+        let parse = |it: &Desired| it.object().try_parse().with_context(|| it.to_string());
+        let bindings = bindings.map(parse).collect::<Result<_>>()?;
+        Ok(Self { items, bindings, spilo_image })
     }
 }
 
 impl Operator {
-    pub(super) fn new(service: &Cluster, Blueprint { items, spilo_image }: Blueprint) -> Self {
-        let items = items.into_iter().map(|item| match item {
-            Item::Object(object) => Item::Object(object),
-            Item::Binding(template) => Item::Binding(Binding::new(service, template)),
-        });
-        Self { items: items.collect(), spilo_image }
+    pub(super) fn new(service: &Cluster, blueprint: Blueprint) -> Self {
+        let Blueprint { items, bindings, spilo_image } = blueprint;
+        let bindings = bindings.into_iter().map(|it| Binding::new(service, it)).collect();
+        Self { items, bindings, spilo_image }
     }
 
-    /// The items for one database, in the manifest's order.
-    pub(super) fn items(&self, namespace: &str) -> Vec<Item<Wanted, &Binding>> {
-        let items = self.items.iter().map(|item| match item {
-            Item::Object(template) => Item::Object(place(template.clone(), namespace)),
-            Item::Binding(binding) => Item::Binding(binding),
-        });
-        items.collect()
-    }
-
-    pub(super) fn objects(&self) -> impl Iterator<Item = &Wanted> {
-        self.items.iter().filter_map(|item| match item {
-            Item::Object(object) => Some(object),
-            Item::Binding(_) => None,
-        })
-    }
-
-    pub(super) fn bindings(&self) -> impl Iterator<Item = &Binding> {
-        self.items.iter().filter_map(|item| match item {
-            Item::Object(_) => None,
-            Item::Binding(binding) => Some(binding),
-        })
+    /// The items for one database, each with its [`Binding`] if it is one.
+    pub(super) fn items_in(&self, namespace: &str) -> Vec<(Desired, Option<&Binding>)> {
+        let binding = |item| self.bindings.iter().find(|binding| binding.is(item));
+        self.items.iter().map(|item| (place(item.clone(), namespace), binding(item))).collect()
     }
 }
 
-fn adapt(mut item: Wanted, settings: &Settings) -> Wanted {
-    match item.sort {
-        Sort::ConfigMap => {
-            let fallback = item.body["data"]["etcd_host"].clone();
-            overlay(&mut item.body, &json!({"data": configuration(settings)}));
+fn adapt(mut item: Desired, settings: &Settings) -> Desired {
+    match item.kind.name() {
+        "ConfigMap" => {
+            let fallback = item.fields["data"]["etcd_host"].clone();
+            overlay(&mut item.fields, &json!({"data": configuration(settings)}));
             // A null removes the host that an earlier setting left.
-            item.body["data"]["etcd_host"] =
+            item.fields["data"]["etcd_host"] =
                 settings.etcd_host.clone().map_or(fallback, Into::into);
             if let Some(image) = &settings.postgres_image {
-                item.body["data"]["docker_image"] = image.as_str().into();
+                item.fields["data"]["docker_image"] = image.as_str().into();
             }
         }
-        Sort::ClusterRole => {
-            let mut rules = item.body["rules"].as_array().cloned().unwrap_or_default();
+        "ClusterRole" => {
+            let mut rules = item.fields["rules"].as_array().cloned().unwrap_or_default();
             rules.push(policy_rule(&settings.custom_psp_name));
-            item.body["rules"] = rules.into();
+            item.fields["rules"] = rules.into();
             item = item.exact(&["/rules"]);
         }
-        Sort::Deployment => {
-            let first = items_at(&mut item.body, "/spec/template/spec/containers").next();
+        "Deployment" => {
+            let first = items_at(&mut item.fields, "/spec/template/spec/containers").next();
             if let Some((container, image)) = first.zip(settings.operator_image.as_ref()) {
                 overlay(container, &json!({"image": image}));
             }
         }
-        Sort::Service => item = item.exact(&["/spec/selector"]),
+        "Service" => item = item.exact(&["/spec/selector"]),
         _ => {}
     }
     item
@@ -139,12 +117,12 @@ fn configuration(settings: &Settings) -> Value {
     })
 }
 
-fn place(mut item: Wanted, namespace: &str) -> Wanted {
-    if item.sort.kind().is_namespaced() {
+fn place(mut item: Desired, namespace: &str) -> Desired {
+    if item.kind.is_namespaced() {
         item.key = Key::new(namespace, item.key.name());
     }
-    if item.sort == Sort::ConfigMap {
-        item.body["data"]["watched_namespace"] = namespace.into();
+    if item.kind.name() == "ConfigMap" {
+        item.fields["data"]["watched_namespace"] = namespace.into();
     }
     item
 }
@@ -161,7 +139,7 @@ mod tests {
     #[ignore = "needs KUBE_MANAGER_CORPUS"]
     fn the_built_in_manifest_gives_the_objects_of_the_upstream_one() {
         let path = upstream(&manifests::OPERATOR);
-        let render = |items: Result<Vec<Wanted>>| {
+        let render = |items: Result<Vec<Desired>>| {
             let items = items.unwrap().into_iter();
             objects(&items.map(|item| place(adapt(item, &settings(&[])), "ns")).collect::<Vec<_>>())
         };

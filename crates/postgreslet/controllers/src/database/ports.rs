@@ -68,15 +68,14 @@ impl Ports {
         }
     }
 
-    /// Keeps an order's shared Service, and says whether that took a write. A new one gets its
-    /// `former` port if that can be had, else the lowest. `None` if there is no port; the order
-    /// is then woken when one is freed.
+    /// Keeps an order's shared Service. A new one gets its `former` port if that can be had, else
+    /// the lowest. `false` if there is no port; the order is then woken when one is freed.
     pub(super) async fn keep(
         &self,
         order: &Order,
         settings: &Settings,
         former: Option<i32>,
-    ) -> Result<Option<bool>> {
+    ) -> Result<bool> {
         let (cluster, key) = (self.services.cluster(), order.shared_service());
         let mut taken = HashSet::new();
         for _ in 0..ATTEMPTS {
@@ -84,7 +83,7 @@ impl Ports {
                 Some(service) => service,
                 None => match self.claim(order, former, &taken).await? {
                     Some(claim) => claim,
-                    None => return Ok(None),
+                    None => return Ok(false),
                 },
             };
             self.settle(&order.key);
@@ -100,8 +99,15 @@ impl Ports {
                     socket.ip = self.address().await?;
                 }
             }
-            let wanted = balancers::shared(order, settings, &socket);
-            return Ok(Some(wanted.correct(cluster, service.uid()).await?));
+            let desired = balancers::shared(order, settings, &socket);
+            // By uid: another claim of this name may have another port.
+            let mut checked = desired.blank();
+            checked.metadata.uid = service.uid();
+            cluster
+                .of_kind(desired.kind.clone())
+                .edit(&checked, |it| _ = desired.lay_over(it))
+                .await?;
+            return Ok(true);
         }
         bail!("others took each port that was chosen for the Service {key}")
     }
@@ -128,14 +134,6 @@ impl Ports {
         self.waiting.lock().remove(order);
     }
 
-    pub(super) fn woken_by_services(&self) -> impl Fn(&Change<'_, Service>) -> Vec<Key> + use<> {
-        self.woken(port_of)
-    }
-
-    pub(super) fn woken_by_rules(&self) -> impl Fn(&Change<'_, DynamicObject>) -> Vec<Key> + use<> {
-        self.woken(opened_by)
-    }
-
     /// Maps a change to the Services that have the same port, or had it.
     pub(super) fn on_the_same_port(&self) -> impl Fn(&Change<'_, Service>) -> Vec<Key> + use<> {
         let index = self.index.clone();
@@ -147,7 +145,7 @@ impl Ports {
     }
 
     /// Maps a change that frees a port to the orders that wait for one.
-    fn woken<K: Object>(
+    pub(super) fn woken<K: Object>(
         &self,
         port_of: fn(&K) -> Option<String>,
     ) -> impl Fn(&Change<'_, K>) -> Vec<Key> + use<K> {
@@ -175,10 +173,9 @@ impl Ports {
         for port in preferred.into_iter().chain(self.range.clone()) {
             if self.is_free_for(&order.key, port, former).await? {
                 if !taken.contains(&port) {
-                    let claim = balancers::claim(order, port);
-                    return Ok(Some(
-                        self.services.cluster().ensure(&claim, |_| ()).await?.into_inner(),
-                    ));
+                    let claim =
+                        self.services.cluster().keep_once(&balancers::claim(order, port)).await?;
+                    return Ok(Some(claim.into_inner().try_parse()?));
                 }
                 contested = true;
             }
@@ -238,11 +235,11 @@ fn taken_by(service: &Service) -> Option<Socket> {
     socket(service).filter(|_| is_managed(service) || (spilo && is_shared(service)))
 }
 
-fn port_of(service: &Service) -> Option<String> {
+pub(super) fn port_of(service: &Service) -> Option<String> {
     Some(taken_by(service)?.port?.to_string())
 }
 
-fn opened_by(rule: &DynamicObject) -> Option<String> {
+pub(super) fn opened_by(rule: &DynamicObject) -> Option<String> {
     Some(rule.data.pointer("/spec/ingress/0/ports/0/port")?.as_i64()?.to_string())
 }
 

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use kube_manager::Desired;
 use kube_manager_postgreslet_api::keys;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{inputs::Relative, sidecars::Sidecars};
 use crate::{
     Settings,
-    kinds::Sort,
+    caches::Postgresql,
     names,
     order::{Order, Role},
-    wanted::{Wanted, unless_empty},
 };
 
 const AUDIT_PARAMETERS: [(&str, &str); 5] = [
@@ -58,7 +59,7 @@ pub(super) fn object(
     settings: &Settings,
     sidecars: &Sidecars,
     clone: Value,
-) -> Wanted {
+) -> Desired {
     let tenant = names::alphanumeric(&order.spec.tenant, usize::MAX).to_ascii_lowercase();
     let owner = format!("{tenant}dbo");
     let superuser = settings.enable_superuser_for_dbo.then_some("superuser");
@@ -99,7 +100,7 @@ pub(super) fn object(
         true => exact = EXACT.strip_suffix(&["/spec/clone"]).unwrap_or(EXACT),
         false => spec["clone"] = clone,
     }
-    Wanted::new(Sort::Postgresql, order.inside(&order.name), json!({"spec": spec}))
+    Desired::of::<Postgresql>(order.inside(&order.name), json!({"spec": spec}))
         .exact(exact)
         .labels(order.id_labels())
         .labels([(keys::PARTITION_LABEL, settings.partition())])
@@ -123,6 +124,11 @@ pub(super) fn clone_of(
         "s3_access_key_id": set(&backup.access_key),
         "s3_secret_access_key": set(&backup.secret_key),
     })
+}
+
+/// A list, or the null that removes its field.
+pub(super) fn unless_empty(list: &[impl Serialize]) -> Value {
+    if list.is_empty() { Value::Null } else { json!(list) }
 }
 
 fn standby(order: &Order) -> Value {

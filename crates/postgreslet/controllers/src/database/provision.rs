@@ -1,72 +1,48 @@
 //! One pass over an order that is not being deleted.
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use k8s_openapi::api::core::v1::Namespace;
-use kube::{ResourceExt, api::DynamicObject};
-use kube_manager::{Action, Event, Key, terminal};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use k8s_openapi::api::core::v1::{Namespace, Service};
+use kube::ResourceExt;
+use kube_manager::{Action, Context, Desired, Event, NotReady, Outcome, terminal};
 use kube_manager_postgreslet_api::{Postgres, PostgresStatus, keys};
 
 use super::{
-    State, balancers,
-    initdb::Initdb,
-    inputs::Inputs,
-    network,
-    plan::{Plan, Step, plan},
-    storage_key,
+    State, balancers, companions, credentials, environment, initdb,
+    inputs::{self, Input},
+    network, postgresql, storage_key,
 };
 use crate::{
     caches::{Postgresql, is_managed, owner},
     identity::{Identity, Tenure},
     installation::Installation,
-    kinds::Sort,
     names,
     order::Order,
     sockets::{self, Sockets},
-    wanted::{Wanted, remove},
 };
 
-pub(super) async fn run(state: &State, postgres: &Postgres, identity: &Identity) -> Result<Action> {
-    let it = &*state.installation;
-    let order = admit(it, postgres, identity).await;
-    let order = order.inspect_err(|_| it.ledger.forget(&Key::of(postgres)))?;
-    let postgres = &match it.control.add_finalizer(postgres, keys::FINALIZER).await {
-        Ok(postgres) => postgres,
-        Err(error) => {
-            tracing::warn!("{error}");
-            waits(it, postgres, format!("cannot add the finalizer: {error}"));
-            return Ok(Action::retry());
-        }
-    };
-    let mut pass = Pass {
-        state,
-        it,
-        postgres,
-        order: &order,
-        exists: identity.database.is_some(),
-        wrote: false,
-        has_socket: false,
-        lacks: Vec::new(),
-        failures: Vec::new(),
-    };
-    if let Err(error) = pass.run(identity.database.as_ref()).await {
-        pass.failures.push(format!("{error:#}"));
+pub(super) async fn run(
+    cx: &Context<State>,
+    postgres: &Postgres,
+    identity: &Identity,
+) -> Result<Action> {
+    let it = &*cx.state().installation;
+    let order = admit(it, postgres, identity).await.inspect_err(|_| it.ledger.forget(cx.key()))?;
+    // `Controller::finalizer` would give a refused order one too.
+    let postgres = &it.control.add_finalizer(postgres, keys::FINALIZER).await.map_err(|error| {
+        let wait = NotReady::waiting(format!("cannot add the finalizer: {error}"));
+        wait.reason(keys::EVENT_SELF_RECONCILIATION).then(Action::retry())
+    })?;
+    let mut pass = Pass { cx, it, postgres, order: &order, exists: identity.database.is_some() };
+    let has_socket = cx.carry_on(pass.run(identity.database.as_ref()).await) == Some(true);
+    if pass.exists {
+        let complete = has_socket && cx.outcome() == Outcome::Ready;
+        it.ledger.passed(postgres, order, complete, cx.has_written());
+        it.check_patroni(cx.key());
     }
-
-    let Pass { exists, wrote, has_socket, lacks, failures, .. } = pass;
-    let troubles = [&failures[..], &lacks[..]].concat();
-    if exists {
-        let key = order.key.clone();
-        it.ledger.passed(postgres, order, has_socket && troubles.is_empty(), wrote);
-        it.check_patroni(&key);
-    }
-    if wrote {
+    if cx.has_written() {
         tracing::info!(database = identity.name, "updated the database's objects");
     }
-    match (failures.is_empty(), troubles.join("; ")) {
-        (false, message) => Err(anyhow!(message)),
-        (true, message) if !message.is_empty() => Err(terminal(anyhow!(message))),
-        (true, _) => Ok(Action::await_change()),
-    }
+    Ok(Action::await_change())
 }
 
 /// The order, if it is valid and its names are its own. Otherwise nothing may be written for it.
@@ -101,12 +77,8 @@ async fn admit(it: &Installation, postgres: &Postgres, identity: &Identity) -> R
     checked().context("the order is refused").map_err(terminal)
 }
 
-pub(super) fn waits(it: &Installation, postgres: &Postgres, message: String) {
-    it.control.record(postgres, Event::warning(keys::EVENT_SELF_RECONCILIATION, message));
-}
-
 /// Creates or adopts a namespace, unless another order has just done so.
-pub(super) async fn claim_namespace(it: &Installation, uid: &str, name: &str) -> Result<bool> {
+pub(super) async fn claim_namespace(it: &Installation, uid: &str, name: &str) -> Result<()> {
     let mut namespace = Namespace::default();
     namespace.metadata.name = Some(name.into());
     let labels = [
@@ -121,166 +93,165 @@ pub(super) async fn claim_namespace(it: &Installation, uid: &str, name: &str) ->
         namespace.labels_mut().extend(labels.map(|(key, value)| (key.into(), value.into())));
         Ok(())
     });
-    Ok(written.await?.changed())
+    Ok(written.await.map(drop)?)
 }
 
 struct Pass<'a> {
-    state: &'a State,
+    cx: &'a Context<State>,
     it: &'a Installation,
     postgres: &'a Postgres,
     order: &'a Order,
     /// Whether there is a `postgresql`.
     exists: bool,
-    wrote: bool,
-    has_socket: bool,
-    /// What only a change can mend, and what trying again may.
-    lacks: Vec<String>,
-    failures: Vec<String>,
 }
 
 impl Pass<'_> {
-    async fn run(&mut self, database: Option<&Postgresql>) -> Result<()> {
-        let (it, order) = (self.it, self.order);
-        let inputs = Inputs::read(self.state, order, database).await?;
-        self.lacks.extend(inputs.problems().cloned());
-        let now = jiff::Timestamp::now();
-        let Plan { groundwork, postgresql, initdb } =
-            plan(order, &it.settings, &self.state.operator, &inputs, database, now);
+    /// Says whether the database has a socket.
+    async fn run(&mut self, database: Option<&Postgresql>) -> Result<bool> {
+        let (it, order, State { home, operator, .. }) = (self.it, self.order, self.cx.state());
+        let Installation { service, settings, .. } = it;
+        let script = home.initdb.get(&settings.initdb_job_configmap_name).await?;
+        let sidecars = self.or_stall(home.sidecars(settings).await?);
+        let archive = self.or_stall(inputs::archive(it, home, order).await?).flatten();
+        let source = self.or_stall(inputs::source(it, order, self.exists).await?).flatten();
+        let credentials = self.or_stall(credentials::copies(it, order).await?);
+        let usable = self.cx.outcome() == Outcome::Ready;
+        let bucket = environment::clone_bucket(database, archive.as_ref(), source.as_ref());
 
-        self.wrote |= claim_namespace(it, &order.uid, &order.namespace).await?;
-        if !self.exists && postgresql.is_some() && order.role.peer_socket().is_some() {
+        claim_namespace(it, &order.uid, &order.namespace).await?;
+        if !self.exists && usable && order.role.peer_socket().is_some() {
             // The egress rule is outside the namespace, and only this name will find it again.
             self.edit_status(|status| status.child_name.clone_from(&order.name)).await?;
         }
-        for step in &groundwork {
-            self.take(step).await?;
+        // All this must be there before the operator sees the `postgresql`.
+        self.keep(sidecars.as_ref().map(|it| companions::sidecar_files(order, it))).await?;
+        self.keep(environment::objects(order, settings, archive.as_ref(), bucket)).await?;
+        for (item, binding) in operator.items_in(&order.namespace) {
+            match binding {
+                Some(binding) => self.carry_on(binding.join(&order.namespace).await)?,
+                None => self.keep([item]).await?,
+            };
         }
-        if let Some(postgresql) = postgresql.filter(|_| self.failures.is_empty()) {
-            let written = keep_postgresql(it, &postgresql, database).await;
-            self.exists |= written.is_ok();
-            self.note(written)?;
+        for secret in credentials.unwrap_or_default() {
+            // The last ones mark the copy as complete.
+            if !self.carry_on(service.keep_once(&secret).await)? {
+                break;
+            }
         }
-        if self.exists {
-            let initialised = self.initialise(&initdb).await;
-            self.note(initialised)?;
-            self.expose().await?;
+        if let Some(sidecars) = &sidecars {
+            self.keep(companions::exporter(order, sidecars)).await?;
         }
-        Ok(())
+        if settings.enable_random_storage_encryption_secret {
+            self.carry_on(storage_key::keep(service, &order.namespace).await)?;
+        }
+        // These go by the database's name, which can change until the database exists.
+        if usable || self.exists {
+            self.keep([network::policy(order, settings)]).await?;
+            self.keep(companions::certificate(order, settings)).await?;
+            self.keep([network::egress_rule(order)]).await?;
+        }
+
+        if let Some(sidecars) = sidecars.filter(|_| self.cx.outcome() == Outcome::Ready) {
+            let first = database.and_then(|it| it.spec.clone.as_ref()?.timestamp.clone());
+            let time =
+                first.unwrap_or_else(|| jiff::Timestamp::now().strftime("%FT%TZ").to_string());
+            let clone = source.as_ref().map(|source| postgresql::clone_of(order, source, &time));
+            let desired = postgresql::object(order, settings, &sidecars, clone.into())
+                .annotations(bucket.map(|bucket| (environment::CLONE_BUCKET, bucket)));
+            self.exists |=
+                self.cx.carry_on(keep_postgresql(it, &desired, database).await).is_some();
+        }
+        if !self.exists {
+            return Ok(false);
+        }
+        self.carry_on(initdb::run_once(service, order, &operator.spilo_image, script).await)?;
+        self.expose().await
     }
 
     /// Load balancers, then the rules that let clients reach them.
-    async fn expose(&mut self) -> Result<()> {
+    async fn expose(&self) -> Result<bool> {
         let (it, order, settings) = (self.it, self.order, &self.it.settings);
         let wants_shared = sockets::wants_shared(&order.spec, settings);
         if wants_shared {
-            let kept = self.keep_shared().await;
-            self.note(kept)?;
+            self.carry_on(self.keep_shared().await)?;
         }
-        self.take(&balancers::dedicated(order, settings)).await?;
+        self.keep([balancers::dedicated(order, settings)]).await?;
 
         let place = (order.namespace.as_str(), order.name.as_str());
         let sockets = Sockets::read(&it.caches.services, settings, &order.spec, place).await?;
-        let (port, failed) = (sockets.main().and_then(|socket| socket.port), self.failures.len());
-        for rule in network::ingress_rules(order, settings, port) {
-            self.take(&rule).await?;
-        }
-        if self.failures.is_empty() {
-            for rule in network::former_rules(order) {
-                self.take(&rule).await?;
-            }
+        let port = sockets.main().and_then(|socket| socket.port);
+        let mut has_rules = self.keep(network::ingress_rules(order, settings, port)).await?;
+        if self.cx.outcome() < Outcome::Failed {
+            has_rules &= self.keep(network::former_rules(order)).await?;
         }
         // A port is given up only when no rule of ours admits anybody to it.
-        if !wants_shared && self.failures.len() == failed {
-            self.take(&Step::Remove(Sort::Service, order.shared_service())).await?;
-            self.state.ports.settle(&order.key);
+        if !wants_shared && has_rules {
+            self.carry_on(it.service.delete_key::<Service>(order.shared_service()).await)?;
+            self.cx.state().ports.settle(&order.key);
         }
-        self.has_socket = port.is_some();
-        if !self.has_socket {
-            waits(
-                it,
-                self.postgres,
-                "the socket has no port yet, so the firewall stays shut".into(),
-            );
+        if port.is_none() {
+            // It is said beside any error, so it cannot be the outcome.
+            let message = "the socket has no port yet, so the firewall stays shut";
+            it.control
+                .record(self.postgres, Event::warning(keys::EVENT_SELF_RECONCILIATION, message));
         }
-        Ok(())
+        Ok(port.is_some())
     }
 
-    async fn keep_shared(&mut self) -> Result<bool> {
-        let (it, order, ports) = (self.it, self.order, &self.state.ports);
+    async fn keep_shared(&self) -> Result<()> {
+        let (order, ports) = (self.order, &self.cx.state().ports);
         let former = self.postgres.status.as_ref().and_then(|status| status.socket.port);
-        if let Some(wrote) = ports.keep(order, &it.settings, former).await? {
-            self.lacks.extend(ports.duplicate(&order.shared_service()).await?);
-            return Ok(wrote);
+        if ports.keep(order, &self.it.settings, former).await? {
+            self.or_stall(ports.duplicate(&order.shared_service()).await?.map_or(Ok(()), Err));
+            return Ok(());
         }
         let (first, last) = (ports.range.start(), ports.range.end());
-        self.lacks.push(format!("there is no free port from {first} to {last}"));
+        self.or_stall::<()>(Err(format!("there is no free port from {first} to {last}")));
         // The port that clients knew is another database's now.
-        self.edit_status(|status| status.socket = Default::default()).await?;
-        Ok(false)
+        self.edit_status(|status| status.socket = Default::default()).await
     }
 
-    async fn initialise(&self, Initdb { job, record }: &Initdb) -> Result<bool> {
-        let service = &self.it.service;
-        if self.has(record).await? {
-            return Ok(false);
-        }
-        if let Some(job) = job {
-            job.create(service).await?;
-        }
-        Ok(record.create(service).await?)
-    }
-
-    async fn take(&mut self, step: &Step<'_>) -> Result<()> {
-        let (service, namespace) = (&self.it.service, &self.order.namespace);
-        let outcome = match step {
-            Step::Keep(object) => object.keep(service).await.map_err(Into::into),
-            Step::CreateInTurn(objects) => self.create_in_turn(objects).await,
-            Step::Remove(sort, key) => remove(service, *sort, key).await.map_err(Into::into),
-            Step::Join(binding) => binding.join(namespace).await.map_err(Into::into),
-            Step::KeepStorageKey => storage_key::keep(service, namespace).await,
-        };
-        self.note(outcome)
-    }
-
-    async fn create_in_turn(&self, objects: &[Wanted]) -> Result<bool> {
-        let mut wrote = false;
+    /// Keeps each object, or deletes it if it has no fields. Says whether all of that succeeded.
+    async fn keep(&self, objects: impl IntoIterator<Item = Desired>) -> Result<bool> {
+        let mut all = true;
         for object in objects {
-            wrote |= !self.has(object).await? && object.create(&self.it.service).await?;
+            let service = self.it.service.of_kind(object.kind.clone());
+            all &= match object.fields.is_null() {
+                true => self.carry_on(service.delete(&object.blank()).await)?,
+                false => self.carry_on(service.keep(&object).await)?,
+            };
         }
-        Ok(wrote)
-    }
-
-    async fn has(&self, object: &Wanted) -> Result<bool> {
-        let cluster = self.it.service.of_kind(object.sort.kind());
-        Ok(cluster.get::<DynamicObject>(&object.key).await?.is_some())
+        Ok(all)
     }
 
     async fn edit_status(&self, change: impl Fn(&mut PostgresStatus)) -> Result<()> {
         let change = |postgres: &mut Postgres| change(postgres.status.get_or_insert_default());
-        self.it.control.edit(self.postgres, change).await?;
-        Ok(())
+        Ok(self.it.control.edit(self.postgres, change).await.map(drop)?)
     }
 
-    /// The pass goes on after a write that the server refused, but not when it gets no answers.
-    fn note(&mut self, outcome: Result<bool>) -> Result<()> {
-        let unanswered = |error: &kube_manager::Error| error.code().is_none();
-        match outcome {
-            Ok(wrote) => self.wrote |= wrote,
-            Err(error) if error.downcast_ref().is_some_and(unanswered) => return Err(error),
-            Err(error) => self.failures.push(format!("{error:#}")),
+    /// Goes on without an input that only a change can make usable.
+    fn or_stall<T>(&self, input: Input<T>) -> Option<T> {
+        self.cx.carry_on(input.map_err(|problem| NotReady::stalled(anyhow!(problem))))
+    }
+
+    /// Goes on after a write that the server refused, but not when the server does not respond.
+    fn carry_on<T>(&self, result: Result<T, impl Into<anyhow::Error>>) -> Result<bool> {
+        let is_silent = |error: &kube_manager::Error| error.code().is_none();
+        match result.map_err(Into::<anyhow::Error>::into) {
+            Err(error) if error.downcast_ref().is_some_and(is_silent) => Err(error),
+            result => Ok(self.cx.carry_on(result).is_some()),
         }
-        Ok(())
     }
 }
 
 /// A clone's `postgresql` holds S3 keys, which the server may quote when it refuses the object.
 async fn keep_postgresql(
     it: &Installation,
-    wanted: &Wanted,
+    desired: &Desired,
     old: Option<&Postgresql>,
-) -> Result<bool> {
-    wanted.keep(&it.service).await.map_err(|error| {
-        let new = &wanted.body["spec"]["clone"];
+) -> Result<()> {
+    it.service.keep(desired).await.map(drop).map_err(|error| {
+        let new = &desired.fields["spec"]["clone"];
         let new = ["s3_secret_access_key", "s3_access_key_id"].map(|field| new[field].as_str());
         let old = old.and_then(|it| it.spec.clone.as_ref()).into_iter();
         let old = old.flat_map(|it| [&it.s3_secret_access_key, &it.s3_access_key_id]);

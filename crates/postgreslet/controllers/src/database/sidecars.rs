@@ -3,10 +3,12 @@
 use anyhow::{Context, Result};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use k8s_openapi::api::core::v1::{ConfigMap, ContainerPort, EnvVar, ResourceRequirements};
+use kube_manager::internal::input::Yaml;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use crate::{names, wanted::unless_empty, yaml};
+use super::postgresql::unless_empty;
+use crate::names;
 
 const DEFAULT_EXPORTER_PORT: u16 = 9187;
 /// The container that runs the database.
@@ -116,7 +118,7 @@ impl Volume {
 }
 
 fn list<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
-    Ok(yaml::parse::<Option<Vec<T>>>(text)?.unwrap_or_default())
+    Ok(Yaml::KUBECTL.document::<Option<Vec<T>>>(text)?.unwrap_or_default())
 }
 
 fn decode(text: &str) -> Option<String> {
@@ -127,7 +129,7 @@ fn decode(text: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wanted::overlay;
+    use crate::manifests::overlay;
 
     fn read(data: Value) -> Result<Sidecars> {
         Sidecars::of(&serde_json::from_value(json!({"data": data}))?)

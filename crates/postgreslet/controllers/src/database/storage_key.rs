@@ -10,8 +10,8 @@ use crate::names::STORAGE_KEY;
 
 const LENGTH: usize = 64;
 
-/// Creates the Secret if there is none, and holds it by a finalizer. Says whether it wrote.
-pub(super) async fn keep(service: &Cluster, namespace: &str) -> Result<bool> {
+/// Creates the Secret if there is none, and holds it by a finalizer.
+pub(super) async fn keep(service: &Cluster, namespace: &str) -> Result<()> {
     let data = [("host-encryption-passphrase".into(), ByteString(passphrase()?))];
     let initial = Secret { data: Some(data.into()), ..named(namespace) };
     let written = service.ensure(&initial, |secret| {
@@ -20,7 +20,7 @@ pub(super) async fn keep(service: &Cluster, namespace: &str) -> Result<bool> {
             secret.finalizers_mut().push(SECRET_FINALIZER.into());
         }
     });
-    Ok(written.await?.changed())
+    Ok(written.await.map(drop)?)
 }
 
 /// Lets the Secret go with its namespace.

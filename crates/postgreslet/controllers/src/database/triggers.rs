@@ -1,16 +1,21 @@
 //! Everything that a pass reads or makes, and the orders that a change to it wakes.
 
-use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    core::v1::{ConfigMap, Secret},
+    networking::v1::NetworkPolicy,
+};
 use kube::{
+    ResourceExt,
     api::DynamicObject,
     core::{Expression, PartialObjectMeta},
 };
-use kube_manager::{Change, Controller, Key, Source, Watch};
+use kube_manager::{Change, Controller, Key, Kind, Source, Watch};
 use kube_manager_postgreslet_api::Postgres;
 use serde_json::Value;
 
-use super::State;
-use crate::{installation::Installation, kinds::Sort, names};
+use super::{State, ports};
+use crate::{installation::Installation, kinds, names};
 
 type Orders = Controller<Postgres>;
 
@@ -20,8 +25,8 @@ pub(super) fn add(controller: Orders, state: &State) -> Orders {
 
 fn inputs(controller: Orders, state: &State) -> Orders {
     let (caches, home) = (&state.installation.caches, &state.home);
-    let (users, relatives) = (caches.orders_by_secret.clone(), caches.orders_by_relative.clone());
-    let of_relatives = caches.orders_by_relative.clone();
+    let users = caches.orders.index(|order| beside(order, secrets_of(order)));
+    let relatives = caches.orders.index(|order| beside(order, relatives_of(order)));
     let relative = Source::from(&caches.orders).filter(|change| {
         change.generation_changed() || change.differs(|order| names::database(&order))
     });
@@ -32,7 +37,7 @@ fn inputs(controller: Orders, state: &State) -> Orders {
             let indirect = direct.iter().flat_map(|key| relatives.known_keys(&key.to_string()));
             indirect.chain(direct.iter().cloned()).collect()
         })
-        .watches_changes(relative, move |change| of_relatives.known_keys(&change.key().to_string()))
+        .refers_to(relative, relatives_of)
         .rerun_on(&home.sidecars)
         .reads(&home.initdb);
     match &home.walg_key {
@@ -41,63 +46,75 @@ fn inputs(controller: Orders, state: &State) -> Orders {
     }
 }
 
+/// The names of an order's peer and of its source.
+fn relatives_of(Postgres { spec, .. }: &Postgres) -> Vec<String> {
+    let peer = spec.connection.iter().map(|it| it.postgres_id.clone());
+    peer.chain(spec.restore.iter().map(|it| it.postgres_id.clone())).collect()
+}
+
+fn secrets_of(Postgres { spec, .. }: &Postgres) -> Vec<String> {
+    let peer = spec.connection.iter().map(|it| it.secret_name.clone());
+    let source = spec.restore.iter().map(|it| names::passwords(&it.postgres_id));
+    peer.chain(source).chain([spec.backup_secret_ref.clone()]).collect()
+}
+
+fn beside(order: &Postgres, names: Vec<String>) -> Vec<String> {
+    let namespace = order.namespace().unwrap_or_default();
+    names.iter().map(|name| Key::new(&namespace, name).to_string()).collect()
+}
+
 /// Namespaces, names and ports, which an order may be waiting for another to give up.
 fn scarce_things(controller: Orders, state: &State) -> Orders {
     let caches = &state.installation.caches;
-    let (by_namespace, by_name) =
-        (caches.orders_by_namespace.clone(), caches.orders_by_database.clone());
-    let (neighbours, owners) = (state.ports.on_the_same_port(), by_namespace.clone());
+    let (owners, by_name) = (caches.orders_by_namespace.clone(), caches.orders_by_database.clone());
+    let neighbours = state.ports.on_the_same_port();
     let databases = Source::from(&caches.databases)
         .filter(|change| change.generation_changed() || change.differs(|it| it.metadata.labels));
     controller
-        .watches_changes(&caches.namespaces, move |it| by_namespace.known_keys(it.key().name()))
+        .refers_to(&caches.namespaces, |order| [names::namespace(order)])
         .watches_changes(databases.clone(), move |it| by_name.known_keys(it.key().name()))
         .watches_changes(databases, caches.by_namespace())
-        .watches_changes(&caches.services, state.ports.woken_by_services())
+        .watches_changes(&caches.services, state.ports.woken(ports::port_of))
         .watches_changes(&caches.services, move |change| {
             let services = neighbours(change);
-            services
-                .iter()
-                .filter_map(Key::namespace)
-                .flat_map(|it| owners.known_keys(it))
-                .collect()
+            let namespaces = services.iter().filter_map(Key::namespace);
+            namespaces.flat_map(|it| owners.known_keys(it)).collect()
         })
-        .watches_changes(&caches.firewall_rules, state.ports.woken_by_rules())
+        .watches_changes(&caches.firewall_rules, state.ports.woken(ports::opened_by))
 }
 
 fn made_objects(mut controller: Orders, state: &State) -> Orders {
     let Installation { service, settings, caches, .. } = &*state.installation;
-    let all = |sort: Sort| service.of_kind(sort.kind()).watch::<DynamicObject>();
+    let all = |kind: Kind| service.of_kind(kind).watch::<DynamicObject>();
     // These carry no label of ours. Selecting by name keeps others' objects out of memory.
-    let named = |sort: Sort, name: &str| all(sort).field("metadata.name", name);
+    let named = |kind: Kind, name: &str| all(kind).field("metadata.name", name);
 
     let mut in_namespaces = vec![
-        named(Sort::ConfigMap, names::POD_CONFIG),
-        named(Sort::ConfigMap, names::SIDECAR_FILES),
-        named(Sort::ConfigMap, names::INITDB),
-        named(Sort::Secret, names::POD_SECRET),
-        named(Sort::Secret, names::STORAGE_KEY),
-        named(Sort::ServiceMonitor, names::EXPORTER),
-        all(Sort::NetworkPolicy),
+        named(Kind::of::<ConfigMap>(), names::POD_CONFIG),
+        named(Kind::of::<ConfigMap>(), names::SIDECAR_FILES),
+        named(Kind::of::<ConfigMap>(), names::INITDB),
+        named(Kind::of::<Secret>(), names::POD_SECRET),
+        named(Kind::of::<Secret>(), names::STORAGE_KEY),
+        named(kinds::service_monitor(), names::EXPORTER),
+        all(Kind::of::<NetworkPolicy>()),
     ];
-    in_namespaces.extend(settings.tls_cluster_issuer.as_ref().map(|_| all(Sort::Certificate)));
-    for item in state.operator.objects() {
-        match item.sort {
-            Sort::Service => {}
-            Sort::ClusterRole => {
-                controller = controller.rerun_on(named(item.sort, item.key.name()))
-            }
-            _ => in_namespaces.push(named(item.sort, item.key.name())),
+    in_namespaces.extend(settings.tls_cluster_issuer.as_ref().map(|_| all(kinds::certificate())));
+    for item in &state.operator.items {
+        let watch = || named(item.kind.clone(), item.key.name());
+        match item.kind.name() {
+            "Service" | "ClusterRoleBinding" => {}
+            "ClusterRole" => controller = controller.rerun_on(watch()),
+            _ => in_namespaces.push(watch()),
         }
     }
     for watch in in_namespaces {
         controller = controller.watches_changes(ignoring_status(watch), caches.by_namespace());
     }
-    for binding in state.operator.bindings() {
+    for binding in &state.operator.bindings {
         let orders = caches.orders_by_namespace.clone();
-        controller = controller.watches_changes(binding.watch(), move |change| {
-            let wronged = super::binding::wronged_namespaces(change);
-            wronged.iter().flat_map(|namespace| orders.known_keys(namespace)).collect()
+        controller = controller.watches_changes(&binding.watch, move |change| {
+            let drifted = super::binding::drifted_namespaces(change);
+            drifted.iter().flat_map(|namespace| orders.known_keys(namespace)).collect()
         });
     }
 

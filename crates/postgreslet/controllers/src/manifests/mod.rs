@@ -1,86 +1,84 @@
 //! The manifests of the operator and of etcd: a file where there is one, else the built-in one.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::{ErrorKind, Read},
-    path::Path,
-};
+use std::{collections::BTreeMap, io::ErrorKind, path::Path};
 
-use anyhow::{Context, Result, ensure};
-use kube_manager::{Key, names::is_dns_subdomain};
+use anyhow::{Context, Result};
+use k8s_openapi::api::{
+    apps::v1::{Deployment, StatefulSet},
+    core::v1::{ConfigMap, Service, ServiceAccount},
+    rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding},
+};
+use kube_manager::{
+    Desired, Kind, Overlay,
+    internal::input::{Yaml, read_file},
+    names::is_dns_subdomain,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{
-    kinds::Sort,
-    wanted::{Wanted, overlay},
-    yaml,
-};
-
-const MAX_BYTES: u64 = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 
 /// A `v1` `List` of objects, to be adapted and applied in order.
 pub(crate) struct Manifest {
     /// Relative to the working directory.
     pub(crate) path: &'static str,
     built_in: &'static str,
-    sorts: &'static [Sort],
+    pub(crate) kinds: &'static [fn() -> Kind],
 }
 
 pub(crate) const OPERATOR: Manifest = Manifest {
     path: "external/svc-postgres-operator.yaml",
     built_in: include_str!("operator.yaml"),
-    sorts: &[
-        Sort::ConfigMap,
-        Sort::ServiceAccount,
-        Sort::ClusterRole,
-        Sort::ClusterRoleBinding,
-        Sort::Deployment,
-        Sort::Service,
+    kinds: &[
+        Kind::of::<ConfigMap>,
+        Kind::of::<ServiceAccount>,
+        Kind::of::<ClusterRole>,
+        Kind::of::<ClusterRoleBinding>,
+        Kind::of::<Deployment>,
+        Kind::of::<Service>,
     ],
 };
 
 pub(crate) const ETCD: Manifest = Manifest {
     path: "external/svc-etcd.yaml",
     built_in: include_str!("etcd.yaml"),
-    sorts: &[
-        Sort::ServiceAccount,
-        Sort::Role,
-        Sort::RoleBinding,
-        Sort::ConfigMap,
-        Sort::StatefulSet,
-        Sort::Service,
+    kinds: &[
+        Kind::of::<ServiceAccount>,
+        Kind::of::<Role>,
+        Kind::of::<RoleBinding>,
+        Kind::of::<ConfigMap>,
+        Kind::of::<StatefulSet>,
+        Kind::of::<Service>,
     ],
 };
 
 impl Manifest {
     /// The items, without a namespace. Of their metadata only names and labels are kept.
-    pub(crate) fn load(&self) -> Result<Vec<Wanted>> {
+    pub(crate) fn load(&self) -> Result<Vec<Desired>> {
         self.load_from(Path::new(self.path))
     }
 
-    pub(crate) fn load_from(&self, path: &Path) -> Result<Vec<Wanted>> {
-        let items =
-            read(path).and_then(|text| self.parse(text.as_deref().unwrap_or(self.built_in)));
+    pub(crate) fn load_from(&self, path: &Path) -> Result<Vec<Desired>> {
+        let items = match read_file(path, MAX_BYTES) {
+            Err(error) if error.kind() == ErrorKind::NotFound => self.parse(self.built_in),
+            text => text.map_err(Into::into).and_then(|text| self.parse(&text)),
+        };
         items.with_context(|| format!("cannot use {}", path.display()))
     }
 
-    pub(crate) fn sorts(&self) -> &'static [Sort] {
-        self.sorts
-    }
-
-    fn parse(&self, text: &str) -> Result<Vec<Wanted>> {
-        let list: Value = yaml::parse(text)?;
+    fn parse(&self, text: &str) -> Result<Vec<Desired>> {
+        let list: Value = Yaml::KUBECTL.document(text)?;
         let items = list["items"].as_array().filter(|items| !items.is_empty());
         let items = items.context("it is no List with items")?.iter().zip(1..);
         items.map(|(item, n)| self.item(item).with_context(|| format!("item {n}"))).collect()
     }
 
-    fn item(&self, item: &Value) -> Result<Wanted> {
-        let sort = Sort::deserialize(&item["kind"]).ok().filter(|sort| self.sorts.contains(sort));
-        let sort =
-            sort.with_context(|| format!("its kind {} is none of {:?}", item["kind"], self.sorts))?;
+    fn item(&self, item: &Value) -> Result<Desired> {
+        let kinds: Vec<Kind> = self.kinds.iter().map(|kind| kind()).collect();
+        let names: Vec<&str> = kinds.iter().map(Kind::name).collect();
+        let kind = kinds.iter().find(|kind| item["kind"] == kind.name());
+        let kind =
+            kind.with_context(|| format!("its kind {} is none of {names:?}", item["kind"]))?;
         let name = item["metadata"]["name"].as_str().filter(|name| is_dns_subdomain(name));
         let name = name.context("metadata.name is missing or is no name")?;
         let labels: Option<BTreeMap<String, String>> =
@@ -89,21 +87,13 @@ impl Manifest {
         overlay(&mut body, item);
         let rest = json!({"apiVersion": null, "kind": null, "metadata": null, "status": null});
         overlay(&mut body, &rest);
-        let mut wanted = Wanted::new(sort, Key::named(name), body);
-        wanted.labels = labels.unwrap_or_default();
-        Ok(wanted)
+        Ok(Desired::new(kind.clone(), name, body).labels(labels.unwrap_or_default()))
     }
 }
 
-fn read(path: &Path) -> Result<Option<String>> {
-    let file = match File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        file => file?,
-    };
-    let mut bytes = Vec::new();
-    file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than 1 MiB");
-    String::from_utf8(bytes).ok().map(Some).context("it is not UTF-8; save it as that")
+/// Lays `desired` over `stored`.
+pub(crate) fn overlay(stored: &mut Value, desired: &Value) {
+    Overlay::new().lay(stored, desired);
 }
 
 /// The items of the list at a JSON pointer, if there is one.
@@ -136,14 +126,33 @@ pub(crate) mod tests {
         path
     }
 
-    pub(crate) fn objects(items: &[Wanted]) -> Vec<Value> {
-        items.iter().map(|item| json!([item.sort.kind().name(), item.object()])).collect()
+    pub(crate) fn objects(items: &[Desired]) -> Vec<Value> {
+        items.iter().map(|item| json!([item.kind.name(), item.object()])).collect()
     }
 
     fn load(bytes: impl AsRef<[u8]>) -> Result<Vec<Value>> {
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, bytes)?;
         OPERATOR.load_from(file.path()).map(|items| objects(&items))
+    }
+
+    #[test]
+    fn maps_keep_the_fields_of_others_unless_they_are_exact() {
+        for (stored, desired, expected) in [
+            (
+                json!({"open": {"a": 1, "gone": 1, "theirs": 1}, "exact": {"a": 1, "theirs": 1}}),
+                json!({"open": {"a": 2, "gone": null}, "exact": {"a": 2, "none": null}}),
+                json!({"open": {"a": 2, "theirs": 1}, "exact": {"a": 2}}),
+            ),
+            (json!({"open": 1, "exact": {"theirs": 1}}), json!({}), json!({"open": 1})),
+        ] {
+            let desired = Desired::of::<Service>("a", desired).exact(&["/exact"]);
+            let mut object = desired.blank().data(stored);
+            for _ in 0..2 {
+                desired.lay_over(&mut object);
+                assert_eq!(object.data, expected);
+            }
+        }
     }
 
     #[test]
@@ -160,7 +169,7 @@ pub(crate) mod tests {
             (b"items: [7]".to_vec(), "item 1"),
             (b"items: [{kind: Service}]".to_vec(), "metadata.name"),
             (b"items: [".to_vec(), "line 1"),
-            (vec![0xff, 0xfe, b'a', 0], "not UTF-8"),
+            (vec![b'a', 0xff], "not UTF-8"),
             (vec![b' '; 2 << 20], "larger than 1 MiB"),
             (b"[".repeat(200), "cannot use"),
         ] {

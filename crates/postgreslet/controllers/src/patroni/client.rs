@@ -15,21 +15,21 @@ use serde_json::Value;
 use tokio::{net::TcpStream, time::timeout};
 
 const PORT: u16 = 8008;
-/// For a whole exchange, from connecting to the answer's last byte.
+/// For a whole exchange, from connecting to the response's last byte.
 const TIME_LIMIT: Duration = Duration::from_secs(4);
 const MAX_BYTES: usize = 1 << 20;
 
 pub(super) async fn get_config(ip: IpAddr) -> Result<Value> {
-    let answer = call(ip, Method::GET, Bytes::new(), None).await?;
-    let config = serde_json::from_slice(&answer).ok().filter(Value::is_object);
-    config.with_context(|| format!("Patroni at {ip} answered GET /config with no JSON object"))
+    let response = call(ip, Method::GET, Bytes::new(), None).await?;
+    let config = serde_json::from_slice(&response).ok().filter(Value::is_object);
+    config.with_context(|| format!("Patroni at {ip} responded to GET /config with no JSON object"))
 }
 
 pub(super) async fn patch_config(ip: IpAddr, patch: &Value, leader: &Leadership) -> Result<()> {
     call(ip, Method::PATCH, patch.to_string().into(), Some(leader)).await.map(drop)
 }
 
-/// No error quotes an answer, since a configuration can hold credentials.
+/// No error quotes a response, since a configuration can hold credentials.
 async fn call(
     ip: IpAddr,
     method: Method,
@@ -47,16 +47,16 @@ async fn call(
         let stream = TokioIo::new(TcpStream::connect(address).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
         leader.map_or(Ok(()), Leadership::check)?;
-        let answer = async move {
-            let answer = sender.send_request(request).await?;
-            ensure!(answer.status().is_success(), "it answered {}", answer.status());
-            let body = Limited::new(answer.into_body(), MAX_BYTES).collect().await;
-            Ok(body.map_err(|cause| anyhow!("cannot read its answer: {cause}"))?.to_bytes())
+        let response = async move {
+            let response = sender.send_request(request).await?;
+            ensure!(response.status().is_success(), "it responded with {}", response.status());
+            let body = Limited::new(response.into_body(), MAX_BYTES).collect().await;
+            Ok(body.map_err(|cause| anyhow!("cannot read its response: {cause}"))?.to_bytes())
         };
-        // The connection ends when the answer is dropped, and its failure is the answer's too.
-        tokio::join!(answer, connection).0
+        // The connection ends when the response is dropped, and its failure is the response's too.
+        tokio::join!(response, connection).0
     };
     (timeout(TIME_LIMIT, exchange).await)
-        .unwrap_or_else(|_| Err(anyhow!("no answer within {TIME_LIMIT:?}")))
+        .unwrap_or_else(|_| Err(anyhow!("no response within {TIME_LIMIT:?}")))
         .with_context(|| format!("cannot {method} /config of Patroni at {address}"))
 }

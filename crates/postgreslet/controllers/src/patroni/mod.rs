@@ -28,7 +28,7 @@ use crate::{
     strict,
 };
 
-/// A worker does nothing but wait for an answer, and many pods hang at once when a node does.
+/// A worker does nothing but wait for a response, and many pods hang at once when a node does.
 const WORKERS: usize = 256;
 
 struct State {
@@ -93,6 +93,7 @@ pub(crate) fn controller(
         .event_source(keys::EVENT_SOURCE)
         .triggered_by(due)
         .watches_changes(pods, installation.caches.by_namespace())
+        .warns(keys::EVENT_ERROR)
         .workers(WORKERS)
         .backoff(delay, delay)
         .with_state(State { installation: installation.clone(), members })
@@ -107,7 +108,7 @@ async fn reconcile(postgres: Postgres, cx: Context<State>) -> Result<Action> {
         let message = format!("the database {} is as ordered", order.name);
         it.control.record(&postgres, Event::normal(keys::EVENT_RECONCILED, message));
     }
-    Ok(match it.reported(&postgres, finding)? {
+    Ok(match finding? {
         Finding::Agrees | Finding::Unreachable => Action::await_change(),
         Finding::Unsettled => Action::requeue(it.settings.recheck_delay()),
     })

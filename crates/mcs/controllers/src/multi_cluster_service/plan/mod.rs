@@ -1,13 +1,15 @@
-//! Decides every write of one pass, and their order.
+//! Decides what a pass writes.
 
 #[cfg(test)]
 mod tests;
 
-use kube::ResourceExt;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
 use kube_manager::Key;
 use kube_manager_mcs_api::{
-    keys::{DERIVED_SERVICE_LABEL, FINALIZER, SERVICE_IMPORT_LABEL},
-    member::{EVENT_KEPT_SERVICE, EVENT_SURPLUS_SERVICE, ServicePort},
+    keys::{DERIVED_SERVICE_LABEL, SERVICE_IMPORT_LABEL},
+    member::{EVENT_KEPT_SERVICE, EVENT_SURPLUS_SERVICE, MultiClusterService, ServicePort},
 };
 
 use super::{
@@ -18,164 +20,88 @@ use super::{
     status::Report,
 };
 
-/// Writes to make in order, stopping at the first that fails.
-#[derive(Debug)]
-pub(super) struct Plan {
-    pub(super) steps: Vec<Step>,
-    pub(super) then: Then,
+/// How soon an MCS is requeued for an import that it could not have.
+const CONTESTED: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(super) struct Plan<'a> {
+    /// Whether to create or adopt the import.
+    pub(super) claims_import: bool,
+    /// The Service's name. Without one, the MCS's Services go.
+    pub(super) service: Option<String>,
+    /// The Service's ports, if it needs a write.
+    pub(super) ports: Option<&'a [ServicePort]>,
+    /// Events, each with its reason and message.
+    pub(super) warnings: Vec<(&'static str, String)>,
+    pub(super) status: Report,
+    pub(super) requeue: Option<Duration>,
 }
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Step {
-    AddFinalizer,
-    RemoveFinalizer,
-    /// Sets or removes a label of the MCS.
-    Label(&'static str, Option<String>),
-    /// Creates or adopts the import.
-    ClaimImport(String),
-    /// Deletes the import, unless someone else controls it.
-    DeleteImport(String),
-    EnsureService(String, Vec<ServicePort>),
-    DeleteService(String),
-    Report(Report),
-    /// An Event, with its reason and message.
-    Warn(&'static str, String),
+pub(super) fn plan(seen: &Observed) -> Result<Plan<'_>> {
+    let Some(import) = &seen.import else {
+        return Ok(Plan { claims_import: wanted_import(&seen.mcs).is_some(), ..Plan::default() });
+    };
+    let claims_import = match control(import, &seen.mcs) {
+        Control::Ours => false,
+        Control::Free if import.metadata.deletion_timestamp.is_none() => true,
+        Control::Free | Control::Rival => {
+            return Ok(Plan { requeue: Some(CONTESTED), ..Plan::default() });
+        }
+        Control::Foreign { kind, name } => {
+            let import = Key::of(import);
+            bail!("{kind} {name} controls ServiceImport {import}; remove its owner reference")
+        }
+    };
+    let exported = import.status.as_ref().filter(|status| !status.clusters.is_empty());
+    let plan = exported.map(|status| serve(seen, &status.ports)).transpose()?;
+    Ok(Plan { claims_import, ..plan.unwrap_or_default() })
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Then {
-    Wait,
-    LookAgain,
-    Fail(String),
+fn serve<'a>(seen: &Observed, ports: &'a [ServicePort]) -> Result<Plan<'a>> {
+    let Observed { mcs, services, .. } = seen;
+    let name = names::choose(seen).with_context(|| {
+        format!(
+            "every name for its Service is taken; put a free one in label {DERIVED_SERVICE_LABEL}"
+        )
+    })?;
+    let (current, mut warnings) = (services.get(&name), Vec::new());
+    if current.is_some() && label(mcs, DERIVED_SERVICE_LABEL).is_some_and(|it| it != name) {
+        let message = format!("its Service is {name}; for another name, create it anew");
+        warnings.push((EVENT_KEPT_SERVICE, message));
+    }
+    // We never make one, and its address may still be in use.
+    for (other, it) in services.iter().filter(|(other, _)| **other != name) {
+        if service::owner(it) == Some(Key::of(mcs)) && it.metadata.deletion_timestamp.is_none() {
+            let message = format!("its Service is {name}; delete the load balancer {other}");
+            warnings.push((EVENT_SURPLUS_SERVICE, message));
+        }
+    }
+    // Its address is going. Its end is a trigger, and then it is made anew.
+    let is_terminating = current.is_some_and(|it| it.metadata.deletion_timestamp.is_some());
+    let mut desired = current.cloned().unwrap_or_default();
+    service::shape(&mut desired, mcs, ports);
+    let ports = (!is_terminating && current != Some(&desired)).then_some(ports);
+    let status = Report::found(current.filter(|_| !is_terminating));
+    Ok(Plan { service: Some(name), ports, warnings, status, ..Plan::default() })
 }
 
-pub(super) fn plan(seen: &Observed) -> Plan {
-    let mut planner = Planner { seen, steps: Vec::new() };
-    let terminating = seen.mcs.metadata.deletion_timestamp.is_some();
-    let then = if terminating { planner.clean_up() } else { planner.import() };
-    Plan { steps: planner.steps, then }
+/// A terminating MCS wants none.
+pub(super) fn wanted_import(mcs: &MultiClusterService) -> Option<&str> {
+    let import = mcs.spec.service_import.as_ref();
+    import.filter(|_| mcs.metadata.deletion_timestamp.is_none()).map(|it| it.name.as_str())
 }
 
-struct Planner<'a> {
-    seen: &'a Observed,
-    steps: Vec<Step>,
+/// The import that the label names, if it is no longer wanted.
+pub(super) fn former_import(mcs: &MultiClusterService) -> Option<&str> {
+    label(mcs, SERVICE_IMPORT_LABEL).filter(|old| Some(*old) != wanted_import(mcs))
 }
 
-impl Planner<'_> {
-    fn clean_up(&mut self) -> Then {
-        if self.has_finalizer() {
-            self.delete_services();
-            let import = label(&self.seen.mcs, SERVICE_IMPORT_LABEL);
-            self.steps.extend(import.map(|name| Step::DeleteImport(name.into())));
-            self.steps.push(Step::RemoveFinalizer);
-        }
-        Then::Wait
-    }
-
-    fn import(&mut self) -> Then {
-        let Observed { mcs, import, .. } = self.seen;
-        if !self.has_finalizer() {
-            self.steps.push(Step::AddFinalizer);
-        }
-        let wanted = mcs.spec.service_import.as_ref().map(|import| import.name.as_str());
-        if let Some(old) = label(mcs, SERVICE_IMPORT_LABEL).filter(|old| Some(*old) != wanted) {
-            self.steps.push(Step::DeleteImport(old.into()));
-        }
-        self.label(SERVICE_IMPORT_LABEL, wanted);
-
-        let Some(wanted) = wanted else { return self.withdraw(Then::Wait) };
-        let Some(import) = import else {
-            self.steps.push(Step::ClaimImport(wanted.into()));
-            return self.withdraw(Then::Wait);
-        };
-        match control(import, mcs) {
-            Control::Ours => {}
-            Control::Free if import.metadata.deletion_timestamp.is_none() => {
-                self.steps.push(Step::ClaimImport(wanted.into()));
-            }
-            Control::Free | Control::Rival(_) => return self.withdraw(Then::LookAgain),
-            Control::Foreign { kind, name } => {
-                return Then::Fail(format!(
-                    "{kind} {name} controls ServiceImport {}; remove its owner reference",
-                    Key::of(import)
-                ));
-            }
-        }
-        match import.status.as_ref().filter(|status| !status.clusters.is_empty()) {
-            Some(status) => self.serve(&status.ports),
-            None => self.withdraw(Then::Wait),
-        }
-    }
-
-    fn serve(&mut self, ports: &[ServicePort]) -> Then {
-        let Observed { mcs, services, .. } = self.seen;
-        let Some(name) = names::choose(self.seen) else {
-            return Then::Fail(format!(
-                "every name for its Service is taken; put a free one in label {DERIVED_SERVICE_LABEL}"
-            ));
-        };
-        self.label(DERIVED_SERVICE_LABEL, Some(&name));
-
-        let current = services.get(&name);
-        if current.is_some() && label(mcs, DERIVED_SERVICE_LABEL).is_some_and(|it| it != name) {
-            let message = format!("its Service is {name}; for another name, create it anew");
-            self.steps.push(Step::Warn(EVENT_KEPT_SERVICE, message));
-        }
-        // We never make one, and its address may still be in use.
-        for (other, it) in services.iter().filter(|(other, _)| **other != name) {
-            if service::owner(it) == Some(Key::of(mcs)) && it.metadata.deletion_timestamp.is_none()
-            {
-                let message = format!("its Service is {name}; delete the load balancer {other}");
-                self.steps.push(Step::Warn(EVENT_SURPLUS_SERVICE, message));
-            }
-        }
-        if current.is_some_and(|it| it.metadata.deletion_timestamp.is_some()) {
-            // Its address is going. Its end is a trigger, and then it is made anew.
-            self.report(Report::found(None));
-            return Then::Wait;
-        }
-        let mut wanted = current.cloned().unwrap_or_default();
-        service::shape(&mut wanted, mcs, ports);
-        if current != Some(&wanted) {
-            self.steps.push(Step::EnsureService(name, ports.to_vec()));
-        }
-        self.report(Report::found(current));
-        Then::Wait
-    }
-
-    /// The address is taken back before the load balancer is, so that it never dangles.
-    fn withdraw(&mut self, then: Then) -> Then {
-        self.report(Report::unknown());
-        self.delete_services();
-        self.label(DERIVED_SERVICE_LABEL, None);
-        then
-    }
-
-    fn delete_services(&mut self) {
-        let Observed { mcs, services, .. } = self.seen;
-        let (key, claimed) = (Some(Key::of(mcs)), label(mcs, DERIVED_SERVICE_LABEL));
-        for (name, it) in services {
-            let ours = service::owner(it) == key
-                || (claimed == Some(name) && names::holds(self.seen, name));
-            if ours && it.metadata.deletion_timestamp.is_none() {
-                self.steps.push(Step::DeleteService(name.clone()));
-            }
-        }
-    }
-
-    fn report(&mut self, report: Report) {
-        if !report.is_shown_by(&self.seen.mcs) {
-            self.steps.push(Step::Report(report));
-        }
-    }
-
-    fn label(&mut self, key: &'static str, value: Option<&str>) {
-        if label(&self.seen.mcs, key) != value {
-            self.steps.push(Step::Label(key, value.map(str::to_owned)));
-        }
-    }
-
-    fn has_finalizer(&self) -> bool {
-        self.seen.mcs.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
-    }
+/// The names of the MCS's Services that are not terminating.
+pub(super) fn own_services(seen: &Observed) -> Vec<&str> {
+    let (key, claimed) = (Some(Key::of(&seen.mcs)), label(&seen.mcs, DERIVED_SERVICE_LABEL));
+    let own = seen.services.iter().filter(|(name, it)| {
+        let is_claimed = claimed == Some(name.as_str()) && names::holds(seen, name);
+        (service::owner(it) == key || is_claimed) && it.metadata.deletion_timestamp.is_none()
+    });
+    own.map(|(name, _)| name.as_str()).collect()
 }

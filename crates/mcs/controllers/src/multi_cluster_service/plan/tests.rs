@@ -1,9 +1,11 @@
-//! Each case changes a settled MCS in one way, and lists the writes that follow.
+//! Each case changes a settled MCS in one way, and lists what the plan changes.
+//! The order of the writes is checked on a server, in the binary's `crashes` tests.
 
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Time};
+use kube::ResourceExt;
 use kube_manager::Owned;
-use kube_manager_mcs_api::keys::MCS_NAMESPACE_LABEL;
+use kube_manager_mcs_api::keys::{FINALIZER, MCS_NAMESPACE_LABEL};
 use serde_json::{from_value, json};
 
 use super::{super::observe::McsMeta, *};
@@ -17,33 +19,42 @@ fn check(cases: &[Case]) {
     for (case, change, expected) in cases {
         let mut seen = settled();
         change(&mut seen);
-        let Plan { steps, then } = plan(&seen);
-        let mut words: Vec<_> = steps.iter().map(describe).collect();
-        match then {
-            Then::Wait => {}
-            Then::LookAgain => words.push("look again".into()),
-            Then::Fail(_) => words.push("fail".into()),
-        }
+        let words = describe(&seen);
         assert_eq!(words.join(", ").replace(&hashed, "HASHED"), *expected, "{case}");
     }
 }
 
-fn describe(step: &Step) -> String {
-    match step {
-        Step::AddFinalizer => "+finalizer".into(),
-        Step::RemoveFinalizer => "-finalizer".into(),
-        Step::Label(key, value) => {
-            format!("{}={}", key.rsplit('/').next().unwrap(), value.as_deref().unwrap_or(""))
-        }
-        Step::ClaimImport(name) => format!("+import {name}"),
-        Step::DeleteImport(name) => format!("-import {name}"),
-        Step::EnsureService(name, _) => format!("+service {name}"),
-        Step::DeleteService(name) => format!("-service {name}"),
-        Step::Report(report) if !report.valid => "unknown".into(),
-        Step::Report(report) if report.load_balancer.ingress.is_some() => "address".into(),
-        Step::Report(_) => "valid".into(),
-        Step::Warn(reason, _) => (*reason).into(),
+fn describe(seen: &Observed) -> Vec<String> {
+    let mcs = &seen.mcs;
+    let label_of = |key: &str, value: Option<&str>| {
+        let short = key.rsplit('/').next().unwrap();
+        (label(mcs, key) != value).then(|| format!("{short}={}", value.unwrap_or("")))
+    };
+    let former = former_import(mcs).map(|name| format!("-import {name}"));
+    let deleted = own_services(seen).into_iter().map(|name| format!("-service {name}"));
+    if mcs.metadata.deletion_timestamp.is_some() {
+        return deleted.chain(former).collect();
     }
+    let mut words = Vec::from_iter(former);
+    words.extend(label_of(SERVICE_IMPORT_LABEL, wanted_import(mcs)));
+    let Ok(plan) = plan(seen) else { return [words, vec!["fail".into()]].concat() };
+    words.extend(plan.claims_import.then(|| format!("+import {}", wanted_import(mcs).unwrap())));
+    let status = (!plan.status.is_shown_by(mcs)).then(|| match &plan.status {
+        status if !status.valid => "unknown".to_owned(),
+        status if status.load_balancer.ingress.is_some() => "address".into(),
+        _ => "valid".into(),
+    });
+    let derived = label_of(DERIVED_SERVICE_LABEL, plan.service.as_deref());
+    match &plan.service {
+        Some(name) => {
+            words.extend(derived);
+            words.extend(plan.warnings.iter().map(|(reason, _)| (*reason).to_owned()));
+            words.extend(plan.ports.map(|_| format!("+service {name}")).into_iter().chain(status));
+        }
+        None => words.extend(status.into_iter().chain(deleted).chain(derived)),
+    }
+    words.extend(plan.requeue.map(|_| "requeue".into()));
+    words
 }
 
 fn settled() -> Observed {
@@ -113,7 +124,7 @@ fn imports() {
         ("new", |s| {
             (s.mcs.metadata.finalizers, s.mcs.metadata.labels, s.mcs.status) = (None, None, None);
             (s.import, s.services) = Default::default();
-        }, "+finalizer, service-import=app, +import app, unknown"),
+        }, "service-import=app, +import app, unknown"),
         ("exporter gone", |s| s.import.as_mut().unwrap().status = None,
             "unknown, -service work-web, derived-service="),
         ("pointed elsewhere", |s| {
@@ -127,9 +138,9 @@ fn imports() {
         ("predecessor's, terminating", |s| {
             control_import(s, "MultiClusterService", "web");
             s.import.as_mut().unwrap().metadata.deletion_timestamp = LONG_AGO;
-        }, "unknown, -service work-web, derived-service=, look again"),
+        }, "unknown, -service work-web, derived-service=, requeue"),
         ("contested", |s| control_import(s, "MultiClusterService", "rival"),
-            "unknown, -service work-web, derived-service=, look again"),
+            "unknown, -service work-web, derived-service=, requeue"),
         ("another kind's", |s| control_import(s, "Widget", "web"), "fail"),
     ]);
 }
@@ -188,10 +199,9 @@ fn deletion() {
         seen.mcs.metadata.deletion_timestamp = LONG_AGO;
     }
     check(&[
-        ("plain", delete, "-service work-web, -import app, -finalizer"),
-        ("cleaned up already", |s| { delete(s); s.mcs.finalizers_mut().clear() }, ""),
-        ("label lost", |s| { delete(s); claim(s, "") }, "-service work-web, -import app, -finalizer"),
-        ("another MCS's Service", |s| { delete(s); give_service_away(s) }, "-import app, -finalizer"),
-        ("a foreign Service", |s| { delete(s); make_service_foreign(s) }, "-import app, -finalizer"),
+        ("plain", delete, "-service work-web, -import app"),
+        ("label lost", |s| { delete(s); claim(s, "") }, "-service work-web, -import app"),
+        ("another MCS's Service", |s| { delete(s); give_service_away(s) }, "-import app"),
+        ("a foreign Service", |s| { delete(s); make_service_foreign(s) }, "-import app"),
     ]);
 }
