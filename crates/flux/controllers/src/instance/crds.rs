@@ -1,81 +1,71 @@
 //! Flux's CRDs, and rewriting the metadata of all their objects, a page at a time.
 
 use anyhow::{Context, Result, bail};
+use futures::TryStreamExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
-    Api, Client, Error, ResourceExt,
-    api::{
-        ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta, Patch, PatchParams,
-    },
-    core::Object,
+    Api, Resource, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta},
+    core::{PartialObjectMeta, Selector},
 };
+use kube_manager::{Cluster, ErrorKind, IgnoreNotFound, Key, Kind, Patch};
 use kube_manager_apply::Inventory;
-use kube_manager_flux_api::keys;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const PAGE: u32 = 100;
 const ATTEMPTS: usize = 5;
 
 /// A CRD without its schemas, which are most of it.
+#[derive(Clone, Debug, Deserialize, Resource, Serialize)]
+#[resource(inherit = CustomResourceDefinition)]
 pub(super) struct Crd {
-    client: Client,
-    object: Object<Spec, Status>,
+    metadata: ObjectMeta,
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 struct Spec {
     group: String,
     names: Names,
     versions: Vec<Version>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 struct Names {
     kind: String,
     plural: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 struct Version {
     name: String,
     served: bool,
     storage: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Status {
     stored_versions: Option<Vec<String>>,
 }
 
-fn api(client: &Client) -> Api<Object<Spec, Status>> {
-    Api::all_with(client.clone(), &ApiResource::erase::<CustomResourceDefinition>(&()))
-}
-
-fn params() -> PatchParams {
-    PatchParams { field_manager: Some(keys::MANAGER.into()), ..PatchParams::default() }
-}
-
-/// The names of the CRDs that match a label selector, which may be empty.
-pub(super) async fn names(client: &Client, labels: &str) -> Result<Vec<String>> {
-    let (mut names, mut params) = (Vec::new(), ListParams::default().labels(labels).limit(PAGE));
-    loop {
-        let page = api(client).list_metadata(&params).await.context("cannot list CRDs")?;
-        names.extend(page.items.iter().map(ResourceExt::name_any));
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(names);
-        }
-    }
+/// The names of the CRDs that have these labels.
+pub(super) async fn names(cluster: &Cluster, labels: Selector) -> Result<Vec<String>> {
+    let crds = cluster.watch::<PartialObjectMeta<CustomResourceDefinition>>().labels(labels);
+    let names =
+        crds.pages().map_ok(|page| page.keys().map(|it| it.name().into()).collect::<Vec<_>>());
+    Ok(names.try_concat().await?)
 }
 
 /// Those CRDs among `objects` that would take objects with them if they were deleted.
-pub(super) async fn in_use(client: &Client, objects: &Inventory) -> Result<Inventory> {
+pub(super) async fn in_use(cluster: &Cluster, objects: &Inventory) -> Result<Inventory> {
     let mut used = Vec::new();
     for (id, version) in objects.iter().filter(|(id, _)| id.kind() == "CustomResourceDefinition") {
-        let Some(object) = api(client).get_opt(id.name()).await? else { continue };
-        let has_objects = Crd { client: client.clone(), object }.has_objects().await;
+        let Some(crd) = cluster.live().get::<Crd>(id.name()).await? else { continue };
+        let has_objects = crd.has_objects(cluster).await;
         if has_objects.with_context(|| format!("cannot tell whether {id} has objects"))? {
             used.push((id.clone(), version.to_owned()));
         }
@@ -84,77 +74,59 @@ pub(super) async fn in_use(client: &Client, objects: &Inventory) -> Result<Inven
 }
 
 impl Crd {
-    pub(super) async fn read(client: &Client, name: &str) -> Result<Self> {
-        Ok(Self { client: client.clone(), object: api(client).get(name).await? })
+    pub(super) async fn read(cluster: &Cluster, name: &str) -> Result<Self> {
+        cluster.live().get(name).await?.context("it does not exist")
     }
 
     /// The storage version, or another if that one is not served.
-    fn served(&self) -> Result<ApiResource> {
-        let Spec { group, names, versions } = &self.object.spec;
+    pub(super) fn served(&self) -> Result<ApiResource> {
+        let Spec { group, names, versions } = &self.spec;
         let version = versions.iter().filter(|it| it.served).max_by_key(|it| it.storage);
-        let kind = GroupVersionKind::gvk(
-            group,
-            &version.context("it serves no version")?.name,
-            &names.kind,
-        );
+        let version = &version.context("it serves no version")?.name;
+        let kind = GroupVersionKind::gvk(group, version, &names.kind);
         Ok(ApiResource::from_gvk_with_plural(&kind, &names.plural))
     }
 
-    async fn has_objects(&self) -> Result<bool> {
-        let all = Api::<DynamicObject>::all_with(self.client.clone(), &self.served()?);
+    async fn has_objects(&self, cluster: &Cluster) -> Result<bool> {
+        let all = Api::<DynamicObject>::all_with(cluster.client(), &self.served()?);
         Ok(!all.list_metadata(&ListParams::default().limit(1)).await?.items.is_empty())
     }
 
-    pub(super) fn api_version(&self) -> Result<String> {
-        Ok(self.served()?.api_version)
-    }
-
     fn storage_versions(&self) -> Vec<String> {
-        self.object.spec.versions.iter().filter(|it| it.storage).map(|it| it.name.clone()).collect()
+        self.spec.versions.iter().filter(|it| it.storage).map(|it| it.name.clone()).collect()
     }
 
     pub(super) fn is_migrated(&self) -> bool {
-        let stored = self.object.status.as_ref().and_then(|it| it.stored_versions.as_ref());
-        stored == Some(&self.storage_versions())
+        self.status.stored_versions.as_ref() == Some(&self.storage_versions())
     }
 
     /// Fails if the CRD has changed since it was read.
-    pub(super) async fn mark_migrated(&self) -> Result<()> {
+    pub(super) async fn mark_migrated(&self, cluster: &Cluster) -> Result<()> {
         let patch = Patch::Merge(json!({
-            "metadata": {"resourceVersion": self.object.resource_version()},
+            "metadata": {"resourceVersion": self.resource_version()},
             "status": {"storedVersions": self.storage_versions()},
         }));
-        api(&self.client).patch_status(&self.object.name_any(), &params(), &patch).await?;
-        Ok(())
+        Ok(cluster.patch_status::<Self>(Key::of(self), patch).await.map(drop)?)
     }
 
     /// Merges into each object's metadata what `change` gives for it, if anything.
     /// It goes on past an object that fails, and then fails itself.
+    ///
+    /// It reads with a plain client, since `change` needs the `managedFields` of others.
     pub(super) async fn patch_all(
         &self,
+        cluster: &Cluster,
         change: impl Fn(&ObjectMeta) -> Option<Value> + Sync,
     ) -> Result<()> {
         let resource = self.served()?;
-        let all = Api::<DynamicObject>::all_with(self.client.clone(), &resource);
+        let all = Api::<DynamicObject>::all_with(cluster.client(), &resource);
         let (mut params, mut failures) = (ListParams::default().limit(PAGE), 0);
         loop {
             let page = all.list_metadata(&params).await?;
             for object in page.items {
-                let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
-                let api = match &*namespace {
-                    "" => all.clone(),
-                    _ => Api::namespaced_with(self.client.clone(), &namespace, &resource),
-                };
-                match patch(&api, &name, object.metadata, &change).await {
-                    Err(Error::Api(status)) if status.code == 404 => {}
-                    Err(error) => {
-                        tracing::error!(
-                            "cannot patch {} {namespace}/{name}: {error}",
-                            resource.kind
-                        );
-                        failures += 1;
-                    }
-                    Ok(()) => {}
+                if let Err(error) = patch(cluster, &resource, object.metadata, &change).await {
+                    tracing::error!("{error:#}");
+                    failures += 1;
                 }
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
@@ -168,22 +140,27 @@ impl Crd {
 }
 
 async fn patch(
-    api: &Api<DynamicObject>,
-    name: &str,
+    cluster: &Cluster,
+    resource: &ApiResource,
     mut seen: ObjectMeta,
     change: &(impl Fn(&ObjectMeta) -> Option<Value> + Sync),
-) -> kube::Result<()> {
-    let mut attempt = 1;
+) -> Result<()> {
+    let key = Key::new(seen.namespace.as_deref().unwrap_or(""), seen.name.as_deref().unwrap_or(""));
+    let kind = Kind::new(&resource.api_version, &resource.kind, &resource.plural);
+    let (kind, api): (_, Api<DynamicObject>) = match key.namespace() {
+        Some(namespace) => (kind, Api::namespaced_with(cluster.client(), namespace, resource)),
+        None => (kind.cluster_scoped(), Api::all_with(cluster.client(), resource)),
+    };
+    let (cluster, mut attempt) = (cluster.of_kind(kind), 1);
     while let Some(mut metadata) = change(&seen) {
         metadata["resourceVersion"] = json!(seen.resource_version);
-        match api
-            .patch_metadata(name, &params(), &Patch::Merge(json!({"metadata": metadata})))
-            .await
-        {
-            Err(Error::Api(status)) if status.code == 409 && attempt < ATTEMPTS => attempt += 1,
-            outcome => return outcome.map(drop),
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        match cluster.patch::<PartialObjectMeta<DynamicObject>>(&key, patch).await {
+            Err(error) if error.kind() == ErrorKind::Conflict && attempt < ATTEMPTS => attempt += 1,
+            patched => return Ok(patched.ignore_not_found().map(drop)?),
         }
-        seen = api.get_metadata(name).await?.metadata;
+        let Some(latest) = api.get_metadata_opt(key.name()).await? else { break };
+        seen = latest.metadata;
     }
     Ok(())
 }

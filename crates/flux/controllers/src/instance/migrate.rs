@@ -1,7 +1,7 @@
 //! Rewrites Flux's objects at their storage version, so that a later Flux can drop the old one.
 
 use anyhow::Result;
-use kube::{Client, api::ObjectMeta};
+use kube::{api::ObjectMeta, core::Expression};
 use kube_manager::Cluster;
 use serde_json::{Value, json};
 
@@ -16,25 +16,25 @@ pub(super) enum Extent {
 
 /// A failure is only logged. Its kind stays outdated, so the next pass tries again.
 pub(super) async fn run(cluster: &Cluster, extent: Extent) {
-    let client = cluster.client();
-    let names = crds::names(&client, "app.kubernetes.io/part-of=flux").await;
+    let of_flux = Expression::Equal("app.kubernetes.io/part-of".into(), "flux".into());
+    let names = crds::names(cluster, of_flux.into()).await;
     let logged = |error: &anyhow::Error| tracing::error!("cannot migrate: {error:#}");
     for name in names.inspect_err(logged).unwrap_or_default() {
-        if let Err(error) = migrate(&client, &name, extent).await {
+        if let Err(error) = migrate(cluster, &name, extent).await {
             logged(&error.context(name));
         }
     }
 }
 
-async fn migrate(client: &Client, name: &str, extent: Extent) -> Result<()> {
-    let crd = Crd::read(client, name).await?;
+async fn migrate(cluster: &Cluster, name: &str, extent: Extent) -> Result<()> {
+    let crd = Crd::read(cluster, name).await?;
     if crd.is_migrated() && extent == Extent::Outdated {
         return Ok(());
     }
-    let api_version = crd.api_version()?;
-    crd.patch_all(|metadata| Some(rewritten(metadata, &api_version))).await?;
+    let api_version = crd.served()?.api_version;
+    crd.patch_all(cluster, |metadata| Some(rewritten(metadata, &api_version))).await?;
     if !crd.is_migrated() {
-        crd.mark_migrated().await?;
+        crd.mark_migrated(cluster).await?;
     }
     tracing::info!("{name} is migrated to {api_version}");
     Ok(())

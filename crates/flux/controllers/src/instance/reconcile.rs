@@ -59,7 +59,7 @@ async fn converge(run: &mut Run<FluxInstance>, cx: &Context<State>) -> Result<()
     let mut inventory = applying::load(run.status().inventory.as_ref())?;
     let verb = if inventory.is_empty() { "installed" } else { "updated" };
     let unwanted = inventory.filtered(|id| !wanted.contains(id));
-    let in_use = crds::in_use(&cx.cluster().client(), &unwanted).await?;
+    let in_use = crds::in_use(cx.cluster(), &unwanted).await?;
     for (crd, _) in in_use.iter() {
         let message = format!("{crd} is no longer wanted, and stays while it has objects");
         run.notify(Notice::warning(reason::CRD_IN_USE, message));

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use kube::Client;
 use kube_manager::Cluster;
 use kube_manager_apply::{Applier, Inventory};
 use serde_json::json;
@@ -25,14 +24,13 @@ const GROUPS: [&str; 6] = [
 /// A failure is only logged, but while a controller may be running nothing else is touched.
 pub(super) async fn run(cluster: &Cluster, applier: &Applier, inventory: Inventory) {
     let controllers = inventory.filtered(|id| id.kind() == "Deployment");
-    let client = cluster.client();
     if let Err(error) = remove(applier, controllers, "Deployment").await {
         tracing::error!("the rest of Flux is left in place, since its controllers are: {error:#}");
         return;
     }
-    for name in logged(crds::names(&client, "").await) {
+    for name in logged(crds::names(cluster, Default::default()).await) {
         if name.split_once('.').is_some_and(|(_, group)| GROUPS.contains(&group)) {
-            logged(clear_finalizers(&client, &name).await.map_err(|error| error.context(name)));
+            logged(clear_finalizers(cluster, &name).await.map_err(|error| error.context(name)));
         }
     }
     logged(remove(applier, inventory, "CustomResourceDefinition").await);
@@ -54,9 +52,9 @@ async fn remove(applier: &Applier, objects: Inventory, awaited: &str) -> Result<
     Ok(applier.wait_gone(&deleted, PATIENCE).await?)
 }
 
-async fn clear_finalizers(client: &Client, name: &str) -> Result<()> {
-    let crd = Crd::read(client, name).await?;
-    let clearing = crd.patch_all(|metadata| {
+async fn clear_finalizers(cluster: &Cluster, name: &str) -> Result<()> {
+    let crd = Crd::read(cluster, name).await?;
+    let clearing = crd.patch_all(cluster, |metadata| {
         let has_any = metadata.finalizers.as_ref().is_some_and(|it| !it.is_empty());
         has_any.then(|| json!({"finalizers": null}))
     });
