@@ -7,6 +7,7 @@ use super::{Target, Write, is_finalized};
 use crate::{
     Cluster, ErrorKind, Key, Object, Result,
     cache::{Intake, Stored},
+    own_writes::Transition,
 };
 
 /// What a deletion does to the objects that the deleted one owns.
@@ -111,7 +112,11 @@ impl Target<'_> {
         let deleted = response.is_some();
         // The response is a Status, or the object, which may be terminating or gone.
         match response.filter(|object| object.terminating && !is_finalized(&self.kind, object)) {
-            Some(terminating) => self.learn(&terminating.into(), seen.version, false),
+            Some(terminating) => {
+                shared.cache.learn(&self.kind, &terminating.into());
+                // As a deletion, it still wakes the reconcile's key, which may have to clean up.
+                self.record(Transition::new(&seen.uid, seen.version, 0));
+            }
             None => self.learn(seen, seen.version, true),
         }
         unknown.answered(&self.key);

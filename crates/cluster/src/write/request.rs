@@ -89,9 +89,12 @@ impl Target<'_> {
             true => cache.learn_gone(&self.kind, object),
             false => cache.learn(&self.kind, object),
         }
+        self.record(Transition::new(&object.uid, from, if is_gone { 0 } else { object.version }));
+    }
+
+    pub(super) fn record(&self, transition: Transition) {
         if let Some(writes) = self.cluster.scope().writes {
-            let to = if is_gone { 0 } else { object.version };
-            writes.record(Transition::new(&object.uid, from, to));
+            writes.record(transition);
         }
     }
 

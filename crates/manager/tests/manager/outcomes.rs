@@ -121,6 +121,9 @@ async fn the_finalizer_comes_first_stays_until_the_clean_up_works_and_spares_oth
         .with_state(journal.clone())
         .run(async |shop, cx| {
             cx.state().note(format!("{} {:?}", shop.name_any(), shop.finalizers()));
+            if shop.spec.mode == "closing" {
+                cx.cluster().delete(&shop).await?;
+            }
             Ok(Action::await_change())
         });
     let theirs =
@@ -135,6 +138,10 @@ async fn the_finalizer_comes_first_stays_until_the_clean_up_works_and_spares_oth
     world.plane.until::<Shop>(&world.key("a"), Value::is_null).await?;
     assert_eq!(journal.entries(), [format!("a [{FINALIZER:?}]")]);
     assert_eq!(world.plane.read::<Shop>(&world.key("b")).await?, theirs);
+
+    // Its own deletion is the one write of a reconcile that wakes it.
+    world.plane.create::<Shop>(&world.key("c"), json!({"spec": {"mode": "closing"}})).await?;
+    world.plane.until::<Shop>(&world.key("c"), Value::is_null).await?;
     running.stop().await
 }
 

@@ -43,8 +43,7 @@ pub(super) async fn reconcile(
         Offer::Withdrawn(reason, message) => {
             user.record(&*installation, Event::warning(reason, format!("{message}; uninstalling")));
             user.delete(&*installation).await?;
-            // Our own write is no trigger, and the clean-up has yet to run.
-            return Ok(Action::requeue(Duration::ZERO));
+            return Ok(Action::await_change());
         }
     };
     let atomic = options.atomic == Some(true);
