@@ -114,8 +114,10 @@ fn lean(root: &Path) -> Result<Outcome> {
 /// Verifying would build everything once more for each package.
 fn packages(root: &Path) -> Result<Outcome> {
     workspace::run(cargo().current_dir(root).args(["fetch", "--locked", "--quiet"]))?;
-    let args = ["package", "--workspace", "--no-verify", "--allow-dirty", "--offline", "--quiet"];
-    passes(cargo().current_dir(root).args(args))
+    let args = ["--no-verify", "--allow-dirty", "--offline", "--quiet"];
+    // This package depends on one that is not published.
+    let packages = ["package", "--workspace", "--exclude=xtask"];
+    passes(cargo().current_dir(root).args(packages).args(args))
 }
 
 fn skip_outside_ci(why: &'static str) -> Result<Outcome> {

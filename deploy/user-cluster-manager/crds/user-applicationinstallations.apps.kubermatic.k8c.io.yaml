@@ -151,7 +151,7 @@ spec:
                                     - key
                                     type: object
                                   sshKey:
-                                    description: "For `ssh-key`: the private key of user `git`."
+                                    description: "For `ssh-key`: the private key of user `git`. The key `known_hosts` of its Secret has the hosts' keys."
                                     nullable: true
                                     properties:
                                       key:
@@ -316,7 +316,9 @@ spec:
                         nullable: true
                         properties:
                           helmCredentials:
-                            description: Sent to every repository and registry that the chart depends on.
+                            description: |-
+                              A password goes to the host of the git remote, and to the URLs under the key `repositories`
+                              of its Secret.
                             nullable: true
                             properties:
                               password:
