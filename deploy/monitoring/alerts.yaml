@@ -62,7 +62,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.object }} does not decode."
-          description: It is not reconciled until it is mended. The log names the field.
+          description: It is not reconciled until it is corrected. The log names the field.
 
       - alert: OperatorReconcilesFailing
         expr: kube_manager_controller_failing_keys > 0

@@ -114,7 +114,7 @@ tests:
           - exp_labels: {job: widgets, kind: Widget, object: shop/blue, severity: warning}
             exp_annotations:
               summary: Widget shop/blue does not decode.
-              description: It is not reconciled until it is mended. The log names the field.
+              description: It is not reconciled until it is corrected. The log names the field.
 
   - interval: 1m
     input_series:

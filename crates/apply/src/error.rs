@@ -14,7 +14,7 @@ pub struct Error {
 }
 
 impl Error {
-    /// Whether the server failed or gave no answer, rather than refusing, for any of the objects.
+    /// Whether the server failed or gave no response, rather than refusing, for any of the objects.
     pub fn is_transient(&self) -> bool {
         self.is_transient
     }

@@ -1,4 +1,4 @@
-//! Requests about one object, with the server's whole answer.
+//! Requests about one object, with the server's whole response.
 
 use std::{fmt, ops::Deref};
 

@@ -63,7 +63,7 @@ impl Applier {
         let (mut unsettled, mut terminating) = (Inventory::default(), Vec::new());
         for plan in plans {
             let (id, version) = (plan.manifest.id(), plan.manifest.version());
-            // Before the write, which may land though its answer is lost.
+            // Before the write, which may land though its response is lost.
             progress.inventory.insert(id.clone(), version);
             progress.wanted.insert(id.clone(), version);
             let time_to_live = &plan.manifest.object()["spec"]["ttlSecondsAfterFinished"];

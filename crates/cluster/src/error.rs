@@ -60,7 +60,7 @@ pub enum ErrorKind {
     Refused,
     /// The write was not sent, because this process does not lead.
     NotLeader,
-    /// The cluster did not answer, or failed. A write may still have landed.
+    /// The cluster did not respond, or failed. A write may still have landed.
     Unavailable,
 }
 

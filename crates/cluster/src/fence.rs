@@ -77,7 +77,7 @@ impl Fence {
         self.closed.cancelled().await;
     }
 
-    /// Whether a write is on its way, or went unanswered within the last `window`.
+    /// Whether a write is on its way, or got no response within the last `window`.
     pub fn has_outstanding_write(&self, window: Duration) -> bool {
         let state = self.state.lock();
         state.in_flight > 0 || state.last_unanswered.is_some_and(|at| at.elapsed() < window)

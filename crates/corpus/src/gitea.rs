@@ -67,7 +67,7 @@ impl Gitea {
         Ok(gitea)
     }
 
-    /// Posts to a path under `/api/v1/`, as `team`. An answer that is not JSON reads as null.
+    /// Posts to a path under `/api/v1/`, as `team`. A response that is not JSON reads as null.
     pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
         let url = format!("http://127.0.0.1:{}", self.port);
         let client = kube::Client::try_from(kube::Config::new(url.parse()?))?;

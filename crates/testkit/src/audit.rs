@@ -124,7 +124,7 @@ impl Audit {
         let mut deadline = Deadline::after(ANSWER_TIMEOUT);
         let pending = |entry: &AuditEntry| {
             let fresh = entry.received.elapsed().is_ok_and(|age| age < 4 * ANSWER_TIMEOUT);
-            // Impersonation is logged only with the answer, so anyone's request may be ours.
+            // Impersonation is logged only with the response, so anyone's request may be ours.
             entry.code.is_none() && fresh
         };
         while self.read(|log| log.entries[..horizon].iter().any(pending))? {
@@ -235,7 +235,7 @@ impl fmt::Debug for Audit {
 }
 
 impl AuditEntry {
-    /// Whether this asked to change something, whatever the answer was. Events
+    /// Whether this asked to change something, whatever the response was. Events
     /// count. Leases, dry runs, and token and access reviews do not.
     pub fn is_write(&self) -> bool {
         let changes = ["create", "update", "patch", "delete", "deletecollection"];

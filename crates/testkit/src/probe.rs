@@ -11,7 +11,7 @@ use crate::wait::DEFAULT_TIMEOUT;
 
 const MAX_BODY: usize = 64 << 20;
 
-/// Fetches a plain `http://` URL. Any status is an answer, not an error.
+/// Fetches a plain `http://` URL. Any status is a response, not an error.
 ///
 /// Gives up after 60 s or 64 MiB.
 pub async fn http_get(url: &str) -> Result<Response<String>> {

@@ -93,7 +93,7 @@ impl Operator {
         }
     }
 
-    /// Sends a command and waits for its answer.
+    /// Sends a command and waits for its response.
     pub(super) async fn ask(&mut self, command: &str, answer: &str) -> Result<Line> {
         let sent = self.stdin.write_all(format!("{command}\n").as_bytes()).await;
         sent.map_err(|error| self.failure(&format!("did not take `{command}`: {error}")))?;

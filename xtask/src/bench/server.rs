@@ -59,7 +59,7 @@ impl Server {
         self.write(request, patch).await
     }
 
-    /// The answer is dropped, so it is asked for in the form cheapest to make.
+    /// The response is dropped, so it is asked for in the form cheapest to make.
     async fn write(&self, request: request::Builder, body: String) -> Result<()> {
         let request = request
             .header(ACCEPT, "application/vnd.kubernetes.protobuf, application/json")

@@ -32,7 +32,7 @@ pub(super) enum Ahead {
     Outside {
         version: u64,
     },
-    /// It is gone. A delete's answer has no version of its own, so `version` is the last we saw.
+    /// It is gone. A delete's response has no version of its own, so `version` is the last we saw.
     Gone {
         uid: Box<str>,
         version: u64,

@@ -126,7 +126,7 @@ impl Syncer {
         let was_away = self.stream == Stream::Unopened
             && error.is(ErrorKind::Unavailable)
             && !matches!(error.code(), Some(410 | 429));
-        // Some servers answer 504 to a version from the future.
+        // Some servers respond with 504 to a version from the future.
         self.informer.state().versions_may_repeat |= was_away || error.code() == Some(504);
         if matches!(error.code(), Some(410 | 504)) {
             let was_watching = self.version.take().is_some();

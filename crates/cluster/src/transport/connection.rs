@@ -88,7 +88,7 @@ impl Connections {
     }
 }
 
-/// A request that got no answer.
+/// A request that got no response.
 pub(super) struct Failure {
     pub(super) message: String,
     /// No connection was made, so the server cannot have seen it.

@@ -98,7 +98,7 @@ impl Transport {
         })
     }
 
-    /// Sends a request and reads the whole answer, which must be a success.
+    /// Sends a request and reads the whole response, which must be a success.
     pub(crate) async fn call(&self, request: Request<Bytes>, terms: Terms<'_>) -> Result<Bytes> {
         let body = self.open(request, terms).await?;
         self.collect(body).await

@@ -6,14 +6,14 @@ use http::{Method, StatusCode};
 pub const LATENCY_BUCKETS: [f64; 12] =
     [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0];
 
-/// What a cluster's client has sent so far. A missing code means no answer.
+/// What a cluster's client has sent so far. A missing code means no response.
 #[derive(Clone, Debug, Default)]
 pub struct RequestStats {
     /// Attempts by method and code.
     pub requests: HashMap<(Method, Option<StatusCode>), u64>,
     /// Attempts that were followed by another.
     pub retries: HashMap<(Method, Option<StatusCode>), u64>,
-    /// Time until the answer's head.
+    /// Time until the response's head.
     pub durations: HashMap<Method, Latency>,
     /// Time spent waiting for the rate limit.
     pub throttling: HashMap<Method, Latency>,

@@ -50,7 +50,7 @@ impl Options {
         self
     }
 
-    /// Reads the configuration from this file. Until it is valid the API answers 503; later
+    /// Reads the configuration from this file. Until it is valid the API responds with 503; later
     /// changes need a restart.
     pub fn config_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.source = Source::File(path.into());

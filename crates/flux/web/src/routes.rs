@@ -73,7 +73,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
-/// Checks a request before any route sees it, and completes every answer.
+/// Checks a request before any route sees it, and completes every response.
 async fn frame(request: Request, next: Next) -> Response {
     let answer = async { Ok(next.run(admit(request).await?).await) };
     let late = || Failure::new(StatusCode::GATEWAY_TIMEOUT, "the request took over 60 s");

@@ -141,7 +141,7 @@ impl User {
         Ok(visible)
     }
 
-    /// An empty namespace is the whole cluster. The answer is remembered as long as `visible`.
+    /// An empty namespace is the whole cluster. The response is remembered as long as `visible`.
     pub(crate) async fn may_list(
         &self,
         visible: &Visible,

@@ -14,7 +14,7 @@ const LIMIT: usize = 1024;
 pub(super) struct Echoes {
     /// Writes of failed runs whose events may be yet to come.
     expected: VecDeque<Transition>,
-    /// The triggers during this run. An event can arrive before the answer to its write.
+    /// The triggers during this run. An event can arrive before the response to its write.
     heard: Vec<Transition>,
     heard_news: bool,
 }

@@ -136,7 +136,7 @@ impl Guard {
                 Api::all(self.client.clone()).create(&PostParams::default(), &review).await;
             answer.map_err(|error| match error {
                 kube::Error::Api(status) => anyhow::anyhow!(status.message),
-                // Its text may quote the answer, which repeats the token.
+                // Its text may quote the response, which repeats the token.
                 kube::Error::SerdeError(_) => anyhow::anyhow!("the answer does not decode"),
                 other => other.into(),
             })

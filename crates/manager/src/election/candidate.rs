@@ -173,7 +173,7 @@ impl Candidate {
         self.observe(Some(&written));
         self.ours = Some(written);
         self.standing.state.lock().failure = None;
-        // An answer that took this long must not begin a term that is over already.
+        // A response that took this long must not begin a term that is over already.
         if deadline <= Instant::now() {
             return Ok(Attempt::Raced);
         }

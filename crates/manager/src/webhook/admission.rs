@@ -167,7 +167,7 @@ fn parse(body: &[u8]) -> Result<(&'static str, Request), String> {
     Ok((version, review.request.ok_or("the AdmissionReview has no request")?))
 }
 
-/// The answer to a request that could not be read.
+/// The response to a request that could not be read.
 pub(super) fn refusal(code: u16, cause: &str) -> Value {
     tracing::warn!(code, "refusing a request: {cause}");
     answer(V1, "", Err(failure(code, cause)))

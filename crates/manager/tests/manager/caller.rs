@@ -92,7 +92,7 @@ impl Caller {
         }
     }
 
-    /// Sends text over TLS, and gives the first line of the answer.
+    /// Sends text over TLS, and gives the first line of the response.
     pub(crate) async fn raw(&self, request: &str) -> Result<String> {
         let (mut stream, mut line) = (BufReader::new(self.handshake().await?), String::new());
         stream.write_all(request.as_bytes()).await?;
@@ -121,7 +121,7 @@ impl Caller {
     }
 }
 
-/// An answer's status and body.
+/// A response's status and body.
 pub(crate) fn brief(answer: &Response<Bytes>) -> String {
     format!("{} {}", answer.status().as_u16(), String::from_utf8_lossy(answer.body()).trim_end())
 }

@@ -104,7 +104,7 @@ impl Function {
         ))
     }
 
-    /// Whether `and` or `or` has its answer, and must not evaluate further arguments.
+    /// Whether `and` or `or` has its result, and must not evaluate further arguments.
     pub(crate) fn is_decided_by(&self, arg: &Value) -> bool {
         self.names[0] == if arg.is_true() { "or" } else { "and" }
     }

@@ -27,7 +27,7 @@ use crate::ControlPlane;
 
 pub(super) type Body = UnsyncBoxBody<Bytes, io::Error>;
 
-/// Lists and watches that may wait for their answer's head at once. Each can cost a handshake, and
+/// Lists and watches that may wait for their response's head at once. Each can cost a handshake, and
 /// an operator that starts hundreds would have its Lease renewal wait behind them all.
 const STARTING_READS: usize = 4;
 

@@ -131,7 +131,7 @@ impl FaultBuilder {
         self.inject(Action::Delay(delay))
     }
 
-    /// Like [`delay`](Self::delay), but the server acts at once and its answer waits.
+    /// Like [`delay`](Self::delay), but the server acts at once and its response waits.
     pub fn delay_answer(self, delay: Duration) -> Fault {
         self.inject(Action::DelayAnswer(delay))
     }
@@ -155,7 +155,7 @@ impl FaultBuilder {
         self.inject(Action::Answer { code, retry_after: Some(seconds) })
     }
 
-    /// Lets the server act, then breaks the request off without an answer, so
+    /// Lets the server act, then breaks the request off without a response, so
     /// that a writer cannot know the outcome. HTTP/2 loses only that stream.
     pub fn drop_answer(self) -> Fault {
         self.inject(Action::DropAnswer)
@@ -189,7 +189,7 @@ impl FaultBuilder {
 }
 
 impl Fault {
-    /// How many requests this has struck. A fault on the answer counts a request
+    /// How many requests this has struck. A fault on the response counts a request
     /// once the server has acted, and held events count each watch once.
     pub fn hits(&self) -> usize {
         self.rule.hits.load(Ordering::SeqCst)

@@ -12,7 +12,7 @@ pub(crate) async fn create(maps: &Api<ConfigMap>, name: &str) -> kube::Result<Co
     maps.create(&PostParams::default(), &config_map(name)).await
 }
 
-/// The HTTP status of an answer; 200 for any success and 0 for no answer.
+/// The HTTP status of a response; 200 for any success and 0 for no response.
 pub(crate) fn code<T>(outcome: kube::Result<T>) -> u16 {
     match outcome {
         Ok(_) => 200,

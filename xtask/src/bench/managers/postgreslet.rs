@@ -112,7 +112,7 @@ async fn play_patroni(listener: TcpListener) {
     while let Ok((mut stream, _)) = listener.accept().await {
         let mut lines = BufReader::new(&mut stream).lines();
         while lines.next_line().await.is_ok_and(|line| line.is_some_and(|it| !it.is_empty())) {}
-        // A client that has gone needs no answer.
+        // A client that has gone needs no response.
         let _ = stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n{}").await;
     }
 }

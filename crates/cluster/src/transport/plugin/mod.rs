@@ -99,7 +99,7 @@ impl Plugin {
         failure.filter(|_| has_expired()).map_or(Ok(()), Err)
     }
 
-    /// Asks for another credential than one that the server refused, and waits for the answer.
+    /// Asks for another credential than one that the server refused, and waits for the response.
     pub(super) async fn replace(&self, refused: &Credential) {
         if *self.latest() == *refused {
             self.run_soon();

@@ -189,7 +189,7 @@ impl Comparison {
         Ok(Self { operator, bound: Version { pre, ..Version::new(major, minor, patch) }, given })
     }
 
-    /// The odd cases, such as `^*` and `~0.0.0`, are as in Go: users' ranges rely on its answers.
+    /// The odd cases, such as `^*` and `~0.0.0`, are as in Go: users' ranges rely on its results.
     fn matches(&self, version: &Version) -> bool {
         let (bound, given) = (&self.bound, self.given);
         let order = version.cmp_precedence(bound);

@@ -87,7 +87,7 @@ async fn a_bad_answer_fails_and_keeps_the_exports() -> Result<()> {
     let outcome = env.reconcile("p", spec(&env)).await?;
     assert_eq!(outcome.assert_stalled("InvalidExportedInputs", "nested").exports(), before);
 
-    // An empty list is an answer like any other.
+    // An empty list is a result like any other.
     env.mock.interpose(|_| Some(reply(200, &[], json!({"inputs": []}))));
     let outcome = env.reconcile("p", spec(&env)).await?;
     assert_eq!(outcome.inputs(), json!([]));

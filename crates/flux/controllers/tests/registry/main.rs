@@ -1,4 +1,4 @@
-//! Ranges against Go's answers, and the client against servers on loopback.
+//! Ranges against Go's results, and the client against servers on loopback.
 
 #![allow(clippy::unwrap_used)]
 

@@ -1,4 +1,4 @@
-//! The cookies of one request, and those that its answer sets.
+//! The cookies of one request, and those that its response sets.
 
 use std::{collections::HashMap, fmt::Write, time::Duration};
 

@@ -1,4 +1,4 @@
-//! The OpenID provider: its endpoints, its keys and its tokens. Of each answer only the
+//! The OpenID provider: its endpoints, its keys and its tokens. Of each response only the
 //! fields in use are read, so that no other can fail a sign-in.
 
 use std::{

@@ -176,7 +176,7 @@ impl Sessions {
             }
             refresh.1.clone()
         };
-        // On a task of its own: if the browser hangs up, its next request needs the answer.
+        // On a task of its own: if the browser hangs up, its next request needs the response.
         let (issuer, token) = (self.issuer.clone(), token.to_owned());
         let asked = async move { shared.get_or_try_init(|| issuer.refresh(&token)).await.cloned() };
         tokio::spawn(asked).await.map_err(|_| Denial::no_provider("a refresh was cut short"))?

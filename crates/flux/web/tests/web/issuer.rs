@@ -52,7 +52,7 @@ pub(crate) struct MockState {
     pub(crate) is_down: bool,
     /// The client is registered for `client_secret_post`, and not for `client_secret_basic`.
     pub(crate) wants_post: bool,
-    /// Merged into the discovery document and into each answer with tokens.
+    /// Merged into the discovery document and into each response with tokens.
     pub(crate) quirks: Value,
     /// The claims of whoever comes to `/authorize`.
     pub(crate) visitor: Value,

@@ -154,7 +154,7 @@ fn claim(jwt: &str, name: &str) -> Option<Value> {
     serde_json::from_slice::<Value>(&claims).ok()?.get(name).cloned()
 }
 
-/// An SDK's error as one bounded line. Some quote a server's whole answer, which may quote `secret`.
+/// An SDK's error as one bounded line. Some quote a server's whole response, which may quote `secret`.
 fn retold(error: impl Into<anyhow::Error>, secret: &str) -> anyhow::Error {
     let text = format!("{:#}", error.into());
     let text = if secret.is_empty() { text } else { text.replace(secret, "***") };

@@ -16,7 +16,7 @@ use super::{Request, shown};
 const MAX_REFUSAL: usize = 64 << 10;
 const MAX_QUOTE: usize = 300;
 
-/// A whole answer.
+/// A whole response.
 pub struct Answer {
     method: Method,
     url: Url,
@@ -112,7 +112,7 @@ impl Answer {
         self.header("retry-after")?.parse().ok().map(Duration::from_secs)
     }
 
-    /// Where the answer came from, after redirects.
+    /// Where the response came from, after redirects.
     pub(crate) fn url(&self) -> &Url {
         &self.url
     }

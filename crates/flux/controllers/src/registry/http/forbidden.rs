@@ -32,7 +32,7 @@ pub(super) fn check_url(url: &Url) -> Result<()> {
     }
 }
 
-/// Checks the very addresses that are dialled, so that a name cannot change its answer in between.
+/// Checks the very addresses that are dialled, so that a name cannot change its address in between.
 pub(super) struct Resolver;
 
 impl Resolve for Resolver {

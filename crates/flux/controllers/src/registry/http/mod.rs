@@ -63,7 +63,7 @@ impl Client {
         Ok(Self { identified, anonymous, has_certificates: *tls != Tls::default() })
     }
 
-    /// Sends a request, at most three times, and gives the answer whatever its status.
+    /// Sends a request, at most three times, and gives the response whatever its status.
     pub async fn send(&self, request: &Request) -> Result<Answer> {
         let mut pauses = PAUSES.into_iter();
         loop {

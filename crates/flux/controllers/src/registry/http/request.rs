@@ -47,7 +47,7 @@ pub struct Credential {
 }
 
 impl Request {
-    /// A request that is sent once, and whose answer may have 10 MiB.
+    /// A request that is sent once, and whose response may have 10 MiB.
     pub fn new(method: Method, url: Url) -> Self {
         Self {
             method,
