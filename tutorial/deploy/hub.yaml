@@ -12,6 +12,7 @@ metadata: {name: allowances}
 rules:
   - {apiGroups: [example.com], resources: [allowances], verbs: [get, list, watch, patch]}
   - {apiGroups: [example.com], resources: [allowances/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -24,7 +25,6 @@ kind: Role
 metadata: {name: election, namespace: allowances}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, watch, create, update]}
-  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

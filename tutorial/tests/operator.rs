@@ -77,8 +77,8 @@ impl Replica {
                 .arg(format!("--health-address={health}")),
         )?;
         eventually("readiness", async || {
-            let answer = http_get(&format!("http://{health}/readyz")).await?;
-            ensure!(answer.status().is_success(), "{}", answer.body());
+            let probe = http_get(&format!("http://{health}/readyz")).await?;
+            ensure!(probe.status().is_success(), "{}", probe.body());
             Ok(())
         })
         .await?;
