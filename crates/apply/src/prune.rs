@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     Applier, Change, Error, Id, Inventory, Result, Verb,
     applier::Progress,
-    remote::{Answer, Remote},
+    remote::{Remote, RemoteResult},
     wait::SETTLING,
 };
 
@@ -45,7 +45,12 @@ impl Applier {
         Err(Error::listing("cannot prune", &failures).transient(is_transient))
     }
 
-    async fn delete_if_ours(&self, id: &Id, version: &str, kept: &HashSet<String>) -> Answer<bool> {
+    async fn delete_if_ours(
+        &self,
+        id: &Id,
+        version: &str,
+        kept: &HashSet<String>,
+    ) -> RemoteResult<bool> {
         // It was expected, and its apply then failed for want of a namespace.
         if id.namespace().is_empty()
             && self.cluster.namespace().is_none()

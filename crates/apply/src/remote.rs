@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{Error, Id};
 
-pub(crate) type Answer<T> = Result<T, Refusal>;
+pub(crate) type RemoteResult<T> = Result<T, Refusal>;
 
 /// A failed request.
 pub(crate) struct Refusal(kube_manager_cluster::Error);
@@ -50,7 +50,7 @@ impl fmt::Display for Refusal {
 pub(crate) struct Remote<'a>(Untyped<'a>);
 
 impl<'a> Remote<'a> {
-    pub(crate) async fn locate(cluster: &'a Cluster, id: &Id, version: &str) -> Answer<Self> {
+    pub(crate) async fn locate(cluster: &'a Cluster, id: &Id, version: &str) -> RemoteResult<Self> {
         let kind = cluster.discover(&id.api_version(version), id.kind()).await?;
         Ok(Self(Untyped::new(cluster, kind, id.key())?))
     }
@@ -60,22 +60,22 @@ impl<'a> Remote<'a> {
         cluster: &'a Cluster,
         id: &Id,
         version: &str,
-    ) -> Answer<Option<(Self, Value)>> {
+    ) -> RemoteResult<Option<(Self, Value)>> {
         let read = async |version: &str| {
             let remote = Self::locate(cluster, id, version).await?;
             Ok(remote.get().await?.map(|live| (remote, live)))
         };
-        let is_unserved = |answer: &Answer<_>| {
-            answer.as_ref().is_err_and(|refusal| refusal.is(ErrorKind::MissingKind))
+        let is_unserved = |response: &RemoteResult<_>| {
+            response.as_ref().is_err_and(|refusal| refusal.is(ErrorKind::MissingKind))
         };
-        let answer = read(version).await;
-        if !is_unserved(&answer) {
-            return answer;
+        let response = read(version).await;
+        if !is_unserved(&response) {
+            return response;
         }
         for other in served_versions(cluster, id.group()).await? {
-            let answer = read(&other).await;
-            if !is_unserved(&answer) {
-                return answer;
+            let response = read(&other).await;
+            if !is_unserved(&response) {
+                return response;
             }
         }
         Ok(None)
@@ -90,14 +90,14 @@ impl<'a> Deref for Remote<'a> {
     }
 }
 
-async fn served_versions(cluster: &Cluster, group: &str) -> Answer<Vec<String>> {
+async fn served_versions(cluster: &Cluster, group: &str) -> RemoteResult<Vec<String>> {
     let is_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-');
     if !group.starts_with(char::is_alphanumeric) || !group.chars().all(is_name) {
         return Ok(Vec::new());
     }
     let group: Value = match internal::get_path(cluster, &format!("/apis/{group}")).await {
         Err(error) if error.kind() == ErrorKind::MissingKind => return Ok(Vec::new()),
-        answer => serde_json::from_slice(&answer?).unwrap_or_default(),
+        response => serde_json::from_slice(&response?).unwrap_or_default(),
     };
     let versions = group["versions"].as_array().into_iter().flatten();
     Ok(versions.filter_map(|version| Some(version["version"].as_str()?.to_owned())).collect())

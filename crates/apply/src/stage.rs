@@ -12,7 +12,7 @@ use crate::{
     applier::Progress,
     id::{EXTENSIONS, Stage},
     normalise::{is_custom, is_tidied},
-    remote::{Answer, Refusal, Remote},
+    remote::{Refusal, Remote, RemoteResult},
     undeclared,
     wait::{AT_ONCE, SETTLING},
 };
@@ -105,7 +105,7 @@ impl Applier {
         }
     }
 
-    async fn inspect(&self, manifest: &mut Manifest) -> Answer<(Remote<'_>, Step)> {
+    async fn inspect(&self, manifest: &mut Manifest) -> RemoteResult<(Remote<'_>, Step)> {
         let remote = Remote::locate(&self.cluster, manifest.id(), manifest.version()).await?;
         if !remote.kind().is_namespaced() {
             manifest.drop_namespace();
@@ -146,7 +146,7 @@ impl Applier {
         Ok((remote, step))
     }
 
-    async fn dry_run(&self, remote: &Remote<'_>, manifest: &mut Manifest) -> Answer<Value> {
+    async fn dry_run(&self, remote: &Remote<'_>, manifest: &mut Manifest) -> RemoteResult<Value> {
         let lenient = self.drops_unknown_fields && is_tidied(manifest.id());
         let mut rounds = if lenient { UNKNOWN_FIELD_ROUNDS } else { 0 };
         loop {
@@ -177,7 +177,7 @@ impl Applier {
         takeover: &Takeover,
         remote: &Remote<'_>,
         manifest: &Manifest,
-    ) -> Answer<()> {
+    ) -> RemoteResult<()> {
         let mut attempt = 1;
         loop {
             let Some(patch) =
@@ -248,7 +248,7 @@ fn says_immutable(refusal: &Refusal) -> bool {
 }
 
 /// Fails unless the server would accept the manifest, were the old object gone.
-async fn check_as_new(remote: &Remote<'_>, manifest: &Manifest) -> Answer<()> {
+async fn check_as_new(remote: &Remote<'_>, manifest: &Manifest) -> RemoteResult<()> {
     let Err(error) = remote.dry_run_create(manifest.object()).await else { return Ok(()) };
     let refusal = Refusal::from(error);
     // The old object holds the name, and perhaps an address, a port or some quota.

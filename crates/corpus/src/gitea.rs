@@ -74,7 +74,7 @@ impl Gitea {
         let request = http::Request::post(format!("/api/v1/{path}"))
             .header("authorization", format!("Bearer {}", self.token))
             .header("content-type", "application/json");
-        let answer = client.request_text(request.body(body.to_string().into_bytes())?).await?;
-        Ok(serde_json::from_str(&answer).unwrap_or_default())
+        let response = client.request_text(request.body(body.to_string().into_bytes())?).await?;
+        Ok(serde_json::from_str(&response).unwrap_or_default())
     }
 }

@@ -111,9 +111,9 @@ where
         let _abandon = abandoned.clone().drop_guard();
         let service = service_fn(|request| {
             asked.notify_one();
-            let answer = Scope::current().enter(handler(request));
-            let answer = abandoned.clone().run_until_cancelled_owned(answer);
-            answer.map(|answer| answer.ok_or("the connection has ended"))
+            let response = Scope::current().enter(handler(request));
+            let response = abandoned.clone().run_until_cancelled_owned(response);
+            response.map(|response| response.ok_or("the connection has ended"))
         });
         let http = auto::Builder::new(TokioExecutor::new());
         let mut http = if is_h2 { http.http2_only() } else { http.http1_only() };

@@ -101,7 +101,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn answers_match_controller_runtime() {
+    fn responses_match_controller_runtime() {
         let mut health = Health::default();
         health.ready.insert("b".into(), Box::new(|| anyhow::bail!("not yet")));
         health.ready.insert("a".into(), Box::new(|| Ok(())));

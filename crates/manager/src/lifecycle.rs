@@ -78,9 +78,10 @@ impl Prepared {
             health.ready_until("webhook", stop.clone());
         }
         let probes: Handler = Arc::new(move |request| {
-            let answer = health.answer(request.uri());
+            let response = health.answer(request.uri());
             ready(
-                answer.map_or_else(server::not_found, |(status, body)| server::text(status, body)),
+                response
+                    .map_or_else(server::not_found, |(status, body)| server::text(status, body)),
             )
             .boxed()
         });

@@ -17,7 +17,7 @@ use crate::presence::Presence;
 use crate::wait::Deadline;
 
 /// How long to wait for the status of a request that is still being handled.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long an operator may take to open a watch again.
 const REWATCH_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -121,9 +121,9 @@ impl Audit {
             })??;
         }
         // A request's status is logged a moment after its client has it.
-        let mut deadline = Deadline::after(ANSWER_TIMEOUT);
+        let mut deadline = Deadline::after(RESPONSE_TIMEOUT);
         let pending = |entry: &AuditEntry| {
-            let fresh = entry.received.elapsed().is_ok_and(|age| age < 4 * ANSWER_TIMEOUT);
+            let fresh = entry.received.elapsed().is_ok_and(|age| age < 4 * RESPONSE_TIMEOUT);
             // Impersonation is logged only with the response, so anyone's request may be ours.
             entry.code.is_none() && fresh
         };

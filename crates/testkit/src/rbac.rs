@@ -60,8 +60,8 @@ impl ControlPlane {
             }}});
             retry(self.timeout, "RBAC to take effect", || async {
                 let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-                let answer = rest.create(path, &review).await.map_err(explain)?;
-                ensure!(answer["status"]["allowed"] == true, "a new role still allows nothing");
+                let response = rest.create(path, &review).await.map_err(explain)?;
+                ensure!(response["status"]["allowed"] == true, "a new role still allows nothing");
                 Ok(())
             })
             .await?;

@@ -87,7 +87,7 @@ impl ControlPlane {
         let base = format!("/api/v1/namespaces/{}", segment(namespace));
         let account_path = format!("{base}/serviceaccounts/{}", segment(name));
         let anchor = self.unique("testkit-token");
-        let answer = async {
+        let response = async {
             rest.get(&account_path).await?;
             let secret = json!({"metadata": {"name": anchor}, "type": "kube-manager-testkit"});
             rest.create(&format!("{base}/secrets"), &secret).await?;
@@ -95,9 +95,9 @@ impl ControlPlane {
             let spec = json!({"expirationSeconds": TOKEN_SECONDS, "boundObjectRef": bound});
             rest.create(&format!("{account_path}/token"), &json!({"spec": spec})).await
         };
-        let answer = (answer.await.map_err(explain))
+        let response = (response.await.map_err(explain))
             .with_context(|| format!("cannot get a token for ServiceAccount {namespace}/{name}"))?;
-        let token = answer["status"]["token"].as_str().context("the server issued no token")?;
+        let token = response["status"]["token"].as_str().context("the server issued no token")?;
         let kubeconfig = self.inner.endpoint.kubeconfig(token);
         let user = format!("system:serviceaccount:{namespace}:{name}");
         self.inner.presence.lock().introduce(&user);

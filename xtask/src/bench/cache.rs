@@ -232,11 +232,11 @@ impl Fleet {
 
     /// Checks the operator's cache, and returns the seconds that `rounds` walks of it took.
     async fn read(&self, operator: &mut Operator, rounds: usize) -> Result<f64> {
-        let answer = operator.ask(&format!("read {rounds}"), "read").await?.text;
+        let response = operator.ask(&format!("read {rounds}"), "read").await?.text;
         let truth = format!("read {} {} {} ", self.len(), 2 * self.containers, self.revision_sum);
-        match answer.strip_prefix(&truth).map(str::parse::<f64>) {
+        match response.strip_prefix(&truth).map(str::parse::<f64>) {
             Some(Ok(nanoseconds)) => Ok(nanoseconds / 1e9),
-            _ => Err(operator.failure(&format!("said `{answer}`, not `{truth}NANOSECONDS`"))),
+            _ => Err(operator.failure(&format!("said `{response}`, not `{truth}NANOSECONDS`"))),
         }
     }
 }

@@ -94,10 +94,10 @@ impl Operator {
     }
 
     /// Sends a command and waits for its response.
-    pub(super) async fn ask(&mut self, command: &str, answer: &str) -> Result<Line> {
+    pub(super) async fn ask(&mut self, command: &str, response: &str) -> Result<Line> {
         let sent = self.stdin.write_all(format!("{command}\n").as_bytes()).await;
         sent.map_err(|error| self.failure(&format!("did not take `{command}`: {error}")))?;
-        self.expect(answer).await
+        self.expect(response).await
     }
 
     /// Waits for trailing work to end, and returns the CPU seconds used since the start.

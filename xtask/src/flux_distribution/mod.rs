@@ -85,8 +85,8 @@ async fn stage(client: &Client, args: &Args, version: &Version, staging: &Path) 
     let fetch = async |file: &str| {
         let url = format!("{}/v{version}/{file}", args.releases.trim_end_matches('/'));
         let request = Request::get(url.parse().context("--releases")?).limit(MAX_DOWNLOAD);
-        let answer = client.send(&request).await.and_then(|answer| answer.success());
-        anyhow::Ok(answer.with_context(|| format!("cannot download {file}"))?.into_body())
+        let response = client.send(&request).await.and_then(|response| response.success());
+        anyhow::Ok(response.with_context(|| format!("cannot download {file}"))?.into_body())
     };
     let checksums = fetch(&format!("flux_{version}_checksums.txt")).await?;
     let archive = fetch(ARCHIVE).await?;

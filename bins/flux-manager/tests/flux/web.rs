@@ -16,8 +16,8 @@ use crate::world::{Manager, alone};
 
 async fn report(port: u16) -> Result<Value> {
     eventually("the web interface's report", async || {
-        let answer = http_get(&format!("http://127.0.0.1:{port}/api/v1/report")).await?;
-        Ok(serde_json::from_str(answer.body())?)
+        let response = http_get(&format!("http://127.0.0.1:{port}/api/v1/report")).await?;
+        Ok(serde_json::from_str(response.body())?)
     })
     .await
 }
@@ -109,7 +109,7 @@ fn web_7_a_standby_serves_and_sigterm_lets_a_request_in_flight_finish() -> Resul
         assert_eq!(report(port).await?["spec"]["userInfo"]["username"], "standby-0");
         assert_eq!(world.read::<FluxReport>(&world.key("flux")).await?, Value::Null);
 
-        let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
+        let (mut stream, mut response) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
         stream.write_all(
             b"POST /api/v1/favorites HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n\
               content-length: 2\r\nexpect: 100-continue\r\n\r\n",
@@ -123,8 +123,8 @@ fn web_7_a_standby_serves_and_sigterm_lets_a_request_in_flight_finish() -> Resul
         .await?;
         stream.write_all(b"{}")?;
 
-        stream.read_to_string(&mut answer)?;
-        assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
+        stream.read_to_string(&mut response)?;
+        assert!(response.starts_with("HTTP/1.1 200"), "{response}");
         assert_eq!(manager.process.wait_exit().await?.code(), Some(0));
         Ok(())
     })

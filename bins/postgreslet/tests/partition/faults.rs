@@ -19,7 +19,7 @@ fn through(proxy: &FaultProxy, user: &User) -> Result<String> {
 }
 
 #[test]
-fn no_port_is_given_twice_while_the_watch_lags_or_an_answer_is_lost() -> Result<()> {
+fn no_port_is_given_twice_while_the_watch_lags_or_a_response_is_lost() -> Result<()> {
     scenario(async |world| {
         let proxy = FaultProxy::start(&world.service)?;
         let _manager = world.start(&[("KUBECONFIG", &through(&proxy, &world.on_service)?)])?;

@@ -72,7 +72,7 @@ fn without_one_leader_every_pod_is_patched() -> Result<()> {
 }
 
 #[test]
-fn pods_that_never_answer_hold_up_no_other_database() -> Result<()> {
+fn pods_that_never_respond_hold_up_no_other_database() -> Result<()> {
     scenario(async |world| {
         let _manager = world.start(&[])?;
         let hung = Stub::start(json!({})).await?;

@@ -301,7 +301,7 @@ mod tests {
     }
 
     #[test]
-    fn an_answer_that_arrives_after_the_deletion_revives_nothing() {
+    fn a_response_that_arrives_after_the_deletion_revives_nothing() {
         check(
             &[(Event("x", 2), Some(2)), (DeletedEvent("x", 4), None), (Wrote("x", 3), None)],
             false,

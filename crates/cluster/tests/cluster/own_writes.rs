@@ -53,7 +53,7 @@ async fn every_read_sees_every_verb_while_the_watch_is_held_back() -> Result<()>
 }
 
 #[tokio::test]
-async fn after_a_dropped_answer_reads_go_live_once() -> Result<()> {
+async fn after_a_dropped_response_reads_go_live_once() -> Result<()> {
     let env = Env::new().await?;
     let maps = env.started(env.cluster.watch::<ConfigMap>()).await?;
     let (_held, _dropped) = (env.hold_events(), env.proxy.when().writes().drop_answer());
@@ -111,7 +111,7 @@ async fn after_a_cancelled_write_reads_go_live() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_generated_name_is_found_even_if_its_answer_was_lost() -> Result<()> {
+async fn a_generated_name_is_found_even_if_its_response_was_lost() -> Result<()> {
     let env = Env::new().await?;
     let maps = env.started(env.cluster.watch::<ConfigMap>()).await?;
     let _held = env.hold_events();

@@ -215,8 +215,8 @@ async fn a_kubeconfig_runs_programs_and_reads_files_only_if_allowed() -> Result<
     fs::write(&token, admin.token())?;
     let version = "client.authentication.k8s.io/v1";
     let status = json!({"token": admin.token()});
-    let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": status});
-    let args = json!(["-c", format!("touch \"$0\"; echo '{answer}'"), ran]);
+    let response = json!({"apiVersion": version, "kind": "ExecCredential", "status": status});
+    let args = json!(["-c", format!("touch \"$0\"; echo '{response}'"), ran]);
     let exec =
         json!({"apiVersion": version, "interactiveMode": "Never", "command": "sh", "args": args});
     let plain = kubeconfig(&env.proxy, &admin)?;

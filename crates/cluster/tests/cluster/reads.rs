@@ -190,7 +190,7 @@ async fn a_long_list_comes_in_pages_and_a_relist_reuses_what_is_unchanged() -> R
 }
 
 #[tokio::test]
-async fn of_two_watches_the_one_that_is_ahead_answers() -> Result<()> {
+async fn of_two_watches_the_one_that_is_ahead_serves_the_read() -> Result<()> {
     let env = Env::new().await?;
     let (cluster, team) = (&env.cluster, &env.namespace);
     let ours = || Expression::Equal("team".into(), team.clone());

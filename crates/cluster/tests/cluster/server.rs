@@ -40,7 +40,7 @@ async fn a_terminating_object_stays_until_its_last_finalizer_goes() -> Result<()
 }
 
 #[tokio::test]
-async fn each_form_of_answer_to_a_delete_is_understood() -> Result<()> {
+async fn each_form_of_response_to_a_delete_is_understood() -> Result<()> {
     let env = Env::new().await?;
     let cluster = &env.cluster;
     let pod = |name, node| {

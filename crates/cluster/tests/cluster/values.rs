@@ -158,8 +158,8 @@ async fn a_list_without_a_version_gives_its_items_and_is_polled() -> Result<()> 
             assert!(!String::from_utf8(request)?.contains("watch="));
             let items = json!([{"metadata": {"name": format!("round-{round}"), "namespace": "a"}}]);
             let list = json!({"metadata": {}, "items": items});
-            let answer = format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{list}");
-            stream.write_all(answer.as_bytes()).await?;
+            let response = format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{list}");
+            stream.write_all(response.as_bytes()).await?;
         }
         anyhow::Ok(())
     };

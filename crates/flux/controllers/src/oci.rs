@@ -74,7 +74,7 @@ impl Remote {
     }
 
     async fn in_time<T>(&self, fetch: impl Future<Output = Result<T>>) -> Result<T> {
-        let answer = tokio::time::timeout(TIMEOUT, fetch).await.context("it took over 30 s");
-        answer.flatten().with_context(|| format!("cannot fetch {}", self.describe()))
+        let response = tokio::time::timeout(TIMEOUT, fetch).await.context("it took over 30 s");
+        response.flatten().with_context(|| format!("cannot fetch {}", self.describe()))
     }
 }

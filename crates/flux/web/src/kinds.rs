@@ -23,12 +23,12 @@ pub(crate) fn listed(name: &str) -> Vec<&'static FluxKind> {
     }
 }
 
-type Answer = (Instant, Option<ApiResource>);
+type Discovered = (Instant, Option<ApiResource>);
 
 /// Discovery, under the manager's identity.
 pub(crate) struct Versions {
     client: Client,
-    known: HashMap<&'static str, Mutex<Option<Answer>>>,
+    known: HashMap<&'static str, Mutex<Option<Discovered>>>,
 }
 
 impl Versions {

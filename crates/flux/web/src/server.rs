@@ -70,7 +70,8 @@ async fn accept(
     stop: impl Future<Output = ()>,
     drain: Duration,
 ) -> Result<()> {
-    let answer = move |request| router.clone().oneshot(request).map(|Ok(answer)| answer).boxed();
+    let response =
+        move |request| router.clone().oneshot(request).map(|Ok(response)| response).boxed();
     let closing = CancellationToken::new();
     let overdue = async {
         stop.await;
@@ -79,7 +80,7 @@ async fn accept(
     };
     tokio::select! {
         biased;
-        () = internal::serve(socket, LIMITS, answer, closing.clone()) => Ok(()),
+        () = internal::serve(socket, LIMITS, response, closing.clone()) => Ok(()),
         () = overdue => Err(anyhow!("web requests did not finish in {drain:?}")),
     }
 }

@@ -73,7 +73,7 @@ impl Store {
     pub(crate) async fn get(&self, target: &Target) -> Result<Option<Value>> {
         match self.0.request(target.request().get(&target.name, &GetParams::default())?).await {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            answer => Ok(Some(answer?)),
+            response => Ok(Some(response?)),
         }
     }
 
@@ -96,7 +96,7 @@ impl Store {
         }
         match for_each(&self.0, kind, namespace, params, visit).await {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-            answer => Ok(answer?),
+            response => Ok(response?),
         }
     }
 

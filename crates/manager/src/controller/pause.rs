@@ -71,8 +71,8 @@ impl Pause {
 
     pub(super) async fn any_holds(pauses: &[Self]) -> Result<bool> {
         for pause in pauses {
-            let answer = AssertUnwindSafe((pause.holds)()).catch_unwind().await;
-            if answer.map_err(|panic| panic_error(&*panic))?? {
+            let response = AssertUnwindSafe((pause.holds)()).catch_unwind().await;
+            if response.map_err(|panic| panic_error(&*panic))?? {
                 return Ok(true);
             }
         }

@@ -132,9 +132,9 @@ impl Guard {
         let review: K = serde_json::from_value(json!({"metadata": {}, "spec": spec}))?;
         let asking = async {
             let _turn = self.turns.acquire().await?;
-            let answer =
+            let response =
                 Api::all(self.client.clone()).create(&PostParams::default(), &review).await;
-            answer.map_err(|error| match error {
+            response.map_err(|error| match error {
                 kube::Error::Api(status) => anyhow::anyhow!(status.message),
                 // Its text may quote the response, which repeats the token.
                 kube::Error::SerdeError(_) => anyhow::anyhow!("the answer does not decode"),
@@ -160,11 +160,15 @@ impl<T: Clone> Memory<T> {
 
     fn get(&self, question: &str, now: Instant) -> Option<T> {
         let hash: [u8; 32] = Sha256::digest(question).into();
-        self.0.lock().get(&hash).filter(|(_, until)| now < *until).map(|(answer, _)| answer.clone())
+        self.0
+            .lock()
+            .get(&hash)
+            .filter(|(_, until)| now < *until)
+            .map(|(response, _)| response.clone())
     }
 
-    fn put(&self, question: &str, answer: T, until: Instant) {
-        self.0.lock().put(Sha256::digest(question).into(), (answer, until));
+    fn put(&self, question: &str, response: T, until: Instant) {
+        self.0.lock().put(Sha256::digest(question).into(), (response, until));
     }
 }
 
@@ -173,7 +177,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn answers_expire_and_the_oldest_make_room() {
+    fn reviews_expire_and_the_oldest_make_room() {
         let (memory, now) = (Memory::new(), Instant::now());
         for n in 0..=REMEMBERED.get() {
             memory.put(&n.to_string(), n, now + DENY_TERM);

@@ -35,7 +35,7 @@ const QUEUED: &str = "queuedSeconds";
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Fits between the end of the grace period and the kubelet's SIGKILL.
 const FLUSH_LIMIT: Duration = Duration::from_secs(1);
-const ANSWER_LIMIT: usize = 64 << 10;
+const RESPONSE_LIMIT: usize = 64 << 10;
 
 /// Sends traces to an OpenTelemetry collector, over OTLP/HTTP with protobuf bodies.
 ///
@@ -183,17 +183,17 @@ impl HttpClient for Courier {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let posting = async {
             let client = Client::builder(TokioExecutor::new()).build(self.0.clone());
-            let answer = client.request(request.map(Full::new)).await;
-            let answer = answer.map_err(|cause| format!("{:#}", anyhow::Error::from(cause)))?;
-            let (head, body) = answer.into_parts();
-            let body = Limited::new(body, ANSWER_LIMIT).collect().await?;
+            let response = client.request(request.map(Full::new)).await;
+            let response = response.map_err(|cause| format!("{:#}", anyhow::Error::from(cause)))?;
+            let (head, body) = response.into_parts();
+            let body = Limited::new(body, RESPONSE_LIMIT).collect().await?;
             Ok::<_, HttpError>(Response::from_parts(head, body.to_bytes()))
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let answer =
+        let response =
             runtime.block_on(async { tokio::time::timeout(EXPORT_TIMEOUT, posting).await });
         runtime.shutdown_background();
-        answer?
+        response?
     }
 }
 

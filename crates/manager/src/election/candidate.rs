@@ -245,7 +245,7 @@ impl Candidate {
     ) -> Result<T> {
         // The client's own limit comes first, because that one also replaces the connection.
         let cause = match timeout(self.request_limit.mul_f32(1.1), request).await {
-            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Ok(response)) => return Ok(response),
             Ok(Err(kube::Error::Api(status))) if status.is_forbidden() => {
                 format!("{}; add that verb to its Role", status.message)
             }

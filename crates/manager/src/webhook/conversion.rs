@@ -118,7 +118,7 @@ struct Names {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Answer {
+pub(super) struct ConversionResponse {
     api_version: &'static str,
     kind: &'static str,
     response: Response,
@@ -147,7 +147,11 @@ impl Conversions {
     }
 
     /// Answers the ConversionReview in `body`, or says why it is none.
-    pub(super) async fn review(&self, body: Vec<u8>, panics: &Counter) -> Result<Answer, String> {
+    pub(super) async fn review(
+        &self,
+        body: Vec<u8>,
+        panics: &Counter,
+    ) -> Result<ConversionResponse, String> {
         let review: Review = super::server::parse("a ConversionReview", &body)?;
         drop(body);
         let api_version = match review.api_version.as_deref() {
@@ -173,7 +177,7 @@ impl Conversions {
             tokio::task::coop::consume_budget().await;
         }
         let response = Response { uid, converted_objects, result };
-        Ok(Answer { api_version, kind: "ConversionReview", response })
+        Ok(ConversionResponse { api_version, kind: "ConversionReview", response })
     }
 
     async fn convert(&self, mut object: Json, desired: &str, panics: &Counter) -> Result<Json> {

@@ -106,7 +106,7 @@ impl Caller {
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
         request: Request<Full<Bytes>>,
     ) -> Result<Response<Bytes>> {
-        let answer = if self.h2 {
+        let response = if self.h2 {
             let (mut sender, link) =
                 http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
             tokio::spawn(link);
@@ -116,14 +116,18 @@ impl Caller {
             tokio::spawn(link);
             sender.send_request(request).await?
         };
-        let (head, body) = answer.into_parts();
+        let (head, body) = response.into_parts();
         Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
     }
 }
 
 /// A response's status and body.
-pub(crate) fn brief(answer: &Response<Bytes>) -> String {
-    format!("{} {}", answer.status().as_u16(), String::from_utf8_lossy(answer.body()).trim_end())
+pub(crate) fn brief(response: &Response<Bytes>) -> String {
+    format!(
+        "{} {}",
+        response.status().as_u16(),
+        String::from_utf8_lossy(response.body()).trim_end()
+    )
 }
 
 pub(crate) fn install(certificate: &Certificate, directory: &Path) -> Result<()> {

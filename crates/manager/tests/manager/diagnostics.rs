@@ -104,7 +104,7 @@ async fn metrics_follow_their_certificate_files() -> Result<()> {
 }
 
 #[tokio::test]
-async fn routes_answer_and_refuse_bad_requests() -> Result<()> {
+async fn routes_respond_and_refuse_bad_requests() -> Result<()> {
     let (caller, level) = (Caller::http(free_port()?), LogLevel::default());
     let listener = || {
         let broken = async || Err::<String, _>(anyhow!("no luck"));
@@ -120,7 +120,7 @@ async fn routes_answer_and_refuse_bad_requests() -> Result<()> {
 
     let _running = Running::start(Manager::new("m").diagnostics(listener()))?;
     caller.listening().await?;
-    for (line, body, answer, now) in [
+    for (line, body, response, now) in [
         ("PUT /debug/flags/v", "4\r\n", "200 the log level is now debug", "debug"),
         ("PUT /debug/flags/v", "loud", "400 bad log level", "debug"),
         ("PUT /debug/flags/v", &"0".repeat(1024), "413", "debug"),
@@ -131,7 +131,7 @@ async fn routes_answer_and_refuse_bad_requests() -> Result<()> {
         ("GET /debug/controllers", "", "404", "warn"),
     ] {
         let got = brief(&caller.send(line, &[], body.to_owned()).await?);
-        assert!(got.starts_with(answer), "{line}: {got}");
+        assert!(got.starts_with(response), "{line}: {got}");
         assert_eq!(level.get(), now);
     }
     Ok(())
@@ -148,8 +148,8 @@ async fn a_body_of_unstated_length_is_refused_at_the_limit() -> Result<()> {
     let chunks = format!("200\r\n{}\r\n", "0".repeat(0x200)).repeat(2);
     let request =
         format!("PUT /debug/flags/v HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n{chunks}");
-    let answer = caller.raw(&request).await?;
-    assert!(answer.starts_with("HTTP/1.1 413"), "{answer}");
+    let response = caller.raw(&request).await?;
+    assert!(response.starts_with("HTTP/1.1 413"), "{response}");
     Ok(())
 }
 
@@ -231,10 +231,10 @@ async fn the_status_page_names_what_is_broken() -> Result<()> {
     assert!(key["nextTrySeconds"].as_f64().is_some_and(|wait| wait > 0.0), "{key}");
     assert!(key["trigger"].to_string().contains("ConfigMap"), "{key}");
 
-    let answer = get("", "text/html,*/*").await?;
-    let policy = answer.headers()["content-security-policy"].to_str()?;
+    let response = get("", "text/html,*/*").await?;
+    let policy = response.headers()["content-security-policy"].to_str()?;
     assert!(policy.starts_with("default-src 'none'"), "{policy}");
-    let page = brief(&answer);
+    let page = brief(&response);
     let (broken, _) = page.split_once("<h2>Controllers").unwrap();
     for text in
         ["Ghost", "install its CRD", "cannot list", "/hollow", "edge", "a bad spec", "terminal"]

@@ -238,7 +238,7 @@ async fn a_stop_releases_only_what_is_still_ours() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_write_without_an_answer_keeps_the_lease_from_being_released() -> Result<()> {
+async fn a_write_without_a_response_keeps_the_lease_from_being_released() -> Result<()> {
     let world = World::new().await?;
     let proxy = FaultProxy::start(&world.plane)?;
     let cluster = world.connect(proxy.config(&world.plane.admin())).await?;

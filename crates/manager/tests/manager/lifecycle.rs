@@ -161,7 +161,7 @@ async fn bad_wiring_is_named_before_any_request() -> Result<()> {
 }
 
 #[tokio::test]
-async fn probes_answer_while_the_cluster_is_unreachable_and_follow_their_checks() -> Result<()> {
+async fn probes_respond_while_the_cluster_is_unreachable_and_follow_their_checks() -> Result<()> {
     let (world, port, ready) =
         (World::new().await?, free_port()?, Arc::new(AtomicBool::new(false)));
     let proxy = FaultProxy::start(&world.plane)?;

@@ -48,17 +48,17 @@ async fn profiles_of_a_busy_manager_show_callers_and_are_taken_one_at_a_time() -
         assert!(brief(&take(seconds).await?).starts_with("400 seconds must be"), "{seconds}");
     }
     // The other is abandoned, which must end it.
-    let first_answer =
-        tokio::select! { answer = take("90") => answer?, answer = take("90") => answer? };
-    assert_eq!(brief(&first_answer), "409 a profile is being taken");
+    let first_response =
+        tokio::select! { response = take("90") => response?, response = take("90") => response? };
+    assert_eq!(brief(&first_response), "409 a profile is being taken");
 
     let exchanging = Arc::new(());
     let wanted = Arc::downgrade(&exchanging);
     std::thread::spawn(move || exchange_keys(&wanted));
     eventually("a profile that leads from C code to its caller", async || {
-        let answer = take("1").await?;
-        let text = String::from_utf8_lossy(answer.body());
-        ensure!(answer.status() == 200, "{text}");
+        let response = take("1").await?;
+        let text = String::from_utf8_lossy(response.body());
+        ensure!(response.status() == 200, "{text}");
         ensure!(text.contains("mlkem") && text.contains("exchange_keys"), "no such sample");
         assert!(!text.contains("take_sample"));
         Ok(())

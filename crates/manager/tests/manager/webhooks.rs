@@ -143,8 +143,8 @@ async fn a_validator_sees_each_operation_and_its_verdict_reaches_the_user() -> R
 
         let body = serde_json::to_vec(&map("b"))?;
         let request = kube::core::Request::new(maps.resource_url()).create(&dry_run(), body)?;
-        let answer = site.world.plane.client().send(request.map(Into::into)).await?;
-        assert_eq!(answer.headers()["warning"], "299 - \"mind the gap\"");
+        let response = site.world.plane.client().send(request.map(Into::into)).await?;
+        assert_eq!(response.headers()["warning"], "299 - \"mind the gap\"");
     }
     Ok(())
 }

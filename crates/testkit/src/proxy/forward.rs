@@ -101,10 +101,10 @@ impl Forwarder {
         })?;
         strip_hop_headers(response.headers_mut());
 
-        if let Some(rule) = rule.filter(|rule| rule.action.needs_answer()) {
+        if let Some(rule) = rule.filter(|rule| rule.action.needs_response()) {
             rule.hits.fetch_add(1, Ordering::SeqCst);
             match rule.action {
-                Action::DelayAnswer(delay) => drop(timeout(delay, rule.lifted.cancelled()).await),
+                Action::DelayResponse(delay) => drop(timeout(delay, rule.lifted.cancelled()).await),
                 _ => return Err(io::Error::other("the answer is dropped on purpose")),
             }
         }

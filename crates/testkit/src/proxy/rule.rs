@@ -49,9 +49,9 @@ pub(super) struct Rule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
     Delay(Duration),
-    DelayAnswer(Duration),
+    DelayResponse(Duration),
     Answer { code: StatusCode, retry_after: Option<u64> },
-    DropAnswer,
+    DropResponse,
     HoldEvents,
 }
 
@@ -132,8 +132,9 @@ impl FaultBuilder {
     }
 
     /// Like [`delay`](Self::delay), but the server acts at once and its response waits.
+    #[doc(alias = "delay_response")]
     pub fn delay_answer(self, delay: Duration) -> Fault {
-        self.inject(Action::DelayAnswer(delay))
+        self.inject(Action::DelayResponse(delay))
     }
 
     /// Answers with this HTTP status and a `Status` body, forwarding nothing.
@@ -142,6 +143,7 @@ impl FaultBuilder {
     ///
     /// Unless `code` is from 200 to 599.
     #[track_caller]
+    #[doc(alias = "respond")]
     pub fn answer(self, code: u16) -> Fault {
         assert!((200..600).contains(&code), "{code} is not a final HTTP status");
         let code = StatusCode::from_u16(code).unwrap_or_default();
@@ -157,8 +159,9 @@ impl FaultBuilder {
 
     /// Lets the server act, then breaks the request off without a response, so
     /// that a writer cannot know the outcome. HTTP/2 loses only that stream.
+    #[doc(alias = "drop_response")]
     pub fn drop_answer(self) -> Fault {
-        self.inject(Action::DropAnswer)
+        self.inject(Action::DropResponse)
     }
 
     /// Keeps back the events of matching watches, open or new. They are delivered
@@ -227,8 +230,8 @@ impl fmt::Debug for FaultBuilder {
 }
 
 impl Action {
-    pub(super) fn needs_answer(self) -> bool {
-        matches!(self, Self::DelayAnswer(_) | Self::DropAnswer)
+    pub(super) fn needs_response(self) -> bool {
+        matches!(self, Self::DelayResponse(_) | Self::DropResponse)
     }
 }
 

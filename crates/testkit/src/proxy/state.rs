@@ -82,7 +82,7 @@ impl Shared {
         state.requests.push_back(request.clone());
         let mut rules = state.rules.iter().filter(|rule| rule.action != Action::HoldEvents);
         let rule = rules.find(|rule| rule.claim(request))?;
-        if !rule.action.needs_answer() {
+        if !rule.action.needs_response() {
             rule.hits.fetch_add(1, Ordering::SeqCst);
         }
         Some(rule.clone())

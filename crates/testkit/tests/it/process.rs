@@ -120,8 +120,8 @@ async fn a_probe_reads_status_and_body_from_a_free_port() -> Result<()> {
         BufReader::new(&socket).lines().find(|line| line.as_ref().unwrap().is_empty());
         write!(&socket, "HTTP/1.1 503 No\r\ncontent-length: 7\r\n\r\nnot yet").unwrap();
     });
-    let answer = http_get(&url).await?;
-    assert_eq!((answer.status().as_u16(), answer.body().as_str()), (503, "not yet"));
+    let response = http_get(&url).await?;
+    assert_eq!((response.status().as_u16(), response.body().as_str()), (503, "not yet"));
     Ok(())
 }
 

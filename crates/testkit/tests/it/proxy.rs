@@ -223,7 +223,7 @@ async fn a_black_hole_answers_no_ping() -> Result<()> {
 }
 
 #[tokio::test]
-async fn answers_strike_only_what_matches() -> Result<()> {
+async fn statuses_strike_only_what_matches() -> Result<()> {
     for version in VERSIONS {
         let scene = Scene::new(version).await?;
         let Scene { plane, proxy, maps, direct, .. } = &scene;
@@ -247,9 +247,9 @@ async fn answers_strike_only_what_matches() -> Result<()> {
 
         let _throttled = proxy.when().name("a").throttle(Duration::from_millis(1500));
         let get = Request::get(format!("{}/a", maps.resource_url())).body(Body::empty())?;
-        let answer = maps.clone().into_client().send(get).await?;
-        assert_eq!(answer.status(), 429);
-        assert_eq!(answer.headers()["retry-after"], "2");
+        let response = maps.clone().into_client().send(get).await?;
+        assert_eq!(response.status(), 429);
+        assert_eq!(response.headers()["retry-after"], "2");
         proxy.heal();
         maps.get("a").await?;
         assert!(misses.iter().all(|fault| fault.hits() == 0));
@@ -260,7 +260,7 @@ async fn answers_strike_only_what_matches() -> Result<()> {
 }
 
 #[tokio::test]
-async fn delays_hold_the_request_or_its_answer() -> Result<()> {
+async fn delays_hold_the_request_or_its_response() -> Result<()> {
     for version in VERSIONS {
         let Scene { proxy, maps, direct, .. } = Scene::new(version).await?;
         let (slow, start) = (proxy.when().delay(MOMENT), Instant::now());
@@ -286,7 +286,7 @@ async fn delays_hold_the_request_or_its_answer() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_write_lands_though_its_answer_is_dropped() -> Result<()> {
+async fn a_write_lands_though_its_response_is_dropped() -> Result<()> {
     for version in VERSIONS {
         let Scene { proxy, maps, .. } = Scene::new(version).await?;
         let fault = proxy.when().verb("create").times(1).drop_answer();

@@ -17,11 +17,11 @@ use super::{PATIENCE, Soak, TERM};
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Fault {
     HeldEvents,
-    LostAnswers,
+    LostResponses,
     ServerErrors,
     Throttling,
     SlowRequests,
-    SlowAnswers,
+    SlowResponses,
     CutConnections,
     BlackHole,
     ExpiredWatches,
@@ -40,11 +40,11 @@ use Fault::*;
 
 pub(super) const FAULTS: [Fault; 18] = [
     HeldEvents,
-    LostAnswers,
+    LostResponses,
     ServerErrors,
     Throttling,
     SlowRequests,
-    SlowAnswers,
+    SlowResponses,
     CutConnections,
     BlackHole,
     ExpiredWatches,
@@ -77,11 +77,11 @@ impl Soak {
         let (some, times) = (self.proxy.when().resource(resource), self.rng.usize(1..4));
         let _standing = match fault {
             HeldEvents => Some(self.proxy.when().hold_events()),
-            LostAnswers => Some(some.writes().times(times).drop_answer()),
+            LostResponses => Some(some.writes().times(times).drop_answer()),
             ServerErrors => Some(some.times(times).answer(500)),
             Throttling => Some(some.times(times).throttle(Duration::from_secs(1))),
             SlowRequests => Some(some.writes().delay(Duration::from_millis(150))),
-            SlowAnswers => Some(some.writes().delay_answer(Duration::from_millis(150))),
+            SlowResponses => Some(some.writes().delay_answer(Duration::from_millis(150))),
             _ => None,
         };
         self.claims.churn(&mut self.rng).await?;
@@ -89,7 +89,8 @@ impl Soak {
 
         // These strike while the leader is busy. It may have just exited by itself.
         match fault {
-            HeldEvents | LostAnswers | ServerErrors | Throttling | SlowRequests | SlowAnswers => {}
+            HeldEvents | LostResponses | ServerErrors | Throttling | SlowRequests
+            | SlowResponses => {}
             CutConnections => self.proxy.cut(),
             BlackHole => self.proxy.black_hole(),
             ExpiredWatches => drop(self.proxy.when().expire_watches()),

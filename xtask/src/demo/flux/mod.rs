@@ -168,8 +168,8 @@ impl Tenants {
 
         let url = format!("http://127.0.0.1:{}/api/v1/report", self.home.web_port);
         eventually("the web interface to show it", async || {
-            let answer = http_get(&url).await?.into_body();
-            ensure!(fails_once(&serde_json::from_str(&answer)?), "it shows none");
+            let response = http_get(&url).await?.into_body();
+            ensure!(fails_once(&serde_json::from_str(&response)?), "it shows none");
             Ok(())
         })
         .await?;

@@ -39,8 +39,8 @@ impl Marketplace {
             let request = self.client().await.register_usage().product_code(PRODUCT_CODE);
             anyhow::Ok(request.public_key_version(KEY_VERSION).nonce(uid).send().await?)
         };
-        let answer = tokio::time::timeout(TIMEOUT, asking).await.context("it took over 60 s");
-        let token = answer.flatten().and_then(|it| it.signature.context("the answer is empty"));
+        let response = tokio::time::timeout(TIMEOUT, asking).await.context("it took over 60 s");
+        let token = response.flatten().and_then(|it| it.signature.context("the answer is empty"));
         let token = token.context("AWS Marketplace gave no token")?;
         self.verify(token.as_bytes(), uid).context("the token from AWS Marketplace is refused")?;
         Ok(token)

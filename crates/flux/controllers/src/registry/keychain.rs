@@ -12,7 +12,7 @@ use crate::registry::reference::{DOCKER_HUB, Reference, canonical_host};
 /// Registry logins, matched to an address as the kubelet matches them.
 ///
 /// A key is a host, perhaps with a scheme, a port, `*` for part of a label, and a path that the
-/// repository must start with. The first config that has a match answers, with its most specific key.
+/// repository must start with. The first config that has a match wins, with its most specific key.
 #[derive(Clone, Debug, Default)]
 pub struct Keychain {
     configs: Vec<Vec<Entry>>,
@@ -167,7 +167,7 @@ mod tests {
     }
 
     #[test]
-    fn the_most_specific_key_of_the_first_config_answers() {
+    fn the_most_specific_key_of_the_first_config_wins() {
         let as_user = |name: &str| json!({"username": name, "password": "p"});
         let mut keychain = Keychain::default();
         let first = json!({"auths": {

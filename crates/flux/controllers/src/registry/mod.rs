@@ -57,7 +57,7 @@ pub mod internal {
         repository::{Artifact, Repository},
     };
 
-    /// A client with bounded answers, whose credentials stay with their origin.
+    /// A client with bounded responses, whose credentials stay with their origin.
     pub mod http {
         pub use crate::registry::http::*;
     }

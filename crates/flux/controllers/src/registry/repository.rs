@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, OnceCell};
 use url::Url;
 
 use crate::registry::challenge::Challenge;
-use crate::registry::http::{Answer, Client, Credential, Request, Retry};
+use crate::registry::http::{Client, Credential, Request, Response, Retry};
 use crate::registry::keychain::{Login, Proof};
 use crate::registry::reference::{Reference, is_digest, is_local, is_tag};
 
@@ -97,13 +97,13 @@ impl Repository {
         let (mut tags, mut seen) = (Vec::new(), HashSet::new());
         let (mut has_links, mut is_guess) = (false, false);
         for _ in 0..MAX_PAGES {
-            let answer = self.exchange(request.clone()).await?;
+            let response = self.exchange(request.clone()).await?;
             // ECR links every page but its last, and takes `last` for a token of its own.
-            if is_guess && matches!(answer.status().as_u16(), 400 | 405 | 422) {
+            if is_guess && matches!(response.status().as_u16(), 400 | 405 | 422) {
                 return Ok(tags);
             }
-            let answer = answer.success()?;
-            let page = answer.json::<Page>()?.tags.unwrap_or_default();
+            let response = response.success()?;
+            let page = response.json::<Page>()?.tags.unwrap_or_default();
             // A full page need not come with a link. One that repeats is from a registry that does not page.
             let last = page.last().filter(|it| page.len() == PAGE && !seen.contains(*it)).cloned();
             tags.extend(page.into_iter().filter(|it| is_tag(it) && seen.insert(it.clone())));
@@ -113,7 +113,7 @@ impl Repository {
                 url.query_pairs_mut().append_pair("last", &last);
                 url
             });
-            let link = answer.next_link()?;
+            let link = response.next_link()?;
             (has_links, is_guess) = (has_links || link.is_some(), link.is_none());
             match link.or(after_last.filter(|_| !has_links)) {
                 Some(next) => request = request.continued_at(next)?,
@@ -167,15 +167,15 @@ impl Repository {
         Ok(Artifact { digest, layer })
     }
 
-    async fn manifest(&self, version: &str) -> Result<(String, Answer)> {
-        let answer = self.send(self.manifest_request(Method::GET, version).await?).await?;
-        let digest = digest_like(version, answer.body());
+    async fn manifest(&self, version: &str) -> Result<(String, Response)> {
+        let response = self.send(self.manifest_request(Method::GET, version).await?).await?;
+        let digest = digest_like(version, response.body());
         ensure!(
             is_tag(version) || digest == version,
             "the manifest of {}@{version} does not match its digest",
             self.name
         );
-        Ok((digest, answer))
+        Ok((digest, response))
     }
 
     async fn manifest_request(&self, method: Method, version: &str) -> Result<Request> {
@@ -205,32 +205,32 @@ impl Repository {
         }
     }
 
-    async fn send(&self, request: Request) -> Result<Answer> {
+    async fn send(&self, request: Request) -> Result<Response> {
         self.exchange(request).await?.success()
     }
 
-    async fn exchange(&self, request: Request) -> Result<Answer> {
+    async fn exchange(&self, request: Request) -> Result<Response> {
         let request = request.retry(Retry::Transient);
         let (logins, credential) = self.session.lock().await.clone();
-        let answer = self.client.send(&request.clone().credential(credential)).await?;
+        let response = self.client.send(&request.clone().credential(credential)).await?;
         // A challenge from wherever a redirect led would name a realm that the registry did not.
-        if answer.status() != StatusCode::UNAUTHORIZED || !request.is_home(answer.url()) {
-            return Ok(answer);
+        if response.status() != StatusCode::UNAUTHORIZED || !request.is_home(response.url()) {
+            return Ok(response);
         }
         let credential = {
             let mut session = self.session.lock().await;
             if session.0 == logins {
-                *session = (logins + 1, self.log_in(&answer).await?);
+                *session = (logins + 1, self.log_in(&response).await?);
             }
             session.1.clone()
         };
         match credential {
             Some(credential) => self.client.send(&request.credential(credential)).await,
-            None => Ok(answer),
+            None => Ok(response),
         }
     }
 
-    async fn log_in(&self, refusal: &Answer) -> Result<Option<Credential>> {
+    async fn log_in(&self, refusal: &Response) -> Result<Option<Credential>> {
         #[derive(Deserialize)]
         struct Grant {
             token: Option<String>,
@@ -277,8 +277,8 @@ impl Repository {
             realm.query_pairs_mut().extend_pairs(fields);
             Request::get(realm).credential(basic)
         };
-        let answer = self.client.send(&request.limit(MAX_TOKEN).retry(Retry::Transient)).await?;
-        let grant: Grant = answer.success().context("cannot log in to the registry")?.json()?;
+        let response = self.client.send(&request.limit(MAX_TOKEN).retry(Retry::Transient)).await?;
+        let grant: Grant = response.success().context("cannot log in to the registry")?.json()?;
         let token = grant.token.into_iter().chain(grant.access_token).find(|it| !it.is_empty());
         Credential::bearer(&token.context("the registry's token realm gave no token")?).map(Some)
     }

@@ -36,9 +36,9 @@ async fn a_marketplace_token_is_verified_and_replaced_when_wrong() -> Result<()>
     let claims = json!({"productCode": PRODUCT, "nonce": home.uid, "publicKeyVersion": 1});
     let (token, foreign) = (sign(&key, "PS256", &claims), sign(&other, "PS256", &claims));
 
-    let (answer, asked) =
+    let (response, asked) =
         (Arc::new(Mutex::new(foreign.clone())), Arc::new(Mutex::new(Value::Null)));
-    let (answering, asking) = (answer.clone(), asked.clone());
+    let (answering, asking) = (response.clone(), asked.clone());
     let host = serve(Router::new().fallback(async move |body: String| {
         *asking.lock() = serde_json::from_str(&body).unwrap();
         json!({"Signature": *answering.lock()}).to_string()
@@ -60,7 +60,7 @@ async fn a_marketplace_token_is_verified_and_replaced_when_wrong() -> Result<()>
     );
     let data = home.plane.read::<Secret>(&home.secret).await?["data"].take();
     assert!(data["vendor"].is_string() && data["token"].is_null());
-    answer.lock().clone_from(&token);
+    response.lock().clone_from(&token);
     home.holding("controlplane-aws", &token).await?;
 
     let wrong = [

@@ -47,7 +47,7 @@ fn answer(asked: &Asked) -> Response {
         "/tenant/oauth2/v2.0/token" | "/oauth2/exchange" => azure(asked),
         path if path.starts_with("/v1/") => gcp(asked),
         path if path.starts_with("/v2/") => registry(asked),
-        _ => forge_mock::answer(asked),
+        _ => forge_mock::respond(asked),
     }
 }
 

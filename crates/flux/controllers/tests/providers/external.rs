@@ -57,7 +57,7 @@ async fn inputs_are_exported_as_served_with_either_login() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_bad_answer_fails_and_keeps_the_exports() -> Result<()> {
+async fn a_bad_response_fails_and_keeps_the_exports() -> Result<()> {
     let env = start().await?;
     let before = env.reconcile("p", spec(&env)).await?.exports();
     env.mock.take();

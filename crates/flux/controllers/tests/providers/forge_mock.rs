@@ -13,7 +13,7 @@ const COUNT: usize = 250;
 /// Links name an address that is not the one asked, as behind a proxy.
 const ELSEWHERE: &str = "https://forge.invalid/list";
 
-pub(crate) fn answer(asked: &Asked) -> Response {
+pub(crate) fn respond(asked: &Asked) -> Response {
     let below = |prefix: &str| asked.path.strip_prefix(prefix);
     if let Some(list) = below("/api/v3/repos/team/app/").or(below("/repos/team/app/")) {
         github(asked, list)

@@ -19,7 +19,7 @@ async fn start(mock: Mock) -> Result<Env> {
 }
 
 async fn plain() -> Result<Env> {
-    start(Mock::start(forge_mock::answer).await?).await
+    start(Mock::start(forge_mock::respond).await?).await
 }
 
 fn spec(env: &Env, forge: &str, noun: &str, mut filter: Value) -> Value {
@@ -199,7 +199,7 @@ async fn a_wrong_or_missing_login_is_named() -> Result<()> {
 
 #[tokio::test]
 async fn a_private_authority_and_a_client_certificate_work() -> Result<()> {
-    let env = start(Mock::with_mutual_tls(forge_mock::answer).await?).await?;
+    let env = start(Mock::with_mutual_tls(forge_mock::respond).await?).await?;
     let me = env.plane.client_certificate("me")?;
     let (ca, certificate, key) = (me.ca_pem(), me.cert_pem(), me.key_pem());
     env.secret(

@@ -23,7 +23,7 @@ async fn start() -> Result<(Env, Vec<u8>)> {
         UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, key.public_key().as_ref().to_vec());
     let mock = Mock::start(move |asked| {
         if asked.path.contains("/repos/") {
-            return forge_mock::answer(asked);
+            return forge_mock::respond(asked);
         }
         let jwt = asked.header("authorization").strip_prefix("Bearer ").unwrap();
         let ((message, signature), claims) = (jwt.rsplit_once('.').unwrap(), claims(jwt));

@@ -81,8 +81,9 @@ impl Registry {
         let kind = "application/vnd.oci.image.manifest.v1+json";
         let manifest = json!({"schemaVersion": 2, "mediaType": kind, "config": blobs[0], "layers": [blobs[1]]});
         let request = Request::new(Method::PUT, self.url.join(&format!("manifests/{tag}"))?);
-        let answer = send(request.header("content-type", kind).body(manifest.to_string())).await?;
-        Ok(answer.header("docker-content-digest").context("no digest")?.to_owned())
+        let response =
+            send(request.header("content-type", kind).body(manifest.to_string())).await?;
+        Ok(response.header("docker-content-digest").context("no digest")?.to_owned())
     }
 
     async fn pull_secret(&self, env: &Env, name: &str, password: &str) -> Result<()> {

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 #[test]
-fn ranges_answer_as_in_go() {
+fn ranges_match_as_in_go() {
     let mut lines = include_str!("ranges.txt").lines().filter(|line| !line.starts_with('#'));
     let versions: Vec<Version> =
         lines.next().unwrap().split(' ').map(|it| it.parse().unwrap()).collect();

@@ -67,8 +67,8 @@ async fn only_what_was_asked_for_is_retried() -> Result<()> {
     ] {
         let server =
             Server::start(move |_, _, _| reply(status, &[("retry-after", wait)], "")).await;
-        let answer = client().send(&Request::get(server.url("/")).retry(retry)).await?;
-        assert_eq!((answer.status().as_u16(), server.seen().len()), (status, attempts));
+        let response = client().send(&Request::get(server.url("/")).retry(retry)).await?;
+        assert_eq!((response.status().as_u16(), server.seen().len()), (status, attempts));
     }
     Ok(())
 }
@@ -121,11 +121,11 @@ async fn serve_tls(own: &(String, String), client: &str, location: Option<Url>) 
             let Ok(mut stream) = acceptor.accept(stream).await else { continue };
             let _ = stream.read(&mut [0; 1024]).await;
             let known = stream.get_ref().1.peer_certificates().is_some();
-            let answer = match &location {
+            let response = match &location {
                 Some(url) => format!("HTTP/1.0 302 Found\r\nlocation: {url}\r\n\r\n"),
                 None => format!("HTTP/1.0 200 OK\r\n\r\n{known}"),
             };
-            let _ = (stream.write_all(answer.as_bytes()).await, stream.shutdown().await);
+            let _ = (stream.write_all(response.as_bytes()).await, stream.shutdown().await);
         }
     });
     Ok(url)

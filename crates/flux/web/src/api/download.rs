@@ -154,10 +154,11 @@ async fn fetch(mut url: Url, addresses: &[SocketAddr]) -> anyhow::Result<Vec<u8>
         .timeout(TIMEOUT);
     // Plain HTTP must work on a system that has no certificate authorities.
     let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
-    let mut answer = client.build()?.get(url).send().await.map_err(reqwest::Error::without_url)?;
-    ensure!(answer.status() == StatusCode::OK, "its server answered {}", answer.status());
+    let mut response =
+        client.build()?.get(url).send().await.map_err(reqwest::Error::without_url)?;
+    ensure!(response.status() == StatusCode::OK, "its server answered {}", response.status());
     let mut content = Vec::new();
-    while let Some(chunk) = answer.chunk().await.map_err(reqwest::Error::without_url)? {
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
         ensure!(content.len() + chunk.len() <= SIZE_LIMIT, "it is larger than 50 MiB");
         content.extend_from_slice(&chunk);
     }

@@ -21,7 +21,7 @@ use super::id_token::IdToken;
 use crate::config::Oidc;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const ANSWER_LIMIT: usize = 1 << 20;
+const RESPONSE_LIMIT: usize = 1 << 20;
 /// The least time between two discoveries, whatever tokens arrive.
 const DISCOVERY_PAUSE: Duration = Duration::from_secs(2);
 
@@ -176,8 +176,8 @@ impl Issuer {
     }
 
     async fn grant(&self, form: &[(&str, &str)]) -> Result<Tokens, Denial> {
-        let answer = self.post("token_endpoint", form).await?;
-        let field = |name| answer[name].as_str().filter(|it| !it.is_empty()).map(String::from);
+        let response = self.post("token_endpoint", form).await?;
+        let field = |name| response[name].as_str().filter(|it| !it.is_empty()).map(String::from);
         let id = field("id_token").ok_or_else(|| {
             Denial::Refused("the issuer sent no ID token; is openid among the scopes?".into())
         })?;
@@ -200,11 +200,11 @@ impl Issuer {
                 false => request.form(form).basic_auth(escape(id), Some(escape(secret))),
             };
             let sent = send(request).await.with_context(|| format!("the {endpoint} failed"));
-            let (status, answer) = sent.map_err(Denial::no_provider)?;
-            let error = text(&answer, "/error");
+            let (status, response) = sent.map_err(Denial::no_provider)?;
+            let error = text(&response, "/error");
             if status.is_success() && error.is_empty() {
                 self.posts_secret.store(posts_secret, Relaxed);
-                return Ok(answer);
+                return Ok(response);
             }
             errors.push(format!("{status} {:?}", &error[..error.floor_char_boundary(64)]));
             // The client was accepted, and a code must not be tried twice.
@@ -230,12 +230,12 @@ impl Issuer {
 
 /// Fails if a later try may do better. A body that is no JSON is null.
 async fn send(request: RequestBuilder) -> Result<(StatusCode, Value)> {
-    let mut answer = request.header(ACCEPT, "application/json").send().await?;
-    let (status, mut body) = (answer.status(), Vec::new());
+    let mut response = request.header(ACCEPT, "application/json").send().await?;
+    let (status, mut body) = (response.status(), Vec::new());
     ensure!(!status.is_server_error() && status != 429, "it answered {status}");
-    while let Some(chunk) = answer.chunk().await? {
+    while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        ensure!(body.len() <= ANSWER_LIMIT, "its answer is over 1 MiB");
+        ensure!(body.len() <= RESPONSE_LIMIT, "its answer is over 1 MiB");
     }
     Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
 }

@@ -32,14 +32,14 @@ const STATE_LIFE: Duration = Duration::from_secs(300);
 const SIGNED_OUT_COOKIE: &str = "oauth2-signed-out";
 const SIGNED_OUT_LIFE: Duration = Duration::from_secs(400 * 24 * 3600);
 
-type Answer = Result<(HeaderMap, Redirect)>;
+type Redirection = Result<(HeaderMap, Redirect)>;
 
 /// `GET /oauth2/authorize`
 pub(crate) async fn authorize(
     State(app): State<Arc<App>>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
-) -> Answer {
+) -> Redirection {
     let (site, mut jar) = (app.site()?, Jar::new(&headers));
     let destination = state::destination(&query.unwrap_or_default());
     let next = match &site.authenticator {
@@ -76,7 +76,7 @@ pub(crate) async fn callback(
     State(app): State<Arc<App>>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
-) -> Answer {
+) -> Redirection {
     let (site, mut jar, query) = (app.site()?, Jar::new(&headers), query.unwrap_or_default());
     let mut destination = "/".to_owned();
     if let Authenticator::Oidc(sessions) = &site.authenticator {

@@ -75,11 +75,11 @@ async fn a_one_namespace_user_sees_nothing_else() -> Result<()> {
         ] {
             // What exists answers as what does not.
             for name in ["app", "lent", "absent"] {
-                let answer = client
+                let response = client
                     .get(&about(&format!("/api/v1/{route}"), &format!("{kind}/{theirs}/{name}")))
                     .await?;
-                assert_eq!(answer.status, 403, "{route}");
-                seen.push(answer.body.into());
+                assert_eq!(response.status, 403, "{route}");
+                seen.push(response.body.into());
             }
         }
         for (route, list, kind) in

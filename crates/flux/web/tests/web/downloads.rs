@@ -51,17 +51,17 @@ async fn a_download_gives_the_content_that_has_the_objects_digest_and_nothing_el
 
     // More than are held at once.
     for name in ["a", "b", "c", "d", "e"] {
-        let answer = download(name, "/artifact.tar.gz").await?;
-        assert_eq!((answer.status, answer.body.as_str()), (200, CONTENT));
+        let response = download(name, "/artifact.tar.gz").await?;
+        assert_eq!((response.status, response.body.as_str()), (200, CONTENT));
         let disposition = format!("attachment; filename=\"Bucket-{ns}-{name}.tar.gz\"");
-        assert_eq!(answer.header("content-disposition"), disposition);
+        assert_eq!(response.header("content-disposition"), disposition);
     }
     for (name, cause) in
         [("theirs.tar.gz", "digest"), ("large", "50 MiB"), ("moved", "303"), ("absent", "404")]
     {
-        let answer = download(name, &format!("/{name}")).await?;
-        assert!(answer.status == 502 && answer.body.contains(cause), "{answer:?}");
-        assert!(!answer.body.contains("hidden"));
+        let response = download(name, &format!("/{name}")).await?;
+        assert!(response.status == 502 && response.body.contains(cause), "{response:?}");
+        assert!(!response.body.contains("hidden"));
     }
     Ok(())
 }
@@ -85,8 +85,8 @@ async fn a_download_from_loopback_is_refused_without_a_connection() -> Result<()
     {
         let path = format!("Bucket/{ns}/b{i}");
         put(&plane, &path, artifact(&format!("http://{host}:{port}/a.tar.gz"), "r", 1)).await?;
-        let answer = download(&path).await?;
-        assert!(answer.status == 502 && answer.body.contains(cause), "{answer:?}");
+        let response = download(&path).await?;
+        assert!(response.status == 502 && response.body.contains(cause), "{response:?}");
     }
     assert_eq!(own.accept().err().map(|error| error.kind()), Some(std::io::ErrorKind::WouldBlock));
 

@@ -180,8 +180,8 @@ async fn token(
     let grant = challenge.or(form.get("refresh_token").cloned()).unwrap_or_default();
     match state.grants.remove(&grant) {
         Some(id) => {
-            let answer = json!({"access_token": "a", "token_type": "Bearer", "id_token": id, "refresh_token": format!("after-{grant}")});
-            (StatusCode::OK, Json(merged(answer, state.quirks.clone())))
+            let response = json!({"access_token": "a", "token_type": "Bearer", "id_token": id, "refresh_token": format!("after-{grant}")});
+            (StatusCode::OK, Json(merged(response, state.quirks.clone())))
         }
         None => (StatusCode::BAD_REQUEST, Json(json!({"error": "invalid_grant"}))),
     }

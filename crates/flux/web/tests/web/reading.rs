@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[tokio::test]
-async fn without_authentication_reads_answer_in_shape_and_actions_get_405() -> Result<()> {
+async fn without_authentication_reads_respond_in_shape_and_actions_get_405() -> Result<()> {
     let plane = plane().await?;
     let ns = &plane.namespace("open").await?;
     let at = |kind: &str, name: &str| format!("{kind}/{ns}/{name}");

@@ -150,13 +150,13 @@ pub(crate) struct Client {
 }
 
 #[derive(Debug)]
-pub(crate) struct Answer {
+pub(crate) struct Fetched {
     pub(crate) status: u16,
     pub(crate) headers: HeaderMap,
     pub(crate) body: String,
 }
 
-impl Answer {
+impl Fetched {
     pub(crate) fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
@@ -179,7 +179,7 @@ impl Client {
         self.http.request(method, url).header("cookie", cookies.join("; "))
     }
 
-    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Answer> {
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Fetched> {
         let response = request.send().await?;
         for line in response.headers().get_all("set-cookie") {
             let pair = line.to_str()?.split(';').next().and_then(|pair| pair.split_once('='));
@@ -189,10 +189,10 @@ impl Client {
             };
         }
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Ok(Answer { status, headers, body: response.text().await? })
+        Ok(Fetched { status, headers, body: response.text().await? })
     }
 
-    pub(crate) async fn get(&self, path: &str) -> Result<Answer> {
+    pub(crate) async fn get(&self, path: &str) -> Result<Fetched> {
         self.send(self.request(Method::GET, path)).await
     }
 
@@ -200,12 +200,12 @@ impl Client {
         self.get(&format!("/api/v1/{route}")).await?.json()
     }
 
-    pub(crate) async fn post(&self, route: &str, body: Value) -> Result<Answer> {
+    pub(crate) async fn post(&self, route: &str, body: Value) -> Result<Fetched> {
         self.send(self.request(Method::POST, &format!("/api/v1/{route}")).json(&body)).await
     }
 
     /// `route` is `resource` or `workload`, and `path` is `Kind/namespace/name`.
-    pub(crate) async fn act(&self, route: &str, action: &str, path: &str) -> Result<Answer> {
+    pub(crate) async fn act(&self, route: &str, action: &str, path: &str) -> Result<Fetched> {
         self.post(&format!("{route}/action"), flux::merged(named(path), json!({"action": action})))
             .await
     }

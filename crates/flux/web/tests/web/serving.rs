@@ -87,8 +87,8 @@ async fn without_authentication_only_localhost_is_served_also_after_a_change() -
     }
 
     let rebound = local.request(Method::GET, "/api/v1/report").header("host", "elsewhere.test");
-    let answer = local.send(rebound).await?;
-    assert!(answer.status == 403 && answer.body.contains("Anonymous"), "{answer:?}");
+    let response = local.send(rebound).await?;
+    assert!(response.status == 403 && response.body.contains("Anonymous"), "{response:?}");
     Ok(())
 }
 
@@ -103,7 +103,7 @@ async fn a_taken_port_stops_the_manager() -> Result<()> {
 }
 
 #[tokio::test]
-async fn every_answer_has_its_headers_and_deep_links_get_the_page() -> Result<()> {
+async fn every_response_has_its_headers_and_deep_links_get_the_page() -> Result<()> {
     let server = Launch::new("default")?.start(&plane().await?).await?;
     let client = server.client();
     let page = client.get("/resource/Bucket/a/b").await?;
@@ -118,18 +118,18 @@ async fn every_answer_has_its_headers_and_deep_links_get_the_page() -> Result<()
         ("/logout", 405),
         ("/api/v1/favorites", 405),
     ] {
-        let answer = client.get(path).await?;
+        let response = client.get(path).await?;
         let cache = if path == script {
             "public, max-age=31536000, immutable"
         } else {
             "no-cache, no-store, must-revalidate"
         };
-        assert_eq!((answer.status, answer.header("cache-control")), (status, cache), "{path}");
+        assert_eq!((response.status, response.header("cache-control")), (status, cache), "{path}");
         assert_eq!(
-            (answer.header("x-frame-options"), answer.header("x-content-type-options")),
+            (response.header("x-frame-options"), response.header("x-content-type-options")),
             ("DENY", "nosniff")
         );
-        let policy = answer.header("content-security-policy");
+        let policy = response.header("content-security-policy");
         assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"), "{policy}");
     }
     let zipped =
@@ -154,8 +154,8 @@ async fn cross_site_non_json_and_oversized_posts_are_refused() -> Result<()> {
     ] {
         let request =
             client.request(Method::POST, "/api/v1/favorites").header("sec-fetch-site", site);
-        let answer = client.send(request.header("content-type", content_type).body(body)).await?;
-        assert_eq!(answer.status, status, "{site} {content_type}");
+        let response = client.send(request.header("content-type", content_type).body(body)).await?;
+        assert_eq!(response.status, status, "{site} {content_type}");
     }
     let logout = client.request(Method::POST, "/logout").header("sec-fetch-site", "cross-site");
     assert_eq!(client.send(logout).await?.status, 403);
@@ -177,15 +177,15 @@ async fn a_stop_lets_a_request_in_flight_finish() -> Result<()> {
     let mut server = Launch::new("default")?.start(&plane().await?).await?;
     let (idle, _silent) = (server.client(), TcpStream::connect(("127.0.0.1", server.port)).await?);
     idle.get("/").await?;
-    let (mut stream, mut answer) = (in_flight(&server).await?, String::new());
+    let (mut stream, mut response) = (in_flight(&server).await?, String::new());
 
     server.begin_to_stop().await?;
     stream.write_all(b"{}").await?;
 
-    stream.read_to_string(&mut answer).await?;
+    stream.read_to_string(&mut response).await?;
     assert!(
-        answer.starts_with("HTTP/1.1 200") && answer.contains(r#"{"resources":[]}"#),
-        "{answer}"
+        response.starts_with("HTTP/1.1 200") && response.contains(r#"{"resources":[]}"#),
+        "{response}"
     );
     server.outcome().await
 }

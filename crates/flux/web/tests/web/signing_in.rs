@@ -14,7 +14,7 @@ use url::Url;
 use crate::{
     flux::merged,
     issuer::{self, Mock},
-    server::{Answer, Client, Launch, Server, document, plane, tenant},
+    server::{Client, Fetched, Launch, Server, document, plane, tenant},
 };
 
 async fn start() -> Result<(Arc<Mock>, Server)> {
@@ -29,9 +29,9 @@ async fn start() -> Result<(Arc<Mock>, Server)> {
 
 /// What the server asks of the issuer.
 pub(crate) async fn authorize(client: &Client, query: &str) -> Result<HashMap<String, String>> {
-    let answer = client.get(&format!("/oauth2/authorize?{query}")).await?;
-    ensure!(answer.status == 303, "{answer:?}");
-    Ok(Url::parse(answer.header("location"))?.query_pairs().into_owned().collect())
+    let response = client.get(&format!("/oauth2/authorize?{query}")).await?;
+    ensure!(response.status == 303, "{response:?}");
+    Ok(Url::parse(response.header("location"))?.query_pairs().into_owned().collect())
 }
 
 /// A whole login, in which the issuer gives the token that `issue` makes of the nonce claim.
@@ -40,7 +40,7 @@ pub(crate) async fn login(
     client: &Client,
     query: &str,
     issue: impl FnOnce(Value) -> Result<String>,
-) -> Result<Answer> {
+) -> Result<Fetched> {
     let asked = authorize(client, query).await?;
     let token = issue(json!({"nonce": asked["nonce"]}))?;
     mock.state.lock().grants.insert(asked["code_challenge"].clone(), token);
@@ -112,7 +112,7 @@ async fn a_login_returns_to_the_deep_link_and_logout_ends_it() -> Result<()> {
 #[tokio::test]
 async fn a_bad_token_state_or_original_path_is_refused() -> Result<()> {
     let (mock, server) = start().await?;
-    let refused = async |client: Client, back: Answer, path: &str| {
+    let refused = async |client: Client, back: Fetched, path: &str| {
         assert_eq!(
             (back.status, back.header("location"), has_session(&client)),
             (303, path, false)
@@ -205,7 +205,7 @@ async fn expiry_refreshes_and_large_tokens_span_cookies() -> Result<()> {
     // As a page asks: all at once, with the same cookie.
     let requests: Vec<_> = (0..4).map(|_| client.request(Method::GET, "/api/v1/search")).collect();
     let answers = try_join_all(requests.into_iter().map(|request| client.send(request))).await?;
-    assert!(answers.iter().all(|answer| answer.status == 200), "{answers:?}");
+    assert!(answers.iter().all(|response| response.status == 200), "{answers:?}");
     assert!(client.cookies.lock().contains_key("auth-storage-9"));
     assert!(client.cookies.lock().values().all(|value| value.len() <= 3584));
     assert_eq!(client.read("report").await?["spec"]["userInfo"]["sessionStart"], start);
@@ -280,8 +280,8 @@ async fn a_reserved_name_comes_from_the_configuration_and_never_from_a_claim() -
             "auth-storage",
             &json!({"accessToken": mock.token(json!({"groups": groups}))?}),
         );
-        let answer = client.get("/api/v1/report").await?;
-        let mut report = if answer.status == 401 { Value::Null } else { answer.json()? };
+        let response = client.get("/api/v1/report").await?;
+        let mut report = if response.status == 401 { Value::Null } else { response.json()? };
         let given = report["spec"]["userInfo"]["impersonation"]["groups"].take();
         assert_eq!(given, expected, "{expression} of {groups}");
     }
@@ -327,9 +327,9 @@ async fn a_real_provider_signs_in_and_rotates_its_refresh_token() -> Result<()> 
         Url::parse(&format!("{}/oauth2/authorize?originalPath=/events", server.url))?,
     );
     for _ in 0..5 {
-        let answer = client.get(next.as_str()).await?;
-        ensure!(answer.status == 303, "{next}: {answer:?}");
-        next = next.join(answer.header("location"))?;
+        let response = client.get(next.as_str()).await?;
+        ensure!(response.status == 303, "{next}: {response:?}");
+        next = next.join(response.header("location"))?;
     }
     assert_eq!(next.as_str(), format!("{}/events", server.url));
     let info = client.read("report").await?["spec"]["userInfo"].take();
@@ -345,7 +345,7 @@ async fn a_real_provider_signs_in_and_rotates_its_refresh_token() -> Result<()> 
             (0..3).map(|_| client.request(Method::GET, "/api/v1/search")).collect();
         let answers =
             try_join_all(requests.into_iter().map(|request| client.send(request))).await?;
-        assert!(answers.iter().all(|answer| answer.status == 200), "{answers:?}");
+        assert!(answers.iter().all(|response| response.status == 200), "{answers:?}");
         assert_ne!(client.cookie("auth-storage")["refreshToken"], before["refreshToken"]);
     }
     Ok(())

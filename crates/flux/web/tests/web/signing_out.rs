@@ -20,8 +20,8 @@ async fn signed_in(mock: &Mock, client: Client, subject: &str) -> Result<Client>
 }
 
 async fn sign_out(client: &Client) -> Result<()> {
-    let answer = client.send(client.request(Method::POST, "/logout")).await?;
-    ensure!(answer.status == 303 && !has_session(client), "{answer:?}");
+    let response = client.send(client.request(Method::POST, "/logout")).await?;
+    ensure!(response.status == 303 && !has_session(client), "{response:?}");
     Ok(())
 }
 

@@ -20,10 +20,10 @@ pub(super) async fn registry_token(
         config = config.credentials_provider(assume_role(fetch, account, region).await?);
     }
     let request = aws_sdk_ecr::Client::new(&config.load().await).get_authorization_token();
-    let answer =
+    let response =
         request.send().await.map_err(|error| retold(error, "")).context("ECR gave no login")?;
 
-    let login = answer.authorization_data().first().context("ECR gave no login")?;
+    let login = response.authorization_data().first().context("ECR gave no login")?;
     let text = login
         .authorization_token()
         .and_then(|it| String::from_utf8(STANDARD.decode(it).ok()?).ok());
@@ -44,9 +44,11 @@ async fn assume_role(fetch: &Fetch<'_>, account: &Account, region: &str) -> Resu
         .role_arn(role)
         .role_session_name(&session[..session.floor_char_boundary(64)])
         .web_identity_token(&token);
-    let answer = request.send().await.map_err(|error| retold(error, &token));
-    let granted =
-        answer.context("cannot assume its role")?.credentials.context("STS gave no credentials")?;
+    let response = request.send().await.map_err(|error| retold(error, &token));
+    let granted = response
+        .context("cannot assume its role")?
+        .credentials
+        .context("STS gave no credentials")?;
     Ok(Credentials::new(
         granted.access_key_id,
         granted.secret_access_key,

@@ -145,8 +145,9 @@ impl HttpClient for Wire {
         &self,
         request: &sdk::Request,
     ) -> azure_core::Result<AsyncRawResponse> {
-        let answer = self.carry(request).await;
-        answer.map_err(|error| azure_core::Error::with_message(ErrorKind::Io, format!("{error:#}")))
+        let response = self.carry(request).await;
+        response
+            .map_err(|error| azure_core::Error::with_message(ErrorKind::Io, format!("{error:#}")))
     }
 }
 
@@ -165,15 +166,15 @@ impl Wire {
         {
             ours = ours.body(body.to_vec());
         }
-        let answer = self.client.send(&ours).await?;
+        let response = self.client.send(&ours).await?;
         let mut headers = Headers::new();
-        for (name, value) in answer.all_headers() {
+        for (name, value) in response.all_headers() {
             headers.insert(name.to_owned(), value.to_owned());
         }
         Ok(AsyncRawResponse::from_bytes(
-            answer.status().as_u16().into(),
+            response.status().as_u16().into(),
             headers,
-            answer.into_body(),
+            response.into_body(),
         ))
     }
 }

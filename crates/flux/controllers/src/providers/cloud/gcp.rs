@@ -106,8 +106,8 @@ async fn impersonate(fetch: &Fetch<'_>, token: &str, email: &str) -> Result<Toke
         .header("content-type", "application/json")
         .body(json!({"scope": [SCOPE]}).to_string())
         .retry(Retry::Transient);
-    let answer = fetch.client().await?.send(&request).await?;
-    let grant: Grant = answer.success()?.json()?;
+    let response = fetch.client().await?.send(&request).await?;
+    let grant: Grant = response.success()?.json()?;
     Ok(Token::until(grant.access_token, grant.expire_time.parse().unwrap_or_default()))
 }
 

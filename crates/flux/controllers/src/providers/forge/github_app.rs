@@ -81,13 +81,13 @@ async fn exchange(
     let id = match *installation {
         Installation::Id(id) => id.to_owned(),
         Installation::Owner(owner) => {
-            let mut answer =
+            let mut response =
                 client.send(&request(Method::GET, &["orgs", owner, "installation"])?).await?;
-            if answer.status() == StatusCode::NOT_FOUND {
-                answer =
+            if response.status() == StatusCode::NOT_FOUND {
+                response =
                     client.send(&request(Method::GET, &["users", owner, "installation"])?).await?;
             }
-            answer.success()?.json::<Found>()?.id.to_string()
+            response.success()?.json::<Found>()?.id.to_string()
         }
     };
     let request = request(Method::POST, &["app", "installations", &id, "access_tokens"])?.body([]);

@@ -12,7 +12,7 @@ use super::{Forge, Listed, below};
 use crate::providers::{
     clients::Clients, export::Item, fetch::Fetch, filter::Filter, tokens::Fingerprint,
 };
-use crate::registry::internal::http::{Answer, Client, Credential, Request, Retry};
+use crate::registry::internal::http::{Client, Credential, Request, Response, Retry};
 
 const MAX_PAGES: usize = 1_000;
 /// For the items that pass the filter, of which tags are all held until they are sorted.
@@ -55,7 +55,7 @@ impl<'a> Api<'a> {
         Ok(Listing { api: self, next: Some(url.clone()), first: url, paging, pages: 0, seen: 0 })
     }
 
-    async fn get(&self, url: Url) -> Result<Answer> {
+    async fn get(&self, url: Url) -> Result<Response> {
         self.clients.ensure_not_held(self.caller)?;
         let request = Request::get(url).credential(self.credential.clone());
         let request = match self.forge {
@@ -71,17 +71,17 @@ impl<'a> Api<'a> {
                 .header("x-tfs-fedauthredirect", "Suppress")
                 .retry(Retry::Transient),
         };
-        let answer = self.client.send(&request).await?;
-        if let Some(wait) = rate_limited_for(&answer) {
+        let response = self.client.send(&request).await?;
+        if let Some(wait) = rate_limited_for(&response) {
             self.clients.hold(self.caller, wait);
-            return answer.success().context("the forge's rate limit is used up");
+            return response.success().context("the forge's rate limit is used up");
         }
         ensure!(
             self.forge != Forge::AzureDevOps
-                || answer.status() != StatusCode::NON_AUTHORITATIVE_INFORMATION,
+                || response.status() != StatusCode::NON_AUTHORITATIVE_INFORMATION,
             "Azure DevOps answered with its sign-in page; the token is wrong or has expired"
         );
-        answer.success()
+        response.success()
     }
 }
 
@@ -93,23 +93,23 @@ pub(super) fn account_for(item: &Item, bytes: &mut usize) -> Result<()> {
 }
 
 /// How long a forge that refuses for its rate limit wants to be left alone.
-fn rate_limited_for(answer: &Answer) -> Option<Duration> {
-    if !matches!(answer.status(), StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) {
+fn rate_limited_for(response: &Response) -> Option<Duration> {
+    if !matches!(response.status(), StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) {
         return None;
     }
     let until_reset = || {
-        answer.header("x-ratelimit-remaining").filter(|it| *it == "0")?;
+        response.header("x-ratelimit-remaining").filter(|it| *it == "0")?;
         let reset =
-            Timestamp::from_second(answer.header("x-ratelimit-reset")?.parse().ok()?).ok()?;
+            Timestamp::from_second(response.header("x-ratelimit-reset")?.parse().ok()?).ok()?;
         reset.duration_since(Timestamp::now()).try_into().ok()
     };
     // GitHub's secondary limit may show in the message alone.
     let unspecific = || {
-        let said = String::from_utf8_lossy(answer.body()).contains("rate limit");
-        (said || answer.status() == StatusCode::TOO_MANY_REQUESTS)
+        let said = String::from_utf8_lossy(response.body()).contains("rate limit");
+        (said || response.status() == StatusCode::TOO_MANY_REQUESTS)
             .then_some(Duration::from_secs(60))
     };
-    answer.retry_after().or_else(until_reset).or_else(unspecific)
+    response.retry_after().or_else(until_reset).or_else(unspecific)
 }
 
 /// How a forge says that there is more. Only a cursor is taken from it, never an address.
@@ -171,16 +171,16 @@ impl Listing<'_> {
 
         let Some(url) = self.next.take() else { return Ok(None) };
         ensure!(self.pages < MAX_PAGES, "the listing goes on for more than {MAX_PAGES} pages");
-        let answer = self.api.get(url).await?;
+        let response = self.api.get(url).await?;
         let page: Vec<T> = match self.api.forge {
-            Forge::AzureDevOps => answer.json::<Wrapped<T>>()?.value,
+            Forge::AzureDevOps => response.json::<Wrapped<T>>()?.value,
             // Of an empty repository.
-            Forge::Gitea => answer.json::<Option<_>>()?.unwrap_or_default(),
-            Forge::GitHub | Forge::GitLab => answer.json()?,
+            Forge::Gitea => response.json::<Option<_>>()?.unwrap_or_default(),
+            Forge::GitHub | Forge::GitLab => response.json()?,
         };
         self.pages += 1;
         self.seen += page.len();
-        self.next = self.cursor(&answer, page.is_empty())?.map(|(name, value)| {
+        self.next = self.cursor(&response, page.is_empty())?.map(|(name, value)| {
             let mut url = self.first.clone();
             url.query_pairs_mut().append_pair(name, &value);
             url
@@ -188,11 +188,11 @@ impl Listing<'_> {
         Ok(Some(page))
     }
 
-    fn cursor(&self, answer: &Answer, empty: bool) -> Result<Option<(&'static str, String)>> {
-        let has_more = |header| Some(self.seen < answer.header(header)?.parse().ok()?);
-        let given = |name, header| answer.header(header).map(|it| (name, it.to_owned()));
+    fn cursor(&self, response: &Response, empty: bool) -> Result<Option<(&'static str, String)>> {
+        let has_more = |header| Some(self.seen < response.header(header)?.parse().ok()?);
+        let given = |name, header| response.header(header).map(|it| (name, it.to_owned()));
         let linked = || -> Result<_> {
-            let Some(link) = answer.next_link()? else { return Ok(None) };
+            let Some(link) = response.next_link()? else { return Ok(None) };
             let page = link.query_pairs().find(|(name, _)| name == "page");
             Ok(Some((
                 "page",

@@ -7,9 +7,9 @@
 //! - Errors show an address without its login and query, and never a credential.
 //! - `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` apply, except to loopback.
 
-mod answer;
 mod forbidden;
 mod request;
+mod response;
 mod tls;
 
 use std::time::Duration;
@@ -18,9 +18,9 @@ use anyhow::{Context, Result, bail, ensure};
 use http::{Method, StatusCode};
 use url::{Host, Url};
 
-pub use self::answer::{Answer, Refusal};
-pub(crate) use self::answer::{split_unquoted, without_bom};
 pub use self::request::{Credential, Request, Retry};
+pub use self::response::{Refusal, Response};
+pub(crate) use self::response::{split_unquoted, without_bom};
 pub use self::tls::Tls;
 
 const MAX_REDIRECTS: usize = 10;
@@ -64,7 +64,7 @@ impl Client {
     }
 
     /// Sends a request, at most three times, and gives the response whatever its status.
-    pub async fn send(&self, request: &Request) -> Result<Answer> {
+    pub async fn send(&self, request: &Request) -> Result<Response> {
         let mut pauses = PAUSES.into_iter();
         loop {
             let outcome = self.follow(request).await;
@@ -72,8 +72,8 @@ impl Client {
                 (Err(error), Retry::Connection | Retry::Transient) => {
                     error.is::<reqwest::Error>().then_some(Duration::ZERO)
                 }
-                (Ok(answer), Retry::Transient) if answer.is_transient() => {
-                    Some(answer.retry_after().unwrap_or_default()).filter(|it| *it <= MAX_PAUSE)
+                (Ok(response), Retry::Transient) if response.is_transient() => {
+                    Some(response.retry_after().unwrap_or_default()).filter(|it| *it <= MAX_PAUSE)
                 }
                 _ => None,
             };
@@ -92,14 +92,14 @@ impl Client {
         self.has_certificates
     }
 
-    async fn follow(&self, request: &Request) -> Result<Answer> {
+    async fn follow(&self, request: &Request) -> Result<Response> {
         let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let response = self.hop(request, &mut url).await?;
             let location = response.headers().get("location").and_then(|it| it.to_str().ok());
             let (301..=303 | 307 | 308, Some(location)) = (response.status().as_u16(), location)
             else {
-                return Answer::read(request, response).await;
+                return Response::read(request, response).await;
             };
             let next =
                 url.join(location).context("it was redirected to something that is no URL")?;

@@ -98,7 +98,7 @@ impl Request {
         self
     }
 
-    /// Sets how many bytes a successful answer may have.
+    /// Sets how many bytes a successful response may have.
     pub fn limit(mut self, bytes: usize) -> Self {
         self.limit = bytes;
         self

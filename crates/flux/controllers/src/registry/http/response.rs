@@ -17,7 +17,7 @@ const MAX_REFUSAL: usize = 64 << 10;
 const MAX_QUOTE: usize = 300;
 
 /// A whole response.
-pub struct Answer {
+pub struct Response {
     method: Method,
     url: Url,
     status: StatusCode,
@@ -26,7 +26,7 @@ pub struct Answer {
     secrets: Vec<SecretString>,
 }
 
-impl Answer {
+impl Response {
     pub(super) async fn read(request: &Request, mut response: reqwest::Response) -> Result<Self> {
         let (status, limit) = (response.status(), request.limit);
         let too_long = || format!("the answer has more than {limit} bytes");
@@ -76,7 +76,7 @@ impl Answer {
         self.body
     }
 
-    /// This answer if its status is 2xx, or else a [`Refusal`].
+    /// This response if its status is 2xx, or else a [`Refusal`].
     pub fn success(self) -> Result<Self> {
         if self.status.is_success() {
             return Ok(self);
@@ -140,7 +140,7 @@ impl Answer {
     }
 }
 
-impl fmt::Debug for Answer {
+impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} answered {}", self.method, shown(&self.url), self.status)
     }
