@@ -288,6 +288,6 @@ mod tests {
     #[test]
     fn an_oversized_kubeconfig_is_refused() {
         let error = from_bytes(&vec![b' '; 5 << 20], Trust::Local).unwrap_err();
-        assert!(error.to_string().contains("the limit is"), "{error}");
+        assert!(error.to_string().contains("larger than 4 MiB"), "{error}");
     }
 }
