@@ -22,7 +22,7 @@ pub use crate::{
     owner::{check_controller, set_owner},
     pool::{MemberStatus, is_namespace_pool, pool_home, pool_members, same_pool},
     scope::{Inheritance, Scope},
-    transport::{LATENCY_BUCKETS, Latency, RequestStats},
+    transport::{LATENCY_BUCKETS, Latency, RequestStats, Trust},
     undecoded::{Undecoded, our_managed_fields},
     watch::view,
     write::{Untyped, apply_unless, merge_view as merge, unite_fields},

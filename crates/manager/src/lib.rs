@@ -31,6 +31,8 @@
 //!                           └─ calls your reconciler, which reads and writes ──▶ Cluster
 //! ```
 
+#[doc(hidden)]
+pub mod checked;
 mod claims;
 mod connections;
 mod controller;
@@ -53,9 +55,13 @@ mod webhook;
 /// For this project's own crates, which pin each other's exact version. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use kube_manager_cluster::input;
+    pub use kube_manager_cluster::{
+        input,
+        internal::{Trust, Untyped},
+    };
 
     pub use crate::{
+        checked,
         connections::{Limits, serve},
         crds::keep_crd_fields,
     };

@@ -23,6 +23,7 @@
 #[doc(hidden)]
 pub mod internal;
 mod views;
+mod wire;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,

@@ -4,11 +4,10 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use parking_lot::Mutex;
-use rustls::pki_types::{CertificateDer, pem::PemObject};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
-use super::{Settings, connection::Link, disconnected, plugin::Credential};
+use super::{Settings, certificates, connection::Link, disconnected, plugin::Credential};
 use crate::{Error, Result, input};
 
 const REREAD_AFTER: Duration = Duration::from_secs(10);
@@ -187,13 +186,4 @@ pub(super) fn bearer<'a>(text: &'a [u8], place: &str) -> Result<&'a str> {
 fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
     let text = input::read_file(&path, FILE_LIMIT).map(String::into_bytes);
     text.map_err(|cause| Error::config(format!("cannot read {}: {cause}", path.as_ref().display())))
-}
-
-pub(crate) fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>> {
-    let found = input::text(pem).ok().and_then(|pem| {
-        let each =
-            CertificateDer::pem_slice_iter(pem.as_bytes()).map(|it| it.map(|der| der.to_vec()));
-        each.collect::<Result<Vec<_>, _>>().ok().filter(|found| !found.is_empty())
-    });
-    found.ok_or_else(|| Error::config("the certificate authority is not a PEM certificate bundle"))
 }

@@ -22,9 +22,12 @@ use tokio_util::sync::CancellationToken;
 use tower::BoxError;
 use tracing::{Span, field::Empty};
 
-pub use self::stats::{LATENCY_BUCKETS, Latency, RequestStats};
 use self::{connection::Outgoing, credentials::Credentials};
-pub(crate) use self::{connection::login, credentials::certificates, plugin::Plugin};
+pub(crate) use self::{connection::login, plugin::Plugin, tls::certificates};
+pub use self::{
+    stats::{LATENCY_BUCKETS, Latency, RequestStats},
+    tls::Trust,
+};
 use crate::{Error, Result, error::chain, fence::Fence, recent::Recent};
 
 /// The largest answer or watch event that we read.

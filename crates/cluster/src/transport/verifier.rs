@@ -5,6 +5,8 @@
 //! the trusted one. And it takes a trusted certificate for a bare key, which never expires and
 //! may sign anything.
 
+use std::{fmt, sync::Arc};
+
 use rustls::{
     CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
@@ -34,11 +36,20 @@ const UNDERSTOOD: [ObjectIdentifier; 7] = [
     oid::ID_CE_SUBJECT_ALT_NAME,
 ];
 
-#[derive(Debug)]
+/// Accepts a certificate that no authority vouches for, or says why not.
+pub(super) type Otherwise = dyn Fn(&[u8]) -> Result<(), String> + Send + Sync;
+
 pub(super) struct Verifier {
     /// `None` accepts any certificate.
-    roots: Option<Vec<CertificateDer<'static>>>,
-    algorithms: WebPkiSupportedAlgorithms,
+    pub(super) roots: Option<Vec<CertificateDer<'static>>>,
+    pub(super) otherwise: Option<Arc<Otherwise>>,
+    pub(super) algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl fmt::Debug for Verifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Verifier").finish_non_exhaustive()
+    }
 }
 
 struct Certificate<'a> {
@@ -47,15 +58,31 @@ struct Certificate<'a> {
 }
 
 impl Verifier {
-    pub(super) fn new(
-        roots: Vec<CertificateDer<'static>>,
-        algorithms: WebPkiSupportedAlgorithms,
-    ) -> Self {
-        Self { roots: Some(roots), algorithms }
-    }
+    fn verify(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let Some(roots) = &self.roots else { return Ok(()) };
+        verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
+        let leaf = Certificate::parse(leaf)?;
+        leaf.check(now)?;
+        let intermediates: Vec<_> =
+            intermediates.iter().map(Certificate::parse).collect::<Result<_, _>>()?;
+        if roots.contains(leaf.der) {
+            return Ok(());
+        }
 
-    pub(super) fn accepting_all(algorithms: WebPkiSupportedAlgorithms) -> Self {
-        Self { roots: None, algorithms }
+        let mut outcome = Err(CertificateError::UnknownIssuer.into());
+        for root in roots.iter().filter_map(|root| Certificate::parse(root).ok()) {
+            let mut shown = intermediates.iter().chain([&leaf]);
+            if outcome.is_err() && shown.any(|it| it.fields().issuer() == root.fields().subject()) {
+                outcome = self.verify_chain(&leaf, &intermediates, &root, now);
+            }
+        }
+        outcome
     }
 
     fn verify_chain(
@@ -88,24 +115,11 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
-        verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
-        let leaf = Certificate::parse(leaf)?;
-        leaf.check(now)?;
-        let intermediates: Vec<_> =
-            intermediates.iter().map(Certificate::parse).collect::<Result<_, _>>()?;
-        if roots.contains(leaf.der) {
-            return Ok(ServerCertVerified::assertion());
+        match (self.verify(leaf, intermediates, name, now), &self.otherwise) {
+            (Err(_), Some(otherwise)) => otherwise(leaf).map_err(Error::General),
+            (outcome, _) => outcome,
         }
-
-        let mut outcome = Err(CertificateError::UnknownIssuer.into());
-        for root in roots.iter().filter_map(|root| Certificate::parse(root).ok()) {
-            let mut shown = intermediates.iter().chain([&leaf]);
-            if outcome.is_err() && shown.any(|it| it.fields().issuer() == root.fields().subject()) {
-                outcome = self.verify_chain(&leaf, &intermediates, &root, now);
-            }
-        }
-        outcome.map(|()| ServerCertVerified::assertion())
+        .map(|()| ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
