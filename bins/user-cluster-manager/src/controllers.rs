@@ -47,6 +47,7 @@ pub(crate) fn mount(mut manager: Manager, it: &Settings, clusters: &Clusters) ->
         seed_namespace: namespace(),
         cache: it.application_cache.clone().into(),
         size_limit: it.application_size_limit,
+        uninstall_withdrawn: it.application_uninstall_withdrawn,
         pause: pause(),
     };
     manager = application_installation::add(manager, user, seed, options);

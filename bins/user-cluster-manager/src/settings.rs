@@ -61,6 +61,9 @@ pub(crate) struct Settings {
     /// The most that one application's source may take there
     #[arg(long, default_value = "256Mi", value_name = "QUANTITY")]
     pub(crate) application_size_limit: Amount,
+    /// Uninstall an application when its definition or version is removed from the seed
+    #[arg(long)]
+    pub(crate) application_uninstall_withdrawn: bool,
     /// CRDs to install in place of the built-in ones
     #[arg(long, default_value = "", value_name = "DIR")]
     pub(crate) crd_dir: String,

@@ -296,3 +296,44 @@ fn git_over_ssh_needs_the_hosts_key_and_a_source_has_a_size_limit() -> Result<()
         assert_nothing_is_echoed(tenant, &manager).await
     })
 }
+
+#[test]
+#[ignore = "needs helm"]
+fn a_secret_of_the_control_plane_is_no_credential() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, _manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        let mut template = packaged(&sources);
+        template["source"]["helm"]["credentials"]["password"] =
+            json!({"name": "ca", "key": "ca.key"});
+        tenant.install("prying", template, json!({})).await?;
+
+        let message = tenant.refused("prying").await?;
+        assert!(message.contains("annotate it apps.kubermatic.k8c.io/secret-type"), "{message}");
+        assert!(sources.logins.lock().unwrap().is_empty());
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs helm and git"]
+fn a_small_repository_of_ten_million_paths_is_refused() -> Result<()> {
+    scenario(async |tenant| {
+        let sources = tenant.sources().await?;
+        let _manager = tenant.start_ready(&["-application-size-limit=2Mi"]).await?;
+        sources.write_chart("git/apps", "hello", "")?;
+        sources.commit().await?;
+        let mut tree = sources.git(&["rev-parse", "HEAD^{tree}"]).await?;
+        for _ in 0..7 {
+            let entries = (0..8).map(|name| format!("040000 tree {tree}\t{name}\n"));
+            fs::write(sources.path("entries"), entries.collect::<String>())?;
+            tree = sources.run("sh", &["-c", "git -C git/apps mktree < entries"]).await?;
+        }
+        let commit = sources.git(&["commit-tree", "-m", "many", &tree]).await?;
+        sources.git(&["branch", "many", &commit]).await?;
+        tenant.install("many", from_git(&sources, "", json!({"branch": "many"})), json!({})).await?;
+
+        let message = tenant.refused("many").await?;
+        assert!(message.contains("64 MiB of memory; raise -application-size-limit"), "{message}");
+        Ok(())
+    })
+}

@@ -42,9 +42,9 @@ impl Tenant {
             "token": format!("{TOKEN}\n"),
             "wrong": "wrong sesame",
         });
-        self.seed
-            .create::<Secret>(&format!("{NAMESPACE}/login"), json!({"stringData": data}))
-            .await?;
+        let metadata = json!({"annotations": {"apps.kubermatic.k8c.io/secret-type": "helm"}});
+        let secret = json!({"metadata": metadata, "stringData": data});
+        self.seed.create::<Secret>(&format!("{NAMESPACE}/login"), secret).await?;
         Sources::start().await
     }
 

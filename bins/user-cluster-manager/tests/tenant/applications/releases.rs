@@ -152,9 +152,9 @@ fn a_wait_holds_up_no_other_and_the_next_process_recovers_what_it_left() -> Resu
 
 #[test]
 #[ignore = "needs helm"]
-fn what_is_withdrawn_is_uninstalled_and_what_never_existed_stays() -> Result<()> {
+fn what_is_withdrawn_is_uninstalled_only_on_request_and_what_never_existed_stays() -> Result<()> {
     scenario(async |tenant| {
-        let (sources, _manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
         for name in ["no-version", "no-definition", "terminating", "mistyped"] {
             tenant.install(name, packaged(&sources), json!({})).await?;
         }
@@ -170,11 +170,23 @@ fn what_is_withdrawn_is_uninstalled_and_what_never_existed_stays() -> Result<()>
         tenant.seed.patch::<Definition>("terminating", held).await?;
         tenant.seed.delete::<Definition>("terminating").await?;
 
-        for (name, reason) in [
+        let withdrawn = [
             ("no-version", "ApplicationVersionRemoved"),
             ("no-definition", "ApplicationDefinitionRemoved"),
             ("terminating", "ApplicationDefinitionDeleting"),
-        ] {
+        ];
+        for (name, reason) in withdrawn {
+            let ready = tenant.reports(name, reason).await?["conditions"]["Ready"].take();
+            assert!(ready["message"].to_string().contains("-application-uninstall-withdrawn"));
+        }
+        tenant.assert_settles().await?;
+        for (name, _) in withdrawn {
+            assert_eq!(revisions(tenant, name).await?, ["deployed"]);
+        }
+
+        manager.stop().await?;
+        let _manager = tenant.start_ready(&["-application-uninstall-withdrawn"]).await?;
+        for (name, reason) in withdrawn {
             tenant.gone(name).await?;
             tenant.user.event(name, reason).await?;
             assert!(

@@ -163,3 +163,23 @@ async fn scrape_jobs_follow_their_config_maps(tenant: &Tenant) -> Result<()> {
     user.delete::<ConfigMap>("mla-system/monitoring-scraping-b").await?;
     until_jobs(&["1", "2"]).await
 }
+
+#[test]
+fn a_tenants_own_dashboard_and_namespace_of_our_names_stay() -> Result<()> {
+    fresh_scenario(async |tenant| {
+        let (user, secret) = (&tenant.user, "kubernetes-dashboard/kubernetes-dashboard-csrf");
+        let off = json!({"spec": {"kubernetesDashboard": {"enabled": false}}});
+        tenant.seed.patch::<Cluster>(NAME, off).await?;
+        for name in ["kubernetes-dashboard", "mla-system"] {
+            user.create::<Namespace>(name, json!({})).await?;
+        }
+        user.create::<Secret>(secret, json!({})).await?;
+        let audit = user.audit();
+
+        let _manager = tenant.start_ready(&[]).await?;
+
+        let writes = audit.writes(&tenant.on_user).await?;
+        assert!(writes.iter().all(|it| it.verb != "delete"), "{writes:?}");
+        Ok(())
+    })
+}

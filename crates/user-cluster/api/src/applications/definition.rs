@@ -30,7 +30,7 @@ pub struct ApplicationDefinitionSpec {
     pub default_values: Option<Value>,
     /// For installations that have no options of their own.
     pub default_deploy_options: Option<DeployOptions>,
-    /// What can be installed. Removing an entry removes its installations.
+    /// What can be installed.
     pub versions: Vec<ApplicationVersion>,
 }
 

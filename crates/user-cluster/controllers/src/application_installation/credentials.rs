@@ -1,9 +1,13 @@
 //! Credentials from the seed's Secrets.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
 use kube_manager::{Cluster, internal::input};
 use kube_manager_user_cluster_api::applications::SecretKey;
+
+/// The platform's mark of a Secret for applications. The namespace also has the control plane's keys.
+const SECRET_TYPE: &str = "apps.kubermatic.k8c.io/secret-type";
 
 /// The text under a key, without the byte order mark and the line end that a file may have given it.
 /// `field` names the reference in errors.
@@ -23,6 +27,11 @@ pub(super) async fn read_beside(
 ) -> Result<Option<String>> {
     let secret =
         seed.get::<Secret>(&credential.name).await?.context("the Secret does not exist")?;
+    ensure!(
+        secret.annotations().contains_key(SECRET_TYPE),
+        "Secret {} is not for applications; if it is, annotate it {SECRET_TYPE}=helm or git",
+        credential.name
+    );
     let Some(bytes) = secret.data.and_then(|mut data| data.remove(key)) else { return Ok(None) };
     let text = input::text(&bytes.0).with_context(|| format!("cannot read key {key}"))?;
     Ok(Some(text.trim_end_matches(['\r', '\n']).to_owned()))

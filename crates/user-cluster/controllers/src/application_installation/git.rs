@@ -5,8 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use kube_manager::Cluster;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use kube_manager::{Amount, Cluster};
 use kube_manager_user_cluster_api::applications::{
     GitCredentials, GitReference, GitSignIn, GitSource,
 };
@@ -22,6 +22,13 @@ use super::{
 const SSH: &str = r#"ssh -F /dev/null -o BatchMode=yes -o IdentityAgent=none -o IdentitiesOnly=yes \
     -o StrictHostKeyChecking=yes -o "UserKnownHostsFile=\"$HOME/known_hosts\"" -o LogLevel=ERROR \
     -i "$HOME/ssh-key" -o IdentityFile=none"#;
+/// Beside that, these keep an ordinary repository within the memory that git gets.
+const SETTINGS: [(&str, &str); 4] = [
+    ("core.sshCommand", SSH),
+    ("core.deltaBaseCacheLimit", "8m"),
+    ("core.preloadIndex", "false"),
+    ("pack.threads", "1"),
+];
 /// The key, beside an SSH key, that holds the public keys of the hosts.
 const KNOWN_HOSTS: &str = "known_hosts";
 
@@ -45,22 +52,27 @@ pub(super) async fn check_out(
     scratch: &mut Scratch,
     seed: &Cluster,
     source: &GitSource,
+    size_limit: Amount,
 ) -> Result<Checkout> {
     let (reference, commit) = wanted(&source.reference)?;
     let remote = source.remote.trim();
     scratch.hide(password_in(remote).unwrap_or(""));
-    let mut config =
-        vec![("remote.origin.url", remote.to_owned()), ("core.sshCommand", SSH.into())];
+    let mut config = Vec::from(SETTINGS.map(|(key, value)| (key, value.to_owned())));
+    config.push(("remote.origin.url", remote.to_owned()));
     if let Some(credentials) = &source.credentials {
         config.extend(sign_in(scratch, seed, remote, credentials).await?);
     }
 
     let (scratch, root) = (&*scratch, scratch.path("checkout"));
     fs::create_dir(&root).context("cannot make a folder in the application cache")?;
+    // A few trees that name each other expand to millions of paths before one reaches the disk.
+    let mebibytes = (size_limit.ceil().unwrap_or(0) >> 21).max(64);
+    let limited = format!(r#"ulimit -d {} && exec git "$@""#, mebibytes << 10);
     let git = |arguments: &[&str]| {
         let ours = |name: &str| name.starts_with("GIT_") && !name.starts_with("GIT_SSL_");
-        let mut git = scratch.command("git", |name| ours(name) || name.ends_with("_ASKPASS"));
-        git.args(arguments).env("HOME", scratch.root()).env("XDG_CONFIG_HOME", scratch.root());
+        let mut git = scratch.command("sh", |name| ours(name) || name.ends_with("_ASKPASS"));
+        git.args(["-c", &limited, "git"]).args(arguments).env("LC_ALL", "C");
+        git.env("HOME", scratch.root()).env("XDG_CONFIG_HOME", scratch.root());
         git.env("GIT_DIR", scratch.path("git")).env("GIT_WORK_TREE", &root);
         git.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]);
         git.env("GIT_ALLOW_PROTOCOL", "http:https:ssh:git");
@@ -70,7 +82,15 @@ pub(super) async fn check_out(
             git.env(format!("GIT_CONFIG_KEY_{at}"), key)
                 .env(format!("GIT_CONFIG_VALUE_{at}"), value);
         }
-        scratch.run(git, TIME_LIMIT)
+        let what = format!("git {}", arguments[0]);
+        async move {
+            scratch.run_as(&what, git, TIME_LIMIT).await.map_err(|error| {
+                if !error.to_string().contains("Out of memory") {
+                    return error;
+                }
+                anyhow!("{what} needs over {mebibytes} MiB of memory; raise -application-size-limit")
+            })
+        }
     };
 
     git(&["init", "--quiet", "--template="]).await?;

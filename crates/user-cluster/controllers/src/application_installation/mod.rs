@@ -36,6 +36,8 @@ pub struct Options {
     pub cache: PathBuf,
     /// The bytes that one application's source may take there. The binary's default is 256 MiB.
     pub size_limit: Amount,
+    /// Deletes an installation, and so its release, when its definition or version is removed.
+    pub uninstall_withdrawn: bool,
     /// Writes nothing while this holds.
     pub pause: Option<Pause>,
 }
@@ -49,6 +51,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         seed: seed.in_namespace(&options.seed_namespace),
         cache: Cache::new(options.cache),
         size_limit: options.size_limit,
+        uninstall_withdrawn: options.uninstall_withdrawn,
         busy: Claims::default(),
     };
     manager.add(
@@ -74,6 +77,7 @@ struct State {
     seed: Cluster,
     cache: Cache,
     size_limit: Amount,
+    uninstall_withdrawn: bool,
     /// The releases being worked on. Two installations can have one release name.
     busy: Claims,
 }

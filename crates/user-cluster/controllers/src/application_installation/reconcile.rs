@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use k8s_openapi::api::core::v1::Namespace;
 use kube_manager::{
     Action, Claim, Cluster, Context, Desired, Draft, Event, Key, NotReady, terminal,
@@ -40,6 +40,14 @@ pub(super) async fn reconcile(
     }
     let (version, options) = match offered {
         Offer::Version(version, options) => (version, options),
+        Offer::Withdrawn(reason, message) if !state.uninstall_withdrawn => {
+            let error = anyhow!(
+                "{message}; the release stays until you delete this installation, or set \
+                 -application-uninstall-withdrawn"
+            );
+            Progress::of(&mut installation).failed(reason, &error);
+            return Err(terminal(error));
+        }
         Offer::Withdrawn(reason, message) => {
             user.record(&*installation, Event::warning(reason, format!("{message}; uninstalling")));
             user.delete(&*installation).await?;
@@ -53,7 +61,7 @@ pub(super) async fn reconcile(
 
     let mut scratch = state.cache.scratch(cx.leadership(), user).await?;
     let folder = scratch.root().to_owned();
-    let fetch = fetch(&mut scratch, &state.seed, &version.template);
+    let fetch = fetch(&mut scratch, state, &version.template);
     let chart = quota::within(&folder, state.size_limit, fetch).await;
     Progress::of(&mut installation).downloaded(chart.as_ref().err());
 
@@ -104,11 +112,13 @@ async fn offer(installation: &mut Installation, seed: &Cluster) -> Result<Offer>
     plan::offer(installation, read?.as_ref())
 }
 
-async fn fetch(scratch: &mut Scratch, seed: &Cluster, template: &Template) -> Result<PathBuf> {
+async fn fetch(scratch: &mut Scratch, state: &State, template: &Template) -> Result<PathBuf> {
+    let seed = &state.seed;
     match (&template.source.helm, &template.source.git) {
         (Some(source), None) => repository::pull(scratch, seed, source).await,
         (None, Some(source)) => {
-            let (checkout, remote) = (git::check_out(scratch, seed, source).await?, &source.remote);
+            let checkout = git::check_out(scratch, seed, source, state.size_limit).await?;
+            let remote = &source.remote;
             let credentials = template.template_credentials.as_ref();
             let credentials = credentials.and_then(|it| it.helm_credentials.as_ref());
             repository::build_dependencies(scratch, seed, &checkout, remote, credentials).await?;

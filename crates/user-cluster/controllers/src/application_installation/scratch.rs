@@ -118,10 +118,13 @@ impl Scratch {
         command
     }
 
-    /// The program is killed after `limit`, or when leadership ends.
     pub(super) async fn run(&self, command: Command, limit: Duration) -> Result<()> {
         let verb = command.get_args().next().unwrap_or_default().display();
-        let what = format!("{} {verb}", command.get_program().display());
+        self.run_as(&format!("helm {verb}"), command, limit).await
+    }
+
+    /// The program is killed after `limit`, or when leadership ends.
+    pub(super) async fn run_as(&self, what: &str, command: Command, limit: Duration) -> Result<()> {
         let output = tokio::time::timeout(limit, self.leadership.output(command))
             .await
             .map_err(|_| anyhow!("{what} took longer than {limit:?}"))??;

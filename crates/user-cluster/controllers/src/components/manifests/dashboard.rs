@@ -1,5 +1,6 @@
 //! What the Kubernetes dashboard needs. It runs on the seed, and its metrics scraper here.
 
+use k8s_openapi::api::rbac::v1::Role;
 use serde_json::json;
 
 use crate::components::{Component, Inputs, Object, Settings, build::*};
@@ -21,12 +22,15 @@ pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
     let user = Subject::User("kubermatic:kubernetes-dashboard");
     let (scraper, metrics) =
         (Subject::Account(NAMESPACE, SCRAPER), [rule("metrics.k8s.io", "pods nodes", READ)]);
+    let [role, binding] = grant(NAMESPACE, "system:kubernetes-dashboard", user, rules);
     Component::new(NAME)
+        // The dashboard's own manifests have no Role of this name, so a tenant's copy is spared.
+        .marked_by(Object::new::<Role>(NAMESPACE, role.key.name()))
         .switch(on, namespace(NAMESPACE, &[]))
         .switch(on, of_app(NAME, words(SECRETS).into_iter().map(|name| secret(NAMESPACE, name))))
-        .switch(on, of_app(NAME, grant(NAMESPACE, "system:kubernetes-dashboard", user, rules)))
         .switch(on, of_app(SCRAPER, scraper_objects(settings, inputs)))
         .switch(on, grant(CLUSTER, "system:dashboard-metrics-scraper", scraper, metrics))
+        .switch(on, of_app(NAME, [binding, role]))
 }
 
 fn scraper_objects(settings: &Settings, inputs: &Inputs) -> [Object; 3] {

@@ -18,7 +18,8 @@ const CERTIFICATE_DIRECTORY: &str = "/etc/ssl/mla";
 /// The namespace, which the agents share.
 pub(super) fn component(settings: &Settings) -> Component {
     let on = settings.monitoring || settings.logging;
-    Component::new("mla").switch(on, namespace(MLA_NAMESPACE, &[LABEL]))
+    let [ours, account] = namespace(MLA_NAMESPACE, &[LABEL]);
+    Component::new("mla").marked_by(ours.clone()).switch(on, [ours, account])
 }
 
 /// A Grafana agent.
