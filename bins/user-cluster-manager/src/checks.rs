@@ -18,7 +18,8 @@ const ENVOY_STATISTICS_PORT: u16 = 8002;
 /// What a ConfigMap can hold.
 const BUNDLE_LIMIT: usize = 1 << 20;
 
-pub(crate) fn check(it: &Settings) -> Result<()> {
+pub(crate) fn check(settings: &Settings) -> Result<()> {
+    let it = &settings.components;
     let valid = |flag: &str, value: &str, is_valid: fn(&str) -> bool, what: &str| {
         ensure!(!value.is_empty(), "-{flag} is required");
         ensure!(is_valid(value), "-{flag} must be {what}");
@@ -30,8 +31,8 @@ pub(crate) fn check(it: &Settings) -> Result<()> {
     valid("version", &it.version, is_version, "a Kubernetes version such as 1.27.2")?;
     let is_ip = |text: &str| text.parse::<IpAddr>().is_ok();
     valid("dns-cluster-ip", &it.dns_cluster_ip, is_ip, "an IP address")?;
-    ensure!(!it.ca_bundle.is_empty(), "-ca-bundle is required");
-    ensure!(!it.application_cache.is_empty(), "-application-cache is required");
+    ensure!(!settings.ca_bundle.is_empty(), "-ca-bundle is required");
+    ensure!(!settings.applications.cache.is_empty(), "-application-cache is required");
     ensure!(
         !it.konnectivity_enabled || !it.konnectivity_server_host.is_empty(),
         "-konnectivity-server-host is required with -konnectivity-enabled"
@@ -52,13 +53,7 @@ pub(crate) fn check(it: &Settings) -> Result<()> {
 }
 
 fn is_url(text: &str) -> bool {
-    let Ok(url) = text.parse::<http::Uri>() else { return false };
-    let (Some("http" | "https"), Some(authority)) = (url.scheme_str(), url.authority()) else {
-        return false;
-    };
-    // `Uri` takes a malformed port for none.
-    let host = authority.host();
-    !host.is_empty() && (authority.port().is_some() || authority.as_str().ends_with(host))
+    url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 fn is_version(text: &str) -> bool {

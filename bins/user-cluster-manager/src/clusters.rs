@@ -5,29 +5,12 @@ use kube_manager::{Cluster, ClusterConfig, kube::Config};
 
 use crate::settings::Settings;
 
-pub(crate) struct Clusters {
-    pub(crate) user: Cluster,
-    pub(crate) seed: Cluster,
-    /// Only with `-kv-vmi-eviction-controller`.
-    pub(crate) infra: Option<Cluster>,
-}
-
-impl Clusters {
-    pub(crate) async fn connect(settings: &Settings) -> Result<Self> {
-        Ok(Self {
-            user: user(&settings.kubeconfig).await.context("-kubeconfig")?,
-            seed: seed(&settings.seed_kubeconfig).await.context("-seed-kubeconfig")?,
-            infra: infra(settings).await.context("-kv-infra-kubeconfig")?,
-        })
-    }
-}
-
-async fn user(kubeconfig: &str) -> Result<Cluster> {
+pub(crate) async fn user(kubeconfig: &str) -> Result<Cluster> {
     Ok(ClusterConfig::from_kubeconfig_or_infer(kubeconfig)?.name("user").connect().await?)
 }
 
 /// Never `KUBECONFIG`, which names the user cluster.
-async fn seed(kubeconfig: &str) -> Result<Cluster> {
+pub(crate) async fn seed(kubeconfig: &str) -> Result<Cluster> {
     let config = match kubeconfig {
         "" => Config::incluster().context("it is required outside a Pod")?.into(),
         path => ClusterConfig::from_kubeconfig(path)?,
@@ -35,7 +18,7 @@ async fn seed(kubeconfig: &str) -> Result<Cluster> {
     Ok(config.name("seed").connect().await?)
 }
 
-async fn infra(settings: &Settings) -> Result<Option<Cluster>> {
+pub(crate) async fn infra(settings: &Settings) -> Result<Option<Cluster>> {
     if !settings.kv_vmi_eviction_controller {
         return Ok(None);
     }

@@ -7,9 +7,10 @@ mod settings;
 
 use std::process::ExitCode;
 
+use anyhow::Context;
 use kube_manager::{Lease, Manager, flags::Syntax};
 
-use crate::{clusters::Clusters, settings::Settings};
+use crate::settings::Settings;
 
 const LEASE: &str = "user-cluster-controller-leader-lock";
 
@@ -19,15 +20,17 @@ async fn main() -> ExitCode {
     settings.logging().init();
     Manager::launch(async {
         checks::check(&settings)?;
-        let clusters = Clusters::connect(&settings).await?;
+        let user = clusters::user(&settings.kubeconfig).await.context("-kubeconfig")?;
+        let seed = clusters::seed(&settings.seed_kubeconfig).await.context("-seed-kubeconfig")?;
+        let infra = clusters::infra(&settings).await.context("-kv-infra-kubeconfig")?;
         let manager = Manager::new("user-cluster-manager")
-            .elect(Lease::new(&clusters.user, LEASE).in_namespace("kube-system"))
+            .elect(Lease::new(&user, LEASE).in_namespace("kube-system"))
             .metrics(&settings.metrics_listen_address)
             .health(&settings.health_listen_address);
         #[cfg(feature = "pprof")]
         let manager = manager
             .diagnostics(kube_manager::Diagnostics::new(&settings.pprof_listen_address).profiles());
-        controllers::mount(manager, &settings, &clusters)
+        controllers::mount(manager, &settings, &user, &seed, infra.as_ref())
     })
     .await
 }

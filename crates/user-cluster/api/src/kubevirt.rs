@@ -34,10 +34,3 @@ view!(
     "virtualmachineinstances",
     NamespaceResourceScope
 );
-
-impl VirtualMachineInstance {
-    /// Whether it must leave its host, and KubeVirt waits for someone else to see to that.
-    pub fn awaits_external_eviction(&self) -> bool {
-        self.spec.eviction_strategy == "External" && !self.status.evacuation_node_name.is_empty()
-    }
-}

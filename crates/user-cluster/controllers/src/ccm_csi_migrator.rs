@@ -4,47 +4,33 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use kube::ResourceExt;
-use kube_manager::{Cluster, Controller, Event, Manager, Pause, flags::parse_bool};
+use kube_manager::{Cluster, Context, Controller, Event, Manager, flags::parse_bool};
 use kube_manager_user_cluster_api::{
     machines::{EXTERNAL_CLOUD_PROVIDER, Machine},
     seed::Condition,
 };
 
-use crate::{digest::Digest, seed_cluster::SeedCluster};
+pub use crate::seed_cluster::Options;
+use crate::{
+    digest::{Digest, paced},
+    seed_cluster::SeedCluster,
+};
 
 const CONDITION: &str = "CSIKubeletMigrationCompleted";
 
-/// Settings of the controller.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The name of the seed's Cluster.
-    pub cluster_name: String,
-    /// Writes nothing while this holds.
-    pub pause: Option<Pause>,
-}
-
 /// Mounts the controller.
 pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -> Manager {
-    let state = State {
-        migrated: Digest::new(user, is_migrated),
-        cluster: SeedCluster::new(seed, &options.cluster_name),
-    };
+    let migrated = Digest::new(user, is_migrated);
+    let cluster = SeedCluster::new(seed, &options.cluster_name);
     let controller = Controller::single("kkp-ccm-csi-migrator", user)
-        .rerun_on(state.migrated.changes())
-        .rerun_on(state.cluster.changes_of(|mut it| it.status.conditions.remove(CONDITION)))
-        .paused_by(&options.pause)
-        .with_state(state);
-    manager.add(
-        controller.run_single(async |cx| cx.state().cluster.pace.run(report(cx.state())).await),
-    )
+        .rerun_on(migrated.changes())
+        .rerun_on(cluster.changes_of(|mut it| it.status.conditions.remove(CONDITION)))
+        .paused_by(&options.pause);
+    manager.add(controller.with_state((migrated, cluster)).run_single(paced(report)))
 }
 
-struct State {
-    migrated: Digest<Machine, bool>,
-    cluster: SeedCluster,
-}
-
-async fn report(State { migrated, cluster }: &State) -> Result<()> {
+async fn report(cx: Context<(Digest<Machine, bool>, SeedCluster)>) -> Result<()> {
+    let (migrated, cluster) = cx.state();
     let done = migrated.current().await?.values().all(|migrated| *migrated);
     let Some(object) = cluster.get().await? else { return Ok(()) };
     let written = cluster.edit_status(|status| {
@@ -52,9 +38,8 @@ async fn report(State { migrated, cluster }: &State) -> Result<()> {
     });
     // A controller of one key has no object of its own to warn on.
     written.await.inspect_err(|error| {
-        cluster
-            .seed()
-            .record(&object, Event::warning("CCMCSIMigrationFailed", format!("{error:#}")));
+        let event = Event::warning("CCMCSIMigrationFailed", format!("{error:#}"));
+        cluster.watch.cluster().record(&object, event);
     })
 }
 

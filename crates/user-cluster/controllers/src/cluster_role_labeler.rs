@@ -4,18 +4,12 @@
 use anyhow::Result;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Context, Controller, Manager, Pause};
+use kube_manager::{Action, Cluster, Context, Controller, Manager};
 
+pub use crate::roles::Options;
 use crate::roles::{COMPONENT, ROLE};
 
 const OFFERED: [&str; 3] = ["cluster-admin", "edit", "view"];
-
-/// Settings of the controller.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Writes nothing while this holds.
-    pub pause: Option<Pause>,
-}
 
 /// Mounts the controller.
 pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, bail};
+use futures::future::BoxFuture;
 use kube_manager::{Action, Cluster, ErrorKind, Key, Object, Source, Watch};
 use parking_lot::Mutex;
 use tokio::{
@@ -64,23 +65,25 @@ impl<K: Object, T: PartialEq + 'static> Digest<K, T> {
     }
 }
 
-/// Turns a burst of changes into a few passes, and so a few writes.
-#[derive(Default)]
-pub(crate) struct Pace(Mutex<Option<Instant>>);
-
-impl Pace {
-    const GAP: Duration = Duration::from_millis(250);
-
-    /// Runs `pass`, or puts it off if a good one has only just ended. A failed one sets no gap,
-    /// since putting off its retry would count as a success and clear the back-off.
-    pub(crate) async fn run(&self, pass: impl Future<Output = Result<()>>) -> Result<Action> {
-        let (next, now) = (*self.0.lock(), Instant::now());
-        if let Some(next) = next.filter(|next| *next > now) {
-            return Ok(Action::requeue(next - now));
-        }
-        pass.await?;
-        *self.0.lock() = Some(Instant::now() + Self::GAP);
-        Ok(Action::await_change())
+/// A reconciler that turns a burst of changes into a few runs of `report`, and so a few writes.
+///
+/// It requeues if a good run has only just ended. A failed one sets no gap, since putting off
+/// its retry would count as a success and clear the back-off.
+pub(crate) fn paced<C, F: Future<Output = Result<()>> + Send + 'static>(
+    report: fn(C) -> F,
+) -> impl Fn(C) -> BoxFuture<'static, Result<Action>> {
+    let next = Arc::new(Mutex::new(Instant::now()));
+    move |cx| {
+        let (next, report) = (next.clone(), report(cx));
+        Box::pin(async move {
+            let wait = next.lock().duration_since(Instant::now());
+            if !wait.is_zero() {
+                return Ok(Action::requeue(wait));
+            }
+            report.await?;
+            *next.lock() = Instant::now() + Duration::from_millis(250);
+            Ok(Action::await_change())
+        })
     }
 }
 
@@ -90,11 +93,11 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_pass_waits_for_the_gap_after_a_good_one_but_not_after_a_failure() {
-        let (pace, ms) = (Pace::default(), Duration::from_millis);
-        let fail = async || pace.run(async { bail!("refused") }).await;
+        let (run, ms) = (paced(std::future::ready), Duration::from_millis);
+        let fail = async || run(Err(anyhow::anyhow!("refused"))).await;
         assert!(fail().await.is_err() && fail().await.is_err());
 
-        assert_eq!(pace.run(async { Ok(()) }).await.unwrap(), Action::await_change());
+        assert_eq!(run(Ok(())).await.unwrap(), Action::await_change());
         tokio::time::advance(ms(100)).await;
         assert_eq!(fail().await.unwrap(), Action::requeue(ms(150)));
         tokio::time::advance(ms(150)).await;

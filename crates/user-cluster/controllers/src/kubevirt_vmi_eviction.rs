@@ -27,7 +27,10 @@ pub fn add(manager: Manager, user: &Cluster, infra: &Cluster, options: Options) 
 }
 
 async fn reconcile(instance: VirtualMachineInstance, cx: Context<Cluster>) -> Result<Action> {
-    if instance.awaits_external_eviction() {
+    // With this strategy, KubeVirt waits for someone else to move it off its host.
+    if instance.spec.eviction_strategy == "External"
+        && !instance.status.evacuation_node_name.is_empty()
+    {
         let name = cx.key().name();
         match cx.state().delete_key::<Machine>(name).await {
             Ok(true) => tracing::info!(machine = name, "deleted the Machine of an evicted VM"),

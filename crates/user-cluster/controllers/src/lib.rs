@@ -34,6 +34,7 @@
 
 pub mod application_installation;
 pub mod ccm_csi_migrator;
+mod certificates;
 pub mod cluster_role_labeler;
 pub mod components;
 pub mod constraint_syncer;

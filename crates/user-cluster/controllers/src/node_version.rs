@@ -1,39 +1,29 @@
 //! Writes the lowest kubelet version to the Cluster's `status.versions.oldestNodeVersion`.
 
 use anyhow::Result;
-use kube_manager::{Cluster, Controller, Manager};
+use kube_manager::{Cluster, Context, Controller, Manager};
 use semver::Version;
 
-use crate::{digest::Digest, nodes::Node, seed_cluster::SeedCluster};
-
-/// Settings of the controller.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The name of the seed's Cluster.
-    pub cluster_name: String,
-}
+pub use crate::seed_cluster::Options;
+use crate::{
+    digest::{Digest, paced},
+    nodes::Node,
+    seed_cluster::SeedCluster,
+};
 
 /// Mounts the controller.
 pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -> Manager {
-    let state = State {
-        versions: Digest::new(user, |node: Node| parse(&node.status.node_info.kubelet_version)),
-        cluster: SeedCluster::new(seed, &options.cluster_name),
-    };
+    let versions = Digest::new(user, |node: Node| parse(&node.status.node_info.kubelet_version));
+    let cluster = SeedCluster::new(seed, &options.cluster_name);
     let controller = Controller::single("kkp-node-version-controller", user)
-        .rerun_on(state.versions.changes())
-        .rerun_on(state.cluster.changes_of(|cluster| cluster.status.versions))
-        .with_state(state);
-    manager.add(
-        controller.run_single(async |cx| cx.state().cluster.pace.run(report(cx.state())).await),
-    )
+        .rerun_on(versions.changes())
+        .rerun_on(cluster.changes_of(|cluster| cluster.status.versions))
+        .paused_by(&options.pause);
+    manager.add(controller.with_state((versions, cluster)).run_single(paced(report)))
 }
 
-struct State {
-    versions: Digest<Node, Option<Version>>,
-    cluster: SeedCluster,
-}
-
-async fn report(State { versions, cluster }: &State) -> Result<()> {
+async fn report(cx: Context<(Digest<Node, Option<Version>>, SeedCluster)>) -> Result<()> {
+    let (versions, cluster) = cx.state();
     let oldest = versions.current().await?.values().flatten().min().map(Version::to_string);
     let written = cluster.edit_status(|status| {
         if oldest.is_some() || status.versions.is_some() {

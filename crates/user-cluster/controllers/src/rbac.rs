@@ -3,14 +3,12 @@
 //! Each has a ClusterRole and a binding named `system:kubermatic:<group>`.
 
 use anyhow::Result;
-use kube_manager::{Action, Cluster, Context, Controller, Manager, Pause};
+use kube_manager::{Action, Cluster, Context, Controller, Manager};
 
+pub use crate::roles::Options;
 use crate::{
-    components::{
-        Component,
-        build::{CLUSTER, Subject, grant, rule},
-    },
-    installer::{self, Authorities},
+    components::{Component, build::*},
+    installer,
 };
 
 const NAME: &str = "rbac-user-cluster-controller";
@@ -39,13 +37,6 @@ const VIEWABLE: [(&str, &str); 10] = [
     ("config.gatekeeper.sh", "configs"),
 ];
 
-/// Settings of the controller.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// Writes nothing while this holds.
-    pub pause: Option<Pause>,
-}
-
 /// Mounts the controller, with a readiness check that its first good pass satisfies.
 pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
     let components = ["owners", "editors", "viewers"].map(component);
@@ -56,7 +47,7 @@ pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {
 }
 
 async fn reconcile(cx: Context<[Component; 3]>) -> Result<Action> {
-    installer::install(&cx, cx.state(), &Authorities::new()).await;
+    installer::install(&cx, cx.state()).await;
     Ok(Action::await_change())
 }
 

@@ -4,29 +4,13 @@
 use anyhow::{Result, ensure};
 use k8s_openapi::api::{core::v1::Namespace, rbac::v1::Role};
 use kube::{ResourceExt, core::PartialObjectMeta};
-use kube_manager::{
-    Action, Cluster, Context, Controller, Key, Manager, Outcome, Pause, Source, Watch,
-};
+use kube_manager::{Action, Cluster, Context, Controller, Key, Manager, Outcome, Source, Watch};
 
 use crate::roles;
+pub use crate::roles::Options;
 
 const SOURCE_NAMESPACE: &str = "kube-system";
 const FINALIZER: &str = "kubermatic.k8c.io/user-cluster-role";
-
-/// Settings of the controller.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Options {
-    /// Writes nothing while this holds.
-    pub pause: Option<Pause>,
-}
-
-impl Options {
-    /// Sets [`pause`](Self::pause).
-    pub fn paused_by(self, pause: &Pause) -> Self {
-        Self { pause: Some(pause.clone()) }
-    }
-}
 
 /// Mounts the controller.
 pub fn add(manager: Manager, user: &Cluster, options: Options) -> Manager {

@@ -4,7 +4,14 @@ use anyhow::Result;
 use kube_manager::{Cluster, IgnoreNotFound, Key, Pause, Source, Watch};
 use kube_manager_user_cluster_api::seed::{self, ClusterStatus};
 
-use crate::digest::Pace;
+/// Settings of a controller that reports in the Cluster's status.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The name of the seed's Cluster.
+    pub cluster_name: String,
+    /// Writes nothing while this holds.
+    pub pause: Option<Pause>,
+}
 
 /// Holds while the seed's Cluster of this name is [paused](seed::Cluster::is_paused) or
 /// not yet read. A Cluster that does not exist is not paused.
@@ -17,21 +24,13 @@ pub fn pause(seed: &Cluster, cluster_name: &str) -> Pause {
 
 /// One Cluster object. All handles share a watch, which leaves out the other tenants.
 pub(crate) struct SeedCluster {
-    watch: Watch<seed::Cluster>,
+    pub(crate) watch: Watch<seed::Cluster>,
     name: String,
-    /// For a controller that sums many objects up in its status.
-    pub(crate) pace: Pace,
 }
 
 impl SeedCluster {
     pub(crate) fn new(seed: &Cluster, name: &str) -> Self {
-        let watch = seed.watch().field("metadata.name", name);
-        Self { watch, name: name.to_owned(), pace: Pace::default() }
-    }
-
-    /// The cluster that holds it.
-    pub(crate) fn seed(&self) -> &Cluster {
-        self.watch.cluster()
+        Self { watch: seed.watch().field("metadata.name", name), name: name.to_owned() }
     }
 
     /// Triggers when it comes or goes, or `part` of it changes.
@@ -49,7 +48,11 @@ impl SeedCluster {
     /// Does nothing if there is no Cluster.
     pub(crate) async fn edit_status(&self, change: impl Fn(&mut ClusterStatus)) -> Result<()> {
         let Some(cluster) = self.get().await? else { return Ok(()) };
-        self.seed().edit(&cluster, |it| change(&mut it.status)).await.ignore_not_found()?;
+        self.watch
+            .cluster()
+            .edit(&cluster, |it| change(&mut it.status))
+            .await
+            .ignore_not_found()?;
         Ok(())
     }
 }

@@ -330,7 +330,9 @@ fn a_small_repository_of_ten_million_paths_is_refused() -> Result<()> {
         }
         let commit = sources.git(&["commit-tree", "-m", "many", &tree]).await?;
         sources.git(&["branch", "many", &commit]).await?;
-        tenant.install("many", from_git(&sources, "", json!({"branch": "many"})), json!({})).await?;
+        tenant
+            .install("many", from_git(&sources, "", json!({"branch": "many"})), json!({}))
+            .await?;
 
         let message = tenant.refused("many").await?;
         assert!(message.contains("64 MiB of memory; raise -application-size-limit"), "{message}");

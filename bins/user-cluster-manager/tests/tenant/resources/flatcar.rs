@@ -1,10 +1,9 @@
 use anyhow::Result;
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Node, rbac::v1::ClusterRole};
 use kube_manager_testkit::Objects;
-use kube_manager_user_cluster_controllers::components::{Settings, flatcar};
 use serde_json::{Value, json};
 
-use super::{created_for, until_all};
+use super::{created, having, until_all};
 use crate::{nodes::node, tenant::scenario};
 
 const OPERATOR: &str = "kube-system/flatcar-linux-update-operator";
@@ -23,15 +22,16 @@ fn window(operator: &Value) -> Vec<&Value> {
 #[test]
 fn the_update_operator_runs_while_there_is_a_flatcar_node() -> Result<()> {
     scenario(async |tenant| {
-        let (user, objects) = (&tenant.user, created_for([&flatcar(&Settings::default(), true)]));
-        assert_eq!(objects.len(), 8);
-        let manager =
-            tenant.start(&["-update-window-start=Mon 02:00", "-update-window-length=1h"])?;
+        let flags = ["-update-window-start=Mon 02:00", "-update-window-length=1h"];
+        let (user, manager) = (&tenant.user, tenant.start_ready(&flags).await?);
+        tenant.assert_settles().await?;
+        let audit = user.audit();
         user.create::<Node>("ubuntu", node("Ubuntu 22.04.2 LTS", "v1.27.2")).await?;
         user.create::<Node>("a", flatcar_node()).await?;
         user.create::<Node>("b", flatcar_node()).await?;
-        until_all(tenant, &objects, true).await?;
         user.until::<Deployment>(OPERATOR, |it| window(it) == ["Mon 02:00", "1h"]).await?;
+        tenant.assert_settles().await?;
+        let objects = having(&created(tenant, &audit).await?, &["flatcar"], 8);
 
         // It repairs its objects, and one node is enough for that.
         user.until::<Node>("b", |it| it["metadata"]["labels"].is_object()).await?;

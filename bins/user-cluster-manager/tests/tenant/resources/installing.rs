@@ -15,9 +15,7 @@ use kube_manager_user_cluster_api::seed::Cluster;
 use kube_manager_user_cluster_controllers::components::crds;
 use serde_json::{Value, json};
 
-use super::{
-    EVERYTHING, components_with, created_for, entry, flatcar::flatcar_node, on_seed, until_all,
-};
+use super::{EVERYTHING, created, entry, flatcar::flatcar_node, having, on_seed};
 use crate::tenant::{NAME, cluster_authority, fresh_scenario, scenario};
 
 const COREDNS: &str = "kube-system/coredns";
@@ -27,7 +25,7 @@ fn an_empty_cluster_gets_its_components_as_far_as_the_seed_has_inputs() -> Resul
     fresh_scenario(async |tenant| {
         let (seed, user) = (&tenant.seed, &tenant.user);
         seed.delete::<Secret>(&on_seed("ca")).await?;
-        let manager = tenant.start(&[])?;
+        let (audit, manager) = (user.audit(), tenant.start(&[])?);
 
         manager.wait_for_log("the seed has no Secret cluster-demo/ca").await?;
         user.until::<ClusterRole>("system:kubermatic:viewers", Value::is_object).await?;
@@ -38,7 +36,8 @@ fn an_empty_cluster_gets_its_components_as_far_as_the_seed_has_inputs() -> Resul
 
         seed.create::<Secret>(&on_seed("ca"), cluster_authority()).await?;
         manager.until_ready().await?;
-        until_all(tenant, &created_for(&components_with(|_| {})), true).await?;
+        having(&created(tenant, &audit).await?, &["webhookconfigurations"], 6);
+        assert!(user.read::<Deployment>("kube-system/metrics-server").await?.is_object());
         assert_eq!(user.all::<Crd>("").await?.len(), 6);
         assert_eq!(manager.exit_status(), None);
         tenant.assert_settles().await

@@ -7,17 +7,10 @@ mod switches;
 
 use anyhow::{Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kube::{
-    Api,
-    core::{ApiResource, DynamicObject, GroupVersionKind},
-};
-use kube_manager_testkit::eventually;
-use kube_manager_user_cluster_controllers::components::{
-    Component, Inputs, Object, Policy, Settings, Tunnel, components,
-};
+use kube_manager_testkit::{Audit, eventually};
 use serde_json::Value;
 
-use crate::tenant::{NAME, NAMESPACE, Tenant};
+use crate::tenant::{NAMESPACE, Tenant};
 
 const GATEWAY: &str = "-mla-gateway-url=https://gateway.example.test";
 
@@ -45,35 +38,36 @@ fn entry(secret: &Value, key: &str) -> String {
     String::from_utf8(bytes).unwrap()
 }
 
-/// The components under the scenarios' usual flags, and what `change` adds to those.
-fn components_with(change: impl FnOnce(&mut Settings)) -> Vec<Component> {
-    let mut settings = Settings::new(NAME, NAMESPACE);
-    settings.tunnel = Tunnel::Konnectivity("demo.example.test".into(), 6443);
-    change(&mut settings);
-    components(&settings, &Inputs::default())
+/// The paths of the objects that the manager has created, but for Events and its Lease.
+async fn created(tenant: &Tenant, since: &Audit) -> Result<Vec<String>> {
+    let mut writes = since.writes(&tenant.on_user).await?;
+    writes.retain(|it| it.verb == "create" && it.resource != "events" && it.resource != "leases");
+    Ok(writes
+        .iter()
+        .map(|it| format!("{}/{}", it.uri.split('?').next().unwrap(), it.name))
+        .collect())
 }
 
-/// The objects that the manager itself creates for these components.
-fn created_for<'a>(components: impl IntoIterator<Item = &'a Component>) -> Vec<Object> {
-    let kept = components.into_iter().flat_map(|it| &it.kept);
-    kept.filter(|object| object.policy != Policy::Amend).cloned().collect()
+/// The paths that have one of these parts, which must be `count`.
+#[track_caller]
+fn having(paths: &[String], parts: &[&str], count: usize) -> Vec<String> {
+    let mut found = paths.to_vec();
+    found.retain(|path| parts.iter().any(|part| path.contains(part)));
+    assert_eq!(found.len(), count, "{found:#?}");
+    found
 }
 
 /// Waits until all of the objects exist, or until none does. Namespaces never finish
 /// terminating here, so one that has begun counts as gone.
-async fn until_all(tenant: &Tenant, objects: &[Object], exist: bool) -> Result<()> {
-    ensure!(!objects.is_empty(), "there is nothing to wait for");
-    for object in objects {
-        let kind = GroupVersionKind::try_from(object.blank().types.unwrap())?;
-        let (client, resource) = (tenant.user.client(), ApiResource::from_gvk(&kind));
-        let api: Api<DynamicObject> = match object.key.namespace() {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        };
-        let what = format!("{object} to come or go");
+async fn until_all(tenant: &Tenant, paths: &[String], exist: bool) -> Result<()> {
+    for path in paths {
+        let what = format!("{path} to come or go");
         let settled = eventually(&what, async || {
-            let live = api.get_opt(object.key.name()).await?;
-            let exists = live.is_some_and(|live| live.metadata.deletion_timestamp.is_none());
+            let request = http::Request::get(path).body(Vec::new())?;
+            let exists = match tenant.user.client().request::<Value>(request).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => false,
+                live => live?["metadata"]["deletionTimestamp"].is_null(),
+            };
             ensure!(exists == exist, "it exists: {exists}");
             Ok(())
         });

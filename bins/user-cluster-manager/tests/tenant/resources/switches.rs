@@ -6,23 +6,13 @@ use k8s_openapi::api::{
 };
 use kube_manager_testkit::Objects;
 use kube_manager_user_cluster_api::seed::{Cluster, HEALTH_DOWN, HEALTH_PROVISIONING, HEALTH_UP};
-use kube_manager_user_cluster_controllers::components::Object;
 use serde_json::{Value, json};
 
-use super::{EVERYTHING, GATEWAY, components_with, created_for, until_all};
+use super::{EVERYTHING, GATEWAY, created, having, until_all};
 use crate::tenant::{NAME, Tenant, fresh_scenario};
 
 const MONITORING: &str = "mla-system/mla-monitoring-agent";
 const IGNORE: &str = "admission.gatekeeper.sh/ignore";
-
-/// What the components of these names have while they are on.
-fn objects_of(names: &[&str]) -> Vec<Object> {
-    let all = components_with(|it| {
-        (it.gatekeeper, it.gatekeeper_mutation, it.monitoring, it.logging) =
-            (true, true, true, true);
-    });
-    created_for(all.iter().filter(|component| names.contains(&component.name)))
-}
 
 /// Waits for our keys to be exactly these, beside one that is another's.
 async fn until_health(tenant: &Tenant, mut health: Value) -> Result<()> {
@@ -38,8 +28,6 @@ async fn until_health(tenant: &Tenant, mut health: Value) -> Result<()> {
 fn components_come_and_go_with_their_switches_and_health_follows_them() -> Result<()> {
     fresh_scenario(async |tenant| {
         let (seed, user) = (&tenant.seed, &tenant.user);
-        let optional =
-            objects_of(&["gatekeeper", "mla", "mla-monitoring-agent", "mla-logging-agent"]);
         seed.set_status::<Cluster>(NAME, json!({"extendedHealth": {"apiserver": HEALTH_UP}}))
             .await?;
 
@@ -48,15 +36,16 @@ fn components_come_and_go_with_their_switches_and_health_follows_them() -> Resul
         user.create::<Namespace>("gatekeeper-system", theirs).await?;
         let account = "gatekeeper-system/gatekeeper-admin";
         user.create::<ServiceAccount>(account, json!({})).await?;
-        let manager = tenant.start_ready(&[]).await?;
+        let (audit, manager) = (user.audit(), tenant.start_ready(&[]).await?);
         assert!(user.read::<ServiceAccount>(account).await?.is_object());
         assert!(user.read::<Namespace>("mla-system").await?.is_null());
         until_health(tenant, json!({})).await?;
-        dashboard_and_osm_follow_the_cluster(tenant).await?;
+        dashboard_and_osm_follow_the_cluster(tenant, &created(tenant, &audit).await?).await?;
         manager.stop().await?;
 
         let manager = tenant.start_ready(EVERYTHING).await?;
-        until_all(tenant, &optional, true).await?;
+        let mut optional = having(&created(tenant, &audit).await?, &["gatekeeper", "mla"], 35);
+        optional.push("/api/v1/namespaces/gatekeeper-system".into());
         health_follows_the_workloads(tenant).await?;
         scrape_jobs_follow_their_config_maps(tenant).await?;
         manager.wait_for_log("key b of ConfigMap mla-system/monitoring-scraping-a").await?;
@@ -66,8 +55,8 @@ fn components_come_and_go_with_their_switches_and_health_follows_them() -> Resul
 
         let manager =
             tenant.start_ready(&["-opa-integration", "-user-cluster-logging", GATEWAY]).await?;
-        until_all(tenant, &objects_of(&["mla-monitoring-agent"]), false).await?;
-        until_all(tenant, &objects_of(&["mla", "mla-logging-agent"]), true).await?;
+        until_all(tenant, &having(&optional, &["monitoring-agent"], 6), false).await?;
+        until_all(tenant, &having(&optional, &["logging-agent"], 6), true).await?;
         let mutation = "gatekeeper-mutating-webhook-configuration";
         assert!(user.read::<MutatingWebhookConfiguration>(mutation).await?.is_null());
         let left = json!({"gatekeeperController": HEALTH_UP, "gatekeeperAudit": HEALTH_DOWN, "logging": HEALTH_UP});
@@ -86,17 +75,15 @@ fn components_come_and_go_with_their_switches_and_health_follows_them() -> Resul
     })
 }
 
-async fn dashboard_and_osm_follow_the_cluster(tenant: &Tenant) -> Result<()> {
+async fn dashboard_and_osm_follow_the_cluster(tenant: &Tenant, all: &[String]) -> Result<()> {
     let (seed, user) = (&tenant.seed, &tenant.user);
     let switch = async |on: bool| {
         let spec =
             json!({"kubernetesDashboard": {"enabled": on}, "enableOperatingSystemManager": on});
         seed.patch::<Cluster>(NAME, json!({"spec": spec})).await
     };
-    let mut objects = objects_of(&["kubernetes-dashboard", "operating-system-manager"]);
-    let token: Vec<_> =
-        objects.extract_if(.., |it| it.key.name() == "cloud-init-getter-token").collect();
-    until_all(tenant, &objects, true).await?;
+    let objects = having(all, &["dashboard", "operating-system-manager", "operatingsystem"], 26);
+    let token = having(all, &["cloud-init-getter-token"], 1);
 
     switch(false).await?;
     until_all(tenant, &objects, false).await?;

@@ -53,10 +53,8 @@ pub(super) fn origin(url: &str) -> String {
 
 /// `url` without its login.
 pub(super) fn anonymous(url: &str) -> String {
-    match authority(url).rfind('@') {
-        Some(at) => url.replacen(&authority(url)[..=at], "", 1),
-        None => url.to_owned(),
-    }
+    let login = authority(url).trim_end_matches(|it| it != '@');
+    url.replacen(login, "", 1)
 }
 
 /// The password in a URL such as `https://user:password@host/path`.

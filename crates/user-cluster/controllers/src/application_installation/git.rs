@@ -88,7 +88,9 @@ pub(super) async fn check_out(
                 if !error.to_string().contains("Out of memory") {
                     return error;
                 }
-                anyhow!("{what} needs over {mebibytes} MiB of memory; raise -application-size-limit")
+                anyhow!(
+                    "{what} needs over {mebibytes} MiB of memory; raise -application-size-limit"
+                )
             })
         }
     };

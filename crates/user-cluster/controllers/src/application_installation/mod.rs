@@ -14,31 +14,36 @@ mod repository;
 mod scratch;
 mod strict;
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use kube_manager::{Amount, Claims, Cluster, Controller, Manager, Pause, Source};
 use kube_manager_user_cluster_api::applications::{
     ApplicationDefinition, ApplicationInstallation, FINALIZER,
 };
-
-use self::scratch::Cache;
+use tokio::sync::OnceCell;
 
 const NAME: &str = "kkp-app-installation-controller";
 /// Each may run a Helm process, whose memory counts against the Pod's.
 const WORKERS: usize = 4;
 
-/// Settings of the controller.
-#[derive(Clone, Debug)]
+/// Settings of the controller, which a program can flatten into its flags.
+#[derive(Clone, Debug, clap::Args)]
+#[group(skip)]
 pub struct Options {
     /// The seed's namespace whose Secrets hold the credentials.
+    #[arg(skip)]
     pub seed_namespace: String,
-    /// Charts are fetched into folders under this one, which no other process may use.
-    pub cache: PathBuf,
-    /// The bytes that one application's source may take there. The binary's default is 256 MiB.
+    /// A scratch directory for charts, which no other process uses (required)
+    #[arg(long = "application-cache", default_value = "", value_name = "DIR")]
+    pub cache: String,
+    /// The most that one application's source may take there
+    #[arg(long = "application-size-limit", default_value = "256Mi", value_name = "QUANTITY")]
     pub size_limit: Amount,
-    /// Deletes an installation, and so its release, when its definition or version is removed.
+    /// Uninstall an application when its definition or version is removed from the seed
+    #[arg(long = "application-uninstall-withdrawn")]
     pub uninstall_withdrawn: bool,
     /// Writes nothing while this holds.
+    #[arg(skip)]
     pub pause: Option<Pause>,
 }
 
@@ -49,9 +54,8 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
     });
     let state = State {
         seed: seed.in_namespace(&options.seed_namespace),
-        cache: Cache::new(options.cache),
-        size_limit: options.size_limit,
-        uninstall_withdrawn: options.uninstall_withdrawn,
+        cache: OnceCell::new(),
+        options: options.clone(),
         busy: Claims::default(),
     };
     manager.add(
@@ -75,9 +79,9 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
 
 struct State {
     seed: Cluster,
-    cache: Cache,
-    size_limit: Amount,
-    uninstall_withdrawn: bool,
+    /// The cache's real path, once it is swept.
+    cache: OnceCell<std::path::PathBuf>,
+    options: Options,
     /// The releases being worked on. Two installations can have one release name.
     busy: Claims,
 }

@@ -69,27 +69,21 @@ pub(super) fn offer(
 /// Deploy options that agree with each other.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Deploy {
-    pub(super) wait: Wait,
+    /// Helm's arguments for it.
+    pub(super) wait: &'static [&'static str],
     pub(super) timeout: Option<Duration>,
     pub(super) enable_dns: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Wait {
-    No,
-    Yes,
-    OrUndo,
 }
 
 impl Deploy {
     pub(super) fn new(options: &HelmDeployOptions) -> Result<Self> {
         let timeout = duration(options.timeout.as_deref()).context("deploy option timeout")?;
-        let wait = match (options.wait == Some(true), options.atomic == Some(true)) {
+        let wait: &[&str] = match (options.wait == Some(true), options.atomic == Some(true)) {
             (false, true) => bail!("deploy option atomic needs wait"),
             (true, _) if timeout.is_none() => bail!("deploy option wait needs a timeout"),
-            (false, false) => Wait::No,
-            (true, false) => Wait::Yes,
-            (true, true) => Wait::OrUndo,
+            (false, false) => &[],
+            (true, false) => &["--wait=legacy"],
+            (true, true) => &["--wait=legacy", "--rollback-on-failure"],
         };
         Ok(Self { wait, timeout, enable_dns: options.enable_dns == Some(true) })
     }
@@ -149,18 +143,14 @@ impl<'a> Progress<'a> {
     }
 
     pub(super) fn installed(&mut self, error: Option<&Error>, atomic: bool) {
-        let Some(error) = error else {
+        if let Some(error) = error {
+            self.failed("InstallationFailed", error);
+            if atomic {
+                self.status.failures = Some(self.status.failures.unwrap_or(0).saturating_add(1));
+            }
+        } else {
             self.status.failures = self.status.failures.filter(|failures| *failures == 0);
-            return self.set(
-                CONDITION_READY,
-                "True",
-                "InstallationSuccessful",
-                "the release is deployed",
-            );
-        };
-        self.failed("InstallationFailed", error);
-        if atomic {
-            self.status.failures = Some(self.status.failures.unwrap_or(0).saturating_add(1));
+            self.set(CONDITION_READY, "True", "InstallationSuccessful", "the release is deployed");
         }
     }
 
@@ -255,9 +245,9 @@ mod tests {
     #[test]
     fn options_must_agree() {
         for (options, expected) in [
-            (json!({}), "No"),
-            (json!({"wait": true, "timeout": " 5m "}), "Yes"),
-            (json!({"wait": true, "atomic": true, "timeout": "1s"}), "OrUndo"),
+            (json!({}), "[]"),
+            (json!({"wait": true, "timeout": " 5m "}), r#"["--wait=legacy"]"#),
+            (json!({"wait": true, "atomic": true, "timeout": "1s"}), "--rollback-on-failure"),
             (json!({"atomic": true, "timeout": "1s"}), "atomic needs wait"),
             (json!({"wait": true, "timeout": "0s"}), "wait needs a timeout"),
             (json!({"wait": true, "timeout": "-1s"}), "wait needs a timeout"),

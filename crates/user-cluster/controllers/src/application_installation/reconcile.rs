@@ -40,7 +40,7 @@ pub(super) async fn reconcile(
     }
     let (version, options) = match offered {
         Offer::Version(version, options) => (version, options),
-        Offer::Withdrawn(reason, message) if !state.uninstall_withdrawn => {
+        Offer::Withdrawn(reason, message) if !state.options.uninstall_withdrawn => {
             let error = anyhow!(
                 "{message}; the release stays until you delete this installation, or set \
                  -application-uninstall-withdrawn"
@@ -59,10 +59,10 @@ pub(super) async fn reconcile(
         return Ok(Action::await_change());
     }
 
-    let mut scratch = state.cache.scratch(cx.leadership(), user).await?;
+    let mut scratch = Scratch::new(&cx).await?;
     let folder = scratch.root().to_owned();
     let fetch = fetch(&mut scratch, state, &version.template);
-    let chart = quota::within(&folder, state.size_limit, fetch).await;
+    let chart = quota::within(&folder, state.options.size_limit, fetch).await;
     Progress::of(&mut installation).downloaded(chart.as_ref().err());
 
     let release = Release::new(&scratch, user, &key);
@@ -81,10 +81,8 @@ pub(super) async fn clean_up(stored: ApplicationInstallation, cx: Context<State>
         return Ok(());
     }
     let (key, _claim) = claim(&stored, &cx)?;
-    let uninstall = async {
-        let scratch = cx.state().cache.scratch(cx.leadership(), cx.cluster()).await?;
-        Release::new(&scratch, cx.cluster(), &key).uninstall().await
-    };
+    let uninstall =
+        async { Release::new(&Scratch::new(&cx).await?, cx.cluster(), &key).uninstall().await };
     uninstall.await.inspect_err(|error| {
         Progress::of(&mut cx.draft(stored)).failed("UninstallFailed", error);
     })
@@ -117,7 +115,7 @@ async fn fetch(scratch: &mut Scratch, state: &State, template: &Template) -> Res
     match (&template.source.helm, &template.source.git) {
         (Some(source), None) => repository::pull(scratch, seed, source).await,
         (None, Some(source)) => {
-            let checkout = git::check_out(scratch, seed, source, state.size_limit).await?;
+            let checkout = git::check_out(scratch, seed, source, state.options.size_limit).await?;
             let remote = &source.remote;
             let credentials = template.template_credentials.as_ref();
             let credentials = credentials.and_then(|it| it.helm_credentials.as_ref());
@@ -137,11 +135,8 @@ async fn install(
     let (values, target) = (installation.spec.values.as_ref(), &installation.spec.namespace);
     let desired = DesiredRelease::new(chart, values, Deploy::new(options)?).await?;
     if target.create {
-        let namespace = Desired::of::<Namespace>(&target.name, json!({}));
-        release
-            .user
-            .keep(&namespace.labels(&target.labels).annotations(&target.annotations))
-            .await?;
+        let namespace = Desired::of::<Namespace>(&target.name, json!({})).labels(&target.labels);
+        release.user.keep(&namespace.annotations(&target.annotations)).await?;
     }
     if release.is(&desired).await? {
         return Ok(());

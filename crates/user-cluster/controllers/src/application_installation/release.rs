@@ -22,7 +22,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     digest,
-    plan::{Deploy, Wait},
+    plan::Deploy,
     scratch::{Scratch, TIME_LIMIT},
 };
 
@@ -98,16 +98,19 @@ impl<'a> Release<'a> {
         let Some(objects) = objects_in(&self.describe(&last).await?.manifest) else {
             return Ok(false);
         };
-        for Document { api_version, kind, metadata, .. } in objects {
-            let Some(metadata) = metadata else { return Ok(false) };
-            let kind = match self.user.discover(&api_version, &kind).await {
+        for object in objects {
+            let text = |pointer| object.pointer(pointer)?.as_str().filter(|it| !it.is_empty());
+            let [Some(version), Some(kind), Some(name)] =
+                ["/apiVersion", "/kind", "/metadata/name"].map(text)
+            else {
+                return Ok(false);
+            };
+            let kind = match self.user.discover(version, kind).await {
                 Err(error) if error.kind() == ErrorKind::MissingKind => return Ok(false),
                 kind => kind?,
             };
-            let namespace = metadata.namespace.as_deref().filter(|it| !it.is_empty());
-            let namespace =
-                if kind.is_namespaced() { namespace.unwrap_or(self.namespace) } else { "" };
-            let key = Key::new(namespace, &metadata.name);
+            let namespace = text("/metadata/namespace").unwrap_or(self.namespace);
+            let key = Key::new(if kind.is_namespaced() { namespace } else { "" }, name);
             if self.user.of_kind(kind).live().get::<DynamicObject>(key).await?.is_none() {
                 return Ok(false);
             }
@@ -143,12 +146,7 @@ impl<'a> Release<'a> {
         helm.arg(format!("--labels={STAMP}={}", desired.stamp(next)));
 
         let Deploy { wait, timeout, enable_dns } = desired.deploy;
-        helm.args(match wait {
-            Wait::No => &[][..],
-            Wait::Yes => &["--wait=legacy"],
-            Wait::OrUndo => &["--wait=legacy", "--rollback-on-failure"],
-        });
-        helm.args(enable_dns.then_some("--enable-dns"));
+        helm.args(wait).args(enable_dns.then_some("--enable-dns"));
         let timeout = timeout.unwrap_or(TIME_LIMIT);
         helm.arg(format!("--timeout={}ms", timeout.as_millis()));
         // Helm allows that time for the hooks before, the wait, the hooks after and a rollback.
@@ -188,8 +186,8 @@ impl<'a> Release<'a> {
     /// Its revisions, oldest first.
     async fn history(&self) -> Result<Vec<Revision>> {
         let labels = [("owner", "helm"), ("name", self.name)];
-        let labels: Selector =
-            labels.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        let labels =
+            Selector::from_iter(labels.map(|(key, value)| (key.to_owned(), value.to_owned())));
         let namespace = self.user.in_namespace(self.namespace).live();
         let secrets = namespace.list_matching::<PartialObjectMeta<Secret>>(labels).await?.all()?;
         let revision = |secret: &PartialObjectMeta<Secret>| {
@@ -227,31 +225,17 @@ impl<'a> Release<'a> {
     }
 }
 
-#[derive(Debug, Deserialize, PartialEq)]
-#[serde(rename_all = "camelCase")]
-struct Document {
-    api_version: String,
-    kind: String,
-    metadata: Option<Metadata>,
-    items: Option<Vec<Document>>,
-}
-
-#[derive(Debug, Deserialize, PartialEq)]
-struct Metadata {
-    name: String,
-    namespace: Option<String>,
-}
-
 /// The objects of a release's manifest, if it can be read.
-fn objects_in(manifest: &str) -> Option<Vec<Document>> {
+fn objects_in(manifest: &str) -> Option<Vec<Value>> {
     let mut objects = Vec::new();
     // Helm puts this line before each document. One at a time, they stay within the parser's limits.
     for text in manifest.split("\n---\n") {
-        match Yaml::KUBECTL.document::<Option<Document>>(text).ok()? {
-            Some(Document { kind, items: Some(items), .. }) if kind.ends_with("List") => {
-                objects.extend(items);
+        let Some(object) = Yaml::KUBECTL.document::<Option<Value>>(text).ok()? else { continue };
+        match object["items"].as_array() {
+            Some(items) if object["kind"].as_str()?.ends_with("List") => {
+                objects.extend_from_slice(items)
             }
-            document => objects.extend(document),
+            _ => objects.push(object),
         }
     }
     Some(objects)
@@ -270,8 +254,8 @@ mod tests {
                         - {apiVersion: v1, kind: Secret, metadata: {name: b, namespace: c}}\n";
         let objects = objects_in(manifest).unwrap();
         let names: Vec<_> =
-            objects.iter().map(|it| (&*it.kind, &*it.metadata.as_ref().unwrap().name)).collect();
-        assert_eq!(names, [("ConfigMap", "a"), ("Secret", "b")]);
+            objects.iter().map(|it| [&it["kind"], &it["metadata"]["name"]]).collect();
+        assert_eq!(names, [["ConfigMap", "a"], ["Secret", "b"]]);
         assert_eq!(objects_in(""), Some(Vec::new()));
         assert_eq!(objects_in("kind: ["), None);
     }

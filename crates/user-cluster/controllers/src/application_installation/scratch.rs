@@ -3,17 +3,18 @@
 use std::{
     env,
     fs::{self, Permissions},
-    io::Write,
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    io,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use kube_manager::{Cluster, Leadership};
+use kube_manager::Leadership;
 use tempfile::TempDir;
-use tokio::sync::OnceCell;
+
+use super::State;
 
 /// How long a program may take that waits for no workload.
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -21,43 +22,16 @@ const PREFIX: &str = "pass-";
 /// How much of a program's error is kept.
 const LONGEST_ERROR: usize = 3000;
 
-/// The folder that holds each reconcile's own.
-pub(super) struct Cache {
-    path: PathBuf,
-    swept: OnceCell<()>,
-}
-
-impl Cache {
-    pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, swept: OnceCell::new() }
-    }
-
-    pub(super) async fn scratch(&self, leadership: &Leadership, user: &Cluster) -> Result<Scratch> {
-        let create = async {
-            self.swept.get_or_try_init(|| self.sweep()).await?;
-            let mut builder = tempfile::Builder::new();
-            builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
-            builder.tempdir_in(self.path.canonicalize()?)
-        };
-        let dir = create
-            .await
-            .with_context(|| format!("cannot use the application cache {}", self.path.display()))?;
-        let scratch = Scratch { dir, leadership: leadership.clone(), secrets: Vec::new() };
-        scratch.write("kubeconfig", user.kubeconfig()?)?;
-        Ok(scratch)
-    }
-
-    /// Removes what a killed process left behind, credentials among it.
-    async fn sweep(&self) -> std::io::Result<()> {
-        tokio::fs::create_dir_all(&self.path).await?;
-        let mut entries = tokio::fs::read_dir(&self.path).await?;
-        while let Some(entry) = entries.next_entry().await? {
-            if entry.file_name().to_string_lossy().starts_with(PREFIX) {
-                tokio::fs::remove_dir_all(entry.path()).await?;
-            }
+/// Gives the cache's real path, without what a killed process left behind, credentials among it.
+async fn sweep(cache: &str) -> io::Result<PathBuf> {
+    tokio::fs::create_dir_all(cache).await?;
+    for entry in fs::read_dir(cache)? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(PREFIX) {
+            tokio::fs::remove_dir_all(entry.path()).await?;
         }
-        Ok(())
     }
+    fs::canonicalize(cache)
 }
 
 /// Removed when it is dropped.
@@ -69,6 +43,17 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
+    pub(super) async fn new(cx: &kube_manager::Context<State>) -> Result<Self> {
+        let (cache, mut builder) = (&cx.state().options.cache, tempfile::Builder::new());
+        let dir = cx.state().cache.get_or_try_init(|| sweep(cache)).await;
+        builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
+        let dir = dir.and_then(|dir| builder.tempdir_in(dir));
+        let dir = dir.with_context(|| format!("cannot use the application cache {cache}"))?;
+        let scratch = Self { dir, leadership: cx.leadership().clone(), secrets: Vec::new() };
+        scratch.write("kubeconfig", cx.cluster().kubeconfig()?)?;
+        Ok(scratch)
+    }
+
     pub(super) fn root(&self) -> &Path {
         self.dir.path()
     }
@@ -78,10 +63,9 @@ impl Scratch {
     }
 
     pub(super) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
-        let mut options = fs::File::options();
-        let file =
-            options.write(true).create(true).truncate(true).mode(0o600).open(self.path(name));
-        file.and_then(|mut file| file.write_all(content.as_ref()))
+        // The folder is private already, but ssh goes by the file.
+        fs::write(self.path(name), content)
+            .and_then(|()| fs::set_permissions(self.path(name), Permissions::from_mode(0o600)))
             .with_context(|| format!("cannot write {name} in the application cache"))
     }
 

@@ -3,17 +3,17 @@ use std::cmp::Reverse;
 use crate::components::{Object, Policy};
 
 /// Objects that belong together: those to keep, and those to remove.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
-pub struct Component {
+pub(crate) struct Component {
     /// Its name in errors.
-    pub name: &'static str,
+    pub(crate) name: &'static str,
     /// The objects that must exist, in the order in which to write them.
-    pub kept: Vec<Object>,
+    pub(crate) kept: Vec<Object>,
     /// The objects that must not exist, in the order in which to delete them.
-    pub removed: Vec<Object>,
+    pub(crate) removed: Vec<Object>,
     /// An object that shows the installation to be ours. Unless it holds, nothing is removed.
-    pub mark: Option<Object>,
+    pub(crate) mark: Option<Object>,
 }
 
 impl Component {
@@ -22,7 +22,7 @@ impl Component {
     }
 
     /// Every object that it names.
-    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &Object> {
         self.kept.iter().chain(&self.removed).chain(&self.mark)
     }
 

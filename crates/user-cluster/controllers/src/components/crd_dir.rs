@@ -10,6 +10,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::ResourceExt;
 use kube_manager::internal::input;
 use serde_json::Value;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::components::{crds, yaml};
 
@@ -19,7 +20,7 @@ const MAX_ENTRIES: usize = 1000;
 /// Reads the `.yaml`, `.yml` and `.json` files in and below a directory, which must hold CRDs.
 ///
 /// One that is not among [`crds`] is logged and left out.
-pub fn read_crds(directory: &Path) -> Result<Vec<CustomResourceDefinition>> {
+pub(crate) fn read_crds(directory: &Path) -> Result<Vec<CustomResourceDefinition>> {
     let known: Vec<_> = crds().iter().map(ResourceExt::name_any).collect();
     let mut found = BTreeMap::<String, (PathBuf, CustomResourceDefinition)>::new();
     for file in manifests(directory)? {
@@ -36,27 +37,21 @@ pub fn read_crds(directory: &Path) -> Result<Vec<CustomResourceDefinition>> {
 }
 
 fn manifests(root: &Path) -> Result<Vec<PathBuf>> {
-    let (mut files, mut directories, mut entries) = (Vec::new(), vec![root.to_owned()], 0);
-    while let Some(directory) = directories.pop() {
-        let cannot = || format!("cannot read {}", directory.display());
-        for entry in directory.read_dir().with_context(cannot)? {
-            entries += 1;
-            ensure!(entries <= MAX_ENTRIES, "{} has over {MAX_ENTRIES} entries", root.display());
-            let path = entry.with_context(cannot)?.path();
-            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            let (stem, extension) = name.rsplit_once('.').unwrap_or_default();
-            // A mounted ConfigMap has each file a second time, under `..data`.
-            if name.starts_with('.') || stem == "kustomization" {
-                continue;
-            }
-            if path.is_dir() {
-                directories.push(path);
-            } else if matches!(extension, "yaml" | "yml" | "json") {
-                files.push(path);
-            }
+    let (walk, mut files) = (WalkDir::new(root).follow_links(true).sort_by_file_name(), Vec::new());
+    // A mounted ConfigMap has each file a second time, under `..data`.
+    let is_shown =
+        |it: &DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
+    for (count, entry) in walk.into_iter().filter_entry(is_shown).enumerate() {
+        ensure!(count <= MAX_ENTRIES, "{} has over {MAX_ENTRIES} entries", root.display());
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if let Some((stem, "yaml" | "yml" | "json")) = name.rsplit_once('.')
+            && stem != "kustomization"
+            && entry.file_type().is_file()
+        {
+            files.push(entry.into_path());
         }
     }
-    files.sort();
     Ok(files)
 }
 

@@ -8,7 +8,7 @@ use kube_manager_schema::{internal::open_crd_named, with_status};
 use kube_manager_user_cluster_api::{applications::ApplicationInstallation, machines};
 use serde_json::json;
 
-use crate::components::{Object, Policy, Settings};
+use crate::components::{Object, Options, Policy};
 
 pub(crate) const GATEKEEPER_LABEL: (&str, &str) = ("gatekeeper.sh/system", "yes");
 pub(crate) const OSM_GROUP: &str = "operatingsystemmanager.k8c.io";
@@ -22,18 +22,17 @@ pub fn crds() -> Vec<Crd> {
 }
 
 /// A CRD as it is defined here, with this policy, unless the settings have one of its name to keep.
-pub(crate) fn object(settings: &Settings, built_in: &Crd, policy: Policy) -> Object {
-    let given = settings.crds.iter().find(|crd| crd.metadata.name == built_in.metadata.name);
+pub(crate) fn object(options: &Options, built_in: &Crd, policy: Policy) -> Object {
+    let given = options.crds.iter().find(|crd| crd.metadata.name == built_in.metadata.name);
     let (crd, policy) = given.map_or((built_in, policy), |crd| (crd, Policy::Keep));
-    let object = Object::new::<Crd>("", &crd.name_any())
+    Object::new::<Crd>("", &crd.name_any())
         .with_policy(policy)
         .with(json!({"spec": crd.spec}))
         .with(json!({"spec": {
             "conversion": {"strategy": "None", "webhook": null},
             "preserveUnknownFields": null,
-        }}));
-    let object = crd.labels().iter().fold(object, |it, (key, value)| it.label(key, value));
-    crd.annotations().iter().fold(object, |it, (key, value)| it.annotation(key, value))
+        }}))
+        .map(|it| it.labels(crd.labels()).annotations(crd.annotations()))
 }
 
 pub(crate) fn osm() -> Vec<Crd> {

@@ -3,43 +3,46 @@ use std::{
     net::{IpAddr, SocketAddr},
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use ipnet::IpNet;
 use kube_manager_user_cluster_api::seed::Cluster;
 use serde_json::Value;
 
-use crate::components::{Settings, yaml};
+use super::{Options, yaml};
+use crate::certificates::Authority;
 
 /// A value, or why it cannot be had. The objects that need it then have that problem.
-pub type Input<T> = Result<T, String>;
+pub(crate) type Input<T> = Result<T, String>;
 
 /// What can change while the manager runs.
 ///
 /// The default has nothing read yet, and names every object that other inputs lead to.
 /// It is not `Debug`, since cloud configurations and scrape jobs hold credentials.
 #[derive(Clone)]
-pub struct Inputs {
+pub(crate) struct Inputs {
     /// The seed's record of the cluster.
-    pub cluster: Cluster,
-    /// The certificate of the cluster's authority, as PEM.
-    pub cluster_ca: Input<String>,
+    pub(crate) cluster: Cluster,
+    /// The authority that the user cluster's API server trusts.
+    pub(crate) ca: Authority,
+    pub(crate) openvpn_ca: Authority,
+    pub(crate) mla_gateway_ca: Authority,
     /// The configuration of the cloud controller. A tenant gets it only where its CSI driver needs it.
-    pub cloud_config: Input<Vec<u8>>,
+    pub(crate) cloud_config: Input<Vec<u8>>,
     /// The configuration of the CSI driver.
-    pub csi_cloud_config: Input<Vec<u8>>,
+    pub(crate) csi_cloud_config: Input<Vec<u8>>,
     /// The keys that may log in to the nodes.
-    pub ssh_keys: Input<BTreeMap<String, Vec<u8>>>,
+    pub(crate) ssh_keys: Input<BTreeMap<String, Vec<u8>>>,
     /// The tenant's own jobs for the monitoring agent.
-    pub scrape_jobs: Input<ScrapeJobs>,
+    pub(crate) scrape_jobs: Input<ScrapeJobs>,
 }
 
 /// Prometheus scrape jobs.
 #[derive(Clone, Default)]
-pub struct ScrapeJobs(pub(crate) Vec<Value>);
+pub(crate) struct ScrapeJobs(pub(crate) Vec<Value>);
 
 impl ScrapeJobs {
     /// Appends the jobs of a YAML list, or none if it is anything else.
-    pub fn append(&mut self, text: &str) -> Result<()> {
+    pub(crate) fn append(&mut self, text: &str) -> Result<()> {
         // Prometheus takes a label value such as `0042` for text.
         let mut options = yaml::USERS.options();
         options.leading_zero_numbers_as_strings = true;
@@ -47,9 +50,7 @@ impl ScrapeJobs {
             .map_err(|error| anyhow!("it is not a YAML list of jobs: {error}"))?;
         let jobs = lists.concat();
         for (number, job) in (1..).zip(&jobs) {
-            let name =
-                job.get("job_name").with_context(|| format!("job {number} has no job_name"))?;
-            ensure!(!name.is_null(), "job {number} has an empty job_name");
+            ensure!(!job["job_name"].is_null(), "job {number} has no job_name");
         }
         self.0.extend(jobs);
         Ok(())
@@ -61,7 +62,9 @@ impl Default for Inputs {
         let unread = || "its input has not been read".into();
         Self {
             cluster: Cluster::default(),
-            cluster_ca: Err(unread()),
+            ca: Err(unread()),
+            openvpn_ca: Err(unread()),
+            mla_gateway_ca: Err(unread()),
             cloud_config: Err(unread()),
             csi_cloud_config: Err(unread()),
             ssh_keys: Err(unread()),
@@ -71,13 +74,18 @@ impl Default for Inputs {
 }
 
 impl Inputs {
+    /// The certificate of the cluster's authority, as PEM.
+    pub(crate) fn cluster_ca(&self) -> Input<String> {
+        self.ca.clone().map(|signer| signer.pem.clone())
+    }
+
     /// Where Pods reach the API server.
-    pub(crate) fn api_endpoint(&self, settings: &Settings) -> Input<SocketAddr> {
+    pub(crate) fn api_endpoint(&self, options: &Options) -> Input<SocketAddr> {
         if self.cluster.spec.expose_strategy == "Tunneling" {
-            let ip = settings.tunneling_agent_ip;
+            let ip = options.tunneling_agent_ip;
             let ip =
                 ip.ok_or("the Cluster is exposed by Tunneling, but no tunneling agent IP is set")?;
-            return Ok(SocketAddr::new(ip, settings.kas_secure_port));
+            return Ok(SocketAddr::new(ip, options.kas_secure_port));
         }
         let address = &self.cluster.status.address;
         let port = address.port.and_then(|port| u16::try_from(port).ok()).filter(|port| *port > 0);

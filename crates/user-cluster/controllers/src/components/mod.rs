@@ -1,5 +1,5 @@
 //! The objects that the controllers [`resources`](crate::resources) and [`flatcar`](crate::flatcar)
-//! keep in a tenant's cluster. Only the CRDs among them are public.
+//! keep in a tenant's cluster. Only their options and CRDs are public.
 //!
 //! ```
 //! let crds = kube_manager_user_cluster_controllers::components::crds();
@@ -7,26 +7,22 @@
 //! ```
 
 pub(crate) mod build;
-mod certificate;
 mod component;
 mod crd_dir;
 mod crds;
 mod inputs;
 mod manifests;
 mod object;
+mod options;
 mod overlay;
-mod settings;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
-pub use self::crds::crds;
-// For the controllers and their tests. They may change in any release.
-#[doc(hidden)]
-pub use self::{
-    certificate::{Authority, Certificate, Usage},
+pub(crate) use self::{
     component::Component,
-    crd_dir::read_crds,
     inputs::{Input, Inputs, ScrapeJobs},
     manifests::{FLATCAR_LABEL, MLA_NAMESPACE, components, flatcar},
-    object::{Object, Policy, Stage},
-    settings::{Settings, Tunnel},
+    object::{Object, Policy},
 };
+pub use self::{crds::crds, options::Options};

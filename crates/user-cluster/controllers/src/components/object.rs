@@ -8,22 +8,21 @@ use kube_manager::{Desired, internal::keep_crd_fields};
 use serde_json::{Value, json};
 
 use super::{
-    Certificate, Input,
-    build::{Labels, adopt_workload},
+    Input,
+    build::{Certificate, Labels, adopt_workload},
     overlay::{self, merge},
 };
 
 /// A [`Desired`], with how it is written and what in it depends on the cluster.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
-pub struct Object {
+pub(crate) struct Object {
     desired: Desired,
-    /// When it is written.
-    pub policy: Policy,
+    pub(crate) policy: Policy,
     /// The certificate that this Secret must hold, to be added as data.
-    pub certificate: Option<Certificate>,
+    pub(crate) certificate: Option<Certificate>,
     /// The key of the Cluster's `status.extendedHealth` that follows this workload.
-    pub health_field: Option<&'static str>,
+    pub(crate) health_field: Option<&'static str>,
     /// By container.
     pub(super) resource_overrides: BTreeMap<String, ResourceRequirements>,
     missing_input: Option<String>,
@@ -31,7 +30,7 @@ pub struct Object {
 
 /// When an [`Object`] is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Policy {
+pub(crate) enum Policy {
     /// It is created, or adopted and corrected.
     Keep,
     /// It is created if absent, and never changed.
@@ -42,8 +41,7 @@ pub enum Policy {
 
 /// The order in which objects are written. Each stage relies on the earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
-    /// Namespaces.
+pub(crate) enum Stage {
     Namespaces,
     /// CRDs.
     Definitions,
@@ -56,8 +54,7 @@ pub enum Stage {
 }
 
 impl Object {
-    /// Its place in the order of writing.
-    pub fn stage(&self) -> Stage {
+    pub(crate) fn stage(&self) -> Stage {
         match self.kind.name() {
             "Namespace" => Stage::Namespaces,
             "CustomResourceDefinition" => Stage::Definitions,
@@ -71,7 +68,7 @@ impl Object {
 
     /// Gives `live` our fields, and says whether that changed it. The server's defaults are
     /// no difference, and a CRD loses nothing. Fails if an input of this object is missing.
-    pub fn enforce(&self, live: &mut DynamicObject) -> Result<bool> {
+    pub(crate) fn enforce(&self, live: &mut DynamicObject) -> Result<bool> {
         if let Some(problem) = &self.missing_input {
             bail!("cannot build {self}: {problem}");
         }
@@ -91,12 +88,12 @@ impl Object {
     }
 
     /// Whether `live` has all our fields already.
-    pub fn holds_in(&self, live: &DynamicObject) -> bool {
+    pub(crate) fn holds_in(&self, live: &DynamicObject) -> bool {
         self.enforce(&mut live.clone()).is_ok_and(|changed| !changed)
     }
 
     /// Whether `live` must be deleted first: a binding's role and a Secret's type cannot change.
-    pub fn replaces(&self, live: &DynamicObject) -> bool {
+    pub(crate) fn replaces(&self, live: &DynamicObject) -> bool {
         let differs = |field| self.fields.get(field).is_some_and(|ours| *ours != live.data[field]);
         differs("roleRef") || differs("type")
     }
@@ -131,8 +128,12 @@ impl Object {
         }
     }
 
+    pub(crate) fn map(self, change: impl FnOnce(Desired) -> Desired) -> Self {
+        Self { desired: change(self.desired), ..self }
+    }
+
     pub(crate) fn labels(self, labels: Labels<'_>) -> Self {
-        Self { desired: self.desired.labels(labels.iter().copied()), ..self }
+        self.map(|it| it.labels(labels.iter().copied()))
     }
 
     pub(crate) fn label(self, key: &str, value: &str) -> Self {
@@ -141,10 +142,6 @@ impl Object {
 
     pub(crate) fn app(self, name: &str) -> Self {
         self.label("app", name)
-    }
-
-    pub(crate) fn annotation(self, key: &str, value: &str) -> Self {
-        Self { desired: self.desired.annotations([(key, value)]), ..self }
     }
 
     /// Adds an entry to a Secret.
@@ -159,8 +156,7 @@ impl Object {
 
     /// Entries of others are removed.
     pub(crate) fn and_no_other_data(self) -> Self {
-        let desired = self.desired.overlay(overlay::USUAL.exact(&["data"]));
-        Self { desired, ..self }.with(json!({"data": {}}))
+        self.map(|it| it.overlay(overlay::USUAL.exact(&["data"]))).with(json!({"data": {}}))
     }
 
     pub(crate) fn with_policy(self, policy: Policy) -> Self {

@@ -1,9 +1,6 @@
 //! The networks that addresses come from.
 
-use std::{
-    net::{IpAddr, Ipv6Addr},
-    str::FromStr,
-};
+use std::{net::IpAddr, str::FromStr};
 
 use anyhow::{Context, Error, Result, bail};
 use ipnet::IpNet;
@@ -38,7 +35,7 @@ impl FromStr for Network {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Position {
     network: usize,
-    offset: u128,
+    offset: usize,
 }
 
 /// The addresses that a Machine may have, from `start` on.
@@ -48,32 +45,22 @@ pub(super) fn candidates(
 ) -> impl Iterator<Item = (Position, &Network, IpAddr)> {
     let all = networks.iter().enumerate().skip(start.network).flat_map(move |(index, network)| {
         let first = if index == start.network { start.offset } else { 0 };
-        (first.max(1)..).map_while(move |offset| {
-            Some((Position { network: index, offset }, network, host(network.range, offset)?))
-        })
+        let hosts = (first..).zip(network.range.hosts().skip(first));
+        hosts.map(move |(offset, address)| (Position { network: index, offset }, network, address))
     });
-    all.filter(|(_, _, address)| {
+    all.filter(|(_, Network { range, .. }, address)| {
+        // `hosts` has these in IPv6, and in a range of one or two.
+        let is_edge =
+            *address == range.network() || (address.is_ipv4() && *address == range.broadcast());
         let last_byte = match address {
             IpAddr::V4(address) => address.octets()[3],
             IpAddr::V6(address) => address.octets()[15],
         };
         // Any network's gateway, since ranges may overlap.
-        !matches!(last_byte, 0 | 255) && networks.iter().all(|it| it.gateway != *address)
+        !is_edge
+            && !matches!(last_byte, 0 | 255)
+            && networks.iter().all(|it| it.gateway != *address)
     })
-}
-
-/// The address so far into a range, unless that is past its last host.
-fn host(range: IpNet, offset: u128) -> Option<IpAddr> {
-    match range {
-        IpNet::V4(range) => {
-            let bits = range.network().to_bits().checked_add(offset.try_into().ok()?)?;
-            (bits < range.broadcast().to_bits()).then(|| IpAddr::V4(bits.into()))
-        }
-        IpNet::V6(range) => {
-            let address = Ipv6Addr::from(range.network().to_bits().checked_add(offset)?);
-            range.contains(&address).then_some(address.into())
-        }
-    }
 }
 
 #[cfg(test)]

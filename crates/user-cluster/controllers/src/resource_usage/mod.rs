@@ -6,34 +6,28 @@
 mod size;
 
 use anyhow::Result;
-use kube_manager::{Action, Cluster, Context, Controller, Key, Manager, Pause, Source, terminal};
+use kube_manager::{Action, Cluster, Context, Controller, Key, Manager, Source, terminal};
 use kube_manager_user_cluster_api::machines::Machine;
 
 use self::size::Size;
-use crate::{digest::Digest, nodes::Node, seed_cluster::SeedCluster};
-
-/// Settings of the controller.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The name of the seed's Cluster.
-    pub cluster_name: String,
-    /// Writes nothing while this holds.
-    pub pause: Option<Pause>,
-}
+pub use crate::seed_cluster::Options;
+use crate::{
+    digest::{Digest, paced},
+    nodes::Node,
+    seed_cluster::SeedCluster,
+};
 
 /// Mounts the controller.
 pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -> Manager {
-    let state = State {
-        machines: Digest::new(user, Share::of),
-        nodes: Digest::new(user, |node: Node| Size::of_capacity(&node.status.capacity)),
-        cluster: SeedCluster::new(seed, &options.cluster_name),
-    };
+    let machines = Digest::new(user, Share::of);
+    let nodes = Digest::new(user, |node: Node| Size::of_capacity(&node.status.capacity));
+    let cluster = SeedCluster::new(seed, &options.cluster_name);
     let controller = Controller::single("resource-usage", user)
-        .rerun_on(state.machines.changes())
-        .rerun_on(state.nodes.changes())
-        .rerun_on(state.cluster.changes_of(|cluster| cluster.status.resource_usage))
+        .rerun_on(machines.changes())
+        .rerun_on(nodes.changes())
+        .rerun_on(cluster.changes_of(|cluster| cluster.status.resource_usage))
         .paused_by(&options.pause)
-        .with_state(state);
+        .with_state((machines, nodes, cluster));
     let unreadable = Source::<Machine>::from(user).filter(|change| {
         let flaw =
             |it: Machine| Size::stated_in(it.provider_config()).err().map(|it| it.to_string());
@@ -43,22 +37,12 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .named("machine-size")
         .warns("InvalidSize")
         .paused_by(&options.pause);
-    manager
-        .add(
-            controller.run_single(async |cx| cx.state().cluster.pace.run(report(cx.state())).await),
-        )
-        .add(checker.run(check))
+    manager.add(controller.run_single(paced(report))).add(checker.run(check))
 }
 
 async fn check(machine: Machine, _: Context) -> Result<Action> {
     Size::stated_in(machine.provider_config()).map_err(terminal)?;
     Ok(Action::await_change())
-}
-
-struct State {
-    machines: Digest<Machine, Share>,
-    nodes: Digest<Node, Size>,
-    cluster: SeedCluster,
 }
 
 /// What a Machine adds to the total.
@@ -77,7 +61,10 @@ impl Share {
     }
 }
 
-async fn report(State { machines, nodes, cluster }: &State) -> Result<()> {
+async fn report(
+    cx: Context<(Digest<Machine, Share>, Digest<Node, Size>, SeedCluster)>,
+) -> Result<()> {
+    let (machines, nodes, cluster) = cx.state();
     let (machines, nodes) = (machines.current().await?, nodes.current().await?);
     let sizes = machines.values().filter_map(|share| match share {
         Share::Stated(size) => Some(size),

@@ -28,10 +28,8 @@ pub(super) async fn report(
     }
     let edited = cluster.edit_status(|status| {
         for &(field, health) in &fields {
-            match health {
-                Some(health) => status.extended_health.insert(field.into(), health.into()),
-                None => status.extended_health.remove(field),
-            };
+            status.extended_health.remove(field);
+            status.extended_health.extend(health.map(|health| (field.into(), health.into())));
         }
     });
     edited.await

@@ -7,7 +7,6 @@
 //! ```
 
 mod health;
-mod options;
 mod scrape;
 mod seed_inputs;
 
@@ -16,10 +15,10 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use kube_manager::{Action, Cluster, Context, Controller, Manager};
 
-pub use self::options::Options;
-use self::{scrape::ScrapeConfigs, seed_inputs::SeedInputs};
+use self::scrape::ScrapeConfigs;
+pub use crate::components::Options;
 use crate::{
-    components::{Inputs, Settings, components},
+    components::{Inputs, components},
     installer,
     seed_cluster::SeedCluster,
 };
@@ -29,21 +28,21 @@ const NAME: &str = "kkp-user-cluster-controller";
 const RESYNC: Duration = Duration::from_secs(12 * 60 * 60);
 
 struct State {
-    settings: Settings,
+    options: Options,
     cluster: SeedCluster,
-    seed: SeedInputs,
+    /// Limited to the control plane's namespace.
+    seed: Cluster,
     scrape: ScrapeConfigs,
 }
 
 /// Adds the controller, named `kkp-user-cluster-controller`, and a readiness check that its
 /// first pass without an error satisfies.
 pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -> Manager {
-    let Options { settings, pause } = options;
     let state = State {
-        cluster: SeedCluster::new(seed, &settings.cluster_name),
-        seed: SeedInputs(seed.in_namespace(&settings.namespace)),
-        scrape: ScrapeConfigs::new(user, &settings),
-        settings,
+        cluster: SeedCluster::new(seed, &options.cluster_name),
+        seed: seed.in_namespace(&options.namespace),
+        scrape: ScrapeConfigs::new(user, &options),
+        options,
     };
     let cluster_changes = state.cluster.changes_of(|cluster| {
         let (spec, status) = (cluster.spec, cluster.status);
@@ -52,26 +51,25 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
     });
     let controller = Controller::single(NAME, user)
         .ready_after_first_pass(format!("{NAME}-reconciled_successfully_once"))
-        .paused_by(&pause)
+        .paused_by(&state.options.pause)
         .backoff(Duration::from_millis(100), Duration::from_secs(60))
         .resync(RESYNC)
         .rerun_on(cluster_changes);
-    let controller = state.scrape.trigger(state.seed.trigger(controller));
+    let controller = state.scrape.trigger(seed_inputs::watching(controller, &state.seed));
     let controller =
-        installer::watching(controller, user, &components(&state.settings, &Inputs::default()));
+        installer::watching(controller, user, &components(&state.options, &Inputs::default()));
     manager.add(controller.with_state(state).run_single(reconcile))
 }
 
 async fn reconcile(cx: Context<State>) -> Result<Action> {
-    let State { settings, cluster, seed, scrape } = cx.state();
-    let missing = || format!("the seed has no Cluster {}", settings.cluster_name);
+    let State { options, cluster, seed, scrape } = cx.state();
+    let missing = || format!("the seed has no Cluster {}", options.cluster_name);
 
     let (record, scrape_jobs) = (cluster.get().await?.with_context(missing)?, scrape.jobs().await);
-    let mut inputs = Inputs { cluster: record, scrape_jobs, ..Inputs::default() };
-    let authorities = seed.read(&mut inputs).await;
+    let inputs = Inputs { cluster: record, scrape_jobs, ..seed_inputs::read(seed).await };
 
-    let components = components(settings, &inputs);
-    let failed = installer::install(&cx, &components, &authorities).await;
+    let components = components(options, &inputs);
+    let failed = installer::install(&cx, &components).await;
     health::report(cluster, cx.cluster(), &components, &failed).await.context("health")?;
     Ok(Action::await_change())
 }

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube_manager::{Cluster, Controller, Source, Watch};
 use parking_lot::Mutex;
 
-use crate::components::{Input, MLA_NAMESPACE, ScrapeJobs, Settings};
+use crate::components::{Input, MLA_NAMESPACE, Options, ScrapeJobs};
 
 pub(super) struct ScrapeConfigs {
     /// The server cannot select by a prefix, so this holds the whole namespace.
@@ -18,9 +18,9 @@ pub(super) struct ScrapeConfigs {
 }
 
 impl ScrapeConfigs {
-    pub(super) fn new(user: &Cluster, settings: &Settings) -> Self {
-        let prefix = settings.scrape_config_prefix.clone();
-        let wanted = settings.monitoring && !prefix.is_empty();
+    pub(super) fn new(user: &Cluster, options: &Options) -> Self {
+        let prefix = options.monitoring_agent_scrape_config_prefix.clone();
+        let wanted = options.user_cluster_monitoring && !prefix.is_empty();
         let maps = wanted.then(|| user.in_namespace(MLA_NAMESPACE).watch());
         Self { maps, prefix, warnings: Mutex::default() }
     }

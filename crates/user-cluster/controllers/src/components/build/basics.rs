@@ -4,7 +4,7 @@ use k8s_openapi::api::{
 };
 use serde_json::{Value, json};
 
-use super::{CLUSTER, Labels, label_map};
+use super::{CLUSTER, Certificate, Labels, label_map};
 use crate::components::{Object, Policy};
 
 /// A namespace of ours, in which Pods get no token unless they name an account.
@@ -28,6 +28,12 @@ pub(crate) fn config_map(namespace: &str, name: &str) -> Object {
 
 pub(crate) fn secret(namespace: &str, name: &str) -> Object {
     Object::new::<Secret>(namespace, name)
+}
+
+pub(crate) fn certificate_secret(namespace: &str, name: &str, certificate: Certificate) -> Object {
+    let mut secret = secret(namespace, name);
+    secret.certificate = Some(certificate);
+    secret
 }
 
 pub(crate) fn service(namespace: &str, name: &str, pods: Labels<'_>, ports: Value) -> Object {

@@ -7,6 +7,7 @@ mod webhook;
 mod workload;
 
 pub(crate) use self::{basics::*, container::*, rbac::*, webhook::*, workload::*};
+pub(crate) use crate::certificates::Certificate;
 
 pub(crate) const SYSTEM: &str = "kube-system";
 pub(crate) const PUBLIC: &str = "kube-public";

@@ -5,7 +5,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use serde_json::{Value, json};
 
 use super::{CLUSTER, words};
-use crate::components::{Input, Inputs, Object, Settings};
+use crate::components::{Input, Inputs, Object, Options};
 
 /// An admission webhook. It fails closed, and sees creations and updates.
 #[must_use]
@@ -16,8 +16,8 @@ pub(crate) struct Webhook {
 
 impl Webhook {
     /// One that a Service of the control plane serves. `rest` is the URL's port and path.
-    pub(crate) fn on_seed(name: &str, settings: &Settings, service: &str, rest: &str) -> Self {
-        let url = format!("https://{}.{rest}", settings.seed_service(service));
+    pub(crate) fn on_seed(name: &str, options: &Options, service: &str, rest: &str) -> Self {
+        let url = format!("https://{}.{rest}", options.seed_service(service));
         Self::new(name, json!({"url": url}))
     }
 
@@ -45,7 +45,7 @@ impl Webhook {
 
     /// Its server has a certificate from the cluster's authority.
     pub(crate) fn trusted(self, inputs: &Inputs) -> Self {
-        Self { ca: Some(inputs.cluster_ca.clone()), ..self }
+        Self { ca: Some(inputs.cluster_ca()), ..self }
     }
 
     pub(crate) fn on(self, group: &str, versions: &str, resources: &str) -> Self {

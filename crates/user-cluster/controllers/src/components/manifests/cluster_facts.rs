@@ -4,40 +4,40 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use k8s_openapi::api::{core::v1::Endpoints, discovery::v1::EndpointSlice};
 use serde_json::json;
 
-use crate::components::{Component, Input, Inputs, Object, Settings, build::*, yaml};
+use crate::components::{Component, Input, Inputs, Object, Options, build::*, yaml};
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let apiserver = &inputs.cluster.spec.components_override.apiserver;
-    let ca_bundle = Some(settings.ca_bundle.clone()).filter(|pem| !pem.is_empty());
+    let ca_bundle = Some(options.ca_bundle.clone()).filter(|pem| !pem.is_empty());
     let ca_bundle = ca_bundle.ok_or_else(|| "the CA bundle is not set".to_owned());
     let readable = [rule(CORE, "configmaps", "get").named("cluster-info")];
     Component::new("cluster-facts")
         .keep([
             config_map(PUBLIC, "cluster-info")
                 .app("machine-controller")
-                .with_text("kubeconfig", bootstrap_kubeconfig(settings, inputs)),
+                .with_text("kubeconfig", bootstrap_kubeconfig(options, inputs)),
             config_map(SYSTEM, "ca-bundle").with_text("ca-bundle.pem", ca_bundle),
             tokenless_default_account(SYSTEM),
         ])
         .keep(grant(PUBLIC, "cluster-info", Subject::User("system:anonymous"), readable))
-        .keep_if(apiserver.endpoint_reconciling_disabled != Some(true), endpoints(settings, inputs))
+        .keep_if(apiserver.endpoint_reconciling_disabled != Some(true), endpoints(options, inputs))
 }
 
 /// How a joining node finds and trusts the API server.
-fn bootstrap_kubeconfig(settings: &Settings, inputs: &Inputs) -> Input<String> {
-    settings.cluster_host()?;
+fn bootstrap_kubeconfig(options: &Options, inputs: &Inputs) -> Input<String> {
+    options.cluster_host()?;
     yaml::text(&json!({
         "apiVersion": "v1",
         "kind": "Config",
         "clusters": [{"name": "", "cluster": {
-            "server": settings.cluster_url.trim(),
-            "certificate-authority-data": STANDARD.encode(inputs.cluster_ca.clone()?),
+            "server": options.cluster_url.trim(),
+            "certificate-authority-data": STANDARD.encode(inputs.cluster_ca()?),
         }}],
     }))
 }
 
-fn endpoints(settings: &Settings, inputs: &Inputs) -> [Object; 2] {
-    let api = inputs.api_endpoint(settings);
+fn endpoints(options: &Options, inputs: &Inputs) -> [Object; 2] {
+    let api = inputs.api_endpoint(options);
     let ports = |port: u16| json!([{"name": "https", "port": port, "protocol": "TCP"}]);
     let endpoints = Object::new::<Endpoints>("default", "kubernetes")
         .label("endpointslice.kubernetes.io/skip-mirror", "true")

@@ -3,12 +3,15 @@
 use crate::components::{Component, Object, build::*};
 
 const ADMIN: &str = "external-admin-user";
+const CLOUD: &str = "cloud-controller-manager";
 
 pub(super) fn component() -> Component {
     let everyone = Subject::Group("system:authenticated");
     let dnat = Subject::User("kubermatic:kubeletdnat-controller");
     let nodes = [rule(CORE, "nodes", READ)];
+    let cloud_user = Subject::User("system:cloud-controller-manager");
     Component::new("control-plane-access")
+        .keep([binding(CLUSTER, CLOUD, "cluster-admin", cloud_user).app(CLOUD)])
         .keep(delegated_authentication("system:kube-scheduler"))
         .keep(delegated_authentication("system:kube-controller-manager"))
         .keep([

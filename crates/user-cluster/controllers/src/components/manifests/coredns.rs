@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::components::{Component, Inputs, Object, Settings, build::*, settings::minor_version};
+use crate::components::{Component, Inputs, Object, Options, build::*, options::minor_version};
 
 const NAME: &str = "coredns";
 const APP: Labels<'_> = &[("app", NAME)];
@@ -24,7 +24,7 @@ const COREFILE: &str = "\
 }
 ";
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let rules = [
         rule("discovery.k8s.io", "endpointslices", "list watch"),
         rule(CORE, "endpoints services pods namespaces", "list watch"),
@@ -35,14 +35,14 @@ pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
             service_account(SYSTEM, NAME),
             disruption_budget(SYSTEM, NAME, APP),
             config_map(SYSTEM, NAME).app("kube-dns").with_text("Corefile", Ok(COREFILE.into())),
-            dns_service(settings),
-            deployment(settings, inputs),
+            dns_service(options),
+            deployment(options, inputs),
         ])
         // The Go manager creates this one where it means CoreDNS's.
         .remove([disruption_budget(SYSTEM, "gatekeeper-controller-manager", &[])])
 }
 
-fn dns_service(settings: &Settings) -> Object {
+fn dns_service(options: &Options) -> Object {
     let ports = json!([
         {"name": "dns-tcp", "port": 53, "targetPort": 53, "protocol": "TCP"},
         {"name": "dns", "port": 53, "targetPort": 53, "protocol": "UDP"},
@@ -50,18 +50,18 @@ fn dns_service(settings: &Settings) -> Object {
     service(SYSTEM, "kube-dns", APP, ports)
         .labels(&[("kubernetes.io/cluster-service", "true"), (NAME_LABEL, "KubeDNS")])
         .app(NAME)
-        .given(settings.dns_address(), |service, ip| {
+        .given(options.dns_address(), |service, ip| {
             service.with(json!({"spec": {"clusterIP": ip}}))
         })
 }
 
-fn deployment(settings: &Settings, inputs: &Inputs) -> Object {
-    let tag = match minor_version(&settings.version) {
+fn deployment(options: &Options, inputs: &Inputs) -> Object {
+    let tag = match minor_version(&options.version) {
         Some(23 | 24) => "v1.8.6",
         Some(25 | 26) => "v1.9.3",
         _ => "v1.10.1",
     };
-    let image = settings.image(&format!("registry.k8s.io/coredns/coredns:{tag}"));
+    let image = options.image(&format!("registry.k8s.io/coredns/coredns:{tag}"));
     let container = Container::new(NAME, image)
         .args("-conf /etc/coredns/Corefile")
         .named_port("dns-tcp", 53, "TCP")

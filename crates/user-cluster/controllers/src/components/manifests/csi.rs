@@ -1,6 +1,6 @@
 //! What the cloud provider's CSI driver needs. An add-on brings the driver itself.
 
-use crate::components::{Certificate, Component, Inputs, Object, Settings, build::*};
+use crate::components::{Component, Inputs, Object, Options, build::*};
 
 const MIGRATION_CONFIG: &str = r#"[WebHookConfig]
 port = "8443"
@@ -8,21 +8,22 @@ cert-file = "/etc/webhook/cert.pem"
 key-file = "/etc/webhook/key.pem"
 "#;
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
-    let config = || match settings.cloud_provider.as_str() {
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
+    let config = || match options.cloud_provider_name.as_str() {
         // These drivers have no configuration of their own on the seed.
         "azure" | "openstack" => inputs.cloud_config.clone(),
         _ => inputs.csi_cloud_config.clone(),
     };
     let in_secret =
         |name, key| secret(SYSTEM, name).given(config(), |it, config| it.with_data(key, config));
+    let migrating = options.ccm_migration || options.ccm_migration_completed;
     let csi = Component::new("csi");
-    match settings.cloud_provider.as_str() {
+    match options.cloud_provider_name.as_str() {
         "vsphere" => csi
             .keep([in_secret("cloud-config-csi", "config")])
             .keep(snapshot_webhook(inputs))
-            .keep_if(settings.ccm_migration, migration_webhook(inputs)),
-        "nutanix" if settings.nutanix_csi => {
+            .keep_if(migrating, migration_webhook(inputs)),
+        "nutanix" if options.nutanix_csi_enabled => {
             csi.keep([in_secret("ntnx-secret", "key")]).keep(snapshot_webhook(inputs))
         }
         "vmwareclouddirector" => {
@@ -51,7 +52,7 @@ fn snapshot_webhook(inputs: &Inputs) -> [Object; 2] {
         .equivalent()
         .timeout(2);
     [
-        certificate(service).in_secret(SYSTEM, "csi-snapshot-webhook-certs"),
+        certificate_secret(SYSTEM, "csi-snapshot-webhook-certs", certificate(inputs, service)),
         validating(name, [webhook]),
     ]
 }
@@ -63,13 +64,14 @@ fn migration_webhook(inputs: &Inputs) -> [Object; 2] {
         .on("storage.k8s.io", "v1 v1beta1", "storageclasses")
         .set("admissionReviewVersions", vec!["v1"])
         .timeout(30);
-    let secret = Certificate { authority_file: Some("ca.crt"), ..certificate(service) }
-        .in_secret(SYSTEM, "csi-migration-webhook-certs")
+    let mut certificate = certificate(inputs, service);
+    certificate.authority_file = Some("ca.crt");
+    let secret = certificate_secret(SYSTEM, "csi-migration-webhook-certs", certificate)
         .with_data("webhook.config", MIGRATION_CONFIG);
     [secret, validating(name, [webhook])]
 }
 
-fn certificate(service: &str) -> Certificate {
+fn certificate(inputs: &Inputs, service: &str) -> Certificate {
     let suffixes = [
         ".kube-system.svc.cluster.local.",
         "",
@@ -78,5 +80,5 @@ fn certificate(service: &str) -> Certificate {
         ".kube-system.svc.",
     ];
     let names = suffixes.map(|suffix| format!("{service}{suffix}"));
-    Certificate::serving(names.into(), &[("cert.pem", "key.pem")])
+    Certificate::serving(&inputs.ca, names.into(), &[("cert.pem", "key.pem")])
 }

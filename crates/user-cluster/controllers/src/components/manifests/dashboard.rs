@@ -3,7 +3,7 @@
 use k8s_openapi::api::rbac::v1::Role;
 use serde_json::json;
 
-use crate::components::{Component, Inputs, Object, Settings, build::*};
+use crate::components::{Component, Inputs, Object, Options, build::*};
 
 const NAME: &str = "kubernetes-dashboard";
 const NAMESPACE: &str = NAME;
@@ -11,7 +11,7 @@ const SCRAPER: &str = "dashboard-metrics-scraper";
 /// The dashboard fills these in.
 const SECRETS: &str = "kubernetes-dashboard-key-holder kubernetes-dashboard-csrf";
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let on = inputs.cluster.spec.kubernetes_dashboard.as_ref().is_none_or(|it| it.enabled);
     let rules = [
         rule(CORE, "secrets", "get update delete").named(SECRETS),
@@ -28,13 +28,13 @@ pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
         .marked_by(Object::new::<Role>(NAMESPACE, role.key.name()))
         .switch(on, namespace(NAMESPACE, &[]))
         .switch(on, of_app(NAME, words(SECRETS).into_iter().map(|name| secret(NAMESPACE, name))))
-        .switch(on, of_app(SCRAPER, scraper_objects(settings, inputs)))
+        .switch(on, of_app(SCRAPER, scraper_objects(options, inputs)))
         .switch(on, grant(CLUSTER, "system:dashboard-metrics-scraper", scraper, metrics))
         .switch(on, of_app(NAME, [binding, role]))
 }
 
-fn scraper_objects(settings: &Settings, inputs: &Inputs) -> [Object; 3] {
-    let image = settings.image("docker.io/kubernetesui/metrics-scraper:v1.0.8");
+fn scraper_objects(options: &Options, inputs: &Inputs) -> [Object; 3] {
+    let image = options.image("docker.io/kubernetesui/metrics-scraper:v1.0.8");
     let container = Container::new(SCRAPER, image)
         .command("/metrics-sidecar")
         .port(8000)

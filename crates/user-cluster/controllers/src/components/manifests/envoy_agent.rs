@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
 
 use crate::components::{
-    Component, Input, Object, Settings, build::*, settings::PLATFORM_RELEASE, yaml,
+    Component, Input, Object, Options, build::*, options::PLATFORM_RELEASE, yaml,
 };
 
 const NAME: &str = "envoy-agent";
@@ -16,12 +16,12 @@ const STATS_PORT: u16 = 8002;
 const PROXY_PORT: u16 = 8088;
 const EXTENSIONS: &str = "type.googleapis.com/envoy.extensions";
 
-pub(super) fn component(settings: &Settings) -> Component {
-    let Some(ip) = settings.tunneling_agent_ip else { return Component::new(NAME) };
-    let config = bootstrap(settings, ip);
+pub(super) fn component(options: &Options) -> Component {
+    let Some(ip) = options.tunneling_agent_ip else { return Component::new(NAME) };
+    let config = bootstrap(options, ip);
     Component::new(NAME).keep([
         config_map(SYSTEM, NAME).app(NAME).with_text("envoy.yaml", config.clone()),
-        daemon_set(settings, ip).given(config, |daemon_set, config| {
+        daemon_set(options, ip).given(config, |daemon_set, config| {
             // Envoy reads its configuration once, so a change must replace the Pods.
             let checksum = hex::encode(Sha1::digest(config));
             let annotations = json!({"annotations": {"checksum/config": checksum}});
@@ -30,17 +30,17 @@ pub(super) fn component(settings: &Settings) -> Component {
     ])
 }
 
-fn bootstrap(settings: &Settings, ip: IpAddr) -> Input<String> {
-    let mut tunnels = vec![(settings.kas_secure_port, "apiserver-external", 443)];
-    if !settings.has_konnectivity() {
-        tunnels.push((settings.openvpn_port()?, "openvpn-server", 1194));
+fn bootstrap(options: &Options, ip: IpAddr) -> Input<String> {
+    let mut tunnels = vec![(options.kas_secure_port, "apiserver-external", 443)];
+    if !options.konnectivity_enabled {
+        tunnels.push((options.openvpn_port()?, "openvpn-server", 1194));
     }
     let mut listeners = vec![stats_listener()];
     for (index, (port, service, service_port)) in tunnels.into_iter().enumerate() {
         if port == STATS_PORT {
             return Err(format!("the tunnel to {service} cannot use Envoy's own port {port}"));
         }
-        let hostname = format!("{}:{service_port}", settings.seed_service(service));
+        let hostname = format!("{}:{service_port}", options.seed_service(service));
         let proxy = json!({"name": "envoy.filters.network.tcp_proxy", "typed_config": {
             "@type": format!("{EXTENSIONS}.filters.network.tcp_proxy.v3.TcpProxy"),
             "stat_prefix": "tcp_stats",
@@ -51,7 +51,7 @@ fn bootstrap(settings: &Settings, ip: IpAddr) -> Input<String> {
     }
 
     let stats = cluster("service_stats", "STATIC", "0.1s", address("127.0.0.1", ADMIN_PORT));
-    let seed = address(&settings.cluster_host()?, PROXY_PORT);
+    let seed = address(&options.cluster_host()?, PROXY_PORT);
     let mut proxy = cluster("proxy_cluster", "LOGICAL_DNS", "5s", seed);
     proxy["typed_extension_protocol_options"] = json!({
         "envoy.extensions.upstreams.http.v3.HttpProtocolOptions": {
@@ -103,10 +103,10 @@ fn address(host: &str, port: u16) -> Value {
     json!({"socket_address": {"address": host, "port_value": port}})
 }
 
-fn daemon_set(settings: &Settings, ip: IpAddr) -> Object {
+fn daemon_set(options: &Options, ip: IpAddr) -> Object {
     let interface_manager = |name: &str, mode: &str| {
         let program = "network-interface-manager";
-        let image = settings.image(&format!("quay.io/kubermatic/{program}:{PLATFORM_RELEASE}"));
+        let image = options.image(&format!("quay.io/kubermatic/{program}:{PLATFORM_RELEASE}"));
         Container::new(name, image)
             .with(json!({"command": [program, "-mode", mode, "-if", "envoyagent", "-addr", ip]}))
             .capabilities("NET_ADMIN")
@@ -116,7 +116,7 @@ fn daemon_set(settings: &Settings, ip: IpAddr) -> Object {
         "mountPath": "/etc/envoy/envoy.yaml",
         "subPath": "envoy.yaml",
     });
-    let envoy = Container::new(NAME, settings.image("docker.io/envoyproxy/envoy:v1.26.1"))
+    let envoy = Container::new(NAME, options.image("docker.io/envoyproxy/envoy:v1.26.1"))
         .args("--config-path etc/envoy/envoy.yaml --use-dynamic-base-id")
         .with(json!({"volumeMounts": [mount]}))
         .capabilities("CHOWN SETGID SETUID NET_BIND_SERVICE")

@@ -2,21 +2,21 @@
 
 use serde_json::json;
 
-use crate::components::{Component, Object, Settings, build::*};
+use crate::components::{Component, Object, Options, build::*};
 
 /// The label, with its value, of a Node that runs Flatcar.
-pub const FLATCAR_LABEL: (&str, &str) = ("x-kubernetes.io/distribution", "flatcar");
+pub(crate) const FLATCAR_LABEL: (&str, &str) = ("x-kubernetes.io/distribution", "flatcar");
 
 const OPERATOR: &str = "flatcar-linux-update-operator";
 const OPERATOR_ACCOUNT: &str = "flatcar-linux-update-operator-sa";
 const AGENT: &str = "flatcar-linux-update-agent";
 
 /// The Flatcar update operator and its agent, which are removed unless `on`.
-pub fn flatcar(settings: &Settings, on: bool) -> Component {
+pub(crate) fn flatcar(options: &Options, on: bool) -> Component {
     Component::new("flatcar")
         .switch(on, access(OPERATOR, OPERATOR_ACCOUNT))
         .switch(on, access(AGENT, AGENT))
-        .switch(on, [operator(settings), agent(settings)])
+        .switch(on, [operator(options), agent(options)])
 }
 
 fn access(name: &str, account: &str) -> [Object; 3] {
@@ -32,11 +32,11 @@ fn access(name: &str, account: &str) -> [Object; 3] {
     [service_account(SYSTEM, account), role, binding]
 }
 
-fn operator(settings: &Settings) -> Object {
-    let container = container(settings, "update-operator")
+fn operator(options: &Options) -> Object {
+    let container = container(options, "update-operator")
         .command("/bin/update-operator")
-        .env("UPDATE_OPERATOR_REBOOT_WINDOW_START", &settings.update_window_start)
-        .env("UPDATE_OPERATOR_REBOOT_WINDOW_LENGTH", &settings.update_window_length);
+        .env("UPDATE_OPERATOR_REBOOT_WINDOW_START", &options.update_window_start)
+        .env("UPDATE_OPERATOR_REBOOT_WINDOW_LENGTH", &options.update_window_length);
     Workload::deployment(SYSTEM, OPERATOR, 1)
         .selecting(&[(NAME_LABEL, OPERATOR)])
         .account(OPERATOR_ACCOUNT)
@@ -45,8 +45,8 @@ fn operator(settings: &Settings) -> Object {
         .build()
 }
 
-fn agent(settings: &Settings) -> Object {
-    let mut container = container(settings, "update-agent")
+fn agent(options: &Options) -> Object {
+    let mut container = container(options, "update-agent")
         .command("/bin/update-agent")
         .env_from("UPDATE_AGENT_NODE", "spec.nodeName")
         .security(json!({"runAsUser": 500}));
@@ -63,7 +63,7 @@ fn agent(settings: &Settings) -> Object {
     agent.container(container).build()
 }
 
-fn container(settings: &Settings, name: &str) -> Container {
-    Container::new(name, settings.image("quay.io/kinvolk/flatcar-linux-update-operator:v0.7.3"))
+fn container(options: &Options, name: &str) -> Container {
+    Container::new(name, options.image("quay.io/kinvolk/flatcar-linux-update-operator:v0.7.3"))
         .env_from("POD_NAMESPACE", "metadata.namespace")
 }

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
 
 use crate::components::{
-    Component, Inputs, Object, Policy, Settings,
+    Component, Inputs, Object, Options, Policy,
     build::*,
     crds::{self, GATEKEEPER_LABEL},
 };
@@ -34,8 +34,8 @@ const AUDIT_PODS: Labels<'_> = &[
     ("gatekeeper.sh/operation", "audit"),
 ];
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
-    let on = settings.gatekeeper;
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
+    let on = options.opa_integration;
     let exempt = |name| Object::new::<Namespace>(CLUSTER, name).label(IGNORE, "true");
     let labelled = |object: Object| object.labels(&[GATEKEEPER_LABEL]);
     let bind = |namespace| {
@@ -51,11 +51,11 @@ pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
         service(NAMESPACE, SERVICE, CONTROLLER_PODS, ports),
         // It has one Pod, so a budget that selected it would block every drain of its node.
         disruption_budget(NAMESPACE, CONTROLLER, &[]),
-        controller(settings, inputs),
-        audit(settings, inputs),
-        validating_webhooks(settings),
+        controller(options, inputs),
+        audit(options, inputs),
+        validating_webhooks(options),
     ];
-    let mutation = webhook(settings, "mutation.gatekeeper.sh", "/v1/mutate").on("*", "*", "*");
+    let mutation = webhook(options, "mutation.gatekeeper.sh", "/v1/mutate").on("*", "*", "*");
     Component::new("gatekeeper")
         // Gatekeeper's own manifests give this label another value, so a tenant's copy is spared.
         .marked_by(exempt(NAMESPACE))
@@ -65,11 +65,11 @@ pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
             on,
             crds::gatekeeper()
                 .iter()
-                .map(|crd| labelled(crds::object(settings, crd, Policy::Create))),
+                .map(|crd| labelled(crds::object(options, crd, Policy::Create))),
         )
         .switch(on, objects.map(labelled))
         .switch(on, [bind(NAMESPACE), bind(CLUSTER)])
-        .switch(on && settings.gatekeeper_mutation, [labelled(mutating(MUTATING, [mutation]))])
+        .switch(on && options.enable_mutation, [labelled(mutating(MUTATING, [mutation]))])
 }
 
 fn cluster_rules() -> Vec<Rule> {
@@ -93,11 +93,11 @@ fn cluster_rules() -> Vec<Rule> {
     ]
 }
 
-fn controller(settings: &Settings, inputs: &Inputs) -> Object {
-    let container = container(settings, CONTROLLER)
+fn controller(options: &Options, inputs: &Inputs) -> Object {
+    let container = container(options, CONTROLLER)
         .args("--port=8443 --exempt-namespace=gatekeeper-system --exempt-namespace=kube-system")
         .arg("--operation=webhook")
-        .arg(format!("--enable-mutation={}", settings.gatekeeper_mutation))
+        .arg(format!("--enable-mutation={}", options.enable_mutation))
         .args("--admission-events-involved-namespace=false --disable-opa-builtin={http.send}")
         .args("--log-mutations=false --max-serving-threads=-1 --mutation-annotations=false")
         .port(8443)
@@ -110,8 +110,8 @@ fn controller(settings: &Settings, inputs: &Inputs) -> Object {
         .labels(CONTROLLER_PODS)
 }
 
-fn audit(settings: &Settings, inputs: &Inputs) -> Object {
-    let container = container(settings, AUDIT)
+fn audit(options: &Options, inputs: &Inputs) -> Object {
+    let container = container(options, AUDIT)
         .args("--operation=audit --operation=status --operation=mutation-status")
         .args("--constraint-violations-limit=20 --audit-events-involved-namespace=false")
         .args("--audit-match-kind-only=false --disable-cert-rotation=true")
@@ -141,9 +141,9 @@ fn deployment(name: &str, pods: Labels<'_>) -> Workload {
         .secret_volume("cert", CERTIFICATE)
 }
 
-fn container(settings: &Settings, name: &str) -> Container {
+fn container(options: &Options, name: &str) -> Container {
     let probe = |path| Probe::http(path, 9090).delay(15).timeout(15);
-    Container::new(name, settings.image("docker.io/openpolicyagent/gatekeeper:v3.12.0"))
+    Container::new(name, options.image("docker.io/openpolicyagent/gatekeeper:v3.12.0"))
         .always_pull()
         .command("/manager")
         .args("--logtostderr --enable-generator-resource-expansion=false")
@@ -163,16 +163,16 @@ fn container(settings: &Settings, name: &str) -> Container {
         .with(json!({"resources": {"limits": {"memory": "512Mi"}}}))
 }
 
-fn validating_webhooks(settings: &Settings) -> Object {
+fn validating_webhooks(options: &Options) -> Object {
     let resources = "* pods/ephemeralcontainers pods/exec pods/log pods/eviction pods/portforward
         pods/proxy pods/attach pods/binding deployments/scale replicasets/scale statefulsets/scale
         replicationcontrollers/scale services/proxy services/status nodes/proxy";
-    let admit = webhook(settings, "validation.gatekeeper.sh", "/v1/admit");
-    let label = webhook(settings, "check-ignore-label.gatekeeper.sh", "/v1/admitlabel");
+    let admit = webhook(options, "validation.gatekeeper.sh", "/v1/admit");
+    let label = webhook(options, "check-ignore-label.gatekeeper.sh", "/v1/admitlabel");
     validating(VALIDATING, [admit.on("*", "*", resources), label.on(CORE, "*", "namespaces")])
 }
 
-fn webhook(settings: &Settings, name: &str, path: &str) -> Webhook {
+fn webhook(options: &Options, name: &str, path: &str) -> Webhook {
     let not_exempt = json!({"matchExpressions": [
         {"key": "control-plane", "operator": "DoesNotExist"},
         {"key": IGNORE, "operator": "DoesNotExist"},
@@ -181,5 +181,5 @@ fn webhook(settings: &Settings, name: &str, path: &str) -> Webhook {
     Webhook::in_cluster(name, NAMESPACE, SERVICE, path)
         .set("failurePolicy", "Ignore")
         .set("namespaceSelector", not_exempt)
-        .timeout(settings.gatekeeper_webhook_timeout)
+        .timeout(options.opa_webhook_timeout)
 }

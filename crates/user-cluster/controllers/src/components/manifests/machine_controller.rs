@@ -2,7 +2,7 @@
 
 use kube_manager_user_cluster_api::machines;
 
-use crate::components::{Component, Inputs, Object, Policy, Settings, build::*, crds};
+use crate::components::{Component, Inputs, Object, Options, Policy, build::*, crds};
 
 const NAME: &str = "machine-controller";
 const USER: Subject<'_> = Subject::User(NAME);
@@ -13,13 +13,13 @@ pub(super) const CLOUD_INIT: &str = "cloud-init-settings";
 /// The account with which it does so.
 pub(super) const GETTER: &str = "cloud-init-getter";
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let getter = Subject::Account(CLOUD_INIT, GETTER);
     Component::new(NAME)
-        .keep(machines::crds().iter().map(|crd| crds::object(settings, crd, Policy::Keep)))
+        .keep(machines::crds().iter().map(|crd| crds::object(options, crd, Policy::Keep)))
         .keep(of_app(NAME, cluster_access()))
         .keep(of_app(NAME, namespaced_access().into_iter().flatten()))
-        .keep(webhooks(settings, inputs))
+        .keep(webhooks(options, inputs))
         .keep(namespace(CLOUD_INIT, &[]))
         .keep([service_account(CLOUD_INIT, GETTER)])
         .keep(grant(CLOUD_INIT, GETTER, getter, [rule(CORE, "secrets", "get list")]))
@@ -73,17 +73,17 @@ fn namespaced_access() -> [[Object; 2]; 3] {
     ]
 }
 
-fn webhooks(settings: &Settings, inputs: &Inputs) -> [Object; 2] {
+fn webhooks(options: &Options, inputs: &Inputs) -> [Object; 2] {
     let defaulting = ["machinedeployments", "machines"].map(|resource| {
         let name = format!("machine-controller.kubermatic.io-{resource}");
-        Webhook::on_seed(&name, settings, "machine-controller-webhook", &format!("/{resource}"))
+        Webhook::on_seed(&name, options, "machine-controller-webhook", &format!("/{resource}"))
             .trusted(inputs)
             .on("cluster.k8s.io", "v1alpha1", resource)
             .equivalent()
     });
     let path = ":6443/validate-cluster-k8s-io-v1alpha1-machine";
     let validation =
-        Webhook::on_seed("machines.cluster.k8c.io", settings, "usercluster-webhook", path)
+        Webhook::on_seed("machines.cluster.k8c.io", options, "usercluster-webhook", path)
             .trusted(inputs)
             .on("cluster.k8s.io", "v1alpha1", "machines")
             .only_namespaced_creations()

@@ -6,20 +6,20 @@ use k8s_openapi::{
 };
 use serde_json::json;
 
-use crate::components::{Certificate, Component, Inputs, Object, Settings, build::*};
+use crate::components::{Component, Inputs, Object, Options, build::*};
 
 pub(super) const NAME: &str = "metrics-server";
 pub(super) const PORT: u16 = 4443;
 const APP: Labels<'_> = &[("app", NAME)];
 const CERTIFICATE: &str = "metrics-server-serving-cert";
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
-    let runs_here = settings.has_konnectivity();
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
+    let runs_here = options.konnectivity_enabled;
     let (subject, delegator, service) = if runs_here {
         let delegator = "metrics-server:system:auth-delegator";
         (Subject::Account(SYSTEM, NAME), delegator, local_service(inputs))
     } else {
-        (Subject::User(NAME), "metrics-server-auth-delegator", alias_for_seed(settings))
+        (Subject::User(NAME), "metrics-server-auth-delegator", alias_for_seed(options))
     };
     let rules = [rule(CORE, "nodes/metrics", "get"), rule(CORE, "pods nodes", READ)];
     let reader = "extension-apiserver-authentication-reader";
@@ -30,12 +30,12 @@ pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
         api_service(inputs),
     ];
     let files = &[("serving.crt", "serving.key"), ("tls.crt", "tls.key")];
-    let certificate = Certificate::serving(vec![format!("{NAME}.{SYSTEM}.svc")], files);
+    let certificate = Certificate::serving(&inputs.ca, vec![format!("{NAME}.{SYSTEM}.svc")], files);
     let server = [
         service_account(SYSTEM, NAME),
         disruption_budget(SYSTEM, NAME, APP),
-        certificate.in_secret(SYSTEM, CERTIFICATE),
-        deployment(settings),
+        certificate_secret(SYSTEM, CERTIFICATE, certificate),
+        deployment(options),
     ];
     Component::new(NAME)
         .keep(of_app(NAME, grant(CLUSTER, "system:metrics-server", subject, rules)))
@@ -54,7 +54,7 @@ fn api_service(inputs: &Inputs) -> Object {
     });
     Object::new::<APIService>(CLUSTER, "v1beta1.metrics.k8s.io")
         .with(json!({"spec": spec}))
-        .given(inputs.cluster_ca.clone(), |api, ca| {
+        .given(inputs.cluster_ca(), |api, ca| {
             api.with(json!({"spec": {"caBundle": STANDARD.encode(ca)}}))
         })
 }
@@ -64,10 +64,10 @@ fn local_service(inputs: &Inputs) -> Object {
     service(SYSTEM, NAME, APP, ports).with(ip_families(inputs.is_dual_stack()))
 }
 
-fn alias_for_seed(settings: &Settings) -> Object {
+fn alias_for_seed(options: &Options) -> Object {
     Object::new::<Service>(SYSTEM, NAME).with(json!({"spec": {
         "type": "ExternalName",
-        "externalName": settings.seed_service(NAME),
+        "externalName": options.seed_service(NAME),
         "selector": null,
         "ports": null,
         "clusterIP": null,
@@ -77,8 +77,8 @@ fn alias_for_seed(settings: &Settings) -> Object {
     }}))
 }
 
-fn deployment(settings: &Settings) -> Object {
-    let image = settings.image("registry.k8s.io/metrics-server/metrics-server:v0.6.3");
+fn deployment(options: &Options) -> Object {
+    let image = options.image("registry.k8s.io/metrics-server/metrics-server:v0.6.3");
     let container = Container::new(NAME, image)
         .command("/metrics-server")
         .args("--kubelet-insecure-tls --kubelet-use-node-status-port --secure-port")

@@ -1,7 +1,6 @@
 //! One file for each component: a pure function from the settings and the inputs to its objects.
 
 mod applications;
-mod cloud_controller;
 mod cluster_facts;
 mod control_plane_access;
 mod coredns;
@@ -20,36 +19,35 @@ mod openvpn;
 mod operating_system_manager;
 mod ssh_keys_agent;
 
-pub use self::{
+pub(crate) use self::{
     flatcar::{FLATCAR_LABEL, flatcar},
     mla::MLA_NAMESPACE,
 };
-use crate::components::{Component, Inputs, Settings};
+use crate::components::{Component, Inputs, Options};
 
 /// Every component but [`flatcar()`], whether it is on or off.
 ///
 /// Write all their objects stage by stage, then remove component by component.
-pub fn components(settings: &Settings, inputs: &Inputs) -> Vec<Component> {
+pub(crate) fn components(options: &Options, inputs: &Inputs) -> Vec<Component> {
     vec![
-        cluster_facts::component(settings, inputs),
-        coredns::component(settings, inputs),
-        machine_controller::component(settings, inputs),
-        applications::component(settings, inputs),
-        cloud_controller::component(),
+        cluster_facts::component(options, inputs),
+        coredns::component(options, inputs),
+        machine_controller::component(options, inputs),
+        applications::component(options, inputs),
         control_plane_access::component(),
-        konnectivity::component(settings, inputs),
-        openvpn::component(settings),
-        metrics_server::component(settings, inputs),
-        node_local_dns::component(settings),
-        ssh_keys_agent::component(settings, inputs),
-        envoy_agent::component(settings),
-        network_policies::component(settings, inputs),
-        csi::component(settings, inputs),
-        dashboard::component(settings, inputs),
-        operating_system_manager::component(settings, inputs),
-        gatekeeper::component(settings, inputs),
-        mla::monitoring::component(settings, inputs),
-        mla::logging::component(settings, inputs),
-        mla::component(settings),
+        konnectivity::component(options, inputs),
+        openvpn::component(options, inputs),
+        metrics_server::component(options, inputs),
+        node_local_dns::component(options),
+        ssh_keys_agent::component(options, inputs),
+        envoy_agent::component(options),
+        network_policies::component(options, inputs),
+        csi::component(options, inputs),
+        dashboard::component(options, inputs),
+        operating_system_manager::component(options, inputs),
+        gatekeeper::component(options, inputs),
+        mla::monitoring::component(options, inputs),
+        mla::logging::component(options, inputs),
+        mla::component(options),
     ]
 }

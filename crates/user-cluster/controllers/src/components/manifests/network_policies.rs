@@ -7,14 +7,14 @@ use k8s_openapi::api::networking::v1::NetworkPolicy;
 use serde_json::{Value, json};
 
 use super::{konnectivity, metrics_server, mla, node_local_dns, ssh_keys_agent};
-use crate::components::{Component, Input, Inputs, Object, Settings, build::*};
+use crate::components::{Component, Input, Inputs, Object, Options, build::*};
 
 const DNS_PODS: Labels<'_> = &[(NAME_LABEL, "kube-dns")];
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let to_api = |policy: Object| {
         policy
-            .given(api_rules(settings, inputs), |it, api| it.with(json!({"spec": {"egress": api}})))
+            .given(api_rules(options, inputs), |it, api| it.with(json!({"spec": {"egress": api}})))
     };
     let (anywhere, to_all) = (block("0.0.0.0/0"), json!([{}]));
     let dns = json!([{"protocol": "TCP", "port": 53}, {"protocol": "UDP", "port": 53}]);
@@ -40,13 +40,13 @@ pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
         policy("metrics-server", metrics, to_metrics, to_all),
     ];
 
-    let on = settings.network_policies;
+    let on = options.enable_network_policies;
     let component = Component::new("network-policies")
         .keep_if(on, [to_api(kube_dns)])
-        .keep_if(on && settings.ssh_key_agent, [to_api(ssh)])
-        .keep_if(on && settings.has_konnectivity(), with_konnectivity);
+        .keep_if(on && options.enable_ssh_key_agent, [to_api(ssh)])
+        .keep_if(on && options.konnectivity_enabled, with_konnectivity);
     // Without the exceptions that need the API's address, this would cut DNS off.
-    component.keep_if(on, [default.given(api_rules(settings, inputs), |policy, _| policy)])
+    component.keep_if(on, [default.given(api_rules(options, inputs), |policy, _| policy)])
 }
 
 fn policy(name: &str, pods: Labels<'_>, ingress: Value, egress: Value) -> Object {
@@ -59,9 +59,9 @@ fn policy(name: &str, pods: Labels<'_>, ingress: Value, egress: Value) -> Object
 }
 
 /// Both addresses, since network plugins apply policies before or after a Service's translation.
-fn api_rules(settings: &Settings, inputs: &Inputs) -> Input<Value> {
+fn api_rules(options: &Options, inputs: &Inputs) -> Input<Value> {
     let to = |ip: IpAddr, port: u16| json!({"to": [block(&IpNet::from(ip).to_string())], "ports": [tcp(port)]});
-    let endpoint = inputs.api_endpoint(settings)?;
+    let endpoint = inputs.api_endpoint(options)?;
     Ok(json!([to(endpoint.ip(), endpoint.port()), to(inputs.api_service_ip()?, 443)]))
 }
 

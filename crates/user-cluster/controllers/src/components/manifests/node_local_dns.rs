@@ -4,21 +4,21 @@ use std::net::IpAddr;
 
 use serde_json::json;
 
-use crate::components::{Component, Object, Settings, build::*};
+use crate::components::{Component, Object, Options, build::*};
 
 const NAME: &str = "node-local-dns";
 /// The link-local address on which the cache listens.
 pub(super) const ADDRESS: &str = "169.254.20.10";
 
-pub(super) fn component(settings: &Settings) -> Component {
+pub(super) fn component(options: &Options) -> Component {
     let cluster_service = |object: Object| object.label("kubernetes.io/cluster-service", "true");
     let objects = [
         cluster_service(service_account(SYSTEM, NAME)),
-        config_map(SYSTEM, NAME).with_text("Corefile", settings.dns_address().map(corefile)),
-        cluster_service(daemon_set(settings)),
+        config_map(SYSTEM, NAME).with_text("Corefile", options.dns_address().map(corefile)),
+        cluster_service(daemon_set(options)),
     ];
     let objects = objects.map(|it| it.label("addonmanager.kubernetes.io/mode", "Reconcile"));
-    Component::new(NAME).keep_if(settings.node_local_dns, objects)
+    Component::new(NAME).keep_if(options.node_local_dns_cache, objects)
 }
 
 fn corefile(cluster_dns: IpAddr) -> String {
@@ -48,12 +48,12 @@ fn corefile(cluster_dns: IpAddr) -> String {
     blocks.concat()
 }
 
-fn daemon_set(settings: &Settings) -> Object {
+fn daemon_set(options: &Options) -> Object {
     let ports = [("dns-tcp", 53, "TCP"), ("dns", 53, "UDP"), ("metrics", 9253, "TCP")];
     let ports = ports.map(|(name, port, protocol)| {
         json!({"name": name, "containerPort": port, "hostPort": port, "protocol": protocol})
     });
-    let image = settings.image("registry.k8s.io/dns/k8s-dns-node-cache:1.22.20");
+    let image = options.image("registry.k8s.io/dns/k8s-dns-node-cache:1.22.20");
     let container = Container::new("node-cache", image)
         .arg("-localip")
         .arg(ADDRESS)

@@ -1,15 +1,15 @@
 //! What the OpenVPN client needs, unless Konnectivity is on. An add-on brings the client itself.
 
-use crate::components::{Authority, Certificate, Component, Input, Settings, build::*};
+use crate::components::{Component, Input, Inputs, Options, build::*};
 
-pub(super) fn component(settings: &Settings) -> Component {
-    let on = !settings.has_konnectivity();
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
+    let on = !options.konnectivity_enabled;
+    let certificate = Certificate::client(&inputs.openvpn_ca, "user-cluster-client");
     let objects = [
-        Certificate::client("user-cluster-client", Authority::OpenVpn)
-            .in_secret(SYSTEM, "openvpn-client-certificates"),
+        certificate_secret(SYSTEM, "openvpn-client-certificates", certificate),
         config_map(SYSTEM, "openvpn-client-config")
             .app("openvpn")
-            .with_text("config", config(settings)),
+            .with_text("config", config(options)),
     ];
     let component = Component::new("openvpn").switch(on, objects);
     if on {
@@ -22,11 +22,11 @@ pub(super) fn component(settings: &Settings) -> Component {
         .remove(grant(SYSTEM, account, Subject::Account(SYSTEM, account), []))
 }
 
-fn config(settings: &Settings) -> Input<String> {
-    let port = settings.openvpn_port()?;
-    let host = match settings.tunneling_agent_ip {
+fn config(options: &Options) -> Input<String> {
+    let port = options.openvpn_port()?;
+    let host = match options.tunneling_agent_ip {
         Some(ip) => ip.to_string(),
-        None => settings.cluster_host()?,
+        None => options.cluster_host()?,
     };
     Ok(format!(
         "\

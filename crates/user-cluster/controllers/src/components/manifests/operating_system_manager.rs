@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::machine_controller::{CLOUD_INIT, GETTER};
 use crate::components::{
-    Component, Inputs, Object, Policy, Settings,
+    Component, Inputs, Object, Options, Policy,
     build::*,
     crds::{self, OSM_GROUP},
 };
@@ -12,16 +12,16 @@ use crate::components::{
 const NAME: &str = "operating-system-manager";
 const WEBHOOK: &str = "operating-system-manager-webhook";
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let on = inputs.cluster.spec.enable_operating_system_manager != Some(false);
     // Kubernetes fills it in. It stays, as machines that are booting may hold its token.
     let token = secret(CLOUD_INIT, "cloud-init-getter-token")
-        .annotation("kubernetes.io/service-account.name", GETTER)
+        .map(|it| it.annotations([("kubernetes.io/service-account.name", GETTER)]))
         .with(json!({"type": "kubernetes.io/service-account-token"}));
     Component::new(NAME)
-        .switch(on, crds::osm().iter().map(|crd| crds::object(settings, crd, Policy::Create)))
+        .switch(on, crds::osm().iter().map(|crd| crds::object(options, crd, Policy::Create)))
         .switch(on, access().into_iter().flatten())
-        .switch(on, webhooks(settings, inputs))
+        .switch(on, webhooks(options, inputs))
         .keep_if(on, [token])
 }
 
@@ -53,10 +53,10 @@ fn access() -> [[Object; 2]; 6] {
     ]
 }
 
-fn webhooks(settings: &Settings, inputs: &Inputs) -> [Object; 2] {
+fn webhooks(options: &Options, inputs: &Inputs) -> [Object; 2] {
     let name = "operating-system-manager.kubermatic.io";
     let webhook =
-        |name: &str, path: &str| Webhook::on_seed(name, settings, WEBHOOK, path).trusted(inputs);
+        |name: &str, path: &str| Webhook::on_seed(name, options, WEBHOOK, path).trusted(inputs);
     let defaulting =
         webhook(&format!("{name}-machinedeployments"), "/mutate-v1alpha1-machinedeployment")
             .on("cluster.k8s.io", "v1alpha1", "machinedeployments")

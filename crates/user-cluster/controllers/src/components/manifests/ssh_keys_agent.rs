@@ -2,29 +2,27 @@
 
 use serde_json::json;
 
-use crate::components::{
-    Component, Inputs, Object, Settings, build::*, settings::PLATFORM_RELEASE,
-};
+use crate::components::{Component, Inputs, Object, Options, build::*, options::PLATFORM_RELEASE};
 
 pub(super) const NAME: &str = "user-ssh-keys-agent";
 const KEYS: &str = "usersshkeys";
 
-pub(super) fn component(settings: &Settings, inputs: &Inputs) -> Component {
+pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     // A revoked key must vanish.
     let keys =
         secret(SYSTEM, KEYS).and_no_other_data().given(inputs.ssh_keys.clone(), |it, keys| {
             keys.iter().fold(it, |secret, (name, key)| secret.with_data(name, key))
         });
     let rules = [rule(CORE, "secrets", READ).named(KEYS)];
-    let on = settings.ssh_key_agent;
+    let on = options.enable_ssh_key_agent;
     Component::new(NAME)
         .keep([service_account(SYSTEM, NAME)])
         .keep_if(on, grant(SYSTEM, NAME, Subject::Account(SYSTEM, NAME), rules))
-        .keep_if(on, [keys, daemon_set(settings)])
+        .keep_if(on, [keys, daemon_set(options)])
 }
 
-fn daemon_set(settings: &Settings) -> Object {
-    let image = settings.image(&format!("quay.io/kubermatic/{NAME}:{PLATFORM_RELEASE}"));
+fn daemon_set(options: &Options) -> Object {
+    let image = options.image(&format!("quay.io/kubermatic/{NAME}:{PLATFORM_RELEASE}"));
     let container = Container::new(NAME, image)
         .always_pull()
         .command("/usr/local/bin/user-ssh-keys-agent")

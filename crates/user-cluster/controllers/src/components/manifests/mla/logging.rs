@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Agent, CONFIG_FILE, MLA_NAMESPACE, push_target, relabel::*};
-use crate::components::{Component, Input, Inputs, Object, Settings, build::*, yaml};
+use crate::components::{Component, Input, Inputs, Object, Options, build::*, yaml};
 
 const NAME: &str = "mla-logging-agent";
 const AGENT: Agent = Agent {
@@ -16,22 +16,20 @@ const AGENT: Agent = Agent {
 /// Where the agent remembers how far it has read.
 const STATE: &str = "/run/grafana-agent";
 
-pub(in crate::components::manifests) fn component(
-    settings: &Settings,
-    inputs: &Inputs,
-) -> Component {
+pub(crate) fn component(options: &Options, inputs: &Inputs) -> Component {
     let rules = [rule(CORE, "endpoints nodes nodes/proxy pods services events", READ)];
     let config = secret(MLA_NAMESPACE, NAME)
-        .given(config(settings), |secret, config| secret.with_data(CONFIG_FILE, config));
+        .given(config(options), |secret, config| secret.with_data(CONFIG_FILE, config));
     let old = "promtail";
     let theirs = [Workload::daemon_set(MLA_NAMESPACE, old).build(), secret(MLA_NAMESPACE, old)];
-    AGENT.component(settings.logging, rules, [config, daemon_set(settings, inputs)], (old, theirs))
+    let ours = [config, daemon_set(options, inputs)];
+    AGENT.component(options.user_cluster_logging, inputs, rules, ours, (old, theirs))
 }
 
-fn daemon_set(settings: &Settings, inputs: &Inputs) -> Object {
+fn daemon_set(options: &Options, inputs: &Inputs) -> Object {
     let (containers, pods) = ("/var/lib/docker/containers", "/var/log/pods");
     let container = AGENT
-        .container(settings)
+        .container(options)
         .args("-config.file=/etc/agent/agent.yaml -server.http.address=0.0.0.0:3101")
         .arg("-disable-reporting")
         .env_from("HOSTNAME", "spec.nodeName")
@@ -46,7 +44,7 @@ fn daemon_set(settings: &Settings, inputs: &Inputs) -> Object {
         .limits("200m", "128Mi")
         .overridden_by(inputs.cluster.spec.mla.logging_resources.as_ref());
     AGENT
-        .run_in(Workload::daemon_set(MLA_NAMESPACE, NAME), settings, container)
+        .run_in(Workload::daemon_set(MLA_NAMESPACE, NAME), options, container)
         .everywhere()
         .pod(json!({"securityContext": {"runAsUser": 0, "runAsGroup": 0}}))
         .secret_volume("config", NAME)
@@ -100,7 +98,7 @@ const NAMINGS: [Naming; 5] = [
     },
 ];
 
-fn config(settings: &Settings) -> Input<String> {
+fn config(options: &Options) -> Input<String> {
     let jobs = NAMINGS.iter().enumerate().map(|(index, naming)| {
         let earlier = NAMINGS[..index].iter().map(|it| drop_if(it.source, it.regex));
         let mut rules: Vec<_> = earlier.collect();
@@ -126,7 +124,7 @@ fn config(settings: &Settings) -> Input<String> {
     });
     yaml::text(&json!({"logs": {"configs": [{
         "name": "default",
-        "clients": [push_target(settings, "/loki/api/v1/push")?],
+        "clients": [push_target(options, "/loki/api/v1/push")?],
         "positions": {"filename": format!("{STATE}/positions.yaml")},
         "scrape_configs": jobs.collect::<Vec<_>>(),
     }]}}))

@@ -6,18 +6,18 @@ mod relabel;
 
 use serde_json::{Value, json};
 
-use crate::components::{Authority, Certificate, Component, Input, Object, Settings, build::*};
+use crate::components::{Component, Input, Inputs, Object, Options, build::*};
 
 /// The namespace of the monitoring and logging agents.
-pub const MLA_NAMESPACE: &str = "mla-system";
+pub(crate) const MLA_NAMESPACE: &str = "mla-system";
 pub(super) const LABEL: (&str, &str) = ("app.kubernetes.io/component", "mla");
 
 const CONFIG_FILE: &str = "agent.yaml";
 const CERTIFICATE_DIRECTORY: &str = "/etc/ssl/mla";
 
 /// The namespace, which the agents share.
-pub(super) fn component(settings: &Settings) -> Component {
-    let on = settings.monitoring || settings.logging;
+pub(super) fn component(options: &Options) -> Component {
+    let on = options.user_cluster_monitoring || options.user_cluster_logging;
     let [ours, account] = namespace(MLA_NAMESPACE, &[LABEL]);
     Component::new("mla").marked_by(ours.clone()).switch(on, [ours, account])
 }
@@ -38,12 +38,13 @@ impl Agent {
     fn component(
         &self,
         on: bool,
+        inputs: &Inputs,
         rules: impl IntoIterator<Item = Rule>,
         objects: [Object; 2],
         (old, old_objects): (&str, [Object; 2]),
     ) -> Component {
-        let certificate = Certificate::client(self.common_name, Authority::MlaGateway)
-            .in_secret(MLA_NAMESPACE, self.certificate_secret);
+        let certificate = Certificate::client(&inputs.mla_gateway_ca, self.common_name);
+        let certificate = certificate_secret(MLA_NAMESPACE, self.certificate_secret, certificate);
         let ours = identity(self.name, rules).into_iter().chain([certificate]).chain(objects);
         let component = Component::new(self.name).switch(on, of_app(self.name, ours));
         let certificate = secret(MLA_NAMESPACE, &format!("{old}-certificates"));
@@ -51,17 +52,17 @@ impl Agent {
         if on { component.remove(replaced) } else { component }
     }
 
-    fn container(&self, settings: &Settings) -> Container {
-        Container::new("grafana-agent", settings.image("docker.io/grafana/agent:v0.29.0"))
+    fn container(&self, options: &Options) -> Container {
+        Container::new("grafana-agent", options.image("docker.io/grafana/agent:v0.29.0"))
             .always_pull()
             .mount("config", self.config_directory)
             .mount("certificates", CERTIFICATE_DIRECTORY)
     }
 
     /// Adds the agent to a workload, with the program that has it reload its configuration.
-    fn run_in(&self, workload: Workload, settings: &Settings, agent: Container) -> Workload {
+    fn run_in(&self, workload: Workload, options: &Options, agent: Container) -> Workload {
         let image = "quay.io/prometheus-operator/prometheus-config-reloader:v0.60.1";
-        let reloader = Container::new("prometheus-config-reloader", settings.image(image))
+        let reloader = Container::new("prometheus-config-reloader", options.image(image))
             .always_pull()
             .args("--listen-address=:8080 --watch-interval=10s")
             .arg(format!("--config-file={}/{CONFIG_FILE}", self.config_directory))
@@ -83,8 +84,8 @@ impl Agent {
 }
 
 /// Where and as whom an agent sends its data.
-fn push_target(settings: &Settings, path: &str) -> Input<Value> {
-    let gateway = settings.mla_gateway_url.trim().trim_end_matches('/');
+fn push_target(options: &Options, path: &str) -> Input<Value> {
+    let gateway = options.mla_gateway_url.trim().trim_end_matches('/');
     if gateway.is_empty() {
         return Err("the MLA gateway's URL is not set".into());
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Agent, CONFIG_FILE, MLA_NAMESPACE, push_target, relabel::*};
 use crate::components::{
-    Component, Input, Inputs, Object, Settings, build::*, overlay::merge, yaml,
+    Component, Input, Inputs, Object, Options, build::*, overlay::merge, yaml,
 };
 
 const NAME: &str = "mla-monitoring-agent";
@@ -17,27 +17,24 @@ const AGENT: Agent = Agent {
 };
 const SERVICE: &str = "__meta_kubernetes_service_name";
 
-pub(in crate::components::manifests) fn component(
-    settings: &Settings,
-    inputs: &Inputs,
-) -> Component {
+pub(crate) fn component(options: &Options, inputs: &Inputs) -> Component {
     let rules = [
         rule(CORE, "endpoints nodes nodes/proxy nodes/metrics pods services configmaps", READ),
         rule("extensions", "ingresses ingresses/status", READ),
         rule("networking.k8s.io", "ingresses ingresses/status", READ),
     ];
-    let config = config_map(MLA_NAMESPACE, NAME).with_text(CONFIG_FILE, config(settings, inputs));
-    let (ours, old) = ([config, deployment(settings, inputs)], "prometheus");
+    let config = config_map(MLA_NAMESPACE, NAME).with_text(CONFIG_FILE, config(options, inputs));
+    let (ours, old) = ([config, deployment(options, inputs)], "prometheus");
     let theirs =
         [Workload::deployment(MLA_NAMESPACE, old, 0).build(), config_map(MLA_NAMESPACE, old)];
-    AGENT.component(settings.monitoring, rules, ours, (old, theirs))
+    AGENT.component(options.user_cluster_monitoring, inputs, rules, ours, (old, theirs))
 }
 
-fn deployment(settings: &Settings, inputs: &Inputs) -> Object {
+fn deployment(options: &Options, inputs: &Inputs) -> Object {
     let mla = &inputs.cluster.spec.mla;
     let probe = |path| Probe::http(path, AGENT.port).delay(30).period(5).timeout(4);
     let container = AGENT
-        .container(settings)
+        .container(options)
         .args("--config.file=/etc/config/agent.yaml -server.http.address=0.0.0.0:9090")
         .arg("-metrics.wal-directory=/data/agent")
         .port(AGENT.port)
@@ -50,7 +47,7 @@ fn deployment(settings: &Settings, inputs: &Inputs) -> Object {
     let deployment =
         Workload::deployment(MLA_NAMESPACE, NAME, mla.monitoring_replicas.unwrap_or(2));
     AGENT
-        .run_in(deployment, settings, container)
+        .run_in(deployment, options, container)
         .pod(json!({"securityContext": {
             "runAsNonRoot": true,
             "runAsUser": 65534,
@@ -63,7 +60,7 @@ fn deployment(settings: &Settings, inputs: &Inputs) -> Object {
         .build()
 }
 
-fn config(settings: &Settings, inputs: &Inputs) -> Input<String> {
+fn config(options: &Options, inputs: &Inputs) -> Input<String> {
     let slow = || json!({"scrape_interval": "5m", "scrape_timeout": "30s"});
     let mut jobs = vec![
         json!({"job_name": "prometheus", "static_configs": [{"targets": ["localhost:9090"]}]}),
@@ -82,11 +79,11 @@ fn config(settings: &Settings, inputs: &Inputs) -> Input<String> {
             "scrape_interval": "30s",
             "evaluation_interval": "30s",
             "scrape_timeout": "10s",
-            "external_labels": {"cluster": settings.cluster_name, "__replica__": "${HOSTNAME}"},
+            "external_labels": {"cluster": options.cluster_name, "__replica__": "${HOSTNAME}"},
         },
         "configs": [{
             "name": "agent",
-            "remote_write": [push_target(settings, "/api/v1/push")?],
+            "remote_write": [push_target(options, "/api/v1/push")?],
             "scrape_configs": jobs,
         }],
     }}))

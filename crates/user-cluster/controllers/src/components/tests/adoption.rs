@@ -3,7 +3,7 @@
 use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
-use crate::modes::Mode;
+use super::modes::Mode;
 
 /// Renders an object, lets someone else change it, and enforces it again.
 fn adopt(name: &str, change: impl FnOnce(&mut Value)) -> Value {

@@ -1,56 +1,65 @@
-//! Settings and inputs that together reach every object in each of its forms.
+//! Options and inputs that together reach every object in each of its forms.
 
-use std::path::PathBuf;
-
-use kube::core::DynamicObject;
-use kube_manager_user_cluster_controllers::components::{
-    Component, Inputs, Object, Settings, Tunnel, components, flatcar,
+use std::{
+    path::PathBuf,
+    sync::{Arc, LazyLock},
 };
+
+use crate::components::{Component, Inputs, Object, Options, components, flatcar};
+use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
+use crate::certificates::Signer;
+
+pub(crate) static AUTHORITY: LazyLock<Arc<Signer>> = LazyLock::new(|| {
+    let made = rcgen::generate_simple_self_signed(["ca".to_owned()]).unwrap();
+    let (certificate, key) = (made.cert.pem(), made.signing_key.serialize_pem());
+    Arc::new(Signer::parse(certificate.as_bytes(), key.as_bytes()).unwrap())
+});
+
 pub(crate) struct Mode {
-    pub(crate) settings: Settings,
+    pub(crate) options: Options,
     pub(crate) inputs: Inputs,
 }
 
 impl Mode {
     /// OpenVPN, with every switch off. The addresses are only ever copied into objects.
     pub(crate) fn plain() -> Self {
-        let (mut settings, mut inputs) = (Settings::new("demo", "cluster-demo"), Inputs::default());
-        settings.cluster_url = "https://demo.example.test:31443".into();
-        settings.version = "1.27.2".into();
-        settings.dns_cluster_ip = "10.96.0.10".into();
-        settings.ca_bundle = "a bundle".into();
-        settings.tunnel = Tunnel::OpenVpn(31194);
-        settings.mla_gateway_url = "https://gateway.example.test".into();
-        inputs.cluster_ca = Ok("an authority".into());
+        let (mut options, mut inputs) = (Options::new("demo", "cluster-demo"), Inputs::default());
+        options.cluster_url = "https://demo.example.test:31443".into();
+        options.version = "1.27.2".into();
+        options.dns_cluster_ip = "10.96.0.10".into();
+        options.ca_bundle = "a bundle".into();
+        options.openvpn_server_port = 31194;
+        options.mla_gateway_url = "https://gateway.example.test".into();
+        inputs.ca = Ok(AUTHORITY.clone());
         inputs.cloud_config = Ok("[Global]\n".into());
         inputs.csi_cloud_config = Ok("[CSI]\n".into());
         inputs.ssh_keys = Ok(Default::default());
         inputs.cluster.spec.cluster_network.services.cidr_blocks = vec!["10.96.0.0/16".into()];
         inputs.cluster.status.address.ip = "192.0.2.10".into();
         inputs.cluster.status.address.port = Some(31443);
-        Self { settings, inputs }
+        Self { options, inputs }
     }
 
     /// Konnectivity, with every switch on.
     pub(crate) fn full() -> Self {
         let sizes = json!({"requests": {"cpu": "0.5", "memory": "1024Mi"}, "limits": {}});
-        let Self { mut settings, mut inputs } = Self::plain();
-        settings.tunnel = Tunnel::Konnectivity("demo.example.test".into(), 6443);
-        settings.tunneling_agent_ip = "100.64.30.10".parse().ok();
-        settings.cloud_provider = "vsphere".into();
-        settings.update_window_start = "Mon 02:00".into();
-        settings.update_window_length = "1h".into();
+        let Self { options, mut inputs } = Self::plain();
+        let mut options = options.konnectivity("demo.example.test", 6443);
+        options.tunneling_agent_ip = "100.64.30.10".parse().ok();
+        options.cloud_provider_name = "vsphere".into();
+        options.update_window_start = "Mon 02:00".into();
+        options.update_window_length = "1h".into();
         for switch in [
-            &mut settings.ccm_migration,
-            &mut settings.node_local_dns,
-            &mut settings.ssh_key_agent,
-            &mut settings.network_policies,
-            &mut settings.gatekeeper,
-            &mut settings.gatekeeper_mutation,
-            &mut settings.monitoring,
-            &mut settings.logging,
+            &mut options.ccm_migration,
+            &mut options.node_local_dns_cache,
+            &mut options.enable_ssh_key_agent,
+            &mut options.enable_network_policies,
+            &mut options.opa_integration,
+            &mut options.enable_mutation,
+            &mut options.user_cluster_monitoring,
+            &mut options.user_cluster_logging,
         ] {
             *switch = true;
         }
@@ -59,24 +68,24 @@ impl Mode {
         inputs.cluster.spec.cluster_network.ip_family = "IPv4+IPv6".into();
         inputs.cluster.spec.opa_integration.audit_resources =
             serde_json::from_value(sizes).unwrap();
-        Self { settings, inputs }
+        Self { options, inputs }
     }
 
     pub(crate) fn all() -> Vec<Self> {
         let provider = |name: &str| {
-            Self::plain().with(|settings, _| {
-                (settings.cloud_provider, settings.nutanix_csi) = (name.into(), true);
+            Self::plain().with(|options, _| {
+                (options.cloud_provider_name, options.nutanix_csi_enabled) = (name.into(), true);
             })
         };
         let mut modes = vec![
             Self::plain(),
             Self::full(),
-            Self::full().with(|settings, inputs| {
-                (settings.tunnel, settings.gatekeeper_mutation) = (Tunnel::OpenVpn(31194), false);
+            Self::full().with(|options, inputs| {
+                (options.konnectivity_enabled, options.enable_mutation) = (false, false);
                 inputs.ssh_keys = Ok(Default::default());
             }),
-            Self::full().with(|settings, inputs| {
-                settings.overwrite_registry = "mirror.example.test:5000".into();
+            Self::full().with(|options, inputs| {
+                options.overwrite_registry = "mirror.example.test:5000".into();
                 inputs.cluster.spec.expose_strategy = "LoadBalancer".into();
                 inputs.cluster.spec.cluster_network.ip_family = "IPv4".into();
                 inputs.cluster.spec.cluster_network.core_dns_replicas = Some(0);
@@ -93,14 +102,18 @@ impl Mode {
         modes
     }
 
-    pub(crate) fn with(mut self, change: impl FnOnce(&mut Settings, &mut Inputs)) -> Self {
-        change(&mut self.settings, &mut self.inputs);
+    pub(crate) fn with_openvpn(self, port: u16) -> Self {
+        self.with(|it, _| (it.konnectivity_enabled, it.openvpn_server_port) = (false, port))
+    }
+
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Options, &mut Inputs)) -> Self {
+        change(&mut self.options, &mut self.inputs);
         self
     }
 
     pub(crate) fn components(&self) -> Vec<Component> {
-        let mut all = components(&self.settings, &self.inputs);
-        all.push(flatcar(&self.settings, true));
+        let mut all = components(&self.options, &self.inputs);
+        all.push(flatcar(&self.options, true));
         all
     }
 

@@ -4,16 +4,16 @@
 
 use std::collections::BTreeSet;
 
+use crate::components::{Object, crd_dir::read_crds, object::Stage};
 use anyhow::{Context, Result, ensure};
 use kube::{
     Api, ResourceExt,
     core::{ApiResource, DynamicObject, GroupVersionKind},
 };
 use kube_manager_testkit::ControlPlane;
-use kube_manager_user_cluster_controllers::components::{Object, Stage, read_crds};
 use serde_json::json;
 
-use crate::modes::{Mode, render, upstream_crds};
+use super::modes::{Mode, render, upstream_crds};
 
 /// Creates or adopts an object under strict validation, and checks that it then needs no change.
 async fn write(plane: &ControlPlane, object: &Object, dry_run: bool) -> Result<DynamicObject> {
@@ -55,14 +55,12 @@ async fn every_object_of_every_mode_passes_strict_validation_and_settles() -> Re
     let mut modes = Mode::all();
     for folder in upstream_crds("strict validation") {
         let crds = read_crds(&folder)?;
-        modes.push(Mode::full().with(|settings, _| settings.crds = crds));
+        modes.push(Mode::full().with(|options, _| options.crds = crds));
     }
 
     let (mut seen, mut errors) = (BTreeSet::new(), Vec::new());
     for mode in modes {
-        // An API server refuses a bundle that is not PEM.
-        let mut objects =
-            mode.with(|_, inputs| inputs.cluster_ca = Ok(plane.ca_pem().into())).kept();
+        let mut objects = mode.kept();
         objects.sort_by_key(Object::stage);
         for object in objects.iter().filter(|it| seen.insert(json!(render(it)).to_string())) {
             let dry_run = object.stage() != Stage::Namespaces;

@@ -2,13 +2,13 @@
 
 use std::fs;
 
+use crate::components::{Policy, crd_dir::read_crds, crds, object::Stage};
 use anyhow::Result;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
-use kube_manager_user_cluster_controllers::components::{Policy, Stage, crds, read_crds};
 use serde_json::{Value, json};
 
-use crate::modes::{Mode, upstream_crds};
+use super::modes::{Mode, upstream_crds};
 
 const PROVIDERS: &str = "providers.externaldata.gatekeeper.sh";
 
@@ -28,7 +28,7 @@ fn read(files: &[(&str, &[u8])]) -> Result<Vec<CustomResourceDefinition>> {
 
 #[test]
 fn an_open_schema_only_fills_a_gap_and_a_given_crd_is_enforced() {
-    let mode = Mode::full().with(|settings, _| settings.crds = vec![providers()]);
+    let mode = Mode::full().with(|options, _| options.crds = vec![providers()]);
     let kept: Vec<_> =
         mode.kept().into_iter().filter(|it| it.stage() == Stage::Definitions).collect();
     assert_eq!(kept.len(), crds().len());

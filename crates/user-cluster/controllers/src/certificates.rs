@@ -1,19 +1,17 @@
 //! Keeps the certificates that are still good, and issues the others.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::Timestamp;
-use kube::core::DynamicObject;
 use pem::{EncodeConfig, LineEnding, Pem};
 use rcgen::{
     CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, Issuer, KeyPair,
     KeyUsagePurpose, PublicKeyData, RsaKeySize,
 };
+use serde_json::Value;
 use x509_parser::{der_parser::parse_der, extensions::GeneralName, parse_x509_certificate};
-
-use crate::components::{Authority, Certificate, Input, Object, Usage};
 
 const DAY: u64 = 24 * 60 * 60;
 const LIFETIME: u64 = 365 * DAY;
@@ -21,40 +19,70 @@ const RENEW_WITHIN: u64 = 30 * DAY;
 /// Lets a node whose clock is behind accept a new certificate.
 const BACKDATE: u64 = 60 * 60;
 
-/// The authorities of one reconcile, or why each cannot be had.
-pub(crate) type Authorities = BTreeMap<Authority, Input<Arc<Signer>>>;
+/// An authority on the seed, or why it cannot be had.
+pub(crate) type Authority = Result<Arc<Signer>, String>;
 
-/// The object with its certificate in it, if it is a Secret that must hold one.
-pub(super) async fn certify<'a>(
-    secret: &'a Object,
-    live: Option<&DynamicObject>,
-    authorities: &Authorities,
-) -> Result<Cow<'a, Object>> {
-    let Some(wanted) = &secret.certificate else { return Ok(Cow::Borrowed(secret)) };
-    let cannot = || format!("cannot issue the certificate in {secret}");
-    let signer = authorities.get(&wanted.authority).with_context(cannot)?.clone();
-    let signer = signer.map_err(anyhow::Error::msg).with_context(cannot)?;
-    let now = u64::try_from(Timestamp::now().as_second()).unwrap_or(0);
+/// A certificate that a Secret must hold.
+#[derive(Clone)]
+pub(crate) struct Certificate {
+    authority: Authority,
+    usage: Usage,
+    common_name: String,
+    dns_names: Vec<String>,
+    /// The Secret's keys for the certificate and for its private key. Later pairs are copies.
+    files: &'static [(&'static str, &'static str)],
+    /// The Secret's key for the authority's certificate, if it holds that too.
+    pub(crate) authority_file: Option<&'static str>,
+}
 
-    let stored = live.and_then(|live| Pair::stored_in(live, wanted)).context("there is none");
-    let pair = match stored.and_then(|pair| signer.check(&pair, wanted, now).map(|()| pair)) {
-        Ok(pair) => pair,
-        Err(why) => {
-            tracing::info!("issuing a certificate for {secret}: {why}");
-            let (signer, wanted) = (signer.clone(), wanted.clone());
-            // Finding an RSA key can take a second.
-            let issued = tokio::task::spawn_blocking(move || signer.issue(&wanted, now));
-            issued.await?.with_context(cannot)?
+#[derive(Clone, Copy)]
+enum Usage {
+    Server,
+    Client,
+}
+
+impl Certificate {
+    /// The first name is also the common name.
+    pub(crate) fn serving(
+        authority: &Authority,
+        dns_names: Vec<String>,
+        files: &'static [(&'static str, &'static str)],
+    ) -> Self {
+        let client = Self::client(authority, dns_names.first().map_or("", String::as_str));
+        Self { usage: Usage::Server, dns_names, files, authority_file: None, ..client }
+    }
+
+    pub(crate) fn client(authority: &Authority, common_name: &str) -> Self {
+        Self {
+            authority: authority.clone(),
+            usage: Usage::Client,
+            common_name: common_name.to_owned(),
+            dns_names: Vec::new(),
+            files: &[("client.crt", "client.key")],
+            authority_file: Some("ca.crt"),
         }
-    };
-    let mut secret = secret.clone();
-    for (certificate, key) in wanted.files {
-        secret = secret.with_data(certificate, &pair.certificate).with_data(key, &pair.key);
     }
-    if let Some(file) = wanted.authority_file {
-        secret = secret.with_data(file, &signer.pem);
+
+    /// The Secret's `data`, with the certificate that is `stored` there while that is good.
+    pub(crate) async fn data(&self, stored: &Value) -> Result<Value> {
+        let signer = self.authority.clone().map_err(anyhow::Error::msg)?;
+        let now = u64::try_from(Timestamp::now().as_second()).unwrap_or(0);
+
+        let stored = Pair::stored_in(stored, self).context("there is none");
+        let pair = match stored.and_then(|pair| signer.check(&pair, self, now).map(|()| pair)) {
+            Ok(pair) => pair,
+            Err(why) => {
+                tracing::info!("issuing a certificate for {}: {why}", self.common_name);
+                let (signer, wanted) = (signer.clone(), self.clone());
+                // Finding an RSA key can take a second.
+                tokio::task::spawn_blocking(move || signer.issue(&wanted, now)).await??
+            }
+        };
+        let pairs =
+            self.files.iter().flat_map(|it| [(it.0, &*pair.certificate), (it.1, &pair.key)]);
+        let entries = pairs.chain(self.authority_file.map(|file| (file, signer.pem.as_bytes())));
+        Ok(entries.map(|(file, pem)| (file, STANDARD.encode(pem))).collect())
     }
-    Ok(Cow::Owned(secret))
 }
 
 /// A certificate and its private key, as PEM.
@@ -64,8 +92,8 @@ struct Pair {
 }
 
 impl Pair {
-    fn stored_in(secret: &DynamicObject, wanted: &Certificate) -> Option<Self> {
-        let entry = |name: &str| STANDARD.decode(secret.data["data"][name].as_str()?).ok();
+    fn stored_in(data: &Value, wanted: &Certificate) -> Option<Self> {
+        let entry = |name: &str| STANDARD.decode(data[name].as_str()?).ok();
         let (certificate, key) = wanted.files.first()?;
         Some(Self { certificate: entry(certificate)?, key: entry(key)? })
     }
@@ -185,7 +213,6 @@ fn encode(label: &str, der: &[u8]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::components::{Component, Inputs, Settings, components};
     use rcgen::{BasicConstraints, IsCa, SignatureAlgorithm};
 
     use super::*;
@@ -204,13 +231,6 @@ mod tests {
         Signer::parse(certificate.as_bytes(), key.serialize_pem().as_bytes()).unwrap()
     }
 
-    fn wanted(secret: &str) -> Certificate {
-        let settings = Settings { cloud_provider: "openstack".into(), ..Settings::default() };
-        let all = components(&settings, &Inputs::default());
-        let mut objects = all.iter().flat_map(Component::objects);
-        objects.find(|it| it.key.name() == secret).unwrap().certificate.clone().unwrap()
-    }
-
     #[test]
     fn an_authoritys_key_may_have_any_usual_form() {
         for (algorithm, label) in [
@@ -225,7 +245,7 @@ mod tests {
                 let signer =
                     Signer::parse(from_windows(&certificate).as_bytes(), key.as_bytes()).unwrap();
                 assert_eq!(signer.pem, certificate);
-                signer.issue(&wanted("openvpn-client-certificates"), NOW).unwrap();
+                signer.issue(&Certificate::client(&Err("unused".into()), "client"), NOW).unwrap();
             }
         }
     }
@@ -248,7 +268,8 @@ mod tests {
 
     #[test]
     fn a_certificate_is_kept_only_while_all_of_it_is_right() {
-        let (signer, stranger, wanted) = (signer(), signer(), wanted("csi-snapshot-webhook-certs"));
+        let (signer, stranger, names) = (signer(), signer(), vec!["a.b".into(), "a".into()]);
+        let wanted = Certificate::serving(&Err("unused".into()), names, &[("cert", "key")]);
         let pair = signer.issue(&wanted, NOW).unwrap();
         assert!(pair.key.starts_with(b"-----BEGIN RSA PRIVATE KEY-----\n"));
         signer.check(&pair, &wanted, NOW + 335 * DAY).unwrap();

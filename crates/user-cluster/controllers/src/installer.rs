@@ -3,15 +3,13 @@
 //! Each has an informer of its own, by name. So the tenant's objects cost neither memory nor
 //! reconciles, nothing has to be labelled as ours, and what is absent is known without a request.
 
-mod certificates;
-
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use anyhow::{Context as _, Result};
 use kube::core::DynamicObject;
 use kube_manager::{Cluster, Context, Controller, ErrorKind, IgnoreNotFound, Source, Watch};
+use serde_json::{Value, json};
 
-pub(crate) use self::certificates::{Authorities, Signer};
 use crate::components::{Component, Object, Policy};
 
 /// Runs the controller whenever one of the objects changes. `components` must name every
@@ -35,7 +33,6 @@ pub(crate) fn watching<K>(
 pub(crate) async fn install<S>(
     cx: &Context<S>,
     components: &[Component],
-    authorities: &Authorities,
 ) -> BTreeSet<&'static str> {
     let mut failed = BTreeSet::new();
     // A component's later errors tend to have the same cause as its first.
@@ -49,7 +46,7 @@ pub(crate) async fn install<S>(
         for component in components {
             if !failed.contains(component.name) {
                 for object in component.kept.iter().filter(|object| object.stage() == stage) {
-                    note(&mut failed, component, keep(cx.cluster(), object, authorities).await);
+                    note(&mut failed, component, keep(cx.cluster(), object).await);
                 }
             }
         }
@@ -72,9 +69,15 @@ fn watch(cluster: &Cluster, object: &Object) -> Watch<DynamicObject> {
     scope.of_kind(object.kind.clone()).watch().field("metadata.name", object.key.name())
 }
 
-async fn keep(cluster: &Cluster, object: &Object, authorities: &Authorities) -> Result<()> {
+async fn keep(cluster: &Cluster, object: &Object) -> Result<()> {
     let (live, cluster) = (live(cluster, object).await?, cluster.of_kind(object.kind.clone()));
-    let object = &*certificates::certify(object, live.as_ref(), authorities).await?;
+    let mut object = Cow::Borrowed(object);
+    if let Some(certificate) = &object.certificate {
+        let data =
+            certificate.data(live.as_ref().map_or(&Value::Null, |it| &it.data["data"])).await;
+        let data = data.with_context(|| format!("cannot issue the certificate in {object}"))?;
+        object = Cow::Owned(object.into_owned().with(json!({"data": data})));
+    }
     // An object whose input is missing fails here, before anything is sent.
     let mut desired = live.clone().unwrap_or_else(|| object.blank());
     let differs = object.enforce(&mut desired)?;
@@ -84,8 +87,8 @@ async fn keep(cluster: &Cluster, object: &Object, authorities: &Authorities) -> 
     match (object.policy, live) {
         (_, Some(_)) if !differs => {}
         (Policy::Create, Some(_)) | (Policy::Amend, None) => {}
-        (Policy::Create, None) => _ = cluster.keep_once(object).await?,
-        (Policy::Amend, Some(_)) => _ = cluster.keep_existing(object).await.ignore_not_found()?,
+        (Policy::Create, None) => _ = cluster.keep_once(&object).await?,
+        (Policy::Amend, Some(_)) => _ = cluster.keep_existing(&object).await.ignore_not_found()?,
         (Policy::Keep, None) => match cluster.create(&desired).await {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => _ = update().await?,
             created => created.map(|_| tracing::debug!("created {object}"))?,

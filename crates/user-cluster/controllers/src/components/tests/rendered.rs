@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use crate::components::{Component, Inputs, Object, ScrapeJobs, components, object::Stage};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kube_manager_user_cluster_controllers::components::{
-    Component, Inputs, Object, ScrapeJobs, Stage, Tunnel, components,
-};
 use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
 
-use crate::modes::{Mode, render};
+use super::modes::{AUTHORITY, Mode, render};
 
 fn yaml(text: &Value) -> Value {
     serde_saphyr::from_str(text.as_str().unwrap()).unwrap()
@@ -25,11 +23,11 @@ fn names<'a>(objects: impl IntoIterator<Item = &'a Object>) -> BTreeSet<String> 
 
 #[test]
 fn unread_inputs_name_every_object_and_none_is_named_twice() {
-    for Mode { settings, inputs } in Mode::all() {
+    for Mode { options, inputs } in Mode::all() {
         let inventory =
-            names(components(&settings, &Inputs::default()).iter().flat_map(Component::objects));
+            names(components(&options, &Inputs::default()).iter().flat_map(Component::objects));
         let mut seen = BTreeSet::new();
-        for component in components(&settings, &inputs) {
+        for component in components(&options, &inputs) {
             for name in component.kept.iter().chain(&component.removed).map(Object::to_string) {
                 assert!(inventory.contains(&name), "{name} would not be watched");
                 assert!(seen.insert(name.clone()), "{name} is named twice");
@@ -82,7 +80,7 @@ fn without_konnectivity_metrics_and_the_vpn_lead_to_the_seed() {
         mode.render("ConfigMap kube-system/openvpn-client-config")["data"]["config"].to_string()
     };
     assert!(config(mode).contains("remote demo.example.test 31194"));
-    let tunneling = Mode::full().with(|settings, _| settings.tunnel = Tunnel::OpenVpn(1194));
+    let tunneling = Mode::full().with_openvpn(1194);
     assert!(config(tunneling).contains("remote 100.64.30.10 1194"));
 }
 
@@ -90,7 +88,7 @@ fn without_konnectivity_metrics_and_the_vpn_lead_to_the_seed() {
 fn a_joining_node_finds_the_server_and_webhooks_the_seed() {
     let mode = Mode::plain();
     let kubeconfig = yaml(&mode.render("ConfigMap kube-public/cluster-info")["data"]["kubeconfig"]);
-    let authority = STANDARD.encode("an authority");
+    let authority = STANDARD.encode(&AUTHORITY.pem);
     let cluster = json!({"server": "https://demo.example.test:31443", "certificate-authority-data": authority});
     assert_eq!(kubeconfig["clusters"], json!([{"name": "", "cluster": cluster}]));
 
@@ -108,8 +106,8 @@ fn images_follow_the_kubernetes_version() {
         ("1.27.2", "v1.10.1", "v0.1.2"),
         ("1.22.0", "v1.10.1", "v0.1.2"),
     ] {
-        let mode = Mode::full().with(|settings, inputs| {
-            settings.version = version.into();
+        let mode = Mode::full().with(|options, inputs| {
+            options.version = version.into();
             inputs.cluster.spec.version = "1.25.0".into();
             inputs.cluster.status.versions.get_or_insert_default().control_plane = version.into();
         });
@@ -131,8 +129,9 @@ fn a_csi_webhook_comes_only_with_its_certificate() {
         ("digitalocean", false, 1),
         ("aws", true, 0),
     ] {
-        let mode = Mode::full().with(|settings, _| {
-            (settings.cloud_provider, settings.nutanix_csi) = (provider.into(), nutanix_csi);
+        let mode = Mode::full().with(|options, _| {
+            (options.cloud_provider_name, options.nutanix_csi_enabled) =
+                (provider.into(), nutanix_csi);
         });
         let csi = mode.components().into_iter().find(|it| it.name == "csi").unwrap();
         let webhooks = csi.kept.iter().filter(|it| it.stage() == Stage::Registrations).count();
@@ -155,10 +154,7 @@ fn policies_open_both_addresses_of_the_api_server() {
 fn envoy_tunnels_to_each_server_and_restarts_when_that_changes() {
     for (mode, listeners) in [
         (Mode::full(), &["service_stats", "listener_0"][..]),
-        (
-            Mode::full().with(|it, _| it.tunnel = Tunnel::OpenVpn(1194)),
-            &["service_stats", "listener_0", "listener_1"],
-        ),
+        (Mode::full().with_openvpn(1194), &["service_stats", "listener_0", "listener_1"]),
     ] {
         let text = &mode.render("ConfigMap kube-system/envoy-agent")["data"]["envoy.yaml"];
         let config = yaml(text);
@@ -179,11 +175,7 @@ fn envoy_tunnels_to_each_server_and_restarts_when_that_changes() {
 #[test]
 fn an_object_without_its_input_says_what_is_missing() {
     for (mode, name, cause) in [
-        (
-            Mode::full().with(|it, _| it.tunnel = Tunnel::OpenVpn(8002)),
-            "DaemonSet kube-system/envoy-agent",
-            "port 8002",
-        ),
+        (Mode::full().with_openvpn(8002), "DaemonSet kube-system/envoy-agent", "port 8002"),
         (
             Mode::full().with(|it, _| it.tunneling_agent_ip = None),
             "Endpoints default/kubernetes",
@@ -279,7 +271,7 @@ fn a_tenant_gets_cloud_credentials_only_for_its_csi_driver() {
         ("openstack", Some(cloud)),
         ("vsphere", Some(csi)),
     ] {
-        let mode = Mode::plain().with(|settings, _| settings.cloud_provider = provider.into());
+        let mode = Mode::plain().with(|options, _| options.cloud_provider_name = provider.into());
         let copies = mode.kept().into_iter().filter_map(|object| {
             let config = render(&object).data["data"]["config"].as_str()?.to_owned();
             [cloud, csi].contains(&&*config).then(|| format!("{object} {config}"))
