@@ -179,12 +179,13 @@ fn what_is_withdrawn_is_uninstalled_only_on_request_and_what_never_existed_stays
             let ready = tenant.reports(name, reason).await?["conditions"]["Ready"].take();
             assert!(ready["message"].to_string().contains("-application-uninstall-withdrawn"));
         }
-        tenant.assert_settles().await?;
+        manager.stop().await?;
         for (name, _) in withdrawn {
+            let kept = tenant.user.read::<Installation>(&format!("default/{name}")).await?;
+            assert!(kept.is_object() && kept["metadata"]["deletionTimestamp"].is_null());
             assert_eq!(revisions(tenant, name).await?, ["deployed"]);
         }
 
-        manager.stop().await?;
         let _manager = tenant.start_ready(&["-application-uninstall-withdrawn"]).await?;
         for (name, reason) in withdrawn {
             tenant.gone(name).await?;
