@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use kube_manager::flags::{Address, KlogFlags, tidy};
+use kube_manager::{
+    flags::{Address, KlogFlags, tidy},
+    internal::checked::namespace,
+};
 use kube_manager_mcs_api::hub::NAMESPACE_PREFIX;
 
 /// Imports a fleet's services into a member cluster, and reports to the fleet's hub.
@@ -68,14 +71,6 @@ pub(crate) struct Settings {
 
     #[command(flatten)]
     pub(crate) klog: KlogFlags,
-}
-
-fn namespace(text: &str) -> Result<String, String> {
-    let name = tidy(text);
-    if kube_manager::names::is_dns_label(name) {
-        return Ok(name.to_owned());
-    }
-    Err(format!("namespace {name:?} must be 1 to 63 lower-case letters, digits and inner dashes"))
 }
 
 /// Go reads `--kubeconfig=` as unset, where clap would refuse it.

@@ -1,18 +1,17 @@
 //! Turns PostgreSQL orders from a control cluster into databases in a service cluster.
 
-mod clusters;
 mod settings;
-mod webhooks;
 
 use std::{process::ExitCode, time::Duration};
 
+use anyhow::Context;
 use kube_manager::{
-    Cluster, Diagnostics, Lease, Manager,
+    Cluster, ClusterConfig, Diagnostics, Error, Lease, Manager, Tls, Webhooks,
     flags::{Logging, Syntax},
 };
-use kube_manager_postgreslet_controllers::{etcd, postgres};
+use kube_manager_postgreslet_controllers::{etcd, postgres, webhook};
 
-use crate::{clusters::Clusters, settings::Settings};
+use crate::settings::Settings;
 
 const SERVICE_LEASE: &str = "908dd13e.fits.cloud";
 const CONTROL_LEASE: &str = "4d69ceab.fits.cloud";
@@ -24,19 +23,34 @@ async fn main() -> ExitCode {
     let settings = Syntax::Env.parse::<Settings>();
     Logging::new().verbosity(settings.postgreslet_verbosity).init();
     Manager::launch(async {
-        let Clusters { control, service } = Clusters::connect(&settings).await?;
+        let control = ClusterConfig::from_kubeconfig(&settings.controlplane_kubeconfig);
+        let control = connect("control", control).await.context("CONTROLPLANE_KUBECONFIG")?;
+        let service = connect("service", ClusterConfig::infer()).await?;
         let manager = Manager::new("postgreslet")
             .elect(lease(&settings, &service, SERVICE_LEASE))
             .elect(lease(&settings, &control, CONTROL_LEASE))
             .metrics(&settings.metrics_addr_svc_mgr)
             .diagnostics(Diagnostics::new(&settings.metrics_addr_ctrl_mgr))
-            .webhooks(webhooks::listener(&settings))
+            .webhooks(webhooks(&settings))
             .grace_period(GRACE_PERIOD);
         let installation = &settings.installation;
         let manager = etcd::add(manager, &service, etcd::Options::new(installation)?);
         Ok(postgres::add(manager, &control, &service, postgres::Options::new(installation)?))
     })
     .await
+}
+
+async fn connect(name: &str, config: Result<ClusterConfig, Error>) -> Result<Cluster, Error> {
+    // The file may be called `manager`, which is also the Go program's field manager.
+    config?.name(name).field_manager("postgreslet").connect().await
+}
+
+fn webhooks(settings: &Settings) -> Webhooks {
+    if !settings.enable_fsgroup_change_policy_webhook {
+        return Webhooks::new("0");
+    }
+    let tls = settings.webhook_cert_dir.iter().fold(Tls::new(), Tls::directory);
+    Webhooks::new(&settings.webhook_addr).tls(tls).add(webhook::fs_group_change_policy())
 }
 
 fn lease(settings: &Settings, cluster: &Cluster, name: &str) -> Option<Lease> {

@@ -3,8 +3,8 @@
 /// Declares structs whose fields are camelCase, read as their zero value when absent, and are left
 /// out when zero, like Go's `omitempty`. A field marked `[always]` is written even then.
 ///
-/// With `schema = true` they get a JSON schema. The calling crate must depend on `serde`, and for
-/// that on `schemars`.
+/// With `schema = true` they get a JSON schema for [`typed_crd`](crate::typed_crd), which requires the
+/// marked fields. For kube's derive, add `JsonSchema` instead. The calling crate needs `serde`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! structs {

@@ -5,6 +5,7 @@
 #![expect(clippy::unwrap_used, reason = "a test's helpers may panic")]
 
 mod adoption;
+mod confinement;
 mod database;
 mod deletion;
 mod etcd;

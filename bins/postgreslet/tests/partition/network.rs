@@ -241,3 +241,37 @@ fn a_port_that_two_have_is_reported_on_both_and_a_dedicated_address_is_not_hande
         Ok(())
     })
 }
+
+#[test]
+fn other_databases_are_kept_from_patroni_and_no_stricter_policy_is_loosened() -> Result<()> {
+    scenario(async |world| {
+        let (mark, manager) = (world.mark(), world.start(&[])?);
+        let db = world.order("a", json!({})).await?;
+        db.port().await?;
+        let writes = mark.service_writes().await?;
+        let first = |write: &str| crate::world::place(&writes, write);
+        assert!(
+            first("create networkpolicies patroni")
+                < first(&format!("create postgresqls {}", db.name))
+        );
+        let managed = crate::objects::label("managed-by");
+        assert_eq!(db.own_namespace().read().await?["metadata"]["labels"][&managed], "postgreslet");
+        let others = json!({"matchExpressions": [{"key": managed, "operator": "NotIn", "values": ["postgreslet"]}]});
+        let ingress = json!([
+            {"ports": [{"protocol": "TCP", "port": 5432}]},
+            {"from": [{"podSelector": {}}, {"namespaceSelector": others}]},
+        ]);
+        let policy = db.at("NetworkPolicy", "patroni");
+        policy.shows("/spec/ingress", ingress).await?;
+
+        let theirs = db.at("NetworkPolicy", "deny-all");
+        theirs.create(json!({"spec": {"podSelector": {}}})).await?;
+        policy.goes().await?;
+        theirs.delete().await?;
+        policy.appears().await?;
+        manager.stop().await?;
+
+        let _manager = world.start(&[("ENABLE_PATRONI_NETPOL", "false")])?;
+        policy.goes().await
+    })
+}

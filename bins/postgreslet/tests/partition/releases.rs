@@ -44,6 +44,7 @@ async fn what_a_release_stored_opens_whole() -> Result<()> {
     }
 
     stored.load().await?;
+    let stored = stored.without("NetworkPolicy east-a/patroni");
     let manager = world.start(&settings)?;
     manager.rests().await?;
     stored.assert_whole(&["Lease /spec"]).await?;

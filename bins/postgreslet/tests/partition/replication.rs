@@ -194,3 +194,21 @@ fn a_clone_waits_for_its_source_and_gets_its_bucket_access_and_users() -> Result
         db.postgresql().shows("/spec/clone", Value::Null).await.map(drop)
     })
 }
+
+#[test]
+fn a_clone_without_backups_of_its_own_can_read_its_sources() -> Result<()> {
+    scenario(async |world| {
+        add_walg_key(world).await?;
+        world.backup("far", json!({})).await?;
+        world.secret("source-passwords", passwords()).await?;
+        world.order("source", json!({"partitionID": "far", "backupSecretRef": "far"})).await?;
+        let _manager = world.start(&[("ENABLE_WALG_ENCRYPTION", "true")])?;
+        let db = world.order("a", json!({"restore": {"postgresID": "source"}})).await?;
+        db.postgresql().appears().await?;
+        let expected = json!({"CLONE_USE_WALG_RESTORE": "true", "CLONE_WALG_S3_PREFIX": "s3://far/$(CLONE_SCOPE)"});
+        assert_eq!(db.at("ConfigMap", "postgres-pod-config").read().await?["data"], expected);
+        let secret = db.at("Secret", "postgres-pod-secret").read().await?;
+        assert_eq!(texts(&secret), json!({"CLONE_WALG_LIBSODIUM_KEY": WALG_KEY}));
+        Ok(())
+    })
+}

@@ -85,8 +85,11 @@ impl Replay {
 
         let mut expected: Vec<String> = self.departures.iter().map(|it| it.write.into()).collect();
         // Each database's namespace is labelled with its order's uid.
-        let namespaces = self.of_kind("postgresql").map(|it| text(it, "/metadata/namespace"));
-        expected.extend(namespaces.map(|name| format!("patch namespaces {name}")));
+        for namespace in self.of_kind("postgresql").map(|it| text(it, "/metadata/namespace")) {
+            expected.push(format!("patch namespaces {namespace}"));
+            // Other databases could reconfigure its Patroni.
+            expected.push("create networkpolicies patroni".into());
+        }
         let mut writes = mark.writes().await?;
         // Two recordings leave etcd out, so it is installed.
         let has_etcd = self.of_kind("StatefulSet").next().is_some();

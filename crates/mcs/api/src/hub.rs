@@ -79,23 +79,35 @@ pub struct AgentStatus {
     pub last_received_heartbeat: Option<Time>,
 }
 
-/// What the member's agents report.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct InternalMemberClusterStatus {
-    /// One entry for each agent. All agents share the list, and a write replaces it whole.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub agent_status: Vec<AgentStatus>,
-    /// The state of the member as a whole.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::atomic_conditions")]
-    pub conditions: Vec<Condition>,
-    /// Facts about the member that scheduling can use, by name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub properties: BTreeMap<String, PropertyValue>,
-    /// The member's resources, summed over its nodes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resource_usage: Option<ResourceUsage>,
+kube_manager_schema::structs! {
+    schema = false;
+
+    /// What the member's agents report.
+    #[derive(JsonSchema)]
+    pub struct InternalMemberClusterStatus {
+        /// One entry for each agent. All agents share the list, and a write replaces it whole.
+        pub agent_status: Vec<AgentStatus>,
+        /// The state of the member as a whole.
+        #[schemars(schema_with = "schema::atomic_conditions")]
+        pub conditions: Vec<Condition>,
+        /// Facts about the member that scheduling can use, by name.
+        pub properties: BTreeMap<String, PropertyValue>,
+        /// The member's resources, summed over its nodes.
+        pub resource_usage: Option<ResourceUsage>,
+    }
+
+    /// Resources of a member, used or not.
+    #[derive(JsonSchema)]
+    pub struct ResourceTotals {
+        /// What the nodes have.
+        #[schemars(schema_with = "schema::resource_list")]
+        pub capacity: BTreeMap<String, Quantity>,
+        /// The part of the capacity that is for pods.
+        #[schemars(schema_with = "schema::resource_list")]
+        pub allocatable: BTreeMap<String, Quantity>,
+        /// When this was measured.
+        pub observation_time: Option<Time>,
+    }
 }
 
 /// A fact about the member.
@@ -124,23 +136,6 @@ pub struct ResourceUsage {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "schema::resource_list")]
     pub available: BTreeMap<String, Quantity>,
-}
-
-/// Resources of a member, used or not.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ResourceTotals {
-    /// What the nodes have.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(schema_with = "schema::resource_list")]
-    pub capacity: BTreeMap<String, Quantity>,
-    /// The part of the capacity that is for pods.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(schema_with = "schema::resource_list")]
-    pub allocatable: BTreeMap<String, Quantity>,
-    /// When this was measured.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observation_time: Option<Time>,
 }
 
 /// kube's derive makes one kind for each spec type, so each version wraps [`Membership`].

@@ -69,20 +69,6 @@ pub struct ServiceImportRef {
     pub name: String,
 }
 
-/// How the import is going.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct MultiClusterServiceStatus {
-    /// The addresses of the derived Service.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "schema::load_balancer_status")]
-    pub load_balancer: Option<LoadBalancerStatus>,
-    /// `Valid` is true while a cluster exports the service and this object owns the import.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(schema_with = "schema::conditions")]
-    pub conditions: Vec<Condition>,
-}
-
 // The kind has no spec, so the fields of this struct, none, sit at its top level.
 #[doc(hidden)]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,33 +88,42 @@ pub struct MultiClusterServiceStatus {
 )]
 pub struct ServiceImportFields {}
 
-/// Who exports the service, and in what shape.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct ServiceImportStatus {
-    /// The exporters. With none, there is nothing to import.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["cluster"]))]
-    pub clusters: Vec<ClusterStatus>,
-    /// The service's ports.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-    pub ports: Vec<ServicePort>,
-    /// The virtual address of a ClusterSetIP service.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 1))]
-    pub ips: Vec<String>,
-    /// Whether the service has a virtual address.
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("enum" = ["ClusterSetIP", "Headless"]))]
-    pub type_: Option<String>,
-    /// ClientIP keeps each client with one endpoint; None does not.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub session_affinity: Option<String>,
-    /// Settings of the session affinity.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "schema::session_affinity_config")]
-    pub session_affinity_config: Option<SessionAffinityConfig>,
+kube_manager_schema::structs! {
+    schema = false;
+
+    /// How the import is going.
+    #[derive(JsonSchema)]
+    pub struct MultiClusterServiceStatus {
+        /// The addresses of the derived Service.
+        #[schemars(schema_with = "schema::load_balancer_status")]
+        pub load_balancer: Option<LoadBalancerStatus>,
+        /// `Valid` is true while a cluster exports the service and this object owns the import.
+        #[schemars(schema_with = "schema::conditions")]
+        pub conditions: Vec<Condition>,
+    }
+
+    /// Who exports the service, and in what shape.
+    #[derive(JsonSchema)]
+    pub struct ServiceImportStatus {
+        /// The exporters. With none, there is nothing to import.
+        #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["cluster"]))]
+        pub clusters: Vec<ClusterStatus>,
+        /// The service's ports.
+        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+        pub ports: Vec<ServicePort>,
+        /// The virtual address of a ClusterSetIP service.
+        #[schemars(length(max = 1))]
+        pub ips: Vec<String>,
+        /// Whether the service has a virtual address.
+        #[serde(rename = "type")]
+        #[schemars(extend("enum" = ["ClusterSetIP", "Headless"]))]
+        pub type_: Option<String>,
+        /// ClientIP keeps each client with one endpoint; None does not.
+        pub session_affinity: Option<String>,
+        /// Settings of the session affinity.
+        #[schemars(schema_with = "schema::session_affinity_config")]
+        pub session_affinity_config: Option<SessionAffinityConfig>,
+    }
 }
 
 /// A cluster that exports the service.

@@ -9,6 +9,7 @@ pub(crate) const POD_CONFIG: &str = "postgres-pod-config";
 pub(crate) const POD_SECRET: &str = "postgres-pod-secret";
 pub(crate) const SIDECAR_FILES: &str = "postgres-sidecars-configmap";
 pub(crate) const EXPORTER: &str = "postgres-exporter";
+pub(crate) const PATRONI: &str = "patroni";
 pub(crate) const INITDB: &str = "postgres-initdb";
 pub(crate) const STORAGE_KEY: &str = "storage-encryption-key";
 pub(crate) const TLS_SECRET: &str = "pg-tls";

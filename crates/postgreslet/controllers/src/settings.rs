@@ -5,7 +5,7 @@ use std::{net::IpAddr, ops::RangeInclusive, time::Duration};
 use anyhow::{Result, ensure};
 use kube_manager::{
     flags::{Syntax, tidy},
-    names::{is_dns_label, is_dns_subdomain, is_label_value},
+    internal::checked::{label_value, namespace, object_name, word},
 };
 
 use crate::cidr::Cidr;
@@ -58,6 +58,9 @@ pub struct Settings {
     /// Limit each database's egress with a NetworkPolicy
     #[arg(long)]
     pub(crate) enable_netpol: bool,
+    /// Keep other databases' pods from each database's Patroni with a NetworkPolicy
+    #[arg(long, default_value_t = true)]
+    pub(crate) enable_patroni_netpol: bool,
 
     /// The class of the databases' volumes
     #[arg(long, value_name = "NAME", value_parser = object_name)]
@@ -181,26 +184,6 @@ impl Settings {
     pub(crate) fn recheck_delay(&self) -> Duration {
         Duration::from_secs(self.replication_change_requeue_time_in_seconds.max(1).into())
     }
-}
-
-fn checked(text: &str, holds: fn(&str) -> bool, rule: &str) -> Result<String, String> {
-    Some(tidy(text)).filter(|text| holds(text)).map(Into::into).ok_or(format!("expected {rule}"))
-}
-
-fn word(text: &str) -> Result<String, String> {
-    checked(text, |text| !text.is_empty() && !text.contains(char::is_whitespace), "one word")
-}
-
-fn label_value(text: &str) -> Result<String, String> {
-    checked(text, is_label_value, "up to 63 letters and digits, with -, _ or . between them")
-}
-
-fn namespace(text: &str) -> Result<String, String> {
-    checked(text, is_dns_label, "1 to 63 lower-case letters, digits and inner dashes")
-}
-
-fn object_name(text: &str) -> Result<String, String> {
-    checked(text, is_dns_subdomain, "lower-case letters and digits, with - or . between them")
 }
 
 fn address(text: &str) -> Result<IpAddr, &'static str> {

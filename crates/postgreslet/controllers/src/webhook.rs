@@ -1,14 +1,12 @@
 //! The pod webhook, which spares a restarting database the wait while its files change owner.
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::{Resource, core::ObjectMeta};
 use kube_manager::{Admission, Webhook};
-use serde::{Deserialize, Serialize};
 
 /// Sets `fsGroupChangePolicy: OnRootMismatch` on each pod that has an `fsGroup`, and
 /// changes nothing else. Its path is `/mutate-v1-pod`.
 pub fn fs_group_change_policy() -> Webhook {
-    Webhook::defaulting(async |mut pod: PodSecurity, _: Admission| {
+    Webhook::defaulting(async |mut pod: Pod, _: Admission| {
         let context = pod.spec.as_mut().and_then(|spec| spec.security_context.as_mut());
         if let Some(context) = context.filter(|context| context.fs_group.is_some()) {
             context.fs_group_change_policy = Some("OnRootMismatch".into());
@@ -16,25 +14,4 @@ pub fn fs_group_change_policy() -> Webhook {
         Ok(pod)
     })
     .at("/mutate-v1-pod")
-}
-
-#[derive(Resource, Clone, Debug, Serialize, Deserialize)]
-#[resource(inherit = Pod)]
-struct PodSecurity {
-    #[serde(default)]
-    metadata: ObjectMeta,
-    spec: Option<Spec>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Spec {
-    security_context: Option<SecurityContext>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SecurityContext {
-    fs_group: Option<i64>,
-    fs_group_change_policy: Option<String>,
 }

@@ -4,10 +4,15 @@
 //! other agents write too. On `Leave` it first deletes the member's MultiClusterServices.
 
 mod plan;
-mod readiness;
 mod record;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -21,7 +26,7 @@ use kube_manager_mcs_api::{
     member::MultiClusterService,
 };
 
-use self::{readiness::Readiness, record::Record};
+use self::record::Record;
 
 /// Short, so that heartbeats resume soon after an outage, and a leave soon after its last deletion.
 const BACKOFF: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
@@ -78,7 +83,7 @@ impl Default for Options {
 pub fn add(manager: Manager, hub: &Cluster, member: &Cluster, options: Options) -> Manager {
     let unlimited = "internalmembercluster needs a hub that is limited to the member's namespace";
     let mut manager = manager.require(hub.namespace().is_some(), unlimited).uses(member);
-    let (readiness, mut watches) = (Arc::<Readiness>::default(), Vec::<Watch<Record>>::new());
+    let (is_failing, mut watches) = (Arc::<AtomicBool>::default(), Vec::<Watch<Record>>::new());
     for version in [options.version].into_iter().chain(options.second) {
         let name = match watches.is_empty() {
             true => options.name.clone(),
@@ -91,12 +96,20 @@ pub fn add(manager: Manager, hub: &Cluster, member: &Cluster, options: Options) 
             version,
             clean_up: options.clean_up_on_leave,
             preferred: watches.first().filter(|_| options.second_is_fallback).cloned(),
-            readiness: readiness.clone(),
+            is_failing: is_failing.clone(),
         };
         watches.push(agent.hub.watch());
         manager = manager.add(controller(name, agent));
     }
-    readiness.add(manager, &options.name, watches)
+    // On a standby too, since asking starts the informers.
+    manager.readiness_check(&options.name, move || {
+        ensure!(
+            watches.iter().any(|watch| !watch.known_keys().is_empty()),
+            "the hub shows no InternalMemberCluster for this member in an enabled version"
+        );
+        ensure!(!is_failing.load(Relaxed), "the last report to the hub failed");
+        Ok(())
+    })
 }
 
 fn controller(name: String, agent: Agent) -> Task {
@@ -120,7 +133,8 @@ struct Agent {
     clean_up: bool,
     /// The version for which this one is a fallback.
     preferred: Option<Watch<Record>>,
-    readiness: Arc<Readiness>,
+    /// Whether the last report, in any version, failed.
+    is_failing: Arc<AtomicBool>,
 }
 
 async fn reconcile(record: Record, cx: Context<Agent>) -> Result<Action> {
@@ -168,7 +182,7 @@ impl Agent {
             }
             _ => Ok(()),
         };
-        self.readiness.note_report(outcome.is_ok());
+        self.is_failing.store(outcome.is_err(), Relaxed);
         outcome
     }
 

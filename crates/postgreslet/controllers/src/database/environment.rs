@@ -7,7 +7,7 @@ use k8s_openapi::{
     api::core::v1::{ConfigMap, Secret},
 };
 use kube::ResourceExt;
-use kube_manager::{Desired, Kind};
+use kube_manager::Desired;
 use serde_json::{Value, json};
 
 use super::{
@@ -29,7 +29,10 @@ pub(super) fn clone_bucket<'a>(
 ) -> Option<&'a String> {
     match database {
         Some(database) => database.annotations().get(CLONE_BUCKET),
-        None => (source?.backup.bucket != archive?.backup.bucket).then_some(&source?.backup.bucket),
+        None => {
+            let own = archive?.backup.as_ref().map(|it| &it.bucket);
+            Some(&source?.backup.bucket).filter(|bucket| Some(*bucket) != own)
+        }
     }
 }
 
@@ -38,7 +41,7 @@ pub(super) fn is_seeding(order: &Order, settings: &Settings) -> bool {
     order.is_standby() && settings.enable_bootstrap_standby_from_s3
 }
 
-/// The ConfigMap and the Secret. Without an archive they must exist, and their data is left alone.
+/// The ConfigMap and the Secret. Without backups they must exist, and what they hold stays.
 pub(super) fn objects(
     order: &Order,
     settings: &Settings,
@@ -46,18 +49,30 @@ pub(super) fn objects(
     clone_bucket: Option<&String>,
 ) -> [Desired; 2] {
     let seeding = is_seeding(order, settings);
-    let object = |kind, name, data: Option<Value>| match data {
-        Some(data) => {
-            Desired::new(kind, order.inside(name), json!({"data": data})).exact(&["/data"])
-        }
-        None => Desired::new(kind, order.inside(name), json!({})),
+    let objects = |config: Value, secret: Value| {
+        [
+            Desired::of::<ConfigMap>(order.inside(names::POD_CONFIG), config),
+            Desired::of::<Secret>(order.inside(names::POD_SECRET), secret),
+        ]
     };
-    let config = archive.map(|it| json!(config(order, &it.backup, clone_bucket, seeding)));
-    let secret = archive.map(|it| json!(secret(order, it, seeding)));
-    [
-        object(Kind::of::<ConfigMap>(), names::POD_CONFIG, config),
-        object(Kind::of::<Secret>(), names::POD_SECRET, secret),
-    ]
+    match (archive, clone_bucket) {
+        (Some(archive @ Archive { backup: Some(own), .. }), _) => {
+            let config = config(order, own, clone_bucket, seeding);
+            objects(json!({"data": config}), json!({"data": secret(order, own, archive, seeding)}))
+                .map(|it| it.exact(&["/data"]))
+        }
+        // Without these, Spilo would find no backup to restore.
+        (Some(Archive { key, .. }), Some(bucket)) => {
+            let config = json!({"CLONE_USE_WALG_RESTORE": "true", "CLONE_WALG_S3_PREFIX": clone_prefix(bucket)});
+            let secret = key.as_ref().map(|key| json!({"data": {"CLONE_WALG_LIBSODIUM_KEY": key}}));
+            objects(json!({"data": config}), secret.unwrap_or(json!({})))
+        }
+        _ => objects(json!({}), json!({})),
+    }
+}
+
+fn clone_prefix(bucket: &str) -> String {
+    format!("s3://{bucket}/$(CLONE_SCOPE)")
 }
 
 fn config(order: &Order, backup: &Backup, source: Option<&String>, seeding: bool) -> Variables {
@@ -79,7 +94,7 @@ fn config(order: &Order, backup: &Backup, source: Option<&String>, seeding: bool
             ("WALG_DISABLE_S3_SSE", "true"),
             ("WALE_S3_PREFIX", &own),
             ("WALG_S3_PREFIX", &own),
-            ("CLONE_WALG_S3_PREFIX", &format!("s3://{source}/$(CLONE_SCOPE)")),
+            ("CLONE_WALG_S3_PREFIX", &clone_prefix(source)),
             ("WALE_BACKUP_THRESHOLD_PERCENTAGE", "100"),
             ("AWS_ENDPOINT", &backup.endpoint),
             ("WALE_S3_ENDPOINT", &backup.path_style_endpoint()),
@@ -94,8 +109,8 @@ fn config(order: &Order, backup: &Backup, source: Option<&String>, seeding: bool
     variables
 }
 
-fn secret(order: &Order, archive: &Archive, seeding: bool) -> BTreeMap<String, ByteString> {
-    let Archive { backup, key, primary } = archive;
+fn secret(order: &Order, backup: &Backup, archive: &Archive, seeding: bool) -> Value {
+    let Archive { key, primary, .. } = archive;
     let access = [
         ("AWS_ACCESS_KEY_ID", backup.access_key.as_str()),
         ("AWS_SECRET_ACCESS_KEY", &backup.secret_key),
@@ -108,7 +123,7 @@ fn secret(order: &Order, archive: &Archive, seeding: bool) -> BTreeMap<String, B
     for prefix in prefixes.into_iter().flatten() {
         variables.extend(key.clone().map(|key| (format!("{prefix}WALG_LIBSODIUM_KEY"), key)));
     }
-    variables
+    json!(variables)
 }
 
 fn seed(Relative { name, backup }: &Relative) -> Variables {

@@ -30,8 +30,10 @@ pub(super) struct Home {
 }
 
 /// What WAL-G needs.
+#[derive(Default)]
 pub(super) struct Archive {
-    pub(super) backup: Backup,
+    /// Where the database's own backups go.
+    pub(super) backup: Option<Backup>,
     pub(super) key: Option<ByteString>,
     /// The primary whose backups a standby can start from.
     pub(super) primary: Option<Relative>,
@@ -95,17 +97,18 @@ pub(super) fn usable<K, T>(
     read(object).map_err(|cause| format!("{what} is not usable: {cause:#}"))
 }
 
-/// `None` for an order without backups.
 pub(super) async fn archive(
     it: &Installation,
     home: &Home,
     order: &Order,
-) -> Result<Input<Option<Archive>>> {
+) -> Result<Input<Archive>> {
+    let key = home.walg_key(&it.settings).await?;
     if order.spec.backup_secret_ref.is_empty() {
-        return Ok(Ok(None));
+        // A clone reads its source's backups all the same.
+        let key = if order.spec.restore.is_some() { key } else { Ok(None) };
+        return Ok(key.map(|key| Archive { key, ..Archive::default() }));
     }
     let backup = backup(it, order.beside(&order.spec.backup_secret_ref)).await?;
-    let key = home.walg_key(&it.settings).await?;
     let mut primary = None;
     if super::environment::is_seeding(order, &it.settings)
         && let Some(peer) = order.peer()
@@ -116,7 +119,7 @@ pub(super) async fn archive(
             Err(unknown) => return Ok(Err(unknown)),
         }
     }
-    Ok(backup.and_then(|backup| Ok(Some(Archive { backup, key: key?, primary }))))
+    Ok(backup.and_then(|backup| Ok(Archive { backup: Some(backup), key: key?, primary })))
 }
 
 /// `None` unless it is a clone whose source is still needed or still usable.

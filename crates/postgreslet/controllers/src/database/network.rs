@@ -1,16 +1,18 @@
-//! Firewall rules and the NetworkPolicy. One that must not exist has no fields.
+//! Firewall rules and NetworkPolicies. One that must not exist has no fields.
 
 use std::net::SocketAddrV4;
 
 use k8s_openapi::api::networking::v1::NetworkPolicy;
+use kube::ResourceExt;
 use kube_manager::Desired;
+use kube_manager_postgreslet_api::keys;
 use serde_json::{Value, json};
 
 use crate::{
     Settings,
     cidr::Cidr,
     kinds, names,
-    order::{Order, Role},
+    order::{Order, POSTGRES_PORT, Role},
 };
 
 const ETCD_PORT: u16 = 2379;
@@ -72,6 +74,31 @@ pub(super) fn policy(order: &Order, settings: &Settings) -> Desired {
     }
     let body = json!({"spec": {"podSelector": pods, "policyTypes": ["Egress"], "egress": egress}});
     Desired::of::<NetworkPolicy>(key, body).exact(&["/spec"])
+}
+
+/// Patroni asks for no credentials, so other databases' pods reach only PostgreSQL's port.
+///
+/// Policies add up. Where the `present` ones limit ingress already, ours would loosen them.
+pub(super) fn patroni_policy(
+    order: &Order,
+    settings: &Settings,
+    present: &[NetworkPolicy],
+) -> Desired {
+    let others = present.iter().filter(|it| it.name_any() != names::PATRONI);
+    let mut types = others.filter_map(|it| it.spec.as_ref()?.policy_types.as_ref()).flatten();
+    let wanted = settings.enable_patroni_netpol && !types.any(|it| it == "Ingress");
+    let no_database =
+        json!({"key": keys::MANAGED_BY_LABEL, "operator": "NotIn", "values": [keys::MANAGER]});
+    let body = json!({"spec": {
+        "podSelector": {"matchLabels": {"application": "spilo"}},
+        "policyTypes": ["Ingress"],
+        "ingress": [
+            {"ports": tcp(POSTGRES_PORT.into())},
+            {"from": [{"podSelector": {}}, {"namespaceSelector": {"matchExpressions": [no_database]}}]},
+        ],
+    }});
+    Desired::of::<NetworkPolicy>(order.inside(names::PATRONI), wanted.then_some(body).into())
+        .exact(&["/spec"])
 }
 
 fn etcd_port(host: &str) -> u16 {

@@ -112,7 +112,7 @@ impl Pass<'_> {
         let Installation { service, settings, .. } = it;
         let script = home.initdb.get(&settings.initdb_job_configmap_name).await?;
         let sidecars = self.or_stall(home.sidecars(settings).await?);
-        let archive = self.or_stall(inputs::archive(it, home, order).await?).flatten();
+        let archive = self.or_stall(inputs::archive(it, home, order).await?);
         let source = self.or_stall(inputs::source(it, order, self.exists).await?).flatten();
         let credentials = self.or_stall(credentials::copies(it, order).await?);
         let usable = self.cx.outcome() == Outcome::Ready;
@@ -144,6 +144,8 @@ impl Pass<'_> {
         if settings.enable_random_storage_encryption_secret {
             self.carry_on(storage_key::keep(service, &order.namespace).await)?;
         }
+        let policies = service.in_namespace(&order.namespace).list().await?.all()?;
+        self.keep([network::patroni_policy(order, settings, &policies)]).await?;
         // These go by the database's name, which can change until the database exists.
         if usable || self.exists {
             self.keep([network::policy(order, settings)]).await?;

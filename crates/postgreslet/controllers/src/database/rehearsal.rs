@@ -3,12 +3,8 @@
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::apps::v1::Deployment;
-use kube::{
-    Api,
-    api::{ApiResource, DynamicObject, PostParams},
-    core::Status,
-};
-use kube_manager::Cluster;
+use kube::core::Status;
+use kube_manager::{Cluster, Desired, internal::Untyped};
 use serde_json::{Value, json};
 
 use super::sidecars::Sidecars;
@@ -28,20 +24,20 @@ pub(super) async fn objection(home: &Cluster, sidecars: &Sidecars) -> Result<Opt
 }
 
 async fn refusal(home: &Cluster, pod: Value) -> Result<Option<String>> {
-    let (resource, labels) = (ApiResource::erase::<Deployment>(&()), json!({"app": "sidecars"}));
+    let labels = json!({"app": "sidecars"});
     let template = json!({"metadata": {"labels": labels}, "spec": pod});
     let spec = json!({"selector": {"matchLabels": labels}, "template": template});
-    let object = DynamicObject::new("postgreslet-dry-run", &resource).data(json!({"spec": spec}));
-    let api = Api::<DynamicObject>::default_namespaced_with(home.client(), &resource);
-    match api.create(&PostParams { dry_run: true, field_manager: None }, &object).await {
-        Ok(_) => Ok(None),
-        Err(kube::Error::Api(status)) if is_malformed(&status) => Ok(Some(status.message)),
+    let it = Desired::of::<Deployment>("postgreslet-dry-run", json!({"spec": spec}));
+    let (object, target) = (json!(it.object()), Untyped::new(home, it.kind, it.key)?);
+    let Err(error) = target.dry_run_create(&object).await else { return Ok(None) };
+    match error.status() {
+        Some(status) if is_malformed(status) => Ok(Some(status.message.clone())),
         // A policy or a quota of this namespace says nothing of the databases' Pods.
-        Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 409 | 422) => {
-            tracing::warn!("the dry run of the sidecars was turned down: {}", status.message);
+        Some(Status { code: 400 | 403 | 409 | 422, message, .. }) => {
+            tracing::warn!("the dry run of the sidecars was turned down: {message}");
             Ok(None)
         }
-        Err(error) => Err(error).context("cannot check the sidecars in a dry run"),
+        _ => Err(error).context("cannot check the sidecars in a dry run"),
     }
 }
 
