@@ -1,4 +1,5 @@
 use std::{
+    collections::HashMap,
     fmt,
     path::Path,
     sync::{Arc, Weak},
@@ -6,6 +7,7 @@ use std::{
 };
 
 use http::Request;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::{client::Body, core::Selector};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -16,15 +18,14 @@ use crate::{
     cache::{Cache, Selection},
     config::program_name,
     custody::{Custodian, Custody},
-    discovery::Discovery,
-    events::Recorder,
+    event::Recorder,
     fence::Fence,
     field_managers::FieldManagers,
     kind::check_segment,
     names::is_dns_label,
     scope::Scope,
-    transport::{Transport, is_read},
-    write::Settled,
+    settled::Settled,
+    transport::{Plugin, Transport, is_read},
 };
 
 /// A Kubernetes cluster: its client, its watches, and the verbs that read and write it.
@@ -68,14 +69,33 @@ pub struct Cluster {
     pub(crate) bound: Option<Scope>,
 }
 
+pub(crate) type Resources = Arc<[APIResource]>;
+
 pub(crate) struct Shared {
     pub(crate) transport: Arc<Transport>,
     pub(crate) cache: Cache,
     pub(crate) managers: Arc<FieldManagers>,
     pub(crate) custody: Arc<Custody>,
-    pub(crate) discovery: Arc<Discovery>,
+    /// The resources of each API group, and when they were fetched.
+    pub(crate) discovery: Arc<Mutex<HashMap<String, (Instant, Resources)>>>,
     pub(crate) settled: Mutex<Settled>,
     pub(crate) recorder: Recorder,
+}
+
+impl ClusterConfig {
+    /// Checks the settings and reads the credentials. It sends no request, so
+    /// it succeeds while the cluster is down.
+    pub async fn connect(mut self) -> Result<Cluster> {
+        // Clones of one config count apart.
+        self.settings.stats = Default::default();
+        let name = self.name.clone();
+        let during = |error: Error| error.during(format_args!("cannot set up cluster {name}"));
+        self.settings.plugin = Plugin::start(&name, &self.settings).await.map_err(during)?;
+        tokio::task::spawn_blocking(|| Cluster::new(self))
+            .await
+            .unwrap_or_else(|cause| Err(Error::config(cause)))
+            .map_err(during)
+    }
 }
 
 impl Cluster {

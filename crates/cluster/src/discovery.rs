@@ -1,27 +1,20 @@
 //! Looks up one API group at a time, so that a broken group harms no other.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
-use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
     Cluster, Error, ErrorKind, Kind, Result,
     cache::unreadable,
+    cluster::Resources,
     transport::{JSON, Terms, request},
 };
 
 /// A CRD can gain or lose its status subresource.
 const FORGET_AFTER: Duration = Duration::from_secs(60);
-
-type Resources = Arc<[APIResource]>;
-
-#[derive(Default)]
-pub(crate) struct Discovery {
-    groups: Mutex<HashMap<String, (Instant, Resources)>>,
-}
 
 impl Cluster {
     /// Asks the server for a kind known only at run time, such as `("apps/v1", "Deployment")`.
@@ -60,7 +53,7 @@ impl Cluster {
         kind: &Kind,
         wanted: impl Fn(&APIResource) -> bool,
     ) -> Result<Resources> {
-        let (path, groups) = (kind.group_path(), &self.shared.discovery.groups);
+        let (path, groups) = (kind.group_path(), &self.shared.discovery);
         if let Some((fetched, resources)) = groups.lock().get(&path)
             && fetched.elapsed() < FORGET_AFTER
             && resources.iter().any(wanted)

@@ -31,7 +31,8 @@ mod custody;
 mod desired;
 mod discovery;
 mod error;
-mod events;
+mod event;
+mod export;
 mod fence;
 mod field_managers;
 mod identity;
@@ -49,8 +50,10 @@ mod owner;
 mod pool;
 mod read;
 mod recent;
+mod recording;
 mod scope;
 mod selector;
+mod settled;
 #[cfg(test)]
 mod testing;
 mod transport;
@@ -66,7 +69,7 @@ pub use self::{
     config::ClusterConfig,
     desired::Desired,
     error::{Error, ErrorKind, IgnoreNotFound, Result},
-    events::Event,
+    event::Event,
     identity::Identity,
     key::Key,
     kind::{Kind, Object},

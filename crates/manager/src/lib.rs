@@ -45,12 +45,16 @@ mod lifecycle;
 mod manager;
 pub mod metrics;
 mod overview;
+mod run;
 mod server;
 mod shard;
 mod signals;
 mod task;
 mod tls;
+#[cfg(feature = "otlp")]
+mod traces;
 mod webhook;
+mod workqueue;
 
 /// For this project's own crates, which pin each other's exact version. It may change in any release.
 #[doc(hidden)]
@@ -78,7 +82,7 @@ pub use kube_manager_cluster::{
 pub use kube_manager_flags as flags;
 
 #[cfg(feature = "otlp")]
-pub use self::diagnostics::traces::Traces;
+pub use self::traces::Traces;
 pub use self::{
     claims::{Claim, Claims},
     controller::{

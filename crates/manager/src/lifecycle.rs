@@ -57,7 +57,7 @@ impl Prepared {
         let leases =
             leases.into_iter().map(|lease| lease.resolve(&identity)).collect::<Result<_>>()?;
         let overview = Arc::new(Overview::new(name, leases, clusters, pools));
-        tasks.iter().try_for_each(|task| overview.admit(task))?;
+        tasks.iter().try_for_each(|task| task.report_to(&overview))?;
         metrics.include(&overview);
 
         let (mut listeners, mut webhooks) = (Vec::new(), Vec::new());

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use kube_manager_cluster::{Cluster, Pool, internal};
 use parking_lot::Mutex;
 
-use crate::{Task, controller, election::Standing, tls::Acceptor};
+use crate::{election::Standing, tls::Acceptor, workqueue};
 
 /// Everything of a running manager that its metrics and diagnostics report on.
 pub(crate) struct Overview {
@@ -17,7 +17,7 @@ pub(crate) struct Overview {
 struct Parts {
     clusters: Vec<Cluster>,
     pools: Vec<Pool>,
-    controllers: Vec<Arc<controller::Status>>,
+    controllers: Vec<Arc<workqueue::Status>>,
     certificates: Vec<Acceptor>,
 }
 
@@ -31,18 +31,22 @@ impl Overview {
         Self { name, leases, parts: Mutex::new(Parts { clusters, pools, ..Parts::default() }) }
     }
 
-    /// Takes note of a task, unless it is badly wired.
-    pub(crate) fn admit(&self, task: &Task) -> Result<()> {
-        let (name, mut parts) = (&task.name, self.parts.lock());
-        if let Some(problem) = &task.problem {
-            bail!("controller {name}: {problem}");
-        }
-        if task.controller.is_some() && parts.controllers.iter().any(|other| other.name == *name) {
+    /// Takes note of what a task uses, and of its controller unless that has the name of another.
+    pub(crate) fn admit(
+        &self,
+        controller: Option<&Arc<workqueue::Status>>,
+        clusters: &[Cluster],
+        pools: &[Pool],
+    ) -> Result<()> {
+        let mut parts = self.parts.lock();
+        if let Some(name) = controller.map(|it| &it.name)
+            && parts.controllers.iter().any(|other| other.name == *name)
+        {
             bail!("two controllers are named {name}; rename one with Controller::named");
         }
-        parts.controllers.extend(task.controller.clone());
-        parts.clusters.extend(task.clusters.iter().cloned());
-        parts.pools.extend(task.pools.iter().cloned());
+        parts.controllers.extend(controller.cloned());
+        parts.clusters.extend_from_slice(clusters);
+        parts.pools.extend_from_slice(pools);
         Ok(())
     }
 
@@ -68,7 +72,7 @@ impl Overview {
         distinct(self.parts.lock().pools.iter().cloned(), internal::same_pool)
     }
 
-    pub(crate) fn controllers(&self) -> Vec<Arc<controller::Status>> {
+    pub(crate) fn controllers(&self) -> Vec<Arc<workqueue::Status>> {
         self.parts.lock().controllers.clone()
     }
 }

@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures::{FutureExt, future::BoxFuture};
 use kube_manager_cluster::{
     Cluster, Pool,
@@ -8,7 +8,7 @@ use kube_manager_cluster::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Leadership, Metrics, controller, health::Check};
+use crate::{Leadership, Metrics, health::Check, overview::Overview, workqueue};
 
 /// Work that a [`Manager`](crate::Manager) runs: a controller, or any async function.
 ///
@@ -33,7 +33,7 @@ pub struct Task {
     /// What the diagnostics should show on this task's account.
     pub(crate) clusters: Vec<Cluster>,
     pub(crate) pools: Vec<Pool>,
-    pub(crate) controller: Option<Arc<controller::Status>>,
+    pub(crate) controller: Option<Arc<workqueue::Status>>,
     /// A readiness check that the task satisfies, and its name.
     pub(crate) readiness: Option<(String, Check)>,
     /// Bad wiring, which the manager reports when it starts.
@@ -84,6 +84,14 @@ impl Task {
             readiness: None,
             problem: None,
         }
+    }
+
+    /// Makes it known to its manager, unless it is badly wired.
+    pub(crate) fn report_to(&self, overview: &Overview) -> Result<()> {
+        if let Some(problem) = &self.problem {
+            bail!("controller {}: {problem}", self.name);
+        }
+        overview.admit(self.controller.as_ref(), &self.clusters, &self.pools)
     }
 }
 

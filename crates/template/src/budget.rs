@@ -7,6 +7,8 @@ use std::cell::{Cell, OnceCell};
 
 use crate::error::Result;
 
+/// What a map takes in memory, roughly.
+pub(crate) const MAP_BYTES: usize = 512;
 pub(crate) const MIB: usize = 1 << 20;
 /// A template, one string, and the output of one rendering.
 pub(crate) const MAX_TEXT: usize = 8 * MIB;

@@ -21,13 +21,12 @@
 //!
 //! # Map
 //!
-//! `syntax` parses a template in a `dialect`, and `execute` runs it with `functions`. `go` holds
+//! `syntax` parses a template in a dialect, and `execute` runs it with `functions`. `go` holds
 //! what Go's standard library decides (printing, JSON, time), `yaml` what `sigs.k8s.io/yaml`
 //! does, and `budget` every limit. Tests compare all of it with what Go itself answers, as
 //! recorded by the program in `oracle/`.
 
 mod budget;
-mod dialect;
 mod engine;
 mod error;
 mod execute;
@@ -36,12 +35,13 @@ mod go;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod time;
 mod value;
 mod yaml;
 
-pub use crate::dialect::Dialect;
 pub use crate::engine::{Data, Engine};
 pub use crate::error::{Error, Place};
+pub use crate::syntax::Dialect;
 pub use crate::syntax::Template;
 
 /// For flux-manager's crates. It may change in any release.

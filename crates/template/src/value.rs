@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use crate::budget::{Budget, MAX_NESTING};
 use crate::error::Result;
-use crate::go::time::Time;
+use crate::time::Time;
 
 #[derive(Clone, Default)]
 pub(crate) enum Value {

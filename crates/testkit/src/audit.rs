@@ -2,18 +2,16 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use crate::ControlPlane;
-use crate::presence::Presence;
+use crate::presence::{Presence, read_lines};
 use crate::wait::Deadline;
 
 /// How long to wait for the status of a request that is still being handled.
@@ -327,19 +325,4 @@ impl Log {
             self.entries[position] = AuditEntry::from_event(event);
         }
     }
-}
-
-/// Visits the whole lines from `offset` on, and returns the offset after them.
-pub(crate) fn read_lines(log: &Path, mut offset: u64, mut visit: impl FnMut(&str)) -> Result<u64> {
-    let mut read = || {
-        let (mut reader, mut line) = (BufReader::new(File::open(log)?), Vec::new());
-        reader.seek(SeekFrom::Start(offset))?;
-        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            offset += line.len() as u64;
-            visit(std::str::from_utf8(&line).unwrap_or_default());
-            line.clear();
-        }
-        std::io::Result::Ok(offset)
-    };
-    read().context("cannot read the audit log")
 }

@@ -1,14 +1,6 @@
-//! Settings of a control plane, and its start.
+//! Settings of a control plane.
 
-use std::sync::{Arc, LazyLock};
-
-use anyhow::{Context, Result};
-use parking_lot::Mutex;
-use tokio::sync::{OnceCell, Semaphore};
-
-use crate::{ControlPlane, Programs};
-
-/// Settings for a [`ControlPlane`].
+/// Settings for a [`ControlPlane`](crate::ControlPlane).
 ///
 /// ```no_run
 /// # use kube_manager_testkit::ControlPlane;
@@ -23,7 +15,7 @@ pub struct ControlPlaneBuilder {
     pub(crate) audit: bool,
     pub(crate) apiserver_args: Vec<String>,
     pub(crate) shared: bool,
-    kubernetes: Option<String>,
+    pub(crate) kubernetes: Option<String>,
 }
 
 impl ControlPlaneBuilder {
@@ -50,7 +42,7 @@ impl ControlPlaneBuilder {
         self
     }
 
-    /// Whether to keep the log that [`ControlPlane::audit`] reads. On by default.
+    /// Whether to keep the log that [`ControlPlane::audit`](crate::ControlPlane::audit) reads. On by default.
     pub fn audit(mut self, enabled: bool) -> Self {
         self.audit = enabled;
         self
@@ -63,49 +55,5 @@ impl ControlPlaneBuilder {
     pub fn apiserver_arg(mut self, arg: impl Into<String>) -> Self {
         self.apiserver_args.push(arg.into());
         self
-    }
-
-    /// Starts a control plane of its own and waits until it is ready.
-    pub async fn start(mut self) -> Result<ControlPlane> {
-        // More start-ups than cores only make each other miss internal deadlines.
-        static STARTING: LazyLock<Semaphore> = LazyLock::new(|| {
-            Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))
-        });
-        let (collector, version) = (self.garbage_collector, self.kubernetes.clone());
-        let (audit_args, programs) = tokio::task::spawn_blocking(move || {
-            let programs =
-                version.as_deref().map_or_else(Programs::locate, Programs::locate_version)?;
-            let programs = if collector { programs.with_controller_manager()? } else { programs };
-            anyhow::Ok((programs.audit_args()?, programs))
-        })
-        .await??;
-        self.apiserver_args.splice(..0, audit_args.filter(|_| self.audit));
-
-        let _turn = STARTING.acquire().await?;
-        let mut tries = 1;
-        loop {
-            match ControlPlane::launch(&self, &programs).await {
-                Err(error) if tries < 3 && format!("{error:#}").contains("already in use") => {
-                    tries += 1;
-                }
-                outcome => return outcome.context("cannot start a control plane"),
-            }
-        }
-    }
-
-    /// The control plane that this test binary shares among all callers with
-    /// equal settings. See [`ControlPlane::shared`].
-    pub async fn shared(mut self) -> Result<ControlPlane> {
-        type Slot = (ControlPlaneBuilder, Arc<OnceCell<ControlPlane>>);
-        static PLANES: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
-        self.shared = true;
-        let cell = {
-            let mut planes = PLANES.lock();
-            match planes.iter().find(|(settings, _)| *settings == self) {
-                Some((_, cell)) => cell.clone(),
-                None => planes.push_mut((self.clone(), Arc::default())).1.clone(),
-            }
-        };
-        cell.get_or_try_init(|| self.start()).await.cloned()
     }
 }

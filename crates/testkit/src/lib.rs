@@ -62,6 +62,7 @@ mod servers;
 mod snapshot;
 mod user;
 mod wait;
+mod wait_for;
 mod watchdog;
 mod webhooks;
 mod yaml;

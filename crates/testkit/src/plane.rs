@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +13,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Client, Config};
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio::sync::{OnceCell, Semaphore};
 
 use crate::endpoint::{self, Endpoint};
 use crate::pki::{Authority, random_token};
@@ -21,14 +22,14 @@ use crate::rest::{Rest, explain};
 use crate::servers::{self, ADMIN, COLLECTOR, Ports, START_TIMEOUT};
 use crate::wait::DEFAULT_TIMEOUT;
 use crate::watchdog::Scratch;
-use crate::{Certificate, ControlPlaneBuilder, Process, Programs, User};
+use crate::{Certificate, ControlPlaneBuilder, Process, Programs};
 
 /// A real etcd and kube-apiserver on loopback, with RBAC and an audit log.
 ///
 /// There are no nodes and no controllers: a Pod is stored but never runs. This
 /// is a cheap handle that belongs to no runtime. The servers stop and their data
 /// goes when the last clone is dropped, or when the test process dies.
-/// A [`User`] holds a clone; a [`Client`] does not.
+/// A [`User`](crate::User) holds a clone; a [`Client`] does not.
 #[derive(Clone)]
 pub struct ControlPlane {
     pub(crate) inner: Arc<Inner>,
@@ -61,6 +62,52 @@ pub(crate) struct Collector {
     known: BTreeSet<String>,
 }
 
+impl ControlPlaneBuilder {
+    /// Starts a control plane of its own and waits until it is ready.
+    pub async fn start(mut self) -> Result<ControlPlane> {
+        // More start-ups than cores only make each other miss internal deadlines.
+        static STARTING: LazyLock<Semaphore> = LazyLock::new(|| {
+            Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))
+        });
+        let (collector, version) = (self.garbage_collector, self.kubernetes.clone());
+        let (audit_args, programs) = tokio::task::spawn_blocking(move || {
+            let programs =
+                version.as_deref().map_or_else(Programs::locate, Programs::locate_version)?;
+            let programs = if collector { programs.with_controller_manager()? } else { programs };
+            anyhow::Ok((programs.audit_args()?, programs))
+        })
+        .await??;
+        self.apiserver_args.splice(..0, audit_args.filter(|_| self.audit));
+
+        let _turn = STARTING.acquire().await?;
+        let mut tries = 1;
+        loop {
+            match ControlPlane::launch(&self, &programs).await {
+                Err(error) if tries < 3 && format!("{error:#}").contains("already in use") => {
+                    tries += 1;
+                }
+                outcome => return outcome.context("cannot start a control plane"),
+            }
+        }
+    }
+
+    /// The control plane that this test binary shares among all callers with
+    /// equal settings. See [`ControlPlane::shared`].
+    pub async fn shared(mut self) -> Result<ControlPlane> {
+        type Slot = (ControlPlaneBuilder, Arc<OnceCell<ControlPlane>>);
+        static PLANES: Mutex<Vec<Slot>> = Mutex::new(Vec::new());
+        self.shared = true;
+        let cell = {
+            let mut planes = PLANES.lock();
+            match planes.iter().find(|(settings, _)| *settings == self) {
+                Some((_, cell)) => cell.clone(),
+                None => planes.push_mut((self.clone(), Arc::default())).1.clone(),
+            }
+        };
+        cell.get_or_try_init(|| self.start()).await.cloned()
+    }
+}
+
 impl ControlPlane {
     /// Starts a control plane with default settings and waits until it is ready.
     pub async fn start() -> Result<Self> {
@@ -80,10 +127,7 @@ impl ControlPlane {
         ControlPlaneBuilder::new()
     }
 
-    pub(crate) async fn launch(
-        settings: &ControlPlaneBuilder,
-        programs: &Programs,
-    ) -> Result<Self> {
+    async fn launch(settings: &ControlPlaneBuilder, programs: &Programs) -> Result<Self> {
         let (dir, ports, authority) = (Scratch::new()?, Ports::reserve()?, Authority::new()?);
         let endpoint = Endpoint::new(ports.apiserver.number, &authority)?;
         let (admin_token, collector_token) = (random_token()?, random_token()?);
@@ -213,16 +257,6 @@ impl ControlPlane {
     pub async fn restart_apiserver(&self) -> Result<()> {
         self.stop_apiserver().await?;
         self.start_apiserver().await
-    }
-
-    /// Starts a kube-controller-manager that acts as `user` and listens nowhere.
-    ///
-    /// It runs no controller unless `args` has `--controllers`. With
-    /// `--leader-elect-resource-name` it is a client-go candidate for your Lease.
-    pub async fn controller_manager(&self, user: &User, args: &[&str]) -> Result<Process> {
-        let programs = self.inner.programs.clone();
-        let programs = tokio::task::spawn_blocking(|| programs.with_controller_manager()).await??;
-        servers::controller_manager(programs.controller_manager(), user.kubeconfig(), args)
     }
 
     pub(crate) fn rest(&self) -> Rest {

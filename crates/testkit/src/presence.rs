@@ -1,12 +1,12 @@
 //! Whether a user is there at all, since one who is not writes nothing either.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
-
-use crate::audit::read_lines;
 
 /// Who is known to a control plane, and who watches, from the whole audit log.
 #[derive(Default)]
@@ -67,4 +67,19 @@ impl Presence {
             self.open_watches.remove(id);
         }
     }
+}
+
+/// Visits the whole lines from `offset` on, and returns the offset after them.
+pub(crate) fn read_lines(log: &Path, mut offset: u64, mut visit: impl FnMut(&str)) -> Result<u64> {
+    let mut read = || {
+        let (mut reader, mut line) = (BufReader::new(File::open(log)?), Vec::new());
+        reader.seek(SeekFrom::Start(offset))?;
+        while reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            offset += line.len() as u64;
+            visit(std::str::from_utf8(&line).unwrap_or_default());
+            line.clear();
+        }
+        std::io::Result::Ok(offset)
+    };
+    read().context("cannot read the audit log")
 }

@@ -10,9 +10,9 @@ use serde_json::json;
 
 use crate::rbac::{HOME, Rule};
 use crate::rest::{Rest, code, explain, segment};
-use crate::servers::ADMIN;
+use crate::servers::{self, ADMIN};
 use crate::wait::retry;
-use crate::{ControlPlane, endpoint};
+use crate::{ControlPlane, Process, endpoint};
 
 const TOKEN_SECONDS: u64 = 30 * 24 * 3600;
 
@@ -46,6 +46,16 @@ pub struct UserBuilder {
 }
 
 impl ControlPlane {
+    /// Starts a kube-controller-manager that acts as `user` and listens nowhere.
+    ///
+    /// It runs no controller unless `args` has `--controllers`. With
+    /// `--leader-elect-resource-name` it is a client-go candidate for your Lease.
+    pub async fn controller_manager(&self, user: &User, args: &[&str]) -> Result<Process> {
+        let programs = self.inner.programs.clone();
+        let programs = tokio::task::spawn_blocking(|| programs.with_controller_manager()).await??;
+        servers::controller_manager(programs.controller_manager(), user.kubeconfig(), args)
+    }
+
     /// The administrator, whom RBAC does not restrict.
     pub fn admin(&self) -> User {
         User {

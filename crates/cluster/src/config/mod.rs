@@ -1,5 +1,4 @@
 mod document;
-mod export;
 mod kubeconfig;
 mod proxy;
 
@@ -9,8 +8,8 @@ use http::{HeaderName, HeaderValue};
 
 pub(crate) use self::kubeconfig::Trust;
 use crate::{
-    Cluster, Error, Result,
-    transport::{Plugin, Settings, certificates},
+    Error, Result,
+    transport::{Settings, certificates},
 };
 
 /// Headers that the client sets itself.
@@ -169,20 +168,6 @@ impl ClusterConfig {
     pub fn succeeds(mut self, earlier_manager: impl Into<String>) -> Self {
         self.earlier_managers.push(earlier_manager.into());
         self
-    }
-
-    /// Checks the settings and reads the credentials. It sends no request, so
-    /// it succeeds while the cluster is down.
-    pub async fn connect(mut self) -> Result<Cluster> {
-        // Clones of one config count apart.
-        self.settings.stats = Default::default();
-        let name = self.name.clone();
-        let during = |error: Error| error.during(format_args!("cannot set up cluster {name}"));
-        self.settings.plugin = Plugin::start(&name, &self.settings).await.map_err(during)?;
-        tokio::task::spawn_blocking(|| Cluster::new(self))
-            .await
-            .unwrap_or_else(|cause| Err(Error::config(cause)))
-            .map_err(during)
     }
 }
 

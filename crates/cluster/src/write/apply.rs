@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use super::{
     Effect, Objection, Part, Target, Write, Written, add_preconditions, fields, merge, nulls,
     patch::Patch,
-    settled::{Memo, Recall},
 };
 use crate::{
     Cluster, Error, ErrorKind, Object, Result,
     cache::{Stored, unreadable},
     field_managers::{FieldManagers, Role},
     owner::{check_controller, controller_of},
+    settled::{Memo, Recall},
 };
 
 /// A resource version that no object has. The server ignores it when the apply creates.

@@ -2,15 +2,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{
-    Effect, Part, Target, Write, Written, merge,
-    patch::Patch,
-    settled::{Memo, Recall},
-};
+use super::{Effect, Part, Target, Write, Written, merge, patch::Patch};
 use crate::{
     Cluster, Error, ErrorKind, Object, Result,
     cache::{Intake, Stored},
     read::Hit,
+    settled::{Memo, Recall},
 };
 
 /// What an editing closure returns: `()`, or `anyhow::Result<()>` to be able to refuse.

@@ -10,7 +10,6 @@ mod nulls;
 mod patch;
 mod raw;
 mod request;
-mod settled;
 mod untyped;
 
 use std::{ops::Deref, time::Duration};
@@ -19,7 +18,6 @@ use kube::core::ObjectMeta;
 use serde_json::Value;
 
 use self::request::Write;
-pub(crate) use self::settled::Settled;
 pub use self::{
     apply::apply_unless, delete::Propagation, edit::Verdict, fields::unite as unite_fields,
     merge::merge_view, raw::Patch, untyped::Untyped,

@@ -2,7 +2,8 @@ use std::{fmt, sync::Arc};
 
 use kube_manager_cluster::{Cluster, Key};
 
-use super::{Status, pass::Pass};
+use super::pass::Pass;
+use crate::workqueue::Status;
 use crate::{Leadership, TaskContext};
 
 /// What a reconcile gets besides its object. `S` is the controller's [state](crate::Controller::with_state).

@@ -16,7 +16,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 use kube_manager_cluster::{
-    Cluster, Key, Kind,
+    Cluster, Key,
     internal::{self, Scope, Subscription, Transition},
 };
 use parking_lot::Mutex;
@@ -30,11 +30,16 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Pause,
     load::Reconcile,
-    queue::{Queue, Trigger},
     source::{Feed, Origin},
     worker::{Instruments, Worker},
 };
-use crate::{Shard, Task};
+use crate::{
+    Shard, Task,
+    workqueue::{
+        Phase, Shape, Status,
+        queue::{Queue, Trigger},
+    },
+};
 
 /// How long a controller waits before it asks again for a pause that it could not read.
 const UNREADABLE_PAUSE: Duration = Duration::from_secs(10);
@@ -56,52 +61,6 @@ pub(super) struct Driver {
     pub(super) resync: Duration,
     pub(super) shard: Option<Shard>,
     pub(super) strictness: super::strict::Strictness,
-}
-
-/// What the keys of a controller look like.
-pub(crate) struct Shape {
-    pub(crate) kind: Kind,
-    pub(super) namespace: Option<String>,
-    pub(super) pooled: bool,
-    /// The pool's members are namespaces, so its keys name no cluster.
-    pub(super) by_namespace: bool,
-    /// Whether a filter may hide a change to the key's own object.
-    pub(super) filtered: bool,
-    /// The only key of a controller that has no kind.
-    pub(super) single: Option<Key>,
-}
-
-impl Shape {
-    /// The member of the controller's pool that a key is in.
-    pub(super) fn member<'a>(&self, key: &'a Key) -> Option<&'a str> {
-        if self.by_namespace { key.namespace() } else { key.cluster() }
-    }
-}
-
-/// The part of a controller that its sources, its workers and the diagnostics share.
-pub(crate) struct Status {
-    pub(crate) name: String,
-    pub(crate) shape: Shape,
-    pub(crate) queue: Mutex<Queue>,
-    pub(crate) phase: Mutex<Phase>,
-    /// Fires when a key may have become ready to take.
-    pub(super) wake: Notify,
-    /// Fires for those who wait when any key has been triggered.
-    pub(super) triggered: Notify,
-    /// Fires when every key is to run.
-    rerun: Notify,
-    pause_changed: AtomicBool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
-    /// This replica does not lead.
-    Standby,
-    /// For the watch of this kind to sync.
-    Waiting(String),
-    Running,
-    Paused,
-    Stopping,
 }
 
 /// Where a source puts its keys.

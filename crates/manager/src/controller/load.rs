@@ -10,13 +10,14 @@ use kube_manager_cluster::{
 };
 
 use super::{
-    Action, Context, Gone, Handler, Source, Status,
+    Action, Context, Gone, Handler, Source,
     driver::Driver,
     pass::{Owner, Pass, Steps, Wiring},
     source::Origin,
     strict::{Admitted, Gate},
     terminal,
 };
+use crate::workqueue::Status;
 use crate::{Shard, TaskContext};
 
 /// All that the driver knows of `K` and `S`, which keeps it from being compiled once per kind.

@@ -3,16 +3,13 @@
 mod action;
 mod context;
 mod driver;
-mod echo;
 mod load;
 mod outcome;
 mod pass;
 mod pause;
-pub(crate) mod queue;
 mod single;
 mod source;
 mod strict;
-mod turns;
 mod worker;
 
 use std::{fmt, sync::Arc, time::Duration};
@@ -24,6 +21,7 @@ use futures::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube_manager_cluster::{Change, Cluster, Key, Kind, Object, internal};
 
+pub(crate) use self::worker::panic_error;
 pub use self::{
     action::{Action, Gone},
     context::Context,
@@ -35,15 +33,12 @@ pub use self::{
     strict::{Stall, Strict},
 };
 use self::{
-    driver::{Driver, Shape},
+    driver::Driver,
     load::Loader,
     pass::{Declared, Steps, Wiring},
     source::Origin,
 };
-pub(crate) use self::{
-    driver::{Phase, Status},
-    worker::panic_error,
-};
+use crate::workqueue::Shape;
 use crate::{Shard, Task};
 
 type Handler<A, S> =

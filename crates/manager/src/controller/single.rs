@@ -10,12 +10,8 @@ use async_trait::async_trait;
 use futures::{FutureExt, future::BoxFuture};
 use kube_manager_cluster::{Cluster, Key, Kind, internal};
 
-use super::{
-    Action, Context, Controller, Primary, Status,
-    action::Next,
-    driver::{Driver, Shape},
-    load::Reconcile,
-};
+use super::{Action, Context, Controller, Primary, action::Next, driver::Driver, load::Reconcile};
+use crate::workqueue::{Shape, Status};
 use crate::{Task, TaskContext, health::Check};
 
 /// Stands in for the kind of a [`Controller::single`].

@@ -6,7 +6,8 @@ use kube_manager_cluster::{
     internal::{self, Subscription},
 };
 
-use super::{driver::Sink, queue::Trigger};
+use super::driver::Sink;
+use crate::workqueue::queue::Trigger;
 
 /// First lists and resyncs wait for what has just happened.
 const REPLAY_PRIORITY: i32 = -100;

@@ -12,15 +12,18 @@ use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
 use super::{
-    Action, Outcome, Report, Status,
+    Action, Outcome, Report,
     action::Next,
     driver::{Member, Members},
     load::Reconcile,
-    queue::{Ending, Job},
 };
 use crate::{
     TaskContext,
     metrics::{Counter, Histogram, Metrics, QUEUE_BUCKETS},
+    workqueue::{
+        Status,
+        queue::{Ending, Job},
+    },
 };
 
 const RECONCILE_BUCKETS: &[f64] = &[
@@ -105,7 +108,7 @@ impl Worker {
         queue_time.observe((job.started - job.due_since).as_secs_f64());
         let (span, started) = (self.span(job), Instant::now());
         #[cfg(feature = "otlp")]
-        crate::diagnostics::traces::queued(&span, started - job.due_since);
+        crate::traces::queued(&span, started - job.due_since);
         let running = task.scope().clone().enter(self.guarded(&job.key, member, task));
         let result = running.instrument(span.clone()).await;
         let took = started.elapsed().as_secs_f64();

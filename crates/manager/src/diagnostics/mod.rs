@@ -6,8 +6,6 @@ mod page;
 #[cfg(feature = "pprof")]
 mod profile;
 mod report;
-#[cfg(feature = "otlp")]
-pub(crate) mod traces;
 
 use std::{collections::HashMap, fmt, future::ready, panic::AssertUnwindSafe, sync::Arc};
 

@@ -7,9 +7,9 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use crate::{
-    controller::{Phase, Status},
     election::Standing,
     overview::Overview,
+    workqueue::{Phase, Status},
 };
 
 /// Which entries the lists that can grow long should hold.

@@ -13,9 +13,9 @@ use prometheus_client::{
 
 use super::Labels;
 use crate::{
-    controller::{Phase, Status},
     election::Standing,
     overview::{Overview, distinct},
+    workqueue::{Phase, Status},
 };
 
 /// The most undecodable objects of one watch that get a series of their own.

@@ -20,12 +20,11 @@ use std::rc::{Rc, Weak};
 
 pub(crate) use self::language::SLICE;
 pub(crate) use self::time::method;
-use crate::budget::{Budget, Text};
+use crate::budget::{Budget, MAP_BYTES, Text};
 use crate::error::Result;
 use crate::value::{Element, Entries, IntType, Map, Value};
 
-/// What a map, one of its entries, and an item of a list take in memory, roughly.
-pub(crate) const MAP_BYTES: usize = 512;
+/// What an entry of a map and an item of a list take in memory, roughly.
 const ENTRY_BYTES: usize = 96;
 const ITEM_BYTES: usize = 32;
 

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Call, Function, function as f};
 use crate::error::Result;
 use crate::go::duration::{self, SECOND};
-use crate::go::time::Time;
+use crate::time::Time;
 use crate::value::{IntType, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[

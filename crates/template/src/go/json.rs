@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
-use crate::budget::{Budget, Text};
+use crate::budget::{Budget, MAP_BYTES, Text};
 use crate::error::Result;
 use crate::value::{Element, Entries, Value};
 
@@ -167,7 +167,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
-        self.budget.bytes(crate::functions::MAP_BYTES).map_err(de::Error::custom)?;
+        self.budget.bytes(MAP_BYTES).map_err(de::Error::custom)?;
         let mut entries = Entries::new();
         while let Some(key) = map.next_key::<String>()? {
             entries.insert(key.into(), map.next_value_seed(self)?);

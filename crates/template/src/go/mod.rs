@@ -6,4 +6,3 @@ pub(crate) mod print;
 pub(crate) mod printf;
 pub(crate) mod re2;
 pub(crate) mod strconv;
-pub(crate) mod time;

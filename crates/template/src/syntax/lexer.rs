@@ -1,7 +1,7 @@
 //! Splits a template into text and the words of its actions.
 
+use super::Dialect;
 use crate::budget::MAX_TOKENS;
-use crate::dialect::Dialect;
 use crate::error::{Error, Result};
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];

@@ -1,11 +1,12 @@
 //! The syntax tree of a template.
 
+mod dialect;
 mod lexer;
 mod parser;
 
 use std::collections::HashMap;
 
-pub(crate) use self::parser::parse;
+pub use self::dialect::Dialect;
 use crate::functions::Function;
 use crate::value::Value;
 

@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 use std::mem;
 
+use super::Dialect;
 use super::lexer::{Lexeme, Token, lex};
 use super::{Body, Branch, Command, Kind, Node, Operand, Pipeline, Template, Term};
 use crate::budget::{MAX_NESTING, MAX_VARIABLES};
-use crate::dialect::Dialect;
 use crate::error::{Error, Result};
 use crate::go::strconv;
 use crate::value::Value;

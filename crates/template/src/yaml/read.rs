@@ -7,13 +7,12 @@ use serde_json::{Map, Value as Json};
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, Tag};
 
 use super::scalar::{self, Plain};
-use crate::budget::{Budget, MAX_DOCUMENT_MEMORY, MAX_NESTING, MAX_RESULT_MEMORY, MIB};
+use crate::budget::{Budget, MAP_BYTES, MAX_DOCUMENT_MEMORY, MAX_NESTING, MAX_RESULT_MEMORY, MIB};
 use crate::error::{Error, Place, Result};
 use crate::go::strconv;
 
 /// Estimates of what a value, and a map besides, take in memory.
 const NODE_BYTES: usize = 48;
-const MAP_BYTES: usize = 512;
 
 /// Reads all output of one call.
 #[derive(Default)]

@@ -6,7 +6,6 @@ use std::{
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::Part;
 use crate::{cache::Stored, recent::Recent};
 
 /// What a write does also depends on the CRD's schema and on webhooks, which change unseen.
@@ -17,7 +16,7 @@ pub(crate) struct Settled(Recent<u64, (Memo, Instant)>);
 
 /// What is remembered of the object in its present state.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Recall {
+pub(crate) enum Recall {
     Nothing,
     NoOp,
     /// The write changed nothing, too long ago to rely on.
@@ -28,25 +27,30 @@ pub(super) enum Recall {
 
 /// "Sending `wanted` to this object, while it is in `state`, changes nothing", as hashes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Memo {
+pub(crate) struct Memo {
     slot: u64,
     wanted: u64,
     state: u64,
 }
 
 impl Memo {
-    pub(super) fn of_patch(object: &Stored, part: Part, patch: &Value) -> Self {
+    pub(crate) fn of_patch(object: &Stored, part: impl Hash, patch: &Value) -> Self {
         let state = hash(object.meta::<&str>("resourceVersion"));
         Self { slot: hash((&object.uid, part, "patch")), wanted: hash(patch), state }
     }
 
-    pub(super) fn of_apply(object: &Stored, part: Part, wanted: &Value, state: impl Hash) -> Self {
+    pub(crate) fn of_apply(
+        object: &Stored,
+        part: impl Hash,
+        wanted: &Value,
+        state: impl Hash,
+    ) -> Self {
         Self { slot: hash((&object.uid, part, "apply")), wanted: hash(wanted), state: hash(state) }
     }
 }
 
 impl Settled {
-    pub(super) fn recall(&mut self, memo: &Memo) -> Recall {
+    pub(crate) fn recall(&mut self, memo: &Memo) -> Recall {
         match self.0.get(&memo.slot).filter(|(old, _)| old.state == memo.state) {
             None => Recall::Nothing,
             Some((old, _)) if old.wanted != memo.wanted => Recall::WantedOtherwise,
@@ -55,7 +59,7 @@ impl Settled {
         }
     }
 
-    pub(super) fn remember(&mut self, memo: Memo) {
+    pub(crate) fn remember(&mut self, memo: Memo) {
         self.0.insert(memo.slot, (memo, Instant::now()));
     }
 }

@@ -69,10 +69,8 @@ fn pem(der: &[u8]) -> String {
 mod tests {
     use secrecy::ExposeSecret;
 
-    use super::{
-        super::kubeconfig::{Trust, from_bytes},
-        *,
-    };
+    use super::*;
+    use crate::ClusterConfig;
 
     fn config() -> kube::Config {
         let mut config = kube::Config::new("https://127.0.0.1:6443/prefix".parse().unwrap());
@@ -86,7 +84,11 @@ mod tests {
 
     #[test]
     fn it_reads_back_as_the_same_cluster() {
-        let read = from_bytes(render(&config()).unwrap().as_bytes(), Trust::Local).unwrap();
+        let read = {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, render(&config()).unwrap()).unwrap();
+            ClusterConfig::from_kubeconfig(&file).unwrap().settings.kube
+        };
 
         assert_eq!(read.cluster_url, config().cluster_url);
         assert_eq!(read.root_cert, config().root_cert);

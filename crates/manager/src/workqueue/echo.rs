@@ -11,7 +11,7 @@ use kube_manager_cluster::{Key, internal::Transition};
 const LIMIT: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct Echoes {
+pub(crate) struct Echoes {
     /// Writes of failed runs whose events may be yet to come.
     expected: VecDeque<Transition>,
     /// The triggers during this run. An event can arrive before the response to its write.
@@ -20,12 +20,12 @@ pub(super) struct Echoes {
 }
 
 impl Echoes {
-    pub(super) fn is_expected(&self, cause: Option<Transition>) -> bool {
+    pub(crate) fn is_expected(&self, cause: Option<Transition>) -> bool {
         cause.is_some_and(|cause| self.expected.contains(&cause))
     }
 
     /// Notes a trigger that came while the key ran.
-    pub(super) fn hear(&mut self, cause: Option<Transition>) {
+    pub(crate) fn hear(&mut self, cause: Option<Transition>) {
         match cause.filter(|_| self.heard.len() < LIMIT) {
             Some(cause) => self.heard.push(cause),
             None => self.heard_news = true,
@@ -33,7 +33,7 @@ impl Echoes {
     }
 
     /// Ends a failed run that wrote `writes`. Says whether its triggers were all echoes.
-    pub(super) fn only_echoes(&mut self, writes: Vec<Transition>) -> bool {
+    pub(crate) fn only_echoes(&mut self, writes: Vec<Transition>) -> bool {
         let (heard, news) = (std::mem::take(&mut self.heard), std::mem::take(&mut self.heard_news));
         let only_echoes = !news && heard.iter().all(|cause| writes.contains(cause));
         // A watch that lags is at most a few runs behind, since the runs back off.
@@ -46,20 +46,20 @@ impl Echoes {
 
 /// The latest writes of runs that succeeded. Forgetting one early costs one needless run.
 #[derive(Default)]
-pub(super) struct Settled {
+pub(crate) struct Settled {
     newer: HashSet<(Key, Transition)>,
     older: HashSet<(Key, Transition)>,
 }
 
 impl Settled {
-    pub(super) fn expect(&mut self, key: &Key, writes: &[Transition]) {
+    pub(crate) fn expect(&mut self, key: &Key, writes: &[Transition]) {
         if self.newer.len() >= LIMIT {
             self.older = std::mem::take(&mut self.newer);
         }
         self.newer.extend(writes.iter().map(|write| (key.clone(), *write)));
     }
 
-    pub(super) fn expects(&self, key: &Key, cause: Option<Transition>) -> bool {
+    pub(crate) fn expects(&self, key: &Key, cause: Option<Transition>) -> bool {
         let has = |writes: &HashSet<_>, cause| {
             !writes.is_empty() && writes.contains(&(key.clone(), cause))
         };

@@ -1,9 +1,9 @@
 //! What the authors of templates may write.
 
+use super::{Template, parser};
 use crate::budget::{MAX_TEXT, MIB};
 use crate::error::Error;
 use crate::functions::{self, Function};
-use crate::syntax::{self, Template};
 
 #[rustfmt::skip]
 const LANGUAGE: &[&str] = &[
@@ -58,7 +58,7 @@ impl Dialect {
                 MAX_TEXT / MIB
             )));
         }
-        syntax::parse(source, self)
+        parser::parse(source, self)
     }
 
     pub(crate) fn function(self, name: &str) -> Option<&'static Function> {

@@ -8,7 +8,7 @@ use kube_manager_cluster::Key;
 /// The order of due keys: by priority, then in turns between clusters, then in
 /// turns between a cluster's namespaces, then by arrival.
 #[derive(Default)]
-pub(super) struct Turns {
+pub(crate) struct Turns {
     levels: BTreeMap<Reverse<i32>, Ring<Ring<VecDeque<Key>>>>,
 }
 
@@ -20,14 +20,14 @@ struct Ring<L> {
 }
 
 impl Turns {
-    pub(super) fn push(&mut self, priority: i32, key: Key) {
+    pub(crate) fn push(&mut self, priority: i32, key: Key) {
         let clusters = self.levels.entry(Reverse(priority)).or_default();
         let namespaces = clusters.lane(key.cluster().unwrap_or(""));
         namespaces.lane(key.namespace().unwrap_or("")).push_back(key);
     }
 
     /// The next key of a cluster that has room for it.
-    pub(super) fn pop(&mut self, has_room: impl Fn(&str) -> bool) -> Option<(i32, Key)> {
+    pub(crate) fn pop(&mut self, has_room: impl Fn(&str) -> bool) -> Option<(i32, Key)> {
         let (level, key) = self.levels.iter_mut().find_map(|(level, clusters)| {
             let turn = clusters.order.iter().position(|cluster| has_room(cluster))?;
             let key = clusters.take(turn, |namespaces| {

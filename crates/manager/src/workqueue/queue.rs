@@ -29,10 +29,10 @@ pub(crate) struct Queue {
     busy: HashMap<Box<str>, usize>,
     pub(crate) workers: usize,
     /// Whether the writes of a run that succeeds are no trigger either.
-    pub(super) ignores_own_writes: bool,
+    pub(crate) ignores_own_writes: bool,
     settled: Settled,
-    pub(super) first_backoff: Duration,
-    pub(super) longest_backoff: Duration,
+    pub(crate) first_backoff: Duration,
+    pub(crate) longest_backoff: Duration,
     /// Keys that became due.
     pub(crate) adds: u64,
     /// Keys that were put off.
@@ -77,17 +77,17 @@ pub(crate) struct Failure {
 }
 
 /// A key that a worker has taken.
-pub(super) struct Job {
-    pub(super) key: Key,
-    pub(super) trigger: Trigger,
-    pub(super) due_since: Instant,
-    pub(super) started: Instant,
+pub(crate) struct Job {
+    pub(crate) key: Key,
+    pub(crate) trigger: Trigger,
+    pub(crate) due_since: Instant,
+    pub(crate) started: Instant,
     /// What the run changed, which the worker fills in.
-    pub(super) writes: Vec<Transition>,
+    pub(crate) writes: Vec<Transition>,
     priority: i32,
 }
 
-pub(super) enum Ending {
+pub(crate) enum Ending {
     Done,
     After(Duration),
     Retry,
@@ -118,7 +118,7 @@ impl Queue {
     /// Makes a key due now. If it is running, it runs once more afterwards.
     ///
     /// A `cause` that a failed run of this key wrote itself changes nothing.
-    pub(super) fn add(
+    pub(crate) fn add(
         &mut self,
         key: Key,
         priority: i32,
@@ -171,16 +171,16 @@ impl Queue {
         entry.next = Some(new);
     }
 
-    pub(super) fn is_due(&self, key: &Key) -> bool {
+    pub(crate) fn is_due(&self, key: &Key) -> bool {
         self.entries.get(key).and_then(|entry| entry.next.as_ref()).is_some_and(|next| next.is_due)
     }
 
     /// When a key that was put off becomes due.
-    pub(super) fn next_wake(&self) -> Option<Instant> {
+    pub(crate) fn next_wake(&self) -> Option<Instant> {
         self.later.first().map(|(at, _)| *at)
     }
 
-    pub(super) fn take(&mut self, now: Instant) -> Option<Job> {
+    pub(crate) fn take(&mut self, now: Instant) -> Option<Job> {
         while self.next_wake().is_some_and(|at| at <= now) {
             let (_, key) = self.later.pop_first()?;
             if let Some(next) = self.entries.get_mut(&key).and_then(|entry| entry.next.take()) {
@@ -211,7 +211,7 @@ impl Queue {
     }
 
     /// Frees the worker of a running key, which stays held.
-    pub(super) fn release_worker(&mut self, key: &Key) {
+    pub(crate) fn release_worker(&mut self, key: &Key) {
         if !self.entries.get_mut(key).is_some_and(|entry| std::mem::take(&mut entry.has_worker)) {
             return;
         }
@@ -222,7 +222,7 @@ impl Queue {
         }
     }
 
-    pub(super) fn finish(&mut self, job: Job, outcome: Ending, now: Instant) {
+    pub(crate) fn finish(&mut self, job: Job, outcome: Ending, now: Instant) {
         let Job { key, trigger, started, priority, mut writes, .. } = job;
         self.release_worker(&key);
         let Some(entry) = self.entries.get_mut(&key) else { return };
@@ -294,7 +294,7 @@ impl Queue {
     }
 
     /// Drops the keys of a cluster that has disconnected. Running ones finish first.
-    pub(super) fn forget(&mut self, cluster: &str) {
+    pub(crate) fn forget(&mut self, cluster: &str) {
         self.later.retain(|(_, key)| key.cluster() != Some(cluster));
         self.entries.retain(|key, entry| {
             if key.cluster() != Some(cluster) {

@@ -3,8 +3,7 @@
 mod correlate;
 
 use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -20,78 +19,13 @@ use self::correlate::{Correlator, Occurrence};
 use crate::{
     Cluster, Error, ErrorKind, Key, Kind, Object, Result,
     cluster::Shared,
-    fence::Fence,
+    event::{Event, Job, Report},
     transport::{JSON, Terms, request},
 };
 
 const QUEUE: usize = 1000;
 const TRIES: u32 = 12;
 const RETRY_PAUSE: Duration = Duration::from_secs(10);
-const MESSAGE_LIMIT: usize = 4096;
-
-/// Something that happened to an object, for `kubectl describe` to show.
-///
-/// ```no_run
-/// # use k8s_openapi::api::core::v1::Service;
-/// # use kube_manager_cluster::{Cluster, Event};
-/// # fn example(home: &Cluster, service: &Service) {
-/// home.record(service, Event::warning("NoAddress", "the load balancer has no address yet"));
-/// # }
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[must_use]
-pub struct Event {
-    severity: &'static str,
-    reason: String,
-    message: String,
-    annotations: BTreeMap<String, String>,
-    source: Option<Arc<str>>,
-}
-
-impl Event {
-    /// An event of type `Normal`. The reason is one `CamelCase` word; the message is cut at 4 KiB.
-    pub fn normal(reason: &str, message: impl Into<String>) -> Self {
-        let mut message = message.into();
-        message.truncate(message.floor_char_boundary(MESSAGE_LIMIT));
-        let (reason, annotations) = (reason.to_owned(), BTreeMap::new());
-        Self { severity: "Normal", reason, message, annotations, source: None }
-    }
-
-    /// An event of type `Warning`.
-    pub fn warning(reason: &str, message: impl Into<String>) -> Self {
-        Self { severity: "Warning", ..Self::normal(reason, message) }
-    }
-
-    /// Annotates the Event. One with other annotations is not a repeat.
-    pub fn annotated(mut self, annotations: impl IntoIterator<Item = (String, String)>) -> Self {
-        self.annotations.extend(annotations);
-        self
-    }
-
-    /// Names the source, in place of the controller or the field manager.
-    pub fn source(mut self, component: &str) -> Self {
-        self.source = Some(component.into());
-        self
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Recorder {
-    queue: OnceLock<mpsc::Sender<Job>>,
-}
-
-enum Job {
-    Record(Box<Report>),
-    Flush(oneshot::Sender<()>),
-}
-
-struct Report {
-    about: ObjectReference,
-    source: Arc<str>,
-    event: Event,
-    at: jiff::Timestamp,
-    fence: Option<Arc<Fence>>,
-}
 
 impl Cluster {
     /// Records an event on an object. It never waits or fails.
