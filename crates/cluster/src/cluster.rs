@@ -174,7 +174,7 @@ impl Cluster {
         Self { kind: Some(Arc::new(kind)), ..self.clone() }
     }
 
-    /// A handle that reads from the server even where the cache could answer.
+    /// A handle that reads from the server even where the cache could serve.
     #[must_use]
     pub fn live(&self) -> Self {
         Self { live: true, ..self.clone() }

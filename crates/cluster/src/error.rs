@@ -103,7 +103,7 @@ impl Error {
         Self::new(ErrorKind::Unavailable, message)
     }
 
-    pub(crate) fn unanswered(message: impl fmt::Display, unsent: bool) -> Self {
+    pub(crate) fn no_response(message: impl fmt::Display, unsent: bool) -> Self {
         let mut error = Self::unavailable(message);
         error.0.had_no_effect = unsent;
         error

@@ -37,8 +37,6 @@ mod fence;
 mod field_managers;
 mod identity;
 #[doc(hidden)]
-pub mod input;
-#[doc(hidden)]
 pub mod internal;
 mod key;
 mod kind;
@@ -60,6 +58,8 @@ mod transport;
 mod undecoded;
 mod watch;
 mod write;
+
+use kube_manager_flags::input;
 
 pub use self::{
     amount::Amount,

@@ -1,4 +1,4 @@
-//! Reads: from a watch where one can answer, else from the server.
+//! Reads: from a watch where one can serve them, else from the server.
 
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ impl Hit {
 impl Cluster {
     /// One object, or `None` if it does not exist.
     ///
-    /// A watch with selectors answers for the objects that it holds; for the
+    /// A watch with selectors serves the objects that it holds; for the
     /// rest the server is asked. Before a watch's first list is complete this
     /// waits, for up to two minutes, or fails with the reason why it is not.
     pub async fn get<K: Object>(&self, key: impl Into<Key>) -> Result<Option<K>> {
@@ -89,7 +89,7 @@ impl Cluster {
         Ok((objects, None))
     }
 
-    /// Makes a watch fit to answer for a whole namespace, or for all.
+    /// Makes a watch fit to serve a whole namespace, or for all.
     pub(crate) async fn catch_up(
         &self,
         informer: &Informer,

@@ -29,7 +29,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// For work that every replica does, such as answering requests.
+    /// For work that every replica does, such as serving requests.
     pub fn every_replica() -> Self {
         Self { fence: Some(Arc::default()), ..Self::default() }
     }

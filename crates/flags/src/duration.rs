@@ -33,6 +33,16 @@ impl GoDuration {
         Duration::from_nanos(self.nanos.try_into().unwrap_or(0))
     }
 
+    /// The signed number of nanoseconds.
+    pub fn nanoseconds(self) -> i64 {
+        self.nanos
+    }
+
+    /// From a signed number of nanoseconds.
+    pub fn from_nanoseconds(nanos: i64) -> Self {
+        Self { nanos }
+    }
+
     /// Whether the duration is below zero.
     pub fn is_negative(self) -> bool {
         self.nanos < 0

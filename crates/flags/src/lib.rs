@@ -36,6 +36,8 @@
 mod address;
 mod duration;
 mod feature_gates;
+#[doc(hidden)]
+pub mod input;
 mod logging;
 mod reloading;
 mod syntax;

@@ -42,7 +42,7 @@ pub struct Limits {
 }
 
 /// Serves plain HTTP/1.1 until it is dropped, or until `closing`: then it closes the port and
-/// ends once the requests under way are answered. `handler` has the calling task's fence.
+/// ends once the requests under way have their responses. `handler` has the calling task's fence.
 pub async fn serve<B>(
     socket: TcpListener,
     limits: Limits,
@@ -107,7 +107,7 @@ where
     async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static, is_h2: bool) {
         let Self { limits, handler, closing, .. } = self;
         let (asked, abandoned) = (Notify::new(), CancellationToken::new());
-        // HTTP/2 answers on tasks of their own, which must not outlive the connection.
+        // HTTP/2 responds on tasks of their own, which must not outlive the connection.
         let _abandon = abandoned.clone().drop_guard();
         let service = service_fn(|request| {
             asked.notify_one();

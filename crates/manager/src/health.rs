@@ -1,4 +1,4 @@
-//! `/healthz` and `/readyz`, answered as controller-runtime answers them.
+//! `/healthz` and `/readyz`, served as controller-runtime serves them.
 
 use std::{collections::BTreeMap, fmt::Write};
 
@@ -38,7 +38,7 @@ impl Health {
     }
 
     /// `None` for an unknown path.
-    pub(crate) fn answer(&self, uri: &Uri) -> Option<(StatusCode, String)> {
+    pub(crate) fn respond(&self, uri: &Uri) -> Option<(StatusCode, String)> {
         let path = uri.path().trim_matches('/');
         let (probe, name) = path.split_once('/').unwrap_or((path, ""));
         let checks = match probe {
@@ -120,11 +120,11 @@ mod tests {
             ("/readyz/a", 200, "ok"),
             ("/readyz/b", 500, "internal server error: not yet\n"),
         ] {
-            let (status, text) = health.answer(&uri.parse().unwrap()).unwrap();
+            let (status, text) = health.respond(&uri.parse().unwrap()).unwrap();
             assert_eq!((status.as_u16(), text.as_str()), (code, body), "{uri}");
         }
         for uri in ["/readyz/c", "/healthzz", "/"] {
-            assert!(health.answer(&uri.parse().unwrap()).is_none(), "{uri}");
+            assert!(health.respond(&uri.parse().unwrap()).is_none(), "{uri}");
         }
     }
 }

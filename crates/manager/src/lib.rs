@@ -59,10 +59,8 @@ mod workqueue;
 /// For this project's own crates, which pin each other's exact version. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use kube_manager_cluster::{
-        input,
-        internal::{Trust, Untyped},
-    };
+    pub use kube_manager_cluster::internal::{Trust, Untyped};
+    pub use kube_manager_flags::input;
 
     pub use crate::{
         checked,

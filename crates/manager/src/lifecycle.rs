@@ -78,7 +78,7 @@ impl Prepared {
             health.ready_until("webhook", stop.clone());
         }
         let probes: Handler = Arc::new(move |request| {
-            let response = health.answer(request.uri());
+            let response = health.respond(request.uri());
             ready(
                 response
                     .map_or_else(server::not_found, |(status, body)| server::text(status, body)),
@@ -95,7 +95,7 @@ impl Prepared {
         let Self { overview, tasks, listeners, webhooks, metrics, grace_period } = self;
         let _stop_the_others = stop.clone().drop_guard();
 
-        // The listeners come first and go last, so that probes are answered all the way through.
+        // The listeners come first and go last, so that probes are served all the way through.
         let mut servers = JoinSet::new();
         for listener in listeners {
             servers.spawn(listener.serve(CancellationToken::new()));

@@ -31,7 +31,7 @@ pub(crate) type Request = http::Request<Incoming>;
 pub(crate) type Response = http::Response<Full<Bytes>>;
 pub(crate) type Handler = connections::Handler<Full<Bytes>>;
 
-/// A bound port and what answers on it.
+/// A bound port and what serves it.
 pub(crate) struct Listener {
     pub(crate) socket: TcpListener,
     pub(crate) tls: Option<Acceptor>,
@@ -50,7 +50,7 @@ pub(crate) fn bind(what: &str, address: &str) -> Result<Option<TcpListener>> {
 
 impl Listener {
     /// Serves until it is dropped, or until `closing`: then it closes the port and
-    /// ends once the requests under way are answered.
+    /// ends once the requests under way have their responses.
     pub(crate) async fn serve(self, closing: CancellationToken) {
         let Self { socket, tls, handler } = self;
         let connections = Connections { tls, limits: LIMITS, handler, closing };

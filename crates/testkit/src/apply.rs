@@ -124,7 +124,7 @@ async fn check_served(rest: &Rest, name: &str) -> Result<()> {
             .flat_map(|it| &it.resources)
             .any(|it| it.resource.as_deref() == Some(plural));
         ensure!(in_plain && in_aggregated, "discovery does not list {version}");
-        // A 500 is the handler's own answer, as when its conversion webhook is not up yet.
+        // A 500 is the handler's own response, as when its conversion webhook is not up yet.
         let list = rest.get(&format!("{base}/{plural}?limit=1")).await;
         if code(&list) != Some(500) {
             list.map_err(explain)?;

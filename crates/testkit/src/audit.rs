@@ -58,7 +58,7 @@ pub struct AuditEntry {
     pub namespace: String,
     /// The object's name.
     pub name: String,
-    /// The HTTP status, if the server has answered.
+    /// The HTTP status, if the server has responded.
     pub code: Option<u16>,
     /// Whether it was a dry run.
     pub dry_run: bool,

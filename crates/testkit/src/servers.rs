@@ -169,7 +169,7 @@ async fn wait_ready<F: Future<Output = Result<bool>>>(
             Ok(Ok(true)) => return Ok(()),
             Ok(Ok(false)) => "it reports itself unhealthy".to_owned(),
             Ok(Err(error)) => format!("{error:#}"),
-            Err(_) => "it does not answer".to_owned(),
+            Err(_) => "it does not respond".to_owned(),
         };
         if !deadline.pause().await {
             bail!("not ready after {START_TIMEOUT:?}: {cause}\n{}", server.tail());

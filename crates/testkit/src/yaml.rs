@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use kube_manager_flags::input::{self, Yaml};
 use serde_json::Value;
 
 const MAX_BYTES: usize = 64 << 20;
@@ -43,21 +44,9 @@ impl Manifest {
 /// Reads YAML documents or JSON the way kubectl does; a `List` gives its items.
 pub(crate) fn parse(text: &str) -> Result<Vec<Manifest>> {
     ensure!(text.len() <= MAX_BYTES, "the YAML is larger than {} MiB", MAX_BYTES >> 20);
-    let options = serde_saphyr::options! {
-        legacy_octal_numbers: true,
-        // A snippet could quote a Secret.
-        with_snippet: false,
-        budget: serde_saphyr::budget! {
-            max_documents: 100_000,
-            max_nodes: 5_000_000,
-            max_events: 10_000_000,
-            max_depth: 100,
-        },
-    };
-    // Files that were joined keep their byte-order marks, each at the start of a line.
-    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(&text, options)
-        .map_err(|error| anyhow!("invalid YAML: {error}"))?;
+    let yaml = Yaml { max_nodes: 5_000_000, max_depth: 100, ..Yaml::KUBECTL };
+    let documents: Vec<Value> =
+        yaml.documents(text).map_err(|error| anyhow!("invalid YAML: {error}"))?;
     let mut manifests = Vec::new();
     for mut document in documents {
         let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
@@ -99,10 +88,5 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Manifest>> {
 }
 
 fn read_file(file: &Path) -> Result<Vec<Manifest>> {
-    let size = file.metadata()?.len();
-    ensure!(size <= MAX_BYTES as u64, "it is larger than {} MiB", MAX_BYTES >> 20);
-    let bytes = std::fs::read(file)?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "it is neither UTF-8 nor UTF-16; save it as UTF-8");
-    parse(&text)
+    parse(&input::read_file(file, MAX_BYTES)?)
 }

@@ -126,7 +126,7 @@ impl PageReader {
                 Place::ItemsStart => self.value(PhantomData::<()>)?.map(|()| Place::Key),
                 Place::OtherValue => self.value(PhantomData::<IgnoredAny>)?.map(|_| Place::Key),
                 Place::Start | Place::End => {
-                    return Err(Error::unavailable("the server's answer is not a list"));
+                    return Err(Error::unavailable("the server's response is not a list"));
                 }
             };
             let Some(place) = place else { break };

@@ -31,7 +31,7 @@ pub(crate) struct Informer {
     pub(super) progress: Notify,
     pub(super) relist: Notify,
     /// Fires when a response has shown that the server is back, so that no back-off need be sat out.
-    pub(super) answering: Notify,
+    pub(super) responding: Notify,
 }
 
 #[derive(Default)]
@@ -96,8 +96,8 @@ pub(crate) enum Lookup {
 
 impl Informer {
     pub(super) fn new(cluster: Arc<str>, selection: Selection) -> Self {
-        let (state, progress, relist, answering) = Default::default();
-        Self { selection, cluster, state, progress, relist, answering }
+        let (state, progress, relist, responding) = Default::default();
+        Self { selection, cluster, state, progress, relist, responding }
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -259,7 +259,7 @@ impl Informer {
             state.versions_may_repeat = true;
             state.blind_since = state.blind_since.max(Some(listed + Duration::from_nanos(1)));
             state.failure = None;
-            self.answering.notify_waiters();
+            self.responding.notify_waiters();
         }
     }
 
@@ -269,7 +269,7 @@ impl Informer {
         tracing::warn!(cluster, "{kind} has gone back in time, as after a restore; listing again");
         self.distrust();
         self.state().failure = None;
-        self.answering.notify_waiters();
+        self.responding.notify_waiters();
     }
 
     /// What to pass to [`Self::end_live_read`]: the time, and the object that a 404 would refute.

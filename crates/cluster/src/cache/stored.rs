@@ -169,5 +169,5 @@ impl<'de> DeserializeSeed<'de> for &mut Intake {
 
 /// serde_json's own message may quote what it read.
 pub(crate) fn unreadable(cause: serde_json::Error) -> Error {
-    Error::unavailable(format!("the server's answer is malformed ({:?} error)", cause.classify()))
+    Error::unavailable(format!("the server's response is malformed ({:?} error)", cause.classify()))
 }

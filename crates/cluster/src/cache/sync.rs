@@ -115,7 +115,7 @@ impl Syncer {
             };
             let longest = outcome.err().map_or(LONGEST_PAUSE, |error| self.fail(error));
             let jittered = pause.min(longest).mul_f32(0.5 + fastrand::f32() / 2.0);
-            let _ = timeout(jittered, self.informer.answering.notified()).await;
+            let _ = timeout(jittered, self.informer.responding.notified()).await;
             pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
         }
     }

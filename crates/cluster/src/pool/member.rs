@@ -139,7 +139,7 @@ impl Member {
         let limit = self.pool.settings.probe_timeout;
         let outcome = timeout(limit, cluster.shared.transport.probe(request))
             .await
-            .unwrap_or_else(|_| Err(Error::unavailable(format!("no answer within {limit:?}"))));
+            .unwrap_or_else(|_| Err(Error::unavailable(format!("no response within {limit:?}"))));
         self.pool.update(&self.name, |member| match outcome {
             Ok(_) => member.good_probes += 1,
             Err(_) => member.bad_probes += 1,

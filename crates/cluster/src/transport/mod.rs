@@ -30,7 +30,7 @@ pub use self::{
 };
 use crate::{Error, Result, error::chain, fence::Fence, recent::Recent};
 
-/// The largest answer or watch event that we read.
+/// The largest response or watch event that we read.
 pub(crate) const OBJECT_LIMIT: usize = 64 << 20;
 const RETRIES: u32 = 10;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -107,7 +107,7 @@ impl Transport {
         self.collect(body).await
     }
 
-    /// Sends a request and returns the body of a successful answer unread.
+    /// Sends a request and returns the body of a successful response unread.
     pub(crate) async fn open(&self, request: Request<Bytes>, terms: Terms<'_>) -> Result<Incoming> {
         let (head, body) = self.send(request, terms.fence).await?.into_parts();
         if head.status.is_success() {
@@ -119,9 +119,9 @@ impl Transport {
 
     /// One attempt that skips the rate limit, so that a busy cluster does not look dead.
     pub(crate) async fn probe(&self, request: Request<Bytes>) -> Result<()> {
-        let (answer, _) = self.attempt(&request, None).await?;
+        let (outcome, _) = self.attempt(&request, None).await?;
         let (head, body) =
-            answer.map_err(|failure| Error::unavailable(failure.message))?.into_parts();
+            outcome.map_err(|failure| Error::unavailable(failure.message))?.into_parts();
         let body = self.collect(body).await?;
         // A server that asks us to slow down is alive.
         if head.status.is_success() || head.status == StatusCode::TOO_MANY_REQUESTS {
@@ -140,7 +140,7 @@ impl Transport {
         let limit = self.settings.timeout;
         self.while_open(timeout(limit, work))
             .await?
-            .map_err(|_| Error::unavailable(format!("no answer within {limit:?}")))
+            .map_err(|_| Error::unavailable(format!("no response within {limit:?}")))
     }
 
     pub(crate) async fn while_open<T>(&self, work: impl Future<Output = T>) -> Result<T> {
@@ -159,7 +159,7 @@ impl Transport {
         StreamBody::new(frames.fuse())
     }
 
-    /// Sends a request, again where that is safe, and returns whatever the server answers.
+    /// Sends a request, again where that is safe, and returns whatever the server responds.
     pub(crate) async fn send(
         &self,
         request: Request<Bytes>,
@@ -175,14 +175,14 @@ impl Transport {
             if !is_watch {
                 self.wait_for_turn(request.method()).await?;
             }
-            let (answer, generation) = self.attempt(&request, fence).await?;
+            let (outcome, generation) = self.attempt(&request, fence).await?;
             if !span.is_disabled() {
-                let code = answer.as_ref().ok().map(Response::status);
+                let code = outcome.as_ref().ok().map(Response::status);
                 span.record("http.response.status_code", code.map(|code| i64::from(code.as_u16())));
                 let failed = !code.is_some_and(|code| code.is_success());
                 span.record("otel.status_code", if failed { "error" } else { "ok" });
             }
-            let pause = match &answer {
+            let pause = match &outcome {
                 Ok(response) if response.status() == StatusCode::UNAUTHORIZED => {
                     let renewal = self.limited(self.credentials.renew(generation));
                     let renewed = retries == 0 && renewal.await.unwrap_or(false);
@@ -196,13 +196,13 @@ impl Transport {
                 Err(_) => None,
             };
             let Some(pause) = pause.filter(|_| retries < RETRIES) else {
-                return answer
-                    .map_err(|it| Error::unanswered(it.message, it.unsent && retries == 0));
+                return outcome
+                    .map_err(|it| Error::no_response(it.message, it.unsent && retries == 0));
             };
             self.settings
                 .stats
                 .lock()
-                .retried(request.method(), answer.ok().map(|answer| answer.status()));
+                .retried(request.method(), outcome.ok().map(|outcome| outcome.status()));
             retries += 1;
             self.while_open(sleep(pause)).await?;
         }
@@ -215,17 +215,17 @@ impl Transport {
     ) -> Result<(Result<Response<Incoming>, connection::Failure>, u64)> {
         let identity = self.identity.clone()?;
         let link = self.limited(self.credentials.current()).await.flatten();
-        let link = link.map_err(|error| Error::unanswered(error, true))?;
+        let link = link.map_err(|error| Error::no_response(error, true))?;
         let admitted = fence.map(Fence::admit).transpose()?;
         let mut outgoing = request.clone().map(|body| Outgoing::new(body, fence.cloned()));
         outgoing.headers_mut().insert(header::USER_AGENT, self.user_agent.clone());
         outgoing.headers_mut().extend(identity);
 
         let started = Instant::now();
-        let answer = self.limited(link.send(outgoing)).await;
-        let response = answer.as_ref().ok().and_then(|answer| answer.as_ref().ok());
+        let outcome = self.limited(link.send(outgoing)).await;
+        let response = outcome.as_ref().ok().and_then(|outcome| outcome.as_ref().ok());
         let status = response.map(Response::status);
-        self.settings.stats.lock().answered(request.method(), status, started.elapsed());
+        self.settings.stats.lock().responded(request.method(), status, started.elapsed());
         tracing::trace!(
             cluster = &*self.cluster,
             method = %request.method(),
@@ -239,12 +239,12 @@ impl Transport {
 
         // After 504 the server may still be working on the write.
         let settled = status.is_some_and(|status| status != StatusCode::GATEWAY_TIMEOUT)
-            || matches!(&answer, Ok(Err(failure)) if failure.unsent);
+            || matches!(&outcome, Ok(Err(failure)) if failure.unsent);
         if let Some(admitted) = admitted.filter(|_| settled) {
             admitted.settle();
         }
-        match answer {
-            Ok(answer) => Ok((answer, link.generation)),
+        match outcome {
+            Ok(outcome) => Ok((outcome, link.generation)),
             Err(error) => {
                 // The connection may be dead, and pings would take longer to say so.
                 link.reconnect();

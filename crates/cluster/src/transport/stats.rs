@@ -29,7 +29,7 @@ pub struct Latency {
 }
 
 impl RequestStats {
-    pub(super) fn answered(&mut self, method: &Method, code: Option<StatusCode>, took: Duration) {
+    pub(super) fn responded(&mut self, method: &Method, code: Option<StatusCode>, took: Duration) {
         *self.requests.entry((method.clone(), code)).or_default() += 1;
         self.durations.entry(method.clone()).or_default().observe(took);
     }

@@ -119,7 +119,7 @@ impl Target<'_> {
             }
             None => self.learn(seen, seen.version, true),
         }
-        unknown.answered(&self.key);
+        unknown.responded(&self.key);
         Ok(deleted)
     }
 }

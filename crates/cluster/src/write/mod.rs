@@ -196,7 +196,7 @@ impl<'a> Target<'a> {
     }
 }
 
-/// Whether nothing holds a terminating object any more. The server answers the
+/// Whether nothing holds a terminating object any more. The server responds to the
 /// write that freed it with the object, at its old version, though it is gone.
 fn is_finalized(kind: &Kind, object: &Stored) -> bool {
     let held = |path| object.body.field::<Vec<&str>>(path).is_some_and(|held| !held.is_empty());

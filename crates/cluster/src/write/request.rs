@@ -78,7 +78,7 @@ impl Target<'_> {
         let response = Arc::new(Intake::one(&self.kind, &shared.managers, &json)?);
         baseline.check(&response);
         self.learn(&response, from, is_finalized(&self.kind, &response));
-        unknown.answered(&response.key);
+        unknown.responded(&response.key);
         Ok((response, json))
     }
 
@@ -194,7 +194,7 @@ fn as_yaml(body: &Value) -> String {
 pub(super) struct Unknown<'a>(Option<&'a Target<'a>>);
 
 impl Unknown<'_> {
-    pub(super) fn answered(mut self, key: &Key) {
+    pub(super) fn responded(mut self, key: &Key) {
         if let Some(Target { cluster, verb, kind, .. }) = self.0.take() {
             tracing::debug!(cluster = cluster.name(), "{verb} {kind} {key}");
         }

@@ -91,7 +91,7 @@ async fn a_request_fails_at_its_time_limit() -> Result<()> {
     let error = failure(cluster.get::<ConfigMap>("a").await)?;
 
     assert_eq!(error.kind(), ErrorKind::Unavailable);
-    assert_says(&error, &["cannot get ConfigMap", "no answer within 300ms"]);
+    assert_says(&error, &["cannot get ConfigMap", "no response within 300ms"]);
     Ok(())
 }
 

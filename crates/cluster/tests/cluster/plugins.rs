@@ -128,7 +128,7 @@ async fn a_plugin_that_hangs_after_a_401_is_killed_and_run_again() -> Result<()>
 
     assert_eq!(failure(read(&cluster).await)?.code(), Some(401));
 
-    assert_eq!(env.logged("credential plugin sh failed: no answer within 3s"), 1);
+    assert_eq!(env.logged("credential plugin sh failed: no response within 3s"), 1);
     ends(&plugin.hanging_child().await?).await?;
     read(&cluster).await?;
     assert_eq!(plugin.runs(), 3);
@@ -145,7 +145,7 @@ async fn a_plugin_that_hangs_at_the_start_ends_with_its_time_limit_or_its_caller
 
     let config = limited.through_proxy(&env)?.plugin_timeout(Duration::from_secs(2));
     let error = failure(config.connect().await)?;
-    assert_says(&error, &["credential plugin sh failed: no answer within 2s"]);
+    assert_says(&error, &["credential plugin sh failed: no response within 2s"]);
     ends(&limited.hanging_child().await?).await?;
 
     let child = tokio::select! {

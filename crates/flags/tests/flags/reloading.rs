@@ -63,7 +63,7 @@ async fn a_bad_first_read_names_the_file() {
     fs::write(dir.path().join("bad"), "four").unwrap();
     for (name, cause) in [
         ("missing", "os error 2"),
-        ("large", "limit of 1048576 bytes"),
+        ("large", "larger than 1 MiB"),
         ("bad", "not a number"),
         (".", "not a regular file"),
     ] {

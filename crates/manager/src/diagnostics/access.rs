@@ -137,11 +137,11 @@ impl Guard {
             response.map_err(|error| match error {
                 kube::Error::Api(status) => anyhow::anyhow!(status.message),
                 // Its text may quote the response, which repeats the token.
-                kube::Error::SerdeError(_) => anyhow::anyhow!("the answer does not decode"),
+                kube::Error::SerdeError(_) => anyhow::anyhow!("the response does not decode"),
                 other => other.into(),
             })
         };
-        timeout(REVIEW_TIMEOUT, asking).await.context("no answer in time")?
+        timeout(REVIEW_TIMEOUT, asking).await.context("no response in time")?
     }
 }
 
@@ -150,7 +150,7 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     words.next().filter(|scheme| scheme.eq_ignore_ascii_case("bearer")).and(words.next())
 }
 
-/// Recent answers by the hash of their question, so that it holds no token.
+/// Recent verdicts by the hash of their question, so that it holds no token.
 struct Memory<T>(Mutex<LruCache<[u8; 32], (T, Instant)>>);
 
 impl<T: Clone> Memory<T> {

@@ -94,7 +94,7 @@ impl Diagnostics {
         )
     }
 
-    /// Adds a route that answers `GET` with what `body` makes, or with 500 and its error.
+    /// Adds a route that responds to `GET` with what `body` makes, or with 500 and its error.
     pub fn route<F, B: Into<Vec<u8>>>(
         self,
         path: &str,
@@ -113,12 +113,12 @@ impl Diagnostics {
                 response.headers_mut().insert(header::CONTENT_TYPE, content_type);
                 anyhow::Ok(response)
             };
-            let answer = AssertUnwindSafe(making).catch_unwind().map(|made| {
+            let response = AssertUnwindSafe(making).catch_unwind().map(|made| {
                 made.unwrap_or_else(|panic| Err(panic_error(&*panic))).unwrap_or_else(|error| {
                     server::text(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n"))
                 })
             });
-            answer.boxed()
+            response.boxed()
         });
         self.with(path, reading(handler))
     }
@@ -137,7 +137,7 @@ impl Diagnostics {
         let (overview, metrics) = (overview.clone(), metrics.clone());
         if self.controllers {
             let show: Handler =
-                Arc::new(move |request| ready(page::answer(&overview, &request)).boxed());
+                Arc::new(move |request| ready(page::respond(&overview, &request)).boxed());
             self = self.with("/debug/controllers", reading(show));
         }
         let scrape: Handler = Arc::new(move |_| {

@@ -17,7 +17,7 @@ const STYLE: &str = include_str!("page.css");
 const DEFAULT_LIMIT: usize = 50;
 const HIGHEST_LIMIT: usize = 1000;
 
-pub(super) fn answer(overview: &Overview, request: &Request) -> Response {
+pub(super) fn respond(overview: &Overview, request: &Request) -> Response {
     let parameter = |name| server::parameter(request.uri(), name).filter(|text| !text.is_empty());
     let Ok(limit @ 1..=HIGHEST_LIMIT) = parameter("limit").map_or(Ok(DEFAULT_LIMIT), |n| n.parse())
     else {

@@ -222,7 +222,7 @@ impl Candidate {
             anyhow::Ok(())
         };
         if self.claimed && self.standing.lease.release && timeout(limit, releasing).await.is_err() {
-            tracing::warn!(lease = name, "not released: no answer within {limit:?}");
+            tracing::warn!(lease = name, "not released: no response within {limit:?}");
         }
         if self.standing.state.lock().leading.take().is_some() {
             self.announce("stopped leading");
@@ -252,7 +252,7 @@ impl Candidate {
             Ok(Err(kube::Error::Api(status))) => status.message,
             Ok(Err(kube::Error::Service(cause))) => cause.to_string(),
             Ok(Err(cause)) => cause.to_string(),
-            Err(_) => format!("no answer within {:?}", self.request_limit),
+            Err(_) => format!("no response within {:?}", self.request_limit),
         };
         let Standing { namespace, name, state, .. } = &*self.standing;
         let failure = format!("cannot {verb} Lease {namespace}/{name}: {cause}");

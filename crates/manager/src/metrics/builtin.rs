@@ -249,7 +249,7 @@ impl Samples {
         for (name, help, latencies) in [
             (
                 "rest_client_request_duration_seconds",
-                "How long API servers take to answer.",
+                "How long API servers take to respond.",
                 &stats.durations,
             ),
             (

@@ -128,7 +128,7 @@ impl fmt::Debug for Admission {
     }
 }
 
-/// Answers the AdmissionReview in `body`.
+/// Responds to the AdmissionReview in `body`.
 pub(super) async fn review(admit: &Admit, body: Vec<u8>, panics: &Counter) -> Value {
     let (version, request) = match parse(&body) {
         Ok(parsed) => parsed,
@@ -149,12 +149,12 @@ pub(super) async fn review(admit: &Admit, body: Vec<u8>, panics: &Counter) -> Va
     let code = outcome.as_ref().map_or_else(|status| status.code, |_| 200);
     tracing::debug!(%object, operation = ?admission.operation(), code, "reviewed");
 
-    let mut answer = answer(version, &admission.0.request.uid, outcome);
+    let mut reviewed = respond(version, &admission.0.request.uid, outcome);
     let warnings = std::mem::take(&mut *admission.0.warnings.lock());
     if !warnings.is_empty() {
-        answer["response"]["warnings"] = warnings.into();
+        reviewed["response"]["warnings"] = warnings.into();
     }
-    answer
+    reviewed
 }
 
 fn parse(body: &[u8]) -> Result<(&'static str, Request), String> {
@@ -170,10 +170,10 @@ fn parse(body: &[u8]) -> Result<(&'static str, Request), String> {
 /// The response to a request that could not be read.
 pub(super) fn refusal(code: u16, cause: &str) -> Value {
     tracing::warn!(code, "refusing a request: {cause}");
-    answer(V1, "", Err(failure(code, cause)))
+    respond(V1, "", Err(failure(code, cause)))
 }
 
-fn answer(version: &str, uid: &str, outcome: Result<Option<Patch>, Box<Status>>) -> Value {
+fn respond(version: &str, uid: &str, outcome: Result<Option<Patch>, Box<Status>>) -> Value {
     let mut response = json!({"uid": uid, "allowed": outcome.is_ok(), "status": {"code": 200}});
     match outcome {
         Ok(None) => {}

@@ -146,7 +146,7 @@ impl Conversions {
         Ok(())
     }
 
-    /// Answers the ConversionReview in `body`, or says why it is none.
+    /// Responds to the ConversionReview in `body`, or says why it is none.
     pub(super) async fn review(
         &self,
         body: Vec<u8>,

@@ -9,7 +9,7 @@ use kube_manager_cluster::internal;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-/// The API server keeps these itself, whatever a conversion answers, apart from labels and
+/// The API server keeps these itself, whatever a conversion returns, apart from labels and
 /// annotations, which every type has.
 const ENVELOPE: [&str; 3] = ["apiVersion", "kind", "metadata"];
 const PROBE: &str = "kube-manager-probe";
@@ -64,7 +64,7 @@ where
             compare(value, view.get(name), &format!("/{}", escape(name)), name, &mut suspects);
         }
     }
-    // Each costs a decode, so the first item of a list to lack a field answers for the others.
+    // Each costs a decode, so the first item of a list to lack a field stands for the others.
     suspects.retain(|suspect| paths.insert(suspect.path.clone()) && matters(&suspect.path));
 
     for Suspect { pointer, path } in suspects {

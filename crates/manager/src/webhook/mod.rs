@@ -119,7 +119,7 @@ impl Webhook {
         Self { path: Some("/convert".into()), action: Action::Convert(Step::new(convert)) }
     }
 
-    /// Answers at `/convert` that objects cannot be converted, and what to do instead.
+    /// Responds at `/convert` that objects cannot be converted, and what to do instead.
     ///
     /// It suits CRDs that still name a conversion webhook for versions long gone. Beside
     /// [`converting`](Self::converting) hooks, it adds its advice to their failures.

@@ -141,7 +141,7 @@ impl Serving {
         Self { tls, task, closing, linger }
     }
 
-    /// Lingers, closes the port, and answers what was asked by then. Both periods
+    /// Lingers, closes the port, and finishes what was asked by then. Both periods
     /// count from `stop_asked`.
     pub(crate) async fn drain(self, stop_asked: Instant, grace_period: Duration) {
         let linger = self.linger.min(grace_period.saturating_sub(DRAIN_RESERVE));
@@ -267,7 +267,7 @@ impl Endpoint {
     async fn convert(&self, conversions: &Conversions, request: Request) -> Response {
         let (status, cause) = match server::read_body(request.into_body(), CONVERSION_LIMIT).await {
             Ok(body) => match conversions.review(body, &self.panics).await {
-                Ok(answer) => return json(&answer),
+                Ok(review) => return json(&review),
                 Err(cause) => (StatusCode::BAD_REQUEST, cause),
             },
             Err(refusal) => refusal,
@@ -289,8 +289,8 @@ impl Drop for InFlight<'_> {
 
 const JSON: &str = "application/json";
 
-fn json(answer: &impl Serialize) -> Response {
-    match serde_json::to_vec(answer) {
+fn json(review: &impl Serialize) -> Response {
+    match serde_json::to_vec(review) {
         Ok(body) => server::respond(StatusCode::OK, JSON, body),
         Err(cause) => server::text(StatusCode::INTERNAL_SERVER_ERROR, format!("{cause}\n")),
     }

@@ -1,25 +1,27 @@
 //! Times and durations.
 
+use kube_manager_flags::GoDuration;
 use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Call, Function, function as f};
 use crate::error::Result;
-use crate::go::duration::{self, SECOND};
 use crate::time::Time;
 use crate::value::{IntType, Value};
+
+const SECOND: i64 = 1_000_000_000;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     f(&["toDate"], "ss", |c| to_date(c).or_else(|_| wrap(Some(Time::ZERO)))),
     f(&["mustToDate"], "ss", to_date),
     f(&["unixEpoch"], "t", |c| c.text(time(c, 0).unix().to_string())),
     f(&["mustDateModify", "must_date_modify"], "st", |c| {
-        wrap(time(c, 1).shifted(duration::parse(&c.str(0)).ok_or("invalid duration")?))
+        wrap(time(c, 1).shifted(parse_duration(&c.str(0)).ok_or("invalid duration")?))
     }),
     f(&["duration"], "a", |c| {
         let counts = matches!(c.args[0], Value::Str(_) | Value::Int(_, IntType::Int64));
-        c.text(duration::format_seconds(if counts { c.int(0) } else { 0 }))
+        c.text(format_seconds(if counts { c.int(0) } else { 0 }))
     }),
     f(&["ago"], "a", |c| {
         let nanoseconds = match &c.args[0] {
@@ -27,7 +29,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
             Value::Int(unix, _) => since(SignedDuration::from_secs(*unix)),
             _ => 0,
         };
-        c.text(duration::format_seconds(nanoseconds.saturating_add(SECOND / 2).div_euclid(SECOND)))
+        c.text(format_seconds(nanoseconds.saturating_add(SECOND / 2).div_euclid(SECOND)))
     }),
     f(&["durationRound"], "a", duration_round),
 ];
@@ -74,7 +76,7 @@ fn since(then: SignedDuration) -> i64 {
 fn duration_round(call: &Call<'_>) -> Result<Value> {
     const DAY: i64 = 24 * 3600;
     let nanoseconds = match &call.args[0] {
-        Value::Str(text) => duration::parse(text).unwrap_or(0),
+        Value::Str(text) => parse_duration(text).unwrap_or(0),
         Value::Int(nanoseconds, IntType::Int64) => *nanoseconds,
         Value::Time(time) => since(time.since_epoch()),
         _ => 0,
@@ -85,4 +87,13 @@ fn duration_round(call: &Call<'_>) -> Result<Value> {
         Some((seconds, unit)) => call.text(format!("{}{unit}", size / (seconds * SECOND))),
         None => call.text("0s"),
     }
+}
+
+fn parse_duration(text: &str) -> Option<i64> {
+    text.parse().ok().map(GoDuration::nanoseconds)
+}
+
+/// Past 292 years it wraps, as in Go.
+fn format_seconds(seconds: i64) -> String {
+    GoDuration::from_nanoseconds(seconds.wrapping_mul(SECOND)).to_string()
 }

@@ -1,6 +1,5 @@
 //! Behaviour that Go's standard library decides, and that templates depend on.
 
-pub(crate) mod duration;
 pub(crate) mod json;
 pub(crate) mod print;
 pub(crate) mod printf;

@@ -148,7 +148,7 @@ pub(super) fn status(code: StatusCode) -> Value {
         "kind": "Status",
         "metadata": {},
         "status": if code.is_success() { "Success" } else { "Failure" },
-        "message": format!("the fault proxy answered {code}"),
+        "message": format!("the fault proxy responded with {code}"),
         "reason": reason,
         "code": code.as_u16(),
     })

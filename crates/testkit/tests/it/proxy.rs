@@ -154,7 +154,7 @@ async fn a_go_client_is_served_while_the_test_blocks() -> Result<()> {
 
     let _fault = proxy.when().user_agent("kubectl").verb("create").answer(403);
     let again = Process::spawn(&mut kubectl)?;
-    again.wait_for_log("the fault proxy answered 403").await?;
+    again.wait_for_log("the fault proxy responded with 403").await?;
     assert_eq!(code(create(&Api::namespaced(proxy.client(&user), &namespace), "rs").await), 200);
     Ok(())
 }

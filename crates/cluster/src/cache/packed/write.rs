@@ -173,7 +173,7 @@ impl<'de> Visitor<'de> for ValueSeed<'_> {
 /// Packs a Kubernetes object out of JSON text, and hands back its `managedFields` unpacked.
 ///
 /// It writes `apiVersion` and `kind` itself: list items lack them, and
-/// metadata-only answers carry those of `PartialObjectMetadata`.
+/// metadata-only responses carry those of `PartialObjectMetadata`.
 pub(crate) struct ObjectSeed<'a> {
     pub(crate) packer: &'a mut Packer,
     pub(crate) api_version: &'a str,

@@ -18,7 +18,7 @@ use tokio::{
 
 use super::Credential;
 use crate::{
-    Error, Result,
+    Error, Result, input,
     transport::{credentials::bearer, tls},
 };
 
@@ -62,7 +62,7 @@ impl Program {
         let limit = self.time_limit;
         timeout(limit, self.output(name))
             .await
-            .unwrap_or_else(|_| Err(Error::unavailable(format!("no answer within {limit:?}"))))
+            .unwrap_or_else(|_| Err(Error::unavailable(format!("no response within {limit:?}"))))
             .and_then(|output| parse(&output))
             .map_err(|error| error.during(format_args!("credential plugin {name} failed")))
     }
@@ -133,8 +133,9 @@ impl Drop for Running {
 
 fn parse(output: &[u8]) -> Result<(Credential, Timestamp)> {
     // client-go takes YAML too.
-    let ExecCredential { status } = serde_saphyr::from_slice(output)
-        .map_err(|_| Error::config("it gave no ExecCredential with a status"))?;
+    let ExecCredential { status } = (input::text(output).ok())
+        .and_then(|text| input::Yaml::KUBECTL.document(&text).ok())
+        .ok_or_else(|| Error::config("it gave no ExecCredential with a status"))?;
     let set = |text: Option<String>| text.filter(|text| !text.is_empty());
     let expires = set(status.expiration_timestamp).map(|text| match text.starts_with("9999-") {
         // Past the last day that jiff knows.
