@@ -12,16 +12,15 @@ use crate::{gen_crds, tools};
 
 /// An operator on `kube-manager` alone gets no crate whose name has one of these parts: nothing
 /// for templates, CEL, clouds or web pages, and nothing of a manager's.
-const HEAVY: [&str; 15] = [
+const HEAVY: [&str; 14] = [
     "askama",
     "axum",
     "azure",
     "cel",
     "flux",
     "google",
+    "jsonwebtoken",
     "mcs",
-    "oauth2",
-    "openidconnect",
     "postgreslet",
     "reqwest",
     "sdk",

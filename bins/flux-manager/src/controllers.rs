@@ -4,13 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use kube_manager::{Cluster, Manager, Metrics};
-use kube_manager_flux_controllers::lifecycle::{Events, Lifecycle};
-use kube_manager_flux_controllers::providers;
-use kube_manager_flux_controllers::report;
 use kube_manager_flux_controllers::{
-    artifact,
+    Tenancy, artifact,
     entitlement::{self, Vendor},
-    instance, resource_set,
+    instance,
+    lifecycle::{Events, Lifecycle},
+    providers, report, resource_set,
 };
 
 use crate::{VERSION, settings::Settings};
@@ -68,9 +67,17 @@ fn marketplace(name: &str, public_key: Option<&Path>) -> Result<Vendor> {
     }
 }
 
+fn tenancy(settings: &Settings, account: Option<&String>) -> Tenancy {
+    let trusted = settings.trusted_namespaces.iter().chain([&settings.runtime_namespace]);
+    Tenancy {
+        default_service_account: account.cloned(),
+        trusted_namespaces: trusted.cloned().collect(),
+    }
+}
+
 fn resource_sets(settings: &Settings) -> resource_set::Options {
     resource_set::Options {
-        default_service_account: settings.default_service_account.clone(),
+        tenancy: tenancy(settings, settings.default_service_account.as_ref()),
         override_managers: settings.override_manager.clone(),
         requeue_dependency: settings.requeue_dependency.get(),
         watched_configs: settings.watch_configs_label_selector.clone(),
@@ -79,11 +86,10 @@ fn resource_sets(settings: &Settings) -> resource_set::Options {
 
 fn providers(settings: &Settings) -> providers::Options {
     // Where tenants do not have the manager's rights, they do not have its cloud identity either.
-    let accounts =
-        [&settings.default_workload_identity_service_account, &settings.default_service_account];
+    let account = settings.default_workload_identity_service_account.as_ref();
     providers::Options {
         user_agent: format!("flux-operator/{VERSION}"),
-        default_service_account: accounts.into_iter().flatten().find(|it| !it.is_empty()).cloned(),
+        cloud_tenancy: tenancy(settings, account.or(settings.default_service_account.as_ref())),
         token_cache_size: settings.token_cache_max_size,
         token_cache_duration: settings.token_cache_max_duration.get(),
         ..Default::default()

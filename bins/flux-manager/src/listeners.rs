@@ -21,22 +21,16 @@ pub(crate) fn mount(
     if settings.web_server_port == 0 {
         return manager;
     }
-    web::add(manager, cluster, web_options(settings).events(events))
-}
-
-fn web_options(settings: &Settings) -> web::Options {
-    let mut options = web::Options::new(&settings.runtime_namespace, VERSION)
-        .address(Address::new(settings.web_server_bind_host, settings.web_server_port))
-        .stop_on_bad_file(settings.web_server_only)
-        .drain(settings.grace_period().saturating_sub(Duration::from_millis(500)));
-    if let Some(file) = &settings.web_config {
-        options = options.config_file(file);
-    }
-    if let Some(name) = &settings.web_config_secret_name {
-        options = options.config_secret(name);
-    }
-    if let Some(name) = &settings.host_name {
-        options = options.host_name(name);
-    }
-    options
+    let (file, secret) = (settings.web_config.as_ref(), settings.web_config_secret_name.clone());
+    let config = file.map(|it| web::Source::File(it.into())).or(secret.map(web::Source::Secret));
+    let options = web::Options {
+        address: Address::new(settings.web_server_bind_host, settings.web_server_port),
+        config: config.unwrap_or(web::Source::Defaults),
+        stop_on_bad_file: settings.web_server_only,
+        host_name: settings.host_name.clone(),
+        drain: settings.grace_period().saturating_sub(Duration::from_millis(500)),
+        events: Some(events.clone()),
+        ..web::Options::new(&settings.runtime_namespace, VERSION)
+    };
+    web::add(manager, cluster, options)
 }

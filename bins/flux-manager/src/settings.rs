@@ -5,6 +5,7 @@ use std::{net::IpAddr, path::PathBuf, time::Duration};
 use anyhow::{Result, ensure};
 use kube_manager::{
     flags::{Address, GoDuration, LogFormat, Logging},
+    internal::checked,
     kube::core::Selector,
     names, parse_selector,
 };
@@ -43,6 +44,10 @@ pub(crate) struct Settings {
     /// The ServiceAccount whose cloud identity serves providers that name none
     #[arg(long, value_name = "NAME")]
     pub(crate) default_workload_identity_service_account: Option<String>,
+    /// Where ResourceSets and providers without an account act as the manager, as they do in its
+    /// own namespace; * is all. The flag beats the variable
+    #[arg(long, env = "TRUSTED_NAMESPACES", value_name = "NAMES", value_delimiter = ',')]
+    pub(crate) trusted_namespaces: Vec<String>,
     /// A further field manager to take fields over from; repeat it for more
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub(crate) override_manager: Vec<String>,
@@ -104,7 +109,7 @@ pub(crate) struct Settings {
     log_level: Level,
 
     /// The namespace of the FluxInstance
-    #[arg(env = "RUNTIME_NAMESPACE", default_value = "flux-system")]
+    #[arg(env = "RUNTIME_NAMESPACE", default_value = "flux-system", value_parser = checked::namespace)]
     pub(crate) runtime_namespace: String,
     /// Where events are forwarded; else to the FluxInstance's notification controller
     #[arg(env = "NOTIFICATION_CONTROLLER_ADDRESS", hide_env_values = true)]
@@ -125,8 +130,8 @@ pub(crate) struct Settings {
     #[arg(env = "WEB_SERVER_BIND_HOST")]
     pub(crate) web_server_bind_host: Option<IpAddr>,
     /// The user's name in a web interface without authentication
-    #[arg(env = "HOSTNAME")]
-    pub(crate) host_name: Option<String>,
+    #[arg(env = "HOSTNAME", default_value = "flux-manager")]
+    pub(crate) host_name: String,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -169,7 +174,8 @@ impl Settings {
         ] {
             *flag = variable.as_deref().and_then(tidy).or(flag.as_deref().and_then(tidy));
         }
-        self.runtime_namespace = self.runtime_namespace.trim().to_owned();
+        self.trusted_namespaces =
+            self.trusted_namespaces.iter().filter_map(|it| tidy(it)).collect();
         self
     }
 
@@ -200,8 +206,9 @@ impl Settings {
         ] {
             ensure!(!delay.get().is_zero(), "{flag} must be above zero");
         }
-        let namespace = &self.runtime_namespace;
-        ensure!(names::is_dns_label(namespace), "RUNTIME_NAMESPACE {namespace:?} is no namespace");
+        for name in self.trusted_namespaces.iter().filter(|name| *name != "*") {
+            ensure!(names::is_dns_label(name), "--trusted-namespaces: {name:?} is no namespace");
+        }
         for (flag, name) in [
             ("--default-service-account", &self.default_service_account),
             (

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderValue};
 
-use crate::{Cluster, Error, Result, cluster::Shared, transport::Transport};
+use crate::{
+    Cluster, Error, Result, cluster::Shared, field_managers::FieldManagers, transport::Transport,
+};
 
 /// A user, and perhaps groups, to [impersonate](Cluster::impersonating).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -69,10 +71,23 @@ impl Cluster {
         // For the kubeconfig that the handle exports.
         (user.impersonate, user.impersonate_groups) = (Some(identity.user), Some(identity.groups));
 
+        self.apart(Arc::new(transport), self.shared.managers.clone())
+    }
+
+    /// A handle that writes under another field manager. Like one that
+    /// [impersonates](Self::impersonating), it shares all but the cache.
+    #[must_use]
+    #[doc(alias = "WithFieldOwner")]
+    pub fn writing_as(&self, field_manager: &str) -> Self {
+        let managers = FieldManagers::new(field_manager.into(), Vec::new());
+        self.apart(self.shared.transport.clone(), Arc::new(managers))
+    }
+
+    fn apart(&self, transport: Arc<Transport>, managers: Arc<FieldManagers>) -> Self {
         let shared = Arc::new(Shared {
-            transport: Arc::new(transport),
+            transport,
             cache: Default::default(),
-            managers: self.shared.managers.clone(),
+            managers,
             custody: self.shared.custody.clone(),
             discovery: self.shared.discovery.clone(),
             settled: Default::default(),

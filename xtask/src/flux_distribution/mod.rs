@@ -11,10 +11,8 @@ use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
 use kube_manager_flux_api::instance::{Component, ComponentImage, FluxInstanceSpec};
 use kube_manager_flux_controllers::distribution::Distribution;
-use kube_manager_flux_controllers::registry::internal::http::{Client, Request, Tls};
-use kube_manager_flux_controllers::registry::internal::{
-    Reference, Repository, Version, parse_version,
-};
+use kube_manager_flux_controllers::registry::http::{Client, Request, Tls};
+use kube_manager_flux_controllers::registry::{Reference, Repository, Version, parse_version};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -86,7 +84,7 @@ async fn stage(client: &Client, args: &Args, version: &Version, staging: &Path) 
         let url = format!("{}/v{version}/{file}", args.releases.trim_end_matches('/'));
         let request = Request::get(url.parse().context("--releases")?).limit(MAX_DOWNLOAD);
         let response = client.send(&request).await.and_then(|response| response.success());
-        anyhow::Ok(response.with_context(|| format!("cannot download {file}"))?.into_body())
+        anyhow::Ok(response.with_context(|| format!("cannot download {file}"))?.body)
     };
     let checksums = fetch(&format!("flux_{version}_checksums.txt")).await?;
     let archive = fetch(ARCHIVE).await?;

@@ -1,7 +1,6 @@
 use axum::Router;
 use axum::http::{StatusCode, Uri};
 use flate2::{Compression, write::GzEncoder};
-use kube_manager_flux_controllers::distribution::internal::preflight;
 
 use super::*;
 
@@ -60,7 +59,6 @@ async fn releases_are_verified_pinned_and_laid_out() -> Result<()> {
 
     run(&["v2.8.0"]).await?;
     run(&["2.6.0"]).await?;
-    preflight(home.path())?;
     assert_eq!(fs::read_to_string(home.path().join("flux-images/VERSION"))?, "v2.8.0\n");
     let mut spec = FluxInstanceSpec::default();
     spec.distribution.registry = "ghcr.io/fluxcd".into();

@@ -111,7 +111,7 @@ fn a_bad_expression_stalls_and_a_foreign_secret_shows_no_data() -> Result<()> {
 }
 
 #[test]
-fn an_expression_reads_as_the_sets_account_and_sees_managed_fields() -> Result<()> {
+fn a_dependency_is_read_as_the_sets_account_and_an_expression_sees_managed_fields() -> Result<()> {
     scenario(async |world, _| {
         world.create::<ServiceAccount>(&world.key("tenant"), json!({})).await?;
         let tenant = world.service_account(&world.ns, "tenant").await?;
@@ -125,9 +125,24 @@ fn an_expression_reads_as_the_sets_account_and_sees_managed_fields() -> Result<(
             .add_set("curious", json!({"serviceAccountName": "tenant", "dependsOn": [gate]}))
             .await?;
 
-        world.ready("plain").await?;
-        held(world, "curious", "forbidden").await?;
+        let crd = json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "name": "resourcesets.fluxcd.controlplane.io", "ready": true,
+        });
+        let absent =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "absent", "namespace": "$NS"});
+        for (name, dependency) in [("public", crd), ("guess", absent)] {
+            world
+                .add_set(name, json!({"serviceAccountName": "tenant", "dependsOn": [dependency]}))
+                .await?;
+        }
+
+        world.ready("public").await?;
+        for name in ["plain", "curious", "guess"] {
+            held(world, name, "forbidden").await?;
+        }
         tenant.allow_in(&world.ns, "", &["configmaps"], &["get"]).await?;
+        world.ready("plain").await?;
         world.ready("curious").await.map(drop)
     })
 }

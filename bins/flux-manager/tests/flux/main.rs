@@ -13,6 +13,7 @@ mod inputs;
 mod newer;
 mod process;
 mod pruning;
+mod registries;
 mod rendering;
 mod specless;
 mod stored;

@@ -30,6 +30,7 @@ fn every_flag_is_accepted_and_a_bad_setting_is_named() -> Result<()> {
             ("--web-config=a WEB_CONFIG_SECRET_NAME=b", "not both"),
             ("--interval-jitter-percentage=100", "--interval-jitter-percentage"),
             ("--requeue-dependency=0s", "--requeue-dependency"),
+            ("--trusted-namespaces=a,B", "--trusted-namespaces"),
             ("--log-level=loud", "log-level"),
             ("--watch-configs-label-selector=a=b=c", "watch-configs-label-selector"),
             ("--kubeconfig=x", "kubeconfig"),

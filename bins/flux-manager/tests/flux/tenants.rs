@@ -6,7 +6,7 @@ use kube_manager_flux_api::{ResourceSet, ResourceSetInputProvider as Provider, k
 use kube_manager_testkit::Objects;
 use serde_json::{Value, json};
 
-use crate::world::{Manager, alone, inventory, map, message, scenario};
+use crate::world::{Manager, alone, condition, inventory, map, message, scenario};
 
 #[test]
 fn an_account_does_only_what_it_may() -> Result<()> {
@@ -87,6 +87,46 @@ fn the_default_account_serves_sets_that_name_none() -> Result<()> {
         let has_failed =
             |it: &Value| message(it).contains(&refusal) || message(it).contains("cargo feature");
         world.until::<Provider>(&world.key("cloud"), has_failed).await?;
+        manager.stop().await
+    })
+}
+
+#[test]
+fn only_a_trusted_namespace_lends_the_managers_rights() -> Result<()> {
+    alone(async |world| {
+        let start = async |flags: &[&str]| {
+            let mut command = world.command();
+            command.env_remove("TRUSTED_NAMESPACES").args(flags);
+            // Were the manager's own identity used after all, nothing would leave the machine.
+            command
+                .env("AWS_EC2_METADATA_DISABLED", "true")
+                .env("AWS_ENDPOINT_URL", "http://127.0.0.1:1");
+            Manager::spawn(&mut command).await
+        };
+        let manager = start(&[&format!("--trusted-namespaces=other, {}", world.ns)]).await?;
+        world.add_set("app", json!({"resources": [map("a", json!({}))]})).await?;
+        let before = world.ready("app").await?;
+        manager.stop().await?;
+
+        let manager = start(&[]).await?;
+        let home = json!({"spec": {"resources": [map("from-home", json!({}))]}});
+        world.create::<ResourceSet>("flux-system/home", world.here(&home)).await?;
+        world.edit_set("app", json!({"resources": [map("b", json!({}))]})).await?;
+        let set = world.verdict("app", "ServiceAccountRequired").await?;
+        assert_eq!(
+            (inventory(&set), &condition(&set, "Stalled")["status"]),
+            (inventory(&before), &json!("True"))
+        );
+        assert!(message(&set).contains(&format!("--trusted-namespaces={}", world.ns)), "{set}");
+        world.delete::<ResourceSet>(&world.key("app")).await?;
+        world.until::<ResourceSet>(&world.key("app"), Value::is_null).await?;
+        world.has_maps(&["a", "from-home"]).await?;
+
+        let spec = json!({"type": "ECRArtifactTag", "url": "oci://123456789012.dkr.ecr.eu-west-1.amazonaws.com/app"});
+        world.create::<Provider>(&world.key("cloud"), json!({"spec": spec})).await?;
+        let is_stalled =
+            |it: &Value| condition(it, "Stalled")["reason"] == "ServiceAccountRequired";
+        world.until::<Provider>(&world.key("cloud"), is_stalled).await?;
         manager.stop().await
     })
 }

@@ -106,11 +106,13 @@ impl World {
         Ok(Self { ns: self.plane.namespace("case").await?, ..self.clone() })
     }
 
-    /// The binary, with no listener, no election and nothing of our environment.
+    /// The binary, with no listener, no election and nothing of our environment. Sets in any
+    /// namespace may act as the manager, as under flux-operator.
     pub(crate) fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_flux-manager"));
         command.env_clear().env("KUBECONFIG", self.account.kubeconfig());
         command.env("NOTIFICATIONS_DISABLED", "1").env("WEB_SERVER_BIND_HOST", "127.0.0.1");
+        command.env("TRUSTED_NAMESPACES", "*");
         command.args(["--metrics-addr=0", "--health-addr=0", "--web-server-port=0"]);
         command.args(["--enable-leader-election=false", "--min-retry-delay=200ms"]);
         command.arg("--max-retry-delay=1s");
@@ -195,7 +197,7 @@ impl World {
             self.until::<ResourceSetInputProvider>(&key, is_seen).await?;
         }
         let Some(inputs) = inputs else { return Ok(()) };
-        let revision = kube_manager_flux_controllers::lifecycle::digest(&inputs);
+        let revision = format!("of {inputs}");
         let status = json!({"exportedInputs": inputs, "lastExportedRevision": revision});
         self.set_status::<ResourceSetInputProvider>(&key, status).await
     }

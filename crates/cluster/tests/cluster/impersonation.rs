@@ -44,3 +44,12 @@ async fn an_identity_that_cannot_be_sent_never_falls_back_on_ours() -> Result<()
     assert!(env.proxy.requests().is_empty());
     Ok(())
 }
+
+#[tokio::test]
+async fn a_handle_may_have_a_field_manager_of_its_own() -> Result<()> {
+    let env = Env::new().await?;
+    env.cluster.writing_as("other").create(&map("a", "1")).await?;
+    let stored = Api::<ConfigMap>::default_namespaced(env.cluster.client()).get("a").await?;
+    assert_eq!(stored.metadata.managed_fields.unwrap()[0].manager.as_deref(), Some("other"));
+    Ok(())
+}

@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::common::{CommonMetadata, DURATION, Inventory, Snapshot};
 
@@ -22,7 +23,8 @@ pub const SHARD_STORAGES: &[&str] = &["ephemeral", "persistent"];
 pub const SYNC_PROVIDERS: &[&str] = &["generic", "aws", "azure", "gcp", "github"];
 
 /// Which Flux to install, and how.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "fluxcd.controlplane.io",
     version = "v1",
@@ -38,7 +40,7 @@ pub const SYNC_PROVIDERS: &[&str] = &["generic", "aws", "azure", "gcp", "github"
     printcolumn(name = "Status", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].message"#),
     printcolumn(name = "Revision", type_ = "string", json_path = ".status.lastAttemptedRevision")
 )]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub struct FluxInstanceSpec {
     /// The version and the images.
     pub distribution: Distribution,
@@ -46,34 +48,27 @@ pub struct FluxInstanceSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub components: Vec<Component>,
     /// What kind of cluster this is.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterSettings>,
     /// Labels and annotations for every applied object.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub common_metadata: Option<CommonMetadata>,
     /// Changes to the built objects.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub kustomize: Option<Kustomize>,
     /// Whether Flux's objects are rewritten at their storage version.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = true))]
     pub migrate_resources: Option<bool>,
     /// Further copies of the controllers.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub sharding: Option<Sharding>,
     /// A volume for the source controller's artifacts.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub storage: Option<Storage>,
     /// Where the cluster's own state comes from.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub sync: Option<SyncSettings>,
     /// Whether `Ready` waits until every object is healthy.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = true))]
     pub wait: Option<bool>,
 }
 
 /// A version of Flux, and where its manifests and images are.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Distribution {
@@ -82,18 +77,14 @@ pub struct Distribution {
     /// The registry of the images, such as `ghcr.io/fluxcd`.
     pub registry: String,
     /// The build of the images, where the registry does not tell.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = VARIANTS))]
     pub variant: Option<String>,
     /// A Secret for pulling the images.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub image_pull_secret: Option<String>,
     /// An OCI artifact with manifests, in place of the bundled ones.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern("^oci://.*$"))]
     pub artifact: Option<String>,
     /// A Secret for pulling the artifact.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub artifact_pull_secret: Option<String>,
 }
 
@@ -140,6 +131,7 @@ impl Component {
 }
 
 /// What Flux must know of the cluster.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -150,54 +142,43 @@ impl Component {
 ]))]
 pub struct ClusterSettings {
     /// The platform. Only `openshift` changes anything.
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "type")]
     #[schemars(extend("default" = "kubernetes"), extend("enum" = CLUSTER_TYPES))]
     pub type_: Option<String>,
     /// A profile of the controllers' resources and concurrency.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<Size>,
     /// The cluster's DNS domain.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = "cluster.local"))]
     pub domain: Option<String>,
     /// Whether NetworkPolicies shield the controllers.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = true))]
     pub network_policy: Option<bool>,
     /// Whether tenants are kept to their namespaces and ServiceAccounts.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = false))]
     pub multitenant: Option<bool>,
     /// Whether each Flux object may name its own cloud identity.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub object_level_workload_identity: Option<bool>,
     /// Whether objects that name none get the tenant's default, rather than the controller's.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = false))]
     pub multitenant_workload_identity: Option<bool>,
     /// The ServiceAccount for tenants' objects that name none.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_default_service_account: Option<String>,
     /// The same, for decryption.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_default_decryption_service_account: Option<String>,
     /// The same, for reaching other clusters.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_default_kube_config_service_account: Option<String>,
 }
 
 /// How much Flux has to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Size {
     /// Tens of applications.
-    #[serde(rename = "small")]
     Small,
     /// Hundreds.
-    #[serde(rename = "medium")]
     Medium,
     /// A thousand or more.
-    #[serde(rename = "large")]
     Large,
 }
 
@@ -210,54 +191,47 @@ pub struct Kustomize {
 }
 
 /// A patch as kustomize takes it.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Patch {
     /// A strategic merge patch, or a list of JSON patch operations.
     pub patch: String,
     /// What to patch. Without it, a merge patch names its own object.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<Target>,
 }
 
 /// Picks objects. The first five fields are regular expressions for the whole value.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Target {
     /// The API group.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
     /// The API version.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// The kind.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     /// The name.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// A selector over labels.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub label_selector: Option<String>,
     /// A selector over annotations.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub annotation_selector: Option<String>,
 }
 
 /// Further copies of the controllers, each for the objects with one label value.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sharding {
     /// The label.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = "sharding.fluxcd.io/key"))]
     pub key: Option<String>,
     /// Its values.
     #[schemars(length(min = 1))]
     pub shards: Vec<String>,
     /// Whether each shard's source controller gets a volume like the main one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = SHARD_STORAGES))]
     pub storage: Option<String>,
 }
@@ -272,6 +246,7 @@ pub struct Storage {
 }
 
 /// A source and a Kustomization for the cluster's own state.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SyncSettings {
@@ -285,18 +260,14 @@ pub struct SyncSettings {
     /// The directory to apply.
     pub path: String,
     /// The name of both objects. The default is the namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "the name cannot change"}]))]
     pub name: Option<String>,
     /// The time between fetches.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION), extend("default" = "1m"))]
     pub interval: Option<String>,
     /// A Secret for the source.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pull_secret: Option<String>,
     /// How the source authenticates.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = SYNC_PROVIDERS))]
     pub provider: Option<String>,
 }
@@ -316,6 +287,7 @@ pub enum SourceKind {
 }
 
 /// What is installed.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FluxInstanceStatus {
@@ -330,26 +302,21 @@ pub struct FluxInstanceStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Snapshot>,
     /// What has been applied.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,
     /// The version and the digest of the last success.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_applied_revision: Option<String>,
     /// The digest of the artifact of the last success.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_artifact_revision: Option<String>,
     /// The version and the digest of the last attempt.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_attempted_revision: Option<String>,
     /// The last value of the `forceAt` annotation that was handled.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_force_at: Option<String>,
     /// The last value of the `requestedAt` annotation that was handled.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile_at: Option<String>,
 }
 
 /// The image that a controller runs.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ComponentImage {
     /// The controller.
@@ -359,6 +326,5 @@ pub struct ComponentImage {
     /// Its tag.
     pub tag: String,
     /// Its digest, if it is pinned.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 }

@@ -36,6 +36,8 @@ pub const PRUNE: &str = "fluxcd.controlplane.io/prune";
 pub const PRUNE_UNMATCHED: &str = "fluxcd.controlplane.io/pruneUnmatched";
 /// Label or annotation: [`ENABLED`] lets an object be replaced when an immutable field changes.
 pub const FORCE: &str = "fluxcd.controlplane.io/force";
+/// Annotation of a FluxInstance or a provider: [`ENABLED`] lets its registry speak plain HTTP.
+pub const PLAIN_HTTP: &str = "fluxcd.controlplane.io/plainHTTP";
 /// Annotation of a generated ConfigMap or Secret: the `namespace/name` whose data it takes.
 pub const COPY_FROM: &str = "fluxcd.controlplane.io/copyFrom";
 /// Annotation of a generated ConfigMap: the `namespace/name[:key]` of a Secret with a kubeconfig.
@@ -114,6 +116,8 @@ pub mod reason {
     pub const NO_PROVIDER_MATCHES: &str = "NoProviderMatches";
     /// Another ResourceSet renders one of its objects too.
     pub const SHARED_OBJECTS: &str = "SharedObjects";
+    /// It names no ServiceAccount, and may not act as the manager.
+    pub const SERVICE_ACCOUNT_REQUIRED: &str = "ServiceAccountRequired";
     /// A CRD that is no longer wanted still has objects.
     pub const CRD_IN_USE: &str = "CRDInUse";
 }

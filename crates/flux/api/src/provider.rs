@@ -7,11 +7,13 @@ use k8s_openapi::{
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::common::{self, DURATION, Input};
 
 /// Where inputs come from, and which are kept.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "fluxcd.controlplane.io",
     version = "v1",
@@ -34,7 +36,7 @@ use crate::common::{self, DURATION, Input};
         json_path = r#".status.conditions[?(@.type=="Ready")].message"#
     )
 )]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {
         "rule": "self.type != 'Static' || !has(self.url)",
@@ -86,30 +88,23 @@ pub struct ResourceSetInputProviderSpec {
     #[serde(rename = "type")]
     pub type_: ProviderType,
     /// The repository, or the address of the service.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern("^((http|https|oci)://.*){0,1}$"))]
     pub url: Option<String>,
     /// A Secret in this namespace with credentials.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SecretReference>,
     /// A Secret in this namespace with `ca.crt`, or `tls.crt` and `tls.key`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cert_secret_ref: Option<SecretReference>,
     /// The ServiceAccount whose cloud identity or pull Secrets are used.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account_name: Option<String>,
     /// Allows an ExternalService over plain HTTP.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub insecure: Option<bool>,
     /// Values for the keys that an input lacks.
     #[serde(default, skip_serializing_if = "Input::is_empty")]
     #[schemars(schema_with = "common::input")]
     pub default_values: Input,
     /// Which results become inputs.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub filter: Option<Filter>,
     /// Which results keep what was last exported for them.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub skip: Option<Skip>,
     /// When fetching is allowed. Without any, always.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -161,7 +156,7 @@ pub enum ProviderType {
     /// Tags in Google Artifact Registry.
     #[serde(rename = "GARArtifactTag")]
     GarArtifactTag,
-    /// Whatever an HTTP service answers.
+    /// Whatever an HTTP service responds with.
     ExternalService,
     /// What a provider without a `spec` reads as. No API server accepts it as a type.
     #[serde(rename = "")]
@@ -177,36 +172,29 @@ pub struct SecretReference {
 }
 
 /// Which results become inputs. Patterns are unanchored regular expressions.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Filter {
     /// Keeps only branches that match.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub include_branch: Option<String>,
     /// Drops branches that match.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub exclude_branch: Option<String>,
     /// Keeps only tags that match.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub include_tag: Option<String>,
     /// Drops tags that match.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub exclude_tag: Option<String>,
     /// Keeps only environments that match.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub include_environment: Option<String>,
     /// Drops environments that match.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub exclude_environment: Option<String>,
     /// Labels that a request must all have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
     /// The most inputs to export.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = 100))]
     pub limit: Option<i64>,
     /// Keeps only tags in this version range, highest first.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub semver: Option<String>,
 }
 
@@ -219,17 +207,16 @@ pub struct Skip {
 }
 
 /// Times at which a provider fetches.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Schedule {
     /// Five cron fields, or a descriptor such as `@daily`.
     pub cron: String,
     /// An IANA time zone.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = "UTC"))]
     pub time_zone: Option<String>,
     /// How long after each firing a fetch may run. Zero allows it at any time.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(pattern(DURATION), extend("default" = "0s"))]
     pub window: Option<String>,
 }
@@ -251,6 +238,7 @@ impl Default for NextSchedule {
 }
 
 /// What a provider has exported.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResourceSetInputProviderStatus {
@@ -263,15 +251,11 @@ pub struct ResourceSetInputProviderStatus {
     #[schemars(schema_with = "common::inputs")]
     pub exported_inputs: Vec<Input>,
     /// Their digest. It is absent until the first success.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_exported_revision: Option<String>,
     /// The last value of the `forceAt` annotation that was handled.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_force_at: Option<String>,
     /// The last value of the `requestedAt` annotation that was handled.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile_at: Option<String>,
     /// Present while the provider waits for a schedule.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub next_schedule: Option<NextSchedule>,
 }

@@ -4,9 +4,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 /// The report. The manager writes it.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "fluxcd.controlplane.io",
     version = "v1",
@@ -23,14 +25,13 @@ use serde::{Deserialize, Serialize};
     printcolumn(name = "Status", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].message"#),
     printcolumn(name = "LastUpdated", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].lastTransitionTime"#)
 )]
+#[serde(remote = "Self")]
 pub struct FluxReportSpec {
     /// Which Flux is installed.
     pub distribution: DistributionReport,
     /// The cluster.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterReport>,
     /// The manager.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub operator: Option<OperatorReport>,
     /// Flux's controllers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -39,11 +40,11 @@ pub struct FluxReportSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reconcilers: Vec<ReconcilerReport>,
     /// The state of the cluster's own source.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub sync: Option<SyncReport>,
 }
 
 /// Which Flux is installed.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DistributionReport {
@@ -52,14 +53,13 @@ pub struct DistributionReport {
     /// `Installed` or `Not Installed`.
     pub status: String,
     /// The version of Flux.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// What installed it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub managed_by: Option<String>,
 }
 
 /// The cluster.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterReport {
@@ -68,7 +68,6 @@ pub struct ClusterReport {
     /// The API server's system and architecture.
     pub platform: String,
     /// The number of nodes.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub nodes: Option<i64>,
 }
 
@@ -98,6 +97,7 @@ pub struct ComponentReport {
 }
 
 /// The objects of one kind.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReconcilerReport {
@@ -106,11 +106,11 @@ pub struct ReconcilerReport {
     /// The kind.
     pub kind: String,
     /// The counts.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub stats: Option<ReconcilerStats>,
 }
 
 /// Counts of objects.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReconcilerStats {
@@ -121,28 +121,27 @@ pub struct ReconcilerStats {
     /// Those suspended.
     pub suspended: i64,
     /// The size of their artifacts together.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub total_size: Option<String>,
 }
 
 /// The state of the cluster's own source.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SyncReport {
     /// The Kustomization.
     pub id: String,
     /// The directory that it applies.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     /// Whether it and its source are in order.
     pub ready: bool,
     /// The address of the source.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
     /// Its state in words.
     pub status: String,
 }
 
 /// When the report was made.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FluxReportStatus {
@@ -151,6 +150,5 @@ pub struct FluxReportStatus {
     #[schemars(schema_with = "kube_manager_schema::atomic_conditions")]
     pub conditions: Vec<Condition>,
     /// The last value of the `requestedAt` annotation that was handled.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile_at: Option<String>,
 }

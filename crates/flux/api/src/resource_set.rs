@@ -4,11 +4,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use crate::common::{self, CommonMetadata, Input, Inventory, Snapshot};
 
 /// What to stamp out, and from which inputs.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[skip_serializing_none]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "fluxcd.controlplane.io",
     version = "v1",
@@ -31,16 +33,14 @@ use crate::common::{self, CommonMetadata, Input, Inventory, Snapshot};
         json_path = r#".status.conditions[?(@.type=="Ready")].message"#
     )
 )]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
 pub struct ResourceSetSpec {
     /// Labels and annotations for every applied object.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub common_metadata: Option<CommonMetadata>,
     /// Objects that must exist, or be ready, before anything is applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Dependency>,
     /// How inputs from several sources are combined. The default is Flatten.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub input_strategy: Option<InputStrategy>,
     /// Inputs given in place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -54,17 +54,15 @@ pub struct ResourceSetSpec {
     #[schemars(schema_with = "common::any_items")]
     pub resources: Vec<serde_json::Value>,
     /// A template of a YAML stream, rendered for every input.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub resources_template: Option<String>,
     /// The ServiceAccount of this namespace as which the objects are read and written.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account_name: Option<String>,
     /// Whether `Ready` waits until every object is healthy.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub wait: Option<bool>,
 }
 
 /// An object that a ResourceSet waits for.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Dependency {
@@ -75,13 +73,10 @@ pub struct Dependency {
     /// Its name.
     pub name: String,
     /// Its namespace, if its kind has them. There is no default.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// Whether it must be ready, rather than merely exist.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ready: Option<bool>,
     /// A CEL expression over its top-level fields that says whether it is ready.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_expr: Option<String>,
 }
 
@@ -104,6 +99,7 @@ pub enum Strategy {
 }
 
 /// Picks providers by name or by labels.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -118,23 +114,21 @@ pub enum Strategy {
 ]))]
 pub struct ProviderReference {
     /// The API version of the providers.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = ["fluxcd.controlplane.io/v1"]))]
     pub api_version: Option<String>,
     /// The kind of the providers.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("enum" = ["ResourceSetInputProvider"]))]
     pub kind: Option<String>,
     /// The name of one provider, which must exist.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The labels of any number of providers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "kube_manager_schema::label_selector")]
     pub selector: Option<LabelSelector>,
 }
 
 /// What a ResourceSet has done.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ResourceSetStatus {
@@ -146,12 +140,9 @@ pub struct ResourceSetStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Snapshot>,
     /// What has been applied.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,
     /// The digest of the objects of the last success.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_applied_revision: Option<String>,
     /// The last value of the `requestedAt` annotation that was handled.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile_at: Option<String>,
 }

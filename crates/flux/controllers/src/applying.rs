@@ -12,7 +12,7 @@ use kube_manager_flux_api::{
 };
 use serde_json::Value;
 
-use crate::lifecycle::stopping;
+use crate::{json::ready, lifecycle::stopping};
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The most that common metadata may add to all objects together.
@@ -82,9 +82,9 @@ pub(crate) fn health(object: &Value) -> Health {
     if group != Some(keys::GROUP) || object["kind"] == "FluxReport" {
         return Health::of(object);
     }
-    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    let ready = conditions.find(|it| it["type"] == keys::condition::READY);
-    match ready.filter(|ready| ready["observedGeneration"] == object["metadata"]["generation"]) {
+    match Some(ready(object))
+        .filter(|it| it.is_object() && it["observedGeneration"] == object["metadata"]["generation"])
+    {
         Some(ready) if ready["status"] == "True" => Health::new(State::Current, "it is ready"),
         Some(ready) => Health::new(State::InProgress, ready["message"].as_str().unwrap_or("")),
         None => Health::new(State::InProgress, "it has not been reconciled"),
@@ -103,14 +103,13 @@ pub(crate) async fn wait<S>(
         cx.retriggered().await;
         tokio::time::sleep(Duration::from_millis(250)).await;
     };
+    let canceled = NotReady::waiting("a new reconciliation began before the health check ended");
+    let canceled = canceled.reason(keys::reason::HEALTH_CHECK_CANCELED).then(Action::retry());
     tokio::select! {
-            healthy = applier.wait(objects, limit) => Ok(healthy?),
-            () = retriggered => {
-     let canceled = NotReady::waiting("a new reconciliation began before the health check ended");
-     Err(canceled.reason(keys::reason::HEALTH_CHECK_CANCELED).then(Action::retry()).into())
-    },
-            () = cx.stopping() => Err(stopping()),
-        }
+        healthy = applier.wait(objects, limit) => Ok(healthy?),
+        () = retriggered => Err(canceled.into()),
+        () = cx.stopping() => Err(stopping()),
+    }
 }
 
 /// Fails on an entry that cannot be read, since to go on would be to forget its object.

@@ -11,7 +11,7 @@ use kube_manager_flux_api::{
 };
 
 use crate::lifecycle::{Lifecycle, Managed, Notice, annotated_duration, is_suspended};
-use crate::oci::Registries;
+use crate::oci::Remote;
 
 const INTERVAL: Duration = Duration::from_secs(600);
 
@@ -31,7 +31,6 @@ impl Default for Options {
 struct State {
     lifecycle: Lifecycle,
     instance: Key,
-    registries: Registries,
 }
 
 /// Mounts the controller `fluxinstance_artifact`.
@@ -41,7 +40,6 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
     let state = State {
         lifecycle: lifecycle.clone(),
         instance: Key::new(&options.namespace, keys::SINGLETON),
-        registries: Registries::default(),
     };
     // It acts only for an instance that is ready, which a stalled one is not.
     let controller =
@@ -79,12 +77,12 @@ async fn is_outdated(instance: &FluxInstance, cx: &Context<State>) -> Result<boo
         && instance.metadata.deletion_timestamp.is_none();
     let applied = instance.status.as_ref().and_then(|it| it.last_artifact_revision.as_deref());
     let Some(applied) = applied.filter(|it| is_ready && !it.is_empty()) else { return Ok(false) };
-    let Some(remote) = cx.state().registries.open(cx.cluster(), instance).await? else {
+    let Some(remote) = Remote::open(cx.cluster(), instance).await? else {
         return Ok(false);
     };
     let digest = remote.digest().await?;
     if digest != applied {
-        tracing::info!(digest, "{} has changed", remote.describe());
+        tracing::info!(digest, "the artifact {} has changed", remote.reference);
     }
     Ok(digest != applied)
 }

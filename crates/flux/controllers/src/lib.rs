@@ -18,28 +18,22 @@
 mod applying;
 pub mod artifact;
 pub mod cel;
+mod crds;
 pub mod distribution;
 pub mod entitlement;
 pub mod instance;
+mod json;
 pub mod lifecycle;
 mod oci;
 pub mod providers;
+// For the web interface, and for the task that bundles a distribution.
 #[doc(hidden)]
 pub mod registry;
 pub mod report;
 pub mod resource_set;
 pub mod template;
+mod tenancy;
+
+pub use self::tenancy::Tenancy;
 
 const DEFAULT_NAMESPACE: &str = "flux-system";
-
-/// For this crate's tests. It may change in any release.
-#[doc(hidden)]
-#[cfg(feature = "aws")]
-pub mod internal {
-    use crate::entitlement::Vendor;
-
-    /// A marketplace that talks to this origin, and looks for no credentials and no region.
-    pub fn marketplace_at(vendor: Vendor, origin: &str) -> Vendor {
-        vendor.stand_in(origin)
-    }
-}

@@ -7,9 +7,9 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube_manager::{Cluster, Key};
 use kube_manager_flux_api::FluxInstance;
-use tokio::sync::OnceCell;
 
-use crate::registry::internal::{
+use crate::json::given;
+use crate::registry::{
     Artifact, Keychain, Reference, Repository,
     http::{Client, Tls},
 };
@@ -19,45 +19,32 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_LAYER: usize = 16 << 20;
 const USER_AGENT: &str = concat!("flux-operator/v", env!("CARGO_PKG_VERSION"));
 
-/// The client is made on first use, since most instances have no artifact.
-#[derive(Default)]
-pub(crate) struct Registries(OnceCell<Client>);
+pub(crate) struct Remote {
+    repository: Repository,
+    pub(crate) reference: Reference,
+}
 
-impl Registries {
+impl Remote {
     /// None for an instance without an artifact.
-    pub(crate) async fn open(
-        &self,
-        cluster: &Cluster,
-        instance: &FluxInstance,
-    ) -> Result<Option<Remote>> {
+    pub(crate) async fn open(cluster: &Cluster, instance: &FluxInstance) -> Result<Option<Self>> {
         let distribution = &instance.spec.distribution;
-        let Some(address) = distribution.artifact.as_deref().filter(|it| !it.is_empty()) else {
+        let Some(address) = given(&distribution.artifact) else {
             return Ok(None);
         };
         let reference: Reference = address.trim().parse().context("spec.distribution.artifact")?;
         let mut keychain = Keychain::default();
-        if let Some(name) = distribution.artifact_pull_secret.as_deref().filter(|it| !it.is_empty())
-        {
+        if let Some(name) = given(&distribution.artifact_pull_secret) {
             let key = Key::new(&instance.namespace().unwrap_or_default(), name);
             let secret = cluster.get::<Secret>(&key).await?;
             let secret = secret.with_context(|| format!("the pull Secret {key} does not exist"))?;
-            let data = secret.data.unwrap_or_default();
-            (keychain.add_secret(|key| data.get(key).map(|value| &value.0[..])))
-                .with_context(|| format!("the pull Secret {key}"))?;
+            keychain.add_secret(&secret).with_context(|| format!("the pull Secret {key}"))?;
         }
-        let client =
-            self.0.get_or_try_init(async || Client::new(USER_AGENT, &Tls::default())).await?;
-        let repository = Repository::new(client, &reference, keychain.login(&reference))?;
-        Ok(Some(Remote { repository, reference }))
+        let client = &Client::new(USER_AGENT, &Tls::default())?;
+        let repository = Repository::new(client, &reference, keychain.login(&reference))?
+            .configured_by(instance);
+        Ok(Some(Self { repository, reference }))
     }
-}
 
-pub(crate) struct Remote {
-    repository: Repository,
-    reference: Reference,
-}
-
-impl Remote {
     pub(crate) async fn pull(&self) -> Result<Artifact> {
         self.in_time(self.repository.pull(self.reference.version(), MAX_LAYER)).await
     }
@@ -66,15 +53,8 @@ impl Remote {
         self.in_time(self.repository.digest(self.reference.version())).await
     }
 
-    /// Names it for a message.
-    pub(crate) fn describe(&self) -> String {
-        let it = &self.reference;
-        let mark = if it.digest().is_some() { '@' } else { ':' };
-        format!("the artifact oci://{}/{}{mark}{}", it.host(), it.repository(), it.version())
-    }
-
     async fn in_time<T>(&self, fetch: impl Future<Output = Result<T>>) -> Result<T> {
         let response = tokio::time::timeout(TIMEOUT, fetch).await.context("it took over 30 s");
-        response.flatten().with_context(|| format!("cannot fetch {}", self.describe()))
+        response.flatten().with_context(|| format!("cannot fetch the artifact {}", self.reference))
     }
 }

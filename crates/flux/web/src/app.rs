@@ -39,7 +39,7 @@ pub(crate) struct Site {
 
 impl App {
     pub(crate) fn new(cluster: Cluster, options: Options) -> Self {
-        let manager = Store::new(cluster.client());
+        let manager = Store::new(&cluster);
         Self {
             versions: Versions::new(cluster.client()),
             snapshots: Snapshots::default(),

@@ -6,6 +6,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
+use kube::core::Status;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -37,14 +38,22 @@ impl Failure {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
 
-    pub(crate) fn is_forbidden(&self) -> bool {
-        self.status == StatusCode::FORBIDDEN
+    fn of_server(status: Option<&Status>, error: impl Display) -> Self {
+        // A 401 is about the manager's credentials, and must not end the user's session.
+        if let Some(status) = status.filter(|it| matches!(it.code, 400 | 403 | 404 | 409 | 422)) {
+            return Self::new(
+                StatusCode::from_u16(status.code).unwrap_or_default(),
+                &status.message,
+            );
+        }
+        tracing::warn!("a request to the API server failed: {error}");
+        Self::new(StatusCode::BAD_GATEWAY, "the Kubernetes API server did not respond")
     }
 }
 
 /// Reads what the user may not read as nothing.
 pub(crate) fn unless_forbidden<T: Default>(result: Result<T>) -> Result<T> {
-    result.or_else(|failure| if failure.is_forbidden() { Ok(T::default()) } else { Err(failure) })
+    result.or_else(|it| if it.status == StatusCode::FORBIDDEN { Ok(T::default()) } else { Err(it) })
 }
 
 /// Whether the user was allowed what is done for its effect.
@@ -54,22 +63,16 @@ pub(crate) fn allowed(result: Result<()>) -> Result<bool> {
 
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
-        match error {
-            // A 401 is about the manager's credentials, and must not end the user's session.
-            kube::Error::Api(status) if matches!(status.code, 400 | 403 | 404 | 409 | 422) => {
-                Self::new(StatusCode::from_u16(status.code).unwrap_or_default(), status.message)
-            }
-            error => {
-                tracing::warn!("a request to the API server failed: {error}");
-                Self::new(StatusCode::BAD_GATEWAY, "the Kubernetes API server did not answer")
-            }
-        }
+        Self::of_server(
+            if let kube::Error::Api(status) = &error { Some(status) } else { None },
+            &error,
+        )
     }
 }
 
-impl From<kube::core::request::Error> for Failure {
-    fn from(error: kube::core::request::Error) -> Self {
-        Self::bad_request(error)
+impl From<kube_manager::Error> for Failure {
+    fn from(error: kube_manager::Error) -> Self {
+        Self::of_server(error.status(), &error)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use kube::{Client, core::ApiResource};
-use kube_manager_flux_controllers::report::internal::{FLUX_KINDS, FluxKind, OWN_KINDS};
+use kube_manager_flux_controllers::report::{FLUX_KINDS, FluxKind, OWN_KINDS};
 use tokio::{sync::Mutex, time::Instant};
 
 use crate::{failure::Result, store::Target};
@@ -12,13 +12,13 @@ const REMEMBER: Duration = Duration::from_secs(20);
 
 /// One of our kinds or Flux's, by name in any letter case.
 pub(crate) fn find(name: &str) -> Option<&'static FluxKind> {
-    OWN_KINDS.iter().chain(FLUX_KINDS).find(|kind| kind.name().eq_ignore_ascii_case(name))
+    OWN_KINDS.iter().chain(FLUX_KINDS).find(|kind| kind.name.eq_ignore_ascii_case(name))
 }
 
 /// The kinds of a list that asks for `name`. An empty one is all that a count covers.
 pub(crate) fn listed(name: &str) -> Vec<&'static FluxKind> {
     match name {
-        "" => OWN_KINDS.iter().chain(FLUX_KINDS).filter(|it| it.name() != "FluxReport").collect(),
+        "" => OWN_KINDS.iter().chain(FLUX_KINDS).filter(|it| it.name != "FluxReport").collect(),
         _ => find(name).into_iter().collect(),
     }
 }
@@ -33,13 +33,13 @@ pub(crate) struct Versions {
 
 impl Versions {
     pub(crate) fn new(client: Client) -> Self {
-        let known = OWN_KINDS.iter().chain(FLUX_KINDS).map(|kind| (kind.name(), Mutex::default()));
+        let known = OWN_KINDS.iter().chain(FLUX_KINDS).map(|kind| (kind.name, Mutex::default()));
         Self { client, known: known.collect() }
     }
 
     /// `None` if the cluster does not serve the kind.
     pub(crate) async fn of(&self, kind: &FluxKind) -> Result<Option<ApiResource>> {
-        let Some(slot) = self.known.get(kind.name()) else { return Ok(None) };
+        let Some(slot) = self.known.get(kind.name) else { return Ok(None) };
         let mut slot = slot.lock().await;
         if let Some((_, known)) = slot.as_ref().filter(|(at, _)| at.elapsed() < REMEMBER) {
             return Ok(known.clone());

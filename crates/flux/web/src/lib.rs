@@ -3,10 +3,10 @@
 //! ```no_run
 //! # use kube_manager::{Cluster, Manager};
 //! # async fn example() -> anyhow::Result<()> {
-//! use kube_manager_flux_web::{Options, add};
+//! use kube_manager_flux_web::{Options, Source, add};
 //!
 //! let cluster = Cluster::infer().await?;
-//! let options = Options::new("flux-system", "v1.0.0").config_secret("flux-web");
+//! let options = Options { config: Source::Secret("flux-web".into()), ..Options::new("flux-system", "v1") };
 //! add(Manager::new("flux-web"), &cluster, options).run().await
 //! # }
 //! ```
@@ -39,11 +39,11 @@ mod verb;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use kube_manager::{Cluster, Manager, Task, TaskContext, flags::Address};
+use anyhow::Result;
+use kube_manager::{Cluster, Manager, Task, TaskContext};
 
 use crate::app::App;
-pub use crate::options::Options;
+pub use crate::options::{Options, Source};
 
 /// Adds the web server, as a task named `web` on every replica.
 ///
@@ -58,15 +58,13 @@ pub fn add(manager: Manager, cluster: &Cluster, options: Options) -> Manager {
 }
 
 async fn run(cluster: Cluster, options: Options, cx: TaskContext) -> Result<()> {
-    let address: Address = (options.address.parse())
-        .with_context(|| format!("bad web server address {:?}", options.address))?;
-    if address.is_off() {
+    if options.address.is_off() {
         return Ok(());
     }
     let app = Arc::new(App::new(cx.bind(&cluster), options));
-    reload::load_at_start(&app).await?;
+    reload::load_at_start(&app)?;
     tokio::select! {
-        outcome = server::serve(&app, &address, &cx) => outcome,
+        outcome = server::serve(&app, &app.options.address, &cx) => outcome,
         never = reload::follow(&app) => match never {},
         never = app.snapshots.keep_fresh(&app.cluster, &app.options) => match never {},
         never = sign_in::keep_discovering(&app) => match never {},

@@ -1,66 +1,39 @@
 //! The application's files, which are part of the binary.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
-use aws_lc_rs::digest::{Context, SHA256};
 use axum::{
     extract::{Path, State},
     http::{HeaderMap, header},
     response::{Html, IntoResponse},
 };
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use include_dir::{Dir, include_dir};
 
 use crate::{
     app::App,
+    auth::hash,
     failure::{Failure, Result},
 };
 
-macro_rules! files {
-    ($($path:literal,)*) => { &[$(($path, include_str!(concat!("../pages/", $path)))),*] };
-}
+static PAGES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/pages");
 
-const ASSETS: &[(&str, &str)] = files![
-    "icon.svg",
-    "main.js",
-    "theme.js",
-    "lib/api.js",
-    "lib/dom.js",
-    "lib/feedback.js",
-    "lib/format.js",
-    "lib/icons.js",
-    "lib/lists.js",
-    "lib/routes.js",
-    "lib/search.js",
-    "lib/shell.js",
-    "lib/storage.js",
-    "lib/widgets.js",
-    "lib/yaml.js",
-    "styles/base.css",
-    "styles/lists.css",
-    "styles/overview.css",
-    "styles/parts.css",
-    "styles/resource.css",
-    "styles/shell.css",
-    "views/account.js",
-    "views/events.js",
-    "views/favorites.js",
-    "views/overview.js",
-    "views/resources.js",
-    "views/resource/actions.js",
-    "views/resource/graph.js",
-    "views/resource/inventory.js",
-    "views/resource/page.js",
-    "views/resource/relations.js",
-    "views/resource/summary.js",
-    "views/resource/workloads.js",
-];
+/// The scripts, styles and images, by path.
+static ASSETS: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
+    let (mut pending, mut assets) = (vec![&PAGES], BTreeMap::new());
+    while let Some(folder) = pending.pop() {
+        pending.extend(folder.dirs());
+        assets.extend(folder.files().filter_map(|it| it.path().to_str().zip(it.contents_utf8())));
+    }
+    assets.retain(|path, _| matches!(path.rsplit('.').next(), Some("js" | "css" | "svg")));
+    assets
+});
 
 /// Part of every asset's path, so that browsers may keep them for good.
-static EDITION: LazyLock<String> = LazyLock::new(|| {
-    let mut hash = Context::new(&SHA256);
-    ASSETS.iter().for_each(|(_, content)| hash.update(content.as_bytes()));
-    URL_SAFE_NO_PAD.encode(&hash.finish().as_ref()[..9])
-});
+static EDITION: LazyLock<String> =
+    LazyLock::new(|| hash(&ASSETS.values().copied().collect::<String>())[..12].to_owned());
 
 static APPLICATION: LazyLock<String> = LazyLock::new(|| {
     // Without these the browser would find the modules one level of imports at a time.
@@ -82,10 +55,10 @@ pub(crate) async fn application(
 }
 
 /// `GET /assets/…`. During an upgrade another replica's edition may be asked for, and a
-/// wrong answer would be kept for a year.
+/// wrong response would be kept for a year.
 pub(crate) async fn asset(Path(path): Path<String>) -> Result<impl IntoResponse> {
     let wanted = path.split_once('/').filter(|(edition, _)| *edition == *EDITION);
-    let found = wanted.and_then(|(_, wanted)| ASSETS.iter().find(|(path, _)| *path == wanted));
+    let found = wanted.and_then(|(_, wanted)| ASSETS.get_key_value(wanted));
     let (path, content) = found.ok_or_else(|| Failure::not_found("no such asset"))?;
     let content_type = match path.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",
@@ -111,6 +84,6 @@ mod tests {
                 files.insert(path.strip_prefix(&root).unwrap().to_str().unwrap().to_owned());
             }
         }
-        assert_eq!(files, super::ASSETS.iter().map(|(path, _)| path.to_string()).collect());
+        assert_eq!(files, super::ASSETS.keys().map(|path| path.to_string()).collect());
     }
 }

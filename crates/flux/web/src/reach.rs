@@ -6,7 +6,7 @@ use axum::http::{HeaderMap, StatusCode, header, uri::Authority};
 
 use crate::failure::Failure;
 
-/// For reading a request, for answering it, and for waiting on the next.
+/// For reading a request, for responding to it, and for waiting on the next.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) const LOCALHOST: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 pub(crate) const ONLY_LOCAL: &str = "without spec.authentication the web interface is served on localhost \

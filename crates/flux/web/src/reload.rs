@@ -9,8 +9,8 @@ use kube::{
     Api,
     runtime::{WatchStreamExt, watcher},
 };
-use kube_manager::names::is_dns_subdomain;
-use tokio::{fs::File, io::AsyncReadExt, time::sleep};
+use kube_manager::{internal::input, names::is_dns_subdomain};
+use tokio::time::sleep;
 
 use crate::{
     app::App,
@@ -23,12 +23,12 @@ const KEY: &str = "config.yaml";
 const REREAD: Duration = Duration::from_secs(2);
 
 /// Puts in force what can be known at once.
-pub(crate) async fn load_at_start(app: &App) -> Result<()> {
-    match &app.options.source {
+pub(crate) fn load_at_start(app: &App) -> Result<()> {
+    match &app.options.config {
         Source::Defaults => app.configure(Config::default()),
-        Source::File(path) => match load(app, path).await {
+        Source::File(path) => match load(app, path) {
             Err(error) if !app.options.stop_on_bad_file => {
-                tracing::error!("the web API answers 503 until this is corrected: {error:#}");
+                tracing::error!("the web API responds with 503 until this is corrected: {error:#}");
                 Ok(())
             }
             outcome => outcome,
@@ -40,23 +40,19 @@ pub(crate) async fn load_at_start(app: &App) -> Result<()> {
     }
 }
 
-async fn load(app: &App, path: &Path) -> Result<()> {
-    let load = async {
-        let mut bytes = Vec::new();
-        File::open(path).await?.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).await?;
-        app.configure(Config::parse(&bytes)?)
-    };
-    load.await.with_context(|| format!("bad web configuration {}", path.display()))
+fn load(app: &App, path: &Path) -> Result<()> {
+    let load = || app.configure(Config::parse(input::read_file(path, SIZE_LIMIT)?.as_bytes())?);
+    load().with_context(|| format!("bad web configuration {}", path.display()))
 }
 
 /// Puts in force the first valid state of a file, or each of a Secret.
 pub(crate) async fn follow(app: &App) -> Infallible {
-    match &app.options.source {
+    match &app.options.config {
         Source::Defaults => {}
         Source::File(path) => {
             while app.site().is_err() {
                 sleep(REREAD).await;
-                if load(app, path).await.is_ok() {
+                if load(app, path).is_ok() {
                     tracing::info!("the web configuration is in force");
                 }
             }
@@ -68,7 +64,7 @@ pub(crate) async fn follow(app: &App) -> Infallible {
 
 async fn follow_secret(app: &App, name: &str) {
     let secret = format!("{}/{name}", app.options.namespace);
-    tracing::info!(secret, "the web API answers once this Secret holds a valid {KEY}");
+    tracing::info!(secret, "the web API responds once this Secret holds a valid {KEY}");
     let api = Api::<Secret>::namespaced(app.cluster.client(), &app.options.namespace);
     let only = watcher::Config::default().fields(&format!("metadata.name={name}"));
     let mut states = watcher(api, only).default_backoff().applied_objects().boxed();

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::{Body, HttpBody},
-    extract::Request,
+    body::HttpBody,
+    extract::{DefaultBodyLimit, Request},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::{Next, from_fn, from_fn_with_state},
     response::{IntoResponse, Response},
     routing::{any, get, post},
 };
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::timeout;
 use tower_http::compression::{
     CompressionLayer, CompressionLevel, DefaultPredicate, Predicate, predicate::NotForContentType,
@@ -68,6 +67,7 @@ pub(crate) fn router(app: Arc<App>) -> Router {
         .route("/logout", post(sign_in::logout))
         .route("/assets/{*path}", get(pages::asset))
         .fallback(get(pages::application))
+        .layer(DefaultBodyLimit::max(BODY_LIMIT))
         .layer(from_fn(frame))
         .layer(compression)
         .with_state(app)
@@ -75,10 +75,11 @@ pub(crate) fn router(app: Arc<App>) -> Router {
 
 /// Checks a request before any route sees it, and completes every response.
 async fn frame(request: Request, next: Next) -> Response {
-    let answer = async { Ok(next.run(admit(request).await?).await) };
-    let late = || Failure::new(StatusCode::GATEWAY_TIMEOUT, "the request took over 60 s");
-    let answer: Result<Response> = timeout(TIMEOUT, answer).await.unwrap_or_else(|_| Err(late()));
-    let mut response = answer.into_response();
+    let late = |_| Failure::new(StatusCode::GATEWAY_TIMEOUT, "the request took over 60 s");
+    let mut response = match admit(&request) {
+        Ok(()) => timeout(TIMEOUT, next.run(request)).await.map_err(late).into_response(),
+        Err(failure) => failure.into_response(),
+    };
     let headers = response.headers_mut();
     for (name, value) in ALWAYS {
         headers.insert(name, HeaderValue::from_static(value));
@@ -88,28 +89,20 @@ async fn frame(request: Request, next: Next) -> Response {
     response
 }
 
-/// Refuses what another site could make a browser send, and reads the body.
-async fn admit(request: Request) -> Result<Request> {
+/// Refuses what another site could make a browser send.
+fn admit(request: &Request) -> Result<()> {
     if request.method().is_safe() {
-        return Ok(request);
+        return Ok(());
     }
-    let (head, body) = request.into_parts();
-    let site = head.headers.get("sec-fetch-site");
+    let site = request.headers().get("sec-fetch-site");
     if site.is_some_and(|site| site == "cross-site" || site == "same-site") {
         return Err(Failure::new(StatusCode::FORBIDDEN, "requests from other sites are refused"));
     }
-    if !body.is_end_stream() && !is_json(&head.headers) {
+    if !request.body().is_end_stream() && !is_json(request.headers()) {
         let message = "the body must be application/json";
         return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
     }
-    let body = Limited::new(body, BODY_LIMIT).collect().await.map_err(|error| {
-        if error.is::<LengthLimitError>() {
-            Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than 1 MiB")
-        } else {
-            Failure::bad_request(format!("cannot read the body: {error}"))
-        }
-    })?;
-    Ok(Request::from_parts(head, Body::from(body.to_bytes())))
+    Ok(())
 }
 
 fn is_json(headers: &HeaderMap) -> bool {

@@ -27,7 +27,7 @@ use crate::{
 /// The headers have room for ten session cookies.
 const LIMITS: Limits = Limits { headers: 128 << 10, idle: TIMEOUT, closing: TIMEOUT };
 
-/// Until there is a configuration the API answers nobody, and may say so to all.
+/// Until there is a configuration the API serves nobody, and may say so to all.
 fn reach_under(site: &Option<Arc<Site>>) -> Reach {
     match site {
         Some(site) if !site.authenticator.is_configured() => Reach::Localhost,

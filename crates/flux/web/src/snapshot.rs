@@ -8,10 +8,7 @@ use kube::{
     core::{ApiResource, GroupVersionKind},
 };
 use kube_manager::{Amount, Cluster};
-use kube_manager_flux_controllers::report::{
-    self,
-    internal::{Snapshot, items, text},
-};
+use kube_manager_flux_controllers::report::{self, Snapshot, items, text};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::{
@@ -70,10 +67,10 @@ impl Snapshots {
     /// Takes a snapshot once there is a configuration, and again ever after.
     pub(crate) async fn keep_fresh(&self, cluster: &Cluster, options: &Options) -> Infallible {
         let options = report::Options::new(&options.namespace, &options.version);
-        let manager = Store::new(cluster.client());
+        let manager = Store::new(cluster);
         self.wanted.notified().await;
         loop {
-            match Snapshot::take(cluster, &options).await {
+            match Snapshot::take(cluster, &options, &mut |_| {}).await {
                 Ok(snapshot) => {
                     let usage =
                         usage(&manager, &options.namespace, &snapshot).await.unwrap_or_default();

@@ -1,21 +1,22 @@
 //! The API server under one identity, with objects as plain JSON.
 
-use k8s_openapi::api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core};
-use kube::{
-    Client, Resource,
-    api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams},
-    core::{ApiResource, DynamicObject, Request},
+use k8s_openapi::api::{
+    apps::v1 as apps, authorization::v1::SelfSubjectAccessReview, batch::v1 as batch,
+    core::v1 as core,
 };
-use kube_manager::names::{is_dns_label, is_dns_subdomain};
-use kube_manager_flux_controllers::report::internal::for_each;
+use kube::{Api, Resource, api::ListParams, core::ApiResource};
+use kube_manager::{
+    Cluster, Key, Kind,
+    names::{is_dns_label, is_dns_subdomain},
+};
+use kube_manager_cluster::internal::Untyped;
+use kube_manager_flux_controllers::report::for_each;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
 
-const FIELD_MANAGER: &str = "flux-operator-web";
-
 #[derive(Clone)]
-pub(crate) struct Store(Client);
+pub(crate) struct Store(pub(crate) Cluster);
 
 /// Which object. Its names are safe in a path and in a selector.
 #[derive(Clone, Debug)]
@@ -33,10 +34,6 @@ impl Target {
             namespace: namespace.into(),
             name: name.into(),
         })
-    }
-
-    fn request(&self) -> Request {
-        Request::new(DynamicObject::url_path(&self.kind, Some(&self.namespace)))
     }
 }
 
@@ -66,14 +63,20 @@ pub(crate) fn workload_kind(name: &str) -> Option<ApiResource> {
 }
 
 impl Store {
-    pub(crate) fn new(client: Client) -> Self {
-        Self(client)
+    pub(crate) fn new(cluster: &Cluster) -> Self {
+        Self(cluster.writing_as("flux-operator-web"))
+    }
+
+    /// Requests about one object.
+    pub(crate) fn at(&self, Target { kind, namespace, name }: &Target) -> Result<Untyped<'_>> {
+        let kind = Kind::new(&kind.api_version, &kind.kind, &kind.plural);
+        Ok(Untyped::new(&self.0, kind, Key::new(namespace, name))?)
     }
 
     pub(crate) async fn get(&self, target: &Target) -> Result<Option<Value>> {
-        match self.0.request(target.request().get(&target.name, &GetParams::default())?).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            response => Ok(Some(response?)),
+        match self.at(target)?.get().await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            response => Ok(response?),
         }
     }
 
@@ -94,34 +97,10 @@ impl Store {
         if namespace.is_some_and(|namespace| !is_dns_label(namespace)) {
             return Ok(());
         }
-        match for_each(&self.0, kind, namespace, params, visit).await {
+        match for_each(&self.0.client(), kind, namespace, params, visit).await {
             Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
             response => Ok(response?),
         }
-    }
-
-    pub(crate) async fn merge(&self, target: &Target, patch: Value) -> Result<Value> {
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..<_>::default() };
-        let request = target.request().patch(&target.name, &params, &Patch::Merge(patch))?;
-        Ok(self.0.request(request).await?)
-    }
-
-    pub(crate) async fn create(
-        &self,
-        kind: &ApiResource,
-        namespace: Option<&str>,
-        object: Value,
-    ) -> Result<Value> {
-        let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), dry_run: false };
-        let request = Request::new(DynamicObject::url_path(kind, namespace));
-        Ok(self.0.request(request.create(&params, object.to_string().into())?).await?)
-    }
-
-    pub(crate) async fn delete(&self, target: &Target) -> Result<()> {
-        self.0
-            .request_text(target.request().delete(&target.name, &DeleteParams::default())?)
-            .await?;
-        Ok(())
     }
 
     /// Whether this identity holds `verb`. An empty namespace or name asks about all of them.
@@ -132,13 +111,12 @@ impl Store {
         namespace: &str,
         name: &str,
     ) -> Result<bool> {
-        let kind = builtin::<k8s_openapi::api::authorization::v1::SelfSubjectAccessReview>();
         let about = json!({
             "verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name,
         });
-        let review = json!({
-            "apiVersion": kind.api_version, "kind": kind.kind, "spec": {"resourceAttributes": about},
-        });
-        Ok(self.create(&kind, None, review).await?["status"]["allowed"] == true)
+        let mut review = SelfSubjectAccessReview::default();
+        review.spec.resource_attributes = serde_json::from_value(about).ok();
+        let review = Api::all(self.0.client()).create(&Default::default(), &review).await?;
+        Ok(review.status.is_some_and(|status| status.allowed))
     }
 }

@@ -10,7 +10,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{api::ListParams, core::ApiResource};
-use kube_manager_flux_controllers::report::internal::text;
+use kube_manager::Cluster;
+use kube_manager_flux_controllers::report::text;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
@@ -84,8 +85,8 @@ pub(crate) struct Access {
 }
 
 impl Access {
-    pub(crate) fn new(store: Store) -> Arc<Self> {
-        Arc::new(Self { store, visible: Mutex::default() })
+    pub(crate) fn new(cluster: &Cluster) -> Arc<Self> {
+        Arc::new(Self { store: Store::new(cluster), visible: Mutex::default() })
     }
 }
 

@@ -1,7 +1,8 @@
 //! The actions, each of which is also an RBAC verb.
 
-use kube_manager_flux_controllers::report::internal::{Row, Status};
+use kube_manager_flux_controllers::report::{Row, Status};
 use serde_json::Value;
+use strum::{EnumIter, EnumString, IntoStaticStr};
 
 use crate::{
     failure::{Failure, Result},
@@ -9,7 +10,8 @@ use crate::{
     store::Target,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Verb {
     Reconcile,
     Suspend,
@@ -20,22 +22,8 @@ pub(crate) enum Verb {
 }
 
 impl Verb {
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Reconcile, Self::Suspend, Self::Resume, Self::Download, Self::Restart, Self::Delete];
-
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Reconcile => "reconcile",
-            Self::Suspend => "suspend",
-            Self::Resume => "resume",
-            Self::Download => "download",
-            Self::Restart => "restart",
-            Self::Delete => "delete",
-        }
-    }
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|verb| verb.name() == name)
+        self.into()
     }
 
     /// `kind` is in its proper letter case.

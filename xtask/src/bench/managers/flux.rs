@@ -39,7 +39,9 @@ impl Workload for Sets {
     }
 
     fn command(&self, program: &Path, metrics: &str) -> Result<Command> {
-        Ok(self.home.command(program, metrics))
+        let mut command = self.home.command(program, metrics);
+        command.env("TRUSTED_NAMESPACES", "*");
+        Ok(command)
     }
 
     fn accounts(&self) -> Vec<(&ControlPlane, &User)> {

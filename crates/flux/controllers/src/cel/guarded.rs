@@ -32,14 +32,14 @@ pub(crate) fn call<'b, 'v>(
     let mut args = mem::take(&mut call.args);
     let name = text(&args, 0).unwrap_or_default().to_owned();
     args.remove(0);
-    let answer = |answer: bool| Ok(CowVal::owned(CelBool::from(answer)));
+    let boolean = |value: bool| Ok(CowVal::owned(CelBool::from(value)));
     let cost = match (name.as_str(), text(&args, 0), text(&args, 1)) {
         ("matches", Some(subject), Some(pattern)) if args.len() == 2 => {
-            return answer(matches(meter, subject, pattern)?);
+            return boolean(matches(meter, subject, pattern)?);
         }
         ("sets.contains" | "sets.equivalent" | "sets.intersects", ..) => {
             return match (list(&args, 0), list(&args, 1), args.len()) {
-                (Some(left), Some(right), 2) => answer(sets(meter, &name, left, right)?),
+                (Some(left), Some(right), 2) => boolean(sets(meter, &name, left, right)?),
                 _ => {
                     let types = args.iter().map(|arg| arg.get_type().name().to_owned());
                     Err(ExecutionError::no_such_overload(&name, types.collect()))

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use kube_manager::internal::input;
 
 use crate::distribution::{Release, archive};
-use crate::registry::internal::{Range, Version, parse_version};
+use crate::registry::{Range, Version, parse_version};
 
 const MAX_VERSIONS: usize = 1_000;
 const MAX_FILE: usize = 2 << 20;
@@ -88,6 +88,19 @@ impl<'a> Distribution<'a> {
         })
     }
 
+    /// Forgets each version whose minor `other` lacks, since a new minor may need a new build.
+    pub(crate) fn within_minors_of(mut self, other: &Distribution<'_>) -> Self {
+        let is_known = |it: &Version| other.versions.keys().any(|known| minor(known) == minor(it));
+        self.versions.retain(|version, _| is_known(version));
+        self
+    }
+
+    /// The highest 2.x that is no pre-release, if it is above this release.
+    pub(crate) fn newer_than(&self, release: &Release) -> Option<&str> {
+        let newest = self.versions.iter().rfind(|(it, _)| it.major == 2 && it.pre.is_empty());
+        newest.filter(|(it, _)| **it > release.version).map(|(_, name)| name.as_str())
+    }
+
     fn files(&self, version: &str) -> Result<BTreeMap<String, Vec<u8>>> {
         let (mut files, mut size) = (BTreeMap::new(), 0);
         let mut keep = |folder: &str, name: &str, content: &mut dyn Read| {
@@ -142,25 +155,8 @@ impl fmt::Debug for Distribution<'_> {
     }
 }
 
-/// Forgets each version whose minor `other` lacks, since a new minor may need a new build.
-#[must_use]
-pub fn within_minors_of<'a>(
-    mut all: Distribution<'a>,
-    other: &Distribution<'_>,
-) -> Distribution<'a> {
-    let is_known = |it: &Version| other.versions.keys().any(|known| minor(known) == minor(it));
-    all.versions.retain(|version, _| is_known(version));
-    all
-}
-
-/// The highest 2.x that is no pre-release, if it is above this release.
-pub fn newer_than<'a>(all: &'a Distribution<'_>, release: &Release) -> Option<&'a str> {
-    let newest = all.versions.iter().rfind(|(it, _)| it.major == 2 && it.pre.is_empty());
-    newest.filter(|(it, _)| **it > release.version).map(|(_, name)| name.as_str())
-}
-
 /// Checks that a storage path is one: its `flux-images/VERSION` must be 2.2.0 or later.
-pub fn preflight(storage: &Path) -> Result<()> {
+pub(crate) fn preflight(storage: &Path) -> Result<()> {
     let path = storage.join("flux-images/VERSION");
     let content = input::read_file(&path, MAX_FILE);
     let version =

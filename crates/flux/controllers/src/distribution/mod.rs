@@ -23,15 +23,9 @@ mod catalogue;
 mod object;
 mod patch;
 mod release;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
+pub(crate) use self::catalogue::preflight;
 pub use self::{build::Build, catalogue::Distribution, release::Release};
-
-/// The rules of the FluxInstance's controller. They may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::distribution::{
-        catalogue::{newer_than, preflight, within_minors_of},
-        release::succeed,
-    };
-}

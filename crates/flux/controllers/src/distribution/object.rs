@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Map, Value};
 
 pub(crate) const MAX_DEPTH: usize = 64;
-/// The most that all objects together may [`weigh`].
+/// The most that all objects together may weigh.
 const MAX_WEIGHT: usize = 24 << 20;
 
 const CLUSTER_SCOPED: [&str; 14] = [
@@ -110,27 +110,7 @@ pub(crate) fn field<'a>(parent: &'a mut Value, key: &str) -> &'a mut Value {
     &mut parent[key]
 }
 
-/// About how many bytes of memory a value takes.
-pub(crate) fn weigh(value: &Value) -> usize {
-    32 + match value {
-        Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(weigh).sum(),
-        Value::Object(map) => {
-            512 + map.iter().map(|(key, value)| 32 + key.len() + weigh(value)).sum::<usize>()
-        }
-        _ => 0,
-    }
-}
-
 pub(crate) fn require_room(weight: usize) -> Result<()> {
     ensure!(weight <= MAX_WEIGHT, "the objects would take over {} MiB", MAX_WEIGHT >> 20);
     Ok(())
-}
-
-pub(crate) fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
 }

@@ -9,7 +9,7 @@ use kube_manager_flux_api::{
 };
 
 use crate::distribution::{Build, build, catalogue::minor};
-use crate::registry::internal::{Range, Version, parse_version};
+use crate::registry::{Range, Version, parse_version};
 
 /// One version of Flux, in memory.
 pub struct Release {
@@ -42,31 +42,31 @@ impl Release {
         let text = self.files.get(&path).map(|content| str::from_utf8(content)).transpose();
         Ok((text.with_context(|| format!("{path} is not UTF-8"))?, path))
     }
-}
 
-/// Readies a release to take the place of what `instance` has installed, and says whether that
-/// raises the minor.
-///
-/// It fails if it would lower the minor, since Flux's stored objects cannot go back, or the patch
-/// version when the spec does not ask for that. At the same version, a build restarts no Pod
-/// merely because another program, with another bundle, made the installation.
-pub fn succeed(release: &mut Release, instance: &FluxInstance) -> Result<bool> {
-    let revision = instance.status.as_ref().and_then(|it| it.last_applied_revision.as_deref());
-    let name = revision.and_then(|it| it.split('@').next()).unwrap_or_default();
-    let Some(installed) = parse_version(name) else { return Ok(false) };
-    let ours = &release.name;
-    ensure!(
-        release.minor() >= minor(&installed),
-        "cannot downgrade Flux from {name} to {ours}: only the patch version may go back"
-    );
-    let range: Range = instance.spec.distribution.version.parse()?;
-    ensure!(
-        release.version >= installed || !range.matches(&installed),
-        "Flux {name} is installed, and the distribution has only {ours}: add {name} to it, or \
+    /// Readies it to take the place of what `instance` has installed, and says whether that
+    /// raises the minor.
+    ///
+    /// It fails if it would lower the minor, since Flux's stored objects cannot go back, or the patch
+    /// version when the spec does not ask for that. At the same version, a build restarts no Pod
+    /// merely because another program, with another bundle, made the installation.
+    pub(crate) fn succeed(&mut self, instance: &FluxInstance) -> Result<bool> {
+        let revision = instance.status.as_ref().and_then(|it| it.last_applied_revision.as_deref());
+        let name = revision.and_then(|it| it.split('@').next()).unwrap_or_default();
+        let Some(installed) = parse_version(name) else { return Ok(false) };
+        let ours = &self.name;
+        ensure!(
+            self.minor() >= minor(&installed),
+            "cannot downgrade Flux from {name} to {ours}: only the patch version may go back"
+        );
+        let range: Range = instance.spec.distribution.version.parse()?;
+        ensure!(
+            self.version >= installed || !range.matches(&installed),
+            "Flux {name} is installed, and the distribution has only {ours}: add {name} to it, or \
          set spec.distribution.version to {ours} to go back"
-    );
-    release.installed = instance.status.clone().filter(|_| release.version == installed);
-    Ok(release.minor() > minor(&installed))
+        );
+        self.installed = instance.status.clone().filter(|_| self.version == installed);
+        Ok(self.minor() > minor(&installed))
+    }
 }
 
 impl fmt::Debug for Release {

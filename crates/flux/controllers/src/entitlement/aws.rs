@@ -2,13 +2,10 @@
 
 use std::{path::Path, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use aws_config::{BehaviorVersion, Region};
-use aws_lc_rs::signature::{
-    ParsedPublicKey, RSA_PKCS1_2048_8192_SHA256, RSA_PSS_2048_8192_SHA256, UnparsedPublicKey,
-};
 use aws_sdk_marketplacemetering::{Client, Config, config::Credentials};
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
 use kube_manager::internal::input;
 use serde_json::Value;
 
@@ -19,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub(super) struct Marketplace {
-    public_key: Vec<u8>,
+    public_key: DecodingKey,
     pub(super) stand_in: Option<String>,
 }
 
@@ -27,8 +24,7 @@ impl Marketplace {
     pub(super) fn new(file: &Path) -> Result<Self> {
         let text = input::read_file(file, MAX_KEY_FILE)
             .with_context(|| format!("cannot read {}", file.display()))?;
-        let key = pem::parse(text).ok().map(pem::Pem::into_contents);
-        let key = key.filter(|der| ParsedPublicKey::new(&RSA_PSS_2048_8192_SHA256, der).is_ok());
+        let key = DecodingKey::from_rsa_pem(text.as_bytes()).ok();
         let public_key =
             key.with_context(|| format!("{} holds no RSA public key in PEM", file.display()))?;
         Ok(Self { public_key, stand_in: None })
@@ -40,7 +36,7 @@ impl Marketplace {
             anyhow::Ok(request.public_key_version(KEY_VERSION).nonce(uid).send().await?)
         };
         let response = tokio::time::timeout(TIMEOUT, asking).await.context("it took over 60 s");
-        let token = response.flatten().and_then(|it| it.signature.context("the answer is empty"));
+        let token = response.flatten().and_then(|it| it.signature.context("the response is empty"));
         let token = token.context("AWS Marketplace gave no token")?;
         self.verify(token.as_bytes(), uid).context("the token from AWS Marketplace is refused")?;
         Ok(token)
@@ -58,21 +54,11 @@ impl Marketplace {
     }
 
     pub(super) fn verify(&self, token: &[u8], uid: &str) -> Result<()> {
-        let parts = str::from_utf8(token).ok().and_then(|it| it.rsplit_once('.'));
-        let (signed, signature) = parts.context("it is no JWT")?;
-        let (header, claims) = signed.split_once('.').context("it is no JWT")?;
-        let decode = |part: &str| URL_SAFE_NO_PAD.decode(part.trim_end_matches('=')).ok();
-        let json = |part| serde_json::from_slice::<Value>(&decode(part)?).ok();
-        let (header, claims) = json(header).zip(json(claims)).context("it is no JWT")?;
-
-        let algorithm = match header["alg"].as_str() {
-            Some("PS256") => &RSA_PSS_2048_8192_SHA256,
-            Some("RS256") => &RSA_PKCS1_2048_8192_SHA256,
-            _ => bail!("it is signed by neither PS256 nor RS256"),
-        };
-        UnparsedPublicKey::new(algorithm, &self.public_key)
-            .verify(signed.as_bytes(), &decode(signature).unwrap_or_default())
-            .map_err(|_| anyhow!("its signature does not fit the public key"))?;
+        let mut validation = Validation::new_for_family(AlgorithmFamily::Rsa);
+        // An expiry counts if there is one.
+        validation.required_spec_claims.clear();
+        validation.validate_aud = false;
+        let claims: Value = jsonwebtoken::decode(token, &self.public_key, &validation)?.claims;
         let expected: [(_, Value); 3] = [
             ("productCode", PRODUCT_CODE.into()),
             ("nonce", uid.into()),
@@ -81,8 +67,6 @@ impl Marketplace {
         for (claim, value) in expected {
             ensure!(claims[claim] == value, "its {claim} is not {value}");
         }
-        let now = jiff::Timestamp::now().as_second();
-        ensure!(claims["exp"].as_i64().is_none_or(|expiry| expiry > now), "it has expired");
         Ok(())
     }
 }

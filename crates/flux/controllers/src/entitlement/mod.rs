@@ -10,9 +10,10 @@ use k8s_openapi::{
     ByteString,
     api::core::v1::{Namespace, Secret},
 };
-use kube::{ResourceExt, api::ObjectMeta, core::PartialObjectMeta};
-use kube_manager::{Action, Context, Controller, Key, Manager, Source};
+use kube::{ResourceExt, core::PartialObjectMeta};
+use kube_manager::{Action, Context, Controller, Desired, Key, Manager, Source};
 use kube_manager_flux_api::keys;
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::lifecycle::{Lifecycle, request_report};
@@ -59,8 +60,10 @@ impl Vendor {
         Ok(Self(Issuer::Aws(aws::Marketplace::new(public_key.as_ref())?)))
     }
 
+    /// For tests: talks to this origin, and looks for no credentials and no region.
+    #[doc(hidden)]
     #[cfg(feature = "aws")]
-    pub(crate) fn stand_in(mut self, origin: &str) -> Self {
+    pub fn stand_in(mut self, origin: &str) -> Self {
         if let Issuer::Aws(marketplace) = &mut self.0 {
             marketplace.stand_in = Some(origin.into());
         }
@@ -136,27 +139,15 @@ async fn reconcile(cx: Context<Options>) -> Result<Action> {
         }
     }
 
-    let blank = blank(namespace);
-    let put = |secret: &mut Secret, key: &str, value: &str| {
-        secret.data.get_or_insert_default().insert(key.into(), ByteString(value.into()));
+    let labels =
+        [("name", keys::MANAGER), ("managed-by", keys::MANAGER), ("component", "entitlement")];
+    let holding = |key: &str, value: &str| {
+        Desired::of::<Secret>((namespace, SECRET), json!({"data": {key: ByteString(value.into())}}))
+            .labels(labels.map(|(key, value)| (format!("app.kubernetes.io/{key}"), value)))
     };
-    let secret = cluster.ensure(&blank, |it| put(it, "vendor", vendor.name())).await?.into_inner();
-    let token = vendor.register(&uid).await?;
-    cluster.edit(&secret, |it| put(it, "token", &token)).await?;
+    cluster.keep(&holding("vendor", vendor.name())).await?;
+    cluster.keep_existing(&holding("token", &vendor.register(&uid).await?)).await?;
     tracing::info!("the entitlement is issued by {}", vendor.name());
     request_report(cluster, namespace).await;
     Ok(Action::requeue(INTERVAL))
-}
-
-fn blank(namespace: &str) -> Secret {
-    let labels =
-        [("name", keys::MANAGER), ("managed-by", keys::MANAGER), ("component", "entitlement")]
-            .map(|(key, value)| (format!("app.kubernetes.io/{key}"), value.to_owned()));
-    let metadata = ObjectMeta {
-        name: Some(SECRET.into()),
-        namespace: Some(namespace.into()),
-        labels: Some(labels.into()),
-        ..ObjectMeta::default()
-    };
-    Secret { metadata, ..Secret::default() }
 }

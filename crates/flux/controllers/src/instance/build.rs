@@ -1,7 +1,7 @@
 //! From a FluxInstance to its objects, with no write to the cluster.
 
 use anyhow::{Context as _, Result, anyhow};
-use kube_manager::{Context, NotReady};
+use kube_manager::{Context, WithReason};
 use kube_manager_apply::Manifest;
 use kube_manager_flux_api::{
     FluxInstance,
@@ -10,9 +10,10 @@ use kube_manager_flux_api::{
 };
 
 use super::{Options, State, reconcile::owner};
-use crate::distribution::{
-    Distribution,
-    internal::{newer_than, preflight, succeed, within_minors_of},
+use crate::{
+    distribution::{Distribution, preflight},
+    lifecycle::stalled,
+    oci::Remote,
 };
 
 pub(super) struct Built {
@@ -25,28 +26,26 @@ pub(super) struct Built {
 }
 
 pub(super) async fn run(instance: &FluxInstance, cx: &Context<State>) -> Result<Built> {
-    let unfit =
-        |error| anyhow::Error::from(NotReady::failed(error).reason(reason::ARTIFACT_FAILED));
     if instance.spec == FluxInstanceSpec::default() {
-        return Err(NotReady::stalled(anyhow!("it has no spec"))
-            .reason(reason::BUILD_FAILED)
-            .into());
+        return Err(stalled(reason::BUILD_FAILED, anyhow!("it has no spec")));
     }
-    let artifact = match cx.state().registries.open(cx.cluster(), instance).await.map_err(unfit)? {
-        Some(remote) => Some((remote.pull().await.map_err(unfit)?, remote.describe())),
-        None => None,
+    let pull = async {
+        let Some(remote) = Remote::open(cx.cluster(), instance).await? else {
+            return Ok(None);
+        };
+        anyhow::Ok(Some((remote.pull().await?, remote.reference)))
     };
+    let artifact = pull.await.with_reason(reason::ARTIFACT_FAILED)?;
     let (instance, options) = (instance.clone(), cx.state().options.clone());
     let building = tokio::task::spawn_blocking(move || {
         let packed = artifact.as_ref().map(|(artifact, name)| {
-            Distribution::packed(artifact.layer()).with_context(|| format!("{name} is refused"))
+            Distribution::packed(&artifact.layer)
+                .with_context(|| format!("the artifact {name} is refused"))
         });
+        let packed = packed.transpose().with_reason(reason::ARTIFACT_FAILED)?;
         let built =
-            build(&instance, &options, packed.transpose().map_err(unfit)?).map_err(|error| {
-                anyhow::Error::from(NotReady::stalled(error).reason(reason::BUILD_FAILED))
-            })?;
-        let artifact_digest = artifact.map(|(artifact, _)| artifact.digest().to_owned());
-        Ok(Built { artifact_digest, ..built })
+            build(&instance, &options, packed).map_err(|it| stalled(reason::BUILD_FAILED, it))?;
+        Ok(Built { artifact_digest: artifact.map(|(artifact, _)| artifact.digest), ..built })
     });
     building.await?
 }
@@ -62,19 +61,19 @@ fn build(
     let stored = Distribution::at(&options.storage_path)?;
     let (distribution, origin) = match packed {
         Some(packed) => (
-            within_minors_of(packed, &stored),
+            packed.within_minors_of(&stored),
             "in the artifact, where only minors of the storage path count",
         ),
         None => (stored, "in the storage path"),
     };
     let mut release = distribution.choose(&instance.spec.distribution.version).context(origin)?;
-    let raises_minor = succeed(&mut release, instance)?;
+    let raises_minor = release.succeed(instance)?;
     let build = release.build(&options.namespace, &instance.spec)?;
     Ok(Built {
         manifests: owner(instance).stamp(build.objects, instance.spec.common_metadata.as_ref())?,
         components: build.components,
         version: release.name().into(),
-        newer_version: newer_than(&distribution, &release).map(Into::into),
+        newer_version: distribution.newer_than(&release).map(Into::into),
         raises_minor,
         artifact_digest: None,
     })

@@ -1,11 +1,14 @@
 //! Rewrites Flux's objects at their storage version, so that a later Flux can drop the old one.
 
 use anyhow::Result;
-use kube::{api::ObjectMeta, core::Expression};
+use kube::ResourceExt;
 use kube_manager::Cluster;
 use serde_json::{Value, json};
 
-use super::crds::{self, Crd};
+use crate::{
+    crds::{self, Crd},
+    json::items,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Extent {
@@ -16,18 +19,15 @@ pub(super) enum Extent {
 
 /// A failure is only logged. Its kind stays outdated, so the next pass tries again.
 pub(super) async fn run(cluster: &Cluster, extent: Extent) {
-    let of_flux = Expression::Equal("app.kubernetes.io/part-of".into(), "flux".into());
-    let names = crds::names(cluster, of_flux.into()).await;
     let logged = |error: &anyhow::Error| tracing::error!("cannot migrate: {error:#}");
-    for name in names.inspect_err(logged).unwrap_or_default() {
-        if let Err(error) = migrate(cluster, &name, extent).await {
-            logged(&error.context(name));
+    for crd in crds::of_flux(cluster).await.inspect_err(logged).unwrap_or_default() {
+        if let Err(error) = migrate(cluster, &crd, extent).await {
+            logged(&error.context(crd.name_any()));
         }
     }
 }
 
-async fn migrate(cluster: &Cluster, name: &str, extent: Extent) -> Result<()> {
-    let crd = Crd::read(cluster, name).await?;
+async fn migrate(cluster: &Cluster, crd: &Crd, extent: Extent) -> Result<()> {
     if crd.is_migrated() && extent == Extent::Outdated {
         return Ok(());
     }
@@ -36,17 +36,17 @@ async fn migrate(cluster: &Cluster, name: &str, extent: Extent) -> Result<()> {
     if !crd.is_migrated() {
         crd.mark_migrated(cluster).await?;
     }
-    tracing::info!("{name} is migrated to {api_version}");
+    tracing::info!("{} is migrated to {api_version}", crd.name_any());
     Ok(())
 }
 
 /// An entry of `managedFields` at a version that is gone would break server-side apply. Even an
 /// empty patch has the server store the object anew.
-fn rewritten(metadata: &ObjectMeta, api_version: &str) -> Value {
-    let mut entries = metadata.managed_fields.clone().unwrap_or_default();
-    if entries.iter().all(|it| it.api_version.as_deref() == Some(api_version)) {
+fn rewritten(metadata: &Value, api_version: &str) -> Value {
+    let mut entries = items(metadata, "/managedFields").to_vec();
+    if entries.iter().all(|it| it["apiVersion"] == api_version) {
         return json!({});
     }
-    entries.iter_mut().for_each(|it| it.api_version = Some(api_version.into()));
+    entries.iter_mut().for_each(|it| it["apiVersion"] = api_version.into());
     json!({"managedFields": entries})
 }

@@ -1,7 +1,6 @@
 //! Installs Flux as the FluxInstance says, upgrades it, and takes it away again.
 
 mod build;
-mod crds;
 mod migrate;
 mod reconcile;
 mod uninstall;
@@ -12,7 +11,6 @@ use kube_manager::{Action, Key, Manager};
 use kube_manager_flux_api::{FluxInstance, keys};
 
 use crate::lifecycle::{Lifecycle, request_report};
-use crate::oci::Registries;
 
 /// Settings for [`add`].
 #[derive(Clone, Debug)]
@@ -42,14 +40,13 @@ impl Default for Options {
 struct State {
     lifecycle: Lifecycle,
     options: Options,
-    registries: Registries,
 }
 
 /// Mounts the controller `fluxinstance`.
 pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
     let ours = Key::new(&options.namespace, keys::SINGLETON);
     let strict = lifecycle.strict::<FluxInstance>().only(move |it| ready(Ok(Key::of(&it) == ours)));
-    let state = State { lifecycle: lifecycle.clone(), options, registries: Registries::default() };
+    let state = State { lifecycle: lifecycle.clone(), options };
     let controller = lifecycle
         .controller::<FluxInstance>()
         .strict(strict)

@@ -11,12 +11,14 @@ use kube_manager_flux_api::{
 use super::{
     State,
     build::{self, Built},
-    crds,
     migrate::{self, Extent},
     uninstall,
 };
-use crate::applying::{self, Owner};
 use crate::lifecycle::{Managed, Notice, Run, is_suspended, request_report};
+use crate::{
+    applying::{self, Owner},
+    crds,
+};
 
 pub(super) async fn reconcile(instance: FluxInstance, cx: Context<State>) -> Result<Action> {
     let action = async {

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use kube::core::PartialObjectMeta;
 use kube_manager::Cluster;
 use kube_manager_apply::{Applier, Inventory};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::crds::{self, Crd};
+use crate::crds::Crd;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 const ATTEMPTS: u64 = 3;
@@ -28,7 +29,8 @@ pub(super) async fn run(cluster: &Cluster, applier: &Applier, inventory: Invento
         tracing::error!("the rest of Flux is left in place, since its controllers are: {error:#}");
         return;
     }
-    for name in logged(crds::names(cluster, Default::default()).await) {
+    let all = logged(cluster.list::<PartialObjectMeta<Crd>>().await.map(Some).map_err(Into::into));
+    for name in all.iter().flat_map(|all| all.keys()).map(|key| key.name().to_owned()) {
         if name.split_once('.').is_some_and(|(_, group)| GROUPS.contains(&group)) {
             logged(clear_finalizers(cluster, &name).await.map_err(|error| error.context(name)));
         }
@@ -53,12 +55,9 @@ async fn remove(applier: &Applier, objects: Inventory, awaited: &str) -> Result<
 }
 
 async fn clear_finalizers(cluster: &Cluster, name: &str) -> Result<()> {
-    let crd = Crd::read(cluster, name).await?;
-    let clearing = crd.patch_all(cluster, |metadata| {
-        let has_any = metadata.finalizers.as_ref().is_some_and(|it| !it.is_empty());
-        has_any.then(|| json!({"finalizers": null}))
-    });
-    clearing.await
+    let Some(crd) = cluster.live().get::<Crd>(name).await? else { return Ok(()) };
+    let clear = |it: &Value| it.get("finalizers").map(|_| json!({"finalizers": null}));
+    crd.patch_all(cluster, clear).await
 }
 
 fn logged<T: Default>(outcome: Result<T>) -> T {

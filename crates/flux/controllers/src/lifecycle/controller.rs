@@ -59,7 +59,7 @@ impl Lifecycle {
 }
 
 /// Has the FluxReport in `namespace` computed again. A failure is only logged.
-pub async fn request_report(cluster: &Cluster, namespace: &str) {
+pub(crate) async fn request_report(cluster: &Cluster, namespace: &str) {
     let mut report = FluxReport::new(keys::SINGLETON, Default::default());
     report.metadata.namespace = Some(namespace.to_owned());
     let requested = cluster.edit(&report, |report| {

@@ -69,18 +69,14 @@ impl Notice {
 /// that too. Clones are cheap.
 #[derive(Clone, Debug)]
 pub struct Events {
-    cluster: Cluster,
-    outbox: Option<mpsc::Sender<Value>>,
+    pub(super) cluster: Cluster,
+    pub(super) outbox: Option<mpsc::Sender<Value>>,
 }
 
 impl Events {
     /// Events that stay in the cluster.
     pub fn new(cluster: &Cluster) -> Self {
         Self { cluster: cluster.clone(), outbox: None }
-    }
-
-    pub(crate) fn forwarded_through(cluster: &Cluster, outbox: mpsc::Sender<Value>) -> Self {
-        Self { cluster: cluster.clone(), outbox: Some(outbox) }
     }
 
     /// Tells the notification controller of an event that the cluster has already.
@@ -116,16 +112,14 @@ impl Events {
             }
         }
     }
-}
 
-#[doc(hidden)]
-impl Events {
     /// Records an event about a typed object.
-    pub fn emit<K: Object + Resource<DynamicType = ()>>(&self, object: &K, notice: Notice) {
+    pub(crate) fn emit<K: Object + Resource<DynamicType = ()>>(&self, object: &K, notice: Notice) {
         self.emit_as(Kind::of::<K>(), object, notice);
     }
 
     /// Records an event about an object whose kind is known only at run time.
+    #[doc(hidden)]
     pub fn emit_as<K: Object>(&self, kind: Kind, object: &K, notice: Notice) {
         let notice = notice.about(object);
         if notice.forwarded {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, stream};
-use kube_manager::{Cluster, Key, Task};
+use kube_manager::{Cluster, Key, Task, TaskContext};
 use kube_manager_flux_api::{FluxInstance, instance::Component, keys};
 use reqwest::{Client, StatusCode, Url, redirect};
 use serde_json::Value;
@@ -34,7 +34,7 @@ impl Forwarder {
     /// For the events of `cluster`.
     pub fn new(cluster: &Cluster, receiver: Receiver) -> Self {
         let (outbox, queue) = mpsc::channel(QUEUE);
-        let events = Events::forwarded_through(cluster, outbox);
+        let events = Events { cluster: cluster.clone(), outbox: Some(outbox) };
         Self { cluster: cluster.clone(), receiver, events, queue }
     }
 
@@ -45,7 +45,8 @@ impl Forwarder {
 
     /// The task `event-forwarder`, which posts them on every replica. Add it to the manager.
     pub fn into_task(self) -> Task {
-        task(self.cluster, self.receiver, self.queue)
+        let Self { cluster, receiver, queue, .. } = self;
+        Task::every_replica("event-forwarder", |cx| forward(cluster, receiver, queue, cx))
     }
 }
 
@@ -101,34 +102,37 @@ fn notification_controller(instance: &FluxInstance, namespace: &str) -> Option<S
         .then(|| format!("http://notification-controller.{namespace}.svc.{domain}./"))
 }
 
-fn task(cluster: Cluster, receiver: Receiver, mut queue: mpsc::Receiver<Value>) -> Task {
-    Task::every_replica("event-forwarder", async move |cx| {
-        let client = receiver.client().context("cannot make a client for forwarding events")?;
-        let host = hostname::get().unwrap_or_default().to_string_lossy().into_owned();
-        let (cluster, receiver, client, host) = (&cluster, &receiver, &client, &host);
-        let deliver = async |mut event: Value| {
-            event["reportingInstance"] = host.as_str().into();
-            let posted = async {
-                let Some(address) = receiver.address(cluster).await? else { return Ok(()) };
-                post(client, &address, &event).await
-            };
-            if let Err(error) = posted.await {
-                tracing::warn!("cannot forward event {}: {error:#}", event["reason"]);
-            }
+async fn forward(
+    cluster: Cluster,
+    receiver: Receiver,
+    mut queue: mpsc::Receiver<Value>,
+    cx: TaskContext,
+) -> Result<()> {
+    let client = receiver.client().context("cannot make a client for forwarding events")?;
+    let host = hostname::get().unwrap_or_default().to_string_lossy().into_owned();
+    let (cluster, receiver, client, host) = (&cluster, &receiver, &client, &host);
+    let deliver = async |mut event: Value| {
+        event["reportingInstance"] = host.as_str().into();
+        let posted = async {
+            let Some(address) = receiver.address(cluster).await? else { return Ok(()) };
+            post(client, &address, &event).await
         };
-        let mut stopping = Box::pin(cx.stopping());
-        let events = stream::poll_fn(move |waker| {
-            if !queue.is_closed() && stopping.as_mut().poll(waker).is_ready() {
-                queue.close();
-            }
-            queue.poll_recv(waker)
-        });
-        tokio::select! {
-            () = events.for_each_concurrent(AT_ONCE, deliver) => {}
-            () = async { cx.stopping().await; time::sleep(LAST_CALL).await } => {}
+        if let Err(error) = posted.await {
+            tracing::warn!("cannot forward event {}: {error:#}", event["reason"]);
         }
-        Ok(())
-    })
+    };
+    let mut stopping = Box::pin(cx.stopping());
+    let events = stream::poll_fn(move |waker| {
+        if !queue.is_closed() && stopping.as_mut().poll(waker).is_ready() {
+            queue.close();
+        }
+        queue.poll_recv(waker)
+    });
+    tokio::select! {
+        () = events.for_each_concurrent(AT_ONCE, deliver) => {}
+        () = async { cx.stopping().await; time::sleep(LAST_CALL).await } => {}
+    }
+    Ok(())
 }
 
 async fn post(client: &Client, address: &str, event: &Value) -> Result<()> {
@@ -137,8 +141,8 @@ async fn post(client: &Client, address: &str, event: &Value) -> Result<()> {
         let error = match client.post(address).json(event).send().await.map(|it| it.status()) {
             // 429 is how the notification controller says that it has had this event.
             Ok(code) if code.is_success() || code == StatusCode::TOO_MANY_REQUESTS => return Ok(()),
-            Ok(code) if !code.is_server_error() => return Err(anyhow!("the answer was {code}")),
-            Ok(code) => anyhow!("the answer was {code}"),
+            Ok(code) if !code.is_server_error() => return Err(anyhow!("the response was {code}")),
+            Ok(code) => anyhow!("the response was {code}"),
             Err(error) => error.without_url().into(),
         };
         time::sleep(pauses.next().ok_or(error)?).await;

@@ -1,6 +1,6 @@
 //! The `_info` gauges: one series for each object, always 1.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use kube::ResourceExt;
 use kube_manager::{
@@ -43,20 +43,22 @@ impl Gauges {
 
     pub(crate) fn replace<K: Managed>(&self, key: Key, labels: Option<Vec<String>>) {
         match &*K::kind(&()) {
-            "FluxInstance" => self.instances.replace(key, labels),
-            "ResourceSet" => self.sets.replace(key, labels),
-            _ => self.providers.replace(key, labels),
+            "FluxInstance" => self.instances.replace(key.to_string(), labels),
+            "ResourceSet" => self.sets.replace(key.to_string(), labels),
+            _ => self.providers.replace(key.to_string(), labels),
         }
     }
 }
 
-struct Info<const N: usize> {
+/// A gauge that shows each object's state in the labels of one series.
+pub(crate) struct Info<const N: usize> {
     family: Family<Gauge, N>,
-    shown: Mutex<HashMap<Key, [String; N]>>,
+    shown: Mutex<HashMap<String, [String; N]>>,
 }
 
 impl<const N: usize> Info<N> {
-    fn new(metrics: &Metrics, name: &str, details: &[&'static str]) -> Self {
+    /// `details` are its labels after those that all have.
+    pub(crate) fn new(metrics: &Metrics, name: &str, details: &[&'static str]) -> Self {
         let common = ["uid", "kind", "name", "exported_namespace", "ready", "reason", "suspended"];
         let mut labels = common.iter().chain(details).copied();
         let labels = std::array::from_fn(|_| labels.next().unwrap_or_default());
@@ -64,18 +66,22 @@ impl<const N: usize> Info<N> {
         Self { family, shown: Mutex::default() }
     }
 
-    fn replace(&self, key: Key, labels: Option<Vec<String>>) {
-        let labels = labels.and_then(|labels| <[String; N]>::try_from(labels).ok());
+    /// A series that stays is not touched, so no scrape misses it.
+    fn replace(&self, object: String, labels: Option<impl TryInto<[String; N]>>) {
+        let labels = labels.and_then(|labels| labels.try_into().ok());
         let mut shown = self.shown.lock();
-        if shown.get(&key) == labels.as_ref() {
-            return;
-        }
-        if let Some(old) = shown.remove(&key) {
+        if let Some(old) = shown.remove(&object).filter(|old| Some(old) != labels.as_ref()) {
             self.family.remove(old.each_ref().map(String::as_str));
         }
         if let Some(labels) = labels {
             self.family.with(labels.each_ref().map(String::as_str)).set(1.0);
-            shown.insert(key, labels);
+            shown.insert(object, labels);
         }
+    }
+
+    /// Shows these objects and no others.
+    pub(crate) fn replace_all(&self, mut wanted: HashMap<String, [String; N]>) {
+        let objects: HashSet<_> = self.shown.lock().keys().chain(wanted.keys()).cloned().collect();
+        objects.into_iter().for_each(|object| self.replace(object.clone(), wanted.remove(&object)));
     }
 }

@@ -1,6 +1,6 @@
 //! `status.history`.
 
-use std::{collections::BTreeMap, io, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube_manager::flags::GoDuration;
@@ -11,24 +11,9 @@ use sha2::{Digest, Sha256};
 const KEPT: usize = 5;
 
 /// `sha256:<hex>` of a value's JSON. Maps must be ordered for it to be stable.
-pub fn digest(value: &(impl Serialize + ?Sized)) -> String {
-    struct Hashing(Sha256);
-
-    impl io::Write for Hashing {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0.update(bytes);
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
-    let mut hashing = Hashing(Sha256::new());
-    // Only a map with keys that are no strings can fail, and what came before it still counts.
-    let _ = serde_json::to_writer(&mut hashing, value);
-    format!("sha256:{}", hex::encode(hashing.0.finalize()))
+pub(crate) fn digest(value: &(impl Serialize + ?Sized)) -> String {
+    // Only a map with keys that are no strings can fail.
+    format!("sha256:{}", hex::encode(Sha256::digest(serde_json::to_vec(value).unwrap_or_default())))
 }
 
 /// What a reconcile worked on.

@@ -21,9 +21,9 @@ const MINUTE: Duration = Duration::from_secs(60);
 /// A FluxInstance, a ResourceSet or a ResourceSetInputProvider.
 pub(crate) trait Managed: Object + Resource<DynamicType = ()> + Clone {
     type Status;
-    const INTERVAL: Duration;
-    const TIMEOUT: Duration;
-    const JITTERED: bool;
+    const INTERVAL: Duration = MINUTE.saturating_mul(60);
+    const TIMEOUT: Duration = MINUTE.saturating_mul(5);
+    const JITTERED: bool = true;
     /// The spec's enums that its type holds as strings.
     const ENUMS: &[(&str, &[&str])] = &[];
 
@@ -58,8 +58,12 @@ pub(crate) trait Managed: Object + Resource<DynamicType = ()> + Clone {
 
 /// Whether an object's annotation turns its reconciling off.
 pub(crate) fn is_suspended(object: &impl Resource) -> bool {
-    let switch = object.annotations().get(keys::RECONCILE);
-    switch.is_some_and(|switch| switch.eq_ignore_ascii_case(keys::DISABLED))
+    is_annotated(object, keys::RECONCILE, keys::DISABLED)
+}
+
+/// Whether an annotation has this value, in any letter case.
+pub(crate) fn is_annotated(object: &impl Resource, key: &str, value: &str) -> bool {
+    object.annotations().get(key).is_some_and(|it| it.eq_ignore_ascii_case(value))
 }
 
 /// The Go duration in an annotation, unless it is absent or does not parse.
@@ -75,8 +79,20 @@ pub(crate) struct Parts<'a> {
     pub(super) forced: Option<&'a mut Option<String>>,
 }
 
+/// The methods that differ only in whether the status has a history, and handles force requests.
 macro_rules! accessors {
-    () => {
+    (|$status:ident| $history:expr, $forced:expr) => {
+        fn parts(&mut self) -> Parts<'_> {
+            let $status = self.status_mut();
+            let requested = &mut $status.last_handled_reconcile_at;
+            Parts {
+                conditions: &mut $status.conditions,
+                requested,
+                history: $history,
+                forced: $forced,
+            }
+        }
+
         fn status_mut(&mut self) -> &mut Self::Status {
             self.status.get_or_insert_default()
         }
@@ -93,9 +109,6 @@ macro_rules! accessors {
 
 impl Managed for FluxInstance {
     type Status = FluxInstanceStatus;
-    const INTERVAL: Duration = MINUTE.saturating_mul(60);
-    const TIMEOUT: Duration = MINUTE.saturating_mul(5);
-    const JITTERED: bool = true;
     const ENUMS: &[(&str, &[&str])] = &[
         ("spec.cluster.type", instance::CLUSTER_TYPES),
         ("spec.distribution.variant", instance::VARIANTS),
@@ -103,17 +116,7 @@ impl Managed for FluxInstance {
         ("spec.sync.provider", instance::SYNC_PROVIDERS),
     ];
 
-    accessors!();
-
-    fn parts(&mut self) -> Parts<'_> {
-        let status = self.status_mut();
-        Parts {
-            conditions: &mut status.conditions,
-            history: Some(&mut status.history),
-            requested: &mut status.last_handled_reconcile_at,
-            forced: Some(&mut status.last_handled_force_at),
-        }
-    }
+    accessors!(|status| Some(&mut status.history), Some(&mut status.last_handled_force_at));
 
     fn details(&self) -> Vec<String> {
         let revision = self.status.as_ref().and_then(|it| it.last_applied_revision.clone());
@@ -127,25 +130,12 @@ impl Managed for FluxInstance {
 
 impl Managed for ResourceSet {
     type Status = ResourceSetStatus;
-    const INTERVAL: Duration = MINUTE.saturating_mul(60);
-    const TIMEOUT: Duration = MINUTE.saturating_mul(5);
-    const JITTERED: bool = true;
     const ENUMS: &[(&str, &[&str])] = &[
         ("spec.inputsFrom[].apiVersion", &[keys::API_VERSION]),
         ("spec.inputsFrom[].kind", &["ResourceSetInputProvider"]),
     ];
 
-    accessors!();
-
-    fn parts(&mut self) -> Parts<'_> {
-        let status = self.status_mut();
-        Parts {
-            conditions: &mut status.conditions,
-            history: Some(&mut status.history),
-            requested: &mut status.last_handled_reconcile_at,
-            forced: None,
-        }
-    }
+    accessors!(|status| Some(&mut status.history), None);
 
     fn details(&self) -> Vec<String> {
         let status = self.status.as_ref();
@@ -161,26 +151,18 @@ impl Managed for ResourceSetInputProvider {
     const TIMEOUT: Duration = MINUTE.saturating_mul(2);
     const JITTERED: bool = false;
 
-    accessors!();
-
-    fn parts(&mut self) -> Parts<'_> {
-        let status = self.status_mut();
-        Parts {
-            conditions: &mut status.conditions,
-            history: None,
-            requested: &mut status.last_handled_reconcile_at,
-            forced: Some(&mut status.last_handled_force_at),
-        }
-    }
+    accessors!(|status| None, Some(&mut status.last_handled_force_at));
 
     fn details(&self) -> Vec<String> {
         vec![without_credentials(self.spec.url.as_deref().unwrap_or_default())]
     }
 }
 
-/// A URL without its user information and query, where tokens tend to be.
-fn without_credentials(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return String::new() };
+/// A URL without its user information and query, where tokens tend to be. `ssh://git@…` keeps its user.
+pub(crate) fn without_credentials(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://").filter(|it| it.0 != "ssh") else {
+        return url.into();
+    };
     let rest = rest.split(['?', '#']).next().unwrap_or_default();
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let host = authority.rsplit('@').next().unwrap_or_default();

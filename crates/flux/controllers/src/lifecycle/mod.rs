@@ -29,16 +29,19 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use kube_manager::{Cluster, Metrics};
 
-use self::gauges::Gauges;
 #[doc(hidden)]
-pub use self::{controller::request_report, events::Notice, history::digest};
+pub use self::events::Notice;
+use self::gauges::Gauges;
+pub(crate) use self::{
+    controller::request_report,
+    gauges::Info,
+    history::digest,
+    managed::{Managed, annotated_duration, is_annotated, is_suspended, without_credentials},
+    run::{Run, stalled, stopping, waiting},
+};
 pub use self::{
     events::Events,
     forward::{Forwarder, Receiver},
-};
-pub(crate) use self::{
-    managed::{Managed, annotated_duration, is_suspended},
-    run::{Run, stopping},
 };
 
 /// The settings and services that the controllers share. Clones are cheap.

@@ -1,6 +1,9 @@
 //! One reconcile of one object in Flux's dialect: its conditions, history and events.
 
-use std::time::{Duration, Instant};
+use std::{
+    fmt::Display,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -36,6 +39,16 @@ pub(crate) struct Run<K: Managed> {
 pub(crate) fn stopping() -> anyhow::Error {
     let stopping = NotReady::waiting("the manager is stopping");
     stopping.reason(reason::PROGRESSING).then(Action::retry()).into()
+}
+
+/// Only a change can help.
+pub(crate) fn stalled(reason: &str, error: impl Into<anyhow::Error>) -> anyhow::Error {
+    NotReady::stalled(error).reason(reason).into()
+}
+
+/// Waits for a trigger, or that long.
+pub(crate) fn waiting(reason: &str, message: impl Display, again_in: Duration) -> anyhow::Error {
+    NotReady::waiting(message).reason(reason).then(Action::requeue(again_in)).into()
 }
 
 impl<K: Managed> Run<K> {

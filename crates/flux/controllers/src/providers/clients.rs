@@ -8,7 +8,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use crate::providers::tokens::Fingerprint;
-use crate::registry::internal::http::{Client, Tls};
+use crate::registry::http::{Client, Tls};
 
 const CLIENTS: NonZeroUsize = NonZeroUsize::new(32).unwrap();
 const HOLDS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();

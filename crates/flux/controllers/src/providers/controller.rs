@@ -2,14 +2,14 @@
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use kube_manager::{Action, Context, Manager, NotReady, flags::GoDuration};
+use kube_manager::{Action, Context, Manager, flags::GoDuration};
 use kube_manager_flux_api::{
     ResourceSetInputProvider,
     keys::{self, reason},
     provider::NextSchedule,
 };
 
-use crate::lifecycle::{Lifecycle, Managed, Run, digest, stopping};
+use crate::lifecycle::{Lifecycle, Managed, Run, digest, stalled, stopping, waiting};
 use crate::providers::{
     Options, export,
     fetch::{Fetch, Shared},
@@ -52,7 +52,7 @@ async fn work(run: &mut Run<ResourceSetInputProvider>, cx: &Context<State>) -> R
     run.status().next_schedule = None;
     let provider = run.object().clone();
     let (spec, timeout) = (&provider.spec, provider.timeout());
-    let stall = |reason| move |error| anyhow::Error::from(NotReady::stalled(error).reason(reason));
+    let stall = |reason| move |error| stalled(reason, error);
 
     let source = Source::of(spec).map_err(stall(reason::INVALID_SPEC))?;
     export::check_size([&spec.default_values]).map_err(stall(reason::INVALID_DEFAULT_VALUES))?;
@@ -63,10 +63,7 @@ async fn work(run: &mut Run<ResourceSetInputProvider>, cx: &Context<State>) -> R
         let message = format!("Reconciliation skipped; the next is scheduled at {}", next.when.0);
         let wait = time_until(&next);
         run.status().next_schedule = Some(next);
-        return Err(NotReady::waiting(message)
-            .reason(reason::SKIPPED_DUE_TO_SCHEDULE)
-            .then(Action::requeue(wait))
-            .into());
+        return Err(waiting(reason::SKIPPED_DUE_TO_SCHEDULE, message, wait));
     }
 
     run.progress().await?;

@@ -6,6 +6,8 @@ use anyhow::{Result, ensure};
 use kube_manager_flux_api::common::Input;
 use serde_json::Value;
 
+use crate::json::depth;
+
 /// etcd stores 1.5 MiB an object.
 const MAX_BYTES: usize = 1400 << 10;
 /// Well below the depth at which the provider itself would no longer decode.
@@ -93,7 +95,7 @@ pub(crate) fn check_size<'a>(inputs: impl IntoIterator<Item = &'a Input>) -> Res
     let mut bytes = 0;
     for input in inputs {
         ensure!(
-            input.values().all(|value| is_within(value, MAX_DEPTH)),
+            input.values().all(|value| depth(value) <= MAX_DEPTH),
             "a value is nested more than {MAX_DEPTH} levels deep"
         );
         bytes += serde_json::to_vec(input)?.len();
@@ -104,14 +106,6 @@ pub(crate) fn check_size<'a>(inputs: impl IntoIterator<Item = &'a Input>) -> Res
         );
     }
     Ok(())
-}
-
-fn is_within(value: &Value, depth: usize) -> bool {
-    match value {
-        Value::Array(items) => depth > 0 && items.iter().all(|it| is_within(it, depth - 1)),
-        Value::Object(fields) => depth > 0 && fields.values().all(|it| is_within(it, depth - 1)),
-        _ => true,
-    }
 }
 
 #[cfg(test)]

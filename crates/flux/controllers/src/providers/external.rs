@@ -10,7 +10,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::providers::{fetch::Fetch, filter};
-use crate::registry::internal::http::{Credential, Request, Retry};
+use crate::registry::http::{Credential, Request, Retry};
 
 const MAX_BYTES: usize = 900 << 10;
 

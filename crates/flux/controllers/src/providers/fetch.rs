@@ -16,7 +16,7 @@ use crate::providers::{
     clients::Clients,
     tokens::{Fingerprint, Token, Tokens},
 };
-use crate::registry::internal::http::{Client, Refusal, Tls};
+use crate::registry::http::{Client, Refusal, Tls};
 
 /// What all fetches share.
 pub(crate) struct Shared {
@@ -72,11 +72,6 @@ impl<'a> Fetch<'a> {
         Ok(self.cluster.get(Key::new(&self.namespace, name)).await?.map(SecretData))
     }
 
-    /// The name in `serviceAccountName`.
-    pub(crate) fn named_account(&self) -> Option<&str> {
-        self.provider.spec.service_account_name.as_deref().filter(|it| !it.is_empty())
-    }
-
     pub(crate) async fn account(&self, name: &str) -> Result<ServiceAccount> {
         let account = self.cluster.get(Key::new(&self.namespace, name)).await?;
         account.with_context(|| format!("ServiceAccount {}/{name} does not exist", self.namespace))
@@ -105,7 +100,8 @@ impl<'a> Fetch<'a> {
 
     /// A token can be revoked before it expires.
     pub(crate) fn distrust_token_after(&self, error: &anyhow::Error) {
-        let refused = error.downcast_ref().map(Refusal::status) == Some(StatusCode::UNAUTHORIZED);
+        let refused =
+            error.downcast_ref().is_some_and(|it: &Refusal| it.status == StatusCode::UNAUTHORIZED);
         if let Some(fingerprint) = self.token_used.get().filter(|_| refused) {
             self.shared.tokens.discard(*fingerprint);
         }
@@ -122,7 +118,7 @@ pub(crate) fn web_url(text: &str) -> Result<Url> {
 }
 
 /// A Secret that shows only its name.
-pub(crate) struct SecretData(Secret);
+pub(crate) struct SecretData(pub(crate) Secret);
 
 impl SecretData {
     /// An empty value counts as none.
@@ -150,12 +146,11 @@ impl SecretData {
     }
 
     fn tls(&self) -> Result<Tls> {
-        let either = |key, legacy| self.bytes(key).or_else(|| self.bytes(legacy));
-        let authority = either("ca.crt", "caFile");
-        let tls = authority.map_or_else(Tls::default, |pem| Tls::default().authority(pem));
+        let either = |key, legacy| self.bytes(key).or_else(|| self.bytes(legacy)).map(Vec::from);
+        let tls = Tls { authority: either("ca.crt", "caFile"), ..Tls::default() };
         match (either("tls.crt", "certFile"), either("tls.key", "keyFile")) {
-            (Some(certificate), Some(key)) => Ok(tls.identity(certificate, key)),
-            (None, None) if authority.is_some() => Ok(tls),
+            (Some(certificate), Some(key)) => Ok(Tls { identity: Some((certificate, key)), ..tls }),
+            (None, None) if tls.authority.is_some() => Ok(tls),
             (None, None) => bail!("it has neither ca.crt, nor tls.crt and tls.key"),
             _ => bail!("it has only one of tls.crt and tls.key"),
         }

@@ -5,7 +5,7 @@ use kube_manager_flux_api::provider as api;
 use kube_manager_template::internal::translate_re2;
 use regex::{Regex, RegexBuilder};
 
-use crate::registry::internal::Range;
+use crate::registry::Range;
 
 const MAX_PATTERN: usize = 16 << 10;
 const MAX_COMPILED: usize = 4 << 20;

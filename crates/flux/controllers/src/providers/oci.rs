@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 
+use crate::json::given;
 use crate::providers::{cloud::Cloud, export::Item, fetch::Fetch, filter::Filter};
-use crate::registry::internal::{Keychain, Login, Reference, Repository};
+use crate::registry::{Keychain, Login, Reference, Repository};
 
 /// How many digests are asked for at once.
 const CONCURRENCY: usize = 4;
@@ -17,10 +18,11 @@ pub(crate) async fn list(
 ) -> Result<Vec<Item>> {
     let client = fetch.client().await?;
     let repository = &match cloud {
-        None => Repository::new(&client, reference, pull_login(fetch, reference).await?)?,
+        None => Repository::new(&client, reference, pull_login(fetch, reference).await?)?
+            .configured_by(fetch.provider),
         Some(cloud) => {
-            let login = cloud.registry_login(fetch, reference.host()).await?;
-            let origin = fetch.shared.options.hosted(&format!("https://{}", reference.host()))?;
+            let login = cloud.registry_login(fetch, &reference.host).await?;
+            let origin = fetch.shared.options.hosted(&format!("https://{}", reference.host))?;
             Repository::new(&client, reference, login)?.at(origin)
         }
     };
@@ -35,7 +37,7 @@ pub(crate) async fn list(
 /// From `secretRef`, else from the pull Secrets of the ServiceAccount that the provider names.
 async fn pull_login(fetch: &Fetch<'_>, reference: &Reference) -> Result<Option<Login>> {
     let mut secrets = Vec::from_iter(fetch.credentials().await?);
-    if let Some(name) = fetch.named_account() {
+    if let Some(name) = given(&fetch.provider.spec.service_account_name) {
         for listed in fetch.account(name).await?.image_pull_secrets.into_iter().flatten() {
             // As for a Pod, one that is missing is passed over.
             secrets.extend(fetch.secret_if_any(&listed.name).await?);
@@ -43,9 +45,7 @@ async fn pull_login(fetch: &Fetch<'_>, reference: &Reference) -> Result<Option<L
     }
     let mut keychain = Keychain::default();
     for secret in &secrets {
-        keychain
-            .add_secret(|key| secret.bytes(key))
-            .with_context(|| format!("cannot use {secret}"))?;
+        keychain.add_secret(&secret.0).with_context(|| format!("cannot use {secret}"))?;
     }
     Ok(keychain.login(reference))
 }

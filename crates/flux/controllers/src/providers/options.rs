@@ -5,14 +5,15 @@ use std::time::Duration;
 use anyhow::Result;
 use url::Url;
 
+use crate::Tenancy;
+
 /// Settings for [`add`](super::add).
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The `User-Agent` of requests. The default is `flux-operator/` and this crate's version.
     pub user_agent: String,
-    /// The ServiceAccount, in the provider's namespace, whose cloud identity serves a provider
-    /// that names none. Without one, as by default, the process's own identity does.
-    pub default_service_account: Option<String>,
+    /// Whose cloud identity serves a provider that names no ServiceAccount.
+    pub cloud_tenancy: Tenancy,
     /// How many tokens are kept. The default is 100, and 0 is none.
     pub token_cache_size: usize,
     /// For how long at most. The default, and the most, is an hour.
@@ -26,7 +27,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             user_agent: concat!("flux-operator/", env!("CARGO_PKG_VERSION")).to_owned(),
-            default_service_account: None,
+            cloud_tenancy: Tenancy::default(),
             token_cache_size: 100,
             token_cache_duration: Duration::from_secs(3600),
             stand_in: None,

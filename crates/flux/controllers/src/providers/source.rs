@@ -16,7 +16,7 @@ use crate::providers::{
     forge::{self, Forge, Listed},
     oci,
 };
-use crate::registry::internal::Reference;
+use crate::registry::Reference;
 
 pub(crate) enum Source {
     Static,
@@ -39,7 +39,7 @@ impl Source {
         let registry = |cloud| -> Result<Self> {
             let reference: Reference = url.parse().context("spec.url is not valid")?;
             ensure!(
-                reference.tag().or(reference.digest()).is_none(),
+                reference.tag.is_none() && reference.digest.is_none(),
                 "spec.url must name a repository, without a tag or digest"
             );
             Ok(Self::Registry(reference, cloud))

@@ -56,12 +56,7 @@ impl Tokens {
     pub(crate) fn new(size: usize, longest: Duration, metrics: &Metrics) -> Self {
         let labels = ["event_type", "kind", "name", "exported_namespace", "operation"];
         Self {
-            kept: NonZeroUsize::new(size).map(|size| {
-                // Growing as it fills, whatever size was asked for.
-                let mut cache = LruCache::unbounded();
-                cache.resize(size);
-                Mutex::new(cache)
-            }),
+            kept: NonZeroUsize::new(size).map(|size| Mutex::new(LruCache::sparse(size))),
             longest: longest.min(LONGEST),
             events: metrics.counter(
                 "flux_token_cache_events_total",

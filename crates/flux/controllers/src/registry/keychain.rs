@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use k8s_openapi::api::core::v1::Secret;
 use secrecy::SecretString;
 use serde_json::Value;
 
@@ -14,7 +15,7 @@ use crate::registry::reference::{DOCKER_HUB, Reference, canonical_host};
 /// A key is a host, perhaps with a scheme, a port, `*` for part of a label, and a path that the
 /// repository must start with. The first config that has a match wins, with its most specific key.
 #[derive(Clone, Debug, Default)]
-pub struct Keychain {
+pub(crate) struct Keychain {
     configs: Vec<Vec<Entry>>,
 }
 
@@ -59,14 +60,15 @@ impl Proof {
 }
 
 impl Keychain {
-    /// Adds a Secret, given a way to look up its keys: `.dockerconfigjson`, else `.dockercfg`.
-    pub fn add_secret<'a>(&mut self, data: impl Fn(&str) -> Option<&'a [u8]>) -> Result<()> {
+    /// Adds a Secret's `.dockerconfigjson`, else its `.dockercfg`.
+    pub(crate) fn add_secret(&mut self, secret: &Secret) -> Result<()> {
+        let data = |key| Some(&*secret.data.as_ref()?.get(key)?.0).filter(|it| !it.is_empty());
         let config = data(".dockerconfigjson").or_else(|| data(".dockercfg"));
         self.add(config.context("it has no key .dockerconfigjson")?)
     }
 
     /// Adds a docker config, with its logins under `auths` or, in the old form, at the top.
-    pub fn add(&mut self, config: &[u8]) -> Result<()> {
+    pub(crate) fn add(&mut self, config: &[u8]) -> Result<()> {
         // The parser's own message could quote a password.
         let config: Value = serde_json::from_slice(without_bom(config)).map_err(|error| {
             anyhow!(
@@ -89,7 +91,7 @@ impl Keychain {
     }
 
     /// The login for an address, if there is one.
-    pub fn login(&self, reference: &Reference) -> Option<Login> {
+    pub(crate) fn login(&self, reference: &Reference) -> Option<Login> {
         self.configs.iter().find_map(|entries| {
             let matching = entries.iter().filter(|entry| entry.matches(reference));
             let best = matching.max_by_key(|entry| (!entry.host.contains('*'), entry.path.len()));
@@ -104,8 +106,8 @@ impl Entry {
             let host = host.strip_suffix(":443").unwrap_or(host);
             host.split_inclusive(':').flat_map(|it| it.split('.')).map(Into::into).collect()
         };
-        let (patterns, labels) = (split(&self.host), split(reference.host()));
-        let within = reference.repository().strip_prefix(&self.path);
+        let (patterns, labels) = (split(&self.host), split(&reference.host));
+        let within = reference.repository.strip_prefix(&self.path);
         patterns.len() == labels.len()
             && patterns.iter().zip(&labels).all(|(pattern, label)| match pattern.split_once('*') {
                 Some((start, end)) => label.strip_prefix(start).is_some_and(|it| it.ends_with(end)),
@@ -181,7 +183,8 @@ mod tests {
         }});
         keychain.add(format!("\u{feff}{first:#}\r\n").as_bytes()).unwrap();
         let old = json!({"r.example": as_user("late"), "empty.test": as_user("old")}).to_string();
-        keychain.add_secret(|key| (key == ".dockercfg").then_some(old.as_bytes())).unwrap();
+        let data = [(".dockercfg".into(), k8s_openapi::ByteString(old.into()))];
+        keychain.add_secret(&Secret { data: Some(data.into()), ..Secret::default() }).unwrap();
 
         for (address, expected) in [
             ("r.example/app", Some("host")),

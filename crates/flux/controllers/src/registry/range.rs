@@ -1,7 +1,6 @@
 //! Version ranges in the dialect of Go's Masterminds/semver, which Helm and Flux use.
 
 use std::cmp::Ordering;
-use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,18 +14,8 @@ const MAX_ALTERNATIVES: usize = 32;
 /// Unlike in Cargo, a bare `1.2.3` means that version alone. A pre-release matches only an
 /// alternative that names one, as `>=1.0.0-0` does. A range has at most 512 bytes and 32
 /// alternatives.
-///
-/// ```
-/// use kube_manager_flux_controllers::registry::internal::{Range, Version};
-///
-/// let range: Range = "2.x, !=2.3.1".parse()?;
-/// assert!(range.matches(&Version::new(2, 8, 0)));
-/// assert!(!range.matches(&Version::new(2, 3, 1)));
-/// # anyhow::Ok(())
-/// ```
 #[derive(Clone, Debug)]
-pub struct Range {
-    text: String,
+pub(crate) struct Range {
     alternatives: Vec<Vec<Comparison>>,
 }
 
@@ -37,7 +26,7 @@ pub fn parse_version(tag: &str) -> Option<Version> {
 
 impl Range {
     /// Whether the version is in the range. Build metadata does not count.
-    pub fn matches(&self, version: &Version) -> bool {
+    pub(crate) fn matches(&self, version: &Version) -> bool {
         self.alternatives.iter().any(|all| {
             (version.pre.is_empty() || all.iter().any(|one| !one.bound.pre.is_empty()))
                 && all.iter().all(|one| one.matches(version))
@@ -45,7 +34,7 @@ impl Range {
     }
 
     /// The items whose name is a version in the range, highest first. Ties keep their order.
-    pub fn select<T>(
+    pub(crate) fn select<T>(
         &self,
         items: impl IntoIterator<Item = T>,
         name: impl Fn(&T) -> &str,
@@ -74,13 +63,7 @@ impl FromStr for Range {
             alternatives.len() <= MAX_ALTERNATIVES,
             "a version range may have {MAX_ALTERNATIVES} alternatives at most"
         );
-        Ok(Self { text: text.trim().to_owned(), alternatives })
-    }
-}
-
-impl fmt::Display for Range {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        Ok(Self { alternatives })
     }
 }
 

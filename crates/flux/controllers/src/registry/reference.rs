@@ -1,11 +1,10 @@
 //! `oci://` addresses.
 
 use std::fmt;
-use std::net::IpAddr;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
-use url::{Host, Url};
+use url::Url;
 
 pub(crate) const DOCKER_HUB: &str = "index.docker.io";
 
@@ -15,36 +14,17 @@ pub(crate) const DOCKER_HUB: &str = "index.docker.io";
 /// part of a repository on Docker Hub. Errors never quote the address, which may hold a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
-    host: String,
-    repository: String,
-    tag: Option<String>,
-    digest: Option<String>,
+    /// The registry, with its port if it has one.
+    pub(crate) host: String,
+    pub(crate) repository: String,
+    pub(crate) tag: Option<String>,
+    pub(crate) digest: Option<String>,
 }
 
 impl Reference {
-    /// The registry, with its port if it has one.
-    pub fn host(&self) -> &str {
-        &self.host
-    }
-
-    /// The path within the registry.
-    pub fn repository(&self) -> &str {
-        &self.repository
-    }
-
-    /// The tag, if one was written.
-    pub fn tag(&self) -> Option<&str> {
-        self.tag.as_deref()
-    }
-
-    /// The digest, if one was written.
-    pub fn digest(&self) -> Option<&str> {
-        self.digest.as_deref()
-    }
-
     /// What to pull: the digest, else the tag, else `latest`.
-    pub fn version(&self) -> &str {
-        self.digest().or(self.tag()).unwrap_or("latest")
+    pub(crate) fn version(&self) -> &str {
+        self.digest.as_ref().or(self.tag.as_ref()).map_or("latest", |it| it)
     }
 }
 
@@ -102,18 +82,6 @@ pub(crate) fn canonical_host(text: &str) -> Result<String> {
     })
 }
 
-/// Whether the host is one that cannot be on the internet.
-pub(crate) fn is_local(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => {
-            name == "localhost" || name.ends_with(".localhost") || name.ends_with(".local")
-        }
-        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_private(),
-        Some(Host::Ipv6(address)) => IpAddr::V6(address).is_loopback() || address.is_unique_local(),
-        None => false,
-    }
-}
-
 fn is_segment(text: &str) -> bool {
     let letter = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit();
     text.starts_with(letter) && text.chars().all(|it| letter(it) || "._-".contains(it))
@@ -153,7 +121,7 @@ mod tests {
             (&pinned, "r.example", "a", &digest),
         ] {
             let it: Reference = text.parse().unwrap();
-            assert_eq!((it.host(), it.repository(), it.version()), (host, repository, version));
+            assert_eq!((&*it.host, &*it.repository, it.version()), (host, repository, version));
         }
     }
 
@@ -178,19 +146,8 @@ mod tests {
         }
     }
 
-    #[test]
-    fn only_private_hosts_are_local() {
-        let local = |host: &str| is_local(&format!("https://{host}").parse().unwrap());
-        for host in ["localhost:1", "127.0.0.1", "10.1.2.3", "[::1]", "r.ns.svc.cluster.local"] {
-            assert!(local(host), "{host}");
-        }
-        for host in ["r.example", "localhost.example", "10.1.2.3.example", "192.0.2.1"] {
-            assert!(!local(host), "{host}");
-        }
-    }
-
     proptest! {
-        #![proptest_config(crate::registry::seeded())]
+        #![proptest_config(crate::registry::tests::seeded())]
 
         #[test]
         fn what_parses_prints_as_itself_and_stays_in_its_path(

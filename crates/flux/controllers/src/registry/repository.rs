@@ -2,18 +2,21 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use http::{Method, StatusCode};
+use kube::Resource;
+use kube_manager_flux_api::keys;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
-use sha2::{Digest, Sha256, Sha512};
+use sha2::{Digest, Sha256, Sha384, Sha512};
 use tokio::sync::{Mutex, OnceCell};
 use url::Url;
 
+use crate::lifecycle::is_annotated;
 use crate::registry::challenge::Challenge;
-use crate::registry::http::{Client, Credential, Request, Response, Retry};
+use crate::registry::http::{Client, Credential, Request, Response, Retry, is_loopback};
 use crate::registry::keychain::{Login, Proof};
-use crate::registry::reference::{Reference, is_digest, is_local, is_tag};
+use crate::registry::reference::{Reference, is_digest, is_tag};
 
 /// ECR refuses a larger page.
 const PAGE: usize = 1_000;
@@ -28,8 +31,8 @@ const MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, \
 
 /// A session with one repository. It logs in when challenged, and again when its token expires.
 ///
-/// It speaks HTTPS. A registry on a loopback or private address, or under `.local` or
-/// `.localhost`, may speak plain HTTP instead, unless the client has certificates of its own.
+/// It speaks HTTPS. A registry on loopback, or one that is allowed to, may speak
+/// plain HTTP instead, unless the client has certificates of its own.
 /// The login goes to the registry and to the token realm that the registry names, nowhere else.
 #[derive(Debug)]
 pub struct Repository {
@@ -45,40 +48,38 @@ pub struct Repository {
 /// The first layer of an artifact, checked against its digest.
 #[derive(Clone, Debug)]
 pub struct Artifact {
-    digest: String,
-    layer: Vec<u8>,
-}
-
-impl Artifact {
     /// The digest of the manifest.
-    pub fn digest(&self) -> &str {
-        &self.digest
-    }
-
-    /// The layer as stored, so still compressed.
-    pub fn layer(&self) -> &[u8] {
-        &self.layer
-    }
+    pub digest: String,
+    /// As stored, so still compressed.
+    pub layer: Vec<u8>,
 }
 
 impl Repository {
     /// Sends nothing yet. The reference's tag and digest play no part.
     pub fn new(client: &Client, reference: &Reference, login: Option<Login>) -> Result<Self> {
-        let origin: Url = format!("https://{}", reference.host()).parse()?;
-        let certain = !is_local(&origin) || client.has_certificates();
+        let origin: Url = format!("https://{}", reference.host).parse()?;
+        let certain = !is_loopback(&origin) || client.has_certificates();
         Ok(Self {
             client: client.clone(),
-            name: reference.repository().to_owned(),
-            host: reference.host().to_owned(),
+            name: reference.repository.clone(),
+            host: reference.host.clone(),
             login,
             origin: OnceCell::new_with(certain.then_some(origin)),
             session: Mutex::default(),
         })
     }
 
+    /// Lets the registry of an object with the annotation [`keys::PLAIN_HTTP`] do without HTTPS.
+    pub(crate) fn configured_by(mut self, object: &impl Resource) -> Self {
+        if is_annotated(object, keys::PLAIN_HTTP, keys::ENABLED) && !self.client.has_certificates()
+        {
+            self.origin.take();
+        }
+        self
+    }
+
     /// Reaches the registry at this origin instead of at the reference's host.
-    #[must_use]
-    pub fn at(mut self, origin: Url) -> Self {
+    pub(crate) fn at(mut self, origin: Url) -> Self {
         self.origin = OnceCell::new_with(Some(origin));
         self
     }
@@ -99,7 +100,7 @@ impl Repository {
         for _ in 0..MAX_PAGES {
             let response = self.exchange(request.clone()).await?;
             // ECR links every page but its last, and takes `last` for a token of its own.
-            if is_guess && matches!(response.status().as_u16(), 400 | 405 | 422) {
+            if is_guess && matches!(response.status.as_u16(), 400 | 405 | 422) {
                 return Ok(tags);
             }
             let response = response.success()?;
@@ -129,7 +130,7 @@ impl Repository {
         let head = self.exchange(self.manifest_request(Method::HEAD, version).await?).await?;
         match head.header("docker-content-digest") {
             Some(digest)
-                if head.status() == StatusCode::OK && is_tag(version) && is_digest(digest) =>
+                if head.status == StatusCode::OK && is_tag(version) && is_digest(digest) =>
             {
                 Ok(digest.to_owned())
             }
@@ -159,9 +160,9 @@ impl Repository {
         ensure!(size <= limit, "the first layer of {what} has {size} bytes; the limit is {limit}");
 
         let request = Request::get(self.url(&format!("blobs/{expected}")).await?).limit(size);
-        let layer = self.send(request).await?.into_body();
+        let layer = self.send(request).await?.body;
         ensure!(
-            digest_like(&expected, &layer) == expected,
+            has_digest(&layer, &expected),
             "the first layer of {what} does not match its digest"
         );
         Ok(Artifact { digest, layer })
@@ -169,7 +170,7 @@ impl Repository {
 
     async fn manifest(&self, version: &str) -> Result<(String, Response)> {
         let response = self.send(self.manifest_request(Method::GET, version).await?).await?;
-        let digest = digest_like(version, response.body());
+        let digest = digest_like(version, &response.body);
         ensure!(
             is_tag(version) || digest == version,
             "the manifest of {}@{version} does not match its digest",
@@ -189,11 +190,11 @@ impl Repository {
         Ok(origin.join(&format!("/v2/{}/{rest}", self.name))?)
     }
 
-    /// Plain HTTP only if HTTPS fails and a registry answers there.
+    /// Plain HTTP only if HTTPS fails and a registry responds there.
     async fn find_origin(&self) -> Result<Url> {
         let ping = async |scheme: &str| -> Result<(Url, StatusCode)> {
             let url: Url = format!("{scheme}://{}/v2/", self.host).parse()?;
-            let status = self.client.send(&Request::get(url.clone())).await?.status();
+            let status = self.client.send(&Request::get(url.clone())).await?.status;
             Ok((url, status))
         };
         match ping("https").await {
@@ -212,9 +213,21 @@ impl Repository {
     async fn exchange(&self, request: Request) -> Result<Response> {
         let request = request.retry(Retry::Transient);
         let (logins, credential) = self.session.lock().await.clone();
-        let response = self.client.send(&request.clone().credential(credential)).await?;
+        let sent = self.client.send(&request.clone().credential(credential)).await;
+        let response = sent.map_err(|error| match error.downcast_ref::<reqwest::Error>() {
+            Some(cause)
+                if cause.is_connect()
+                    && self.origin.get().is_some_and(|it| it.scheme() == "https") =>
+            {
+                anyhow!(
+                    "{error:#}; a registry without HTTPS needs the annotation {}: enabled",
+                    keys::PLAIN_HTTP
+                )
+            }
+            _ => error,
+        })?;
         // A challenge from wherever a redirect led would name a realm that the registry did not.
-        if response.status() != StatusCode::UNAUTHORIZED || !request.is_home(response.url()) {
+        if response.status != StatusCode::UNAUTHORIZED || !request.is_home(&response.url) {
             return Ok(response);
         }
         let credential = {
@@ -238,8 +251,7 @@ impl Repository {
         }
 
         ensure!(
-            refusal.url().scheme() == "https"
-                || !self.login.as_ref().is_some_and(|it| it.needs_tls),
+            refusal.url.scheme() == "https" || !self.login.as_ref().is_some_and(|it| it.needs_tls),
             "{0} does not speak HTTPS, so it gets no login; to send it in the clear, name the \
              registry http://{0} in the docker config",
             self.host
@@ -262,7 +274,7 @@ impl Repository {
 
         let mut realm = Url::parse(&realm).context("the registry's token realm is not a URL")?;
         ensure!(
-            realm.scheme() == "https" || realm.scheme() == refusal.url().scheme(),
+            realm.scheme() == "https" || realm.scheme() == refusal.url.scheme(),
             "the registry's token realm does not use HTTPS"
         );
         let scope = format!("repository:{}:pull", self.name);
@@ -284,11 +296,16 @@ impl Repository {
     }
 }
 
+/// Whether `bytes` have this digest, by SHA-256, SHA-384 or SHA-512.
+pub fn has_digest(bytes: &[u8], digest: &str) -> bool {
+    digest_like(digest, bytes) == digest
+}
+
 /// The digest of `bytes` by the algorithm of `model`, or else by SHA-256.
 fn digest_like(model: &str, bytes: &[u8]) -> String {
-    if model.starts_with("sha512:") {
-        format!("sha512:{}", hex::encode(Sha512::digest(bytes)))
-    } else {
-        format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
+    match model.split_once(':') {
+        Some(("sha384", _)) => format!("sha384:{}", hex::encode(Sha384::digest(bytes))),
+        Some(("sha512", _)) => format!("sha512:{}", hex::encode(Sha512::digest(bytes))),
+        _ => format!("sha256:{}", hex::encode(Sha256::digest(bytes))),
     }
 }

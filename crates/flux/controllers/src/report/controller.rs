@@ -1,22 +1,20 @@
 //! Keeps the FluxReport.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use anyhow::Result;
 use kube::ResourceExt;
 use kube_manager::{Action, Assessment, Context, Controller, Key, Manager, Source};
 use kube_manager_flux_api::{FluxReport, keys};
+use serde_json::Value;
 
-use crate::lifecycle::{Lifecycle, annotated_duration, is_suspended};
-use crate::report::{
-    Options,
-    series::{self, Series},
-    snapshot::Snapshot,
-};
+use crate::json::text;
+use crate::lifecycle::{Info, Lifecycle, annotated_duration, is_suspended};
+use crate::report::{Options, series, snapshot::Snapshot};
 
 struct State {
     options: Options,
-    series: Series,
+    series: Info<12>,
 }
 
 /// Adds the controller, named `fluxreport`. As leader it creates the FluxReport, keeps it
@@ -33,7 +31,7 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
         ("The manager's build, in its labels.", ["version", "api_version", "platform"]);
     let info = metrics.gauge("flux_operator_info", help, labels);
     info.with([&operator.version, &operator.api_version, &operator.platform]).set(1.0);
-    let state = State { options, series: Series::new(metrics) };
+    let state = State { options, series: series::gauge(metrics) };
     manager.add(controller.rerun_on(requests).with_state(state).run_single(reconcile))
 }
 
@@ -46,11 +44,12 @@ async fn reconcile(cx: Context<State>) -> Result<Action> {
     // Read before the pass, which a later request has not had.
     let handled = stored.and_then(|report| report.annotations().get(keys::REQUESTED_AT).cloned());
 
-    let mut shown = HashSet::new();
-    let snapshot =
-        Snapshot::take_showing(cluster, options, &mut |it| _ = shown.insert(series::labels(it)))
-            .await?;
-    series.replace(shown);
+    let mut shown = HashMap::new();
+    let show = &mut |it: &Value| {
+        _ = shown.insert(text(it, "/metadata/uid").to_owned(), series::labels(it))
+    };
+    let snapshot = Snapshot::take(cluster, options, show).await?;
+    series.replace_all(shown);
 
     let mut report = FluxReport::new(keys::SINGLETON, Default::default());
     report.metadata.namespace = Some(options.namespace.clone());

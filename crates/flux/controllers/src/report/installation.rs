@@ -8,11 +8,7 @@ use k8s_openapi::{
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
 };
-use kube::{
-    Api, Client,
-    api::ListParams,
-    core::{ApiResource, GroupVersionKind},
-};
+use kube::{Api, Client, api::ListParams, core::ApiResource};
 use kube_manager_apply::{Health, State};
 use kube_manager_flux_api::{
     keys,
@@ -20,37 +16,8 @@ use kube_manager_flux_api::{
 };
 use serde_json::Value;
 
-use crate::report::{
-    paging::for_each,
-    value::{items, present, text},
-};
-
-const PART_OF_FLUX: &str = "app.kubernetes.io/part-of=flux";
-
-/// The kinds whose CRDs are labelled as Flux's, each at its last stored version.
-pub(crate) async fn labelled_kinds(client: &Client) -> Result<Vec<ApiResource>> {
-    let mut kinds = Vec::new();
-    let keep = |crd: Value| {
-        let Some(version) = listable_version(&crd) else { return };
-        let kind = GroupVersionKind::gvk(
-            text(&crd, "/spec/group"),
-            version,
-            text(&crd, "/spec/names/kind"),
-        );
-        kinds.push(ApiResource::from_gvk_with_plural(&kind, text(&crd, "/spec/names/plural")));
-    };
-    let labelled = ListParams::default().labels(PART_OF_FLUX);
-    for_each(client, &ApiResource::erase::<Crd>(&()), None, labelled, keep).await?;
-    Ok(kinds)
-}
-
-/// The last stored version, or another if that is no longer served.
-fn listable_version(crd: &Value) -> Option<&str> {
-    let served = items(crd, "/spec/versions").iter().filter(|version| version["served"] == true);
-    let served: Vec<_> = served.map(|version| text(version, "/name")).collect();
-    let mut stored = items(crd, "/status/storedVersions").iter().filter_map(Value::as_str);
-    stored.rfind(|version| served.contains(version)).or(served.first().copied())
-}
+use super::paging::for_each;
+use crate::json::{present, text};
 
 /// The entitlement is left for the caller.
 pub(crate) async fn distribution(client: &Client) -> Result<DistributionReport> {
@@ -121,7 +88,7 @@ pub(crate) async fn components(client: &Client, namespace: &str) -> Result<Vec<C
             image: text(&deployment, "/spec/template/spec/containers/0/image").into(),
         });
     };
-    let labelled = ListParams::default().labels(PART_OF_FLUX);
+    let labelled = ListParams::default().labels("app.kubernetes.io/part-of=flux");
     for_each(client, &ApiResource::erase::<Deployment>(&()), Some(namespace), labelled, keep)
         .await?;
     components.sort_by(|a, b| a.name.cmp(&b.name));

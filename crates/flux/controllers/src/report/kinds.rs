@@ -1,18 +1,15 @@
 //! The kinds of Flux, and ours.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
-use kube::{
-    Client, Error,
-    core::{ApiResource, GroupVersionKind},
-};
+use kube::{Client, Error, core::ApiResource, error::DiscoveryError};
 use kube_manager_flux_api::keys;
 
 /// A namespaced kind whose version depends on the Flux that is installed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FluxKind {
-    group: &'static str,
-    name: &'static str,
-    plural: &'static str,
+    /// The API group.
+    pub group: &'static str,
+    /// The name in an object's `kind` field.
+    pub name: &'static str,
 }
 
 const SOURCE: &str = "source.toolkit.fluxcd.io";
@@ -21,73 +18,40 @@ const IMAGE: &str = "image.toolkit.fluxcd.io";
 
 /// The kinds that Flux's controllers serve.
 pub const FLUX_KINDS: &[FluxKind] = &[
-    FluxKind::new("kustomize.toolkit.fluxcd.io", "Kustomization", "kustomizations"),
-    FluxKind::new("helm.toolkit.fluxcd.io", "HelmRelease", "helmreleases"),
-    FluxKind::new(SOURCE, "GitRepository", "gitrepositories"),
-    FluxKind::new(SOURCE, "OCIRepository", "ocirepositories"),
-    FluxKind::new(SOURCE, "Bucket", "buckets"),
-    FluxKind::new(SOURCE, "HelmRepository", "helmrepositories"),
-    FluxKind::new(SOURCE, "HelmChart", "helmcharts"),
-    FluxKind::new(SOURCE, "ExternalArtifact", "externalartifacts"),
-    FluxKind::new(NOTIFICATION, "Alert", "alerts"),
-    FluxKind::new(NOTIFICATION, "Provider", "providers"),
-    FluxKind::new(NOTIFICATION, "Receiver", "receivers"),
-    FluxKind::new(IMAGE, "ImageRepository", "imagerepositories"),
-    FluxKind::new(IMAGE, "ImagePolicy", "imagepolicies"),
-    FluxKind::new(IMAGE, "ImageUpdateAutomation", "imageupdateautomations"),
-    FluxKind::new("source.extensions.fluxcd.io", "ArtifactGenerator", "artifactgenerators"),
+    FluxKind { group: "kustomize.toolkit.fluxcd.io", name: "Kustomization" },
+    FluxKind { group: "helm.toolkit.fluxcd.io", name: "HelmRelease" },
+    FluxKind { group: SOURCE, name: "GitRepository" },
+    FluxKind { group: SOURCE, name: "OCIRepository" },
+    FluxKind { group: SOURCE, name: "Bucket" },
+    FluxKind { group: SOURCE, name: "HelmRepository" },
+    FluxKind { group: SOURCE, name: "HelmChart" },
+    FluxKind { group: SOURCE, name: "ExternalArtifact" },
+    FluxKind { group: NOTIFICATION, name: "Alert" },
+    FluxKind { group: NOTIFICATION, name: "Provider" },
+    FluxKind { group: NOTIFICATION, name: "Receiver" },
+    FluxKind { group: IMAGE, name: "ImageRepository" },
+    FluxKind { group: IMAGE, name: "ImagePolicy" },
+    FluxKind { group: IMAGE, name: "ImageUpdateAutomation" },
+    FluxKind { group: "source.extensions.fluxcd.io", name: "ArtifactGenerator" },
 ];
 
 /// The kinds that flux-manager serves.
 pub const OWN_KINDS: &[FluxKind] = &[
-    FluxKind::new(keys::GROUP, "FluxInstance", "fluxinstances"),
-    FluxKind::new(keys::GROUP, "ResourceSet", "resourcesets"),
-    FluxKind::new(keys::GROUP, "ResourceSetInputProvider", "resourcesetinputproviders"),
-    FluxKind::new(keys::GROUP, "FluxReport", "fluxreports"),
+    FluxKind { group: keys::GROUP, name: "FluxInstance" },
+    FluxKind { group: keys::GROUP, name: "ResourceSet" },
+    FluxKind { group: keys::GROUP, name: "ResourceSetInputProvider" },
+    FluxKind { group: keys::GROUP, name: "FluxReport" },
 ];
 
 impl FluxKind {
-    const fn new(group: &'static str, name: &'static str, plural: &'static str) -> Self {
-        Self { group, name, plural }
-    }
-
-    /// The API group.
-    pub fn group(&self) -> &'static str {
-        self.group
-    }
-
-    /// The name in an object's `kind` field.
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
-    /// The name in paths and RBAC rules.
-    pub fn plural(&self) -> &'static str {
-        self.plural
-    }
-
     /// The kind at the best version that the cluster serves, or `None` if it serves none.
     pub async fn discover(&self, client: &Client) -> kube::Result<Option<ApiResource>> {
-        let request = http::Request::get(format!("/apis/{}", self.group)).body(Vec::new());
-        let found = async {
-            let group: APIGroup = client.request(request.map_err(Error::HttpError)?).await?;
-            // The kinds of one group need not share a version.
-            for version in group.versions {
-                let served = client.list_api_group_resources(&version.group_version).await?;
-                if served.resources.iter().any(|resource| resource.name == self.plural) {
-                    return Ok(Some(self.at(&version.version)));
-                }
-            }
-            Ok(None)
+        // The kinds of one group need not share a version.
+        let served = match kube::discovery::group(client, self.group).await {
+            Err(Error::Discovery(DiscoveryError::MissingApiGroup(_))) => return Ok(None),
+            Err(Error::Api(status)) if status.code == 404 => return Ok(None),
+            group => group?.resources_by_stability(),
         };
-        match found.await {
-            Err(Error::Api(status)) if status.code == 404 => Ok(None),
-            found => found,
-        }
-    }
-
-    pub(crate) fn at(&self, version: &str) -> ApiResource {
-        let kind = GroupVersionKind::gvk(self.group, version, self.name);
-        ApiResource::from_gvk_with_plural(&kind, self.plural)
+        Ok(served.into_iter().map(|(kind, _)| kind).find(|kind| kind.kind == self.name))
     }
 }

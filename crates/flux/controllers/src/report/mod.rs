@@ -22,23 +22,20 @@ mod row;
 mod series;
 mod snapshot;
 mod sync;
-mod value;
 
 use std::time::Duration;
 
 pub use self::controller::add;
-
-/// Shared with the web interface. It may change in any release.
+// For the web interface.
 #[doc(hidden)]
-pub mod internal {
-    pub use crate::report::{
-        kinds::{FLUX_KINDS, FluxKind, OWN_KINDS},
-        paging::for_each,
-        row::{Row, Status},
-        snapshot::Snapshot,
-        value::{items, text},
-    };
-}
+pub use self::{
+    kinds::{FLUX_KINDS, FluxKind, OWN_KINDS},
+    paging::for_each,
+    row::{Row, Status},
+    snapshot::Snapshot,
+};
+#[doc(hidden)]
+pub use crate::json::{items, text};
 
 /// What a report is about.
 #[derive(Clone, Debug)]

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use kube_manager_flux_api::keys;
 use serde::Serialize;
 use serde_json::Value;
+use strum::IntoStaticStr;
 
-use crate::report::value::{ready, text};
+use crate::json::{ready, text};
 
 /// A condition may hold 32 KiB, and a snapshot holds a row for every object.
 const MESSAGE_LIMIT: usize = 4096;
@@ -32,8 +33,7 @@ pub struct Row {
 }
 
 /// An object's state in a word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(into = "&str")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, IntoStaticStr)]
 #[non_exhaustive]
 pub enum Status {
     /// It is reconciled.
@@ -48,19 +48,6 @@ pub enum Status {
     Terminating,
     /// Its controller has not said.
     Unknown,
-}
-
-impl From<Status> for &str {
-    fn from(status: Status) -> Self {
-        match status {
-            Status::Ready => "Ready",
-            Status::Failed => "Failed",
-            Status::Progressing => "Progressing",
-            Status::Suspended => "Suspended",
-            Status::Terminating => "Terminating",
-            Status::Unknown => "Unknown",
-        }
-    }
 }
 
 impl Row {

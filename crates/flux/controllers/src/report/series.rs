@@ -1,61 +1,19 @@
 //! `flux_resource_info`: one series for each Flux object, always 1.
 
-use std::collections::HashSet;
-
-use kube_manager::{
-    Metrics,
-    metrics::{Family, Gauge},
-};
-use parking_lot::Mutex;
+use kube_manager::Metrics;
 use serde_json::Value;
 
-use crate::report::{
-    row::{is_static, is_suspended},
-    value::{first_text, ready, text},
+use super::row::{is_static, is_suspended};
+use crate::{
+    json::{first_text, ready, text},
+    lifecycle::{Info, without_credentials},
 };
 
-const LABELS: [&str; 12] = [
-    "uid",
-    "kind",
-    "name",
-    "exported_namespace",
-    "ready",
-    "reason",
-    "suspended",
-    "revision",
-    "url",
-    "ref",
-    "source_name",
-    "path",
-];
-
-pub(crate) type Labels = [String; LABELS.len()];
-
-pub(crate) struct Series {
-    family: Family<Gauge, { LABELS.len() }>,
-    shown: Mutex<HashSet<Labels>>,
+pub(crate) fn gauge(metrics: &Metrics) -> Info<12> {
+    Info::new(metrics, "flux_resource_info", &["revision", "url", "ref", "source_name", "path"])
 }
 
-impl Series {
-    pub(crate) fn new(metrics: &Metrics) -> Self {
-        let help = "The state of each Flux object, in its labels.";
-        Self { family: metrics.gauge("flux_resource_info", help, LABELS), shown: Mutex::default() }
-    }
-
-    /// Series that stay are not touched, so no scrape misses one.
-    pub(crate) fn replace(&self, wanted: HashSet<Labels>) {
-        let mut shown = self.shown.lock();
-        for labels in shown.difference(&wanted) {
-            self.family.remove(labels.each_ref().map(String::as_str));
-        }
-        for labels in wanted.difference(&shown) {
-            self.family.with(labels.each_ref().map(String::as_str)).set(1.0);
-        }
-        *shown = wanted;
-    }
-}
-
-pub(crate) fn labels(object: &Value) -> Labels {
+pub(crate) fn labels(object: &Value) -> [String; 12] {
     let (kind, first) = (text(object, "/kind"), |pointers: &[&str]| first_text(object, pointers));
     let verdict = match text(ready(object), "/status") {
         _ if is_static(object) => "True",
@@ -77,7 +35,7 @@ pub(crate) fn labels(object: &Value) -> Labels {
         text(ready(object), "/reason"),
         if is_suspended(object) { "True" } else { "False" },
         first(&["/status/lastAttemptedRevision", "/status/artifact/revision"]),
-        without_login(text(object, url)).as_str(),
+        without_credentials(text(object, url)).as_str(),
         first(&[
             "/spec/ref/name",
             "/spec/ref/semver",
@@ -94,15 +52,6 @@ pub(crate) fn labels(object: &Value) -> Labels {
         if kind == "Kustomization" { text(object, "/spec/path") } else { "" },
     ]
     .map(str::to_owned)
-}
-
-/// An HTTP URL's user and password may be a token. `ssh://git@…` keeps its user.
-pub(crate) fn without_login(url: &str) -> String {
-    let Some((scheme @ ("http" | "https"), rest)) = url.split_once("://") else {
-        return url.into();
-    };
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }
 
 #[cfg(test)]

@@ -7,16 +7,16 @@ use jiff::Timestamp;
 use kube::{api::ListParams, core::ApiResource};
 use kube_manager::Cluster;
 use kube_manager_flux_api::{
-    keys,
+    FluxInstance, ResourceSet, ResourceSetInputProvider, keys,
     report::{
         ClusterReport, DistributionReport, FluxReportSpec, ReconcilerReport, ReconcilerStats,
     },
 };
 use serde_json::Value;
 
+use crate::crds;
 use crate::report::{
     Options, installation,
-    kinds::OWN_KINDS,
     paging::for_each,
     row::{Row, Status},
     sync::Finder,
@@ -25,25 +25,23 @@ use crate::report::{
 /// The state of Flux at one moment: the report, and a [`Row`] for each object.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
-    taken_at: Timestamp,
+    /// When the pass ended.
+    pub taken_at: Timestamp,
     /// Without the counts.
     spec: FluxReportSpec,
     /// The kinds to count, each with its rows.
     kinds: Vec<(ApiResource, Vec<Row>)>,
     has_flux: bool,
-    unlisted: Vec<String>,
+    /// The resources that could not be listed, whose objects the rows and counts lack.
+    pub unlisted: Vec<String>,
     pub(crate) gaps: Gaps,
 }
 
 impl Snapshot {
     /// Reads the cluster. A part that cannot be read is logged and left out, so this fails
-    /// only if the server does not answer at all.
-    pub async fn take(cluster: &Cluster, options: &Options) -> Result<Self> {
-        Self::take_showing(cluster, options, &mut |_| {}).await
-    }
-
-    /// Also shows `visit` each object of the labelled CRDs.
-    pub(crate) async fn take_showing(
+    /// only if the server does not respond at all.
+    /// It shows `visit` each object of the labelled CRDs.
+    pub async fn take(
         cluster: &Cluster,
         options: &Options,
         visit: &mut (dyn FnMut(&Value) + Send),
@@ -69,14 +67,19 @@ impl Snapshot {
             ..Default::default()
         };
 
-        let labelled = gaps.part("Flux's CRDs", installation::labelled_kinds(client).await);
+        let labelled = gaps.part("Flux's CRDs", crds::of_flux(cluster).await);
         let mut unlisted = Vec::new();
         unlisted.extend(labelled.is_none().then(|| "customresourcedefinitions".to_owned()));
-        let mut labelled = labelled.unwrap_or_default();
+        let mut labelled: Vec<_> =
+            labelled.iter().flatten().filter_map(|crd| crd.served().ok()).collect();
         labelled.retain(|kind| kind.group != keys::GROUP);
         let has_flux = !labelled.is_empty();
-        let ours = OWN_KINDS.iter().filter(|kind| kind.name() != "FluxReport");
-        let mut all: Vec<_> = ours.map(|kind| kind.at("v1")).collect();
+        let ours = [
+            ApiResource::erase::<FluxInstance>,
+            ApiResource::erase::<ResourceSet>,
+            ApiResource::erase::<ResourceSetInputProvider>,
+        ];
+        let mut all = Vec::from(ours.map(|kind| kind(&())));
         all.extend(labelled);
 
         let (mut kinds, mut sync) = (Vec::new(), Finder::new(namespace));
@@ -109,16 +112,6 @@ impl Snapshot {
             spec.sync = sync.report();
         }
         Ok(Self { taken_at: Timestamp::now(), spec, kinds, has_flux, unlisted, gaps })
-    }
-
-    /// When the pass ended.
-    pub fn taken_at(&self) -> Timestamp {
-        self.taken_at
-    }
-
-    /// The resources that could not be listed, whose objects the rows and counts lack.
-    pub fn unlisted(&self) -> &[String] {
-        &self.unlisted
     }
 
     /// Every object, kind by kind, and within a kind the newest first.

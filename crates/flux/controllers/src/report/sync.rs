@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use kube_manager_flux_api::{keys, report::SyncReport};
 use serde_json::Value;
 
-use crate::report::{
-    series::without_login,
-    value::{present, ready, text},
+use crate::{
+    json::{present, ready, text},
+    lifecycle::without_credentials,
 };
 
 /// Picks the sync's objects out of all. It must see the FluxInstance first.
@@ -48,7 +48,7 @@ impl<'a> Finder<'a> {
         };
         if let Some(source) = self.by_kind.get(text(applier, "/spec/sourceRef/kind")) {
             report.source = match text(source, "/spec/bucketName") {
-                "" => present(&without_login(text(source, "/spec/url"))),
+                "" => present(&without_credentials(text(source, "/spec/url"))),
                 bucket => Some(format!("{}/{bucket}", text(source, "/spec/endpoint"))),
             };
             if ready(source)["status"] == "False" {

@@ -1,12 +1,11 @@
 //! `spec.dependsOn`.
 
 use anyhow::{Context, Result, bail, ensure};
-use kube::api::DynamicObject;
 use kube_manager::{Cluster, Key};
 use kube_manager_apply::State;
 use kube_manager_cluster::internal::Untyped;
 use kube_manager_flux_api::resource_set::Dependency;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::links::Followed;
 use crate::applying::{self, LAST_APPLIED};
@@ -38,44 +37,32 @@ impl Check<'_> {
         (kind.clone(), Key::new(namespace.as_deref().unwrap_or_default(), name))
     }
 
-    /// Fails with the reason why it is unmet.
+    /// Fails with the reason why it is unmet, for a set in `namespace`.
     ///
-    /// Existence and health are read as the `manager`, for a set in `namespace` whose author may
-    /// not see the object, so the reason quotes nothing of it. An expression could find out
-    /// anything about the object, so it sees only what the `tenant` may read.
+    /// The object is read as the `tenant`, so that a set tells its author nothing new. Only whether
+    /// a CRD is established is read as the `manager`, since discovery tells that to everybody.
     pub(super) async fn require(
         &self,
         manager: &Cluster,
         tenant: &Cluster,
         namespace: &str,
     ) -> Result<()> {
-        let (kind, key) = self.object();
-        let unmet = self.examine(manager, tenant, key.clone(), namespace).await;
-        unmet.with_context(|| format!("dependency {kind}/{key} is not ready"))
-    }
-
-    async fn examine(
-        &self,
-        manager: &Cluster,
-        tenant: &Cluster,
-        key: Key,
-        namespace: &str,
-    ) -> Result<()> {
-        let kind = manager.discover(&self.dependency.api_version, &self.dependency.kind).await?;
-        let Some(expression) = self.expression.clone() else {
-            let object = manager.of_kind(kind).get::<DynamicObject>(key).await?;
-            let state = state_of(&json!(object.context("it does not exist")?));
-            ensure!(
-                self.dependency.ready != Some(true) || state == State::Current,
-                "it is {state}"
-            );
-            return Ok(());
-        };
+        let (Dependency { api_version, kind, ready, .. }, (_, key)) =
+            (self.dependency, self.object());
+        let kind = manager.discover(api_version, kind).await?;
+        let is_crd =
+            (kind.group(), kind.name()) == ("apiextensions.k8s.io", "CustomResourceDefinition");
         let is_secret = (kind.group(), kind.name()) == ("", "Secret");
         let is_foreign = key.namespace() != Some(namespace);
+        let reader = if is_crd && self.expression.is_none() { manager } else { tenant };
         // Unlike the cache, this has the `managedFields`.
         let mut object =
-            Untyped::new(tenant, kind, key)?.get().await?.context("it does not exist")?;
+            Untyped::new(reader, kind, key)?.get().await?.context("it does not exist")?;
+        let Some(expression) = self.expression.clone() else {
+            let state = state_of(&object);
+            ensure!(*ready != Some(true) || state == State::Current, "it is {state}");
+            return Ok(());
+        };
         let annotations =
             object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
         annotations.map(|all| all.remove(LAST_APPLIED));
@@ -108,6 +95,8 @@ fn state_of(object: &Value) -> State {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::{Resource, ResourceExt};
-use kube_manager::{Cluster, Key, NotReady, Strict};
+use kube_manager::{Cluster, Key, Strict};
 use kube_manager_flux_api::{
     ResourceSet, ResourceSetInputProvider,
     common::Input,
@@ -14,6 +14,7 @@ use kube_manager_flux_api::{
 use serde_json::{Value, json};
 
 use super::links::Pick;
+use crate::{json::weigh_map, lifecycle::stalled};
 
 const INPUTS: usize = 50_000;
 /// Each one reads all the providers that it matches.
@@ -86,11 +87,10 @@ pub(super) async fn gather(
             }
             Pick::Named(name) if providers.contains_key(name) => continue,
             Pick::Named(name) => {
-                vec![strict.get(&cluster, Key::named(name)).await?.ok_or_else(|| {
-                    let error =
-                        anyhow!("ResourceSetInputProvider {namespace}/{name} does not exist");
-                    anyhow::Error::from(NotReady::stalled(error).reason(reason::BUILD_FAILED))
-                })?]
+                let absent =
+                    || anyhow!("ResourceSetInputProvider {namespace}/{name} does not exist");
+                let found = strict.get(&cluster, Key::named(name)).await?;
+                vec![found.ok_or_else(|| stalled(reason::BUILD_FAILED, absent()))?]
             }
         };
         unmatched.extend(found.is_empty().then_some(at));
@@ -118,7 +118,7 @@ pub(super) fn combine(mut sources: Vec<Source>, strategy: Strategy) -> Result<Ve
     let count = sources.iter().fold(1_usize, |count, it| count.saturating_mul(it.inputs.len()));
     ensure!(count <= PERMUTATIONS, "the inputs have more than {PERMUTATIONS} permutations");
     let size = sources.iter().fold(0_usize, |size, Source { inputs, .. }| {
-        size.saturating_add(inputs.iter().map(weigh).sum::<usize>() * (count / inputs.len()))
+        size.saturating_add(inputs.iter().map(weigh_map).sum::<usize>() * (count / inputs.len()))
     });
     ensure!(size <= SIZE_LIMIT, "the {count} permutations would take more than 128 MiB");
 
@@ -144,19 +144,6 @@ fn key_of(name: &str) -> String {
     let words = name.split(|c: char| c.is_whitespace() || c.is_ascii_punctuation());
     let words = words.map(|word| word.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
-}
-
-/// About how much memory a copy takes.
-fn weigh(input: &Input) -> usize {
-    fn of(value: &Value) -> usize {
-        match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(|item| 32 + of(item)).sum(),
-            Value::Object(map) => weigh(map),
-            _ => 0,
-        }
-    }
-    512 + input.iter().map(|(key, value)| 64 + key.len() + of(value)).sum::<usize>()
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ use kube_manager_flux_api::{FluxInstance, ResourceSet, ResourceSetInputProvider,
 use tokio::sync::Semaphore;
 
 use self::{links::Links, sharing::Sharing};
-use crate::lifecycle::Lifecycle;
+use crate::{Tenancy, lifecycle::Lifecycle};
 
 /// Renders that run at once, whatever the number of workers. Each has a budget of memory.
 const RENDERS: usize = 2;
@@ -31,9 +31,8 @@ const WAITERS: usize = 256;
 /// Settings for [`add`].
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The ServiceAccount, in the set's namespace, for a set that names none. Without one, as by
-    /// default, such a set acts with the manager's own rights.
-    pub default_service_account: Option<String>,
+    /// What a set that names no ServiceAccount acts as.
+    pub tenancy: Tenancy,
     /// Takes over the fields of these field managers too.
     pub override_managers: Vec<String>,
     /// How often an unmet dependency is looked at. The default is 5 s.
@@ -47,7 +46,7 @@ impl Default for Options {
     fn default() -> Self {
         let watched = Expression::Equal("reconcile.fluxcd.io/watch".into(), "Enabled".into());
         Self {
-            default_service_account: None,
+            tenancy: Tenancy::default(),
             override_managers: Vec::new(),
             requeue_dependency: Duration::from_secs(5),
             watched_configs: watched.into(),

@@ -5,7 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use anyhow::{Context as _, Result, anyhow};
 use k8s_openapi::{api::core::v1::ServiceAccount, jiff::Timestamp};
 use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Context, Gone, Identity, Key, NotReady, names};
+use kube_manager::{Action, Cluster, Context, Gone};
 use kube_manager_apply::{Applier, Inventory, Manifest};
 use kube_manager_flux_api::{
     ResourceSet,
@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::{State, copies, dependencies, inputs, later, selectors};
 use crate::applying::{self, Owner};
-use crate::lifecycle::{Managed, Notice, Run, is_suspended};
+use crate::lifecycle::{Managed, Notice, Run, is_annotated, is_suspended, stalled, waiting};
 
 /// Flux's appliers clean up with the accounts and sources beside them, so they go first.
 const APPLIERS: [&str; 2] = ["kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io"];
@@ -114,7 +114,7 @@ fn withheld(
     set: &ResourceSet,
     pending: Option<String>,
     unconfirmed: Option<usize>,
-) -> Option<NotReady> {
+) -> Option<anyhow::Error> {
     // The providers' changes are triggers. The interval is for drift in what was applied.
     let again_in = set.interval().unwrap_or(Duration::MAX);
     if let Some(at) = unconfirmed {
@@ -124,15 +124,11 @@ fn withheld(
             keys::PRUNE_UNMATCHED,
             keys::ENABLED
         );
-        return Some(
-            NotReady::waiting(message)
-                .reason(reason::NO_PROVIDER_MATCHES)
-                .then(Action::requeue(again_in)),
-        );
+        return Some(waiting(reason::NO_PROVIDER_MATCHES, message, again_in));
     }
     let message =
         format!("nothing is pruned until ResourceSetInputProvider {} has exported", pending?);
-    Some(NotReady::waiting(message).reason(reason::INPUTS_PENDING).then(Action::requeue(again_in)))
+    Some(waiting(reason::INPUTS_PENDING, message, again_in))
 }
 
 /// Frees the worker if the wait is long. Else a few sets that never get well would stop all
@@ -163,31 +159,26 @@ async fn await_dependencies(
     let State { links, options, .. } = cx.state();
     if set.spec.depends_on.len() > dependencies::LIMIT {
         let error = anyhow!("spec.dependsOn has more than {} entries", dependencies::LIMIT);
-        return Err(NotReady::stalled(error).reason(reason::BUILD_FAILED).into());
+        return Err(stalled(reason::BUILD_FAILED, error));
     }
-    let checks = dependencies::parse(&set.spec.depends_on).map_err(|error| {
-        anyhow::Error::from(NotReady::stalled(error).reason(reason::INVALID_CEL_EXPRESSION))
-    })?;
+    let checks = dependencies::parse(&set.spec.depends_on)
+        .map_err(|error| stalled(reason::INVALID_CEL_EXPRESSION, error))?;
     for check in checks {
         if let Err(unmet) =
             check.require(cx.cluster(), tenant, &set.namespace().unwrap_or_default()).await
         {
             // A change that slips in before this is found by the next look.
             links.follow(cx.key(), vec![check.object()]);
-            let (message, again_in) = (format!("{unmet:#}"), options.requeue_dependency);
-            return Err(NotReady::waiting(message)
-                .reason(reason::DEPENDENCY_NOT_READY)
-                .then(Action::requeue(again_in))
-                .into());
+            let (kind, key) = check.object();
+            let message = format!("dependency {kind}/{key} is not ready: {unmet:#}");
+            return Err(waiting(reason::DEPENDENCY_NOT_READY, message, options.requeue_dependency));
         }
     }
     Ok(())
 }
 
 async fn build(set: &ResourceSet, tenant: &Cluster, cx: &Context<State>) -> Result<Build> {
-    let (links, stall) = (&cx.state().links, |error| {
-        anyhow::Error::from(NotReady::stalled(error).reason(reason::BUILD_FAILED))
-    });
+    let (links, stall) = (&cx.state().links, |error| stalled(reason::BUILD_FAILED, error));
     links.follow(cx.key(), Vec::new());
     let picks = inputs::picks(set).map_err(stall)?;
     links.pick(cx.key(), &picks);
@@ -227,16 +218,18 @@ async fn tear_down(set: &ResourceSet, cx: &Context<State>) -> Result<()> {
     let inventory = applying::salvage(set.status.as_ref().and_then(|it| it.inventory.as_ref()));
     let mut inventory =
         cx.state().sharing.leave_to_others(cx.key(), &inventory, &Inventory::default());
-    if let Some(name) = account(set, cx) {
-        let key = Key::new(&set.namespace().unwrap_or_default(), name);
-        if !names::is_dns_subdomain(name)
-            || cx.cluster().get::<ServiceAccount>(&key).await?.is_none()
-        {
-            tracing::warn!("nothing is pruned, since ServiceAccount {key} does not exist");
-            return Ok(());
-        }
+    let namespace = cx.key().namespace().unwrap_or_default();
+    let tenant =
+        acting_for(set, cx).inspect_err(|error| tracing::warn!("nothing is pruned: {error}"));
+    let Ok(tenant) = tenant else { return Ok(()) };
+    if let Some(name) =
+        cx.state().options.tenancy.account(namespace, &set.spec.service_account_name)?
+        && cx.cluster().get::<ServiceAccount>((namespace, name)).await?.is_none()
+    {
+        tracing::warn!("nothing is pruned, since ServiceAccount {namespace}/{name} does not exist");
+        return Ok(());
     }
-    let applier = applier(set, &acting_for(set, cx)?, cx);
+    let applier = applier(set, &tenant, cx);
     let deleted = set.metadata.deletion_timestamp.as_ref();
     let has_time = || deleted.is_some_and(|since| age(since.0) < set.timeout());
     for attempt in 1..=PRUNING_ATTEMPTS {
@@ -256,18 +249,10 @@ async fn tear_down(set: &ResourceSet, cx: &Context<State>) -> Result<()> {
     Ok(())
 }
 
-fn account<'a>(set: &'a ResourceSet, cx: &'a Context<State>) -> Option<&'a str> {
-    let names = [&set.spec.service_account_name, &cx.state().options.default_service_account];
-    names.into_iter().flatten().map(String::as_str).find(|name| !name.is_empty())
-}
-
 /// The cluster as the set may use it.
 fn acting_for(set: &ResourceSet, cx: &Context<State>) -> Result<Cluster> {
-    let Some(name) = account(set, cx) else { return Ok(cx.cluster().clone()) };
-    // The server would take any other for the name of an ordinary user.
-    anyhow::ensure!(names::is_dns_subdomain(name), "{name:?} is no name of a ServiceAccount");
-    let identity = Identity::service_account(&set.namespace().unwrap_or_default(), name);
-    Ok(cx.cluster().impersonating(identity))
+    let namespace = cx.key().namespace().unwrap_or_default();
+    cx.state().options.tenancy.cluster(cx.cluster(), namespace, &set.spec.service_account_name)
 }
 
 fn owner(set: &ResourceSet) -> Owner {
@@ -275,8 +260,7 @@ fn owner(set: &ResourceSet) -> Owner {
 }
 
 fn applier(set: &ResourceSet, tenant: &Cluster, cx: &Context<State>) -> Applier {
-    let switch = set.annotations().get(keys::FORCE);
-    let forces_all = switch.is_some_and(|it| it.eq_ignore_ascii_case(keys::ENABLED));
+    let forces_all = is_annotated(set, keys::FORCE, keys::ENABLED);
     owner(set)
         .applier(tenant, &cx.state().options.override_managers)
         .force(move |object| forces_all || applying::is_marked(object, keys::FORCE, keys::ENABLED))

@@ -3,13 +3,12 @@
 //! The first is how users take an environment down. The second is usually a typing mistake, and
 //! would prune the same objects. Each success notes its selectors in the set's history.
 
-use kube::ResourceExt;
 use kube_manager_flux_api::{
     ResourceSet,
     keys::{self, reason},
 };
 
-use crate::lifecycle::{Managed, digest};
+use crate::lifecycle::{Managed, digest, is_annotated};
 
 /// The key in a history entry's metadata.
 pub(super) const NOTE: &str = "selectors";
@@ -28,8 +27,7 @@ pub(super) fn note(set: &ResourceSet) -> Option<String> {
 
 /// The first of the `unmatched` entries of `inputsFrom` that the last success did not have.
 pub(super) fn unconfirmed(set: &ResourceSet, unmatched: &[usize]) -> Option<usize> {
-    let switch = set.annotations().get(keys::PRUNE_UNMATCHED);
-    if switch.is_some_and(|it| it.eq_ignore_ascii_case(keys::ENABLED)) {
+    if is_annotated(set, keys::PRUNE_UNMATCHED, keys::ENABLED) {
         return None;
     }
     let mut history = set.status.iter().flat_map(|status| &status.history);

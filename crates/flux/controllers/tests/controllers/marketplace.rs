@@ -12,7 +12,7 @@ use aws_lc_rs::{
 use axum::Router;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use k8s_openapi::api::core::v1::Secret;
-use kube_manager_flux_controllers::{entitlement::Vendor, internal::marketplace_at};
+use kube_manager_flux_controllers::entitlement::Vendor;
 use kube_manager_testkit::Objects;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -51,7 +51,7 @@ async fn a_marketplace_token_is_verified_and_replaced_when_wrong() -> Result<()>
         format!("\u{feff}{}", pem::encode(&pem::Pem::new("PUBLIC KEY", der.as_ref()))),
     )?;
     let vendor = Vendor::aws_marketplace(file.path())?;
-    let manager = home.run(marketplace_at(vendor, &format!("http://{}", host.await?))).await?;
+    let manager = home.run(vendor.stand_in(&format!("http://{}", host.await?))).await?;
 
     manager.reconciled("namespace", "error").await?;
     assert_eq!(

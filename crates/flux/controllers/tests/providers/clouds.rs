@@ -6,7 +6,7 @@ use base64::{
     Engine,
     engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
 };
-use kube_manager_flux_controllers::providers::Options;
+use kube_manager_flux_controllers::{Tenancy, providers::Options};
 use serde_json::{Value, json};
 
 use crate::{
@@ -41,7 +41,7 @@ fn is_trusted(token: &str, audience: &str) -> bool {
     }
 }
 
-fn answer(asked: &Asked) -> Response {
+fn respond(asked: &Asked) -> Response {
     match &*asked.path {
         "/" => aws(asked),
         "/tenant/oauth2/v2.0/token" | "/oauth2/exchange" => azure(asked),
@@ -189,8 +189,10 @@ async fn account(env: &Env, name: &str, more: &[(&str, &str)]) -> Result<()> {
 
 /// With a default account, so that the SDKs never look for credentials of the machine.
 async fn start() -> Result<Env> {
-    let options = Options { default_service_account: Some("reader".into()), ..Options::default() };
-    let env = Env::with_options(Mock::start(answer).await?, options).await?;
+    let cloud_tenancy =
+        Tenancy { default_service_account: Some("reader".into()), ..Tenancy::default() };
+    let options = Options { cloud_tenancy, ..Options::default() };
+    let env = Env::with_options(Mock::start(respond).await?, options).await?;
     account(&env, "reader", &[]).await?;
     Ok(env)
 }
@@ -313,7 +315,9 @@ async fn without_an_account_the_credentials_of_the_process_serve() -> Result<()>
         return Ok(());
     };
 
-    let env = Env::start(Mock::start(answer).await?).await?;
+    let cloud_tenancy = Tenancy { trusted_namespaces: vec!["*".into()], ..Tenancy::default() };
+    let options = Options { cloud_tenancy, ..Options::default() };
+    let env = Env::with_options(Mock::start(respond).await?, options).await?;
     let google = json!({
         "type": "external_account",
         "audience": format!("//iam.googleapis.com/{POOL}"),

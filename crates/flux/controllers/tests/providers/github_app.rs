@@ -120,7 +120,7 @@ async fn an_owner_is_resolved_and_a_token_is_not_shared_without_the_key() -> Res
 
     let other = pem("PRIVATE KEY", KeyPair::generate(KeySize::Rsa2048)?.as_der()?.as_ref());
     for (key, value, cause) in [
-        ("githubAppInstallationOwner", "a/b?c", "/users/a%2Fb%3Fc/installation answered 404"),
+        ("githubAppInstallationOwner", "a/b?c", "/users/a%2Fb%3Fc/installation responded 404"),
         ("githubAppInstallationOwner", "team", ""),
         ("githubAppPrivateKey", &other, "could not be decoded"),
         ("githubAppPrivateKey", SECRET, "not an RSA private key"),

@@ -51,14 +51,14 @@ pub(crate) struct Mock {
 
 impl Mock {
     pub(crate) async fn start(
-        answer: impl Fn(&Asked) -> Response + Send + Sync + 'static,
+        respond: impl Fn(&Asked) -> Response + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::serve("http", TcpListener::bind("127.0.0.1:0").await?, answer)
+        Self::serve("http", TcpListener::bind("127.0.0.1:0").await?, respond)
     }
 
     /// With a certificate from the control plane's authority. It demands one of its clients too.
     pub(crate) async fn with_mutual_tls(
-        answer: impl Fn(&Asked) -> Response + Send + Sync + 'static,
+        respond: impl Fn(&Asked) -> Response + Send + Sync + 'static,
     ) -> Result<Self> {
         let own = ControlPlane::shared().await?.serving_certificate()?;
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
@@ -74,18 +74,18 @@ impl Mock {
             )?;
         let listener =
             TlsListener(TcpListener::bind("127.0.0.1:0").await?, Arc::new(config).into());
-        Self::serve("https", listener, answer)
+        Self::serve("https", listener, respond)
     }
 
     fn serve(
         scheme: &str,
         listener: impl Listener<Addr = SocketAddr>,
-        answer: impl Fn(&Asked) -> Response + Send + Sync + 'static,
+        respond: impl Fn(&Asked) -> Response + Send + Sync + 'static,
     ) -> Result<Self> {
         let url = format!("{scheme}://{}", listener.local_addr()?);
         let mock =
             Self { url, asked: Arc::default(), fault: Arc::new(Mutex::new(Box::new(|_| None))) };
-        let (log, fault, answer) = (mock.asked.clone(), mock.fault.clone(), Arc::new(answer));
+        let (log, fault, respond) = (mock.asked.clone(), mock.fault.clone(), Arc::new(respond));
         let app = axum::Router::new().fallback(async move |request: Request| {
             let (head, body) = request.into_parts();
             let body = axum::body::to_bytes(body, 1 << 20).await.unwrap();
@@ -101,7 +101,7 @@ impl Mock {
                 headers: head.headers,
             };
             log.lock().push(asked.clone());
-            fault.lock()(&asked).unwrap_or_else(|| answer(&asked))
+            fault.lock()(&asked).unwrap_or_else(|| respond(&asked))
         });
         tokio::spawn(axum::serve(listener, app).into_future());
         Ok(mock)

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use http::Method;
-use kube_manager_flux_controllers::registry::internal::{
+use kube_manager_flux_controllers::registry::{
     Login, Repository,
     http::{Client, Credential, Request, Tls},
 };
@@ -58,7 +58,8 @@ impl Registry {
         eventually("the registry", async || Ok(std::net::TcpStream::connect(&host)?)).await?;
         let url =
             format!("{}://{host}/v2/team/app/", if tls { "https" } else { "http" }).parse()?;
-        let client = Client::new("test", &Tls::default().authority(own.ca_pem()))?;
+        let client =
+            Client::new("test", &Tls { authority: Some(own.ca_pem().into()), ..Tls::default() })?;
         Ok(Self { host, url, client, _process: process, _home: home })
     }
 
@@ -134,7 +135,7 @@ async fn tags_come_in_semver_order_with_true_digests() -> Result<()> {
     let digest = inputs[5]["digest"].as_str().unwrap();
     for version in ["latest", digest] {
         let artifact = repository.pull(version, 100).await?;
-        assert_eq!((artifact.digest(), artifact.layer()), (digest, &b"latest"[..]));
+        assert_eq!((&*artifact.digest, &*artifact.layer), (digest, &b"latest"[..]));
     }
     Ok(())
 }

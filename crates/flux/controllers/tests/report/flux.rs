@@ -9,7 +9,7 @@ use kube::{
     api::{DynamicObject, Patch, PatchParams},
     core::{ApiResource, GroupVersionKind},
 };
-use kube_manager_flux_controllers::report::internal::{FLUX_KINDS, OWN_KINDS};
+use kube_manager_flux_controllers::report::{FLUX_KINDS, OWN_KINDS};
 use kube_manager_testkit::ControlPlane;
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ pub(crate) async fn install_flux_crds(plane: &ControlPlane) -> Result<()> {
         }
     } else {
         for kind in FLUX_KINDS {
-            let mut crd = open_crd(&resource(kind.name()));
+            let mut crd = open_crd(&resource(kind.name));
             crd["metadata"]["labels"]["app.kubernetes.io/part-of"] = "flux".into();
             crds.push(crd);
         }
@@ -67,12 +67,12 @@ pub(crate) fn open_crd(kind: &ApiResource) -> Value {
 }
 
 pub(crate) fn resource(kind: &str) -> ApiResource {
-    let flux = FLUX_KINDS.iter().chain(OWN_KINDS).find(|it| it.name() == kind);
+    let flux = FLUX_KINDS.iter().chain(OWN_KINDS).find(|it| it.name == kind);
     let (group, version) = match (kind, flux) {
-        ("Alert" | "Provider", Some(flux)) => (flux.group(), "v1beta3"),
-        ("HelmRelease", Some(flux)) => (flux.group(), "v2"),
-        ("ArtifactGenerator", Some(flux)) => (flux.group(), "v1beta1"),
-        (_, Some(flux)) => (flux.group(), "v1"),
+        ("Alert" | "Provider", Some(flux)) => (flux.group, "v1beta3"),
+        ("HelmRelease", Some(flux)) => (flux.group, "v2"),
+        ("ArtifactGenerator", Some(flux)) => (flux.group, "v1beta1"),
+        (_, Some(flux)) => (flux.group, "v1"),
         ("Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet", _) => ("apps", "v1"),
         ("CronJob" | "Job", _) => ("batch", "v1"),
         ("PodMetrics", _) => ("metrics.k8s.io", "v1beta1"),

@@ -9,8 +9,8 @@ use flux::{api, artifact, deployment, merged, put, ready};
 use kube::api::{Patch, PatchParams};
 use kube_manager::{Cluster, ClusterConfig, Manager, Metrics};
 use kube_manager_flux_api::{FluxReport, keys};
-use kube_manager_flux_controllers::lifecycle::{Lifecycle, request_report};
-use kube_manager_flux_controllers::report::{Options, add, internal::Snapshot};
+use kube_manager_flux_controllers::lifecycle::Lifecycle;
+use kube_manager_flux_controllers::report::{Options, Snapshot, add};
 use kube_manager_testkit::{ControlPlane, FaultProxy, eventually, metric};
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ fn stats(spec: &Value, kind: &str) -> Value {
 async fn the_report_returns_and_counts_and_each_object_has_one_series() -> Result<()> {
     let plane = ControlPlane::start().await?;
     // Neither its CRD nor its namespace is there at the start.
-    let (cluster, metrics) = start(plane.config(), Options::new(HOME, "v9.9.9")).await?;
+    let (_, metrics) = start(plane.config(), Options::new(HOME, "v9.9.9")).await?;
     flux::install_own_crds(&plane).await?;
     put(&plane, "Namespace//flux-system", json!({})).await?;
     let first = plane.wait_for::<FluxReport>(HOME, "flux", |it| it.status.is_some()).await?;
@@ -144,7 +144,7 @@ async fn the_report_returns_and_counts_and_each_object_has_one_series() -> Resul
         .patch_status("broken", &PatchParams::default(), &healed)
         .await?;
     api(&plane, "Kustomization", "default").delete("resting", &Default::default()).await?;
-    request_report(&cluster, HOME).await;
+    annotate(&plane, keys::REQUESTED_AT, "2").await?;
     eventually("the series follow their objects", async || {
         ensure!(series() == 6 && info(&[("name", "resting")]).is_err());
         info(&[("name", "broken"), ("ready", "True")])
@@ -204,9 +204,9 @@ async fn a_snapshot_pages_and_outlives_a_part_that_fails() -> Result<()> {
     let faults = ["nodes", "alerts"].map(|it| proxy.when().resource(it).answer(403));
     let cluster = ClusterConfig::from(proxy.config(&plane.admin())).connect().await?;
 
-    let snapshot = Snapshot::take(&cluster, &Options::new(HOME, "v1")).await?;
+    let snapshot = Snapshot::take(&cluster, &Options::new(HOME, "v1"), &mut |_| {}).await?;
 
-    assert_eq!(snapshot.unlisted(), ["alerts"]);
+    assert_eq!(snapshot.unlisted, ["alerts"]);
     let spec = json!(snapshot.report(|_| true));
     assert_eq!((snapshot.rows().count(), &stats(&spec, "Bucket")["running"]), (510, &json!(510)));
     assert!(stats(&spec, "Alert").is_null() && spec["cluster"]["nodes"].is_null(), "{spec}");

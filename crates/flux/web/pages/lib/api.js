@@ -28,7 +28,7 @@ async function send(path, signal, body) {
   const isOurs = response.headers.get('Content-Type')?.startsWith('text/plain');
   throw new ApiError(
     response.status,
-    isOurs ? (await response.text()).trim() : `The server answered ${response.status}`,
+    isOurs ? (await response.text()).trim() : `The server responded ${response.status}`,
   );
 }
 

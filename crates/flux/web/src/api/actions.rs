@@ -3,8 +3,10 @@
 use axum::{Json, body::Bytes};
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
+use kube::{ResourceExt, core::DynamicObject};
+use kube_manager::Kind;
 use kube_manager_flux_api::keys;
-use kube_manager_flux_controllers::report::internal::{Row, Status, text};
+use kube_manager_flux_controllers::report::{Row, Status};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -14,8 +16,7 @@ use super::{
 };
 use crate::{
     failure::{Failure, Result, unless_forbidden},
-    kinds,
-    store::{Target, builtin, workload_kind},
+    store::Target,
 };
 
 #[derive(Deserialize)]
@@ -26,19 +27,15 @@ struct Order {
     action: String,
 }
 
-/// The object and the action of a body, if the action is one of this route's.
-fn order(call: &Call, body: &Bytes, ours: &[Verb]) -> Result<(Named, Verb)> {
+/// The object and the action of a body, if the action is one of this route's and is allowed.
+async fn order(call: &Call, body: &Bytes, ours: &[Verb]) -> Result<(Target, Verb)> {
     call.require_actions()?;
     let Order { named, action } = parse_body(body)?;
-    let verb = Verb::named(&action).filter(|verb| ours.contains(verb)).ok_or_else(|| {
+    let verb = action.parse().ok().filter(|verb| ours.contains(verb)).ok_or_else(|| {
         let names: Vec<_> = ours.iter().map(|verb| verb.name()).collect();
         Failure::bad_request(format!("action must be one of {}", names.join(", ")))
     })?;
-    Ok((named.complete()?, verb))
-}
-
-fn misplaced(verb: Verb, named: &Named) -> Failure {
-    Failure::bad_request(format!("{} does not apply to kind {:?}", verb.name(), named.kind))
+    Ok((call.authorize(verb, named).await?, verb))
 }
 
 fn done(message: String) -> Result<Json<Value>> {
@@ -47,12 +44,9 @@ fn done(message: String) -> Result<Json<Value>> {
 
 /// `POST /resource/action`
 pub(crate) async fn resource_action(call: Call, body: Bytes) -> Result<Json<Value>> {
-    let (named, verb) = order(&call, &body, &[Verb::Reconcile, Verb::Suspend, Verb::Resume])?;
-    let kind = kinds::find(&named.kind).filter(|kind| verb.applies_to(kind.name()));
-    let kind = kind.ok_or_else(|| misplaced(verb, &named))?;
-    let target = call.app.versions.target(kind.name(), &named.namespace, &named.name).await?;
-    let (target, store) = (target.ok_or_else(|| named.missing())?, call.user.store());
-    call.require(verb, &target).await?;
+    let (target, verb) =
+        order(&call, &body, &[Verb::Reconcile, Verb::Suspend, Verb::Resume]).await?;
+    let (kind, store) = (&target.kind, call.user.store());
     // Only suspending needs `get`.
     let object = match verb {
         Verb::Suspend => store.require(&target).await?,
@@ -60,7 +54,7 @@ pub(crate) async fn resource_action(call: Call, body: Bytes) -> Result<Json<Valu
     };
     verb.check(&target, &object)?;
 
-    let (is_ours, now) = (kind.group() == keys::GROUP, format!("{:.9}", Timestamp::now()));
+    let (is_ours, now) = (kind.group == keys::GROUP, format!("{:.9}", Timestamp::now()));
     let mut patch = json!({});
     let mut annotate = |key: &str, value: Value| patch["metadata"]["annotations"][key] = value;
     let message = match verb {
@@ -85,7 +79,7 @@ pub(crate) async fn resource_action(call: Call, body: Bytes) -> Result<Json<Valu
             format!("Resumed {target}")
         }
         _ => {
-            if matches!(kind.name(), "HelmRelease" | "ResourceSetInputProvider") {
+            if matches!(&*kind.kind, "HelmRelease" | "ResourceSetInputProvider") {
                 annotate(keys::FORCE_AT, now.as_str().into());
             }
             annotate(keys::REQUESTED_AT, now.into());
@@ -93,7 +87,7 @@ pub(crate) async fn resource_action(call: Call, body: Bytes) -> Result<Json<Valu
         }
     };
     to_the_end(async move {
-        let object = call.user.store().merge(&target, patch).await?;
+        let object = call.user.store().at(&target)?.merge(&patch).await?;
         audit::record(&call, verb, &object, None);
         call.app.snapshots.refresh_soon();
         done(message)
@@ -103,17 +97,12 @@ pub(crate) async fn resource_action(call: Call, body: Bytes) -> Result<Json<Valu
 
 /// `POST /workload/action`
 pub(crate) async fn workload_action(call: Call, body: Bytes) -> Result<Json<Value>> {
-    let (named, verb) = order(&call, &body, &[Verb::Restart, Verb::Delete])?;
-    let kind = workload_kind(&named.kind).filter(|kind| verb.applies_to(&kind.kind));
-    let kind = kind.ok_or_else(|| misplaced(verb, &named))?;
-    let target = Target::new(kind, &named.namespace, &named.name).ok_or_else(|| named.missing())?;
-    call.require(verb, &target).await?;
-
+    let (target, verb) = order(&call, &body, &[Verb::Restart, Verb::Delete]).await?;
     // Looked up first, since a pod that is deleted leads nowhere.
     let manager = audit::manager_of(&call, verb, &target).await;
     to_the_end(async move {
         let message = match target.kind.kind.as_str() {
-            "Pod" => call.user.store().delete(&target).await.map(|()| format!("Deleted {target}")),
+            "Pod" => delete(&call, &target).await,
             "CronJob" => run_now(&call, &target).await,
             _ => roll(&call, &target).await,
         }?;
@@ -131,6 +120,13 @@ where
     tokio::spawn(work).await.map_err(|_| Failure::unavailable("the action was cut short"))?
 }
 
+/// The pod is looked up as the manager, since deleting it needs no other verb.
+async fn delete(call: &Call, target: &Target) -> Result<String> {
+    let pod = call.app.manager.require(target).await?;
+    call.user.store().at(target)?.delete(&pod["metadata"]["uid"]).await?;
+    Ok(format!("Deleted {target}"))
+}
+
 async fn roll(call: &Call, target: &Target) -> Result<String> {
     let object = call.user.store().require(target).await?;
     Verb::Restart.check(target, &object)?;
@@ -139,7 +135,7 @@ async fn roll(call: &Call, target: &Target) -> Result<String> {
         "metadata": {"uid": object["metadata"]["uid"]},
         "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: now}}}},
     });
-    call.user.store().merge(target, restarted).await?;
+    call.user.store().at(target)?.merge(&restarted).await?;
     Ok(format!("Restarting {target}"))
 }
 
@@ -158,6 +154,7 @@ async fn run_now(call: &Call, target: &Target) -> Result<String> {
         "apiVersion": "batch/v1",
         "kind": "Job",
         "metadata": {
+            "namespace": target.namespace,
             "generateName": format!("{}-", target.name),
             "labels": template["metadata"]["labels"],
             "annotations": template["metadata"]["annotations"],
@@ -169,6 +166,7 @@ async fn run_now(call: &Call, target: &Target) -> Result<String> {
     job["metadata"]["annotations"]["cronjob.kubernetes.io/instantiate"] = "manual".into();
     job["metadata"]["annotations"][CREATED_BY] = user.into();
     job["spec"]["template"]["metadata"]["annotations"][CREATED_BY] = user.into();
-    let job = call.user.store().create(&builtin::<Job>(), Some(&target.namespace), job).await?;
-    Ok(format!("Created Job {} from {target}", text(&job, "/metadata/name")))
+    let job: DynamicObject = serde_json::from_value(job).map_err(Failure::bad_request)?;
+    let job = call.user.store().0.of_kind(Kind::of::<Job>()).create(&job).await?;
+    Ok(format!("Created Job {} from {target}", job.name_any()))
 }

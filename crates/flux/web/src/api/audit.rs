@@ -4,12 +4,14 @@ use kube::core::DynamicObject;
 use kube_manager::Kind;
 use kube_manager_flux_api::keys::EVENT_METADATA_PREFIX;
 use kube_manager_flux_controllers::lifecycle::Notice;
-use kube_manager_flux_controllers::report::internal::{items, text};
-use openidconnect::Nonce;
+use kube_manager_flux_controllers::report::{items, text};
 use serde_json::{Value, json};
 
 use super::{Call, Named, Verb, relations};
-use crate::store::{Target, workload_kind};
+use crate::{
+    auth::nonce,
+    store::{Target, workload_kind},
+};
 
 /// A pod, its ReplicaSet or Job, and their Deployment or CronJob.
 const OWNER_DEPTH: usize = 3;
@@ -33,7 +35,7 @@ pub(super) fn record(call: &Call, verb: Verb, object: &Value, subject: Option<&T
         .map(|(key, value)| (format!("{EVENT_METADATA_PREFIX}{key}"), value));
     // The notification controller drops an event that equals a recent one.
     let group = if kind.group().is_empty() { "core" } else { kind.group() };
-    let token = (format!("{group}/token"), Nonce::new_random().secret().clone());
+    let token = (format!("{group}/token"), nonce());
 
     let on = subject.map(|subject| format!(" on {subject}")).unwrap_or_default();
     let (user, verb) = (user.username(), verb.name());

@@ -2,19 +2,21 @@
 //! only content with the object's digest is passed on: nobody reads what they did not know.
 
 use std::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{IpAddr, SocketAddr},
     time::Duration,
 };
 
 use anyhow::{Context, bail, ensure};
-use aws_lc_rs::digest::{SHA256, SHA384, SHA512, digest};
 use axum::{
     body::Bytes,
     extract::Query,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use kube_manager_flux_controllers::report::internal::text;
+use kube_manager_flux_controllers::{
+    registry::{has_digest, http::is_forbidden},
+    report::text,
+};
 use reqwest::redirect::Policy;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::{Host, Url};
@@ -22,7 +24,6 @@ use url::{Host, Url};
 use super::{Call, Named, Verb, audit};
 use crate::{
     failure::{Failure, Result},
-    kinds,
     reach::TIMEOUT,
 };
 
@@ -43,19 +44,10 @@ impl AsRef<[u8]> for Held {
     }
 }
 
-/// The instance-metadata services that are not link-local: Alibaba's, Azure's and Oracle's.
-const METADATA_V4: [[u8; 4]; 3] = [[100, 100, 100, 200], [168, 63, 129, 16], [192, 0, 0, 192]];
-
 /// `GET /artifact/download`
 pub(crate) async fn download(call: Call, Query(named): Query<Named>) -> Result<Response> {
     call.require_actions()?;
-    let named = named.complete()?;
-    let kind = kinds::find(&named.kind).filter(|kind| Verb::Download.applies_to(kind.name()));
-    let kind = kind
-        .ok_or_else(|| Failure::bad_request(format!("kind {:?} has no artifacts", named.kind)))?;
-    let target = call.app.versions.target(kind.name(), &named.namespace, &named.name).await?;
-    let target = target.ok_or_else(|| named.missing())?;
-    call.require(Verb::Download, &target).await?;
+    let target = call.authorize(Verb::Download, named).await?;
     let object = call.user.store().require(&target).await?;
     let url = text(&object, "/status/artifact/url");
     if url.is_empty() {
@@ -80,22 +72,18 @@ pub(crate) async fn download(call: Call, Query(named): Query<Named>) -> Result<R
         Failure::new(StatusCode::BAD_GATEWAY, message)
     })?;
     audit::record(&call, Verb::Download, &object, None);
-    let file = format!("{}-{}-{}.tar.gz", kind.name(), target.namespace, target.name);
+    let file = format!("{}-{}-{}.tar.gz", target.kind.kind, target.namespace, target.name);
     let disposition = format!("attachment; filename=\"{file}\"");
     let headers = [(header::CONTENT_TYPE, ARCHIVE), (header::CONTENT_DISPOSITION, &disposition)];
     Ok((headers, body).into_response())
 }
 
 fn verify(content: &[u8], expected: &str) -> anyhow::Result<()> {
-    let (algorithm, expected) = match expected.split_once(':') {
-        Some(("sha256", hex)) => (&SHA256, hex),
-        Some(("sha384", hex)) => (&SHA384, hex),
-        Some(("sha512", hex)) => (&SHA512, hex),
-        _ => bail!("its digest must be sha256, sha384 or sha512; see --artifact-digest-algo"),
-    };
-    let actual = digest(algorithm, content);
-    let actual: String = hex::encode(actual.as_ref());
-    ensure!(actual == expected, "its content does not have its digest");
+    ensure!(
+        matches!(expected.split_once(':'), Some(("sha256" | "sha384" | "sha512", _))),
+        "its digest must be sha256, sha384 or sha512; see --artifact-digest-algo"
+    );
+    ensure!(has_digest(content, expected), "its content does not have its digest");
     Ok(())
 }
 
@@ -114,32 +102,8 @@ async fn resolve(url: &Url) -> anyhow::Result<Vec<SocketAddr>> {
 }
 
 fn may_dial(address: IpAddr) -> bool {
-    match address {
-        IpAddr::V4(v4) => {
-            !(v4.is_loopback()
-                || v4.is_link_local()
-                || v4.is_multicast()
-                || v4.is_broadcast()
-                || v4.octets()[0] == 0
-                || METADATA_V4.contains(&v4.octets()))
-        }
-        IpAddr::V6(v6) => match embedded(v6) {
-            Some(v4) => may_dial(v4.into()),
-            // The last two are the metadata ranges of AWS and Google.
-            None => {
-                !(v6.is_unicast_link_local()
-                    || v6.is_multicast()
-                    || matches!(v6.segments(), [0xfd00, 0xec2, ..] | [0xfd20, 0xce, ..]))
-            }
-        },
-    }
-}
-
-/// The IPv4 address within a mapped, compatible or NAT64 one. `::1` gives `0.0.0.1`.
-fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
-    let [.., a, b, c, d] = address.octets();
-    let is_nat64 = matches!(address.segments(), [0x64, 0xff9b, ..]);
-    address.to_ipv4().or(is_nat64.then_some(Ipv4Addr::new(a, b, c, d)))
+    let address = address.to_canonical();
+    !(address.is_loopback() || address.is_unspecified() || is_forbidden(address))
 }
 
 /// Dials `addresses` and nothing else.
@@ -156,7 +120,7 @@ async fn fetch(mut url: Url, addresses: &[SocketAddr]) -> anyhow::Result<Vec<u8>
     let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
     let mut response =
         client.build()?.get(url).send().await.map_err(reqwest::Error::without_url)?;
-    ensure!(response.status() == StatusCode::OK, "its server answered {}", response.status());
+    ensure!(response.status() == StatusCode::OK, "its server responded {}", response.status());
     let mut content = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
         ensure!(content.len() + chunk.len() <= SIZE_LIMIT, "it is larger than 50 MiB");

@@ -4,7 +4,7 @@ use axum::{Json, extract::Query};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use kube::api::ListParams;
-use kube_manager_flux_controllers::report::internal::text;
+use kube_manager_flux_controllers::report::text;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
@@ -40,8 +40,8 @@ pub(crate) async fn events(call: Call, Query(filter): Query<Filter>) -> Result<J
     let scopes = call.user.visible(&call.app.manager).await?.scopes(&filter.namespace);
     let kinds = kinds::listed(&filter.kind);
     let (mut fields, limit) = match kinds[..] {
-        [] => return Ok(Listing::<Event>::new("", 0).answer("events")),
-        [only] => (format!("involvedObject.kind={}", only.name()), 1000),
+        [] => return Ok(Listing::<Event>::new("", 0).into_json("events")),
+        [only] => (format!("involvedObject.kind={}", only.name), 1000),
         _ => (NOT_WORKLOADS.to_owned(), 500),
     };
     fields.extend(filter.exact_name().map(|name| format!(",involvedObject.name={name}")));
@@ -51,8 +51,8 @@ pub(crate) async fn events(call: Call, Query(filter): Query<Filter>) -> Result<J
         let about = |field| event["involvedObject"][field].as_str().unwrap_or_default();
         let (name, severity) = (about("name"), text(&event, "/type"));
         let group = about("apiVersion").split('/').next().unwrap_or_default();
-        let mut kinds = kinds.iter().filter(|kind| group.is_empty() || group == kind.group());
-        let Some(kind) = kinds.find(|kind| kind.name() == about("kind")) else { return };
+        let mut kinds = kinds.iter().filter(|kind| group.is_empty() || group == kind.group);
+        let Some(kind) = kinds.find(|kind| kind.name == about("kind")) else { return };
         if !filter.accepts_name(name) {
             return;
         }
@@ -61,10 +61,10 @@ pub(crate) async fn events(call: Call, Query(filter): Query<Filter>) -> Result<J
             last_timestamp: time,
             severity: severity.into(),
             message: text(&event, "/message").into(),
-            involved_object: format!("{}/{name}", kind.name()),
+            involved_object: format!("{}/{name}", kind.name),
             namespace: text(&event, "/metadata/namespace").into(),
         };
-        listing.lock().push(kind.name(), severity, time, event);
+        listing.lock().push(kind.name, severity, time, event);
     };
     let (kind, fields) = (&builtin::<k8s_openapi::api::core::v1::Event>(), &fields);
     let outcomes: Vec<bool> = stream::iter(scopes)
@@ -79,5 +79,5 @@ pub(crate) async fn events(call: Call, Query(filter): Query<Filter>) -> Result<J
     if outcomes.is_empty() || outcomes.contains(&false) {
         listing.forbidden.insert("events".into());
     }
-    Ok(listing.answer("events"))
+    Ok(listing.into_json("events"))
 }

@@ -1,6 +1,6 @@
 //! What a list asks for.
 
-use kube_manager_flux_controllers::report::internal::Row;
+use kube_manager_flux_controllers::report::Row;
 use serde::Deserialize;
 
 use crate::failure::{Failure, Result};

@@ -9,7 +9,7 @@ use flate2::read::GzDecoder;
 use k8s_openapi::api::core::v1::Secret;
 use kube_manager::internal::input;
 use kube_manager_apply::Id;
-use kube_manager_flux_controllers::report::internal::{items, text};
+use kube_manager_flux_controllers::report::{items, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

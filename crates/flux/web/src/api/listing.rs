@@ -1,4 +1,4 @@
-//! The answer of a list: the newest items of each kind, and what it leaves out.
+//! The response to a list: the newest items of each kind, and what it leaves out.
 
 use std::{
     cmp::Reverse,
@@ -40,7 +40,7 @@ impl<T: Serialize> Listing<T> {
     }
 
     /// The items, newest first, go under `name`.
-    pub(super) fn answer(self, name: &str) -> Json<Value> {
+    pub(super) fn into_json(self, name: &str) -> Json<Value> {
         let kept = self.kinds.into_values().flat_map(|items| newest(items, self.per_kind));
         let items: Vec<T> = newest(kept.collect(), usize::MAX).into_iter().map(|it| it.1).collect();
         Json(json!({name: items, "counts": self.counts, "forbidden": self.forbidden}))

@@ -8,12 +8,11 @@ use std::{
 use axum::{Json, body::Bytes, extract::Query};
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::{api::ListParams, core::ApiResource};
-use kube_manager_flux_controllers::report::internal::Row;
+use kube_manager_flux_controllers::report::Row;
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Call, Named, at_most, filter::Filter, listing::Listing, parse_body};
+use super::{Call, Named, each_listed, filter::Filter, listing::Listing};
 use crate::{
     failure::{Result, allowed, unless_forbidden},
     kinds,
@@ -22,7 +21,7 @@ use crate::{
 
 const PER_KIND: usize = 2500;
 const SEARCH_RESULTS: usize = 10;
-const FAVORITES: usize = 1000;
+const FAVORITES: (&str, usize) = ("favorites", 1000);
 
 /// Which of the lists behind a filter the user may read. The snapshot is cut by it, so that
 /// counts, search and cached lists show exactly what a live list does.
@@ -61,8 +60,8 @@ impl Readable {
                 lists.push(async { asked.await.map(|is_allowed| (place, is_allowed)) });
             }
         }
-        let mut answers = stream::iter(lists).buffer_unordered(PARALLEL);
-        while let Some(((kind, namespace), is_allowed)) = answers.try_next().await? {
+        let mut responses = stream::iter(lists).buffer_unordered(PARALLEL);
+        while let Some(((kind, namespace), is_allowed)) = responses.try_next().await? {
             match is_allowed {
                 true => readable.allowed.entry(kind).or_default().insert(namespace),
                 false => readable.forbidden.insert(kind),
@@ -101,7 +100,7 @@ pub(crate) async fn resources(call: Call, Query(filter): Query<Filter>) -> Resul
     };
     let mut listing = listing.into_inner();
     listing.forbidden = readable.forbidden;
-    Ok(listing.answer("resources"))
+    Ok(listing.into_json("resources"))
 }
 
 /// `GET /search`: the name itself, then those that start with it, then the rest.
@@ -125,13 +124,7 @@ pub(crate) async fn search(call: Call, Query(mut filter): Query<Filter>) -> Resu
 
 /// `POST /favorites`
 pub(crate) async fn favorites(call: Call, body: Bytes) -> Result<Json<Value>> {
-    #[derive(Deserialize)]
-    struct Body {
-        favorites: Option<Vec<Named>>,
-    }
-    let asked = at_most(FAVORITES, "favorites", parse_body::<Body>(&body)?.favorites)?;
-    let rows = stream::iter(asked).map(|named| favorite(&call, named)).buffered(PARALLEL);
-    Ok(Json(json!({"resources": rows.try_collect::<Vec<_>>().await?})))
+    Ok(Json(json!({"resources": each_listed(&body, FAVORITES, |it| favorite(&call, it)).await?})))
 }
 
 async fn favorite(call: &Call, Named { kind, namespace, name }: Named) -> Result<Value> {

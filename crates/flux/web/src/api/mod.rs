@@ -21,7 +21,9 @@ use axum::{
     extract::FromRequestParts,
     http::{StatusCode, request::Parts},
 };
+use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
 
 pub(crate) use self::{
     actions::{resource_action, workload_action},
@@ -35,7 +37,7 @@ pub(crate) use self::{
 use crate::{
     app::{App, Site},
     failure::{Failure, Result},
-    user::User,
+    user::{PARALLEL, User},
     verb::Verb,
 };
 
@@ -74,22 +76,25 @@ impl Named {
         }
         Ok(self)
     }
-
-    fn missing(&self) -> Failure {
-        let Self { kind, namespace, name } = self;
-        Failure::not_found(format!("{kind}/{namespace}/{name} does not exist"))
-    }
 }
 
 fn parse_body<T: DeserializeOwned>(body: &Bytes) -> Result<T> {
     serde_json::from_slice(body).map_err(|error| Failure::bad_request(format!("bad body: {error}")))
 }
 
-fn at_most(limit: usize, what: &str, asked: Option<Vec<Named>>) -> Result<Vec<Named>> {
-    let asked = asked.unwrap_or_default();
-    if asked.len() > limit {
-        let message = format!("a request may name {limit} {what} at most");
+/// Looks up the objects that the body lists under `key`, which may be `limit` at most.
+async fn each_listed<F: Future<Output = Result<Value>>>(
+    body: &Bytes,
+    (key, limit): (&str, usize),
+    look_up: impl FnMut(Named) -> F,
+) -> Result<Vec<Value>> {
+    let listed = parse_body::<Map<_, _>>(body)?.remove(key).unwrap_or_default();
+    let listed: Option<Vec<Named>> =
+        serde_json::from_value(listed).map_err(Failure::bad_request)?;
+    let listed = listed.unwrap_or_default();
+    if listed.len() > limit {
+        let message = format!("a request may name {limit} {key} at most");
         return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
-    Ok(asked)
+    stream::iter(listed).map(look_up).buffered(PARALLEL).try_collect().await
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::{api::ListParams, core::Selector};
-use kube_manager_flux_controllers::report::internal::{Row, items, text};
+use kube_manager_flux_controllers::report::{Row, items, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

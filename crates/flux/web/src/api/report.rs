@@ -34,7 +34,7 @@ pub(crate) async fn report(call: Call) -> Result<Json<Value>> {
     spec["counts"] = json!(counts);
     spec["namespaces"] = json!(visible.names);
     spec["userInfo"] = json!(**user);
-    let at = taken.snapshot.taken_at();
+    let at = taken.snapshot.taken_at;
     let condition = |name: &str, reason: &str, message: &str| {
         json!({
             "type": name, "status": "True", "reason": reason, "message": message,
@@ -43,8 +43,9 @@ pub(crate) async fn report(call: Call) -> Result<Json<Value>> {
     };
     let mut conditions =
         vec![condition(keys::condition::READY, keys::reason::SUCCEEDED, "Reporting finished")];
-    let doubt = doubt(Timestamp::now().duration_since(at), taken.snapshot.unlisted());
-    conditions.extend(doubt.map(|(reason, message)| condition("Incomplete", reason, &message)));
+    let incomplete = incomplete(Timestamp::now().duration_since(at), &taken.snapshot.unlisted);
+    conditions
+        .extend(incomplete.map(|(reason, message)| condition("Incomplete", reason, &message)));
     Ok(Json(json!({
         "apiVersion": keys::API_VERSION,
         "kind": "FluxReport",
@@ -55,7 +56,7 @@ pub(crate) async fn report(call: Call) -> Result<Json<Value>> {
 }
 
 /// Why a report without failures must not be taken for a healthy cluster.
-fn doubt(age: SignedDuration, unlisted: &[String]) -> Option<(&'static str, String)> {
+fn incomplete(age: SignedDuration, unlisted: &[String]) -> Option<(&'static str, String)> {
     if age > STALE {
         return Some(("Stale", format!("Counts and search are {} minutes old.", age.as_mins())));
     }
@@ -70,7 +71,7 @@ mod tests {
     #[test]
     fn an_old_or_partial_snapshot_says_so() {
         let reason = |minutes, unlisted: &[String]| {
-            doubt(SignedDuration::from_mins(minutes), unlisted).map(|(reason, _)| reason)
+            incomplete(SignedDuration::from_mins(minutes), unlisted).map(|(reason, _)| reason)
         };
         assert_eq!(reason(1, &[]), None);
         assert_eq!(reason(3, &[]), Some("Stale"));

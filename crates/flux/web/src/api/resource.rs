@@ -3,8 +3,9 @@
 use axum::{Json, extract::Query};
 use futures::future::try_join_all;
 use kube_manager_flux_api::keys;
-use kube_manager_flux_controllers::report::internal::{Row, items};
+use kube_manager_flux_controllers::report::{Row, items};
 use serde_json::{Map, Value, json};
+use strum::IntoEnumIterator;
 
 use super::{
     Call, Named, Verb, inventory,
@@ -47,13 +48,12 @@ pub(crate) async fn resource(call: Call, Query(named): Query<Named>) -> Result<J
     };
 
     let (held, source, providers, inventory) = tokio::join!(
-        try_join_all(Verb::ALL.map(|verb| call.holds(verb, &target))),
+        try_join_all(Verb::iter().map(|verb| call.holds(verb, &target))),
         relations::source(&call, &object),
         relations::input_providers(&call, &object),
         inventory::of(&call, &object),
     );
-    let held = Verb::ALL
-        .into_iter()
+    let held = Verb::iter()
         .zip(held?)
         .filter(|(verb, held)| *held && verb.check(&target, &object).is_ok());
     let held: Value = held.map(|(verb, _)| verb.name()).collect();

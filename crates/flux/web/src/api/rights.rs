@@ -2,10 +2,11 @@
 
 use axum::http::StatusCode;
 
-use super::Call;
+use super::{Call, Named};
 use crate::{
     failure::{Failure, Result},
-    store::Target,
+    kinds,
+    store::{Target, workload_kind},
     verb::Verb,
 };
 
@@ -22,8 +23,22 @@ impl Call {
             && self.lacks(verb, target).await?.is_none())
     }
 
-    pub(super) async fn require(&self, verb: Verb, target: &Target) -> Result<()> {
-        let Some(lack) = self.lacks(verb, target).await? else { return Ok(()) };
+    /// The object, if `verb` applies to its kind and the user holds it there.
+    pub(super) async fn authorize(&self, verb: Verb, named: Named) -> Result<Target> {
+        let Named { kind, namespace, name } = named.complete()?;
+        let found = match (kinds::find(&kind), workload_kind(&kind)) {
+            (Some(flux), _) if verb.applies_to(flux.name) => self.app.versions.of(flux).await?,
+            (_, Some(workload)) if verb.applies_to(&workload.kind) => Some(workload),
+            _ => {
+                return Err(Failure::bad_request(format!(
+                    "{} does not apply to kind {kind:?}",
+                    verb.name()
+                )));
+            }
+        };
+        let missing = || Failure::not_found(format!("{kind}/{namespace}/{name} does not exist"));
+        let target = found.and_then(|it| Target::new(it, &namespace, &name)).ok_or_else(missing)?;
+        let Some(lack) = self.lacks(verb, &target).await? else { return Ok(target) };
         let message = format!("you may not {} {target}: that needs the verb {lack}", verb.name());
         Err(Failure::new(StatusCode::FORBIDDEN, message))
     }

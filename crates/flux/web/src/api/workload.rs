@@ -3,24 +3,21 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use axum::{Json, body::Bytes, extract::Query};
-use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use kube::{api::ListParams, core::ApiResource};
 use kube_manager_apply::Health;
-use kube_manager_flux_controllers::report::internal::{items, text};
-use serde::Deserialize;
+use kube_manager_flux_controllers::report::{items, text};
 use serde_json::{Value, json};
 
-use super::{Call, Named, Verb, at_most, parse_body, relations::selecting};
+use super::{Call, Named, Verb, each_listed, relations::selecting};
 use crate::{
     failure::{Failure, Result, unless_forbidden},
     store::{Target, builtin, workload_kind},
-    user::PARALLEL,
 };
 
 pub(super) const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 pub(super) const CREATED_BY: &str = "fluxcd.controlplane.io/createdBy";
-const WORKLOADS: usize = 2000;
+const WORKLOADS: (&str, usize) = ("workloads", 2000);
 /// How many of a CronJob's Jobs have their pods shown.
 const JOBS: usize = 100;
 
@@ -55,13 +52,9 @@ pub(crate) async fn workload(call: Call, Query(named): Query<Named>) -> Result<J
 
 /// `POST /workloads`
 pub(crate) async fn workloads(call: Call, body: Bytes) -> Result<Json<Value>> {
-    #[derive(Deserialize)]
-    struct Body {
-        workloads: Option<Vec<Named>>,
-    }
-    let asked = at_most(WORKLOADS, "workloads", parse_body::<Body>(&body)?.workloads)?;
-    let found = stream::iter(asked).map(|named| one_of_many(&call, named)).buffered(PARALLEL);
-    Ok(Json(json!({"workloads": found.try_collect::<Vec<_>>().await?})))
+    Ok(Json(
+        json!({"workloads": each_listed(&body, WORKLOADS, |it| one_of_many(&call, it)).await?}),
+    ))
 }
 
 async fn one_of_many(call: &Call, Named { kind, namespace, name }: Named) -> Result<Value> {

@@ -10,14 +10,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use kube_manager_flux_controllers::report::internal::{items, text};
-use openidconnect::{PkceCodeChallenge, core::CoreJsonWebKeySet};
+use jsonwebtoken::jwk::Jwk;
+use kube_manager_flux_controllers::report::{items, text};
 use reqwest::{RequestBuilder, StatusCode, header::ACCEPT, redirect::Policy};
 use serde_json::Value;
 use tokio::time::Instant;
 use url::{Url, form_urlencoded::byte_serialize};
 
-use super::id_token::IdToken;
+use super::{hash, id_token, state::LoginState};
 use crate::config::Oidc;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -38,7 +38,7 @@ pub(crate) struct Issuer {
 
 struct Discovered {
     metadata: Value,
-    keys: CoreJsonWebKeySet,
+    keys: Vec<Jwk>,
 }
 
 /// Why there is no user. None holds a token or a claim.
@@ -114,7 +114,12 @@ impl Issuer {
         if !methods.is_empty() && !methods.contains(&"client_secret_basic".into()) {
             self.posts_secret.store(true, Relaxed);
         }
-        Ok(Discovered { keys: serde_json::from_value(keys).context("jwks_uri")?, metadata })
+        // A key of a type that we do not know must not hide the others.
+        let keys =
+            items(&keys, "/keys").iter().filter_map(|it| serde_json::from_value(it.clone()).ok());
+        let keys: Vec<Jwk> = keys.collect();
+        ensure!(!keys.is_empty(), "jwks_uri has no key");
+        Ok(Discovered { keys, metadata })
     }
 
     async fn discovered(&self) -> Result<Arc<Discovered>, Denial> {
@@ -133,9 +138,8 @@ impl Issuer {
     /// With `prompt`, the provider must not silently continue its own session.
     pub(crate) async fn login_url(
         &self,
-        state: &str,
-        nonce: &str,
-        challenge: &PkceCodeChallenge,
+        state: &LoginState,
+        sealed: &str,
         prompt: bool,
     ) -> Result<Url, Denial> {
         let mut url = self.endpoint("authorization_endpoint").await?;
@@ -148,9 +152,9 @@ impl Issuer {
             ("client_id", &self.config.client_id),
             ("redirect_uri", &self.redirect),
             ("scope", &self.config.scopes.join(" ")),
-            ("state", state),
-            ("nonce", nonce),
-            ("code_challenge", challenge.as_str()),
+            ("state", sealed),
+            ("nonce", &state.nonce),
+            ("code_challenge", &hash(&state.verifier)),
             ("code_challenge_method", "S256"),
         ]);
         Ok(url)
@@ -212,19 +216,23 @@ impl Issuer {
                 break;
             }
         }
-        Err(Denial::Refused(format!("the {endpoint} answered {}", errors.join(", and then "))))
+        Err(Denial::Refused(format!("the {endpoint} responded {}", errors.join(", and then "))))
     }
 
     /// The claims of a token whose signature, issuer, audience, expiry and `nonce` are right.
     pub(crate) async fn verify(&self, token: &str, nonce: Option<&str>) -> Result<Value, Denial> {
-        let token = IdToken::parse(token).map_err(Denial::refused)?;
-        if !token.is_signed_by(&self.discovered().await?.keys) {
+        let signed = |known: Arc<Discovered>| {
+            id_token::signed_claims(token, &known.keys).map_err(Denial::refused)
+        };
+        let mut claims = signed(self.discovered().await?)?;
+        if claims.is_none() {
             self.discover().await;
-            if !token.is_signed_by(&self.discovered().await?.keys) {
-                return Err(Denial::Refused("the ID token is not signed by the issuer".into()));
-            }
+            claims = signed(self.discovered().await?)?;
         }
-        token.claims(&self.config.issuer, &self.config.client_id, nonce).map_err(Denial::refused)
+        let claims = claims
+            .ok_or_else(|| Denial::Refused("the ID token is not signed by the issuer".into()))?;
+        let checked = id_token::check(&claims, &self.config.issuer, &self.config.client_id, nonce);
+        checked.map(|()| claims).map_err(Denial::refused)
     }
 }
 
@@ -232,10 +240,10 @@ impl Issuer {
 async fn send(request: RequestBuilder) -> Result<(StatusCode, Value)> {
     let mut response = request.header(ACCEPT, "application/json").send().await?;
     let (status, mut body) = (response.status(), Vec::new());
-    ensure!(!status.is_server_error() && status != 429, "it answered {status}");
+    ensure!(!status.is_server_error() && status != 429, "it responded {status}");
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        ensure!(body.len() <= RESPONSE_LIMIT, "its answer is over 1 MiB");
+        ensure!(body.len() <= RESPONSE_LIMIT, "its response is over 1 MiB");
     }
     Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
 }

@@ -4,21 +4,23 @@ pub(crate) mod cookies;
 mod id_token;
 pub(crate) mod issuer;
 pub(crate) mod sessions;
-mod sign_out;
+pub(crate) mod sign_out;
 pub(crate) mod state;
 
 use std::sync::Arc;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use axum::http::HeaderMap;
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use kube_manager::{Cluster, Identity};
 use serde_json::json;
+use uuid::Uuid;
 
 pub(crate) use self::sign_out::SignOuts;
 use self::{cookies::Jar, sessions::Sessions};
 use crate::{
     Options,
     config::Authentication,
-    store::Store,
     user::{Access, Subject, User},
 };
 
@@ -45,9 +47,7 @@ impl Authenticator {
             Authentication::Anonymous(subject) => {
                 (subject.username().into(), impersonate(cluster, &subject), Some(subject))
             }
-            Authentication::None => {
-                (options.host_name.clone(), Access::new(Store::new(cluster.client())), None)
-            }
+            Authentication::None => (options.host_name.clone(), Access::new(cluster), None),
         };
         Ok(Self::Fixed(User { username, impersonation, access, claims: None, session_start: None }))
     }
@@ -78,5 +78,15 @@ impl Authenticator {
 
 fn impersonate(cluster: &Cluster, subject: &Subject) -> Arc<Access> {
     let identity = Identity::user(subject.username()).in_groups(subject.groups());
-    Access::new(Store::new(cluster.impersonating(identity).client()))
+    Access::new(&cluster.impersonating(identity))
+}
+
+/// SHA-256 in base64url, as PKCE has it.
+pub(crate) fn hash(text: &str) -> String {
+    URL_SAFE_NO_PAD.encode(digest(&SHA256, text.as_bytes()))
+}
+
+/// A value that nobody can guess, long enough for a PKCE verifier.
+pub(crate) fn nonce() -> String {
+    format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
 }

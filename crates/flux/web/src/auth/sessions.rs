@@ -2,10 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use aws_lc_rs::{
-    constant_time::verify_slices_are_equal,
-    digest::{SHA256, digest},
-};
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use kube_manager::Cluster;
@@ -16,9 +13,9 @@ use tokio::{sync::OnceCell, time::Instant};
 
 use super::{
     cookies::{Jar, Session},
-    impersonate,
+    hash, impersonate,
     issuer::{Denial, Issuer, Tokens},
-    sign_out::Epochs,
+    sign_out::{Epochs, key},
     state::Seal,
 };
 use crate::{
@@ -28,7 +25,7 @@ use crate::{
 };
 
 /// A page sends several requests at once, and many issuers take a refresh token only once.
-/// For this long, all who bring the same token get the same answer.
+/// For this long, all who bring the same token get the same response.
 const SHARE_REFRESH: Duration = Duration::from_secs(30);
 
 type Refresh = (Instant, Arc<OnceCell<Tokens>>);
@@ -41,7 +38,7 @@ pub(crate) struct Sessions {
     epochs: Epochs,
     users: Mutex<LruCache<Subject, Arc<Access>>>,
     /// By the hash of the refresh token.
-    refreshes: Mutex<LruCache<Vec<u8>, Refresh>>,
+    refreshes: Mutex<LruCache<String, Refresh>>,
 }
 
 impl Sessions {
@@ -50,17 +47,13 @@ impl Sessions {
         namespace: &str,
         config: Arc<Oidc>,
     ) -> anyhow::Result<Self> {
-        // Made unbounded and then limited, since `new` would allocate all of it at once.
-        let (mut users, mut refreshes) = (LruCache::unbounded(), LruCache::unbounded());
-        users.resize(config.user_cache_size);
-        refreshes.resize(config.user_cache_size.saturating_add(100));
         Ok(Self {
             issuer: Arc::new(Issuer::new(config.clone())?),
             seal: Seal::new(&config.client_secret)?,
             cluster: cluster.clone(),
             epochs: Epochs::new(cluster, namespace),
-            users: Mutex::new(users),
-            refreshes: Mutex::new(refreshes),
+            users: Mutex::new(LruCache::sparse(config.user_cache_size)),
+            refreshes: Mutex::new(LruCache::sparse(config.user_cache_size.saturating_add(100))),
             config,
         })
     }
@@ -94,15 +87,20 @@ impl Sessions {
         admitted
     }
 
-    /// Stores the session of a login, if its tokens stand for a user.
+    /// Stores the session of a login, if its tokens stand for a user. `signed_out` is the [`key`] of
+    /// a user whose sign-out in this browser is yet to be recorded.
     pub(crate) async fn begin(
         &self,
         tokens: Tokens,
         nonce: &str,
+        signed_out: Option<String>,
         jar: &mut Jar,
     ) -> Result<(), Denial> {
         let claims = self.issuer.verify(&tokens.id, Some(nonce)).await?;
         self.config.mapping.apply(&claims).map_err(Denial::refused)?;
+        if signed_out == Some(key(&claims)) {
+            self.epochs.advance(&claims).await?;
+        }
         let session = Session {
             id_token: tokens.id,
             refresh_token: tokens.refresh.unwrap_or_default(),
@@ -167,10 +165,9 @@ impl Sessions {
 
     async fn refresh(&self, token: &str) -> Result<Tokens, Denial> {
         let shared = {
-            let key = digest(&SHA256, token.as_bytes()).as_ref().to_vec();
             let mut refreshes = self.refreshes.lock();
             let fresh = || (Instant::now(), Arc::default());
-            let refresh = refreshes.get_or_insert_mut(key, fresh);
+            let refresh = refreshes.get_or_insert_mut(hash(token), fresh);
             if refresh.0.elapsed() > SHARE_REFRESH {
                 *refresh = fresh();
             }

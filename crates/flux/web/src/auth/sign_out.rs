@@ -6,17 +6,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use aws_lc_rs::digest::{SHA256, digest};
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::api::ObjectMeta;
 use kube_manager::Cluster;
-use openidconnect::Nonce;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{cookies::Session, issuer::Denial};
+use super::{cookies::Session, hash, issuer::Denial, nonce};
 
 const SECRET: &str = "flux-web-sign-outs";
 /// Keeps the Secret well under 1 MiB. An epoch cannot expire, since a refresh token need not.
@@ -42,7 +39,7 @@ impl Epochs {
 
     pub(crate) async fn advance(&self, claims: &Value) -> Result<(), Denial> {
         // The time comes first, so that the least epoch is the oldest.
-        let epoch = format!("{}.{}", Timestamp::now().as_second(), Nonce::new_random().secret());
+        let epoch = format!("{}.{}", Timestamp::now().as_second(), nonce());
         let (name, namespace) = (Some(SECRET.into()), Some(self.namespace.clone()));
         let metadata = ObjectMeta { name, namespace, ..<_>::default() };
         let record = |secret: &mut Secret| {
@@ -58,9 +55,9 @@ impl Epochs {
     }
 }
 
-fn key(claims: &Value) -> String {
-    let user = json!([claims["iss"], claims["sub"]]).to_string();
-    URL_SAFE_NO_PAD.encode(digest(&SHA256, user.as_bytes()))
+/// Stands for a user.
+pub(crate) fn key(claims: &Value) -> String {
+    hash(&json!([claims["iss"], claims["sub"]]).to_string())
 }
 
 fn no_secret(error: kube_manager::Error) -> Denial {

@@ -8,6 +8,7 @@ use std::{num::NonZeroUsize, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use kube_manager::flags::GoDuration;
+use strum::IntoEnumIterator;
 use url::Url;
 
 pub(crate) use self::document::SIZE_LIMIT;
@@ -66,13 +67,13 @@ impl Config {
 
 fn audited(names: &[String]) -> Result<Vec<Verb>> {
     if matches!(names, [only] if only.trim() == "*") {
-        return Ok(Verb::ALL.into());
+        return Ok(Verb::iter().collect());
     }
     let mut verbs = Vec::new();
     for name in names.iter().map(|name| name.trim()) {
         ensure!(name != "*", "\"*\" must stand alone");
-        let known = Verb::ALL.map(Verb::name).join(", ");
-        let verb = Verb::named(name).with_context(|| format!("{name:?} is not one of {known}"))?;
+        let known = Verb::iter().map(Verb::name).collect::<Vec<_>>().join(", ");
+        let verb = name.parse().ok().with_context(|| format!("{name:?} is not one of {known}"))?;
         ensure!(!verbs.contains(&verb), "{name:?} is listed twice");
         verbs.push(verb);
     }

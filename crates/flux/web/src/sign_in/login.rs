@@ -8,7 +8,7 @@ use axum::{
     response::Redirect,
 };
 use jiff::Timestamp;
-use openidconnect::{Nonce, PkceCodeChallenge};
+use jsonwebtoken::dangerous::insecure_decode_claims;
 use serde_json::json;
 use url::form_urlencoded;
 
@@ -19,7 +19,9 @@ use crate::{
         Authenticator,
         cookies::Jar,
         issuer::Denial,
+        nonce,
         sessions::Sessions,
+        sign_out::key,
         state::{self, LoginState},
     },
     failure::Result,
@@ -28,9 +30,12 @@ use crate::{
 const STATE_COOKIE: &str = "oauth2-state";
 const STATE_PATH: &str = "/oauth2/";
 const STATE_LIFE: Duration = Duration::from_secs(300);
-/// Set from a sign-out until the next sign-in, at which the provider must ask who is there.
+/// Set from a sign-out until the next sign-in, at which the provider must ask who is there. If
+/// the sign-out was not recorded it names the user, so that their next sign-in records it.
 const SIGNED_OUT_COOKIE: &str = "oauth2-signed-out";
 const SIGNED_OUT_LIFE: Duration = Duration::from_secs(400 * 24 * 3600);
+const UNRECORDED: &str = "This browser is signed out, but an outage keeps your other sessions from \
+    being ended. To be sure that they are, sign in here again later.";
 
 type Redirection = Result<(HeaderMap, Redirect)>;
 
@@ -56,18 +61,12 @@ pub(crate) async fn authorize(
 }
 
 async fn start(sessions: &Sessions, destination: &str, jar: &mut Jar) -> Result<String, Denial> {
-    let ((challenge, verifier), nonce) =
-        (PkceCodeChallenge::new_random_sha256(), Nonce::new_random());
-    let state = LoginState {
-        verifier: verifier.into_secret(),
-        nonce: nonce.secret().clone(),
-        destination: destination.into(),
-        expires: Timestamp::now() + STATE_LIFE,
-    };
-    let state = sessions.seal.close(&state).map_err(Denial::refused)?;
+    let (destination, expires) = (destination.into(), Timestamp::now() + STATE_LIFE);
+    let state = LoginState { verifier: nonce(), nonce: nonce(), destination, expires };
+    let sealed = sessions.seal.close(&state).map_err(Denial::refused)?;
     let prompt = jar.get(SIGNED_OUT_COOKIE).is_some();
-    let url = sessions.issuer.login_url(&state, nonce.secret(), &challenge, prompt).await?;
-    jar.keep(STATE_COOKIE, &state, STATE_PATH, STATE_LIFE, sessions.config.secure);
+    let url = sessions.issuer.login_url(&state, &sealed, prompt).await?;
+    jar.keep(STATE_COOKIE, &sealed, STATE_PATH, STATE_LIFE, sessions.config.secure);
     Ok(url.into())
 }
 
@@ -114,7 +113,8 @@ async fn finish(
         Denial::Refused(format!("the issuer sent no code, and the error {error:?}"))
     })?;
     let tokens = sessions.issuer.exchange(&code, &state.verifier).await?;
-    sessions.begin(tokens, &state.nonce, jar).await?;
+    let signed_out = jar.get(SIGNED_OUT_COOKIE).map(str::to_owned);
+    sessions.begin(tokens, &state.nonce, signed_out, jar).await?;
     jar.keep(SIGNED_OUT_COOKIE, "", STATE_PATH, Duration::ZERO, sessions.config.secure);
     Ok(())
 }
@@ -125,14 +125,25 @@ pub(crate) async fn logout(
     headers: HeaderMap,
 ) -> (HeaderMap, Redirect) {
     let (site, mut jar) = (app.site().ok(), Jar::new(&headers));
+    let mut unrecorded = None;
     if let Some(session) = jar.session() {
+        let user = insecure_decode_claims(&session.id_token).map(|claims| key(&claims));
         // On a task of its own, since the user may close the tab at once.
-        let _ = tokio::spawn(async move { sign_out(&app, session).await }).await;
+        if !tokio::spawn(async move { sign_out(&app, session).await }).await.unwrap_or(false) {
+            jar.tell_page("auth-error", &json!({"msg": UNRECORDED}));
+            unrecorded = user.ok();
+        }
     }
     let authenticator = site.as_ref().map(|site| &site.authenticator);
     let secure = matches!(authenticator, Some(Authenticator::Oidc(it)) if it.config.secure);
     jar.end_session(secure);
-    jar.keep(SIGNED_OUT_COOKIE, "true", STATE_PATH, SIGNED_OUT_LIFE, secure);
+    jar.keep(
+        SIGNED_OUT_COOKIE,
+        unrecorded.as_deref().unwrap_or("true"),
+        STATE_PATH,
+        SIGNED_OUT_LIFE,
+        secure,
+    );
     authenticator.inspect(|it| it.announce(&mut jar, false));
     (jar.into_headers(), Redirect::to("/"))
 }

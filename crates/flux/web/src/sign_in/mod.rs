@@ -80,8 +80,9 @@ pub(crate) async fn keep_discovering(app: &App) -> Infallible {
     }
 }
 
-/// Ends a session now, or else as soon as the provider and the API server answer.
-async fn sign_out(app: &App, mut session: Session) {
+/// Ends a session now, or else as soon as the provider and the API server respond. Says
+/// whether that is done.
+async fn sign_out(app: &App, mut session: Session) -> bool {
     let end = async {
         match app.site().as_ref().map(|site| &site.authenticator) {
             Ok(Authenticator::Oidc(sessions)) => sessions.end(&mut session).await,
@@ -90,7 +91,7 @@ async fn sign_out(app: &App, mut session: Session) {
         }
     };
     let cause = match timeout(PATIENCE, end).await {
-        Ok(Ok(()) | Err(Denial::Refused(_))) => return,
+        Ok(Ok(()) | Err(Denial::Refused(_))) => return true,
         Ok(Err(Denial::Unreachable(_, cause))) => cause,
         Err(late) => late.to_string(),
     };
@@ -99,6 +100,7 @@ async fn sign_out(app: &App, mut session: Session) {
     if pending.len() < PENDING {
         pending.push_back(session);
     }
+    false
 }
 
 pub(crate) async fn keep_signing_out(app: &App) -> Infallible {

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 use axum::{Router, response::Redirect, routing::get};
+use kube_manager_flux_web::Options;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -41,7 +42,10 @@ async fn a_download_gives_the_content_that_has_the_objects_digest_and_nothing_el
     let user = tenant(&plane, ns).await?;
     user.allow_in(ns, "source.toolkit.fluxcd.io", &["buckets"], &["download"]).await?;
     let launch = Launch::new(ns)?.with(anonymous(user.name()));
-    let options = launch.options.clone().artifact_server(HOST, file_server().await?);
+    let options = Options {
+        artifact_servers: [(HOST.into(), file_server().await?)].into(),
+        ..launch.options.clone()
+    };
     let server = Launch { options, ..launch }.start(&plane).await?;
     let download = async |name: &str, path: &str| {
         let object = format!("Bucket/{ns}/{name}");

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
+use kube_manager_flux_web::Options;
 use kube_manager_testkit::ControlPlane;
 use serde_json::json;
 
@@ -25,8 +26,10 @@ async fn every_page_renders_and_suspend_and_resume_work() -> Result<()> {
     let admin = json!({"username": "on-call@example.com", "groups": ["system:masters"]});
     let spec = json!({"authentication": {"type": "Anonymous", "anonymous": admin}});
     let launch = Launch::new("flux-system")?.with(spec);
-    let options =
-        launch.options.clone().artifact_server(downloads::HOST, downloads::file_server().await?);
+    let options = Options {
+        artifact_servers: [(downloads::HOST.into(), downloads::file_server().await?)].into(),
+        ..launch.options.clone()
+    };
     let mut server = Launch { options, ..launch }.start(&plane).await?;
     if std::env::var_os("KEEP_PAGES").is_some() {
         println!("the pages are at {}; end with Ctrl-C", server.url);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use kube_manager::{Cluster, ClusterConfig, Manager};
 use kube_manager_flux_controllers::lifecycle::{Forwarder, Receiver};
-use kube_manager_flux_web::{Options, add};
+use kube_manager_flux_web::{Options, Source, add};
 use kube_manager_testkit::{ControlPlane, User, eventually, free_port};
 use parking_lot::Mutex;
 use reqwest::{Method, RequestBuilder, header::HeaderMap, redirect::Policy};
@@ -71,7 +71,8 @@ pub(crate) struct Launch {
 
 impl Launch {
     pub(crate) fn new(home: &str) -> Result<Self> {
-        let options = Options::new(home, "v0.1.0").host_name("flux-manager-0");
+        let options =
+            Options { host_name: "flux-manager-0".into(), ..Options::new(home, "v0.1.0") };
         Ok(Self {
             host: "127.0.0.1",
             port: free_port()?,
@@ -90,16 +91,18 @@ impl Launch {
         let Self { host, port, through, options, spec, receiver } = self;
         let cluster: Cluster =
             ClusterConfig::from(through.unwrap_or_else(|| plane.config())).connect().await?;
-        let (mut options, file) =
-            (options.address(format!("{host}:{port}")), tempfile::NamedTempFile::new()?);
+        let (mut options, file) = (
+            Options { address: format!("{host}:{port}").parse()?, ..options },
+            tempfile::NamedTempFile::new()?,
+        );
         if let Some(spec) = spec {
             std::fs::write(&file, document(&spec))?;
-            options = options.config_file(file.path());
+            options.config = Source::File(file.path().into());
         }
         let mut manager = Manager::new("web");
         if let Some(receiver) = receiver {
             let forwarder = Forwarder::new(&cluster, Receiver::at(&receiver)?);
-            options = options.events(&forwarder.events());
+            options.events = Some(forwarder.events());
             manager = manager.add(forwarder.into_task());
         }
         let (stop, stopped) = oneshot::channel();

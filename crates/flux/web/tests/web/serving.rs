@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use kube::api::{Patch, PatchParams};
+use kube_manager_flux_web::{Options, Source};
 use kube_manager_testkit::eventually;
 use reqwest::Method;
 use serde_json::json;
@@ -22,9 +23,12 @@ async fn a_secret_configures_the_server_live_and_a_broken_one_changes_nothing() 
     let plane = plane().await?;
     let ns = &plane.namespace("configured").await?;
     let launch = Launch::new(ns)?;
-    let server = Launch { options: launch.options.clone().config_secret("web"), ..launch }
-        .start(&plane)
-        .await?;
+    let server = Launch {
+        options: Options { config: Source::Secret("web".into()), ..launch.options.clone() },
+        ..launch
+    }
+    .start(&plane)
+    .await?;
     let (client, secrets) = (server.client(), flux::api(&plane, "Secret", ns));
     assert_eq!(client.get("/api/v1/report").await?.status, 503);
     assert_eq!(client.get("/resources").await?.status, 200);
@@ -68,9 +72,12 @@ async fn without_authentication_only_localhost_is_served_also_after_a_change() -
     let plane = plane().await?;
     let ns = &plane.namespace("reach").await?;
     let launch = Launch { host: "127.0.0.2", ..Launch::new(ns)? };
-    let server = Launch { options: launch.options.clone().config_secret("web"), ..launch }
-        .start(&plane)
-        .await?;
+    let server = Launch {
+        options: Options { config: Source::Secret("web".into()), ..launch.options.clone() },
+        ..launch
+    }
+    .start(&plane)
+    .await?;
     let (pod, local) = (server.client(), Client::of(&format!("http://localhost:{}", server.port)));
     let secrets = flux::api(&plane, "Secret", ns);
     for (spec, open, shut) in
@@ -193,7 +200,7 @@ async fn a_stop_lets_a_request_in_flight_finish() -> Result<()> {
 #[tokio::test]
 async fn a_request_that_outlasts_the_stop_is_an_error() -> Result<()> {
     let launch = Launch::new("default")?;
-    let options = launch.options.clone().drain(Duration::from_millis(200));
+    let options = Options { drain: Duration::from_millis(200), ..launch.options.clone() };
     let mut server = Launch { options, ..launch }.start(&plane().await?).await?;
     let _stream = in_flight(&server).await?;
     server.begin_to_stop().await?;

@@ -83,6 +83,33 @@ async fn a_copy_of_the_cookie_is_refused_by_every_replica_and_after_a_restart() 
     Ok(())
 }
 
+#[tokio::test]
+async fn a_sign_out_in_an_outage_is_told_and_outlives_its_replica() -> Result<()> {
+    let (mock, plane) = (Mock::start().await?, plane().await?);
+    let (home, proxy) = (&plane.namespace("outage").await?, FaultProxy::start(&plane)?);
+    let replica = async |through| {
+        let launch = Launch { through, ..Launch::new(home)? };
+        let spec = issuer::config(launch.port, &mock.url);
+        launch.with(spec).start(&plane).await
+    };
+    // The first never reaches the API server again, which is as if it had died.
+    let (first, second) =
+        (replica(Some(proxy.config(&plane.admin()))).await?, replica(None).await?);
+    let client = signed_in(&mock, first.client(), "leaver").await?;
+    let copy = client.copy(&second.url);
+    proxy.refuse();
+    proxy.cut();
+    sign_out(&client).await?;
+    assert!(client.cookie("auth-error").to_string().contains("sign in here again"));
+
+    let bystander = signed_in(&mock, second.client(), "bystander").await?;
+    signed_in(&mock, client.copy(&second.url), "bystander").await?;
+    assert_eq!([status(&copy).await?, status(&bystander).await?], [200, 200]);
+    signed_in(&mock, client.copy(&second.url), "leaver").await?;
+    assert_eq!(status(&copy).await?, 401);
+    Ok(())
+}
+
 async fn sign_in(browser: &Browser, mock: &Mock, claims: Value) -> Result<()> {
     mock.state.lock().visitor = merged(claims, json!({"name": "Signed in"}));
     browser.click("//a[starts-with(., 'Sign in')]").await?;
@@ -153,7 +180,7 @@ async fn the_next_user_of_a_browser_sees_nothing_of_the_last_and_an_outage_stops
     browser.open("/user/profile").await?;
     browser.shows(&["API server cannot be asked", "cannot be loaded now"]).await?;
     browser.click(&button("Sign out")).await?;
-    browser.shows(&["Sign in to Flux"]).await?;
+    browser.shows(&["Sign in to Flux", "an outage keeps your other sessions"]).await?;
     assert_eq!(status(&copy).await?, 503);
     proxy.heal();
     eventually("the sign-out is recorded", async || {

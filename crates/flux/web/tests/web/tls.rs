@@ -4,7 +4,7 @@ use std::{env, fs, process::Command, sync::Arc};
 
 use anyhow::Result;
 use kube_manager::{Cluster, Manager};
-use kube_manager_flux_web::{Options, add};
+use kube_manager_flux_web::{Options, Source, add};
 use kube_manager_testkit::{Certificate, Process, eventually, free_port};
 use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use serde_json::json;
@@ -51,7 +51,11 @@ async fn front(certificate: &Certificate, port: u16) -> Result<String> {
 #[ignore = "needs chromedriver, node and npm"]
 async fn a_browser_signs_in_and_out_over_tls() -> Result<()> {
     if let (Ok(address), Ok(file)) = (env::var("SERVE_AT"), env::var("SERVE_CONFIG")) {
-        let options = Options::new("default", "v0.1.0").address(address).config_file(file);
+        let options = Options {
+            address: address.to_string().parse()?,
+            config: Source::File(file.into()),
+            ..Options::new("default", "v0.1.0")
+        };
         return add(Manager::new("web"), &Cluster::infer().await?, options).run().await;
     }
     let (plane, port, provider_port) = (plane().await?, free_port()?, free_port()?);

@@ -10,9 +10,10 @@ use super::{
     shards, sync,
 };
 use crate::distribution::{
-    object::{Object, require_room, weigh},
-    yaml::{self, Dialect},
+    object::{Object, require_room},
+    yaml,
 };
+use crate::json::weigh;
 
 pub(super) const CONTROLLER_ROLE: &str = "crd-controller";
 
@@ -49,7 +50,7 @@ pub(super) fn objects(plan: &Plan<'_>) -> Result<Vec<Object>> {
 fn read(plan: &Plan<'_>, name: &str, prepare: impl Fn(&str) -> String) -> Result<Vec<Object>> {
     let (text, path) = plan.release.file("flux", name)?;
     let text = prepare(text.with_context(|| format!("the distribution has no {path}"))?);
-    let documents = yaml::documents(&text, Dialect::Yaml12).context(path.clone())?;
+    let documents = yaml::documents(&text, yaml::V1_2).context(path.clone())?;
     // Building on would prune what the file should hold, CRDs included.
     ensure!(!documents.is_empty(), "{path} has no objects");
     documents.into_iter().map(Object::new).collect::<Result<_>>().context(path)

@@ -7,8 +7,9 @@ use kube_manager_flux_api::instance::{
 };
 use serde_json::{Value, json};
 
-use super::plan::{Plan, given};
+use super::plan::Plan;
 use crate::distribution::object::{Object, field, text};
+use crate::json::given;
 
 const POD: &str = "/spec/template/spec";
 const CONTAINER: &str = "/spec/template/spec/containers/0";

@@ -5,11 +5,12 @@ use kube_manager_flux_api::instance::{Component, ComponentImage};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::plan::{Plan, given};
+use super::plan::Plan;
 use crate::distribution::{
     object::{Object, text},
-    yaml::{self, Dialect},
+    yaml,
 };
+use crate::json::given;
 
 const MAX_REFERENCE: usize = 1024;
 
@@ -78,7 +79,7 @@ fn list(plan: &Plan<'_>, registry: &str) -> Result<Vec<Listed>> {
         return Ok(Vec::new());
     };
     let mut images = Vec::new();
-    for document in yaml::documents(text, Dialect::Yaml12).context(path.clone())? {
+    for document in yaml::documents(text, yaml::V1_2).context(path.clone())? {
         images.extend(List::deserialize(document).context(path.clone())?.images);
     }
     // To go on would unpin every image.

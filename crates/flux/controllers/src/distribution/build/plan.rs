@@ -9,7 +9,7 @@ use kube_manager_flux_api::instance::{
     FluxInstanceSpec,
 };
 
-use crate::distribution::Release;
+use crate::{distribution::Release, json::given};
 
 const MAX_SHARDS: usize = 100;
 
@@ -150,9 +150,4 @@ impl<'a> Plan<'a> {
     pub(super) fn advertised(&self, service: &str) -> String {
         format!("--storage-adv-addr={service}.$(RUNTIME_NAMESPACE).svc.{}.", self.domain())
     }
-}
-
-/// An empty field is an absent one.
-pub(super) fn given(field: &Option<String>) -> Option<&str> {
-    field.as_deref().filter(|text| !text.is_empty())
 }

@@ -5,8 +5,9 @@ use kube_manager_flags::GoDuration;
 use kube_manager_flux_api::instance::{SourceKind, SyncSettings};
 use serde_json::json;
 
-use super::plan::{Plan, given};
+use super::plan::Plan;
 use crate::distribution::object::Object;
+use crate::json::given;
 
 pub(super) fn objects(plan: &Plan<'_>, sync: &SyncSettings) -> Result<Vec<Object>> {
     let name = given(&sync.name).unwrap_or(plan.namespace);

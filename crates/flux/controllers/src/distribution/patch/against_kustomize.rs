@@ -14,10 +14,10 @@ const CASES: u64 = 250;
 #[ignore = "needs kustomize"]
 fn generated_patches_agree_with_kustomize() -> Result<()> {
     let source = include_str!("../../../sample/flux/v2.8.0/source-controller.yaml");
-    let mut base = yaml::documents(source, Dialect::Yaml12)?.split_off(5);
+    let mut base = yaml::documents(source, yaml::V1_2)?.split_off(5);
     base.extend(yaml::documents(
         include_str!("../../../sample/flux/v2.8.0/rbac.yaml"),
-        Dialect::Yaml12,
+        yaml::V1_2,
     )?);
     base.push(json!({
         "apiVersion": "example.com/v1",
@@ -40,7 +40,7 @@ fn generated_patches_agree_with_kustomize() -> Result<()> {
         let recipe = json!({"resources": ["base.yaml"], "patches": patches});
         fs::write(home.path().join("kustomization.yaml"), recipe.to_string())?;
         let output = Command::new("kustomize").arg("build").arg(home.path()).output()?;
-        let theirs = yaml::documents(str::from_utf8(&output.stdout)?, Dialect::Yaml12)?;
+        let theirs = yaml::documents(str::from_utf8(&output.stdout)?, yaml::V1_2)?;
         let theirs = output.status.success().then(|| sorted(theirs));
 
         let mut objects = base.iter().cloned().map(Object::new).collect::<Result<_>>()?;

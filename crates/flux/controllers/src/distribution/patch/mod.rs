@@ -17,9 +17,10 @@ use serde_json::Value;
 
 use self::target::Selection;
 use crate::distribution::{
-    object::{Object, require_identity, require_room, text, weigh},
-    yaml::{self, Dialect},
+    object::{Object, require_identity, require_room, text},
+    yaml,
 };
+use crate::json::weigh;
 
 const MAX_PATCHES: usize = 500;
 const MAX_PATCH: usize = 128 << 10;
@@ -84,12 +85,12 @@ fn apply_one(objects: &mut Vec<Object>, patch: &Patch, meter: &mut Meter) -> Res
     ensure!(patch.patch.len() <= MAX_PATCH, "it has over {} KiB", MAX_PATCH >> 10);
     ensure!(!patch.patch.trim().is_empty(), "it is empty");
     let selection = patch.target.as_ref().map(Selection::new).transpose().context("target")?;
-    let mut documents = yaml::documents(&patch.patch, Dialect::Yaml12)?;
+    let mut documents = yaml::documents(&patch.patch, yaml::V1_2)?;
     match (&mut documents[..], selection) {
         ([], _) => {}
         ([Value::Array(_)], None) => bail!("a list of operations needs a target"),
         ([Value::Array(_)], Some(selection)) => {
-            let list = yaml::documents(&patch.patch, Dialect::Yaml11)?.pop().unwrap_or_default();
+            let list = yaml::documents(&patch.patch, yaml::V1_1)?.pop().unwrap_or_default();
             let list = operations::parse(list)?;
             for object in objects.iter_mut().filter(|it| selection.matches(it)) {
                 meter.change(object, |value, meter| operations::apply(value, &list, meter))?;

@@ -8,7 +8,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Meter;
-use crate::distribution::object::{MAX_DEPTH, depth, field};
+use crate::{
+    distribution::object::{MAX_DEPTH, field},
+    json::depth,
+};
 
 #[derive(Deserialize)]
 pub(super) struct Operation {

@@ -17,9 +17,10 @@ pub(super) struct Account {
 impl Account {
     /// The one that the provider names, or else the default one, if either is set.
     pub(super) async fn of(fetch: &Fetch<'_>) -> Result<Option<Self>> {
-        let default =
-            fetch.shared.options.default_service_account.as_deref().filter(|it| !it.is_empty());
-        let Some(name) = fetch.named_account().or(default) else { return Ok(None) };
+        let (tenancy, spec) = (&fetch.shared.options.cloud_tenancy, &fetch.provider.spec);
+        let Some(name) = tenancy.account(&fetch.namespace, &spec.service_account_name)? else {
+            return Ok(None);
+        };
         let object = fetch.account(name).await?;
         Ok(Some(Self { api: Api::namespaced(fetch.cluster.client(), &fetch.namespace), object }))
     }

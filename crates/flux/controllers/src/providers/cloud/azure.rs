@@ -1,15 +1,15 @@
 //! Tokens of Microsoft Entra, for Azure Container Registry and Azure DevOps.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use azure_core::{
     cloud::CloudConfiguration,
-    credentials::{AccessToken, TokenCredential},
+    credentials::{AccessToken, Secret, TokenCredential},
     error::ErrorKind,
     http::{
         self as sdk, AsyncRawResponse, ClientMethodOptions, ClientOptions, HttpClient,
-        RetryOptions, Transport, headers::Headers,
+        RetryOptions, Transport,
     },
 };
 use azure_identity::{
@@ -24,7 +24,7 @@ use serde::Deserialize;
 
 use super::{Account, claim, retold};
 use crate::providers::{Options, fetch::Fetch, tokens::Token};
-use crate::registry::internal::http::{Client, Request, Retry, Tls};
+use crate::registry::http::{Request, Retry};
 
 const DEVOPS: &str = "499b84ac-1321-427f-aa17-267ca6975798/.default";
 /// Narrower than Resource Manager's scope, which a registry can be set to refuse.
@@ -68,12 +68,12 @@ async fn entra_token(
     cloud: Option<CloudConfiguration>,
     scope: &str,
 ) -> Result<AccessToken> {
-    let wire = Wire {
-        client: fetch.shared.clients.get(&Tls::default())?,
-        options: fetch.shared.options.clone(),
-    };
+    let options = &fetch.shared.options;
     let client_options = ClientOptions {
-        transport: Some(Transport::new(Arc::new(wire))),
+        transport: options
+            .stand_in
+            .as_ref()
+            .map(|_| Transport::new(Arc::new(StandIn(options.clone())))),
         retry: RetryOptions::none(),
         cloud: cloud.map(Arc::new),
         ..ClientOptions::default()
@@ -88,8 +88,12 @@ async fn entra_token(
     let tenant = account.required("azure.workload.identity/tenant-id")?.to_owned();
     let token = account.token("api://AzureADTokenExchange").await?;
     let options = ClientAssertionCredentialOptions { client_options };
-    let credential =
-        ClientAssertionCredential::new(tenant, client, Assertion(token.clone()), Some(options))?;
+    let credential = ClientAssertionCredential::new(
+        tenant,
+        client,
+        Assertion(token.clone().into()),
+        Some(options),
+    )?;
     credential.get_token(&[scope], None).await.map_err(|error| retold(error, &token))
 }
 
@@ -117,64 +121,29 @@ fn own_credential(client_options: ClientOptions) -> Result<Arc<dyn TokenCredenti
     })
 }
 
-struct Assertion(String);
-
-impl fmt::Debug for Assertion {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Assertion")
-    }
-}
+#[derive(Debug)]
+struct Assertion(Secret);
 
 #[async_trait::async_trait]
 impl ClientAssertion for Assertion {
     async fn secret(&self, _: Option<ClientMethodOptions<'_>>) -> azure_core::Result<String> {
-        Ok(self.0.clone())
+        Ok(self.0.secret().into())
     }
 }
 
-/// Carries the SDK's requests on our client, with its connections and its bounds.
+/// Sends the SDK's requests to [`Options::stand_in`].
 #[derive(Debug)]
-struct Wire {
-    client: Client,
-    options: Options,
-}
+struct StandIn(Options);
 
 #[async_trait::async_trait]
-impl HttpClient for Wire {
+impl HttpClient for StandIn {
     async fn execute_request(
         &self,
         request: &sdk::Request,
     ) -> azure_core::Result<AsyncRawResponse> {
-        let response = self.carry(request).await;
-        response
-            .map_err(|error| azure_core::Error::with_message(ErrorKind::Io, format!("{error:#}")))
-    }
-}
-
-impl Wire {
-    async fn carry(&self, theirs: &sdk::Request) -> Result<AsyncRawResponse> {
-        let url = self.options.hosted(theirs.url().as_str())?;
-        let mut ours =
-            Request::new(theirs.method().to_string().parse()?, url).retry(Retry::Transient);
-        for (name, value) in
-            theirs.headers().iter().filter(|(name, _)| name.as_str() != "content-length")
-        {
-            ours = ours.header(name.as_str(), value.as_str());
-        }
-        if let sdk::Body::Bytes(body) = theirs.body()
-            && !body.is_empty()
-        {
-            ours = ours.body(body.to_vec());
-        }
-        let response = self.client.send(&ours).await?;
-        let mut headers = Headers::new();
-        for (name, value) in response.all_headers() {
-            headers.insert(name.to_owned(), value.to_owned());
-        }
-        Ok(AsyncRawResponse::from_bytes(
-            response.status().as_u16().into(),
-            headers,
-            response.into_body(),
-        ))
+        let (mut request, url) = (request.clone(), self.0.hosted(request.url().as_str()));
+        *request.url_mut() =
+            url.map_err(|error| azure_core::Error::new(ErrorKind::Other, error))?;
+        sdk::new_http_client(None).execute_request(&request).await
     }
 }

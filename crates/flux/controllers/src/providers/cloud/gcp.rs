@@ -1,6 +1,6 @@
 //! Access tokens of Google Cloud, for Artifact Registry.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use google_cloud_auth::{
@@ -12,12 +12,13 @@ use google_cloud_auth::{
     errors::CredentialsError,
 };
 use http::Method;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Account, claim, retold};
 use crate::providers::{fetch::Fetch, tokens::Token};
-use crate::registry::internal::http::{Credential, Request, Retry};
+use crate::registry::http::{Credential, Request, Retry};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const PROVIDER: &str = "gcp.auth.fluxcd.io/workload-identity-provider";
@@ -44,7 +45,7 @@ pub(super) async fn access_token(fetch: &Fetch<'_>, account: Option<&Account>) -
         }
     };
     let subject = account.token(&for_kubernetes).await?;
-    let federation = ProgrammaticBuilder::new(Arc::new(Subject(subject.clone())))
+    let federation = ProgrammaticBuilder::new(Arc::new(Subject(subject.as_str().into())))
         .with_audience(for_google)
         .with_subject_token_type("urn:ietf:params:oauth:token-type:jwt")
         .with_token_url(fetch.shared.options.hosted("https://sts.googleapis.com/v1/token")?)
@@ -111,19 +112,14 @@ async fn impersonate(fetch: &Fetch<'_>, token: &str, email: &str) -> Result<Toke
     Ok(Token::until(grant.access_token, grant.expire_time.parse().unwrap_or_default()))
 }
 
-struct Subject(String);
-
-impl fmt::Debug for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Subject")
-    }
-}
+#[derive(Debug)]
+struct Subject(SecretString);
 
 impl SubjectTokenProvider for Subject {
     type Error = CredentialsError;
 
     async fn subject_token(&self) -> Result<SubjectToken, CredentialsError> {
-        Ok(subject_token::Builder::new(&self.0).build())
+        Ok(subject_token::Builder::new(self.0.expose_secret()).build())
     }
 }
 

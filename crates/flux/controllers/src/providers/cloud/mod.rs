@@ -13,14 +13,14 @@ mod azure;
 #[cfg(feature = "gcp")]
 mod gcp;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use anyhow::{Context, Result, anyhow};
+use jsonwebtoken::dangerous::insecure_decode_claims;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use self::account::Account;
 use crate::providers::{fetch::Fetch, tokens::Token};
-use crate::registry::internal::Login;
+use crate::registry::Login;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Cloud {
@@ -76,22 +76,6 @@ impl Cloud {
         };
         service.with_context(|| format!("{host} is not a registry of this type, as {example} is"))
     }
-
-    /// The cargo feature, and whether it is on.
-    fn feature(self) -> (&'static str, bool) {
-        match self {
-            Self::Aws => ("aws", cfg!(feature = "aws")),
-            Self::Azure => ("azure", cfg!(feature = "azure")),
-            Self::Gcp => ("gcp", cfg!(feature = "gcp")),
-        }
-    }
-
-    fn missing(self) -> anyhow::Error {
-        anyhow!(
-            "this program was built without the cargo feature `{}`, which this provider needs",
-            self.feature().0
-        )
-    }
 }
 
 pub(crate) async fn devops_token(fetch: &Fetch<'_>) -> Result<SecretString> {
@@ -99,7 +83,6 @@ pub(crate) async fn devops_token(fetch: &Fetch<'_>) -> Result<SecretString> {
 }
 
 async fn token(fetch: &Fetch<'_>, cloud: Cloud, service: Service<'_>) -> Result<SecretString> {
-    ensure!(cloud.feature().1, cloud.missing());
     let account = Account::of(fetch).await?;
     let account = account.as_ref();
     let obtain = async {
@@ -113,7 +96,12 @@ async fn token(fetch: &Fetch<'_>, cloud: Cloud, service: Service<'_>) -> Result<
             #[cfg(feature = "gcp")]
             Service::Gar => gcp::access_token(fetch, account).await,
             #[allow(unreachable_patterns, reason = "with every feature on")]
-            _ => Err::<Token, _>(cloud.missing()),
+            _ => {
+                let feature = format!("{cloud:?}").to_lowercase();
+                Err::<Token, _>(anyhow!(
+                    "this program was built without the cargo feature `{feature}`"
+                ))
+            }
         }
     };
     let parts = [format!("{service:?}"), account.map(Account::identity).unwrap_or_default()];
@@ -150,8 +138,7 @@ fn ecr_region(host: &str) -> Option<&str> {
 
 /// A claim of a token that we were given. Its signature is for its audience to check.
 fn claim(jwt: &str, name: &str) -> Option<Value> {
-    let claims = URL_SAFE_NO_PAD.decode(jwt.split('.').nth(1)?).ok()?;
-    serde_json::from_slice::<Value>(&claims).ok()?.get(name).cloned()
+    insecure_decode_claims::<Value>(jwt).ok()?.get(name).cloned()
 }
 
 /// An SDK's error as one bounded line. Some quote a server's whole response, which may quote `secret`.

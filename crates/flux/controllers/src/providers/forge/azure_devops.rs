@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use secrecy::ExposeSecret;
-use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
 
 use super::{
@@ -10,8 +10,9 @@ use super::{
     listing::{Api, Paging},
     segments,
 };
+use crate::json::{first_text, items, present, text};
 use crate::providers::{cloud, export::Item, fetch::Fetch, filter::Filter};
-use crate::registry::internal::http::Credential;
+use crate::registry::http::Credential;
 
 /// The only origin, since it may be sent the process's own token.
 const ORIGIN: &str = "https://dev.azure.com";
@@ -48,87 +49,41 @@ pub(super) async fn list(api: &Api<'_>, listed: Listed, filter: &Filter) -> Resu
     match listed {
         Listed::Tags => {
             let query = [VERSION, ("filter", "tags/"), ("peelTags", "true"), ("$top", "1000")];
-            api.listing("refs", &query, Paging::Continuation)?
-                .items(listed, filter, Tag::into_item)
-                .await
+            api.listing("refs", &query, Paging::Continuation)?.items(listed, filter, tag).await
         }
         Listed::Requests => {
             let query = [VERSION, ("searchCriteria.status", "active"), ("$top", "100")];
-            let convert = |it: Pull| it.into_item().filter(|it| filter.admits_labels(&it.labels));
+            let convert = |it| pull_request(it).filter(|it| filter.admits_labels(&it.labels));
             api.listing("pullrequests", &query, Paging::Skip)?.items(listed, filter, convert).await
         }
         Listed::Branches | Listed::Environments => {
             let listing = api.listing("stats/branches", &[VERSION], Paging::Continuation)?;
-            listing
-                .items(listed, filter, |it: Branch| {
-                    Some(Item::branch(it.name?, it.commit?.commit_id?))
-                })
-                .await
+            listing.items(listed, filter, branch).await
         }
     }
 }
 
-#[derive(Deserialize)]
-struct Branch {
-    name: Option<String>,
-    commit: Option<Commit>,
+// Any field may be absent. What lacks its name or its commit is left out.
+
+fn branch(it: Value) -> Option<Item> {
+    Some(Item::branch(present(text(&it, "/name"))?, present(text(&it, "/commit/commitId"))?))
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Commit {
-    commit_id: Option<String>,
+fn tag(it: Value) -> Option<Item> {
+    let name = text(&it, "/name").strip_prefix("refs/tags/")?;
+    // The first is the commit of an annotated tag.
+    Some(Item::tag(name.into(), present(first_text(&it, &["/peeledObjectId", "/objectId"]))?))
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Tag {
-    name: Option<String>,
-    object_id: Option<String>,
-    /// The commit of an annotated tag.
-    peeled_object_id: Option<String>,
-}
-
-impl Tag {
-    fn into_item(self) -> Option<Item> {
-        let name = self.name?.strip_prefix("refs/tags/")?.to_owned();
-        Some(Item::tag(name, self.peeled_object_id.or(self.object_id)?))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Pull {
-    pull_request_id: Option<u64>,
-    source_ref_name: Option<String>,
-    last_merge_source_commit: Option<Commit>,
-    title: Option<String>,
-    created_by: Option<Identity>,
-    labels: Option<Vec<Label>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Identity {
-    display_name: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Label {
-    name: Option<String>,
-}
-
-impl Pull {
-    fn into_item(self) -> Option<Item> {
-        let source = self.source_ref_name?;
-        Some(Item {
-            id: self.pull_request_id?.to_string(),
-            sha: self.last_merge_source_commit?.commit_id?,
-            branch: source.strip_prefix("refs/heads/").unwrap_or(&source).to_owned(),
-            title: self.title.unwrap_or_default(),
-            author: self.created_by.and_then(|it| it.display_name).unwrap_or_default(),
-            labels: self.labels.into_iter().flatten().filter_map(|it| it.name).collect(),
-            ..Item::default()
-        })
-    }
+fn pull_request(it: Value) -> Option<Item> {
+    let source = it["sourceRefName"].as_str()?;
+    Some(Item {
+        id: it["pullRequestId"].as_u64()?.to_string(),
+        sha: present(text(&it, "/lastMergeSourceCommit/commitId"))?,
+        branch: source.strip_prefix("refs/heads/").unwrap_or(source).to_owned(),
+        title: text(&it, "/title").into(),
+        author: text(&it, "/createdBy/displayName").into(),
+        labels: items(&it, "/labels").iter().filter_map(|it| present(text(it, "/name"))).collect(),
+        ..Item::default()
+    })
 }

@@ -15,7 +15,7 @@ use crate::providers::{
     fetch::{Fetch, SecretData},
     filter::Filter,
 };
-use crate::registry::internal::http::Credential;
+use crate::registry::http::Credential;
 
 /// The API of a host that GitHub runs itself. That of any other is under `/api/v3`.
 fn hosted_api(host: &str) -> Option<String> {

@@ -1,13 +1,9 @@
 //! Installation tokens of a GitHub App.
 
-use anyhow::{Context, Result, anyhow, bail};
-use aws_lc_rs::{
-    rand::SystemRandom,
-    signature::{RSA_PKCS1_SHA256, RsaKeyPair},
-};
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use anyhow::{Context, Result, bail, ensure};
 use http::{Method, StatusCode};
 use jiff::Timestamp;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
@@ -18,8 +14,10 @@ use crate::providers::{
     fetch::{Fetch, SecretData, web_url},
     tokens::Token,
 };
-use crate::registry::internal::http::{Credential, Request, Retry};
+use crate::registry::http::{Credential, Request, Retry};
 
+/// Room for 4,096 bits, and none for nesting that would overflow the parser's stack.
+const MAX_KEY: usize = 4 << 10;
 const ID: &str = "githubAppInstallationID";
 const OWNER: &str = "githubAppInstallationOwner";
 
@@ -83,7 +81,7 @@ async fn exchange(
         Installation::Owner(owner) => {
             let mut response =
                 client.send(&request(Method::GET, &["orgs", owner, "installation"])?).await?;
-            if response.status() == StatusCode::NOT_FOUND {
+            if response.status == StatusCode::NOT_FOUND {
                 response =
                     client.send(&request(Method::GET, &["users", owner, "installation"])?).await?;
             }
@@ -97,22 +95,11 @@ async fn exchange(
 
 /// Backdated, since GitHub refuses a token from its future.
 fn jwt(app: &str, key: &str) -> Result<String> {
-    let lines: Vec<&str> = key.lines().map(str::trim).collect();
-    let pair = pem::parse(lines.join("\n")).ok().and_then(|pem| {
-        RsaKeyPair::from_der(pem.contents())
-            .or_else(|_| RsaKeyPair::from_pkcs8(pem.contents()))
-            .ok()
-    });
-    let pair = pair.context("githubAppPrivateKey is not an RSA private key in PEM")?;
-
+    let pem = key.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+    ensure!(pem.len() <= MAX_KEY, "githubAppPrivateKey is larger than 4 KiB");
     let issued = Timestamp::now().as_second() - 30;
-    let parts = [
-        json!({"alg": "RS256", "typ": "JWT"}),
-        json!({"iss": app, "iat": issued, "exp": issued + 120}),
-    ];
-    let message = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-    let mut signature = vec![0; pair.public_modulus_len()];
-    pair.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), message.as_bytes(), &mut signature)
-        .map_err(|_| anyhow!("cannot sign with githubAppPrivateKey"))?;
-    Ok(format!("{message}.{}", URL_SAFE_NO_PAD.encode(signature)))
+    let claims = json!({"iss": app, "iat": issued, "exp": issued + 120});
+    let token = EncodingKey::from_rsa_pem(pem.as_bytes())
+        .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key));
+    token.ok().context("githubAppPrivateKey is not an RSA private key in PEM")
 }

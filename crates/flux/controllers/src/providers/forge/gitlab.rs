@@ -16,7 +16,7 @@ use crate::providers::{
     fetch::{Fetch, SecretData},
     filter::Filter,
 };
-use crate::registry::internal::http::Credential;
+use crate::registry::http::Credential;
 
 const SIZE: (&str, &str) = ("per_page", "100");
 

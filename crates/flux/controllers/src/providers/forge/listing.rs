@@ -12,7 +12,7 @@ use super::{Forge, Listed, below};
 use crate::providers::{
     clients::Clients, export::Item, fetch::Fetch, filter::Filter, tokens::Fingerprint,
 };
-use crate::registry::internal::http::{Client, Credential, Request, Response, Retry};
+use crate::registry::http::{Client, Credential, Request, Response, Retry};
 
 const MAX_PAGES: usize = 1_000;
 /// For the items that pass the filter, of which tags are all held until they are sorted.
@@ -78,8 +78,8 @@ impl<'a> Api<'a> {
         }
         ensure!(
             self.forge != Forge::AzureDevOps
-                || response.status() != StatusCode::NON_AUTHORITATIVE_INFORMATION,
-            "Azure DevOps answered with its sign-in page; the token is wrong or has expired"
+                || response.status != StatusCode::NON_AUTHORITATIVE_INFORMATION,
+            "Azure DevOps responded with its sign-in page; the token is wrong or has expired"
         );
         response.success()
     }
@@ -94,7 +94,7 @@ pub(super) fn account_for(item: &Item, bytes: &mut usize) -> Result<()> {
 
 /// How long a forge that refuses for its rate limit wants to be left alone.
 fn rate_limited_for(response: &Response) -> Option<Duration> {
-    if !matches!(response.status(), StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) {
+    if !matches!(response.status, StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) {
         return None;
     }
     let until_reset = || {
@@ -105,8 +105,8 @@ fn rate_limited_for(response: &Response) -> Option<Duration> {
     };
     // GitHub's secondary limit may show in the message alone.
     let unspecific = || {
-        let said = String::from_utf8_lossy(response.body()).contains("rate limit");
-        (said || response.status() == StatusCode::TOO_MANY_REQUESTS)
+        let said = String::from_utf8_lossy(&response.body).contains("rate limit");
+        (said || response.status == StatusCode::TOO_MANY_REQUESTS)
             .then_some(Duration::from_secs(60))
     };
     response.retry_after().or_else(until_reset).or_else(unspecific)

@@ -6,20 +6,35 @@ use anyhow::{Result, ensure};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
-/// Alibaba's metadata service and Azure's host agent, which are not link-local.
-const AGENTS: [Ipv4Addr; 2] = [Ipv4Addr::new(100, 100, 100, 200), Ipv4Addr::new(168, 63, 129, 16)];
-/// The prefixes of AWS's and Google's metadata services over IPv6.
-const PREFIXES: [[u16; 2]; 2] = [[0xfd00, 0xec2], [0xfd20, 0xce]];
+/// The metadata services of Alibaba, Azure and Oracle that are not link-local.
+const AGENTS: [[u8; 4]; 3] = [[100, 100, 100, 200], [168, 63, 129, 16], [192, 0, 0, 192]];
+
+/// Whether an address is link-local, multicast or a cloud's metadata service.
+pub fn is_forbidden(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(v4) => {
+            v4.is_link_local()
+                || v4.is_multicast()
+                || v4.is_broadcast()
+                || AGENTS.contains(&v4.octets())
+        }
+        IpAddr::V6(v6) => match v6.segments() {
+            // NAT64, and the old form of an IPv4 address within an IPv6 one.
+            [0x64, 0xff9b, ..] | [0, 0, 0, 0, 0, 0, ..] => {
+                is_forbidden(Ipv4Addr::from_bits(v6.to_bits() as u32).into())
+            }
+            // The metadata ranges of AWS and Google.
+            [0xfd00, 0xec2, ..] | [0xfd20, 0xce, ..] => true,
+            _ => v6.is_unicast_link_local() || v6.is_multicast(),
+        },
+    }
+}
 
 fn check(address: IpAddr) -> Result<()> {
-    let is_forbidden = match address.to_canonical() {
-        IpAddr::V4(address) => address.is_link_local() || AGENTS.contains(&address),
-        IpAddr::V6(address) => {
-            address.is_unicast_link_local()
-                || PREFIXES.iter().any(|prefix| address.segments().starts_with(prefix))
-        }
-    };
-    ensure!(!is_forbidden, "{address} is link-local or a cloud's metadata service, and is refused");
+    ensure!(
+        !is_forbidden(address),
+        "{address} is link-local or a cloud's metadata service, and is refused"
+    );
     Ok(())
 }
 

@@ -18,10 +18,16 @@ use anyhow::{Context, Result, bail, ensure};
 use http::{Method, StatusCode};
 use url::{Host, Url};
 
-pub use self::request::{Credential, Request, Retry};
-pub use self::response::{Refusal, Response};
-pub(crate) use self::response::{split_unquoted, without_bom};
-pub use self::tls::Tls;
+pub use self::{
+    forbidden::is_forbidden,
+    request::{Credential, Request},
+    response::Response,
+    tls::Tls,
+};
+pub(crate) use self::{
+    request::Retry,
+    response::{Refusal, without_bom},
+};
 
 const MAX_REDIRECTS: usize = 10;
 const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
@@ -154,7 +160,7 @@ fn ensure_no_downgrade(from: &Url, to: &Url) -> Result<()> {
     Ok(())
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub(crate) fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

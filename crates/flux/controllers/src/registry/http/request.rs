@@ -28,8 +28,7 @@ pub struct Request {
 
 /// Which failures are worth another attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Retry {
+pub(crate) enum Retry {
     /// None.
     Never,
     /// A connection that cannot be made, or that breaks.
@@ -87,13 +86,13 @@ impl Request {
     }
 
     /// Sets the body to a form.
-    pub fn form(self, fields: &[(&str, &str)]) -> Self {
+    pub(crate) fn form(self, fields: &[(&str, &str)]) -> Self {
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         self.header("content-type", "application/x-www-form-urlencoded").body(body)
     }
 
     /// Keeps a secret of the body out of errors that quote the server.
-    pub fn hiding(mut self, secret: &str) -> Self {
+    pub(crate) fn hiding(mut self, secret: &str) -> Self {
         self.secrets.push(secret.into());
         self
     }
@@ -105,7 +104,7 @@ impl Request {
     }
 
     /// Sets what is tried again.
-    pub fn retry(mut self, retry: Retry) -> Self {
+    pub(crate) fn retry(mut self, retry: Retry) -> Self {
         self.retry = retry;
         self
     }
@@ -130,7 +129,7 @@ impl fmt::Debug for Request {
 
 impl Credential {
     /// The header `name`, holding `prefix` and then the secret.
-    pub fn header(name: &'static str, prefix: &str, secret: &str) -> Result<Self> {
+    pub(crate) fn header(name: &'static str, prefix: &str, secret: &str) -> Result<Self> {
         let mut value = HeaderValue::try_from(format!("{prefix}{secret}"))
             .map_err(|_| anyhow!("the token holds a line break or another control character"))?;
         value.set_sensitive(true);
@@ -138,7 +137,7 @@ impl Credential {
     }
 
     /// `Authorization: Bearer`.
-    pub fn bearer(token: &str) -> Result<Self> {
+    pub(crate) fn bearer(token: &str) -> Result<Self> {
         Self::header("authorization", "Bearer ", token)
     }
 

@@ -19,17 +19,20 @@ const MAX_QUOTE: usize = 300;
 /// A whole response.
 pub struct Response {
     method: Method,
-    url: Url,
-    status: StatusCode,
+    /// Where it came from, after redirects.
+    pub(crate) url: Url,
+    /// The status.
+    pub status: StatusCode,
     headers: HeaderMap,
-    body: Vec<u8>,
+    /// The body. That of a refusal may be cut short.
+    pub body: Vec<u8>,
     secrets: Vec<SecretString>,
 }
 
 impl Response {
     pub(super) async fn read(request: &Request, mut response: reqwest::Response) -> Result<Self> {
         let (status, limit) = (response.status(), request.limit);
-        let too_long = || format!("the answer has more than {limit} bytes");
+        let too_long = || format!("the response has more than {limit} bytes");
         let announced = response.content_length().unwrap_or(0);
         ensure!(!status.is_success() || announced <= limit as u64, too_long());
         let mut body = Vec::new();
@@ -51,32 +54,12 @@ impl Response {
         })
     }
 
-    /// The status.
-    pub fn status(&self) -> StatusCode {
-        self.status
-    }
-
     /// The first value of a header, unless it is empty or not text.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers(name).next().map(str::trim).filter(|it| !it.is_empty())
     }
 
-    /// Every header that is text.
-    pub fn all_headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)))
-    }
-
-    /// The body. That of a refusal may be cut short.
-    pub fn body(&self) -> &[u8] {
-        &self.body
-    }
-
-    /// The same, owned.
-    pub fn into_body(self) -> Vec<u8> {
-        self.body
-    }
-
-    /// This response if its status is 2xx, or else a [`Refusal`].
+    /// This response if its status is 2xx, or else an error with the server's message.
     pub fn success(self) -> Result<Self> {
         if self.status.is_success() {
             return Ok(self);
@@ -86,7 +69,7 @@ impl Response {
     }
 
     /// Decodes the body. The error says where it went wrong, and quotes no value.
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(without_bom(&self.body)).map_err(|error| {
             let cause = Some(error.to_string()).filter(|it| it.starts_with("missing field"));
             let place = || format!("see line {}, column {}", error.line(), error.column());
@@ -96,7 +79,7 @@ impl Response {
 
     /// Where `Link` says that the next page is. A link that cannot be read is an error, since
     /// the listing would seem complete without it.
-    pub fn next_link(&self) -> Result<Option<Url>> {
+    pub(crate) fn next_link(&self) -> Result<Option<Url>> {
         let unreadable = || format!("{self:?}, with a Link header that cannot be read");
         for header in self.headers.get_all("link") {
             let header = String::from_utf8_lossy(header.as_bytes());
@@ -108,13 +91,8 @@ impl Response {
     }
 
     /// The wait that `Retry-After` asks for, if that is in seconds.
-    pub fn retry_after(&self) -> Option<Duration> {
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
         self.header("retry-after")?.parse().ok().map(Duration::from_secs)
-    }
-
-    /// Where the response came from, after redirects.
-    pub(crate) fn url(&self) -> &Url {
-        &self.url
     }
 
     pub(crate) fn headers(&self, name: &str) -> impl Iterator<Item = &str> {
@@ -142,22 +120,15 @@ impl Response {
 
 impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} answered {}", self.method, shown(&self.url), self.status)
+        write!(f, "{} {} responded {}", self.method, shown(&self.url), self.status)
     }
 }
 
 /// An error for a status other than 2xx, with the server's message if it sent one.
 #[derive(Clone, Debug)]
-pub struct Refusal {
-    status: StatusCode,
+pub(crate) struct Refusal {
+    pub(crate) status: StatusCode,
     text: String,
-}
-
-impl Refusal {
-    /// The status.
-    pub fn status(&self) -> StatusCode {
-        self.status
-    }
 }
 
 impl fmt::Display for Refusal {
@@ -187,7 +158,7 @@ fn next_target(header: &str) -> Result<Option<&str>> {
 }
 
 /// The items of a header's list, trimmed. Separators within `""` or `<>` are text.
-pub(crate) fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
+fn split_unquoted(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let (mut closer, mut escaped) = (None, false);
     text.split(move |it: char| {
         match (closer, it) {
@@ -231,7 +202,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::registry::seeded())]
+        #![proptest_config(crate::registry::tests::seeded())]
 
         #[test]
         fn any_target_survives(other in r#"[a,;"= é]{0,8}"#, target in r#"[a,;"= é]{0,8}"#) {

@@ -1,4 +1,4 @@
-use kube_manager_flux_controllers::registry::internal::{Range, Version};
+use crate::registry::{Range, Version};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -34,8 +34,8 @@ fn selection_is_highest_first_and_keeps_ties() {
 
 #[test]
 fn huge_ranges_are_refused() {
-    crate::assert_fails("1 ".repeat(300).parse::<Range>(), "512 bytes");
-    crate::assert_fails(["1"; 33].join("||").parse::<Range>(), "32 alternatives");
+    super::assert_fails("1 ".repeat(300).parse::<Range>(), "512 bytes");
+    super::assert_fails(["1"; 33].join("||").parse::<Range>(), "32 alternatives");
 }
 
 fn version() -> impl Strategy<Value = Version> {
@@ -52,7 +52,7 @@ proptest! {
     #[test]
     fn no_text_panics(text in "[0-9vxX*.+ ,|<>=!~^é\u{a0}-]{0,12}", version in version()) {
         if let Ok(range) = text.parse::<Range>() {
-            prop_assert_eq!(range.matches(&version), holds(&range.to_string(), &version));
+            prop_assert_eq!(range.matches(&version), holds(text.trim(), &version));
         }
     }
 

@@ -2,13 +2,13 @@
 
 use std::io::Write;
 
+use crate::distribution::Distribution;
 use anyhow::Result;
 use flate2::{Compression, write::GzEncoder};
 use kube_manager_flux_api::instance::FluxInstanceSpec;
-use kube_manager_flux_controllers::distribution::{Distribution, internal::within_minors_of};
 use tar::{Builder, EntryType, Header};
 
-use crate::SAMPLE;
+use super::SAMPLE;
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -43,10 +43,7 @@ fn build(distribution: &Distribution<'_>) -> Result<Vec<serde_json::Value>> {
 fn an_archive_builds_like_its_directory_and_unknown_minors_do_not_count() -> Result<()> {
     let (stored, archive) = (Distribution::at(SAMPLE)?, with_file("flux/v2.9.0/rbac.yaml", b""));
     assert_eq!(Distribution::packed(&archive)?.choose("2.x")?.name(), "v2.9.0");
-    assert_eq!(
-        build(&within_minors_of(Distribution::packed(&archive)?, &stored))?,
-        build(&stored)?
-    );
+    assert_eq!(build(&Distribution::packed(&archive)?.within_minors_of(&stored))?, build(&stored)?);
     Ok(())
 }
 

@@ -1,16 +1,30 @@
-//! From a ResourceSet's items and inputs to its objects.
+//! Renders the templates of a Flux ResourceSet to Kubernetes objects.
+//!
+//! ```
+//! use serde_json::json;
+//!
+//! let item = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "<< inputs.team | slugify >>"}});
+//! let input = serde_json::from_value(json!({"team": "R&D Zürich"}))?;
+//! let objects = kube_manager_flux_controllers::template::render(&[item], None, &[input])?;
+//! assert_eq!(objects[0]["metadata"]["name"], "randd-zurich");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The dialect is Go's `text/template` with the delimiters `<<` and `>>` and the hermetic
+//! functions of slim-sprig. `docs/flux-manager/templates.md` is its manual and lists the limits.
+//!
+//! `render` has the engine, `kube-manager-template`, lay an item out as text, run that as a
+//! template, and read the output as YAML.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, fmt};
 
+use kube_manager_flux_api::keys::RECONCILE;
 use kube_manager_template::{Data, Dialect, Engine, Error as Fault, Place, internal};
 use serde_json::{Map, Value as Json};
-
-use crate::template::error::Error;
 
 const DIALECT: Dialect =
     internal::data_as_inputs(Dialect::go().delimiters("<<", ">>").all_functions());
 const MAX_OBJECTS: usize = 50_000;
-const RECONCILE: &str = "fluxcd.controlplane.io/reconcile";
 
 /// Renders each of `resources` for every input, then `resources_template` for every input.
 ///
@@ -38,6 +52,27 @@ pub fn render(
     }
     Ok(renderer.objects)
 }
+
+/// Why a ResourceSet does not render: names the item, the input, the line and the cause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    field: String,
+    input: Option<usize>,
+    fault: Fault,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.field)?;
+        if let Some(input) = self.input {
+            write!(f, ", input {input}")?;
+        }
+        let separator = if self.fault.place() == Place::Whole { ':' } else { ',' };
+        write!(f, "{separator} {}", self.fault)
+    }
+}
+
+impl std::error::Error for Error {}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Source {

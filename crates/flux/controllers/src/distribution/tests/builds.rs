@@ -2,15 +2,12 @@
 
 use std::{collections::BTreeMap, fs};
 
+use crate::distribution::{Build, Distribution, preflight};
 use anyhow::Result;
 use kube_manager_flux_api::{FluxInstance, instance::FluxInstanceSpec};
-use kube_manager_flux_controllers::distribution::{
-    Build, Distribution,
-    internal::{newer_than, preflight, succeed},
-};
 use serde_json::{Value, json};
 
-use crate::SAMPLE;
+use super::SAMPLE;
 
 fn by_name(objects: Vec<Value>) -> BTreeMap<String, Value> {
     let name = |it: &Value| format!("{}/{}", it["kind"], it["metadata"]["name"]).replace('"', "");
@@ -142,14 +139,14 @@ fn build_over(range: &str, installed: &str, mut status: Value) -> Result<(bool, 
     let instance: FluxInstance =
         serde_json::from_value(json!({"metadata": {}, "spec": spec, "status": status}))?;
     let mut release = Distribution::at(SAMPLE)?.choose(range)?;
-    Ok((succeed(&mut release, &instance)?, release.build("gitops", &instance.spec)?))
+    Ok((release.succeed(&instance)?, release.build("gitops", &instance.spec)?))
 }
 
 #[test]
 fn only_the_patch_version_may_go_back_and_only_when_asked() -> Result<()> {
     let distribution = Distribution::at(SAMPLE)?;
     let (old, new) = (distribution.choose("2.6.x")?, distribution.choose("2.x")?);
-    assert_eq!([&old, &new].map(|it| newer_than(&distribution, it)), [Some("v2.8.0"), None]);
+    assert_eq!([&old, &new].map(|it| distribution.newer_than(it)), [Some("v2.8.0"), None]);
     let raises = |range, installed| build_over(range, installed, json!({})).map(|it| it.0);
     assert!(raises("2.x", "v2.6.0")?);
     assert!(!raises("2.x", "")? && !raises("2.8.0", "v2.8.3")?);

@@ -1,30 +1,28 @@
 //! Ranges against Go's results, and the client against servers on loopback.
 
-#![allow(clippy::unwrap_used)]
-
 mod ranges;
 mod repository;
 mod transport;
 
 use std::sync::{Arc, Mutex};
 
+use crate::registry::http::{Client, Tls};
 use axum::extract::Request;
 use axum::response::Response;
-use kube_manager_flux_controllers::registry::internal::http::{Client, Tls};
 use tokio::net::TcpListener;
 
-/// A server that answers with a function, and remembers each request's target and credential.
+/// A server that responds with a function, and remembers each request's target and credential.
 struct Server {
     host: String,
     seen: Arc<Mutex<Vec<(String, String)>>>,
 }
 
 impl Server {
-    /// `answer` gets the target with any body after it, the credential, and the server's host.
-    async fn start(answer: impl Fn(&str, &str, &str) -> Response + Send + Sync + 'static) -> Self {
+    /// `respond` gets the target with any body after it, the credential, and the server's host.
+    async fn start(respond: impl Fn(&str, &str, &str) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let host = listener.local_addr().unwrap().to_string();
-        let (seen, answer) = (Arc::new(Mutex::new(Vec::new())), Arc::new(answer));
+        let (seen, respond) = (Arc::new(Mutex::new(Vec::new())), Arc::new(respond));
         let server = Self { host: host.clone(), seen: seen.clone() };
         let app = axum::Router::new().fallback(async move |request: Request| {
             let (head, body) = request.into_parts();
@@ -33,7 +31,7 @@ impl Server {
             let credential =
                 head.headers.get("authorization").map_or("", |it| it.to_str().unwrap());
             seen.lock().unwrap().push((target.trim().to_owned(), credential.to_owned()));
-            answer(target.trim(), credential, &host)
+            respond(target.trim(), credential, &host)
         });
         tokio::spawn(axum::serve(listener, app).into_future());
         server
@@ -62,4 +60,9 @@ fn client() -> Client {
 fn assert_fails<T: std::fmt::Debug>(outcome: anyhow::Result<T>, cause: &str) {
     let error = format!("{:#}", outcome.unwrap_err());
     assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
+}
+
+pub(super) fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -1,10 +1,8 @@
 use std::sync::Arc;
 
+use crate::registry::http::{Client, Credential, Request, Retry, Tls};
 use anyhow::Result;
 use http::Method;
-use kube_manager_flux_controllers::registry::internal::http::{
-    Client, Credential, Request, Retry, Tls,
-};
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
@@ -13,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use url::Url;
 
-use crate::{Server, assert_fails, client, reply};
+use super::{Server, assert_fails, client, reply};
 
 #[tokio::test]
 async fn a_redirect_takes_secrets_along_only_within_the_origin() -> Result<()> {
@@ -25,7 +23,7 @@ async fn a_redirect_takes_secrets_along_only_within_the_origin() -> Result<()> {
     .await;
 
     let request = Request::get(home.url("/a")).credential(Credential::bearer("t")?);
-    assert_eq!(client().send(&request).await?.body(), b"there");
+    assert_eq!(client().send(&request).await?.body, b"there");
     assert_eq!(home.seen(), [("/a".into(), "Bearer t".into()), ("/b".into(), "Bearer t".into())]);
 
     let post = Request::new(Method::POST, home.url("/a")).form(&[("token", "hunter2")]);
@@ -49,7 +47,7 @@ async fn errors_hold_no_secret() -> Result<()> {
         client.send(&Request::get(url).credential(Credential::bearer("hunter2")?)).await?.success()
     };
 
-    assert_fails(get("/echo").await, "/echo answered 403 Forbidden: bad Bearer ***");
+    assert_fails(get("/echo").await, "/echo responded 403 Forbidden: bad Bearer ***");
     assert_fails(get("/text").await?.json::<Vec<u8>>(), "line 1");
     assert_fails(get("/page").await, "500");
     assert_fails(get("/loop").await, "more than 10 times");
@@ -68,7 +66,7 @@ async fn only_what_was_asked_for_is_retried() -> Result<()> {
         let server =
             Server::start(move |_, _, _| reply(status, &[("retry-after", wait)], "")).await;
         let response = client().send(&Request::get(server.url("/")).retry(retry)).await?;
-        assert_eq!((response.status().as_u16(), server.seen().len()), (status, attempts));
+        assert_eq!((response.status.as_u16(), server.seen().len()), (status, attempts));
     }
     Ok(())
 }
@@ -138,12 +136,15 @@ async fn certificates_are_checked_and_shown_only_to_their_origin() -> Result<()>
     let me = rcgen::generate_simple_self_signed(["me".into()])?;
     let (me, key) = (me.cert.pem(), me.signing_key.serialize_pem());
     let bundle = format!("\u{feff}{}{}{}", good.0, misnamed.0, expired.0).replace('\n', " \r\n ");
-    let trusting = Client::new("test", &Tls::default().authority(bundle).identity(&*me, key))?;
+    let trusting = Client::new(
+        "test",
+        &Tls { authority: Some(bundle.into()), identity: Some((me.clone().into(), key.into())) },
+    )?;
     let get = async |url: &Url| trusting.send(&Request::get(url.clone())).await;
 
     let server = serve_tls(&good, &me, None).await?;
-    assert_eq!(get(&server).await?.body(), b"true");
-    assert_eq!(get(&serve_tls(&good, &me, Some(server.clone())).await?).await?.body(), b"false");
+    assert_eq!(get(&server).await?.body, b"true");
+    assert_eq!(get(&serve_tls(&good, &me, Some(server.clone())).await?).await?.body, b"false");
 
     assert_fails(client().send(&Request::get(server)).await, "certificate");
     assert_fails(get(&serve_tls(&misnamed, &me, None).await?).await, "not valid for name");
@@ -154,6 +155,9 @@ async fn certificates_are_checked_and_shown_only_to_their_origin() -> Result<()>
     let plain = Server::start(|_, _, _| reply(200, &[], "")).await;
     let downgrade = serve_tls(&good, &me, Some(plain.url("/"))).await?;
     assert_fails(get(&downgrade).await, "does not use HTTPS");
-    assert_fails(Client::new("test", &Tls::default().authority("hunter2")), "CA certificate");
+    assert_fails(
+        Client::new("test", &Tls { authority: Some("hunter2".into()), ..Tls::default() }),
+        "CA certificate",
+    );
     Ok(())
 }

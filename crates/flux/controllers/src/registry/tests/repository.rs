@@ -1,12 +1,12 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::registry::http::{Client, Tls};
+use crate::registry::{Keychain, Login, Repository};
 use anyhow::Result;
-use kube_manager_flux_controllers::registry::internal::http::{Client, Tls};
-use kube_manager_flux_controllers::registry::internal::{Keychain, Login, Repository};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::{Server, assert_fails, client, reply};
+use super::{Server, assert_fails, client, reply};
 
 /// `me:hunter2`.
 const BASIC: &str = "Basic bWU6aHVudGVyMg==";
@@ -173,11 +173,11 @@ async fn a_pull_checks_sizes_and_digests() -> Result<()> {
 
     let artifact = repository.pull("right", 5).await?;
     assert_eq!(
-        (artifact.digest(), artifact.layer()),
+        (&*artifact.digest, &*artifact.layer),
         (&*digest(&manifest("right")), &b"right"[..])
     );
     // This registry sends no digest header.
-    assert_eq!(repository.digest("right").await?, artifact.digest());
+    assert_eq!(repository.digest("right").await?, artifact.digest);
 
     assert_fails(repository.pull("right", 4).await, "the limit is 4");
     assert_fails(repository.pull("wrong", 5).await, "layer of team/app:wrong does not match");
@@ -192,7 +192,7 @@ async fn a_pull_checks_sizes_and_digests() -> Result<()> {
 async fn a_client_with_an_authority_never_falls_back_to_plain_http() -> Result<()> {
     let registry = Server::start(|_, _, _| reply(200, &[], r#"{"tags": []}"#)).await;
     let authority = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?.cert.pem();
-    let client = Client::new("test", &Tls::default().authority(authority))?;
+    let client = Client::new("test", &Tls { authority: Some(authority.into()), ..Tls::default() })?;
     let reference = format!("oci://{}/app", registry.host).parse()?;
 
     assert_fails(Repository::new(&client, &reference, me())?.tags().await, "https://");
