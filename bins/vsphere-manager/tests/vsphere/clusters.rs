@@ -23,8 +23,13 @@ pub(crate) fn nowhere() -> Result<String> {
     Ok(format!("127.0.0.1:{}", free_port()?))
 }
 
-pub(crate) fn write_credentials(world: &World, password: &str) -> Result<()> {
-    let text = json!({"username": USERNAME, "password": password}).to_string();
+/// What a credentials file or a Secret holds.
+pub(crate) fn login(password: &str, servers: &str) -> Value {
+    json!({"username": USERNAME, "password": password, "servers": servers})
+}
+
+pub(crate) fn write_credentials(world: &World, password: &str, servers: &str) -> Result<()> {
+    let text = login(password, servers).to_string();
     Ok(fs::write(world.files.path().join("credentials.yaml"), text)?)
 }
 
@@ -42,9 +47,10 @@ pub(crate) fn at(vcenter: &Simulator) -> Value {
 #[test]
 fn a_closed_port_is_unreachable_and_some_clusters_are_left_alone() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
-        write_credentials(world, PASSWORD)?;
+        let server = nowhere()?;
+        write_credentials(world, PASSWORD, &server)?;
         for name in ["annotated", "external", "foreign", "ownerless", "paused", "plain"] {
-            world.add_cluster::<VSphereCluster>(name, json!({"server": nowhere()?})).await?;
+            world.add_cluster::<VSphereCluster>(name, json!({"server": server})).await?;
         }
         for (name, metadata) in [
             ("annotated", json!({"annotations": {keys::PAUSED: ""}})),
@@ -77,9 +83,9 @@ fn a_closed_port_is_unreachable_and_some_clusters_are_left_alone() -> Result<()>
 fn each_source_of_credentials_works_and_heals_without_a_restart() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let vcenter = Simulator::start().await?;
-        write_credentials(world, "wrong")?;
+        write_credentials(world, "wrong", vcenter.server())?;
         for (name, password) in [("own", "stale"), ("shared", PASSWORD)] {
-            let login = json!({"stringData": {"username": USERNAME, "password": password}});
+            let login = json!({"stringData": login(password, vcenter.server())});
             world.create::<Secret>(&world.key(name), login).await?;
         }
         let allowed = json!({"selector": {"matchLabels": {"team": &world.ns}}});
@@ -107,7 +113,7 @@ fn each_source_of_credentials_works_and_heals_without_a_restart() -> Result<()> 
             assert_ne!(is(name, UNREACHABLE).await?["status"]["ready"], true);
         }
 
-        write_credentials(world, PASSWORD)?;
+        write_credentials(world, PASSWORD, vcenter.server())?;
         let ready = is("file", "Ready: True").await?;
         assert_eq!(
             json!([ready["status"]["ready"], ready["status"]["vCenterVersion"]]),
@@ -190,7 +196,7 @@ fn a_machine_deployment_gets_a_module_with_its_vms_that_goes_with_it() -> Result
     scenario(Mode::Govmomi, async |world| {
         let (vcenter, key) = (Simulator::start().await?, world.key("c"));
         let session = look_at(&vcenter).await?;
-        write_credentials(world, PASSWORD)?;
+        write_credentials(world, PASSWORD, vcenter.server())?;
         world.add_cluster::<VSphereCluster>("c", at(&vcenter)).await?;
         world.set_status::<Cluster>(&key, json!({"infrastructureReady": true})).await?;
         let _manager = world.manager(&["--feature-gates=NodeAntiAffinity=true"]).await?;
@@ -262,13 +268,13 @@ fn a_machine_deployment_gets_a_module_with_its_vms_that_goes_with_it() -> Result
 #[ignore = "needs go"]
 fn an_old_or_odd_vcenter_gets_no_modules_and_is_ready() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
-        write_credentials(world, PASSWORD)?;
         let _manager = world.manager(&["--feature-gates=NodeAntiAffinity=true"]).await?;
         for (name, version, reason) in [
             ("old", "6.7.0", "VCenterVersionIncompatible (I)"),
             ("odd", "next", "MissingVCenterVersion (W)"),
         ] {
             let vcenter = Simulator::of_version(version).await?;
+            write_credentials(world, PASSWORD, vcenter.server())?;
             world.add_cluster::<VSphereCluster>(name, at(&vcenter)).await?;
             let cluster = world
                 .reaches::<VSphereCluster>(

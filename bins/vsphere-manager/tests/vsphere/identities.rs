@@ -10,7 +10,7 @@ use kube_manager_vsphere_api::{
 use serde_json::{Value, json};
 
 use crate::{
-    clusters::nowhere,
+    clusters::{login, nowhere},
     world::{Mode, World, owned_by, scenario},
 };
 
@@ -29,9 +29,8 @@ fn an_identity_claims_its_secret_and_only_its_deletion_removes_that() -> Result<
         world.add::<Identity>(owner, spec.clone()).await?;
         world.reaches::<Identity>(owner, "Ready: SecretNotAvailable (W)").await?;
 
-        world
-            .create::<Secret>(secret, json!({"stringData": {"username": "a", "password": "b"}}))
-            .await?;
+        let server = nowhere()?;
+        world.create::<Secret>(secret, json!({"stringData": login("b", &server)})).await?;
         let identity = world.reaches::<Identity>(owner, "CredentialsAvailable: True").await?;
         assert_eq!(identity["status"]["ready"], true);
         assert_eq!(identity["metadata"]["finalizers"], json!([finalizer::IDENTITY]));
@@ -44,8 +43,7 @@ fn an_identity_claims_its_secret_and_only_its_deletion_removes_that() -> Result<
             world.reaches::<Identity>(rival, "Ready: SecretInUse (E)").await?["status"]["ready"],
             false
         );
-        let spec =
-            json!({"server": nowhere()?, "identityRef": {"kind": "Secret", "name": "login"}});
+        let spec = json!({"server": server, "identityRef": {"kind": "Secret", "name": "login"}});
         world.add_cluster::<VSphereCluster>("c", spec).await?;
         let cluster = world
             .reaches::<VSphereCluster>(&world.key("c"), "Ready: VCenterUnreachable (E)")

@@ -7,11 +7,11 @@ use kube_manager_testkit::{ControlPlane, Objects};
 use kube_manager_vsphere_api::{
     capi::MachineDeployment, crds, govmomi, supervisor, vm_operator::VirtualMachine,
 };
-use kube_manager_vsphere_simulator::{PASSWORD, Simulator, USERNAME};
+use kube_manager_vsphere_simulator::{PASSWORD, Simulator};
 use serde_json::{Value, json};
 
 use crate::{
-    clusters::{add_template, at, pool_of},
+    clusters::{add_template, at, login, pool_of},
     supervisor::{machine_spec, run_vm},
     vms::spec,
     world::{Mode, RUNTIME, World},
@@ -62,7 +62,7 @@ fn nothing_is_made_from_what_is_not_understood() -> Result<()> {
 async fn identities_and_templates(world: &World) -> Result<()> {
     use govmomi::{VSphereCluster, VSphereClusterIdentity as Identity};
     let (vcenter, key) = (Simulator::start().await?, world.key("c"));
-    let login = json!({"stringData": {"username": USERNAME, "password": PASSWORD}});
+    let login = json!({"stringData": login(PASSWORD, vcenter.server())});
     world.create::<Secret>(&world.key("login"), login).await?;
     let identity = json!({"secretName": "login", "allowedNamespaces": {"selector": {}}});
     world.add::<Identity>("shared", json!({"spec": identity})).await?;

@@ -49,7 +49,11 @@ impl Site {
         replace(&mut recording, "capv-system", &world.ns);
         replace(&mut recording, text(&spec["server"]), vcenter.server());
         replace(&mut recording, text(&spec["thumbprint"]), vcenter.thumbprint());
-        let objects = recorded::objects(&recording, &["objects"]);
+        let mut objects = recorded::objects(&recording, &["objects"]);
+        // The manual's step before a switch.
+        for secret in objects.iter_mut().filter(|it| it["data"]["password"].is_string()) {
+            secret["data"]["servers"] = BASE64_STANDARD.encode(vcenter.server()).into();
+        }
         for vm in recording["vms"].as_array_mut().unwrap() {
             vm["host"] = find(&objects, "VSphereVM", text(&vm["name"]))["status"]["host"].clone();
         }

@@ -38,7 +38,7 @@ pub(crate) async fn add_zone(
 fn a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (vcenter, cluster) = (Simulator::start().await?, world.key("c"));
-        write_credentials(world, PASSWORD)?;
+        write_credentials(world, PASSWORD, vcenter.server())?;
         let good =
             add_zone(world, vcenter.server(), "good", [json!({"controlPlane": false}), json!({})])
                 .await?;
@@ -112,11 +112,11 @@ fn a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -> Re
 fn each_check_of_a_zone_has_its_reason() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let vcenter = Simulator::start().await?;
-        write_credentials(world, PASSWORD)?;
         vcenter.add_rule("kept", "rack-1", true).await?;
         vcenter.add_rule("loose", "rack-2", false).await?;
         // The first that zones try cannot log in.
         let dead = nowhere()?;
+        write_credentials(world, PASSWORD, &format!("{} {dead}", vcenter.server()))?;
         world.add_cluster::<VSphereCluster>("a", json!({"server": vcenter.server()})).await?;
         world.add_cluster::<VSphereCluster>("b", at(&vcenter)).await?;
         world.add_cluster::<VSphereCluster>("dead", json!({"server": dead})).await?;

@@ -142,3 +142,9 @@ pub(crate) fn is_initialised(status: &capi::ClusterStatus) -> bool {
 pub(crate) fn is_control_plane(machine: &impl Resource) -> bool {
     machine.labels().contains_key(keys::CONTROL_PLANE)
 }
+
+/// The Secret with a guest's user data. A kubeconfig is under the same key, and is no guest's to read.
+pub(crate) fn bootstrap_secret(name: &str) -> Result<&str> {
+    ensure!(!name.ends_with("-kubeconfig"), "{name} is a kubeconfig; name a bootstrap Secret");
+    Ok(name)
+}

@@ -73,7 +73,9 @@ impl Site {
 
     /// Plays a user and Cluster API.
     pub(crate) async fn add_cluster(&self) -> Result<()> {
-        let login = json!({"stringData": {"username": USERNAME, "password": PASSWORD}});
+        let servers = self.vcenter.server();
+        let login =
+            json!({"stringData": {"username": USERNAME, "password": PASSWORD, "servers": servers}});
         self.plane.create::<Secret>(&key("vcenter"), login).await?;
         let reference = json!({"apiVersion": API_VERSION, "kind": "VSphereCluster", "name": NAME});
         let cluster = json!({"spec": {"infrastructureRef": reference}});

@@ -228,17 +228,30 @@ fn guests_that_do_not_respond_hold_no_worker() -> Result<()> {
         let guest = ControlPlane::shared().await?;
         let (user, proxy) = (guest_user(&guest).await?, FaultProxy::start(&guest)?);
         let fault = proxy.when().resource("services").delay(Duration::from_secs(600));
+        let accounts = proxy.when().resource("secrets").delay(Duration::from_secs(600));
         let data = json!({"value": BASE64_STANDARD.encode(fs::read(proxy.kubeconfig(&user)?)?)});
         for name in (0..SILENT).map(|n| format!("silent-{n}")) {
             add_cluster(world, &name).await?;
             let secret = json!({"metadata": {"labels": {keys::CLUSTER_NAME: name}}, "data": data});
             world.create::<Secret>(&world.key(&format!("{name}-kubeconfig")), secret).await?;
+            let spec = json!({"ref": {"name": name}, "rules": [], "targetNamespace": "default", "targetSecretName": name});
+            world
+                .create::<ProviderServiceAccount>(&world.key(&name), json!({"spec": spec}))
+                .await?;
         }
-        let _manager = manager(world, &["--servicediscovery-concurrency=1"]).await?;
+        let flags = ["--servicediscovery-concurrency=1", "--providerserviceaccount-concurrency=1"];
+        let _manager = manager(world, &flags).await?;
+        for n in 0..SILENT {
+            issue_token(world, &format!("silent-{n}"), "token").await?;
+        }
         fault.wait_for_hits(SILENT).await?;
+        accounts.wait_for_hits(SILENT).await?;
 
         add_cluster(world, "c").await?;
         world.publish_kubeconfig("c", &user).await?;
+        world
+            .reaches::<VSphereCluster>(&world.key("c"), "ProviderServiceAccountsReady: True")
+            .await?;
         let is_reported = |it: &Value| !condition(it, "ServiceDiscoveryReady").ends_with("absent");
         world.until::<VSphereCluster>(&world.key("c"), is_reported).await.map(drop)
     })

@@ -190,6 +190,12 @@ fn a_machine_never_gets_a_second_vm_or_anothers() -> Result<()> {
                 spec_with(&json!({"minHardwareVersion": "new"})),
                 "spec.minHardwareVersion",
             ),
+            (
+                "admin",
+                json!({"spec": {"bootstrap": {"dataSecretName": "c-kubeconfig"}}}),
+                machine_spec(),
+                "is a kubeconfig",
+            ),
             ("unversioned", json!({"spec": {"version": null}}), machine_spec(), "spec.version"),
         ] {
             world.add_machine::<VSphereMachine>(("c", name), machine, spec).await?;

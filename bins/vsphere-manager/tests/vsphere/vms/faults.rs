@@ -1,8 +1,8 @@
 //! Crashes, failed tasks, lost VMs and dead servers.
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use kube_manager_testkit::Signal;
-use kube_manager_vsphere_api::keys;
+use kube_manager_vsphere_api::{capi::Machine, keys};
 
 use super::*;
 use crate::{
@@ -118,8 +118,9 @@ fn a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> Resul
 #[test]
 fn an_unreachable_vcenter_is_reported_unless_the_vm_is_not_ours_to_touch() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
-        fs::write(world.files.path().join("credentials.yaml"), "username: a\npassword: b\n")?;
-        let vm = json!({"spec": spec(json!({"server": nowhere()?}))});
+        let server = nowhere()?;
+        write_credentials(world, PASSWORD, &server)?;
+        let vm = json!({"spec": spec(json!({"server": server}))});
         let with = |metadata: Value| json!({"metadata": metadata, "spec": vm["spec"]});
         world.create::<Cluster>(&world.key("c"), json!({"spec": {"paused": true}})).await?;
         let untouched = [
@@ -157,7 +158,8 @@ fn an_unreachable_vcenter_is_reported_unless_the_vm_is_not_ours_to_touch() -> Re
 #[ignore = "needs go"]
 fn a_hanging_vcenter_holds_only_its_own_workers() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
-        let (_well, hanging) = (vcenter(world).await?, Simulator::start().await?);
+        let (well, hanging) = (vcenter(world).await?, Simulator::start().await?);
+        write_credentials(world, PASSWORD, &[well.server(), hanging.server()].join(","))?;
         hanging.set(Switch::HoldCloneResponses, true).await?;
         world.add_cluster::<VSphereCluster>("h", at(&hanging)).await?;
         world.set_status::<Cluster>(&world.key("h"), json!({"infrastructureReady": true})).await?;
@@ -194,8 +196,10 @@ fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
             add(world, name, extra.clone()).await?;
         }
         add(world, "m", json!({})).await?;
+        let admin = json!({"spec": {"bootstrap": {"dataSecretName": "c-kubeconfig"}}});
+        world.add_machine::<VSphereMachine>(("c", "admin"), admin, spec(json!({}))).await?;
         let _manager = world.manager(&[]).await?;
-        for (name, _, why) in cases {
+        for (name, _, why) in cases.into_iter().chain([("admin", json!({}), "is a kubeconfig")]) {
             let failed = reaches(world, name, "Ready: CloningFailed (W)").await?;
             let message = failed["status"]["conditions"][0]["message"].as_str().unwrap();
             assert!(message.contains(why), "{message}");
@@ -210,12 +214,57 @@ fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
         other.add_cluster::<VSphereCluster>("c", at(&simulator)).await?;
         other.set_status::<Cluster>(&other.key("c"), json!({"infrastructureReady": true})).await?;
         add(&other, "m", json!({})).await?;
+        let id = async |name| {
+            let uuid = simulated(&simulator, name).await?.bios_uuid;
+            anyhow::Ok(json!({"providerID": format!("vsphere://{}", uuid)}))
+        };
+        add(&other, "claimant", id(TEMPLATE).await?).await?;
         let _other_manager = other.manager(&[]).await?;
-        reaches(&other, "m", "Ready: CloningFailed (W)").await?;
-        other.delete::<VSphereMachine>(&other.key("m")).await?;
-        other.until::<VSphereMachine>(&other.key("m"), Value::is_null).await?;
+        let remove = async |name| {
+            let refused = reaches(&other, name, "Ready: CloningFailed (W)").await?;
+            assert!(refused["status"].to_string().contains("kube-manager.owner="), "{refused}");
+            other.delete::<VSphereMachine>(&other.key(name)).await?;
+            other.until::<VSphereMachine>(&other.key(name), Value::is_null).await
+        };
+        remove("claimant").await?;
+        remove("m").await?;
+        // With both its name and its BIOS UUID, while the object that it was made for is there.
+        other.delete::<Machine>(&other.key("m")).await?;
+        other.delete::<Secret>(&other.key("m-bootstrap")).await?;
+        add(&other, "m", id("m").await?).await?;
+        remove("m").await?;
+        assert!(simulated(&simulator, TEMPLATE).await?.on);
         assert!(simulated(&simulator, "m").await?.on);
         assert_eq!(calls(&simulator, "CloneVM_Task").await?, 1);
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn a_moved_vm_is_found_again_and_vcenter_can_hand_one_over() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let (simulator, key) = (vcenter(world).await?, world.key("m"));
+        add(world, "m", json!({})).await?;
+        let owner = json!({"customVMXKeys": {"kube-manager.owner": world.key("heir")}});
+        add(world, "given", owner).await?;
+        let manager = world.manager(&[]).await?;
+        let before = reaches(world, "m", "Ready: True").await?;
+        let given = world.reaches::<VSphereMachine>(&world.key("given"), "Ready: True").await?;
+        world.reaches::<VSphereMachine>(&key, "Ready: True").await?;
+        manager.stop().await?;
+
+        world.patch::<VSphereVM>(&key, json!({"metadata": {"finalizers": null}})).await?;
+        world.delete::<VSphereVM>(&key).await?;
+        let pause = json!({"metadata": {"annotations": {keys::PAUSED: ""}}});
+        world.patch::<VSphereVM>(&world.key("given"), pause).await?;
+        add(world, "heir", json!({"providerID": given["spec"]["providerID"]})).await?;
+        let _manager = world.manager(&[]).await?;
+        let after = reaches(world, "m", "Ready: True").await?;
+        assert_ne!(after["metadata"]["uid"], before["metadata"]["uid"]);
+        assert_eq!(after["status"]["vmRef"], before["status"]["vmRef"]);
+        reaches(world, "heir", "Ready: True").await?;
+        assert_eq!(calls(&simulator, "CloneVM_Task").await?, 2);
         Ok(())
     })
 }

@@ -14,17 +14,19 @@ use kube_manager_vsphere_api::{
     capi::{Cluster, IPAddress, IPAddressClaim},
     govmomi::{VSphereCluster, VSphereMachine, VSphereVM},
 };
-use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, USERNAME, Vm};
+use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator, Switch, TEMPLATE, Vm};
 use serde_json::{Value, json};
 
-use crate::{clusters::at, world::World};
+use crate::{
+    clusters::{at, write_credentials},
+    world::World,
+};
 
 /// A simulator whose guests get addresses, and the Cluster `c` on it.
 pub(crate) async fn vcenter(world: &World) -> Result<Simulator> {
     let simulator = Simulator::start().await?;
     simulator.set(Switch::Dhcp, true).await?;
-    let credentials = json!({"username": USERNAME, "password": PASSWORD});
-    fs::write(world.files.path().join("credentials.yaml"), credentials.to_string())?;
+    write_credentials(world, PASSWORD, simulator.server())?;
     world.add_cluster::<VSphereCluster>("c", at(&simulator)).await?;
     world.set_status::<Cluster>(&world.key("c"), json!({"infrastructureReady": true})).await?;
     Ok(simulator)

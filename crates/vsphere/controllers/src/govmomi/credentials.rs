@@ -54,6 +54,8 @@ pub struct VCenters {
 pub(crate) struct Account {
     credentials: Credentials,
     servers: Vec<String>,
+    /// The file or the Secret, for messages.
+    source: String,
 }
 
 impl VCenters {
@@ -64,7 +66,7 @@ impl VCenters {
     }
 
     /// Reads the credentials for clusters without an `identityRef` from a YAML map with a
-    /// `username`, a `password` and optionally `servers`. A missing or bad file is logged, and
+    /// `username`, a `password` and `servers`. A missing or bad file is logged, and
     /// read once it is good.
     pub async fn credentials_file(self, path: impl Into<PathBuf>) -> Self {
         let files = WatchedFiles::new([path]).every(POLL);
@@ -136,28 +138,36 @@ fn parse([bytes]: [&[u8]; 1]) -> Result<Account, &'static str> {
     let file = input::text(bytes).ok().and_then(|it| Yaml::KUBECTL.document::<File>(&it).ok());
     let file = file.filter(|file| !file.username.is_empty() && !file.password.is_empty());
     let file = file.ok_or("it is not a YAML map of strings with a username and a password")?;
-    Ok(account(&file.username, &file.password, &file.servers.unwrap_or_default()))
+    let source = "the credentials file".into();
+    Ok(account(source, &file.username, &file.password, &file.servers.unwrap_or_default()))
 }
 
 /// Without the line ends that `echo` and block scalars add.
-fn account(username: &str, password: &str, servers: &str) -> Account {
+fn account(source: String, username: &str, password: &str, servers: &str) -> Account {
     Account {
+        source,
         credentials: Credentials::new(username.trim(), password.trim_end_matches(['\r', '\n'])),
         servers: servers.replace(',', " ").split_whitespace().map(String::from).collect(),
     }
 }
 
-impl VCenters {
-    /// The account of a cluster: that of its `identityRef` if it has one, else the file's. Unless
-    /// it lists its servers, it is for the cluster's alone.
-    pub(crate) async fn account(&self, cluster: Option<&VSphereCluster>) -> Result<Account> {
-        let mut account = self.stored_account(cluster).await?;
-        if account.servers.is_empty() {
-            account.servers.extend(cluster.map(|it| it.spec.server.clone()));
-        }
-        Ok(account)
-    }
+/// The credentials do not list a server, which says nothing of that server.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0} is not for this object's server; to send it there, list that in the key `servers` beside \
+     the password"
+)]
+pub(crate) struct NotListed(String);
 
+impl Account {
+    /// Whoever names a server in an object need not know the password, and must not learn it.
+    pub(crate) fn check(&self, server: &str) -> Result<(), NotListed> {
+        let is_listed = self.servers.iter().any(|it| is_same_server(it, server));
+        is_listed.then_some(()).ok_or_else(|| NotListed(self.source.clone()))
+    }
+}
+
+impl VCenters {
     /// The clusters that name a server.
     pub(crate) async fn clusters_on(&self, server: &str) -> Result<Vec<VSphereCluster>> {
         let all = self.provider.watched.list::<VSphereCluster>().await?;
@@ -167,7 +177,8 @@ impl VCenters {
         Ok(all)
     }
 
-    async fn stored_account(&self, cluster: Option<&VSphereCluster>) -> Result<Account> {
+    /// The account of a cluster: that of its `identityRef` if it has one, else the file's.
+    pub(crate) async fn account(&self, cluster: Option<&VSphereCluster>) -> Result<Account> {
         let Some((cluster, identity)) =
             cluster.and_then(|it| Some((it, it.spec.identity_ref.as_ref()?)))
         else {
@@ -186,9 +197,8 @@ impl VCenters {
             let text = data.as_ref().and_then(|data| str::from_utf8(&data.get(name)?.0).ok());
             text.filter(|it| !it.is_empty()).with_context(|| format!("Secret {key} has no {name}"))
         };
-        let servers = data.as_ref().and_then(|data| data.get("servers"));
-        let servers = servers.map(|it| String::from_utf8_lossy(&it.0)).unwrap_or_default();
-        Ok(account(text("username")?, text("password")?, &servers))
+        let servers = text("servers").unwrap_or_default();
+        Ok(account(format!("Secret {key}"), text("username")?, text("password")?, servers))
     }
 
     /// The Secret of an identity, if the namespace may use it.
@@ -221,17 +231,12 @@ impl VCenters {
     pub(crate) async fn session(
         &self,
         (server, thumbprint): (&str, &str),
-        Account { credentials, servers }: &Account,
+        account: &Account,
         leadership: &Leadership,
     ) -> Result<Session> {
-        // A machine or a zone names a server too, and its author need not know the password.
-        ensure!(
-            servers.iter().any(|it| is_same_server(it, server)),
-            "the credentials are not for this object's server; to send them there, list it and \
-             the VSphereCluster's in the key `servers` beside their password"
-        );
+        account.check(server)?;
         let leadership = leadership.clone();
-        let session = self.sessions.get(server, thumbprint, credentials).await?;
+        let session = self.sessions.get(server, thumbprint, &account.credentials).await?;
         Ok(session.guarded(move || leadership.check().is_ok()))
     }
 

@@ -50,7 +50,7 @@ pub(super) async fn claim<K: Typed>(home: &Cluster, key: &Key, owner: &K) -> Res
     Err(NotReady::waiting(taken).reason(IN_USE).into())
 }
 
-/// Deletes the Secret if it `was_made_for` its owner and no other object owns it. Else only our claim goes.
+/// Deletes the Secret if it `was_made_for` its owner, which alone owns it. Else only our claim goes.
 pub(super) async fn release<K: Typed>(
     home: &Cluster,
     key: &Key,
@@ -58,8 +58,9 @@ pub(super) async fn release<K: Typed>(
     was_made_for: impl Fn(&SecretMeta) -> bool,
 ) -> Result<()> {
     let Some(secret) = get(home, key).await? else { return Ok(()) };
-    let is_ours_alone =
-        |it: &SecretMeta| was_made_for(it) && it.owner_references().iter().all(|it| is(it, owner));
+    let is_ours_alone = |it: &SecretMeta| {
+        was_made_for(it) && matches!(it.owner_references(), [it] if is(it, owner))
+    };
     home.delete_if(&secret, is_ours_alone).await?;
     let Some(secret) = get(home, key).await? else { return Ok(()) };
     let edited = home.edit(&secret, |secret| {

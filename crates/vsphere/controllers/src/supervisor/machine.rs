@@ -212,7 +212,7 @@ fn mutate(
         _ => "Hard",
     };
     (spec.power_state, spec.power_off_mode) = (POWERED_ON.into(), power_off_mode.into());
-    let name = scope.machine.spec.bootstrap.data_secret_name.clone();
+    let name = capi::bootstrap_secret(&scope.machine.spec.bootstrap.data_secret_name)?.into();
     spec.bootstrap.cloud_init.raw_cloud_config = SecretKey { name, key: "user-data".into() };
     // The first machine must be reachable through the load balancer before it can be ready.
     if role == Role::ControlPlane

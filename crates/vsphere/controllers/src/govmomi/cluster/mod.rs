@@ -80,7 +80,12 @@ async fn reconcile(cluster: VSphereCluster, cx: Context<State>) -> Result<Action
         }
     }
     if let Some(key) = own_secret(cluster) {
-        let claimed = secret::claim(home, &key, cluster).await.map_err(|it| anyhow!("{it:#}"));
+        let claimed = async {
+            // A claim can end in the Secret's deletion, so naming one is not enough.
+            cx.state().vcenters.account(Some(cluster)).await?.check(&cluster.spec.server)?;
+            secret::claim(home, &key, cluster).await.map_err(|it| anyhow!("{it:#}"))
+        };
+        let claimed = claimed.await;
         cluster.status.conditions.fail_on(VCENTER, UNREACHABLE, Error, claimed)?;
     }
     let session = connect(cluster, &cx).await?;

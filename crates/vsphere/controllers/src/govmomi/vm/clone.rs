@@ -80,7 +80,7 @@ impl Scope<'_> {
                 || self.vm.namespace().as_ref() == Some(&reference.namespace),
             "bootstrapRef must name a Secret in the VSphereVM's own namespace"
         );
-        let key = capi::beside(&**self.vm, &reference.name);
+        let key = capi::beside(&**self.vm, capi::bootstrap_secret(&reference.name)?);
         let secret = self.state.provider.home.get::<Secret>(key.clone()).await?;
         let secret =
             secret.with_context(|| format!("the bootstrap Secret {key} does not exist"))?;

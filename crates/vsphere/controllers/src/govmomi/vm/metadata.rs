@@ -114,6 +114,11 @@ pub(super) fn is_upstreams(
     pruned(theirs) == has
 }
 
+/// Whether a VM has the metadata of a VSphereVM of this name.
+pub(super) fn is_for(extra_config: &BTreeMap<String, String>, name: &str) -> bool {
+    stored(extra_config).1["instance-id"] == name
+}
+
 /// A VM's metadata, as text and as read.
 fn stored(extra_config: &BTreeMap<String, String>) -> (Vec<u8>, Value) {
     let text = extra_config.get(KEY).and_then(|it| plan::decode(it.as_bytes())).unwrap_or_default();

@@ -134,15 +134,10 @@ async fn reconcile_in_vcenter(
         key => capi::get(home, key).await?,
     };
     let connected = async {
-        let (spec, mut cluster) = (&vm.spec.vm, infrastructure.clone());
-        if cluster.is_none() {
-            // Its own is gone. The file's credentials go wherever another cluster sends them.
-            let others = state.vcenters.clusters_on(&spec.server).await?;
-            cluster = others.into_iter().find(|it| it.spec.identity_ref.is_none());
-        }
-        let account = state.account(cluster.as_ref()).await?;
+        let (spec, cluster) = (&vm.spec.vm, infrastructure.as_ref());
+        let account = state.account(cluster).await?;
         // Its machine hands the cluster's down, but not to a VM that is being deleted.
-        let inherited = cluster.as_ref().filter(|_| spec.thumbprint.is_empty());
+        let inherited = cluster.filter(|_| spec.thumbprint.is_empty());
         let thumbprint = inherited.map_or(&spec.thumbprint, |it| &it.spec.thumbprint);
         let session =
             state.vcenters.session((&spec.server, thumbprint), &account, cx.leadership()).await?;

@@ -12,7 +12,7 @@ use kube_manager_vsphere_api::{
 
 use super::{
     metadata, network, plan,
-    scope::{Found, Scope},
+    scope::{Found, OWNER, Scope},
     wake::Awaited,
 };
 use crate::{
@@ -81,7 +81,7 @@ impl Scope<'_> {
                 return Err(requeue_after(POLL, "the VM is still being made, or is inaccessible"));
             }
             Ok(Found::Here(vm)) => return Ok(*vm),
-            Ok(_) if !self.vm.spec.bios_uuid.is_empty() => {
+            Ok(Found::Nowhere) if !self.vm.spec.bios_uuid.is_empty() => {
                 let lost = anyhow!(
                     "no VM has the BIOS UUID {}; restore it, or delete the Machine to replace it",
                     self.vm.spec.bios_uuid
@@ -90,9 +90,10 @@ impl Scope<'_> {
                 return self.fail_on("NotFoundByBIOSUUID", Warning, Err(lost));
             }
             Ok(Found::Nowhere) => self.start_clone().await,
-            Ok(Found::Taken(uuid)) => Err(anyhow!(
-                "the folder has a VM of this name that was not made for this object, and is left \
-                 alone; rename it, or to adopt it, set spec.biosUUID to its BIOS UUID ({uuid})"
+            Ok(Found::Taken) => Err(anyhow!(
+                "a VM with its name or BIOS UUID was not made for this object, and is left alone; to \
+                 adopt it, give it the advanced setting {OWNER}={} in vCenter",
+                Key::of(&**self.vm)
             )),
             Err(error) if self.vm.spec.bios_uuid.is_empty() => Err(error),
             Err(error) => return Err(error),

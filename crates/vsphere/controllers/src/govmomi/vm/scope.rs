@@ -13,6 +13,7 @@ use kube_manager_vsphere_api::{
 };
 
 use super::{
+    metadata,
     state::{Lane, State},
     wake::Awaited,
 };
@@ -21,6 +22,8 @@ use crate::{
     vcenter::{Datacenter, Kind, MoRef, Session, TaskState, Vm, optional},
 };
 
+/// The advanced setting by which a VM is handed to a VSphereVM, as `namespace/name`.
+pub(super) const OWNER: &str = "kube-manager.owner";
 const RETRY_AFTER: SignedDuration = SignedDuration::from_mins(1);
 /// In case a wake is lost.
 const TASK_FALLBACK: Duration = Duration::from_secs(60);
@@ -38,8 +41,8 @@ pub(super) struct Scope<'a> {
 pub(super) enum Found {
     Here(Box<Vm>),
     Nowhere,
-    /// A VM that was not made for it has its name, and this BIOS UUID.
-    Taken(String),
+    /// A VM that was not made for it has its name or its BIOS UUID.
+    Taken,
 }
 
 impl Scope<'_> {
@@ -95,37 +98,47 @@ impl Scope<'_> {
         self.session.running_on(vm).await?.pop().map_or(Ok(()), |task| Err(self.wait_for(task)))
     }
 
-    pub(super) async fn find(&mut self) -> Result<Found> {
+    pub(super) async fn find(&self) -> Result<Found> {
+        let Some(id) = self.locate().await? else { return Ok(Found::Nowhere) };
+        Ok(match optional(self.session.vm(&id).await)? {
+            Some(vm) if self.is_ours(&vm).await? => Found::Here(vm.into()),
+            Some(_) => Found::Taken,
+            None => Found::Nowhere,
+        })
+    }
+
+    async fn locate(&self) -> Result<Option<MoRef>> {
         let (session, datacenter, spec) = (&self.session, &self.datacenter, &self.vm.spec);
         if !spec.bios_uuid.is_empty() {
-            return self.read(session.vm_by_bios_uuid(datacenter, &spec.bios_uuid).await?).await;
+            return Ok(session.vm_by_bios_uuid(datacenter, &spec.bios_uuid).await?);
         }
         self.await_unrecorded_clone().await?;
         let uid = self.vm.uid().context("it has no uid")?;
         if let Some(id) = session.vm_by_instance_uuid(datacenter, &uid).await? {
-            return self.read(Some(id)).await;
+            return Ok(Some(id));
         }
-        let Some(folder) = optional(session.find(datacenter, Kind::Folder, &spec.vm.folder).await)?
-        else {
-            return Ok(Found::Nowhere);
-        };
+        let folder = optional(session.find(datacenter, Kind::Folder, &spec.vm.folder).await)?;
+        let Some(folder) = folder else { return Ok(None) };
         let named = session.child(&folder, &self.vm.name_any()).await?;
-        Ok(match self.read(named.filter(|it| it.kind() == "VirtualMachine")).await? {
-            // Until it has its UUIDs, it may be the clone that is being made.
-            Found::Here(vm) if vm.instance_uuid != uid && !vm.bios_uuid.is_empty() => {
-                Found::Taken(vm.bios_uuid)
-            }
-            Found::Here(vm) if vm.instance_uuid != uid && self.vm.status.clone_mode.is_empty() => {
-                Found::Taken("unknown".into())
-            }
-            found => found,
-        })
+        Ok(named.filter(|it| it.kind() == "VirtualMachine"))
     }
 
-    async fn read(&self, id: Option<MoRef>) -> Result<Found> {
-        let Some(id) = id else { return Ok(Found::Nowhere) };
-        Ok(optional(self.session.vm(&id).await)?
-            .map_or(Found::Nowhere, |vm| Found::Here(vm.into())))
+    /// The object's author chooses its name and its BIOS UUID, so neither proves anything.
+    async fn is_ours(&self, vm: &Vm) -> Result<bool> {
+        let (key, VSphereVM { spec, status, metadata }) = (Key::of(&**self.vm), &**self.vm);
+        if metadata.uid.as_ref() == Some(&vm.instance_uuid)
+            || status.vm_ref == vm.id.to_string()
+            || vm.extra_config.get(OWNER) == Some(&key.to_string())
+        {
+            return Ok(true);
+        }
+        if spec.bios_uuid.is_empty() {
+            // Until it has its UUIDs, it may be the clone that is being made.
+            return Ok(vm.bios_uuid.is_empty() && !status.clone_mode.is_empty());
+        }
+        // A move or a restore gives the object a new uid and no status, and leaves no other.
+        let holders = self.state.holders.list(&vm.bios_uuid.to_lowercase()).await?;
+        Ok(metadata::is_for(&vm.extra_config, key.name()) && holders.keys().all(|it| *it == key))
     }
 
     /// `status.cloneMode` is saved before a clone starts and `status.taskRef` after, so a crash or

@@ -32,6 +32,8 @@ pub(super) struct State {
     pub(super) waker: Waker,
     /// By their VSphereVM's `namespace/name`.
     pub(super) claims: Index<IPAddressClaim>,
+    /// By their BIOS UUID, in lower case.
+    pub(super) holders: Index<VSphereVM>,
     workers: usize,
     lanes: Mutex<HashMap<String, Weak<Lane>>>,
     notes: Mutex<HashMap<Key, (Option<String>, Notes)>>,
@@ -59,7 +61,9 @@ pub(super) struct Notes {
 
 impl State {
     pub(super) fn new(vcenters: &VCenters, waker: Waker, options: &Options) -> Self {
+        let vms = vcenters.provider.watched.watch::<VSphereVM>();
         Self {
+            holders: vms.index(|it| [it.spec.bios_uuid.to_lowercase()]),
             provider: vcenters.provider.clone(),
             vcenters: vcenters.clone(),
             anti_affinity: options.node_anti_affinity,

@@ -15,7 +15,7 @@ use kube_manager_vsphere_api::{
 };
 
 use self::checks::{PLACEMENT, VALIDATED};
-use super::credentials::VCenters;
+use super::credentials::{NotListed, VCenters};
 pub use crate::options::Options;
 use crate::{
     capi,
@@ -69,7 +69,8 @@ async fn reconcile(zone: VSphereDeploymentZone, cx: Context<VCenters>) -> Result
         checks::run(&session, placement, &domain.spec, conditions).await
     };
     if let Err(error) = checked.await {
-        if !is_stop(&error) {
+        // Neither says anything of the zone, and clusters would lose it.
+        if !is_stop(&error) && !error.is::<NotListed>() {
             zone.status.ready = Some(false);
         }
         return Err(error);
