@@ -1,5 +1,7 @@
 //! Every rule of the webhooks, through the API server.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use kube::{
     Resource,
@@ -50,7 +52,7 @@ async fn check<K: Resource<DynamicType = ()>>(
         };
         let denied: Vec<_> =
             denied.iter().map(|it| it.field.trim_start_matches(&format!("{path}."))).collect();
-        assert_eq!(denied.join(" "), fields, "{line}");
+        assert_eq!(BTreeSet::from_iter(denied), fields.split_whitespace().collect(), "{line}");
     }
     Ok(stored)
 }

@@ -1,48 +1,17 @@
 //! Views of Cluster API's kinds, with the fields that the provider uses.
 
-use kube::core::ObjectMeta;
-use kube_manager_schema::view;
-
 use crate::{
-    common::{ApiEndpoint, ObjectRef},
+    common::{ApiEndpoint, ObjectRef, Template},
     conditions::Conditions,
     govmomi::PoolRef,
     wire::structs,
 };
 
-view!(Cluster, "cluster.x-k8s.io", "v1beta1", "clusters", NamespaceResourceScope);
-view!(Machine, "cluster.x-k8s.io", "v1beta1", "machines", NamespaceResourceScope);
-view!(MachineSet, "cluster.x-k8s.io", "v1beta1", "machinesets", NamespaceResourceScope);
-view!(
-    MachineDeployment,
-    "cluster.x-k8s.io",
-    "v1beta1",
-    "machinedeployments",
-    NamespaceResourceScope
-);
-view!(
-    KubeadmControlPlane,
-    "controlplane.cluster.x-k8s.io",
-    "v1beta1",
-    "kubeadmcontrolplanes",
-    NamespaceResourceScope
-);
-view!(
-    IPAddressClaim,
-    "ipam.cluster.x-k8s.io",
-    "v1beta1",
-    "ipaddressclaims",
-    NamespaceResourceScope
-);
-view!(IPAddress, "ipam.cluster.x-k8s.io", "v1beta1", "ipaddresses", NamespaceResourceScope);
-
 structs! {
-    schema = false;
+    schema = false in "cluster.x-k8s.io" "v1beta1";
 
     /// A cluster.
-    pub struct Cluster {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct Cluster("clusters", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: ClusterSpec,
         /// What Cluster API reports.
@@ -70,9 +39,7 @@ structs! {
     }
 
     /// A node to be.
-    pub struct Machine {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct Machine("machines", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: MachineSpec,
     }
@@ -98,15 +65,10 @@ structs! {
     }
 
     /// Equal Machines. Its owner is a MachineDeployment.
-    pub struct MachineSet {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
-    }
+    pub struct MachineSet("machinesets", NamespaceResourceScope) {}
 
     /// A pool of workers.
-    pub struct MachineDeployment {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct MachineDeployment("machinedeployments", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: MachineDeploymentSpec,
     }
@@ -114,19 +76,15 @@ structs! {
     /// What is wanted of a pool.
     pub struct MachineDeploymentSpec {
         /// Its Machines.
-        pub template: MachineTemplate,
+        pub template: Template<MachineSpec>,
     }
+}
 
-    /// The Machines of a pool.
-    pub struct MachineTemplate {
-        /// The spec of each.
-        pub spec: MachineSpec,
-    }
+structs! {
+    schema = false in "controlplane.cluster.x-k8s.io" "v1beta1";
 
     /// A control plane.
-    pub struct KubeadmControlPlane {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct KubeadmControlPlane("kubeadmcontrolplanes", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: KubeadmControlPlaneSpec,
     }
@@ -142,11 +100,13 @@ structs! {
         /// Their VSphereMachineTemplate.
         pub infrastructure_ref: ObjectRef,
     }
+}
+
+structs! {
+    schema = false in "ipam.cluster.x-k8s.io" "v1beta1";
 
     /// A request for an address.
-    pub struct IPAddressClaim {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct IPAddressClaim("ipaddressclaims", NamespaceResourceScope) {
         /// From where.
         pub spec: IPAddressClaimSpec,
         /// What it has been given.
@@ -168,9 +128,7 @@ structs! {
     }
 
     /// An address that has been given out.
-    pub struct IPAddress {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct IPAddress("ipaddresses", NamespaceResourceScope) {
         /// The address.
         pub spec: IPAddressSpec,
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::wire::structs;
+use crate::{conditions::Conditions, wire::structs};
 
 structs! {
     schema = true;
@@ -33,6 +33,34 @@ structs! {
         pub type_: String [always],
         /// The address or the name.
         pub address: String [always],
+    }
+
+    /// The status of an identity or a zone.
+    pub struct Readiness {
+        /// Whether clusters can use it. Unset until that has been checked.
+        pub ready: Option<bool>,
+        /// Why, or why not.
+        pub conditions: Conditions,
+    }
+
+    /// Why only a replacement can help a machine.
+    pub struct Failure {
+        /// As one word.
+        pub failure_reason: Option<String>,
+        /// For people.
+        pub failure_message: Option<String>,
+    }
+
+    /// The spec of a template kind.
+    pub struct TemplateSpec<S> {
+        /// What objects are made from.
+        pub template: Template<S> [always],
+    }
+
+    /// What objects are made from.
+    pub struct Template<S> {
+        /// The spec of each.
+        pub spec: S [always],
     }
 
     /// Names another object.
@@ -68,6 +96,13 @@ pub enum PowerOffMode {
     /// By asking the guest, and at once after a time limit.
     #[serde(rename = "trySoft")]
     TrySoft,
+}
+
+impl Failure {
+    /// Whether it has either part.
+    pub fn is_set(&self) -> bool {
+        *self != Self::default()
+    }
 }
 
 impl ApiEndpoint {

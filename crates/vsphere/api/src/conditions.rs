@@ -1,9 +1,10 @@
 //! Conditions as Cluster API's `v1beta1` has them.
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-use kube_manager_schema::is_default;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::wire::structs;
 
 /// The type of the condition that sums the others up.
 pub const READY: &str = "Ready";
@@ -14,27 +15,25 @@ const MESSAGE_LIMIT: usize = 10_240;
 #[serde(transparent)]
 pub struct Conditions(Vec<Condition>);
 
-/// One aspect of an object's state.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[schemars(!default)]
-pub struct Condition {
-    /// Which aspect.
-    #[serde(rename = "type")]
-    pub type_: String,
-    /// `True`, `False` or `Unknown`.
-    pub status: String,
-    /// While false: `Error`, `Warning` or `Info`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub severity: String,
-    /// While not true: why, as one word.
-    #[serde(skip_serializing_if = "is_default")]
-    pub reason: String,
-    /// Details for people.
-    #[serde(skip_serializing_if = "is_default")]
-    pub message: String,
-    /// When any other field last changed.
-    pub last_transition_time: Time,
+structs! {
+    schema = true;
+
+    /// One aspect of an object's state.
+    pub struct Condition {
+        /// Which aspect.
+        #[serde(rename = "type")]
+        pub type_: String [always],
+        /// `True`, `False` or `Unknown`.
+        pub status: String [always],
+        /// While false: `Error`, `Warning` or `Info`.
+        pub severity: String,
+        /// While not true: why, as one word.
+        pub reason: String,
+        /// Details for people.
+        pub message: String,
+        /// When any other field last changed.
+        pub last_transition_time: Option<Time> [always],
+    }
 }
 
 /// How bad it is that a condition is false.
@@ -47,14 +46,6 @@ pub enum Severity {
     Warning,
     /// It is to be expected for now.
     Info,
-}
-
-impl Default for Condition {
-    fn default() -> Self {
-        let [type_, status, severity, reason, message] = Default::default();
-        let last_transition_time = Time(Timestamp::UNIX_EPOCH);
-        Self { type_, status, severity, reason, message, last_transition_time }
-    }
 }
 
 impl Condition {
@@ -86,11 +77,6 @@ impl Conditions {
         self.get(type_).is_some_and(Condition::is_true)
     }
 
-    /// All of them.
-    pub fn iter(&self) -> impl Iterator<Item = &Condition> {
-        self.0.iter()
-    }
-
     /// Makes a condition true.
     pub fn pass(&mut self, type_: &str) {
         self.set(type_, &Condition { status: "True".into(), ..Default::default() });
@@ -120,8 +106,8 @@ impl Conditions {
                 return;
             }
         }
-        let now = Timestamp::now();
-        new.last_transition_time = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+        new.last_transition_time =
+            Timestamp::from_second(Timestamp::now().as_second()).ok().map(Time);
         self.remove(type_);
         self.0.push(new);
         self.sort();
@@ -159,7 +145,7 @@ mod tests {
     use super::*;
 
     fn told(conditions: &Conditions) -> String {
-        conditions.iter().map(|it| format!("{}={}{} ", it.type_, it.status, it.reason)).collect()
+        conditions.0.iter().map(|it| format!("{}={}{} ", it.type_, it.status, it.reason)).collect()
     }
 
     #[test]
@@ -182,7 +168,7 @@ mod tests {
     fn the_time_moves_with_any_other_field() {
         let mut conditions = Conditions::default();
         conditions.fail("A", "Why", Severity::Info, "old");
-        conditions.0[0].last_transition_time = Time(Timestamp::UNIX_EPOCH);
+        conditions.0[0].last_transition_time = Some(Time(Timestamp::UNIX_EPOCH));
         let before = conditions.clone();
         conditions.fail("A", "Why", Severity::Info, "old");
         assert_eq!(conditions, before);

@@ -2,60 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use kube::core::ObjectMeta;
-use kube_manager_schema::view;
+use k8s_openapi::{api::rbac::v1::PolicyRule, apimachinery::pkg::api::resource::Quantity};
+use schemars::{Schema, transform::RecursiveTransform};
 
 use crate::{
-    common::{ApiEndpoint, FailureDomain, MachineAddress, ObjectRef, PowerOffMode},
+    common::{
+        ApiEndpoint, Failure, FailureDomain, MachineAddress, ObjectRef, PowerOffMode, TemplateSpec,
+    },
     conditions::Conditions,
     wire::structs,
 };
 
-view!(
-    VSphereCluster,
-    "vmware.infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vsphereclusters",
-    NamespaceResourceScope
-);
-view!(
-    VSphereClusterTemplate,
-    "vmware.infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vsphereclustertemplates",
-    NamespaceResourceScope
-);
-view!(
-    VSphereMachine,
-    "vmware.infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vspheremachines",
-    NamespaceResourceScope
-);
-view!(
-    VSphereMachineTemplate,
-    "vmware.infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vspheremachinetemplates",
-    NamespaceResourceScope
-);
-view!(
-    ProviderServiceAccount,
-    "vmware.infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "providerserviceaccounts",
-    NamespaceResourceScope
-);
-
 structs! {
-    schema = true;
+    schema = true in "vmware.infrastructure.cluster.x-k8s.io" "v1beta1";
 
     /// The supervisor's side of a cluster.
-    pub struct VSphereCluster {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereCluster("vsphereclusters", NamespaceResourceScope) {
         /// Its endpoint.
         pub spec: VSphereClusterSpec,
         /// What has been made for it.
@@ -82,31 +44,13 @@ structs! {
     }
 
     /// A VSphereCluster for a ClusterClass.
-    pub struct VSphereClusterTemplate {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereClusterTemplate("vsphereclustertemplates", NamespaceResourceScope) {
         /// The template.
-        pub spec: VSphereClusterTemplateSpec,
-    }
-
-    /// Holds the template.
-    pub struct VSphereClusterTemplateSpec {
-        /// The template.
-        pub template: ClusterTemplate [always],
-    }
-
-    /// What clusters are made from.
-    pub struct ClusterTemplate {
-        /// The spec of each.
-        pub spec: VSphereClusterSpec [always],
+        pub spec: TemplateSpec<VSphereClusterSpec>,
     }
 
     /// The supervisor's side of a Machine.
-    pub struct VSphereMachine {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereMachine("vspheremachines", NamespaceResourceScope) {
         /// The VirtualMachine that it wants.
         pub spec: VSphereMachineSpec,
         /// The one that it has.
@@ -167,9 +111,8 @@ structs! {
         /// Its first address.
         pub vm_ip: String,
         /// Set when only a replacement can help.
-        pub failure_reason: Option<String>,
-        /// The same, for people.
-        pub failure_message: Option<String>,
+        #[serde(flatten)]
+        pub failure: Failure [always],
         /// How far it has come, in one word.
         #[serde(rename = "vmstatus")]
         pub vm_status: String,
@@ -178,26 +121,11 @@ structs! {
     }
 
     /// What VSphereMachines are made from.
-    pub struct VSphereMachineTemplate {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereMachineTemplate("vspheremachinetemplates", NamespaceResourceScope) {
         /// The template.
-        pub spec: VSphereMachineTemplateSpec,
+        pub spec: TemplateSpec<VSphereMachineSpec>,
         /// What an autoscaler must know.
         pub status: VSphereMachineTemplateStatus,
-    }
-
-    /// Holds the template.
-    pub struct VSphereMachineTemplateSpec {
-        /// The template.
-        pub template: MachineTemplate [always],
-    }
-
-    /// What machines are made from.
-    pub struct MachineTemplate {
-        /// The spec of each.
-        pub spec: VSphereMachineSpec [always],
     }
 
     /// What an autoscaler must know to scale from zero.
@@ -208,10 +136,7 @@ structs! {
     }
 
     /// An account on the supervisor whose token a guest cluster gets.
-    pub struct ProviderServiceAccount {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct ProviderServiceAccount("providerserviceaccounts", NamespaceResourceScope) {
         /// What it may do, and where its token goes.
         pub spec: ProviderServiceAccountSpec,
     }
@@ -223,30 +148,17 @@ structs! {
         #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
         pub ref_: ObjectRef [always],
         /// Its rights in this namespace.
-        pub rules: Vec<Rule> [always],
+        #[schemars(transform = RecursiveTransform(atomic_strings))]
+        pub rules: Vec<PolicyRule> [always],
         /// The namespace in the guest.
         pub target_namespace: String [always],
         /// The Secret there.
         pub target_secret_name: String [always],
     }
+}
 
-    /// A rule of a Role.
-    pub struct Rule {
-        /// API groups.
-        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-        pub api_groups: Vec<String>,
-        /// Resources.
-        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-        pub resources: Vec<String>,
-        /// Names of objects.
-        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-        pub resource_names: Vec<String>,
-        /// Paths.
-        #[serde(rename = "nonResourceURLs")]
-        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-        pub non_resource_urls: Vec<String>,
-        /// Verbs.
-        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-        pub verbs: Vec<String> [always],
+fn atomic_strings(schema: &mut Schema) {
+    if schema.get("items").is_some_and(|items| items["type"] == "string") {
+        schema.insert("x-kubernetes-list-type".into(), "atomic".into());
     }
 }

@@ -1,47 +1,29 @@
 //! Views of a supervisor's zones and networks.
 
-use kube::core::ObjectMeta;
-use kube_manager_schema::view;
-
-use crate::wire::structs;
-
-view!(
-    AvailabilityZone,
-    "topology.tanzu.vmware.com",
-    "v1alpha1",
-    "availabilityzones",
-    ClusterResourceScope
-);
-view!(Zone, "topology.tanzu.vmware.com", "v1alpha1", "zones", NamespaceResourceScope);
-view!(Network, "netoperator.vmware.com", "v1alpha1", "networks", NamespaceResourceScope);
-view!(VirtualNetwork, "vmware.com", "v1alpha1", "virtualnetworks", NamespaceResourceScope);
-view!(SubnetSet, "crd.nsx.vmware.com", "v1alpha1", "subnetsets", NamespaceResourceScope);
+use crate::{conditions::Conditions, wire::structs};
 
 structs! {
-    schema = false;
+    schema = false in "topology.tanzu.vmware.com" "v1alpha1";
 
     /// A zone of the supervisor.
-    pub struct AvailabilityZone {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
-    }
+    pub struct AvailabilityZone("availabilityzones", ClusterResourceScope) {}
 
     /// A zone that a namespace may use.
-    pub struct Zone {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
-    }
+    pub struct Zone("zones", NamespaceResourceScope) {}
+}
+
+structs! {
+    schema = false in "netoperator.vmware.com" "v1alpha1";
 
     /// A vSphere network.
-    pub struct Network {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
-    }
+    pub struct Network("networks", NamespaceResourceScope) {}
+}
+
+structs! {
+    schema = false in "vmware.com" "v1alpha1";
 
     /// A network of NSX.
-    pub struct VirtualNetwork {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct VirtualNetwork("virtualnetworks", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: VirtualNetworkSpec [always],
         /// What is reported.
@@ -54,11 +36,13 @@ structs! {
         #[serde(rename = "whitelist_source_ranges")]
         pub whitelist_source_ranges: String,
     }
+}
+
+structs! {
+    schema = false in "crd.nsx.vmware.com" "v1alpha1";
 
     /// Subnets in a VPC of NSX.
-    pub struct SubnetSet {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct SubnetSet("subnetsets", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: SubnetSetSpec [always],
         /// What is reported.
@@ -71,19 +55,7 @@ structs! {
     /// What NSX reports.
     pub struct NetworkStatus {
         /// Among them `Ready`.
-        pub conditions: Vec<Report>,
+        pub conditions: Conditions,
     }
 
-    /// A condition of one of the supervisor's own operators.
-    pub struct Report {
-        /// Which aspect.
-        #[serde(rename = "type")]
-        pub type_: String,
-        /// `True`, `False` or `Unknown`.
-        pub status: String,
-        /// Why, as one word.
-        pub reason: String,
-        /// Details for people.
-        pub message: String,
-    }
 }

@@ -1,49 +1,20 @@
 //! Views of vm-operator's kinds, with the fields that the provider uses.
 
-use std::collections::BTreeMap;
+use k8s_openapi::{
+    api::core::v1::{
+        PersistentVolumeClaimVolumeSource, SecretKeySelector, ServiceSpec, ServiceStatus,
+        TCPSocketAction,
+    },
+    apimachinery::pkg::api::resource::Quantity,
+};
 
-use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString};
-use kube::core::ObjectMeta;
-use kube_manager_schema::view;
-
-use crate::{common::ObjectRef, topology::Report, wire::structs};
-
-view!(
-    VirtualMachine,
-    "vmoperator.vmware.com",
-    "v1alpha2",
-    "virtualmachines",
-    NamespaceResourceScope
-);
-view!(
-    VirtualMachineClass,
-    "vmoperator.vmware.com",
-    "v1alpha2",
-    "virtualmachineclasses",
-    NamespaceResourceScope
-);
-view!(
-    VirtualMachineSetResourcePolicy,
-    "vmoperator.vmware.com",
-    "v1alpha2",
-    "virtualmachinesetresourcepolicies",
-    NamespaceResourceScope
-);
-view!(
-    VirtualMachineService,
-    "vmoperator.vmware.com",
-    "v1alpha2",
-    "virtualmachineservices",
-    NamespaceResourceScope
-);
+use crate::{common::ObjectRef, conditions::Conditions, wire::structs};
 
 structs! {
-    schema = false;
+    schema = false in "vmoperator.vmware.com" "v1alpha2";
 
     /// A VM on the supervisor.
-    pub struct VirtualMachine {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct VirtualMachine("virtualmachines", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: VirtualMachineSpec,
         /// What is reported.
@@ -91,27 +62,13 @@ structs! {
     /// What cloud-init is given.
     pub struct CloudInit {
         /// The user data.
-        pub raw_cloud_config: SecretKey,
-    }
-
-    /// One value of a Secret.
-    pub struct SecretKey {
-        /// The Secret.
-        pub name: String,
-        /// The key.
-        pub key: String,
+        pub raw_cloud_config: SecretKeySelector,
     }
 
     /// A test of readiness.
     pub struct Probe {
         /// By connecting.
-        pub tcp_socket: TcpSocket,
-    }
-
-    /// Where a probe connects.
-    pub struct TcpSocket {
-        /// The port.
-        pub port: Option<IntOrString>,
+        pub tcp_socket: Option<TCPSocketAction>,
     }
 
     /// A VM's networks.
@@ -133,19 +90,13 @@ structs! {
         /// Its name in the VM.
         pub name: String,
         /// Its storage.
-        pub persistent_volume_claim: Claim,
-    }
-
-    /// Names a PersistentVolumeClaim.
-    pub struct Claim {
-        /// The name.
-        pub claim_name: String,
+        pub persistent_volume_claim: PersistentVolumeClaimVolumeSource,
     }
 
     /// What vm-operator reports of a VM.
     pub struct VirtualMachineStatus {
         /// Its steps.
-        pub conditions: Vec<Report>,
+        pub conditions: Conditions,
         /// Such as `PoweredOn`.
         pub power_state: String,
         /// Its addresses.
@@ -168,9 +119,7 @@ structs! {
     }
 
     /// A size of VM.
-    pub struct VirtualMachineClass {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct VirtualMachineClass("virtualmachineclasses", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: ClassSpec,
     }
@@ -190,9 +139,7 @@ structs! {
     }
 
     /// Where a cluster's VMs go.
-    pub struct VirtualMachineSetResourcePolicy {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct VirtualMachineSetResourcePolicy("virtualmachinesetresourcepolicies", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: PolicySpec,
     }
@@ -214,53 +161,10 @@ structs! {
     }
 
     /// A load balancer in front of VMs.
-    pub struct VirtualMachineService {
-        /// Its name, labels and so on.
-        pub metadata: ObjectMeta [always],
+    pub struct VirtualMachineService("virtualmachineservices", NamespaceResourceScope) {
         /// What is wanted.
         pub spec: ServiceSpec,
         /// What is reported.
         pub status: ServiceStatus,
-    }
-
-    /// What is wanted of a service.
-    pub struct ServiceSpec {
-        /// Such as `LoadBalancer`.
-        #[serde(rename = "type")]
-        pub type_: String,
-        /// Its ports.
-        pub ports: Vec<ServicePort>,
-        /// The labels of its VMs.
-        pub selector: BTreeMap<String, String>,
-    }
-
-    /// A port of a service.
-    pub struct ServicePort {
-        /// Its name.
-        pub name: String,
-        /// Such as `TCP`.
-        pub protocol: String,
-        /// On the load balancer.
-        pub port: i32,
-        /// On the VMs.
-        pub target_port: i32,
-    }
-
-    /// What vm-operator reports of a service.
-    pub struct ServiceStatus {
-        /// Its load balancer.
-        pub load_balancer: LoadBalancer,
-    }
-
-    /// A load balancer.
-    pub struct LoadBalancer {
-        /// Its addresses.
-        pub ingress: Vec<Ingress>,
-    }
-
-    /// An address of a load balancer.
-    pub struct Ingress {
-        /// Empty where it has only a name.
-        pub ip: String,
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt, core::ObjectMeta};
-use kube_manager::{Cluster, Index, Key, Object, Source};
+use kube_manager::{Cluster, Index, Key, Object, Source, names::is_dns_subdomain};
 use kube_manager_vsphere_api::{capi, common::ObjectRef, keys};
 
 use crate::Provider;
@@ -26,9 +26,9 @@ pub(crate) fn blank<K: Typed + Default>(key: &Key) -> K {
     object
 }
 
-/// The object at a key, if there is a key and an object.
+/// The object at a key, if there is a key, it can be a name, and there is an object.
 pub(crate) async fn get<K: Typed>(home: &Cluster, key: Option<Key>) -> Result<Option<K>> {
-    let Some(key) = key else { return Ok(None) };
+    let Some(key) = key.filter(|it| is_dns_subdomain(it.name())) else { return Ok(None) };
     Ok(home.get(key).await?)
 }
 

@@ -20,16 +20,10 @@ pub(crate) trait FailOn {
 }
 
 impl FailOn for Conditions {
-    fn fail_on<T>(
-        &mut self,
-        type_: &str,
-        reason: &str,
-        is: Severity,
-        step: Result<T>,
-    ) -> Result<T> {
+    fn fail_on<T>(&mut self, of: &str, reason: &str, is: Severity, step: Result<T>) -> Result<T> {
         step.inspect_err(|error| {
             if NotReady::of(error).is_none() && !is_stop(error) {
-                self.fail(type_, reason, is, format!("{error:#}"));
+                self.fail(of, reason, is, format!("{error:#}"));
             }
         })
     }

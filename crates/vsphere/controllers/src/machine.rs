@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kube_manager::{Action, Context, Controller, Index, Key, NotReady};
+use kube_manager::{Action, Context, Controller, Index, Key, NotReady, names::is_label_value};
 use kube_manager_vsphere_api::{
     capi::{Cluster, Machine},
     conditions::{
@@ -149,9 +149,8 @@ async fn delete_vms<M: Mode>(object: &M, state: &State<M>) -> Result<Option<M::V
     // One that has lost its owners, as in a restore, is known by its name.
     if let Some(machine) = capi::owner::<Machine>(home, object).await?
         && let Ok(name) = object.vm_name(&machine)
-        && kube_manager::names::is_dns_subdomain(&name)
     {
-        let named = home.get::<M::Vm>(capi::beside(object, &name)).await?;
+        let named = capi::get::<M::Vm>(home, Some(capi::beside(object, &name))).await?;
         vms.extend(
             named.filter(|vm| capi::owners::<M>(vm).is_empty() && is_of_cluster(vm, &machine)),
         );
@@ -187,8 +186,7 @@ fn host_label(host: &str) -> Option<String> {
         label.truncate(label.rfind('.').unwrap_or(label.floor_char_boundary(63)));
     }
     let label = label.trim_matches(|c: char| !c.is_ascii_alphanumeric());
-    let is_valid = label.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    (is_valid && !label.is_empty()).then(|| label.to_owned())
+    (is_label_value(label) && !label.is_empty()).then(|| label.to_owned())
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::wire::structs;
+use crate::{common::PowerOffMode, wire::structs};
 
 structs! {
     schema = true;
@@ -58,6 +58,11 @@ structs! {
         pub os: String,
         /// The least hardware version, such as `vmx-17`.
         pub hardware_version: String,
+        /// How the VM is turned off: hard, soft or trySoft.
+        #[schemars(skip_serializing_if = "is_default", extend("default" = "hard"))]
+        pub power_off_mode: PowerOffMode [always],
+        /// How long trySoft waits. The default is 5m.
+        pub guest_soft_power_off_timeout: Option<String>,
     }
 
     /// A VM's networks.

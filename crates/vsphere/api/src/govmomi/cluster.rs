@@ -3,47 +3,20 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::ObjectMeta;
-use kube_manager_schema::view;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    common::{ApiEndpoint, FailureDomain},
+    common::{ApiEndpoint, FailureDomain, Readiness, TemplateSpec},
     conditions::Conditions,
     wire::structs,
 };
 
-view!(
-    VSphereCluster,
-    "infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vsphereclusters",
-    NamespaceResourceScope
-);
-view!(
-    VSphereClusterTemplate,
-    "infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vsphereclustertemplates",
-    NamespaceResourceScope
-);
-view!(
-    VSphereClusterIdentity,
-    "infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vsphereclusteridentities",
-    ClusterResourceScope
-);
-
 structs! {
-    schema = true;
+    schema = true in "infrastructure.cluster.x-k8s.io" "v1beta1";
 
     /// The vCenter side of a cluster.
-    pub struct VSphereCluster {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereCluster("vsphereclusters", NamespaceResourceScope) {
         /// Its vCenter.
         pub spec: VSphereClusterSpec,
         /// What was found there.
@@ -104,35 +77,17 @@ structs! {
     }
 
     /// A VSphereCluster for a ClusterClass.
-    pub struct VSphereClusterTemplate {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereClusterTemplate("vsphereclustertemplates", NamespaceResourceScope) {
         /// The template.
-        pub spec: VSphereClusterTemplateSpec,
-    }
-
-    /// Holds the template.
-    pub struct VSphereClusterTemplateSpec {
-        /// It cannot change.
-        pub template: ClusterTemplate [always],
-    }
-
-    /// What clusters are made from.
-    pub struct ClusterTemplate {
-        /// The spec of each.
-        pub spec: VSphereClusterSpec [always],
+        pub spec: TemplateSpec<VSphereClusterSpec>,
     }
 
     /// Credentials that several namespaces may use.
-    pub struct VSphereClusterIdentity {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereClusterIdentity("vsphereclusteridentities", ClusterResourceScope) {
         /// Which, and for whom.
         pub spec: VSphereClusterIdentitySpec,
         /// Whether they are there.
-        pub status: VSphereClusterIdentityStatus,
+        pub status: Readiness,
     }
 
     /// A Secret, and who may use it.
@@ -149,15 +104,6 @@ structs! {
         /// An empty selector is all.
         #[schemars(schema_with = "kube_manager_schema::label_selector")]
         pub selector: LabelSelector,
-    }
-
-    /// The state of an identity.
-    pub struct VSphereClusterIdentityStatus {
-        /// Whether its Secret exists and is its own.
-        #[schemars(skip_serializing_if = "is_default")]
-        pub ready: bool [always],
-        /// Why, or why not.
-        pub conditions: Conditions,
     }
 }
 

@@ -3,46 +3,19 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::core::ObjectMeta;
-use kube_manager_schema::view;
 
 use super::{CloneSpec, NetworkStatus};
 use crate::{
-    common::{MachineAddress, ObjectRef, PowerOffMode},
+    common::{Failure, MachineAddress, ObjectRef},
     conditions::Conditions,
     wire::structs,
 };
 
-view!(
-    VSphereMachine,
-    "infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vspheremachines",
-    NamespaceResourceScope
-);
-view!(
-    VSphereMachineTemplate,
-    "infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vspheremachinetemplates",
-    NamespaceResourceScope
-);
-view!(
-    VSphereVM,
-    "infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vspherevms",
-    NamespaceResourceScope
-);
-
 structs! {
-    schema = true;
+    schema = true in "infrastructure.cluster.x-k8s.io" "v1beta1";
 
     /// The vCenter side of a Machine.
-    pub struct VSphereMachine {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereMachine("vspheremachines", NamespaceResourceScope) {
         /// The VM that it wants.
         pub spec: VSphereMachineSpec,
         /// The VM that it has.
@@ -59,11 +32,6 @@ structs! {
         pub provider_id: Option<String>,
         /// The name of a deployment zone.
         pub failure_domain: Option<String>,
-        /// How the VM is turned off: hard, soft or trySoft.
-        #[schemars(skip_serializing_if = "is_default", extend("default" = "hard"))]
-        pub power_off_mode: PowerOffMode [always],
-        /// How long trySoft waits. The default is 5m.
-        pub guest_soft_power_off_timeout: Option<String>,
     }
 
     /// The VM that a machine has.
@@ -76,18 +44,14 @@ structs! {
         /// Its network cards.
         pub network: Vec<NetworkStatus>,
         /// Set when only a replacement can help.
-        pub failure_reason: Option<String>,
-        /// The same, for people.
-        pub failure_message: Option<String>,
+        #[serde(flatten)]
+        pub failure: Failure [always],
         /// The steps so far.
         pub conditions: Conditions,
     }
 
     /// What VSphereMachines are made from.
-    pub struct VSphereMachineTemplate {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereMachineTemplate("vspheremachinetemplates", NamespaceResourceScope) {
         /// The template.
         pub spec: VSphereMachineTemplateSpec,
     }
@@ -115,10 +79,7 @@ structs! {
     }
 
     /// One virtual machine in vCenter.
-    pub struct VSphereVM {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereVM("vspherevms", NamespaceResourceScope) {
         /// What it is to be.
         pub spec: VSphereVMSpec,
         /// What it is.
@@ -136,11 +97,6 @@ structs! {
         /// Set by the manager once the VM exists. After that it is never cloned again.
         #[serde(rename = "biosUUID")]
         pub bios_uuid: String,
-        /// How the VM is turned off: hard, soft or trySoft.
-        #[schemars(skip_serializing_if = "is_default", extend("default" = "hard"))]
-        pub power_off_mode: PowerOffMode [always],
-        /// How long trySoft waits. The default is 5m.
-        pub guest_soft_power_off_timeout: Option<String>,
     }
 
     /// What a VM is.
@@ -163,9 +119,8 @@ structs! {
         /// Its network cards.
         pub network: Vec<NetworkStatus>,
         /// Set when only a replacement can help.
-        pub failure_reason: Option<String>,
-        /// The same, for people.
-        pub failure_message: Option<String>,
+        #[serde(flatten)]
+        pub failure: Failure [always],
         /// The steps so far.
         pub conditions: Conditions,
         /// Its anti-affinity group.

@@ -1,39 +1,19 @@
 //! Where VMs can be placed.
 
-use kube::core::ObjectMeta;
-use kube_manager_schema::view;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{conditions::Conditions, wire::structs};
-
-view!(
-    VSphereDeploymentZone,
-    "infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vspheredeploymentzones",
-    ClusterResourceScope
-);
-view!(
-    VSphereFailureDomain,
-    "infrastructure.cluster.x-k8s.io",
-    "v1beta1",
-    "vspherefailuredomains",
-    ClusterResourceScope
-);
+use crate::{common::Readiness, wire::structs};
 
 structs! {
-    schema = true;
+    schema = true in "infrastructure.cluster.x-k8s.io" "v1beta1";
 
     /// A failure domain of one vCenter, as Machines name it.
-    pub struct VSphereDeploymentZone {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereDeploymentZone("vspheredeploymentzones", ClusterResourceScope) {
         /// Where it is.
         pub spec: VSphereDeploymentZoneSpec,
         /// Whether all of that exists.
-        pub status: VSphereDeploymentZoneStatus,
+        pub status: Readiness,
     }
 
     /// Where a zone is.
@@ -56,19 +36,8 @@ structs! {
         pub folder: String,
     }
 
-    /// The state of a zone.
-    pub struct VSphereDeploymentZoneStatus {
-        /// Whether it passed its checks. Unset until they have run.
-        pub ready: Option<bool>,
-        /// The checks.
-        pub conditions: Conditions,
-    }
-
     /// A part of vCenter's inventory that fails as one.
-    pub struct VSphereFailureDomain {
-        /// Its name, labels and so on.
-        #[schemars(skip)]
-        pub metadata: ObjectMeta [always],
+    pub struct VSphereFailureDomain("vspherefailuredomains", ClusterResourceScope) {
         /// Which part. It cannot change.
         pub spec: VSphereFailureDomainSpec,
     }

@@ -11,7 +11,7 @@ use kube::{
 };
 use kube_manager::{
     Key, Leadership, Manager, Task,
-    flags::{Reloading, WatchedFiles},
+    flags::WatchedFiles,
     internal::input::{self, Yaml},
 };
 use kube_manager_vsphere_api::govmomi::{IdentityKind, VSphereCluster, VSphereClusterIdentity};
@@ -45,8 +45,7 @@ pub struct VCenters {
     sessions: Sessions,
     /// The file's last good contents, or why it has had none.
     file: watch::Sender<Result<Arc<Account>, String>>,
-    /// The file, and its first reading if that was good.
-    source: Option<(WatchedFiles<1>, Option<Reloading<Account>>)>,
+    source: Option<WatchedFiles<1>>,
 }
 
 /// Credentials, and the servers that may be sent them.
@@ -70,15 +69,11 @@ impl VCenters {
     /// read once it is good.
     pub async fn credentials_file(self, path: impl Into<PathBuf>) -> Self {
         let files = WatchedFiles::new([path]).every(POLL);
-        let loaded = files.clone().load(parse).await;
-        let first = loaded.as_ref().map(Reloading::get).map_err(|error| format!("{error:#}"));
-        if let Err(error) = &first {
-            tracing::info!(
-                error,
-                "until there is a credentials file, clusters need an identityRef"
-            );
-        }
-        Self { file: watch::Sender::new(first), source: Some((files, loaded.ok())), ..self }
+        let first = files.clone().load(parse).await.map(|it| it.get());
+        let first = first.map_err(|error| format!("{error:#}")).inspect_err(|error| {
+            tracing::info!(error, "without a credentials file, clusters need an identityRef");
+        });
+        Self { file: watch::Sender::new(first), source: Some(files), ..self }
     }
 }
 
@@ -90,12 +85,12 @@ impl fmt::Debug for VCenters {
 
 /// Mounts the tasks that follow the credentials file, and that log out of vCenter at a stop.
 pub fn add(mut manager: Manager, vcenters: &VCenters) -> Manager {
-    if let Some((files, loaded)) = vcenters.source.clone() {
+    if let Some(files) = vcenters.source.clone() {
         let sender = vcenters.file.clone();
         manager = manager.add(Task::every_replica("credentials-file", async move |cx| {
             tokio::select! {
                 () = cx.stopping() => {}
-                () = follow(files, loaded, sender) => {}
+                () = follow(files, sender) => {}
             }
             Ok(())
         }));
@@ -109,22 +104,17 @@ pub fn add(mut manager: Manager, vcenters: &VCenters) -> Manager {
     manager.add(log_out)
 }
 
-async fn follow(
-    files: WatchedFiles<1>,
-    mut loaded: Option<Reloading<Account>>,
-    sender: watch::Sender<Result<Arc<Account>, String>>,
-) {
+async fn follow(files: WatchedFiles<1>, sender: watch::Sender<Result<Arc<Account>, String>>) {
+    let mut file = loop {
+        match files.clone().load(parse).await {
+            Ok(file) => break file,
+            Err(_) => tokio::time::sleep(POLL).await,
+        }
+    };
     loop {
-        let credentials = match &mut loaded {
-            Some(file) => file.changed().await,
-            None => {
-                tokio::time::sleep(POLL).await;
-                let Ok(file) = files.clone().load(parse).await else { continue };
-                loaded.insert(file).get()
-            }
-        };
         tracing::info!("read the credentials file");
-        let _ = sender.send_replace(Ok(credentials));
+        let _ = sender.send_replace(Ok(file.get()));
+        file.changed().await;
     }
 }
 
@@ -205,7 +195,7 @@ impl VCenters {
     async fn shared_secret(&self, name: &str, namespace: &str) -> Result<Key> {
         let (home, it) = (&self.provider.home, format!("VSphereClusterIdentity {name}"));
         let identity = strict::require::<VSphereClusterIdentity>(home, name).await?;
-        ensure!(identity.status.ready, "{it} is not ready");
+        ensure!(identity.status.ready == Some(true), "{it} is not ready");
         let allowed = identity.spec.allowed_namespaces;
         let allowed = allowed.with_context(|| format!("{it} has no allowedNamespaces"))?;
         let selector = Selector::try_from(allowed.selector)

@@ -41,11 +41,11 @@ async fn reconcile(identity: VSphereClusterIdentity, cx: Context<Provider>) -> R
 
 fn report(VSphereClusterIdentity { status, .. }: &mut VSphereClusterIdentity, report: &Report) {
     if report.outcome == Outcome::Ready {
-        status.ready = true;
+        status.ready = Some(true);
         status.conditions.pass(AVAILABLE);
     } else if let Some(reason) = &report.reason {
         // A failed request says nothing of the Secret.
-        status.ready &= report.outcome == Outcome::Failed;
+        status.ready = Some(status.ready == Some(true) && report.outcome == Outcome::Failed);
         let severity = if reason == secret::IN_USE { Error } else { Warning };
         status.conditions.fail(AVAILABLE, reason, severity, &report.message);
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use kube::ResourceExt;
-use kube_manager::{Cluster, Key, Manager};
+use kube_manager::{Cluster, Manager};
 use kube_manager_vsphere_api::{
     capi::Machine,
     common::{MachineAddress, ObjectRef},
@@ -53,34 +53,29 @@ impl Mode for VSphereMachine {
     }
 
     fn has_failed(&mut self, vm: Option<&VSphereVM>) -> bool {
-        let status = &mut self.status;
-        if let Some(vm) =
-            vm.filter(|_| status.failure_reason.is_none() && status.failure_message.is_none())
-        {
-            status.failure_reason.clone_from(&vm.status.failure_reason);
-            status.failure_message.clone_from(&vm.status.failure_message);
+        if let Some(vm) = vm.filter(|_| !self.status.failure.is_set()) {
+            self.status.failure.clone_from(&vm.status.failure);
         }
-        status.failure_reason.is_some() || status.failure_message.is_some()
+        self.status.failure.is_set()
     }
 
     async fn provision(&mut self, scope: &Scope<'_, Self>) -> Result<Option<String>> {
-        let vm =
-            match (zone(&scope.provider.home, &scope.machine.spec.failure_domain).await, &scope.vm)
-            {
-                (Ok(zone), Some(_)) => ensure_vm(self, scope, zone.as_ref()).await?,
-                (Ok(zone), None) => {
-                    let created = ensure_vm(self, scope, zone.as_ref()).await;
-                    self.conditions().fail_on(PROVISIONED, "VMCreationFailed", Warning, created)?
-                }
-                (Err(error), _) if error.is::<kube_manager::Error>() => return Err(error),
-                (Err(_), Some(vm)) if self.spec.provider_id.is_some() => vm.clone(),
-                // Made without it, the VSphereVM would be in the wrong place for good.
-                (Err(missing), _) => {
-                    let why = missing.to_string();
-                    self.status.conditions.fail(PROVISIONED, "WaitingForDeploymentZone", Info, why);
-                    return Ok(None);
-                }
-            };
+        let zone = zone(&scope.provider.home, &scope.machine.spec.failure_domain).await;
+        let vm = match (zone, &scope.vm) {
+            (Ok(zone), Some(_)) => ensure_vm(self, scope, zone.as_ref()).await?,
+            (Ok(zone), None) => {
+                let created = ensure_vm(self, scope, zone.as_ref()).await;
+                self.conditions().fail_on(PROVISIONED, "VMCreationFailed", Warning, created)?
+            }
+            (Err(error), _) if error.is::<kube_manager::Error>() => return Err(error),
+            (Err(_), Some(vm)) if self.spec.provider_id.is_some() => vm.clone(),
+            // Made without it, the VSphereVM would be in the wrong place for good.
+            (Err(missing), _) => {
+                let why = missing.to_string();
+                self.status.conditions.fail(PROVISIONED, "WaitingForDeploymentZone", Info, why);
+                return Ok(None);
+            }
+        };
         self.status.ready &= vm.status.ready;
         if !vm.status.ready {
             self.status.conditions.mirror(PROVISIONED, &vm.status.conditions);
@@ -88,11 +83,7 @@ impl Mode for VSphereMachine {
         }
 
         let uuid = &vm.spec.bios_uuid;
-        ensure!(
-            is_uuid(uuid),
-            "VSphereVM {} has the biosUUID {uuid:?}, which is none",
-            Key::of(&vm)
-        );
+        ensure!(is_uuid(uuid), "its VSphereVM has the biosUUID {uuid:?}, which is none");
         self.spec.provider_id = Some(format!("{PROVIDER_SCHEME}{uuid}"));
         let addresses = vm.status.addresses.iter().map(|address| ("ExternalIP", address.clone()));
         self.status.addresses = (addresses.chain([("InternalDNS", vm.name_any())]))
@@ -145,8 +136,6 @@ async fn ensure_vm(
             ..Default::default()
         }),
         bios_uuid: String::new(),
-        power_off_mode: owner.spec.power_off_mode,
-        guest_soft_power_off_timeout: owner.spec.guest_soft_power_off_timeout.clone(),
     };
 
     let ensured = provider.home.ensure(&initial, |vm| {

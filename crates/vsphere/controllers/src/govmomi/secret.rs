@@ -3,7 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{ResourceExt, core::PartialObjectMeta};
-use kube_manager::{Cluster, Key, NotReady, names::is_dns_subdomain};
+use kube_manager::{Cluster, Key, NotReady};
 use kube_manager_vsphere_api::{
     govmomi::{VSphereCluster, VSphereClusterIdentity},
     keys::finalizer,
@@ -28,14 +28,12 @@ fn rival<'a, K: Typed>(secret: &'a SecretMeta, owner: &K) -> Option<&'a OwnerRef
     })
 }
 
-async fn get(home: &Cluster, key: &Key) -> Result<Option<SecretMeta>> {
-    capi::get(home, is_dns_subdomain(key.name()).then(|| key.clone())).await
-}
-
 /// Waits while the Secret is missing or another's.
 pub(super) async fn claim<K: Typed>(home: &Cluster, key: &Key, owner: &K) -> Result<()> {
     let missing = NotReady::waiting(format!("Secret {key} does not exist"));
-    let secret = get(home, key).await?.ok_or(missing.reason("SecretNotAvailable"))?;
+    let secret = capi::get::<SecretMeta>(home, Some(key.clone()))
+        .await?
+        .ok_or(missing.reason("SecretNotAvailable"))?;
     let is_ours = |secret: &SecretMeta| secret.owner_references().iter().any(|it| is(it, owner));
     let secret = home.edit(&secret, |secret| {
         if is_ours(secret) || rival(secret, owner).is_none() {
@@ -57,12 +55,16 @@ pub(super) async fn release<K: Typed>(
     owner: &K,
     was_made_for: impl Fn(&SecretMeta) -> bool,
 ) -> Result<()> {
-    let Some(secret) = get(home, key).await? else { return Ok(()) };
+    let Some(secret) = capi::get::<SecretMeta>(home, Some(key.clone())).await? else {
+        return Ok(());
+    };
     let is_ours_alone = |it: &SecretMeta| {
         was_made_for(it) && matches!(it.owner_references(), [it] if is(it, owner))
     };
     home.delete_if(&secret, is_ours_alone).await?;
-    let Some(secret) = get(home, key).await? else { return Ok(()) };
+    let Some(secret) = capi::get::<SecretMeta>(home, Some(key.clone())).await? else {
+        return Ok(());
+    };
     let edited = home.edit(&secret, |secret| {
         if rival(secret, owner).is_none() {
             secret.finalizers_mut().retain(|it| it != finalizer::SECRET);

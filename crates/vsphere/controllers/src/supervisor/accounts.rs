@@ -127,7 +127,7 @@ async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
 
     let (initial, rules) = (blank::<Role>(&key), &account.spec.rules);
     let ensured = home.ensure(&initial, |role| {
-        role.rules = if rules.is_empty() { None } else { from_value(json!(rules))? };
+        role.rules = Some(rules.clone()).filter(|it| !it.is_empty());
         take_control(role, account)
     });
     ensured.await?;

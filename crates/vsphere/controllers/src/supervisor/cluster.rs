@@ -10,10 +10,9 @@ use kube_manager_vsphere_api::{
     keys::finalizer,
     supervisor::{VSphereCluster, VSphereMachine},
     topology::{AvailabilityZone, Network, SubnetSet, VirtualNetwork, Zone},
-    vm_operator::{
-        ServicePort, ServiceSpec, VirtualMachineService, VirtualMachineSetResourcePolicy,
-    },
+    vm_operator::{VirtualMachineService, VirtualMachineSetResourcePolicy},
 };
+use serde_json::{from_value, json};
 
 use super::{
     API_PORT, Role, neighbours,
@@ -154,12 +153,8 @@ async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action>
     } else if !object.spec.control_plane_endpoint.is_set() {
         let host = if network.has_load_balancer() {
             let address = balancer_address(&state.provider, object, cluster).await;
-            object.status.conditions.fail_on(
-                BALANCER,
-                "LoadBalancerCreationFailed",
-                Warning,
-                address,
-            )?
+            let conditions = &mut object.status.conditions;
+            conditions.fail_on(BALANCER, "LoadBalancerCreationFailed", Warning, address)?
         } else {
             machine_address(cluster, state).await?
         };
@@ -228,19 +223,18 @@ async fn balancer_address(
     let Some(service) = provider.home.get::<VirtualMachineService>(key.clone()).await? else {
         let mut service = blank::<VirtualMachineService>(&key);
         let annotation = provider.network.service_annotation(&provider.home, owner).await?;
-        let (name, protocol) = ("apiserver".into(), "TCP".into());
         service.metadata.annotations = annotation.map(|it| [it].into());
-        service.spec = ServiceSpec {
-            type_: "LoadBalancer".into(),
-            ports: vec![ServicePort { name, protocol, port: API_PORT, target_port: API_PORT }],
-            selector: Role::ControlPlane.labels(cluster),
-        };
+        service.spec = from_value(json!({
+            "type": "LoadBalancer",
+            "ports": [{"name": "apiserver", "protocol": "TCP", "port": API_PORT, "targetPort": API_PORT}],
+            "selector": Role::ControlPlane.labels(cluster),
+        }))?;
         capi::add_owner(&mut service, owner)?;
         provider.home.create(&service).await?;
         return Ok(None);
     };
-    let ingress = service.status.load_balancer.ingress;
-    Ok(ingress.into_iter().map(|it| it.ip).find(|ip| !ip.is_empty()))
+    let ingress = service.status.load_balancer.and_then(|it| it.ingress).unwrap_or_default();
+    Ok(ingress.into_iter().filter_map(|it| it.ip).find(|ip| !ip.is_empty()))
 }
 
 fn can_be_endpoint(machine: &VSphereMachine) -> bool {

@@ -2,7 +2,10 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec, VolumeResourceRequirements},
+    api::core::v1::{
+        PersistentVolumeClaim, PersistentVolumeClaimSpec, SecretKeySelector,
+        VolumeResourceRequirements,
+    },
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use kube::ResourceExt;
@@ -16,9 +19,7 @@ use kube_manager_vsphere_api::{
     },
     keys,
     supervisor::{VSphereCluster, VSphereMachine, Volume},
-    vm_operator::{
-        self, Addresses, Claim, Interface, SecretKey, VirtualMachine, VirtualMachineStatus,
-    },
+    vm_operator::{self, Addresses, Interface, VirtualMachine, VirtualMachineStatus},
 };
 use serde_json::json;
 
@@ -66,7 +67,7 @@ impl Mode for VSphereMachine {
     }
 
     fn has_failed(&mut self, _: Option<&VirtualMachine>) -> bool {
-        self.status.failure_reason.is_some() || self.status.failure_message.is_some()
+        self.status.failure.is_set()
     }
 
     async fn provision(&mut self, scope: &Scope<'_, Self>) -> Result<Option<String>> {
@@ -117,11 +118,9 @@ const LOST: Stage<'static> = Stage {
 };
 
 fn stage(vm: &VirtualMachineStatus) -> Option<Stage<'_>> {
-    let find = |type_: &str, status: &str| {
-        vm.conditions.iter().find(|it| it.type_ == type_ && it.status == status)
-    };
-    let (word, reason) = if find("VirtualMachineCreated", "True").is_none() {
-        if let Some(unmet) = PREREQUISITES.into_iter().find_map(|type_| find(type_, "False")) {
+    let unmet = |type_| vm.conditions.get(type_).filter(|it| it.status == "False");
+    let (word, reason) = if !vm.conditions.is_true("VirtualMachineCreated") {
+        if let Some(unmet) = PREREQUISITES.into_iter().find_map(unmet) {
             let (reason, message) = (&unmet.reason, &unmet.message);
             return Some(Stage { word: "pending", reason, severity: Error, message });
         }
@@ -213,13 +212,14 @@ fn mutate(
     };
     (spec.power_state, spec.power_off_mode) = (POWERED_ON.into(), power_off_mode.into());
     let name = capi::bootstrap_secret(&scope.machine.spec.bootstrap.data_secret_name)?.into();
-    spec.bootstrap.cloud_init.raw_cloud_config = SecretKey { name, key: "user-data".into() };
+    spec.bootstrap.cloud_init.raw_cloud_config =
+        SecretKeySelector { name, key: "user-data".into(), optional: None };
     // The first machine must be reachable through the load balancer before it can be ready.
     if role == Role::ControlPlane
         && cluster.status.control_plane_ready
         && scope.provider.network != NetworkProvider::NsxVpc
     {
-        spec.readiness_probe.tcp_socket.port = Some(IntOrString::Int(API_PORT));
+        spec.readiness_probe.tcp_socket.get_or_insert_default().port = IntOrString::Int(API_PORT);
     }
 
     let interfaces = &mut spec.network.interfaces;
@@ -232,13 +232,12 @@ fn mutate(
             .push(Interface { name: format!("eth{}", interfaces.len()), network: network.clone() });
     }
     for name in wanted.volumes.iter().map(|volume| claim_name(owner, volume)) {
-        if !spec
-            .volumes
-            .iter()
-            .any(|it| it.name == name || it.persistent_volume_claim.claim_name == name)
-        {
-            let persistent_volume_claim = Claim { claim_name: name.clone() };
-            spec.volumes.push(vm_operator::Volume { name, persistent_volume_claim });
+        let mut volume = vm_operator::Volume { name: name.clone(), ..Default::default() };
+        volume.persistent_volume_claim.claim_name.clone_from(&name);
+        let mut names =
+            spec.volumes.iter().map(|it| [&it.name, &it.persistent_volume_claim.claim_name]);
+        if !names.any(|it| it.contains(&&name)) {
+            spec.volumes.push(volume);
         }
     }
     Ok(())

@@ -119,8 +119,8 @@ fn reference<K: Typed>(name: String) -> ObjectRef {
 }
 
 fn await_ready(kind: &str, key: &Key, status: &NetworkStatus) -> Result<()> {
-    let why = match status.conditions.iter().find(|it| it.type_ == "Ready") {
-        Some(ready) if ready.status == "True" => return Ok(()),
+    let why = match status.conditions.get("Ready") {
+        Some(ready) if ready.is_true() => return Ok(()),
         Some(ready) => format!("{kind} {key} is not ready: {} {}", ready.reason, ready.message),
         None => format!("{kind} {key} has no Ready condition yet"),
     };

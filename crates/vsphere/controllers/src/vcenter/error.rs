@@ -5,7 +5,8 @@ use std::fmt;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A failed call. Its text names the call and the cause, and never a secret.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -54,14 +55,6 @@ impl Error {
         self.kind == ErrorKind::NotFound
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// Turns "not found" into `None`.
 pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {

@@ -1,5 +1,7 @@
 //! Patterns for one part of an inventory path: `*`, `?`, `[a-c]`, `[^a]`, and `\` to escape.
 
+use glob::Pattern;
+
 /// Whether the text can match anything but itself.
 pub(crate) fn is_pattern(text: &str) -> bool {
     text.contains(['*', '?', '[', '\\'])
@@ -7,51 +9,21 @@ pub(crate) fn is_pattern(text: &str) -> bool {
 
 /// A name also matches itself, so `[prod] vms` needs no escapes.
 pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    if pattern == name {
-        return true;
-    }
-    let [pattern, name] = [pattern, name].map(|text| text.chars().collect::<Vec<_>>());
-    let (mut rest, mut left) = (&pattern[..], &name[..]);
-    // Only the latest star ever needs to take more.
-    let mut star = None;
-    loop {
-        if let ['*', after @ ..] = rest {
-            (rest, star) = (after, Some((after, left)));
-        } else if left.is_empty() {
-            return rest.is_empty();
-        } else if let Some(after) = take(rest, left[0]) {
-            (rest, left) = (after, &left[1..]);
-        } else if let Some((after, [_, later @ ..])) = star {
-            (rest, left, star) = (after, later, Some((after, later)));
-        } else {
-            return false;
-        }
-    }
+    pattern == name || is_pattern(pattern) && compile(pattern).is_some_and(|it| it.matches(name))
 }
 
-/// The pattern after its first item, if that matches the character.
-fn take(pattern: &[char], next: char) -> Option<&[char]> {
-    match pattern {
-        [] => None,
-        ['?', rest @ ..] => Some(rest),
-        ['[', rest @ ..] => {
-            let (negated, mut rest) =
-                rest.strip_prefix(&['^']).map_or((false, rest), |it| (true, it));
-            let mut found = false;
-            loop {
-                let (low, high);
-                (low, high, rest) = match rest {
-                    [] => return None,
-                    [']', rest @ ..] => return (found != negated).then_some(rest),
-                    ['\\', one, rest @ ..] => (one, one, rest),
-                    [low, '-', high, rest @ ..] if *high != ']' => (low, high, rest),
-                    [one, rest @ ..] => (one, one, rest),
-                };
-                found |= (low..=high).contains(&&next);
-            }
+/// The crate negates with `!`, escapes with brackets, and has a meaning of its own for `**`.
+fn compile(pattern: &str) -> Option<Pattern> {
+    let (mut text, mut chars) = (String::new(), pattern.chars().peekable());
+    while let Some(next) = chars.next() {
+        match next {
+            '\\' => text += &Pattern::escape(&chars.next()?.to_string()),
+            '[' if chars.next_if_eq(&'^').is_some() => text += "[!",
+            '*' if text.ends_with('*') => {}
+            other => text.push(other),
         }
-        ['\\', one, rest @ ..] | [one, rest @ ..] => (*one == next).then_some(rest),
     }
+    Pattern::new(&text).ok()
 }
 
 #[cfg(test)]

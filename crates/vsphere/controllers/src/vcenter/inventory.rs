@@ -47,7 +47,7 @@ impl Session {
     /// The child of exactly this name.
     pub async fn child(&self, parent: &MoRef, name: &str) -> Result<Option<MoRef>> {
         let call = Element::call("FindChild", &self.login.index).reference("entity", parent);
-        Ok(self.read(call.value("name", name)).await?.reference_at("returnval"))
+        Ok(self.call(call.value("name", name)).await?.reference_at("returnval"))
     }
 
     pub async fn name_of(&self, object: &MoRef) -> Result<String> {

@@ -38,5 +38,5 @@ pub use self::{
     tags::Category,
     tasks::TaskState,
     transport::is_same_server,
-    vm::{Disk, GuestNic, Nic, PciDevice, PowerState, Snapshot, Vm},
+    vm::{Disk, Nic, PciDevice, PowerState, Snapshot, Vm},
 };

@@ -1,7 +1,7 @@
 //! Cluster modules: groups of VMs that vCenter keeps on different hosts.
 
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Error, ErrorKind, MoRef, Result, Session, optional,
@@ -14,18 +14,18 @@ impl Session {
     /// Makes a module on a compute cluster, and gives its id.
     pub async fn create_module(&self, cluster: &MoRef) -> Result<String> {
         let spec = json!({"spec": {"cluster": cluster.id()}});
-        string(self.rest_change(Method::POST, MODULES, Some(spec)).await?)
+        string(self.fenced()?.rest(Method::POST, MODULES, spec).await?)
     }
 
     /// Deletes a module. One that is gone is fine.
     pub async fn delete_module(&self, id: &str) -> Result<()> {
         let path = format!("{MODULES}/{}", segment(id)?);
-        optional(self.rest_change(Method::DELETE, &path, None).await).map(drop)
+        optional(self.fenced()?.rest(Method::DELETE, &path, Value::Null).await).map(drop)
     }
 
     /// The VMs in a module, or [`ErrorKind::NotFound`].
     pub async fn module_members(&self, id: &str) -> Result<Vec<MoRef>> {
-        let response = self.rest(Method::GET, &members(id)?, None).await?;
+        let response = self.rest(Method::GET, &members(id)?, Value::Null).await?;
         let vms = strings(response["vms"].clone())?;
         Ok(vms.iter().map(|id| MoRef::new("VirtualMachine", id)).collect())
     }
@@ -48,8 +48,7 @@ impl Session {
 
     async fn change_members(&self, id: &str, action: &str, vm: &MoRef) -> Result<()> {
         let path = format!("{}?action={action}", members(id)?);
-        let response =
-            self.rest_change(Method::POST, &path, Some(json!({"vms": [vm.id()]}))).await?;
+        let response = self.fenced()?.rest(Method::POST, &path, json!({"vms": [vm.id()]})).await?;
         if response["success"] == true {
             return Ok(());
         }

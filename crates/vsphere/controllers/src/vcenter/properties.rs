@@ -44,7 +44,7 @@ impl Session {
         let mut call = Element::call("RetrievePropertiesEx", collector).extend([filter, options]);
         let mut objects = Vec::new();
         for _ in 0..MAX_PAGES {
-            let Some(page) = self.read(call).await?.children.pop() else { return Ok(objects) };
+            let Some(page) = self.call(call).await?.children.pop() else { return Ok(objects) };
             let token = page.text("token").to_owned();
             for content in page.children.into_iter().filter(|it| it.name == "objects") {
                 objects.push(self.object(content)?);

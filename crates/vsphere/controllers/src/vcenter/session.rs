@@ -96,7 +96,7 @@ impl Session {
             .value("userName", &user.username)
             .value("password", user.password.expose_secret());
         let both = async {
-            session.read(call).await?;
+            session.call(call).await?;
             session.login.transport.rest_login().await
         };
         if let Err(error) = limited(&sdk, both).await {
@@ -111,7 +111,7 @@ impl Session {
         let path = format!("{REST_SESSION}?~action=get");
         let both = async {
             let soap = self.properties(&self.login.manager, &["currentSession"]);
-            let (soap, _) = tokio::try_join!(soap, self.rest(Method::POST, &path, None))?;
+            let (soap, _) = tokio::try_join!(soap, self.rest(Method::POST, &path, Value::Null))?;
             Ok(!soap.text("currentSession/key").is_empty())
         };
         match limited(self.login.transport.sdk(), both).await {
@@ -122,44 +122,25 @@ impl Session {
 
     /// Failures do not matter: vCenter ends idle sessions by itself.
     pub(crate) async fn log_out(&self) {
-        let soap = self.read(Element::call("Logout", &self.login.manager));
-        let rest = self.rest(Method::DELETE, REST_SESSION, None);
+        let soap = self.call(Element::call("Logout", &self.login.manager));
+        let rest = self.rest(Method::DELETE, REST_SESSION, Value::Null);
         let outcome = timeout(LOGOUT_LIMIT, async { tokio::join!(soap, rest) }).await;
         let clean = matches!(outcome, Ok((Ok(_), Ok(_))));
         tracing::debug!(server = %self.login.transport.sdk(), clean, "logged out of vCenter");
     }
 
-    pub(crate) async fn read(&self, call: Element) -> Result<Element> {
+    pub(crate) async fn call(&self, call: Element) -> Result<Element> {
         self.login.transport.vim(call).await
     }
 
-    pub(crate) async fn change(&self, call: Element) -> Result<Element> {
-        self.check()?;
-        self.read(call).await
+    pub(crate) async fn rest(&self, verb: Method, path: &str, body: Value) -> Result<Value> {
+        self.login.transport.rest(verb, path, body).await
     }
 
-    pub(crate) async fn rest(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<Value>,
-    ) -> Result<Value> {
-        self.login.transport.rest(method, path, body).await
-    }
-
-    pub(crate) async fn rest_change(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<Value>,
-    ) -> Result<Value> {
-        self.check()?;
-        self.rest(method, path, body).await
-    }
-
-    fn check(&self) -> Result<()> {
+    /// Comes before each call that changes something.
+    pub(crate) fn fenced(&self) -> Result<&Self> {
         if self.guard.as_ref().is_none_or(|allowed| allowed()) {
-            return Ok(());
+            return Ok(self);
         }
         Err(Error::new(ErrorKind::Stopped, "this process may no longer change vCenter"))
     }

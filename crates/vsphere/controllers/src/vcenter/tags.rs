@@ -22,7 +22,7 @@ pub struct Category {
 impl Session {
     /// The category of a name.
     pub async fn category(&self, name: &str) -> Result<Option<Category>> {
-        let ids = self.rest(Method::GET, CATEGORY, None).await?;
+        let ids = self.rest(Method::GET, CATEGORY, Value::Null).await?;
         let Some((id, found)) = self.named(CATEGORY, ids, name).await? else { return Ok(None) };
         Ok(Some(Category { id, associable_types: strings(found["associable_types"].clone())? }))
     }
@@ -37,7 +37,7 @@ impl Session {
                 "cardinality": "MULTIPLE",
                 "associable_types": [kind],
             }});
-            return string(self.rest_change(Method::POST, CATEGORY, Some(spec)).await?);
+            return string(self.fenced()?.rest(Method::POST, CATEGORY, spec).await?);
         };
         // The vSphere Client stores them as `urn:vim25:HostSystem`.
         let listed = associable_types.iter().any(|it| it.rsplit(':').next() == Some(kind));
@@ -45,7 +45,7 @@ impl Session {
             associable_types.push(kind.into());
             let spec = json!({"update_spec": {"associable_types": associable_types}});
             let path = format!("{CATEGORY}/id:{}", segment(&id)?);
-            self.rest_change(Method::PATCH, &path, Some(spec)).await?;
+            self.fenced()?.rest(Method::PATCH, &path, spec).await?;
         }
         Ok(id)
     }
@@ -53,7 +53,7 @@ impl Session {
     /// The id of the tag of a name within a category.
     pub async fn tag(&self, category_id: &str, name: &str) -> Result<Option<String>> {
         let path = format!("{TAG}/id:{}?~action=list-tags-for-category", segment(category_id)?);
-        let ids = self.rest(Method::POST, &path, Some(json!({"category_id": category_id}))).await?;
+        let ids = self.rest(Method::POST, &path, json!({"category_id": category_id})).await?;
         Ok(self.named(TAG, ids, name).await?.map(|(id, _)| id))
     }
 
@@ -64,25 +64,26 @@ impl Session {
         }
         let spec =
             json!({"create_spec": {"name": name, "description": "", "category_id": category_id}});
-        string(self.rest_change(Method::POST, TAG, Some(spec)).await?)
+        string(self.fenced()?.rest(Method::POST, TAG, spec).await?)
     }
 
     /// The ids of the tags on an object.
     pub async fn attached_tags(&self, object: &MoRef) -> Result<Vec<String>> {
         let path = format!("{ASSOCIATION}?~action=list-attached-tags");
-        strings(self.rest(Method::POST, &path, Some(object_id(object))).await?)
+        strings(self.rest(Method::POST, &path, object_id(object)).await?)
     }
 
     /// Puts a tag on an object.
     pub async fn attach_tag(&self, tag_id: &str, object: &MoRef) -> Result<()> {
         let path = format!("{ASSOCIATION}/id:{}?~action=attach", segment(tag_id)?);
-        self.rest_change(Method::POST, &path, Some(object_id(object))).await.map(drop)
+        self.fenced()?.rest(Method::POST, &path, object_id(object)).await.map(drop)
     }
 
     /// This API lists only ids, so each is read until the name is found.
     async fn named(&self, base: &str, ids: Value, name: &str) -> Result<Option<(String, Value)>> {
         for id in strings(ids)? {
-            let found = self.rest(Method::GET, &format!("{base}/id:{}", segment(&id)?), None).await;
+            let found =
+                self.rest(Method::GET, &format!("{base}/id:{}", segment(&id)?), Value::Null).await;
             if let Some(found) = optional(found)?.filter(|it| it["name"] == name) {
                 return Ok(Some((id, found)));
             }

@@ -132,10 +132,8 @@ impl Transport {
                 self.state.lock().soap = Some(id.into());
             }
             if !matches!(status, StatusCode::OK | StatusCode::INTERNAL_SERVER_ERROR) {
-                return Err(Error::new(
-                    ErrorKind::Unreachable,
-                    format!("it responded with {status}"),
-                ));
+                let message = format!("it responded with {status}");
+                return Err(Error::new(ErrorKind::Unreachable, message));
             }
             let body = Element::parse(&body)?.children.into_iter().find(|it| it.name == "Body");
             match body.and_then(|body| body.children.into_iter().next()) {
@@ -176,18 +174,13 @@ impl Transport {
         Ok(())
     }
 
-    /// Calls a path under `/rest`, and gives the response's `value`.
-    pub(crate) async fn rest(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<Value>,
-    ) -> Result<Value> {
+    /// Calls a path under `/rest`, with a body unless that is null, and gives the response's `value`.
+    pub(crate) async fn rest(&self, method: Method, path: &str, body: Value) -> Result<Value> {
         let id = self.state.lock().rest.clone();
         let id = id.ok_or_else(|| Error::new(ErrorKind::NotAuthenticated, "no REST session"))?;
         let mut request = (self.rest_request(method.clone(), path)?)
             .header("vmware-api-session-id", sensitive(id.expose_secret())?);
-        if let Some(body) = body {
+        if !body.is_null() {
             request = request.json(&body);
         }
         let response = self.rest_response(request).await;

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use kube_manager_vsphere_api::govmomi::NetworkStatus;
+
 use super::{CloneSpec, Config, Datacenter, MoRef, Result, Session, xml::Element};
 
 const CARDS: [&str; 9] = [
@@ -36,7 +38,7 @@ pub struct Vm {
     /// Its vGPUs and dynamic passthrough devices.
     pub pci_devices: Vec<PciDevice>,
     /// The cards that its guest reports.
-    pub guest_nics: Vec<GuestNic>,
+    pub guest_nics: Vec<NetworkStatus>,
     /// Whether VMware Tools run, and can shut the guest down.
     pub can_shut_down: bool,
     pub snapshots: Vec<Snapshot>,
@@ -72,16 +74,6 @@ pub struct Nic {
     pub(crate) device: Element,
 }
 
-/// A network card as the guest reports it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct GuestNic {
-    pub mac: String,
-    pub connected: bool,
-    /// The name of its network.
-    pub network: String,
-    pub addresses: Vec<String>,
-}
-
 /// A device that is passed through to a VM.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PciDevice {
@@ -106,19 +98,8 @@ pub struct Snapshot {
 }
 
 impl Session {
-    pub async fn vm_by_bios_uuid(&self, within: &Datacenter, uuid: &str) -> Result<Option<MoRef>> {
-        self.vm_by_uuid(within, uuid, false).await
-    }
-
-    pub async fn vm_by_instance_uuid(
-        &self,
-        within: &Datacenter,
-        uuid: &str,
-    ) -> Result<Option<MoRef>> {
-        self.vm_by_uuid(within, uuid, true).await
-    }
-
-    async fn vm_by_uuid(
+    /// The VM that vCenter or, unless `instance`, its guest knows by a UUID.
+    pub async fn vm_by_uuid(
         &self,
         within: &Datacenter,
         uuid: &str,
@@ -129,7 +110,7 @@ impl Session {
             .value("uuid", uuid)
             .value("vmSearch", true)
             .value("instanceUuid", instance);
-        Ok(self.read(call).await?.reference_at("returnval"))
+        Ok(self.call(call).await?.reference_at("returnval"))
     }
 
     /// Reads a VM, in one call.
@@ -152,7 +133,7 @@ impl Session {
     }
 
     /// What the guests of those VMs that exist report, in one call.
-    pub async fn guest_nics(&self, vms: &[MoRef]) -> Result<HashMap<MoRef, Vec<GuestNic>>> {
+    pub async fn guest_nics(&self, vms: &[MoRef]) -> Result<HashMap<MoRef, Vec<NetworkStatus>>> {
         let all = self.properties_of_all(vms, &["guest.net"]).await?;
         Ok(all.into_iter().map(|vm| (vm.id, guest_nics(&vm.values))).collect())
     }
@@ -184,7 +165,7 @@ impl Session {
 
     /// Asks the guest to shut down, which is no task.
     pub async fn shut_down(&self, vm: &MoRef) -> Result<()> {
-        self.change(Element::call("ShutdownGuest", vm)).await.map(drop)
+        self.fenced()?.call(Element::call("ShutdownGuest", vm)).await.map(drop)
     }
 
     /// Starts to delete a VM and its disks, and gives the id of the task.
@@ -252,7 +233,7 @@ fn pci_device(backing: &Element) -> Option<PciDevice> {
     }
 }
 
-fn guest_nics(values: &Element) -> Vec<GuestNic> {
+fn guest_nics(values: &Element) -> Vec<NetworkStatus> {
     let nic = |nic: &Element| {
         // `ipAddress` is deprecated, but all that older Tools report.
         let configured = nic.at("ipConfig").into_iter().flat_map(|it| it.all("ipAddress"));
@@ -260,8 +241,13 @@ fn guest_nics(values: &Element) -> Vec<GuestNic> {
         if addresses.is_empty() {
             addresses.extend(nic.all("ipAddress").map(|it| it.text.clone()));
         }
-        let (mac, network) = (nic.text("macAddress").into(), nic.text("network").into());
-        GuestNic { mac, connected: nic.flag("connected"), network, addresses }
+        let (mac_addr, network_name) = (nic.text("macAddress").into(), nic.text("network").into());
+        NetworkStatus {
+            mac_addr,
+            connected: nic.flag("connected"),
+            network_name,
+            ip_addrs: addresses,
+        }
     };
     values.items("guest.net").iter().map(nic).collect()
 }

@@ -1,7 +1,6 @@
 //! The hooks of govmomi mode.
 
-use std::net::IpAddr;
-
+use ipnet::IpNet;
 use kube::ResourceExt;
 use kube_manager::{Webhook, flags::GoDuration};
 use kube_manager_vsphere_api::{
@@ -16,8 +15,9 @@ use kube_manager_vsphere_api::{
 use super::review::{Review, defaulting, validating};
 use crate::{govmomi::machine::WINDOWS_NAME, machine::fill};
 
+const TIMEOUT: &str = "guestSoftPowerOffTimeout";
 /// What may change in the spec of both a machine and its VM.
-const ADJUSTABLE: [&str; 3] = ["powerOffMode", "guestSoftPowerOffTimeout", "network.devices"];
+const ADJUSTABLE: [&str; 3] = ["powerOffMode", TIMEOUT, "network.devices"];
 const TEMPLATE_SPEC: &str = "spec.template.spec";
 
 pub(super) fn hooks() -> Vec<Webhook> {
@@ -45,7 +45,7 @@ pub(super) fn hooks() -> Vec<Webhook> {
 fn machine(review: &mut Review, new: &VSphereMachine, old: Option<&VSphereMachine>) {
     let spec = &new.spec;
     addresses(review, &spec.vm);
-    timeout(review, spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
+    timeout(review, &spec.vm);
     if let Some(old) = old {
         return review.freeze(&old.spec, spec, &[&ADJUSTABLE[..], &["providerID"]].concat());
     }
@@ -55,7 +55,7 @@ fn machine(review: &mut Review, new: &VSphereMachine, old: Option<&VSphereMachin
 
 fn vm(review: &mut Review, new: &VSphereVM, old: Option<&VSphereVM>) {
     let spec = &new.spec;
-    timeout(review, spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
+    timeout(review, &spec.vm);
     if let Some(VSphereVM { spec: old, .. }) = old {
         let mut free = [&ADJUSTABLE[..], &["bootstrapRef", "thumbprint"]].concat();
         free.extend(old.vm.os.is_empty().then_some("os"));
@@ -82,7 +82,7 @@ fn machine_template(
         return;
     }
     legacy(review, &spec.vm);
-    timeout(review, spec.power_off_mode, spec.guest_soft_power_off_timeout.as_deref());
+    timeout(review, &spec.vm);
     pci(review, &spec.vm);
     let shared = "all machines of a template would share it";
     review.require(spec.provider_id.as_deref().is_none_or(str::is_empty), "providerID", shared);
@@ -133,17 +133,9 @@ fn addresses(review: &mut Review, spec: &CloneSpec) {
     for (device_at, device) in spec.network.devices.iter().enumerate() {
         for (at, address) in device.ip_addrs.iter().enumerate() {
             let field = format!("network.devices[{device_at}].ipAddrs[{at}]");
-            review.require(is_cidr(address), &field, expected);
+            review.require(address.parse::<IpNet>().is_ok(), &field, expected);
         }
     }
-}
-
-fn is_cidr(text: &str) -> bool {
-    text.split_once('/').is_some_and(|(address, prefix)| {
-        let bits = address.parse().map(|it: IpAddr| if it.is_ipv4() { 32 } else { 128 });
-        prefix.bytes().all(|byte| byte.is_ascii_digit())
-            && bits.ok().zip(prefix.parse::<u8>().ok()).is_some_and(|(bits, prefix)| prefix <= bits)
-    })
 }
 
 fn legacy(review: &mut Review, spec: &CloneSpec) {
@@ -151,11 +143,13 @@ fn legacy(review: &mut Review, spec: &CloneSpec) {
     review.require(is_unset, "network.preferredAPIServerCidr", "it is no longer used");
 }
 
-fn timeout(review: &mut Review, mode: PowerOffMode, timeout: Option<&str>) {
-    let (Some(timeout), field) = (timeout, "guestSoftPowerOffTimeout") else { return };
+fn timeout(review: &mut Review, spec: &CloneSpec) {
+    let (Some(timeout), mode) = (&spec.guest_soft_power_off_timeout, spec.power_off_mode) else {
+        return;
+    };
     let is_positive = timeout.parse::<GoDuration>().is_ok_and(|it| !it.get().is_zero());
-    review.require(is_positive, field, "expected a duration above zero, such as 5m");
-    review.require(mode == PowerOffMode::TrySoft, field, "only powerOffMode trySoft has one");
+    review.require(is_positive, TIMEOUT, "expected a duration above zero, such as 5m");
+    review.require(mode == PowerOffMode::TrySoft, TIMEOUT, "only powerOffMode trySoft has one");
 }
 
 fn pci(review: &mut Review, spec: &CloneSpec) {

@@ -56,33 +56,19 @@ impl Review {
 
     /// Refuses every change to the spec but those in or below the fields that are `free`.
     pub(super) fn freeze<T: Serialize>(&mut self, old: &T, new: &T, free: &[&str]) {
-        let free: Vec<_> = free.iter().map(|field| format!("{}.{field}", self.spec)).collect();
-        self.compare(self.spec, &json!(old), &json!(new), &free);
-    }
-
-    fn compare(&mut self, path: &str, old: &Value, new: &Value, free: &[String]) {
-        if old == new || free.iter().any(|free| free == path) {
-            return;
-        }
-        let fields = [old, new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
-        let fields: std::collections::BTreeSet<_> = fields.collect();
-        match (old, new) {
-            _ if !fields.is_empty() => fields.into_iter().for_each(|field| {
-                self.compare(&format!("{path}.{field}"), &old[field], &new[field], free);
-            }),
-            (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-                for (at, (old, new)) in old.iter().zip(new).enumerate() {
-                    self.compare(&format!("{path}[{at}]"), old, new, free);
-                }
-            }
-            _ => {
-                let length = |it: &Value| it.as_str().unwrap_or("0").parse::<GoDuration>().ok();
-                let is_same = is_zero(old) && is_zero(new)
-                    || path.ends_with("Timeout")
-                        && length(old).is_some()
-                        && length(old) == length(new);
-                self.require_at(is_same, path, "it cannot change");
-            }
+        let (old, new) = (json!(old), json!(new));
+        for change in json_patch::diff(&old, &new).iter() {
+            let steps = change.path().tokens().map(|it| match it.to_index() {
+                Ok(index) => format!("[{index}]"),
+                Err(_) => format!(".{}", it.decoded()),
+            });
+            let path = steps.collect::<String>().split_off(1);
+            let [old, new] = [&old, &new].map(|it| it.pointer(change.path().as_str()));
+            let length = |it: Option<&Value>| it?.as_str()?.parse::<GoDuration>().ok();
+            let is_same = is_zero(old) && is_zero(new)
+                || path.ends_with("Timeout") && length(old).is_some() && length(old) == length(new);
+            let is_free = free.iter().any(|it| path.starts_with(it));
+            self.require(is_same || is_free, &path, "it cannot change");
         }
     }
 
@@ -106,11 +92,6 @@ impl Review {
     }
 }
 
-fn is_zero(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        scalar => *scalar == false || *scalar == 0 || *scalar == "",
-    }
+fn is_zero(value: Option<&Value>) -> bool {
+    value.is_none_or(|it| *it == false || *it == 0 || *it == "")
 }

@@ -53,7 +53,7 @@ async fn a_vm_is_cloned_changed_run_and_destroyed() -> Result<()> {
     succeeds(&session, task).await?;
     assert_eq!(session.task("task-0").await?, TaskState::Forgotten);
 
-    let id = session.vm_by_instance_uuid(&dc, UUID).await?.context("no clone")?;
+    let id = session.vm_by_uuid(&dc, UUID, true).await?.context("no clone")?;
     let policy = session.storage_policy("vSAN Default Storage Policy").await?;
     let (vm_needs_it, disks) =
         session.without_policy(&policy, &id, &session.vm(&id).await?.disks).await?;
@@ -73,11 +73,8 @@ async fn a_vm_is_cloned_changed_run_and_destroyed() -> Result<()> {
     assert_eq!((vm.disks[0].capacity_kib, vm.can_shut_down), (20 << 20, true));
     assert_eq!(vm.pci_devices, config.add_pci_devices);
     assert_eq!(vm.extra_config["guestinfo.text"], "<a> & b");
-    assert_eq!(
-        session.guest_nics(std::slice::from_ref(&id)).await?[&id][0].addresses,
-        ["10.0.0.5"]
-    );
-    assert_eq!(session.vm_by_bios_uuid(&dc, &vm.bios_uuid).await?.as_ref(), Some(&id));
+    assert_eq!(session.guest_nics(std::slice::from_ref(&id)).await?[&id][0].ip_addrs, ["10.0.0.5"]);
+    assert_eq!(session.vm_by_uuid(&dc, &vm.bios_uuid, false).await?.as_ref(), Some(&id));
 
     let refused = session.clone().guarded(|| false).power_off(&id).await.unwrap_err();
     assert_eq!(refused.kind(), ErrorKind::Stopped);

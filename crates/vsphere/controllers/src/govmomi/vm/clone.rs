@@ -54,7 +54,7 @@ impl Scope<'_> {
     pub(super) async fn template(&self) -> vcenter::Result<MoRef> {
         let name = &self.vm.spec.vm.template;
         if is_uuid(name)
-            && let Some(template) = self.session.vm_by_instance_uuid(&self.datacenter, name).await?
+            && let Some(template) = self.session.vm_by_uuid(&self.datacenter, name, true).await?
         {
             return Ok(template);
         }

@@ -111,14 +111,15 @@ enum PowerOff {
 /// asked they no longer count.
 fn power_off(vm: &VSphereVM, can_shut_down: bool, now: Timestamp) -> PowerOff {
     let asked = vm.status.conditions.get(SOFT).filter(|it| it.reason == IN_PROGRESS);
-    match (vm.spec.power_off_mode, asked) {
+    match (vm.spec.vm.power_off_mode, asked) {
         (PowerOffMode::Soft | PowerOffMode::TrySoft, None) if can_shut_down => PowerOff::Ask,
         (PowerOffMode::Soft, None) => PowerOff::CannotAsk,
         (PowerOffMode::Soft, Some(_)) => PowerOff::Wait(POLL),
         (PowerOffMode::TrySoft, Some(asked)) => {
-            let timeout = vm.spec.guest_soft_power_off_timeout.as_ref();
+            let timeout = vm.spec.vm.guest_soft_power_off_timeout.as_ref();
             let timeout = timeout.and_then(|it| it.parse::<GoDuration>().ok());
-            let waited = now.duration_since(asked.last_transition_time.0);
+            let waited =
+                now.duration_since(asked.last_transition_time.as_ref().map_or(now, |it| it.0));
             let waited = Duration::try_from(waited).unwrap_or_default();
             match timeout.map_or(DEFAULT_TIMEOUT, |it| it.get()).saturating_sub(waited) {
                 Duration::ZERO => PowerOff::Hard,

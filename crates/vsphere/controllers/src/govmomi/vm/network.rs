@@ -25,14 +25,10 @@ pub(super) fn statuses(vm: &Vm, wanted: usize) -> Result<Vec<NetworkStatus>> {
         "the VM has no card with a MAC address for network device {present}"
     );
     let statuses = vm.nics.iter().map(|nic| {
-        let guest = vm.guest_nics.iter().find(|it| it.mac.eq_ignore_ascii_case(&nic.mac));
-        let guest = guest.cloned().unwrap_or_default();
-        NetworkStatus {
-            mac_addr: nic.mac.clone(),
-            connected: guest.connected,
-            network_name: guest.network,
-            ip_addrs: guest.addresses.into_iter().filter(|it| is_routable(it)).collect(),
-        }
+        let guest = vm.guest_nics.iter().find(|it| it.mac_addr.eq_ignore_ascii_case(&nic.mac));
+        let mut guest = guest.cloned().unwrap_or_default();
+        guest.ip_addrs.retain(|it| is_routable(it));
+        NetworkStatus { mac_addr: nic.mac.clone(), ..guest }
     });
     Ok(statuses.collect())
 }
@@ -76,7 +72,7 @@ pub(super) fn add_address(device: &mut NetworkDevice, given: &IPAddressSpec) -> 
 
 #[cfg(test)]
 mod tests {
-    use crate::vcenter::{GuestNic, Nic};
+    use crate::vcenter::Nic;
 
     use super::*;
 
@@ -86,9 +82,10 @@ mod tests {
         for mac in ["00:aa", "00:bb"] {
             vm.nics.push(Nic { mac: mac.into(), ..Nic::default() });
         }
-        let mut guest = GuestNic { mac: "00:BB".into(), connected: true, ..GuestNic::default() };
+        let mut guest =
+            NetworkStatus { mac_addr: "00:BB".into(), connected: true, ..NetworkStatus::default() };
         let addresses = "10.0.0.5 x 0.0.0.0 :: 127.0.0.1 ::1 169.254.1.1 fe80::1 fd00::5";
-        guest.addresses = addresses.split(' ').map(String::from).collect();
+        guest.ip_addrs = addresses.split(' ').map(String::from).collect();
         vm.guest_nics.push(guest);
 
         let nics = statuses(&vm, 2).unwrap();

@@ -31,7 +31,7 @@ impl Scope<'_> {
         let machine = capi::owner::<Machine>(home, &owner).await?.ok_or_else(unowned)?;
         home.add_finalizer(&**self.vm, finalizer::VM).await?;
 
-        if self.vm.status.failure_reason.is_some() || self.vm.status.failure_message.is_some() {
+        if self.vm.status.failure.is_set() {
             return Ok(());
         }
         if let Some(index) =

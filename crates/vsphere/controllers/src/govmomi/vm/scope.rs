@@ -110,11 +110,11 @@ impl Scope<'_> {
     async fn locate(&self) -> Result<Option<MoRef>> {
         let (session, datacenter, spec) = (&self.session, &self.datacenter, &self.vm.spec);
         if !spec.bios_uuid.is_empty() {
-            return Ok(session.vm_by_bios_uuid(datacenter, &spec.bios_uuid).await?);
+            return Ok(session.vm_by_uuid(datacenter, &spec.bios_uuid, false).await?);
         }
         self.await_unrecorded_clone().await?;
         let uid = self.vm.uid().context("it has no uid")?;
-        if let Some(id) = session.vm_by_instance_uuid(datacenter, &uid).await? {
+        if let Some(id) = session.vm_by_uuid(datacenter, &uid, true).await? {
             return Ok(Some(id));
         }
         let folder = optional(session.find(datacenter, Kind::Folder, &spec.vm.folder).await)?;

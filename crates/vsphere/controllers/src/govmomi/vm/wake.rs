@@ -10,9 +10,10 @@ use std::{
 
 use futures::{Stream, StreamExt, channel::mpsc, stream};
 use kube_manager::Key;
+use kube_manager_vsphere_api::govmomi::NetworkStatus;
 use parking_lot::Mutex;
 
-use crate::vcenter::{GuestNic, MoRef, Session};
+use crate::vcenter::{MoRef, Session};
 
 const TICK: Duration = Duration::from_millis(100);
 const SLOWEST: Duration = Duration::from_secs(1);
@@ -28,7 +29,7 @@ pub(super) enum Awaited {
     /// The end of a task.
     Task(String),
     /// A VM's guest to report something other than this.
-    Guest(MoRef, Vec<GuestNic>),
+    Guest(MoRef, Vec<NetworkStatus>),
 }
 
 struct Poll {

@@ -4,9 +4,7 @@ mod checks;
 
 use anyhow::{Context as _, Result};
 use kube::{ResourceExt, core::PartialObjectMeta};
-use kube_manager::{
-    Action, Context, Event, Key, Manager, NotReady, Source, names::is_dns_subdomain,
-};
+use kube_manager::{Action, Context, Event, Key, Manager, NotReady, Source};
 use kube_manager_vsphere_api::{
     capi::Machine,
     conditions::Severity::{Error, Info},
@@ -102,7 +100,7 @@ async fn delete(zone: VSphereDeploymentZone, cx: Context<VCenters>) -> Result<()
         return Err(requeue_after(POLL, format!("Machine {} is still in it", Key::of(machine))));
     }
     // Its metadata decodes whatever its spec holds.
-    let key = Some(Key::named(&zone.spec.failure_domain)).filter(|it| is_dns_subdomain(it.name()));
+    let key = Some(Key::named(&zone.spec.failure_domain));
     let domain = capi::get::<PartialObjectMeta<VSphereFailureDomain>>(home, key).await?;
     let Some(domain) = domain else { return Ok(()) };
     let left = home.edit(&domain, |domain| {
