@@ -5,9 +5,26 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinitionVersion, CustomResourceValidation, JSONSchemaProps,
 };
 use kube::core::ObjectMeta;
+use schemars::Schema;
 
 /// The pattern of a name with an optional DNS prefix.
 pub const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$";
+
+/// Limits a string to between 1 and that many characters, or a list to that many items. A second
+/// limit is that of each item. A list without a type of its own is atomic.
+pub fn length(limits: &[u32]) -> impl FnMut(&mut Schema) {
+    move |schema| {
+        let [limit, below @ ..] = limits else { return };
+        if let Some(items) = schema.get_mut("items") {
+            items.try_into().into_iter().for_each(length(below));
+            schema.insert("maxItems".into(), (*limit).into());
+            schema.ensure_object().entry("x-kubernetes-list-type").or_insert("atomic".into());
+        } else {
+            schema.ensure_object().entry("minLength").or_insert(1.into());
+            schema.insert("maxLength".into(), (*limit).into());
+        }
+    }
+}
 
 /// An [`open_crd`](crate::open_crd) for a kind that has no type.
 pub fn open_crd_named(

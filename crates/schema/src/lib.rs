@@ -133,7 +133,7 @@ pub fn int_or_string(_: &mut SchemaGenerator) -> Schema {
 }
 
 /// A `Quantity`.
-fn quantity(generator: &mut SchemaGenerator) -> Schema {
+pub fn quantity(generator: &mut SchemaGenerator) -> Schema {
     let mut schema = int_or_string(generator);
     schema.insert("pattern".into(), QUANTITY.into());
     schema
