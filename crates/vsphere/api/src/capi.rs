@@ -1,10 +1,11 @@
 //! Views of Cluster API's kinds, with the fields that the provider uses.
 
+use kube_manager_schema::structs;
+
 use crate::{
     common::{ApiEndpoint, ObjectRef, Template},
     conditions::Conditions,
     govmomi::PoolRef,
-    wire::structs,
 };
 
 structs! {

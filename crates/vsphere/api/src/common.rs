@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use kube_manager_schema::structs;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{conditions::Conditions, wire::structs};
+use crate::conditions::Conditions;
 
 structs! {
     schema = true;

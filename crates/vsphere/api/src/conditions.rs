@@ -1,10 +1,9 @@
 //! Conditions as Cluster API's `v1beta1` has them.
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use kube_manager_schema::structs;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::wire::structs;
 
 /// The type of the condition that sums the others up.
 pub const READY: &str = "Ready";

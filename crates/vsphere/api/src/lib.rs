@@ -30,4 +30,3 @@ pub mod keys;
 pub mod supervisor;
 pub mod topology;
 pub mod vm_operator;
-mod wire;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{api::rbac::v1::PolicyRule, apimachinery::pkg::api::resource::Quantity};
+use kube_manager_schema::structs;
 use schemars::{Schema, transform::RecursiveTransform};
 
 use crate::{
@@ -10,7 +11,6 @@ use crate::{
         ApiEndpoint, Failure, FailureDomain, MachineAddress, ObjectRef, PowerOffMode, TemplateSpec,
     },
     conditions::Conditions,
-    wire::structs,
 };
 
 structs! {

@@ -1,6 +1,8 @@
 //! Views of a supervisor's zones and networks.
 
-use crate::{conditions::Conditions, wire::structs};
+use kube_manager_schema::structs;
+
+use crate::conditions::Conditions;
 
 structs! {
     schema = false in "topology.tanzu.vmware.com" "v1alpha1";

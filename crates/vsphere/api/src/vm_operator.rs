@@ -7,8 +7,9 @@ use k8s_openapi::{
     },
     apimachinery::pkg::api::resource::Quantity,
 };
+use kube_manager_schema::structs;
 
-use crate::{common::ObjectRef, conditions::Conditions, wire::structs};
+use crate::{common::ObjectRef, conditions::Conditions};
 
 structs! {
     schema = false in "vmoperator.vmware.com" "v1alpha2";

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{common::PowerOffMode, wire::structs};
+use kube_manager_schema::structs;
+
+use crate::common::PowerOffMode;
 
 structs! {
     schema = true;

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube_manager_schema::structs;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     common::{ApiEndpoint, FailureDomain, Readiness, TemplateSpec},
     conditions::Conditions,
-    wire::structs,
 };
 
 structs! {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube_manager_schema::structs;
 
 use super::{CloneSpec, NetworkStatus};
 use crate::{
     common::{Failure, MachineAddress, ObjectRef},
     conditions::Conditions,
-    wire::structs,
 };
 
 structs! {

@@ -1,9 +1,10 @@
 //! Where VMs can be placed.
 
+use kube_manager_schema::structs;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{common::Readiness, wire::structs};
+use crate::common::Readiness;
 
 structs! {
     schema = true in "infrastructure.cluster.x-k8s.io" "v1beta1";
