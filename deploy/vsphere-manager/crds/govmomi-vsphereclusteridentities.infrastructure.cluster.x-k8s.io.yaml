@@ -107,7 +107,7 @@ spec:
                   type: object
                 type: array
               ready:
-                description: Whether its Secret exists and is its own.
+                description: Whether clusters can use it. Unset until that has been checked.
                 type: boolean
             type: object
         type: object

@@ -33,7 +33,7 @@ spec:
             description: The template.
             properties:
               template:
-                description: It cannot change.
+                description: What objects are made from.
                 properties:
                   spec:
                     description: The spec of each.

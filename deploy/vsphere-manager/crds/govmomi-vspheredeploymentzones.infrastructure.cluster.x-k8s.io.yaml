@@ -58,7 +58,7 @@ spec:
             description: Whether all of that exists.
             properties:
               conditions:
-                description: The checks.
+                description: Why, or why not.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -88,7 +88,7 @@ spec:
                   type: object
                 type: array
               ready:
-                description: Whether it passed its checks. Unset until they have run.
+                description: Whether clusters can use it. Unset until that has been checked.
                 type: boolean
             type: object
         type: object

@@ -397,10 +397,10 @@ spec:
                   type: object
                 type: array
               failureMessage:
-                description: The same, for people.
+                description: For people.
                 type: string
               failureReason:
-                description: Set when only a replacement can help.
+                description: As one word.
                 type: string
               network:
                 description: Its network cards.

@@ -395,10 +395,10 @@ spec:
                   type: object
                 type: array
               failureMessage:
-                description: The same, for people.
+                description: For people.
                 type: string
               failureReason:
-                description: Set when only a replacement can help.
+                description: As one word.
                 type: string
               host:
                 description: Its ESXi host.

@@ -74,34 +74,51 @@ spec:
               rules:
                 description: Its rights in this namespace.
                 items:
-                  description: A rule of a Role.
+                  description: >-
+                    PolicyRule holds information that describes a policy rule, but does not contain
+                    information about who the rule applies to or which namespace the rule applies to.
                   properties:
                     apiGroups:
-                      description: API groups.
+                      description: >-
+                        APIGroups is the name of the APIGroup that contains the resources.  If multiple
+                        API groups are specified, any action requested against one of the enumerated
+                        resources in any API group will be allowed. "" represents the core API group and "*"
+                        represents all API groups.
                       items:
                         type: string
                       type: array
                       x-kubernetes-list-type: atomic
                     nonResourceURLs:
-                      description: Paths.
+                      description: >-
+                        NonResourceURLs is a set of partial urls that a user should have access to.  *s
+                        are allowed, but only as the full, final step in the path Since non-resource
+                        URLs are not namespaced, this field is only applicable for ClusterRoles referenced
+                        from a ClusterRoleBinding. Rules can either apply to API resources (such as "pods"
+                        or "secrets") or non-resource URL paths (such as "/api"),  but not both.
                       items:
                         type: string
                       type: array
                       x-kubernetes-list-type: atomic
                     resourceNames:
-                      description: Names of objects.
+                      description: >-
+                        ResourceNames is an optional white list of names that the rule applies to.  An
+                        empty set means that everything is allowed.
                       items:
                         type: string
                       type: array
                       x-kubernetes-list-type: atomic
                     resources:
-                      description: Resources.
+                      description: >-
+                        Resources is a list of resources this rule applies to. '*' represents all
+                        resources.
                       items:
                         type: string
                       type: array
                       x-kubernetes-list-type: atomic
                     verbs:
-                      description: Verbs.
+                      description: >-
+                        Verbs is a list of Verbs that apply to ALL the ResourceKinds contained in this
+                        rule. '*' represents all verbs.
                       items:
                         type: string
                       type: array

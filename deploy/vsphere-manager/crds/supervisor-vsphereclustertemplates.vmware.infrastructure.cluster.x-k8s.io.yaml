@@ -33,7 +33,7 @@ spec:
             description: The template.
             properties:
               template:
-                description: The template.
+                description: What objects are made from.
                 properties:
                   spec:
                     description: The spec of each.

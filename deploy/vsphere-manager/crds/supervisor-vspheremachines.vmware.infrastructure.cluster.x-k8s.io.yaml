@@ -157,10 +157,10 @@ spec:
                   type: object
                 type: array
               failureMessage:
-                description: The same, for people.
+                description: For people.
                 type: string
               failureReason:
-                description: Set when only a replacement can help.
+                description: As one word.
                 type: string
               ready:
                 description: Whether it runs and has an address.
