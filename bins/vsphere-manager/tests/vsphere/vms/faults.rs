@@ -244,12 +244,13 @@ fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
 #[ignore = "needs go"]
 fn a_moved_vm_is_found_again_and_vcenter_can_hand_one_over() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
-        let (simulator, key) = (vcenter(world).await?, world.key("m"));
-        add(world, "m", json!({})).await?;
+        // The simulator gives VMs of one name one BIOS UUID, so no other scenario may use this.
+        let (simulator, key) = (vcenter(world).await?, world.key("moved"));
+        add(world, "moved", json!({})).await?;
         let owner = json!({"customVMXKeys": {"kube-manager.owner": world.key("heir")}});
         add(world, "given", owner).await?;
         let manager = world.manager(&[]).await?;
-        let before = reaches(world, "m", "Ready: True").await?;
+        let before = reaches(world, "moved", "Ready: True").await?;
         let given = world.reaches::<VSphereMachine>(&world.key("given"), "Ready: True").await?;
         world.reaches::<VSphereMachine>(&key, "Ready: True").await?;
         manager.stop().await?;
@@ -260,7 +261,7 @@ fn a_moved_vm_is_found_again_and_vcenter_can_hand_one_over() -> Result<()> {
         world.patch::<VSphereVM>(&world.key("given"), pause).await?;
         add(world, "heir", json!({"providerID": given["spec"]["providerID"]})).await?;
         let _manager = world.manager(&[]).await?;
-        let after = reaches(world, "m", "Ready: True").await?;
+        let after = reaches(world, "moved", "Ready: True").await?;
         assert_ne!(after["metadata"]["uid"], before["metadata"]["uid"]);
         assert_eq!(after["status"]["vmRef"], before["status"]["vmRef"]);
         reaches(world, "heir", "Ready: True").await?;
