@@ -107,6 +107,8 @@ pub fn metadata<'a, T: DeserializeOwned, K>(
 pub struct Subscription {
     running: Arc<Running>,
     listener: Arc<Listener>,
+    /// Whether a controller runs before this watch has synced.
+    pub is_optional: bool,
 }
 
 impl Subscription {
@@ -126,7 +128,7 @@ impl Subscription {
             }
         });
         running.informer.listen(&listener);
-        Ok(Self { running, listener })
+        Ok(Self { running, listener, is_optional: false })
     }
 
     /// Calls the listener with each object again.

@@ -138,7 +138,7 @@ impl Cluster {
                     }
                     return Ok(Some(Hit { object, informer: Some(informer.clone()) }));
                 }
-                Lookup::Known(None) if complete => return Ok(None),
+                Lookup::Known(None) if informer.selection.covers(key) => return Ok(None),
                 Lookup::Known(None) => lacking.push(&informer.selection),
                 Lookup::Invalidated => break,
             }

@@ -40,8 +40,8 @@ pub enum Syntax {
     Pflag,
     /// pflag with `_` and `-` alike in names, as in Kubernetes' own components.
     PflagNormalized,
-    /// Variables only, as viper reads them. A field without `env` has the variable of its
-    /// name in upper case, and a `Vec` splits on white space.
+    /// Variables, as viper reads them. A field without `env` has the variable of its name in upper
+    /// case, and a `Vec` splits on white space. One with `help_heading = "Flags"` is a Go flag.
     Env,
 }
 

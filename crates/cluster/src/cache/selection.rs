@@ -4,7 +4,7 @@ use kube::core::{Expression, Selector, SelectorExt};
 use serde_json::Value;
 
 use super::Stored;
-use crate::{Error, Kind, Result, kind::escape};
+use crate::{Error, Key, Kind, Result, kind::escape};
 
 /// Which objects a watch or a list asks for, and in what form.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,13 @@ pub(crate) struct Selection {
 impl Selection {
     pub(crate) fn is_filtered(&self) -> bool {
         !self.labels.selects_all() || !self.fields.is_empty()
+    }
+
+    /// Whether the selectors admit whatever object has this name.
+    pub(crate) fn covers(&self, key: &Key) -> bool {
+        let is_its_name =
+            |(path, name): (&String, &String)| path == "metadata.name" && name == key.name();
+        self.labels.selects_all() && self.fields.iter().all(is_its_name)
     }
 
     /// Whether every object in `namespace` (or in all of them) is within the scope.

@@ -45,9 +45,10 @@ impl Setting {
     pub(super) fn new(arg: &Arg, syntax: Syntax) -> Option<Self> {
         let name = arg.get_long().unwrap_or(arg.get_id().as_str());
         let variable = arg.get_env().map(|variable| variable.to_string_lossy().into_owned());
-        let variable = variable
-            .or_else(|| (syntax == Syntax::Env).then(|| name.to_uppercase().replace('-', "_")));
-        let is_flag = syntax != Syntax::Env && !arg.is_positional();
+        let is_variable = syntax == Syntax::Env && arg.get_help_heading() != Some("Flags");
+        let variable =
+            variable.or_else(|| is_variable.then(|| name.to_uppercase().replace('-', "_")));
+        let is_flag = !is_variable && !arg.is_positional();
         let type_id = arg.get_value_parser().type_id();
         let kind = match arg.get_action() {
             ArgAction::SetTrue | ArgAction::SetFalse => Kind::Boolean,

@@ -31,6 +31,8 @@ pub(super) fn split(
     takes_operands: bool,
 ) -> Result<Words<'_>, Stop> {
     let count = args.len();
+    let has_flags = settings.iter().any(|setting| setting.is_flag);
+    let syntax = if syntax == Syntax::Env && has_flags { Syntax::Go } else { syntax };
     let mut line = Line { syntax, settings, rest: args.into_iter(), words: Words::default() };
     if syntax == Syntax::Env {
         return line.refuse_all();

@@ -296,7 +296,8 @@ impl Running {
 
     async fn wait_for_sync(&self, subscriptions: &[Subscription], scope: &Scope) {
         // Asking all before waiting for one lets their lists run side by side.
-        while let Some(last) = subscriptions.iter().filter(|s| !s.is_synced(scope)).reduce(|_, s| s)
+        while let Some(last) =
+            subscriptions.iter().filter(|s| !s.is_optional && !s.is_synced(scope)).reduce(|_, s| s)
         {
             *self.status.phase.lock() = Phase::Waiting(last.kind());
             last.synced(scope).await;

@@ -33,6 +33,7 @@ pub struct Source<K> {
     watch: WatchIn<K>,
     filters: Vec<Filter<K>>,
     priority: i32,
+    is_optional: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +81,7 @@ impl<K: Object> Source<K> {
             watch: Arc::new(watch),
             filters: vec![],
             priority: 0,
+            is_optional: false,
         }
     }
 
@@ -100,6 +102,13 @@ impl<K: Object> Source<K> {
         self
     }
 
+    /// Lets the controller run while this watch has not synced, as when its CRD is not installed.
+    /// Its changes trigger from when it has.
+    pub fn optional(mut self) -> Self {
+        self.is_optional = true;
+        self
+    }
+
     /// With each of its watches passed through `change`.
     pub(super) fn map(self, change: impl Fn(Watch<K>) -> Watch<K> + Send + Sync + 'static) -> Self {
         let watch = self.watch;
@@ -108,9 +117,9 @@ impl<K: Object> Source<K> {
 
     /// The same watches, through another type and without the filters.
     pub(super) fn view<T: Object>(self) -> Source<T> {
-        let Self { origin, watch, priority, .. } = self;
+        let Self { origin, watch, priority, is_optional, .. } = self;
         let watch: WatchIn<T> = Arc::new(move |cluster| internal::view(&watch(cluster)));
-        Source { origin, watch, filters: Vec::new(), priority }
+        Source { origin, watch, filters: Vec::new(), priority, is_optional }
     }
 
     pub(super) fn has_filter(&self) -> bool {
@@ -170,11 +179,13 @@ impl<K: Object> Source<K> {
             let source: Arc<str> = internal::kind_of(&watch)?.name().into();
             let (filters, deliver, priority) =
                 (self.filters.clone(), deliver.clone(), self.priority);
-            Subscription::new(&watch, move |change| {
+            let mut subscription = Subscription::new(&watch, move |change| {
                 if filters.iter().all(|filter| filter(change)) {
                     deliver(change, &sink, &source, priority);
                 }
-            })
+            })?;
+            subscription.is_optional = self.is_optional;
+            Ok(subscription)
         };
         Feed { origin, problem, subscribe: Box::new(subscribe) }
     }
@@ -194,7 +205,13 @@ type Subscribe = dyn Fn(Option<&Cluster>, Option<&Selector>, Sink) -> kube_manag
 impl<K: Object> From<Watch<K>> for Source<K> {
     fn from(watch: Watch<K>) -> Self {
         let origin = Origin::One(watch.cluster().clone());
-        Self { origin, watch: Arc::new(move |_| watch.clone()), filters: vec![], priority: 0 }
+        Self {
+            origin,
+            watch: Arc::new(move |_| watch.clone()),
+            filters: vec![],
+            priority: 0,
+            is_optional: false,
+        }
     }
 }
 
@@ -218,12 +235,13 @@ impl<K: Object> From<&Pool> for Source<K> {
 
 impl<K> Clone for Source<K> {
     fn clone(&self) -> Self {
-        let Self { origin, watch, filters, priority } = self;
+        let Self { origin, watch, filters, priority, is_optional } = self;
         Self {
             origin: origin.clone(),
             watch: watch.clone(),
             filters: filters.clone(),
             priority: *priority,
+            is_optional: *is_optional,
         }
     }
 }
