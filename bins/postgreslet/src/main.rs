@@ -25,7 +25,8 @@ async fn main() -> ExitCode {
     Manager::launch(async {
         let control = ClusterConfig::from_kubeconfig(&settings.controlplane_kubeconfig);
         let control = connect("control", control).await.context("CONTROLPLANE_KUBECONFIG")?;
-        let service = connect("service", ClusterConfig::infer()).await?;
+        let service = settings.kubeconfig.clone().unwrap_or_default();
+        let service = connect("service", ClusterConfig::from_kubeconfig_or_infer(service)).await?;
         let manager = Manager::new("postgreslet")
             .elect(lease(&settings, &service, SERVICE_LEASE))
             .elect(lease(&settings, &control, CONTROL_LEASE))
@@ -46,11 +47,12 @@ async fn connect(name: &str, config: Result<ClusterConfig, Error>) -> Result<Clu
 }
 
 fn webhooks(settings: &Settings) -> Webhooks {
-    if !settings.enable_fsgroup_change_policy_webhook {
+    let options = settings.webhook();
+    if !options.fs_group_change_policy && options.spread.is_none() {
         return Webhooks::new("0");
     }
     let tls = settings.webhook_cert_dir.iter().fold(Tls::new(), Tls::directory);
-    Webhooks::new(&settings.webhook_addr).tls(tls).add(webhook::fs_group_change_policy())
+    Webhooks::new(&settings.webhook_addr).tls(tls).add(webhook::pods(options))
 }
 
 fn lease(settings: &Settings, cluster: &Cluster, name: &str) -> Option<Lease> {

@@ -1,17 +1,18 @@
-//! Environment variables.
+//! Environment variables, and one flag.
 
 use std::path::PathBuf;
 
-use kube_manager::flags::Address;
-use kube_manager_postgreslet_controllers as controllers;
+use k8s_openapi::api::core::v1::TopologySpreadConstraint;
+use kube_manager::{flags::Address, internal::checked::word};
+use kube_manager_postgreslet_controllers::{self as controllers, webhook};
 
 /// Turns PostgreSQL orders from a control cluster into databases in a service cluster.
-///
-/// It has no flags. The service cluster comes from KUBECONFIG, the Pod's account, then
-/// ~/.kube/config.
 #[derive(clap::Parser)]
 #[command(name = "postgreslet", version)]
 pub(crate) struct Settings {
+    /// The service cluster's kubeconfig; else KUBECONFIG, the Pod's account, then ~/.kube/config
+    #[arg(long, value_name = "FILE", help_heading = "Flags")]
+    pub(crate) kubeconfig: Option<String>,
     /// The control cluster's kubeconfig
     #[arg(long, default_value = "/var/run/secrets/postgreslet/kube/config", value_name = "FILE")]
     pub(crate) controlplane_kubeconfig: PathBuf,
@@ -26,7 +27,19 @@ pub(crate) struct Settings {
     pub(crate) enable_leader_election: bool,
     /// Serve the webhook that sets fsGroupChangePolicy: OnRootMismatch on pods with an fsGroup
     #[arg(long, default_value_t = true)]
-    pub(crate) enable_fsgroup_change_policy_webhook: bool,
+    enable_fsgroup_change_policy_webhook: bool,
+    /// Have the webhook spread each database's pods, in place of their own constraints
+    #[arg(long)]
+    enable_pod_topology_spread_constraint_webhook: bool,
+    /// The nodes' label over whose values they are spread
+    #[arg(long, default_value = "machine.metal-stack.io/rack", value_name = "LABEL", value_parser = word)]
+    pod_topology_spread_constraint_topology_key: String,
+    /// By how many pods two of those domains may differ
+    #[arg(long, default_value_t = 1, value_name = "NUMBER", value_parser = clap::value_parser!(i32).range(1..))]
+    pod_topology_spread_constraint_max_skew: i32,
+    /// Above 0, the least number of domains, and a pod that cannot be spread is not scheduled
+    #[arg(long, default_value_t = 0, value_name = "NUMBER")]
+    pod_topology_spread_constraint_min_domains: i32,
     /// Where to serve the webhook
     #[arg(long, default_value = ":9443", value_name = "ADDRESS")]
     pub(crate) webhook_addr: Address,
@@ -39,6 +52,24 @@ pub(crate) struct Settings {
 
     #[command(flatten)]
     pub(crate) installation: controllers::Settings,
+}
+
+impl Settings {
+    pub(crate) fn webhook(&self) -> webhook::Options {
+        let min_domains =
+            Some(self.pod_topology_spread_constraint_min_domains).filter(|it| *it > 0);
+        let spread = TopologySpreadConstraint {
+            max_skew: self.pod_topology_spread_constraint_max_skew,
+            topology_key: self.pod_topology_spread_constraint_topology_key.clone(),
+            when_unsatisfiable: min_domains.map_or("ScheduleAnyway", |_| "DoNotSchedule").into(),
+            min_domains,
+            ..Default::default()
+        };
+        webhook::Options {
+            fs_group_change_policy: self.enable_fsgroup_change_policy_webhook,
+            spread: self.enable_pod_topology_spread_constraint_webhook.then_some(spread),
+        }
+    }
 }
 
 #[cfg(test)]

@@ -56,7 +56,7 @@ spec:
                     type: array
                 type: object
               auditLogs:
-                description: Whether pgaudit logs changes to schemas. Absent means true.
+                description: Whether pgaudit logs changes to schemas and roles. Absent means true.
                 type: boolean
               backupSecretRef:
                 description: A Secret in the same namespace whose key `config` says where backups go.
@@ -93,6 +93,9 @@ spec:
               description:
                 description: Free text. Its start becomes part of the database's name.
                 type: string
+              disableLoadBalancers:
+                description: Leads both load balancers to no pod. They keep their addresses and ports.
+                type: boolean
               maintenance:
                 description: Maintenance windows, such as `Sun:21:00-22:00`.
                 items:
@@ -131,11 +134,14 @@ spec:
                 description: The resources of each pod. They are needed.
                 properties:
                   cpu:
-                    description: Request and limit, such as `1500m`. It is needed.
+                    description: The limit, such as `1500m`, from which the request follows. It is needed.
                     type: string
                   memory:
                     description: Request and limit, such as `4Gi`. It is needed.
                     type: string
+                  memoryfactor:
+                    description: For the ordering service. It has no effect here.
+                    type: integer
                   sharedBuffer:
                     description: PostgreSQL's `shared_buffers`. Less than `32Mi` is ignored.
                     type: string
@@ -145,6 +151,9 @@ spec:
                     pattern: ^[1-9][0-9]*Gi
                     type: string
                 type: object
+              storageClass:
+                description: The class of the volumes. Absent means the installation's, and empty means none.
+                type: string
               tenant:
                 description: The customer. It cannot change once the database exists.
                 type: string

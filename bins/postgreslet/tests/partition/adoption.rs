@@ -63,6 +63,8 @@ fn an_adoption_corrects_our_fields_and_keeps_those_of_others() -> Result<()> {
             after.push(object.read().await?);
         }
         let spec = &after[0]["spec"];
+        let labels =
+            merged(labels, json!({label("version"): "16", label("description"): "Edited_since"}));
         assert_eq!(
             (&after[0]["metadata"]["labels"], &spec["tolerations"]),
             (&labels, &tolerations)

@@ -11,6 +11,7 @@ pub(crate) use k8s_openapi::api::{
     networking::v1::NetworkPolicy,
     rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding},
 };
+pub(crate) use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 pub(crate) use kube_manager_postgreslet_api::Postgres;
 
 macro_rules! foreign {
@@ -25,6 +26,7 @@ macro_rules! foreign {
 
 foreign!(Certificate, "cert-manager.io", "certificates");
 foreign!(ClusterwideNetworkPolicy, "metal-stack.io", "clusterwidenetworkpolicies");
+foreign!(PodMonitor, "monitoring.coreos.com", "podmonitors");
 foreign!(ServiceMonitor, "monitoring.coreos.com", "servicemonitors");
 foreign!(postgresql, "acid.zalan.do", "postgresqls");
 
@@ -33,8 +35,8 @@ macro_rules! with_kind {
     ($name:expr, $body:expr) => {
         with_kind!(
             $name, $body;
-            Certificate ClusterRole ClusterRoleBinding ClusterwideNetworkPolicy ConfigMap Deployment
-            Event Job Lease MutatingWebhookConfiguration Namespace NetworkPolicy Pod Postgres
+            Certificate ClusterRole ClusterRoleBinding ClusterwideNetworkPolicy ConfigMap CustomResourceDefinition Deployment
+            Event Job Lease MutatingWebhookConfiguration Namespace NetworkPolicy Pod PodMonitor Postgres
             postgresql Role RoleBinding Secret Service ServiceAccount ServiceMonitor StatefulSet
             ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding
         )

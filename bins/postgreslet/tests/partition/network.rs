@@ -275,3 +275,25 @@ fn other_databases_are_kept_from_patroni_and_no_stricter_policy_is_loosened() ->
         policy.goes().await
     })
 }
+
+#[test]
+fn disabled_load_balancers_keep_their_sockets_also_while_an_input_is_missing() -> Result<()> {
+    scenario(async |world| {
+        let _manager = world.start(&[])?;
+        let db = world.order("a", json!({"dedicatedLoadBalancerIP": "203.0.113.7"})).await?;
+        db.port().await?;
+        let services = [db.shared(), db.at("Service", "*-dedicated")];
+        let before = [services[0].appears().await?, services[1].appears().await?];
+        db.edit(json!({"backupSecretRef": "absent"})).await?;
+        db.told("Error", "absent does not exist").await?;
+        for (disabled, name) in [(true, "selector-disabled"), (false, &db.name)] {
+            db.edit(json!({"disableLoadBalancers": disabled})).await?;
+            for (service, before) in services.iter().zip(&before) {
+                let mut expected = before["spec"].clone();
+                expected["selector"]["cluster-name"] = name.into();
+                service.shows("/spec", expected).await?;
+            }
+        }
+        Ok(())
+    })
+}

@@ -106,6 +106,7 @@ fn a_bad_setting_ends_the_process_and_is_named() -> Result<()> {
         for (settings, named) in [
             (&[("ENABLE_LEADER_ELECTION", "yes")][..], "ENABLE_LEADER_ELECTION"),
             (&[("PORT_RANGE_START", "65000")], "PORT_RANGE_SIZE"),
+            (&[("POD_TOPOLOGY_SPREAD_CONSTRAINT_MAX_SKEW", "0")], "MAX_SKEW"),
             (&[("LOAD_BALANCER_IP", "here")], "LOAD_BALANCER_IP"),
             (&[("CONTROLPLANE_KUBECONFIG", "absent")], "CONTROLPLANE_KUBECONFIG"),
             (&webhook, "tls.crt"),
@@ -120,6 +121,22 @@ fn a_bad_setting_ends_the_process_and_is_named() -> Result<()> {
         assert_eq!(manager.wait_exit().await?.code(), Some(1));
         assert!(manager.log().contains("cannot use external/svc-postgres-operator.yaml"));
         Ok(())
+    })
+}
+
+#[test]
+fn there_are_two_flags_with_one_dash_or_two() -> Result<()> {
+    scenario_once(async |world| {
+        for (argument, code) in [("-version", 0), ("--version", 0), ("--tenant=a", 2), ("stray", 2)]
+        {
+            let output = world.command(&[]).arg(argument).output()?;
+            assert_eq!(output.status.code(), Some(code), "{argument}");
+            assert_eq!(output.stdout.starts_with(b"postgreslet 0."), code == 0, "{argument}");
+        }
+        let mut command = world.command(&[("KUBECONFIG", "absent")]);
+        let _manager =
+            Process::spawn(command.arg("-kubeconfig").arg(world.on_service.kubeconfig()))?;
+        world.order("a", json!({})).await?.port().await.map(drop)
     })
 }
 

@@ -9,6 +9,8 @@ use crate::{
     world::{SECRET_KEY, place, scenario},
 };
 
+const LOG_LINE_PREFIX: &str = "%m [%p]: [%l-1] db=%d,user=%u,app=%a,client=%h ";
+
 #[test]
 fn a_standalone_order_gets_its_finalizer_and_every_object() -> Result<()> {
     scenario(async |world| {
@@ -24,10 +26,7 @@ fn a_standalone_order_gets_its_finalizer_and_every_object() -> Result<()> {
         db.namespace = "3f2b8c1d55aa4c0e-7c9e6679742540de944b".into();
         db.name = "pgacmecorp-ordersdbprod7c9e6679".into();
         let mark = world.mark();
-        let _manager = world.start(&[
-            ("LOAD_BALANCER_IP", "203.0.113.1"),
-            ("ENABLE_RANDOM_STORAGE_ENCRYPTION_SECRET", "true"),
-        ])?;
+        let _manager = world.start(&[("LOAD_BALANCER_IP", "203.0.113.1")])?;
 
         assert_eq!(db.port().await?, 32000);
         let order = db.order.shows("/status/socket/ip", "203.0.113.1").await?;
@@ -37,10 +36,10 @@ fn a_standalone_order_gets_its_finalizer_and_every_object() -> Result<()> {
         );
         assert_eq!(order["status"]["childName"], db.name);
         check_postgresql(&db, &world.id).await?;
-        check_operator(&db).await?;
+        check_operator(&db, world.spilo_image()).await?;
         check_environment(&db).await?;
-        check_services(&db).await?;
-        check_initdb(&db).await?;
+        check_services(&db, &world.id).await?;
+        check_initdb(&db, world.spilo_image()).await?;
 
         let subjects = &world.binding().read().await?["subjects"];
         assert!(subjects.as_array().unwrap().contains(&db.subject()));
@@ -55,7 +54,13 @@ fn a_standalone_order_gets_its_finalizer_and_every_object() -> Result<()> {
         }
         let key = db.at("Secret", "storage-encryption-key").read().await?;
         assert_eq!(key["metadata"]["finalizers"], json!([label("secret-finalizer")]));
-        assert_eq!(texts(&key)["host-encryption-passphrase"].as_str().unwrap().len(), 64);
+        let passphrase = &texts(&key)["host-encryption-passphrase"];
+        assert_eq!(passphrase.as_str().unwrap().len(), 64);
+        let entries = json!({
+            "host-encryption-passphrase": passphrase, "luks-passphrase": passphrase,
+            "luks-passphrase-name": "postgreslet",
+        });
+        assert_eq!(texts(&key), entries);
         db.at("NetworkPolicy", "*-egress").assert_absent().await?;
         db.at("Certificate", "*").assert_absent().await?;
 
@@ -79,12 +84,15 @@ fn a_standalone_order_gets_its_finalizer_and_every_object() -> Result<()> {
 
 async fn check_postgresql(db: &Database<'_>, partition: &str) -> Result<()> {
     let object = db.postgresql().read().await?;
-    let labels = merged(db.ids.clone(), json!({label("partition-id"): partition}));
+    let more = json!({label("partition-id"): partition, label("version"): "15", label("description"): "Orders_DB_prod"});
+    let labels = merged(db.ids.clone(), more);
     assert_eq!(object["metadata"]["labels"], labels);
     let ciphers = "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:ECDHE-ECDSA-AES256-GCM-SHA384:ECDHE-RSA-AES256-GCM-SHA384:ECDHE-ECDSA-CHACHA20-POLY1305:ECDHE-RSA-CHACHA20-POLY1305:DHE-RSA-AES128-GCM-SHA256:DHE-RSA-AES256-GCM-SHA384";
     let parameters = json!({
         "shared_preload_libraries": "pg_stat_statements,pgextwlist,pg_auth_mon,set_user,timescaledb,pg_cron,pg_stat_kcache,pgaudit",
-        "pgaudit.log": "ddl", "pgaudit.log_catalog": "off", "pgaudit.log_relation": "on",
+        "log_statement": "none", "password_encryption": "scram-sha-256", "log_error_verbosity": "VERBOSE",
+        "log_min_error_statement": "WARNING", "log_line_prefix": LOG_LINE_PREFIX, "max_slot_wal_keep_size": "1GB",
+        "pgaudit.log": "ddl,role", "pgaudit.log_catalog": "off", "pgaudit.log_relation": "on",
         "pgaudit.log_parameter": "on", "tcp_keepalives_idle": "200", "tcp_keepalives_interval": "30",
         "log_file_mode": "0600", "ssl_prefer_server_ciphers": "on", "ssl_ciphers": ciphers,
         "pg_stat_statements.max": "500", "ssl_min_protocol_version": "TLSv1.2", "wal_keep_size": "1GB",
@@ -96,9 +104,9 @@ async fn check_postgresql(db: &Database<'_>, partition: &str) -> Result<()> {
     let spec = json!({
         "teamId": "pgacmecorp", "numberOfInstances": 2,
         "postgresql": {"version": "15", "parameters": parameters},
-        "resources": {"requests": size, "limits": size},
+        "resources": {"requests": {"cpu": "750m", "memory": "4Gi"}, "limits": size},
         "volume": {"size": "20Gi"},
-        "patroni": {"loop_wait": 10, "retry_timeout": 60, "ttl": 130, "synchronous_mode": true},
+        "patroni": {"loop_wait": 10, "retry_timeout": 10, "ttl": 30, "synchronous_mode": true},
         "enableConnectionPooler": false,
         "users": {"acmecorpdbo": ["createdb", "createrole"], "auditor": ["nologin"], "monitoring": ["login"]},
         "databases": {"acmecorpdb01": "acmecorpdbo"},
@@ -121,18 +129,21 @@ async fn check_postgresql(db: &Database<'_>, partition: &str) -> Result<()> {
     Ok(())
 }
 
-async fn check_operator(db: &Database<'_>) -> Result<()> {
+async fn check_operator(db: &Database<'_>, image: &str) -> Result<()> {
     let labels = json!({
         label("managed-by"): "postgreslet", label("uid"): db.uid,
         "pod-security.kubernetes.io/enforce": "privileged", "kubernetes.io/metadata.name": db.namespace,
     });
     assert_eq!(db.own_namespace().read().await?["metadata"]["labels"], labels);
-    let inherited = ["tenant", "project-id", "uid", "name", "partition-id"].map(label).join(",");
+    let inherited =
+        ["tenant", "project-id", "uid", "name", "partition-id", "version", "description"]
+            .map(label)
+            .join(",");
     let ours = json!({
         "watched_namespace": db.namespace, "pod_service_account_name": "postgres-pod",
         "pod_environment_configmap": "postgres-pod-config", "pod_environment_secret": "postgres-pod-secret",
-        "inherited_labels": inherited, "docker_image": "ghcr.io/zalando/spilo-16:3.2-p2", "etcd_host": null,
-        "enable_crd_validation": "true", "enable_pod_antiaffinity": "false",
+        "inherited_labels": inherited, "docker_image": image, "kubernetes_use_configmaps": "false",
+        "enable_crd_registration": "true", "enable_pod_antiaffinity": "false",
         "enable_patroni_failsafe_mode": "true", "major_version_upgrade_mode": "manual",
         "super_username": "postgres", "replication_username": "standby", "spilo_fsgroup": "103",
         "secret_name_template": "{username}.{cluster}.credentials",
@@ -167,7 +178,7 @@ async fn check_environment(db: &Database<'_>) -> Result<()> {
     Ok(())
 }
 
-async fn check_services(db: &Database<'_>) -> Result<()> {
+async fn check_services(db: &Database<'_>, partition: &str) -> Result<()> {
     let shared = db.shared().read().await?;
     assert_eq!(shared["metadata"]["labels"], json!({label("managed-by"): "postgreslet"}));
     assert_eq!(
@@ -207,18 +218,19 @@ async fn check_services(db: &Database<'_>) -> Result<()> {
     let spec = json!({
         "endpoints": [{"port": "metrics"}], "namespaceSelector": {"matchNames": [db.namespace]},
         "selector": {"matchLabels": {"app": "postgres-exporter"}},
+        "targetLabels": [format!("postgres_partition_id={partition}"), "is_primary=true"],
     });
     assert_eq!(monitor["spec"], spec);
     Ok(())
 }
 
-async fn check_initdb(db: &Database<'_>) -> Result<()> {
+async fn check_initdb(db: &Database<'_>, image: &str) -> Result<()> {
     let script = json!({"initdb.sql": "GRANT pg_monitor TO monitoring;"});
     assert_eq!(db.at("ConfigMap", "postgres-initdb").read().await?["data"], script);
     let job = &db.at("Job", "postgres-initdb").read().await?["spec"];
     assert_eq!([&job["backoffLimit"], &job["ttlSecondsAfterFinished"]], [99, 180]);
     let psql = &job["template"]["spec"]["containers"][0];
-    assert_eq!(psql["image"], "ghcr.io/zalando/spilo-16:3.2-p2");
+    assert_eq!(psql["image"], image);
     let command =
         ["psql", "-h", &db.name, "-p", "5432", "-U", "postgres", "-f", "/initdb.d/initdb.sql"];
     assert_eq!(psql["command"], json!(command));
@@ -277,12 +289,14 @@ fn parameters_come_in_layers_and_a_removed_one_goes() -> Result<()> {
             "tcp_keepalives_idle": "9", "tcp_keepalives_interval": "30", "log_file_mode": "0600",
             "ssl_prefer_server_ciphers": "on", "pg_stat_statements.max": "500",
             "ssl_min_protocol_version": "TLSv1.2", "wal_keep_segments": "64", "work_mem": "8MB",
+            "password_encryption": "scram-sha-256", "log_error_verbosity": "VERBOSE",
+            "log_min_error_statement": "WARNING", "log_line_prefix": LOG_LINE_PREFIX,
         });
         assert_eq!(parameters(old.postgresql().appears().await?), expected);
         let all = parameters(new.postgresql().appears().await?);
         assert_eq!(
             [&all["wal_keep_size"], &all["pgaudit.log"], &all["shared_buffers"]],
-            ["1GB", "ddl", "48MB"]
+            ["1GB", "ddl,role", "48MB"]
         );
         assert_eq!(all["wal_keep_segments"], Value::Null);
 
@@ -305,7 +319,7 @@ fn settings_reach_the_objects_and_leave_them_when_unset() -> Result<()> {
             ("STORAGE_CLASS", "fast"),
             ("CUSTOM_PSP_NAME", "psp"),
             ("ETCD_HOST", "etcd:2379"),
-            ("ENABLE_CRD_VALIDATION", "F"),
+            ("ENABLE_CRD_REGISTRATION", "F"),
             ("MAJOR_VERSION_UPGRADE_MODE", "off"),
             ("ENABLE_POD_ANTIAFFINITY", "1"),
             ("ENABLE_PATRONI_FAILSAFE_MODE", "0"),
@@ -319,7 +333,7 @@ fn settings_reach_the_objects_and_leave_them_when_unset() -> Result<()> {
         let spec = &db.postgresql().read().await?["spec"];
         assert_eq!(
             json!([spec["dockerImage"], spec["volume"]["storageClass"]]),
-            json!([null, "fast"])
+            json!(["spilo:9", "fast"])
         );
         assert_eq!([&spec["patroni"]["retry_timeout"], &spec["patroni"]["ttl"]], [5, 20]);
         assert_eq!(
@@ -329,7 +343,7 @@ fn settings_reach_the_objects_and_leave_them_when_unset() -> Result<()> {
         let config = db.at("ConfigMap", "postgres-operator");
         let data = config.read().await?["data"].take();
         let set = json!({
-            "docker_image": "spilo:9", "etcd_host": "etcd:2379", "enable_crd_validation": "false",
+            "docker_image": "spilo:9", "etcd_host": "etcd:2379", "enable_crd_registration": "false",
             "major_version_upgrade_mode": "off", "enable_pod_antiaffinity": "true",
             "enable_patroni_failsafe_mode": "false",
         });
@@ -343,19 +357,24 @@ fn settings_reach_the_objects_and_leave_them_when_unset() -> Result<()> {
         let ranges = json!(["192.0.2.0/24", NOBODY]);
         db.shared().shows("/spec/loadBalancerSourceRanges", ranges).await?;
         manager.wait_for_log("ENABLE_LB_SOURCE_RANGES=false has no effect").await?;
-        db.postgresql().patch(json!({"spec": {"dockerImage": "pinned:1"}})).await?;
+        let pin = json!({"spec": {"dockerImage": "pinned:1"}});
+        db.postgresql().patch(pin.clone()).await?;
+        db.postgresql().shows("/spec/dockerImage", "spilo:9").await?;
         let role = at(&world.service, "ClusterRole", "", "postgres-pod");
-        role.shows("/rules/4/resourceNames/0", "psp").await?;
+        let policy =
+            |it: &Value| it["rules"].as_array().unwrap().last().unwrap()["resourceNames"].clone();
+        role.until(|it| policy(it) == json!(["psp"])).await?;
         manager.stop().await?;
 
+        db.postgresql().patch(pin).await?;
         let _manager = world.start(&[("LOAD_BALANCER_IP", "203.0.113.1")])?;
-        config.shows("/data/etcd_host", Value::Null).await?;
+        config.until(|it| it["data"]["etcd_host"].as_str().is_none_or(str::is_empty)).await?;
         db.edit(json!({"numberOfInstances": 3})).await?;
         let database = db.postgresql().shows("/spec/numberOfInstances", 3).await?;
         assert_eq!(database["spec"]["dockerImage"], "pinned:1");
         let shared = db.shared().shows("/spec/ports/0/port", 5000).await?;
         assert_eq!(shared["spec"]["loadBalancerIP"], Value::Null);
-        role.shows("/rules/4/resourceNames/0", "postgres-operator-psp").await.map(drop)
+        role.until(|it| policy(it) == json!(["postgres-operator-psp"])).await.map(drop)
     })
 }
 
@@ -418,6 +437,7 @@ fn what_is_deleted_or_changed_comes_back() -> Result<()> {
             db.at("ServiceMonitor", "postgres-exporter"),
             db.at("NetworkPolicy", "*-egress"),
             db.at("Certificate", "*"),
+            db.at("PodMonitor", "patroni"),
             db.at(FIREWALL, "*"),
             db.postgresql(),
             at(&world.service, "ClusterRole", "", "postgres-pod"),
@@ -432,5 +452,24 @@ fn what_is_deleted_or_changed_comes_back() -> Result<()> {
         db.at(FIREWALL, "*").shows("/spec/ingress/0/from", json!([{"cidr": NOBODY}])).await?;
         world.binding().patch(json!({"subjects": [db.subject(), db.subject()]})).await?;
         world.binding().shows("/subjects", json!([db.subject()])).await.map(drop)
+    })
+}
+
+#[test]
+fn an_orders_storage_class_beats_the_setting_and_its_memory_factor_stays() -> Result<()> {
+    scenario(async |world| {
+        let _manager = world.start(&[("STORAGE_CLASS", "fast")])?;
+        let db = world.order("a", json!({"size": {"memoryfactor": 300}})).await?;
+        db.port().await?;
+        for (ordered, written) in [
+            (json!(""), Value::Null),
+            (json!("encrypted"), json!("encrypted")),
+            (Value::Null, json!("fast")),
+        ] {
+            db.edit(json!({"storageClass": ordered})).await?;
+            db.postgresql().shows("/spec/volume/storageClass", written).await?;
+        }
+        assert_eq!(db.order.read().await?["spec"]["size"]["memoryfactor"], 300);
+        world.order("b", json!({})).await?.port().await.map(drop)
     })
 }

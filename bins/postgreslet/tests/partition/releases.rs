@@ -10,11 +10,12 @@ use crate::{
     database::standby_of,
     objects::{FIREWALL, at, merged},
     replication::passwords,
+    takeover::APPLIED_LIVE,
     world::{STAND_INS, World},
 };
 
 /// One server is both clusters.
-async fn world_on(plane: &ControlPlane) -> Result<World> {
+pub(crate) async fn world_on(plane: &ControlPlane) -> Result<World> {
     plane.apply_yaml(STAND_INS).await?;
     let mut world = World::new(None, plane, plane).await?;
     world.id = "east".into();
@@ -44,10 +45,20 @@ async fn what_a_release_stored_opens_whole() -> Result<()> {
     }
 
     stored.load().await?;
-    let stored = stored.without("NetworkPolicy east-a/patroni");
+    let new = [
+        "NetworkPolicy east-a/patroni",
+        "PodMonitor east-a/patroni",
+        "Secret east-a/storage-encryption-key",
+    ];
+    let stored = new.into_iter().fold(stored, Stored::without);
     let manager = world.start(&settings)?;
     manager.rests().await?;
-    stored.assert_whole(&["Lease /spec"]).await?;
+    let operator = at(&plane, "ConfigMap", "east-a", "postgres-operator").read().await?;
+    let keys = operator["data"].as_object().unwrap().keys();
+    let added = Vec::from_iter(keys.map(|key| format!("ConfigMap /data/{key} from null")));
+    let mut may_change = Vec::from(APPLIED_LIVE);
+    may_change.extend(added.iter().map(String::as_str).chain(["Lease /spec"]));
+    stored.assert_whole(&may_change).await?;
 
     let order = world.beside("Postgres", "a");
     let database = at(&plane, "postgresql", "east-a", "pgeast-a");
@@ -65,42 +76,39 @@ async fn what_a_release_stored_opens_whole() -> Result<()> {
 #[tokio::test]
 async fn an_order_with_fields_of_a_newer_release_changes_nothing() -> Result<()> {
     let plane = ControlPlane::start().await?;
-    let upstream = "postgreslet/crds-0.27/postgres.database.fits.cloud.yaml";
-    corpus::install_newer_crds(&plane, crds(), Some(upstream)).await?;
+    corpus::install_newer_crds(&plane, crds(), None).await?;
     let world = world_on(&plane).await?;
     let manager = world.start(&[])?;
-    let harmless = json!({"disableLoadBalancers": false, "size": {"memoryfactor": 300}});
-    let db = world.order("a", harmless).await?;
+    let db = world.order("a", json!({})).await?;
     db.port().await?;
     db.postgresql().set_status(json!({"PostgresClusterStatus": "Creating"})).await?;
     db.order.shows("/status/description", "Creating").await?;
-    let newer = json!({"disableLoadBalancers": true, "storageClass": "encrypted"});
-    let foreign = world.order("b", json!({"partitionID": "west", "storageClass": "fast"})).await?;
+    let newer = json!({"hibernate": true, "size": {"iops": 3000}});
+    let foreign = world.order("b", json!({"partitionID": "west", "hibernate": true})).await?;
     manager.stop().await?;
 
-    // As the newer program leaves it.
+    // As a newer program could leave it.
     db.edit(newer.clone()).await?;
     db.shared().delete().await?;
-    let volume = json!({"spec": {"volume": {"storageClass": "encrypted"}}});
-    db.postgresql().patch(volume).await?;
+    db.postgresql().patch(json!({"spec": {"numberOfInstances": 0}})).await?;
     let (mark, manager) = (world.mark(), world.start(&[])?);
     let is_stalled =
         |it: &Value| it["status"]["description"].to_string().starts_with("\"Stalled: ");
     db.order.until(is_stalled).await?;
-    db.told("UnknownField", "spec.disableLoadBalancers; unknown field spec.storageClass").await?;
+    db.told("UnknownField", "spec.hibernate; unknown field spec.size.iops").await?;
     let mut writes = mark.service_writes().await?;
     writes.retain(|write| write.contains("east-a"));
     assert_eq!(writes, [""; 0]);
     db.shared().assert_absent().await?;
 
-    db.edit(json!({"disableLoadBalancers": null, "storageClass": null})).await?;
+    db.edit(json!({"hibernate": null, "size": {"iops": null}})).await?;
     db.shared().appears().await?;
     db.order.shows("/status/description", "Creating").await?;
     db.edit(newer).await?;
     db.order.until(is_stalled).await?;
     db.order.delete().await?;
     db.order.goes().await?;
-    db.postgresql().assert_absent().await?;
+    assert!(db.postgresql().read().await?.is_object());
     assert_eq!(
         (&foreign.order.read().await?["status"], foreign.events().await?.len()),
         (&Value::Null, 0)

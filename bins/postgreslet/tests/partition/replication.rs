@@ -104,7 +104,10 @@ fn a_standby_has_its_credentials_first_and_a_promotion_undoes_the_rest() -> Resu
         db.edit(json!({"numberOfInstances": 2})).await?;
         db.postgresql().shows("/spec/numberOfInstances", 2).await?;
 
+        let monitor = db.at("ServiceMonitor", "postgres-exporter");
+        monitor.shows("/spec/targetLabels/1", "is_primary=false").await?;
         db.edit(json!({"connection": null})).await?;
+        monitor.shows("/spec/targetLabels/1", "is_primary=true").await?;
         db.postgresql().shows("/spec/standby", Value::Null).await?;
         db.shared().shows("/spec/selector/spilo-role", "master").await?;
         tokio::try_join!(

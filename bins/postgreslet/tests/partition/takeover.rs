@@ -1,33 +1,57 @@
-//! On what fi-ts/postgreslet really wrote.
+//! On what fi-ts/postgreslet really wrote, at v0.17.1 and at v0.27.1.
 
 use anyhow::Result;
-use corpus::{recorded, stored::Stored};
-use kube_manager_testkit::ControlPlane;
 use serde_json::{Value, json};
 
 use crate::{
-    objects::{At, at},
-    world::{Running, World},
+    objects::{at, merged},
+    replay::{Replay, text},
+    webhook::Reviewer,
 };
 
-/// Who wrote the inputs, and played the operator and the load balancer.
-const RECORDER: &str = "Python-urllib";
+/// What changes for a database from before v0.27, beside new keys for its operator. None restarts it.
+pub(crate) const APPLIED_LIVE: [&str; 7] = [
+    "postgresql /spec/postgresql/parameters/",
+    "postgresql /spec/patroni/",
+    "ServiceMonitor /spec/targetLabels",
+    "ClusterRole /rules",
+    "ConfigMap /data/inherited_labels",
+    "ConfigMap /data/logical_backup_docker_image",
+    "ConfigMap /data/teams_api_url",
+];
 
-/// Where ours departs from Go's: the write in a take-over, and the end of the line that differs.
+/// What a new database has beyond that, where one from before v0.27 is held.
+const RESTARTING: [&str; 8] = [
+    "postgresql /metadata/labels/postgres.database.fits.cloud/version",
+    "postgresql /metadata/labels/postgres.database.fits.cloud/description",
+    "postgresql /spec/resources/requests/cpu",
+    "postgresql /spec/dockerImage from null",
+    "ConfigMap /data/docker_image",
+    "Deployment /spec/template/spec/containers/0/image",
+    "Job /spec/template/spec/containers/0/image",
+    "Secret /data/luks-passphrase",
+];
+
+/// Where ours departs from Go's: the writes in a take-over, and the ends of the lines that differ.
 struct Departure {
-    write: &'static str,
-    leaves: &'static str,
+    writes: &'static [&'static str],
+    leaves: &'static [&'static str],
 }
 
 /// A load balancer without ranges is open to everybody.
-const RANGES: Departure = Departure {
-    write: "patch services pgnordwind24-fleetfueltrackie41f0-external",
-    leaves: r#"-external /spec/loadBalancerSourceRanges from null to ["192.0.2.0/24","255.255.255.255/32"]"#,
-};
+const fn ranges(writes: &'static [&'static str]) -> Departure {
+    let leaves = &[
+        r#"-external /spec/loadBalancerSourceRanges from null to ["192.0.2.0/24","255.255.255.255/32"]"#,
+    ];
+    Departure { writes, leaves }
+}
+
 /// An empty `cidr` is no range.
 const NOBODY: Departure = Departure {
-    write: "patch clusterwidenetworkpolicies pgacme-nolist",
-    leaves: r#"firewall/pgacme-nolist /spec/ingress/0/from/0/cidr from "" to "255.255.255.255/32""#,
+    writes: &["patch clusterwidenetworkpolicies pgacme-nolist"],
+    leaves: &[
+        r#"firewall/pgacme-nolist /spec/ingress/0/from/0/cidr from "" to "255.255.255.255/32""#,
+    ],
 };
 
 macro_rules! recordings {
@@ -38,187 +62,242 @@ macro_rules! recordings {
             #[tokio::test]
             #[ignore = "needs KUBE_MANAGER_CORPUS"]
             async fn a_take_over_deletes_and_restarts_nothing() -> Result<()> {
-                Replay::new($name, $departures).await?.take_over().await
+                take_over(&recording($name).await?, &$departures).await
             }
 
             #[tokio::test]
             #[ignore = "needs KUBE_MANAGER_CORPUS"]
             async fn the_same_inputs_give_the_same_objects() -> Result<()> {
-                Replay::new($name, $departures).await?.build().await
+                let replay = recording($name).await?;
+                let manager = replay.build().await?;
+                assert_built(&replay, &$departures).await?;
+                manager.stop().await.map(drop)
             }
         }
     )+};
 }
 
 recordings! {
-    chart_defaults: "chart-defaults", &[RANGES];
-    dedicated_and_closed: "dedicated-and-closed", &[NOBODY];
-    standby_and_clone: "standby-and-clone", &[];
+    earlier_chart_defaults: "0.17/postgreslet-chart-defaults", [ranges(&["patch services pgnordwind24-fleetfueltrackie41f0-external"])];
+    earlier_dedicated_and_closed: "0.17/postgreslet-dedicated-and-closed", [NOBODY];
+    earlier_standby_and_clone: "0.17/postgreslet-standby-and-clone", [];
+    chart_defaults: "0.27/chart-defaults", [ranges(&["patch services pgnordwind24-fleetfueleue41f09b26-external"])];
+    program_defaults: "0.27/program-defaults", [];
+    all_options: "0.27/all-options", [];
 }
 
-/// One server is both clusters. It has upstream's CRDs, and the binary its built-in manifests.
-struct Replay {
-    world: World,
-    settings: Value,
-    objects: Vec<Value>,
-    departures: &'static [Departure],
+/// Without an order that Go left unserved for its lack of backups. Other tests serve such a one.
+async fn recording(name: &str) -> Result<Replay> {
+    let mut replay = Replay::new(name).await?;
+    let warned = replay.recording["warnings"].as_array().cloned().unwrap_or_default();
+    replay
+        .objects
+        .retain(|it| !warned.iter().any(|warning| warning["order"] == it["metadata"]["name"]));
+    Ok(replay)
 }
 
-impl Replay {
-    async fn new(name: &str, departures: &'static [Departure]) -> Result<Self> {
-        let mut recording = recorded::read(&format!("postgreslet-0.17/postgreslet-{name}.json"))?;
-        let plane = ControlPlane::start().await?;
-        plane.install_crds_from(corpus::require().join("postgreslet/crds")).await?;
-        Ok(Self {
-            world: World::new(None, &plane, &plane).await?,
-            objects: recorded::objects(&recording, &["control", "service"]),
-            settings: recording["settings"].take(),
-            departures,
-        })
-    }
+fn is_earlier(database: &Value) -> bool {
+    database["metadata"]["labels"]["postgres.database.fits.cloud/version"].is_null()
+}
 
-    async fn take_over(self) -> Result<()> {
-        self.load(self.objects.clone()).await?;
+async fn take_over(replay: &Replay, departures: &[Departure]) -> Result<()> {
+    replay.load_all().await?;
+    let (audit, manager) = (replay.world.service.audit(), replay.start(&[]).await?);
+    manager.rests().await?;
 
-        let (mark, manager) = (self.world.mark(), self.start(&[]).await?);
-        manager.rests().await?;
-
-        let mut expected: Vec<String> = self.departures.iter().map(|it| it.write.into()).collect();
-        // Each database's namespace is labelled with its order's uid.
-        for namespace in self.of_kind("postgresql").map(|it| text(it, "/metadata/namespace")) {
-            expected.push(format!("patch namespaces {namespace}"));
-            // Other databases could reconfigure its Patroni.
-            expected.push("create networkpolicies patroni".into());
+    let mut expected =
+        Vec::from_iter(departures.iter().flat_map(|it| it.writes).map(|it| it.to_string()));
+    for database in replay.of_kind("postgresql") {
+        let namespace = text(database, "/metadata/namespace");
+        let find = |kind, name| replay.of_kind(kind).find(|it| key_of(it) == (namespace, name));
+        // It tells whose the namespace is.
+        expected.push(format!("patch namespaces {namespace}"));
+        if is_earlier(database) {
+            expected.push(format!("patch postgresqls {}", text(database, "/metadata/name")));
         }
-        let mut writes = mark.writes().await?;
-        // Two recordings leave etcd out, so it is installed.
-        let has_etcd = self.of_kind("StatefulSet").next().is_some();
-        writes.retain(|it| has_etcd || !(it.starts_with("create ") && it.contains(" etcd-")));
-        writes.sort();
-        expected.sort();
-        assert_eq!(writes, expected);
-        assert_eq!(self.differences().await?, [""; 0]);
-        self.assert_statuses().await?;
-        assert!(!manager.log().contains("ERROR"), "{}", manager.log());
-        manager.stop().await.map(drop)
-    }
-
-    async fn build(self) -> Result<()> {
-        let is_input = |it: &&Value| {
-            it["metadata"]["managedFields"][0]["manager"] == RECORDER
-                && matches!(text(it, "/kind"), "ConfigMap" | "Secret")
-        };
-        let (users, inputs): (Vec<_>, Vec<_>) = (self.objects.iter().filter(is_input).cloned())
-            .partition(|it| text(it, "/metadata/name").ends_with(".credentials"));
-        self.load(inputs).await?;
-        // The lower ports went to databases that the recording leaves out.
-        let shared =
-            self.of_kind("Service").filter(|it| text(it, "/metadata/name").ends_with("-external"));
-        let first = shared.filter_map(|it| it["spec"]["ports"][0]["port"].as_u64()).min().unwrap();
-        let manager = self.start(&[("PORT_RANGE_START", &first.to_string())]).await?;
-
-        let mut orders: Vec<_> = self.of_kind("Postgres").collect();
-        orders.sort_by_key(|it| text(it, "/metadata/creationTimestamp"));
-        for order in orders {
-            self.place("Postgres", order).create(json!({"spec": order["spec"]})).await?;
-            let name = text(order, "/status/childName");
-            for kind in ["postgresql", "Service"] {
-                let made =
-                    self.of_kind(kind).filter(|it| text(it, "/metadata/name").starts_with(name));
-                for object in made.filter(|_| !name.is_empty()) {
-                    let place = self.place(kind, object);
-                    place.shows("/spec/type", object["spec"]["type"].clone()).await?;
-                    place.set_status(object["status"].clone()).await?;
-                }
+        let Some(environment) = find("ConfigMap", "postgres-pod-config") else { continue };
+        // Other databases could reconfigure its Patroni.
+        let mut writes = vec!["create networkpolicies patroni"];
+        if is_earlier(database) {
+            writes.extend([
+                "patch configmaps postgres-operator",
+                "patch servicemonitors postgres-exporter",
+                "create podmonitors patroni",
+            ]);
+            if environment["data"].is_object() {
+                writes.extend([
+                    "create deployments wal-g-exporter",
+                    "create podmonitors wal-g-exporter",
+                ]);
             }
         }
-        for user in self.with_todays_uids(&users).await? {
-            let body =
-                json!({"metadata": {"labels": user["metadata"]["labels"]}, "data": user["data"]});
-            self.place("Secret", &user).create(body).await?;
-        }
-        manager.rests().await?;
-
-        let mut differences = self.differences().await?;
-        let by_design = [
-            // The server and the manager draw these at random.
-            "/nodePort from ",
-            "/healthCheckNodePort from ",
-            "/data/host-encryption-passphrase from ",
-            // The Job passes its password through no shell.
-            "postgres-initdb /spec/template/spec/containers/0/command from ",
-            "postgres-initdb /spec/template/spec/containers/0/env from ",
-            // A new clone restores from its source's bucket.
-            r#"/CLONE_WALG_S3_PREFIX from "s3://own-bucket/$(CLONE_SCOPE)" to "s3://peer-bucket/"#,
-            r#"clone-bucket":"peer-bucket"}"#,
-            r#"clone-bucket from null to "peer-bucket""#,
-            // An empty reference, which selects no Secret.
-            r#"/bearerTokenSecret from {"key":""} to null"#,
-            // It also names databases that the recording leaves out.
-            "ClusterRoleBinding /postgres-operator /subjects from ",
-        ];
-        differences.retain(|line| !by_design.iter().any(|it| line.contains(it)));
-        assert_eq!(differences, [""; 0]);
-        let mut subjects = self.of_kind("ClusterRoleBinding").next().unwrap()["subjects"].clone();
-        subjects.as_array_mut().unwrap().retain(|subject| {
-            self.of_kind("Namespace").any(|it| it["metadata"]["name"] == subject["namespace"])
-        });
-        assert_eq!(self.world.binding().read().await?["subjects"], subjects);
-        self.assert_statuses().await?;
-        manager.stop().await.map(drop)
+        expected.extend(writes.into_iter().map(Into::into));
     }
-
-    async fn load(&self, objects: Vec<Value>) -> Result<()> {
-        Stored::default().cluster("both", &self.world.service).await?.replay([objects]).await
+    if replay.of_kind("postgresql").all(is_earlier) {
+        expected.extend(
+            ["postgres-operator", "postgres-pod"].map(|it| format!("patch clusterroles {it}")),
+        );
     }
+    expected.sort();
+    assert_eq!(replay.writes(&audit).await?, expected);
+    assert_eq!(differences(replay, departures, &[]).await?, [""; 0]);
+    replay.assert_statuses().await?;
+    assert!(!manager.log().contains("ERROR"), "{}", manager.log());
+    manager.stop().await?;
 
-    /// With the recorded settings, but for the listeners.
-    async fn start(&self, changes: &[(&str, &str)]) -> Result<Running> {
-        let recorded = self.settings.as_object().unwrap().iter();
-        let mut settings: Vec<_> = recorded.map(|(name, it)| (&**name, text(it, ""))).collect();
-        settings.push(("ENABLE_FSGROUP_CHANGE_POLICY_WEBHOOK", "false"));
-        let manager = self.world.start(&[&settings, changes].concat())?;
-        manager.wait_for_log("etcd is installed").await?;
-        Ok(manager)
-    }
-
-    /// Those beyond the departures, each of which must show, the namespaces' label and a Job's own uid.
-    async fn differences(&self) -> Result<Vec<String>> {
-        let objects = self.with_todays_uids(&self.objects).await?;
-        let mut lines = recorded::differences(&self.world.service, &objects).await?;
-        for Departure { leaves, .. } in self.departures {
-            assert_eq!(lines.extract_if(.., |it| it.ends_with(leaves)).count(), 1, "{leaves}");
-        }
-        lines.retain(|it| !(it.starts_with("Namespace ") && it.contains("/uid from null to ")));
-        lines.retain(|it| !it.contains("controller-uid from "));
-        Ok(lines)
-    }
-
-    async fn assert_statuses(&self) -> Result<()> {
-        for order in self.of_kind("Postgres") {
-            assert_eq!(self.place("Postgres", order).read().await?["status"], order["status"]);
-        }
-        Ok(())
-    }
-
-    async fn with_todays_uids(&self, objects: &[Value]) -> Result<Vec<Value>> {
-        let mut all = json!(objects).to_string();
-        for order in self.of_kind("Postgres") {
-            let today = self.place("Postgres", order).read().await?;
-            all = all.replace(text(order, "/metadata/uid"), text(&today, "/metadata/uid"));
-        }
-        Ok(serde_json::from_str(&all)?)
-    }
-
-    fn of_kind(&self, kind: &'static str) -> impl Iterator<Item = &Value> {
-        self.objects.iter().filter(move |it| it["kind"] == kind)
-    }
-
-    fn place(&self, kind: &'static str, it: &Value) -> At {
-        at(&self.world.service, kind, text(it, "/metadata/namespace"), text(it, "/metadata/name"))
-    }
+    let (mark, manager) = (replay.world.mark(), replay.start(&[]).await?);
+    manager.rests().await?;
+    mark.assert_no_writes().await?;
+    manager.stop().await.map(drop)
 }
 
-fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+fn key_of(object: &Value) -> (&str, &str) {
+    (text(object, "/metadata/namespace"), text(object, "/metadata/name"))
+}
+
+/// Those beyond the departures, each of which must show, and beyond what differs for a database
+/// from before v0.27: what is applied live, and `also`.
+async fn differences(
+    replay: &Replay,
+    departures: &[Departure],
+    also: &[&str],
+) -> Result<Vec<String>> {
+    let mut lines = replay.differences().await?;
+    for leaves in departures.iter().flat_map(|it| it.leaves) {
+        assert_eq!(lines.extract_if(.., |it| it.ends_with(leaves)).count(), 1, "{leaves}");
+    }
+    let mut earlier = Vec::from_iter(
+        replay.of_kind("postgresql").filter(|it| is_earlier(it)).map(|it| key_of(it).0),
+    );
+    earlier.extend(replay.of_kind("postgresql").all(is_earlier).then_some(""));
+    lines.retain(|line| {
+        let [kind, key, change] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return true };
+        let is_new_key = kind == "ConfigMap"
+            && key.ends_with("/postgres-operator")
+            && change.contains(" from null to ");
+        let is_listed =
+            APPLIED_LIVE.iter().chain(also).any(|it| format!("{kind} {change}").starts_with(it));
+        !((is_new_key || is_listed) && earlier.contains(&key.split('/').next().unwrap()))
+    });
+    Ok(lines)
+}
+
+async fn assert_built(replay: &Replay, departures: &[Departure]) -> Result<()> {
+    let mut differences = differences(replay, departures, &RESTARTING).await?;
+    let by_design = [
+        // The server and the manager draw these at random, or read the clock.
+        "/nodePort from ",
+        "/healthCheckNodePort from ",
+        "/data/host-encryption-passphrase from ",
+        "/data/luks-passphrase from ",
+        "shop-t1/pgacme-t1 /spec/clone/timestamp from ",
+        // The Job passes its password through no shell.
+        "postgres-initdb /spec/template/spec/containers/0/command from ",
+        "postgres-initdb /spec/template/spec/containers/0/env from ",
+        // A new clone restores from its source's bucket.
+        r#"/CLONE_WALG_S3_PREFIX from "s3://own-bucket/$(CLONE_SCOPE)" to "s3://peer-bucket/"#,
+        r#"clone-bucket":"peer-bucket"}"#,
+        r#"clone-bucket from null to "peer-bucket""#,
+        // An empty reference, which selects no Secret.
+        r#"/bearerTokenSecret from {"key":""} to null"#,
+        r#"/bearerTokenSecret from {"key":"","name":""} to null"#,
+        // It also names databases that the recording leaves out.
+        "ClusterRoleBinding /postgres-operator /subjects from ",
+    ];
+    differences.retain(|line| !by_design.iter().any(|it| line.contains(it)));
+    assert_eq!(differences, [""; 0]);
+    let mut subjects = replay.of_kind("ClusterRoleBinding").next().unwrap()["subjects"].clone();
+    subjects.as_array_mut().unwrap().retain(|subject| {
+        replay.of_kind("postgresql").any(|it| it["metadata"]["namespace"] == subject["namespace"])
+    });
+    assert_eq!(replay.world.binding().read().await?["subjects"], subjects);
+    replay.assert_statuses().await
+}
+
+#[tokio::test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
+async fn other_settings_and_edits_change_what_they_changed_under_go() -> Result<()> {
+    let mut replay = recording("0.27/all-options").await?;
+    replay.load_all().await?;
+    let then = replay.recording["then"].take();
+    for order in replay.of_kind("Postgres") {
+        if let Some(spec) = then["specPatches"].get(text(order, "/metadata/name")) {
+            replay.place("Postgres", order).patch(json!({"spec": spec})).await?;
+        }
+    }
+    replay.settings = merged(replay.settings, then["environment"].clone());
+    let manager = replay.start(&[]).await?;
+    manager.rests().await?;
+    replay.revise(&then["changed"], &then["deleted"]);
+    assert_eq!(replay.differences().await?, [""; 0]);
+    for it in then["deleted"].as_array().unwrap() {
+        let kind = if it["kind"] == "Deployment" { "Deployment" } else { "PodMonitor" };
+        at(&replay.world.service, kind, text(it, "/namespace"), text(it, "/name"))
+            .assert_absent()
+            .await?;
+    }
+    manager.stop().await.map(drop)
+}
+
+const UPGRADE: &str = "0.27/upgrade-from-0.17";
+const OPEN: Departure = ranges(&["patch services pgacme-stockcopynear-external"]);
+
+#[tokio::test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
+async fn a_take_over_after_gos_upgrade_deletes_and_restarts_nothing() -> Result<()> {
+    take_over(&recording(UPGRADE).await?, &[OPEN]).await
+}
+
+#[tokio::test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
+async fn a_take_over_before_it_restarts_nothing_until_another_image_is_set() -> Result<()> {
+    let mut replay = recording(UPGRADE).await?;
+    let (before, after) =
+        (replay.recording["before"].take(), (replay.settings.clone(), replay.objects.clone()));
+    replay.revise(&before["objects"], &before["absent"]);
+    replay.settings = before["environment"].clone();
+    take_over(&replay, &[OPEN]).await?;
+
+    (replay.settings, replay.objects) = after;
+    let manager = replay.start(&[]).await?;
+    manager.rests().await?;
+    let mut differences = differences(&replay, &[OPEN], &[]).await?;
+    differences.retain(|it| !it.contains("/bearerTokenSecret from "));
+    assert_eq!(differences, [""; 0]);
+    manager.stop().await.map(drop)
+}
+
+#[tokio::test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
+async fn the_recorded_pods_get_the_recorded_two_fields_and_lose_none() -> Result<()> {
+    let replay = Replay::new("0.27/all-options").await?;
+    let (all, chart) =
+        (&replay.recording, corpus::recorded::read("postgreslet-0.27/chart-defaults.json")?);
+    let mut then = all["then"].clone();
+    then["environment"] = merged(all["environment"].clone(), then["environment"].take());
+    for recording in [all, &then, &chart] {
+        let settings = recording["environment"].as_object().unwrap().iter();
+        let settings = settings
+            .filter(|(name, _)| name.contains("WEBHOOK") || name.starts_with("POD_TOPOLOGY"));
+        let reviewer = Reviewer::start(
+            &replay.world,
+            &Vec::from_iter(settings.map(|(name, it)| (&**name, text(it, "")))),
+        )?;
+        assert_eq!(recording["admission"].as_array().unwrap().len(), 2);
+        for review in recording["admission"].as_array().unwrap() {
+            let patched = |patch: Value| {
+                let mut pod = review["pod"].clone();
+                json_patch::patch(&mut pod, &serde_json::from_value::<json_patch::Patch>(patch)?)?;
+                anyhow::Ok(pod)
+            };
+            let mut theirs = review["patch"].clone();
+            theirs.as_array_mut().unwrap().retain(|it| {
+                ["/spec/securityContext/", "/spec/topologySpreadConstraints"]
+                    .iter()
+                    .any(|path| text(it, "/path").starts_with(path))
+            });
+            assert_eq!(patched(reviewer.patch(&review["pod"]).await?)?, patched(theirs)?);
+        }
+    }
+    Ok(())
 }

@@ -7,59 +7,81 @@ use serde_json::{Value, json};
 
 use crate::{
     objects::{at, send},
-    world::scenario,
+    world::{Running, World, scenario},
 };
+
+/// The manager with its webhook, and a client for that.
+pub(crate) struct Reviewer {
+    client: kube::Client,
+    address: String,
+    authority: String,
+    _running: (Running, tempfile::TempDir),
+}
+
+impl Reviewer {
+    pub(crate) fn start(world: &World, settings: &[(&str, &str)]) -> Result<Self> {
+        let (directory, certificate) = (tempfile::tempdir()?, world.service.serving_certificate()?);
+        std::fs::write(directory.path().join("tls.crt"), certificate.cert_pem())?;
+        std::fs::write(directory.path().join("tls.key"), certificate.key_pem())?;
+        let (address, path) =
+            (format!("127.0.0.1:{}", free_port()?), directory.path().to_string_lossy());
+        let listener = [("WEBHOOK_ADDR", &*address), ("WEBHOOK_CERT_DIR", &path)];
+        let manager = world.start(&[settings, &listener].concat())?;
+        let mut config = kube::Config::new(format!("https://{address}").parse()?);
+        config.root_cert = world.service.config().root_cert;
+        config.root_cert_file = world.service.config().root_cert_file;
+        let authority = STANDARD.encode(certificate.ca_pem());
+        Ok(Self { client: config.try_into()?, address, authority, _running: (manager, directory) })
+    }
+
+    async fn review(&self, pod: &Value) -> Result<Value> {
+        let request = json!({
+            "uid": "1", "operation": "CREATE", "userInfo": {}, "object": pod,
+            "kind": {"group": "", "version": "v1", "kind": "Pod"},
+            "resource": {"group": "", "version": "v1", "resource": "pods"},
+        });
+        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+        let response = eventually("the webhook", async || {
+            send(&self.client, "POST", "/mutate-v1-pod", &body).await
+        });
+        Ok(response.await?["response"].take())
+    }
+
+    /// The patch with which a pod is allowed.
+    pub(crate) async fn patch(&self, pod: &Value) -> Result<Value> {
+        let response = self.review(pod).await?;
+        ensure!(response["allowed"] == true, "{response}");
+        let Some(patch) = response["patch"].as_str() else { return Ok(json!([])) };
+        Ok(serde_json::from_slice(&STANDARD.decode(patch)?)?)
+    }
+}
 
 #[test]
 fn one_field_of_a_pod_with_an_fs_group_is_patched() -> Result<()> {
     scenario(async |world| {
-        let (directory, certificate) = (tempfile::tempdir()?, world.service.serving_certificate()?);
-        std::fs::write(directory.path().join("tls.crt"), certificate.cert_pem())?;
-        std::fs::write(directory.path().join("tls.key"), certificate.key_pem())?;
-        let address = format!("127.0.0.1:{}", free_port()?);
-        let _manager = world.start(&[
-            ("ENABLE_FSGROUP_CHANGE_POLICY_WEBHOOK", ""),
-            ("WEBHOOK_ADDR", &address),
-            ("WEBHOOK_CERT_DIR", &directory.path().to_string_lossy()),
-        ])?;
-        let mut config = kube::Config::new(format!("https://{address}").parse()?);
-        config.root_cert = world.service.config().root_cert;
-        config.root_cert_file = world.service.config().root_cert_file;
-        let client = kube::Client::try_from(config)?;
-        let review = async |spec: Value| {
-            let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "a"}, "spec": spec, "novel": 1});
-            let request = json!({
-                "uid": "1", "operation": "CREATE", "userInfo": {}, "object": pod,
-                "kind": {"group": "", "version": "v1", "kind": "Pod"},
-                "resource": {"group": "", "version": "v1", "resource": "pods"},
-            });
-            let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-            let response = eventually("the webhook", async || {
-                send(&client, "POST", "/mutate-v1-pod", &body).await
-            });
-            anyhow::Ok(response.await?["response"].take())
-        };
+        let reviewer = Reviewer::start(world, &[("ENABLE_FSGROUP_CHANGE_POLICY_WEBHOOK", "")])?;
+        let Reviewer { address, authority, .. } = &reviewer;
+        let pod = |spec: Value| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "a"}, "spec": spec, "novel": 1});
 
         let path = "/spec/securityContext/fsGroupChangePolicy";
         let patch = |op| json!([{"op": op, "path": path, "value": "OnRootMismatch"}]);
         for (context, expected) in [
             (json!({"fsGroup": 0, "novel": 1}), patch("add")),
             (json!({"fsGroup": 103, "fsGroupChangePolicy": "Always"}), patch("replace")),
-            (json!({"fsGroup": 103, "fsGroupChangePolicy": "OnRootMismatch"}), Value::Null),
-            (json!({"runAsUser": 1}), Value::Null),
-            (Value::Null, Value::Null),
+            (json!({"fsGroup": 103, "fsGroupChangePolicy": "OnRootMismatch"}), json!([])),
+            (json!({"runAsUser": 1}), json!([])),
+            (Value::Null, json!([])),
         ] {
-            let response = review(json!({"securityContext": context, "novel": [1]})).await?;
-            let patch = response["patch"].as_str().map(|text| STANDARD.decode(text).unwrap());
-            let patch = patch.map_or(Value::Null, |bytes| serde_json::from_slice(&bytes).unwrap());
-            assert_eq!((&response["allowed"], patch), (&json!(true), expected));
+            let pod = pod(json!({"securityContext": context, "novel": [1]}));
+            assert_eq!(reviewer.patch(&pod).await?, expected);
         }
-        let refused = review(json!({"securityContext": {"fsGroup": "wheel"}})).await?;
+        let refused =
+            reviewer.review(&pod(json!({"securityContext": {"fsGroup": "wheel"}}))).await?;
         assert_eq!((&refused["allowed"], &refused["status"]["code"]), (&json!(false), &json!(400)));
 
         let hook = json!({"webhooks": [{
             "name": "fsgroup.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-            "clientConfig": {"url": format!("https://{address}/mutate-v1-pod"), "caBundle": STANDARD.encode(certificate.ca_pem())},
+            "clientConfig": {"url": format!("https://{address}/mutate-v1-pod"), "caBundle": authority},
             "objectSelector": {"matchLabels": {"hooked": world.id}},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}],
         }]});

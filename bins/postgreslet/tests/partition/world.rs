@@ -24,6 +24,8 @@ use crate::{
 
 pub(crate) const HOME: &str = "postgreslet-system";
 pub(crate) const SECRET_KEY: &str = "very-secret-key";
+const ORDERS_CRD: &str = "postgres.database.fits.cloud.yaml";
+pub(crate) const POD_MONITORS_CRD: &str = "crds-0.27/podmonitors.monitoring.coreos.com.yaml";
 const INPUTS: &str = include_str!("../fixtures/inputs.yaml");
 pub(crate) const STAND_INS: &str = include_str!("../fixtures/stand-in-crds.yaml");
 
@@ -77,11 +79,15 @@ async fn start() -> Result<Vec<World>> {
 
     if let Some(corpus) = corpus::or_skip("postgreslet's scenarios on upstream's CRDs") {
         let corpus = std::path::absolute(corpus)?.join("postgreslet");
+        // As the chart has them, before an operator has overwritten the postgresql's.
         for file in corpus.join("crds").read_dir()? {
             let path = file?.path();
-            let for_control = path.ends_with("postgres.database.fits.cloud.yaml");
-            if for_control { &two } else { &one }.install_crds_from(path).await?;
+            if !path.ends_with(ORDERS_CRD) {
+                one.install_crds_from(path).await?;
+            }
         }
+        one.install_crds_from(corpus.join(POD_MONITORS_CRD)).await?;
+        two.install_crds_from(corpus.join("crds-0.27").join(ORDERS_CRD)).await?;
         worlds.push(World::new(Some(corpus), &two, &one).await?);
     }
     Ok(worlds)
@@ -116,6 +122,15 @@ impl World {
             corpus,
             directory,
         })
+    }
+
+    /// The image of the databases, in the built-in manifest or in upstream's of v0.17.
+    pub(crate) fn spilo_image(&self) -> &'static str {
+        if self.corpus.is_some() {
+            "ghcr.io/zalando/spilo-16:3.2-p2"
+        } else {
+            "ghcr.io/zalando/spilo-17:4.0-p3"
+        }
     }
 
     /// Frees every port, and restores the inputs.

@@ -10,6 +10,10 @@ pub const TENANT_LABEL: &str = "postgres.database.fits.cloud/tenant";
 pub const PROJECT_LABEL: &str = "postgres.database.fits.cloud/project-id";
 /// Label: the partition that serves the order.
 pub const PARTITION_LABEL: &str = "postgres.database.fits.cloud/partition-id";
+/// Label of a `postgresql` and its pods: PostgreSQL's major version.
+pub const VERSION_LABEL: &str = "postgres.database.fits.cloud/version";
+/// Label of a `postgresql` and its pods: the order's description, made fit for a label.
+pub const DESCRIPTION_LABEL: &str = "postgres.database.fits.cloud/description";
 /// Label: [`MANAGER`] on namespaces and load balancers, the installation's name on its etcd.
 pub const MANAGED_BY_LABEL: &str = "postgres.database.fits.cloud/managed-by";
 /// Label: the part of an installation, such as `etcd`.

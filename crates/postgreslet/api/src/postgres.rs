@@ -49,7 +49,7 @@ kube_manager_schema::structs! {
         pub maintenance: Vec<String>,
         /// Who may connect. Without it, nobody may.
         pub access_list: Option<AccessList>,
-        /// Whether pgaudit logs changes to schemas. Absent means true.
+        /// Whether pgaudit logs changes to schemas and roles. Absent means true.
         pub audit_logs: Option<bool>,
         /// Server parameters.
         pub postgres_params: BTreeMap<String, String>,
@@ -64,15 +64,22 @@ kube_manager_schema::structs! {
         pub dedicated_load_balancer_ip: String,
         /// That load balancer's port. Absent or 0 means 5432.
         pub dedicated_load_balancer_port: Option<i32>,
+        /// Leads both load balancers to no pod. They keep their addresses and ports.
+        pub disable_load_balancers: Option<bool>,
+        /// The class of the volumes. Absent means the installation's, and empty means none.
+        pub storage_class: Option<String>,
     }
 
     /// The resources of each of a database's pods.
     #[derive(JsonSchema)]
     pub struct Size {
-        /// Request and limit, such as `1500m`. It is needed.
+        /// The limit, such as `1500m`, from which the request follows. It is needed.
         pub cpu: String,
         /// Request and limit, such as `4Gi`. It is needed.
         pub memory: String,
+        /// For the ordering service. It has no effect here.
+        #[schemars(schema_with = "integer")]
+        pub memoryfactor: Option<i64>,
         /// PostgreSQL's `shared_buffers`. Less than `32Mi` is ignored.
         pub shared_buffer: String,
         /// The size of the volume.

@@ -10,7 +10,8 @@ fn every_field_survives_a_round_trip() {
         "spec": {
             "partitionID": "p", "tenant": "t", "projectID": "x", "description": "d",
             "version": "16", "numberOfInstances": 2, "maintenance": ["Sun:21:00-22:00"],
-            "size": {"cpu": "1", "memory": "1Gi", "sharedBuffer": "64Mi", "storageSize": "2Gi"},
+            "size": {"cpu": "1", "memory": "1Gi", "sharedBuffer": "64Mi", "storageSize": "2Gi", "memoryfactor": 300},
+            "disableLoadBalancers": false, "storageClass": "",
             "accessList": {"sourceRanges": ["192.0.2.0/24"]}, "auditLogs": false,
             "postgresParams": {"a": "b"}, "backupSecretRef": "s",
             "restore": {"postgresID": "b", "timestamp": "2024-10-01T08:30:00+02:00"},
@@ -32,7 +33,7 @@ fn every_field_survives_a_round_trip() {
 #[ignore = "needs KUBE_MANAGER_CORPUS"]
 fn the_crd_validates_like_the_upstream_one() {
     let corpus = corpus::require();
-    let file = corpus.join("postgreslet/crds/postgres.database.fits.cloud.yaml");
+    let file = corpus.join("postgreslet/crds-0.27/postgres.database.fits.cloud.yaml");
     let theirs: Value = serde_saphyr::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
     let differences = corpus::strict_crd_differences(&json!(crds()[0].spec), &theirs["spec"]);
     assert!(differences.is_empty(), "{differences:#?}");

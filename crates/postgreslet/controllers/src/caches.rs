@@ -18,6 +18,9 @@ use crate::{kinds, names};
 #[kube(root = "Postgresql", namespaced, status = "PostgresqlStatus", schema = "disabled")]
 pub(crate) struct PostgresqlSpec {
     pub(crate) clone: Option<CloneSpec>,
+    #[serde(default)]
+    pub(crate) postgresql: serde_json::Value,
+    pub(crate) standby: Option<serde_json::Value>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]

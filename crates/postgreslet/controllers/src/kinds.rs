@@ -13,3 +13,7 @@ pub(crate) fn service_monitor() -> Kind {
 pub(crate) fn certificate() -> Kind {
     Kind::new("cert-manager.io/v1", "Certificate", "certificates")
 }
+
+pub(crate) fn pod_monitor() -> Kind {
+    Kind::new("monitoring.coreos.com/v1", "PodMonitor", "podmonitors")
+}

@@ -1,7 +1,7 @@
 //! The names that follow from an order. Running databases depend on each formula.
 
 use kube::ResourceExt;
-use kube_manager::names::is_dns_label;
+use kube_manager::names::{is_dns_label, is_label_value};
 use kube_manager_postgreslet_api::Postgres;
 
 pub(crate) const FIREWALL_NAMESPACE: &str = "firewall";
@@ -9,6 +9,7 @@ pub(crate) const POD_CONFIG: &str = "postgres-pod-config";
 pub(crate) const POD_SECRET: &str = "postgres-pod-secret";
 pub(crate) const SIDECAR_FILES: &str = "postgres-sidecars-configmap";
 pub(crate) const EXPORTER: &str = "postgres-exporter";
+pub(crate) const WALG_EXPORTER: &str = "wal-g-exporter";
 pub(crate) const PATRONI: &str = "patroni";
 pub(crate) const INITDB: &str = "postgres-initdb";
 pub(crate) const STORAGE_KEY: &str = "storage-encryption-key";
@@ -37,6 +38,18 @@ pub(crate) fn database(postgres: &Postgres) -> String {
         let own = alphanumeric(&(description + &postgres.name_any()), 20);
         format!("{}-{own}", team(&postgres.spec.tenant))
     })
+}
+
+/// Any text as a label's value.
+pub(crate) fn label_value(text: &str) -> String {
+    const EDGES: [char; 3] = ['.', '_', '-'];
+    if is_label_value(text) {
+        return text.into();
+    }
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-');
+    let joined = Vec::from_iter(words.filter(|word| !word.is_empty())).join("_");
+    let cut: String = joined.trim_matches(EDGES).chars().take(63).collect();
+    cut.trim_end_matches(EDGES).into()
 }
 
 pub(crate) fn credentials(user: &str, database: &str) -> String {
@@ -89,7 +102,28 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::testing::postgres;
+    use crate::testing::{postgres, seeded};
+
+    #[test]
+    fn a_description_becomes_a_label() {
+        for (text, label) in [
+            ("Fleet & Fuel (EU)", "Fleet_Fuel_EU"),
+            ("a__b", "a__b"),
+            ("_a__b", "a_b"),
+            ("***", ""),
+        ] {
+            assert_eq!(label_value(text), label);
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_gives_a_legal_label(text in "[a-bä._ *-]{0,90}") {
+            proptest::prop_assert!(is_label_value(&label_value(&text)));
+        }
+    }
 
     #[test]
     fn names_are_stripped_and_cut() {

@@ -40,6 +40,8 @@ pub(crate) struct Resources {
     pub(crate) cpu: String,
     pub(crate) memory: String,
     pub(crate) storage: String,
+    /// The CPU in thousandths of a core.
+    thousandths: i64,
     /// The CPU in whole cores, within what WAL-G may use.
     pub(crate) cores: i64,
     pub(crate) shared_buffers_mib: Option<i64>,
@@ -131,6 +133,14 @@ impl Order {
 }
 
 impl Resources {
+    /// That percentage of the CPU in whole tenths of a core, and at most all of it.
+    pub(crate) fn cpu_request(&self, percentage: u32) -> String {
+        match (self.thousandths / 100).saturating_mul(percentage.into()).min(self.thousandths) {
+            whole if whole % 1000 == 0 => (whole / 1000).to_string(),
+            thousandths => format!("{thousandths}m"),
+        }
+    }
+
     fn parse(size: &Size) -> Result<Self> {
         const MIB: i64 = 1 << 20;
         let storage = if size.storage_size.is_empty() { "1Gi" } else { &size.storage_size };
@@ -143,6 +153,10 @@ impl Resources {
             cpu: size.cpu.trim().into(),
             memory: size.memory.trim().into(),
             storage: storage.trim().into(),
+            thousandths: cpu
+                .checked_mul(1000)
+                .and_then(Amount::ceil)
+                .context("spec.size.cpu is too large")?,
             cores: cpu.ceil().unwrap_or(i64::MAX).clamp(1, 32),
             shared_buffers_mib: bytes.map(|bytes| bytes / MIB).filter(|mib| *mib >= 32),
         })
@@ -244,6 +258,22 @@ mod tests {
         ] {
             let error = Order::parse(&postgres(changes), "n".into()).unwrap_err();
             assert!(format!("{error:#}").contains(field), "{field}: {error:#}");
+        }
+    }
+
+    #[test]
+    fn the_cpu_is_divided_before_the_percentage_is_taken() {
+        for (cpu, percentage, request) in [
+            ("1", 50, "500m"),
+            ("4", 50, "2"),
+            ("2250m", 50, "1100m"),
+            ("50m", 50, "0"),
+            ("250m", 100, "200m"),
+            ("250m", 200, "250m"),
+            ("1e15", u32::MAX, "1000000000000000"),
+        ] {
+            let order = order(json!({"size": {"cpu": cpu, "memory": "1Gi"}}));
+            assert_eq!(order.resources.cpu_request(percentage), request);
         }
     }
 

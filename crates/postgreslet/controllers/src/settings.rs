@@ -4,6 +4,7 @@ use std::{net::IpAddr, ops::RangeInclusive, time::Duration};
 
 use anyhow::{Result, ensure};
 use kube_manager::{
+    Amount,
     flags::{Syntax, tidy},
     internal::checked::{label_value, namespace, object_name, word},
 };
@@ -77,9 +78,27 @@ pub struct Settings {
     /// Patroni's store; else it uses Kubernetes
     #[arg(long, value_name = "HOST:PORT", value_parser = word)]
     pub(crate) etcd_host: Option<String>,
-    /// The operator's enable_crd_validation
+    /// How much of its CPU limit each database requests
+    #[arg(long, default_value_t = 50, value_name = "PERCENT")]
+    pub(crate) spilo_cpu_requests_percentage: u32,
+    /// Restart the databases that an earlier release made, to give them this release's pods
+    #[arg(long)]
+    pub(crate) upgrade_running_databases: bool,
+    /// The operator's enable_crd_registration
     #[arg(long, default_value_t = true)]
-    pub(crate) enable_crd_validation: bool,
+    pub(crate) enable_crd_registration: bool,
+    /// The operator's kubernetes_use_configmaps
+    #[arg(long)]
+    pub(crate) enable_kubernetes_use_configmaps: bool,
+    /// Give the databases' pods a readiness probe, and start them side by side
+    #[arg(long)]
+    pub(crate) enable_spilo_readiness_probe: bool,
+    /// The operator's pod_antiaffinity_preferred_during_scheduling
+    #[arg(long)]
+    pub(crate) pod_antiaffinity_preferred_during_scheduling: bool,
+    /// The operator's pod_antiaffinity_topology_key; else the operator manifest's
+    #[arg(long, value_name = "LABEL", value_parser = word)]
+    pub(crate) pod_antiaffinity_topology_key: Option<String>,
     /// The operator's major_version_upgrade_mode
     #[arg(long, default_value = "manual", value_name = "MODE", value_parser = word)]
     pub(crate) major_version_upgrade_mode: String,
@@ -90,7 +109,7 @@ pub struct Settings {
     #[arg(long, default_value_t = true)]
     pub(crate) enable_patroni_failsafe_mode: bool,
     /// Patroni's retry_timeout; its ttl is twice that and 10 more
-    #[arg(long, default_value_t = 60, value_name = "SECONDS")]
+    #[arg(long, default_value_t = 10, value_name = "SECONDS")]
     pub(crate) patroni_retry_timeout: u32,
     /// Server parameters that orders may not set
     #[arg(long, value_name = "NAMES")]
@@ -108,11 +127,23 @@ pub struct Settings {
     #[arg(long, default_value_t = 10, value_name = "SECONDS")]
     replication_change_requeue_time_in_seconds: u32,
     /// Give each database a random passphrase for its volumes
-    #[arg(long)]
+    #[arg(long, default_value_t = true)]
     pub(crate) enable_random_storage_encryption_secret: bool,
     /// Encrypt backups with the key in the Secret FULLNAME-walg-encryption
     #[arg(long)]
     pub(crate) enable_walg_encryption: bool,
+    /// Run an exporter of metrics on the backups of each database that has them
+    #[arg(long, default_value_t = true)]
+    pub(crate) enable_walg_exporter: bool,
+    /// That exporter's image
+    #[arg(long, default_value = "ghcr.io/thedatabaseme/wal-g-exporter:0.3.1", value_name = "IMAGE", value_parser = word)]
+    pub(crate) walg_exporter_image: String,
+    /// Its CPU limit
+    #[arg(long, default_value = "500m", value_name = "QUANTITY", value_parser = limit)]
+    pub(crate) walg_exporter_cpu_limit: String,
+    /// Its memory limit
+    #[arg(long, default_value = "500M", value_name = "QUANTITY", value_parser = limit)]
+    pub(crate) walg_exporter_memory_limit: String,
     /// A standby starts from its primary's backups
     // Charts set the variable in this spelling.
     #[arg(long, env = "ENABLE_BOOTSRTAP_STANDBY_FROM_S3", default_value_t = true)]
@@ -186,6 +217,13 @@ impl Settings {
     }
 }
 
+/// In the form that the server stores.
+fn limit(text: &str) -> Result<String> {
+    let amount: Amount = tidy(text).parse()?;
+    ensure!(amount >= Amount::default(), "it is negative");
+    Ok(amount.to_string())
+}
+
 fn address(text: &str) -> Result<IpAddr, &'static str> {
     tidy(text).parse().or(Err("expected an IP address"))
 }
@@ -200,13 +238,15 @@ mod tests {
             Settings::from_variables(&[("PARTITION_ID", " east\r\n"), ("TENANT", "")]).unwrap();
         assert_eq!((it.partition(), it.full_name(), &it.tenant), ("east", "east", &None));
         assert_eq!((it.namespace(), it.ports().unwrap()), ("postgreslet-system", 32000..=39999));
-        assert_eq!((it.patroni_retry_timeout, it.recheck_delay().as_secs()), (60, 10));
+        assert_eq!((it.patroni_retry_timeout, it.recheck_delay().as_secs()), (10, 10));
         assert_eq!(it.standby_clusters_source_ranges, [Cidr::nobody()]);
         let on = [
             it.enable_force_shared_ip,
             it.enable_lb_source_ranges,
             it.enable_standby_leader_selector,
-            it.enable_crd_validation,
+            it.enable_crd_registration,
+            it.enable_random_storage_encryption_secret,
+            it.enable_walg_exporter,
             it.enable_patroni_failsafe_mode,
             it.enable_bootstrap_standby_from_s3,
         ];
@@ -215,11 +255,11 @@ mod tests {
             it.enable_netpol,
             it.enable_pod_antiaffinity,
             it.enable_superuser_for_dbo,
-            it.enable_random_storage_encryption_secret,
+            it.upgrade_running_databases,
             it.enable_walg_encryption,
             it.deploy_etcd.is_some(),
         ];
-        assert_eq!((on, off), ([true; 6], [false; 7]));
+        assert_eq!((on, off), ([true; 8], [false; 7]));
     }
 
     #[test]
@@ -233,6 +273,9 @@ mod tests {
             ("LOAD_BALANCER_IP", "192.0.2"),
             ("STANDBY_CLUSTERS_SOURCE_RANGES", "192.0.2.0/24,198.51.100.0/24"),
             ("PATRONI_RETRY_TIMEOUT", "-1"),
+            ("SPILO_CPU_REQUESTS_PERCENTAGE", "-1"),
+            ("WALG_EXPORTER_CPU_LIMIT", "half"),
+            ("WALG_EXPORTER_MEMORY_LIMIT", "-1Gi"),
             ("PARTITION_ID", "a b"),
             ("POSTGRESLET_NAMESPACE", "Home"),
         ] {

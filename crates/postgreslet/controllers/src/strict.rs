@@ -11,19 +11,13 @@ use crate::installation::Installation;
 
 /// The start of `status.description`, since an order has no conditions.
 const STALLED: &str = "Stalled: ";
-/// Fields of a later release that concern neither a database's name, nor its backups, nor its end.
-const LOCAL: [&str; 2] = ["spec.disableLoadBalancers", "spec.storageClass"];
-
-fn known() -> Strict<Postgres> {
-    Strict::new().ignoring(["spec.size.memoryfactor"])
-}
 
 /// Reads a peer or a clone's source. The inner error says what in it is not understood.
 pub(crate) async fn relative(
     control: &Cluster,
     key: Key,
 ) -> Result<Result<Option<Postgres>, String>> {
-    match known().ignoring(LOCAL).get(control, key).await {
+    match Strict::new().get(control, key).await {
         Err(error) if error.is::<kube_manager::Error>() => Err(error),
         read => Ok(read.map_err(|error| format!("{error:#}"))),
     }
@@ -31,10 +25,8 @@ pub(crate) async fn relative(
 
 pub(crate) fn orders(installation: &Arc<Installation>) -> Strict<Postgres> {
     let installation = installation.clone();
-    known()
+    Strict::new()
         .finalizer(keys::FINALIZER)
-        .ignoring_value("spec.disableLoadBalancers", false)
-        .clean_up_despite(LOCAL)
         .only(move |order| {
             let text = |field: &str| order.data["spec"][field].as_str().unwrap_or_default();
             std::future::ready(Ok(installation.is_for(text("partitionID"), text("tenant"))))

@@ -56,6 +56,7 @@ fn service(
     socket: &Socket,
 ) -> Desired {
     let ranges = order.access.iter().chain(&settings.standby_clusters_source_ranges);
+    let is_disabled = order.spec.disable_load_balancers == Some(true);
     let mut body = json!({"spec": {
         "type": "LoadBalancer",
         "ports": [{
@@ -63,7 +64,7 @@ fn service(
         }],
         "selector": {
             "application": "spilo",
-            "cluster-name": order.name,
+            "cluster-name": if is_disabled { "selector-disabled" } else { &order.name },
             "team": names::team(&order.spec.tenant),
             ROLE: role,
             POD: role.is_none().then(|| format!("{}-0", order.name)),

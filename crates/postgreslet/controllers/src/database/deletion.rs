@@ -120,7 +120,7 @@ async fn left_to_the_operator(
 
 async fn remove_operator(state: &State, namespace: &Namespace) -> Result<()> {
     let (service, name) = (&state.installation.service, namespace.name_any());
-    for (item, binding) in state.operator.items_in(&name).into_iter().rev() {
+    for (item, binding) in state.operator.items_in(&name, false).into_iter().rev() {
         if let Some(binding) = binding {
             binding.leave(&name).await?;
         } else if item.kind.is_namespaced() {

@@ -5,7 +5,7 @@ use k8s_openapi::api::{batch::v1::Job, core::v1::ConfigMap};
 use kube_manager::{Cluster, Desired, ErrorKind};
 use serde_json::json;
 
-use crate::{names, order::Order};
+use crate::{manifests::confined, names, order::Order};
 
 /// The ConfigMap is the record that this was dealt with, so the Job is created first.
 /// A database that takes its content from another gets no Job.
@@ -43,16 +43,7 @@ fn job(order: &Order, image: &str) -> Desired {
         ],
         "env": [{"name": "PGPASSWORD", "valueFrom": {"secretKeyRef": password}}],
         "volumeMounts": [{"name": "postgres-initdb-volume", "mountPath": "/initdb.d"}],
-        "securityContext": {
-            "runAsNonRoot": true,
-            "runAsUser": 101,
-            "runAsGroup": 101,
-            "privileged": false,
-            "allowPrivilegeEscalation": false,
-            "readOnlyRootFilesystem": true,
-            "capabilities": {"drop": ["ALL"]},
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        "securityContext": confined(101),
     });
     let spec = json!({
         "backoffLimit": 99,

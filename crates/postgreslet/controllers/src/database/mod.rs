@@ -11,8 +11,10 @@ mod companions;
 mod credentials;
 mod deletion;
 mod environment;
+mod hold;
 mod initdb;
 mod inputs;
+mod monitoring;
 mod network;
 mod operator;
 mod ports;
@@ -51,7 +53,7 @@ pub(crate) fn controller(
 ) -> Task {
     let Installation { service, settings, caches, .. } = &**installation;
     let state = State {
-        operator: Operator::new(service, operator),
+        operator: Operator::new(service, caches, operator),
         home: Home::new(service, settings),
         ports: Ports::new(caches, settings, ports),
         names: Claims::default(),

@@ -15,18 +15,24 @@ use crate::{
     order::{Order, Role},
 };
 
-const AUDIT_PARAMETERS: [(&str, &str); 5] = [
+const AUDIT_PARAMETERS: [(&str, &str); 6] = [
     (
         "shared_preload_libraries",
         "pg_stat_statements,pgextwlist,pg_auth_mon,set_user,timescaledb,pg_cron,pg_stat_kcache,pgaudit",
     ),
-    ("pgaudit.log", "ddl"),
+    ("log_statement", "none"),
+    ("pgaudit.log", "ddl,role"),
     ("pgaudit.log_catalog", "off"),
     ("pgaudit.log_relation", "on"),
     ("pgaudit.log_parameter", "on"),
 ];
 
-const COMMON_PARAMETERS: [(&str, &str); 5] = [
+const COMMON_PARAMETERS: [(&str, &str); 10] = [
+    ("pg_stat_statements.max", "500"),
+    ("password_encryption", "scram-sha-256"),
+    ("log_error_verbosity", "VERBOSE"),
+    ("log_min_error_statement", "WARNING"),
+    ("log_line_prefix", "%m [%p]: [%l-1] db=%d,user=%u,app=%a,client=%h "),
     ("tcp_keepalives_idle", "200"),
     ("tcp_keepalives_interval", "30"),
     ("log_file_mode", "0600"),
@@ -50,7 +56,6 @@ const EXACT: &[&str] = &[
     "/spec/preparedDatabases",
     "/spec/sidecars",
     "/spec/additionalVolumes",
-    "/spec/standby",
     "/spec/clone",
 ];
 
@@ -58,20 +63,23 @@ pub(super) fn object(
     order: &Order,
     settings: &Settings,
     sidecars: &Sidecars,
-    clone: Value,
+    source: Option<&Relative>,
+    stored: Option<&Postgresql>,
 ) -> Desired {
     let tenant = names::alphanumeric(&order.spec.tenant, usize::MAX).to_ascii_lowercase();
     let owner = format!("{tenant}dbo");
     let superuser = settings.enable_superuser_for_dbo.then_some("superuser");
     let rights: Vec<_> = ["createdb", "createrole"].into_iter().chain(superuser).collect();
-    let resources = json!({"cpu": order.resources.cpu, "memory": order.resources.memory});
+    let resources = |cpu: &str| json!({"cpu": cpu, "memory": order.resources.memory});
+    let request = order.resources.cpu_request(settings.spilo_cpu_requests_percentage);
+    let class = order.spec.storage_class.as_ref().or(settings.storage_class.as_ref());
     let retry_timeout = u64::from(settings.patroni_retry_timeout);
     let mut spec = json!({
         "teamId": names::team(&order.spec.tenant),
         "numberOfInstances": order.spec.number_of_instances.unwrap_or(1),
         "postgresql": {"version": order.spec.version, "parameters": parameters(order, settings)},
-        "resources": {"requests": resources, "limits": resources},
-        "volume": {"size": order.resources.storage, "storageClass": settings.storage_class},
+        "resources": {"requests": resources(&request), "limits": resources(&order.resources.cpu)},
+        "volume": {"size": order.resources.storage, "storageClass": class.filter(|it| !it.is_empty())},
         "patroni": {
             "loop_wait": 10,
             "retry_timeout": retry_timeout,
@@ -92,8 +100,14 @@ pub(super) fn object(
         "sidecars": sidecars.containers(&order.name),
         "additionalVolumes": sidecars.volumes(),
         "tls": settings.tls_cluster_issuer.as_ref().map(|_| json!({"secretName": names::TLS_SECRET})),
-        "standby": standby(order),
+        "standby": standby(order, stored.is_none_or(|it| it.spec.standby.is_none())),
     });
+    if let Some(image) = &settings.postgres_image {
+        spec["dockerImage"] = image.as_str().into();
+    }
+    let first = stored.and_then(|it| it.spec.clone.as_ref()?.timestamp.clone());
+    let time = first.unwrap_or_else(|| jiff::Timestamp::now().strftime("%FT%TZ").to_string());
+    let clone = source.map_or(Value::Null, |source| clone_of(order, source, &time));
     // A restore may still be running when its source's order goes, so the stored block stays.
     let mut exact = EXACT;
     match order.spec.restore.is_some() && clone.is_null() {
@@ -103,15 +117,15 @@ pub(super) fn object(
     Desired::of::<Postgresql>(order.inside(&order.name), json!({"spec": spec}))
         .exact(exact)
         .labels(order.id_labels())
-        .labels([(keys::PARTITION_LABEL, settings.partition())])
+        .labels([
+            (keys::PARTITION_LABEL, settings.partition()),
+            (keys::VERSION_LABEL, &order.spec.version),
+        ])
+        .labels([(keys::DESCRIPTION_LABEL, names::label_value(&order.spec.description))])
 }
 
 /// `fallback` is the point in time for an order that names none.
-pub(super) fn clone_of(
-    order: &Order,
-    Relative { name, backup }: &Relative,
-    fallback: &str,
-) -> Value {
+fn clone_of(order: &Order, Relative { name, backup }: &Relative, fallback: &str) -> Value {
     let ordered = order.spec.restore.as_ref().map(|restore| restore.timestamp.trim());
     let time = ordered.filter(|time| !time.is_empty()).unwrap_or(fallback);
     let set = |text: &str| (!text.is_empty()).then(|| text.to_owned());
@@ -131,15 +145,17 @@ pub(super) fn unless_empty(list: &[impl Serialize]) -> Value {
     if list.is_empty() { Value::Null } else { json!(list) }
 }
 
-fn standby(order: &Order) -> Value {
+fn standby(order: &Order, is_new: bool) -> Value {
     let Role::Standby { peer, .. } = &order.role else { return Value::Null };
-    json!({
-        "standby_method": "streaming_host",
-        "standby_host": peer.ip().to_string(),
-        "standby_port": peer.port().to_string(),
-        "standby_secret_name": names::credentials("standby", &order.name),
-        "standby_application_name": order.key.name(),
-    })
+    let mut block =
+        json!({"standby_host": peer.ip().to_string(), "standby_port": peer.port().to_string()});
+    // fi-ts's fork of the operator needs these, and Zalando's CRD prunes them. So they are written once.
+    if is_new {
+        block["standby_method"] = "streaming_host".into();
+        block["standby_secret_name"] = names::credentials("standby", &order.name).into();
+        block["standby_application_name"] = order.key.name().into();
+    }
+    block
 }
 
 /// Layers, of which the later win.
@@ -150,7 +166,7 @@ fn parameters(order: &Order, settings: &Settings) -> BTreeMap<String, String> {
     }
     layers.extend(COMMON_PARAMETERS);
     if let Ok(version) = order.spec.version.parse::<i64>() {
-        layers.push(("pg_stat_statements.max", "500"));
+        layers.extend((version >= 13).then_some(("max_slot_wal_keep_size", "1GB")));
         layers.extend((version >= 12).then_some(("ssl_min_protocol_version", "TLSv1.2")));
         layers.push(if version >= 13 {
             ("wal_keep_size", "1GB")
@@ -175,15 +191,15 @@ mod tests {
     #[test]
     fn the_version_chooses_parameters() {
         let names = [
-            "pg_stat_statements.max",
+            "max_slot_wal_keep_size",
             "ssl_min_protocol_version",
             "wal_keep_size",
             "wal_keep_segments",
         ];
         for (version, expected) in [
             ("9.6", [false, false, false, false]),
-            ("11", [true, false, false, true]),
-            ("12", [true, true, false, true]),
+            ("11", [false, false, false, true]),
+            ("12", [false, true, false, true]),
             ("13", [true, true, true, false]),
         ] {
             let all = parameters(&order(json!({"version": version})), &settings(&[]));

@@ -3,19 +3,19 @@
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::ResourceExt;
-use kube_manager::{Action, Context, Desired, Event, NotReady, Outcome, terminal};
+use kube_manager::{Action, Context, Desired, ErrorKind, Event, NotReady, Outcome, terminal};
 use kube_manager_postgreslet_api::{Postgres, PostgresStatus, keys};
 
 use super::{
-    State, balancers, companions, credentials, environment, initdb,
+    State, balancers, companions, credentials, environment, hold, initdb,
     inputs::{self, Input},
-    network, postgresql, storage_key,
+    monitoring, network, postgresql, storage_key,
 };
 use crate::{
     caches::{Postgresql, is_managed, owner},
     identity::{Identity, Tenure},
     installation::Installation,
-    names,
+    kinds, names,
     order::Order,
     sockets::{self, Sockets},
 };
@@ -117,6 +117,13 @@ impl Pass<'_> {
         let credentials = self.or_stall(credentials::copies(it, order).await?);
         let usable = self.cx.outcome() == Outcome::Ready;
         let bucket = environment::clone_bucket(database, archive.as_ref(), source.as_ref());
+        let wanted = sidecars.as_ref().filter(|_| usable).map(|sidecars| {
+            postgresql::object(order, settings, sidecars, source.as_ref(), database)
+                .annotations(bucket.map(|bucket| (environment::CLONE_BUCKET, bucket)))
+        });
+        let if_held = operator.items_in(&order.namespace, true).into_iter().map(|(item, _)| item);
+        let is_held =
+            hold::applies(it, order, database, wanted.as_ref(), Vec::from_iter(if_held)).await?;
 
         claim_namespace(it, &order.uid, &order.namespace).await?;
         if !self.exists && usable && order.role.peer_socket().is_some() {
@@ -126,7 +133,7 @@ impl Pass<'_> {
         // All this must be there before the operator sees the `postgresql`.
         self.keep(sidecars.as_ref().map(|it| companions::sidecar_files(order, it))).await?;
         self.keep(environment::objects(order, settings, archive.as_ref(), bucket)).await?;
-        for (item, binding) in operator.items_in(&order.namespace) {
+        for (item, binding) in operator.items_in(&order.namespace, is_held) {
             match binding {
                 Some(binding) => self.carry_on(binding.join(&order.namespace).await)?,
                 None => self.keep([item]).await?,
@@ -139,7 +146,7 @@ impl Pass<'_> {
             }
         }
         if let Some(sidecars) = &sidecars {
-            self.keep(companions::exporter(order, sidecars)).await?;
+            self.keep(monitoring::exporter(order, settings, sidecars)).await?;
         }
         if settings.enable_random_storage_encryption_secret {
             self.carry_on(storage_key::keep(service, &order.namespace).await)?;
@@ -153,21 +160,24 @@ impl Pass<'_> {
             self.keep([network::egress_rule(order)]).await?;
         }
 
-        if let Some(sidecars) = sidecars.filter(|_| self.cx.outcome() == Outcome::Ready) {
-            let first = database.and_then(|it| it.spec.clone.as_ref()?.timestamp.clone());
-            let time =
-                first.unwrap_or_else(|| jiff::Timestamp::now().strftime("%FT%TZ").to_string());
-            let clone = source.as_ref().map(|source| postgresql::clone_of(order, source, &time));
-            let desired = postgresql::object(order, settings, &sidecars, clone.into())
-                .annotations(bucket.map(|bucket| (environment::CLONE_BUCKET, bucket)));
-            self.exists |=
-                self.cx.carry_on(keep_postgresql(it, &desired, database).await).is_some();
+        if let Some(wanted) = wanted.filter(|_| self.cx.outcome() == Outcome::Ready) {
+            let wanted = if is_held { hold::postgresql(wanted) } else { wanted };
+            self.exists |= self.cx.carry_on(keep_postgresql(it, &wanted, database).await).is_some();
         }
         if !self.exists {
             return Ok(false);
         }
-        self.carry_on(initdb::run_once(service, order, &operator.spilo_image, script).await)?;
-        self.expose().await
+        self.carry_on(
+            initdb::run_once(service, order, &operator.blueprint.spilo_image, script).await,
+        )?;
+        let has_socket = self.expose().await?;
+
+        // Last, so that nothing waits for them.
+        self.keep([monitoring::patroni_monitor(order)]).await?;
+        if let Some(archive) = &archive {
+            self.keep(monitoring::walg_exporter(order, settings, archive.backup.as_ref())).await?;
+        }
+        Ok(has_socket)
     }
 
     /// Load balancers, then the rules that let clients reach them.
@@ -218,10 +228,22 @@ impl Pass<'_> {
         let mut all = true;
         for object in objects {
             let service = self.it.service.of_kind(object.kind.clone());
-            all &= match object.fields.is_null() {
-                true => self.carry_on(service.delete(&object.blank()).await)?,
-                false => self.carry_on(service.keep(&object).await)?,
+            let written = match object.fields.is_null() {
+                true => service.delete(&object.blank()).await.map(drop),
+                false => service.keep(&object).await.map(drop),
             };
+            match written {
+                Err(error)
+                    if object.kind == kinds::pod_monitor()
+                        && matches!(
+                            error.kind(),
+                            ErrorKind::MissingKind | ErrorKind::Forbidden
+                        ) =>
+                {
+                    tracing::warn!("going on without a PodMonitor: {error}");
+                }
+                written => all &= self.carry_on(written)?,
+            }
         }
         Ok(all)
     }

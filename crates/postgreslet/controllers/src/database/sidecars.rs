@@ -40,6 +40,7 @@ struct Volume {
     name: String,
     mount_path: String,
     sub_path: Option<String>,
+    is_sub_path_expr: Option<bool>,
     target_containers: Option<Vec<String>>,
     volume_source: Map<String, Value>,
 }
@@ -67,6 +68,7 @@ impl Sidecars {
         let mut containers = self.containers.clone();
         for container in &mut containers {
             container.image = container.image.as_ref().map(|image| image.trim().into());
+            container.resources = container.resources.take().map(known_resources);
             let mut variables = container.env.iter_mut().flatten();
             let secret = variables.find_map(|it| it.value_from.as_mut()?.secret_key_ref.as_mut());
             if let Some(secret) = secret {
@@ -94,9 +96,11 @@ impl Sidecars {
         containers.extend(sidecars.into_iter().take(count));
         for container in &mut containers {
             let name = container["name"].as_str().unwrap_or_default();
-            let mounts = volumes.clone().filter(|it| it.is_mounted_in(name)).map(
-                |it| json!({"name": it.name, "mountPath": it.mount_path, "subPath": it.sub_path}),
-            );
+            let mounts = volumes.clone().filter(|it| it.is_mounted_in(name)).map(|it| {
+                let part =
+                    if it.is_sub_path_expr == Some(true) { "subPathExpr" } else { "subPath" };
+                json!({"name": it.name, "mountPath": it.mount_path, part: it.sub_path})
+            });
             container["volumeMounts"] = mounts.collect();
         }
         let volumes = volumes.map(|it| {
@@ -115,6 +119,18 @@ impl Volume {
             targets => targets.iter().any(|it| it == container || it == "all"),
         }
     }
+}
+
+/// Both lists, each with the resources that the operator knows.
+fn known_resources(all: ResourceRequirements) -> ResourceRequirements {
+    let [limits, requests] = [all.limits, all.requests].map(|list| {
+        let mut list = list.unwrap_or_default();
+        list.retain(|name, _| {
+            ["cpu", "memory", "hugepages-2Mi", "hugepages-1Gi"].contains(&&**name)
+        });
+        Some(list)
+    });
+    ResourceRequirements { limits, requests, claims: None }
 }
 
 fn list<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
@@ -150,7 +166,7 @@ mod tests {
         ]);
         assert_eq!(
             written,
-            json!([{"name": "a", "env": env, "resources": {"limits": {"cpu": "1"}}}])
+            json!([{"name": "a", "env": env, "resources": {"limits": {"cpu": "1"}, "requests": {}}}])
         );
     }
 

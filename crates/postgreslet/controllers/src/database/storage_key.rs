@@ -12,7 +12,12 @@ const LENGTH: usize = 64;
 
 /// Creates the Secret if there is none, and holds it by a finalizer.
 pub(super) async fn keep(service: &Cluster, namespace: &str) -> Result<()> {
-    let data = [("host-encryption-passphrase".into(), ByteString(passphrase()?))];
+    let passphrase = ByteString(passphrase()?);
+    let data = [
+        ("host-encryption-passphrase".into(), passphrase.clone()),
+        ("luks-passphrase".into(), passphrase),
+        ("luks-passphrase-name".into(), ByteString("postgreslet".into())),
+    ];
     let initial = Secret { data: Some(data.into()), ..named(namespace) };
     let written = service.ensure(&initial, |secret| {
         let held = secret.finalizers().iter().any(|it| it == SECRET_FINALIZER);

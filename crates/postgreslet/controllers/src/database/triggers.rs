@@ -1,7 +1,7 @@
 //! Everything that a pass reads or makes, and the orders that a change to it wakes.
 
 use k8s_openapi::api::{
-    apps::v1::StatefulSet,
+    apps::v1::{Deployment, StatefulSet},
     core::v1::{ConfigMap, Secret},
     networking::v1::NetworkPolicy,
 };
@@ -96,10 +96,11 @@ fn made_objects(mut controller: Orders, state: &State) -> Orders {
         named(Kind::of::<Secret>(), names::POD_SECRET),
         named(Kind::of::<Secret>(), names::STORAGE_KEY),
         named(kinds::service_monitor(), names::EXPORTER),
+        named(Kind::of::<Deployment>(), names::WALG_EXPORTER),
         all(Kind::of::<NetworkPolicy>()),
     ];
     in_namespaces.extend(settings.tls_cluster_issuer.as_ref().map(|_| all(kinds::certificate())));
-    for item in &state.operator.items {
+    for item in &state.operator.blueprint.items {
         let watch = || named(item.kind.clone(), item.key.name());
         match item.kind.name() {
             "Service" | "ClusterRoleBinding" => {}
@@ -109,6 +110,10 @@ fn made_objects(mut controller: Orders, state: &State) -> Orders {
     }
     for watch in in_namespaces {
         controller = controller.watches_changes(ignoring_status(watch), caches.by_namespace());
+    }
+    for name in [names::PATRONI, names::WALG_EXPORTER] {
+        let monitors = ignoring_status(named(kinds::pod_monitor(), name)).optional();
+        controller = controller.watches_changes(monitors, caches.by_namespace());
     }
     for binding in &state.operator.bindings {
         let orders = caches.orders_by_namespace.clone();

@@ -104,6 +104,20 @@ pub(crate) fn items_at<'a>(
     body.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
+/// The security context of a container that runs as this user and group, with no privilege.
+pub(crate) fn confined(id: u32) -> Value {
+    json!({
+        "runAsNonRoot": true,
+        "runAsUser": id,
+        "runAsGroup": id,
+        "privileged": false,
+        "allowPrivilegeEscalation": false,
+        "readOnlyRootFilesystem": true,
+        "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    })
+}
+
 /// The rule that lets a pod use a pod security policy.
 pub(crate) fn policy_rule(name: &str) -> Value {
     json!({

@@ -14,7 +14,7 @@ use kube_manager::Leadership;
 use serde_json::Value;
 use tokio::{net::TcpStream, time::timeout};
 
-const PORT: u16 = 8008;
+pub(crate) const PORT: u16 = 8008;
 /// For a whole exchange, from connecting to the response's last byte.
 const TIME_LIMIT: Duration = Duration::from_secs(4);
 const MAX_BYTES: usize = 1 << 20;

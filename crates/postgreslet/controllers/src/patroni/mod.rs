@@ -19,6 +19,7 @@ use kube_manager::{Action, Context, Controller, Event, Index, Key, Leadership, S
 use kube_manager_postgreslet_api::{Postgres, keys};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::client::PORT;
 use self::replication::{Replication, Verdict};
 use crate::{
     caches::label,
