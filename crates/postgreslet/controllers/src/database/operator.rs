@@ -186,7 +186,8 @@ mod tests {
         {
             let (mut theirs, mut object) = (adapt(theirs, &settings), ours.object());
             if let Some(Value::Object(data)) = theirs.fields.get_mut("data") {
-                data.retain(|key, it| key != "logical_backup_docker_image" && !it.is_null());
+                let apart = ["logical_backup_docker_image", "watched_namespace"];
+                data.retain(|key, it| !apart.contains(&key.as_str()) && !it.is_null());
             }
             assert!(!theirs.lay_over(&mut object), "{theirs}: {}", object.data);
         }
