@@ -7,7 +7,7 @@ use crate::error::{Error, Place};
 use crate::execute::execute;
 use crate::functions::Runtime;
 use crate::syntax::Template;
-use crate::value::{Origin, Value};
+use crate::value::{Element, Origin, Value};
 use crate::yaml;
 
 /// One job's budget: make an engine for each, and drop it afterwards.
@@ -46,6 +46,29 @@ impl Engine {
     }
 }
 
+/// Has the text of each action pass through `escape`.
+pub fn escaping(mut engine: Engine, escape: fn(&str) -> String) -> Engine {
+    engine.runtime.escape = Some(escape);
+    engine
+}
+
+/// Makes the maps under these keys, at any depth of maps, Go's `map[string]string` under
+/// `missingkey=zero`: a key that they lack gives the empty string.
+pub fn with_string_maps(mut data: Data, keys: &[&str]) -> Data {
+    fn visit(value: &mut Value, is_chosen: bool, keys: &[&str]) {
+        let Value::Map(map) = value else { return };
+        let Some(map) = std::rc::Rc::get_mut(map) else { return };
+        if is_chosen {
+            map.element = Element::String;
+        }
+        for (key, item) in map.entries.get_mut() {
+            visit(item, keys.contains(&&**key), keys);
+        }
+    }
+    visit(&mut data.0, false, keys);
+    data
+}
+
 /// A value as `sigs.k8s.io/yaml` lays it out, but with no line folded, so that the actions
 /// in its strings stay whole. It counts as a rendering.
 pub fn write_yaml(engine: &Engine, value: &Json) -> Result<String, Error> {
@@ -65,6 +88,16 @@ pub fn read_yaml(engine: &mut Engine, text: &str) -> Result<Vec<(Place, Json)>, 
 mod tests {
     use super::*;
     use crate::Dialect;
+
+    #[test]
+    fn only_actions_are_escaped_and_only_chosen_maps_forgive_a_missing_key() {
+        let data = Data::new(&serde_json::from_str(r#"{"a": {"m": {"k": "v"}}}"#).unwrap());
+        let data = with_string_maps(data.unwrap(), &["m"]);
+        let engine = escaping(Engine::default(), str::to_uppercase);
+        let render = |source| engine.render(&Dialect::go().parse(source).unwrap(), &data);
+        assert_eq!(render(r#"x{{ .a.m.k }}{{ .a.m.no }}{{ index .a.m "no" }}"#).unwrap(), "xV");
+        assert!(render("{{ .a.no }}").is_err());
+    }
 
     #[test]
     fn a_dialect_has_only_what_was_chosen() {

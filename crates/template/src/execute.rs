@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::functions::{self, Function, Runtime};
 use crate::go::print;
 use crate::syntax::{Body, Branch, Kind, Node, Operand, Pipeline, Template, Term};
-use crate::value::Value;
+use crate::value::{Element, Value};
 
 pub(crate) fn execute(
     template: &Template<'_>,
@@ -86,6 +86,11 @@ impl Run<'_> {
             _ if !pipeline.targets.is_empty() => {}
             Value::Nil => self.out.push("<no value>")?,
             Value::Bytes(_) => return Err("the text to print is not valid UTF-8".into()),
+            value if let Some(escape) = self.runtime.escape => {
+                let mut text = Text::new(&self.runtime.budget);
+                print::value(&mut text, &value)?;
+                self.out.push(&escape(&text.finish()))?;
+            }
             value => print::value(&mut self.out, &value)?,
         }
         Ok(Flow::Next)
@@ -246,7 +251,8 @@ fn field(value: &Value, name: &str) -> Result<Value> {
     match value {
         Value::Map(map) => {
             let found = map.entries.borrow().get(name).cloned();
-            found.ok_or_else(|| format!("map has no entry for key {name:?}"))
+            let zero = || (map.in_input && map.element == Element::String).then(|| "".into());
+            found.or_else(zero).ok_or_else(|| format!("map has no entry for key {name:?}"))
         }
         Value::Nil => Err(format!("nil has no entry for key {name:?}")),
         _ => Err(format!("a value of type {} has no field {name:?}", value.type_name())),

@@ -44,10 +44,10 @@ pub use crate::error::{Error, Place};
 pub use crate::syntax::Dialect;
 pub use crate::syntax::Template;
 
-/// For flux-manager's crates. It may change in any release.
+/// For the managers' crates. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::engine::{read_yaml, write_yaml};
+    pub use crate::engine::{escaping, read_yaml, with_string_maps, write_yaml};
     pub use crate::go::re2::translate as translate_re2;
     use crate::{Dialect, Error, Place};
 

@@ -5,7 +5,7 @@ use crate::GoDuration;
 
 /// klog's flags, to `#[command(flatten)]` into a program's own.
 ///
-/// `-v` sets the level. The other twelve are accepted, so that existing manifests
+/// `-v` sets the level. The others are accepted, so that existing manifests
 /// work, and have no effect.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
@@ -33,6 +33,10 @@ pub struct KlogFlags {
     log_file: Option<String>,
     #[arg(long = "stderrthreshold", hide = true)]
     stderrthreshold: Option<String>,
+    #[arg(long = "alsologtostderrthreshold", hide = true)]
+    alsologtostderrthreshold: Option<String>,
+    #[arg(long = "legacy_stderr_threshold_behavior", hide = true)]
+    legacy_stderr_threshold_behavior: bool,
     #[arg(long = "vmodule", hide = true)]
     vmodule: Option<String>,
     #[arg(long = "log_file_max_size", hide = true)]

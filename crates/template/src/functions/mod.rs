@@ -47,6 +47,8 @@ pub(crate) fn find(name: &str) -> Option<&'static Function> {
 #[derive(Default)]
 pub(crate) struct Runtime {
     pub(crate) budget: Budget,
+    /// What the text of each action passes through.
+    pub(crate) escape: Option<fn(&str) -> String>,
     patterns: RefCell<HashMap<String, Rc<regex_automata::meta::Regex>>>,
     /// The maps that `set` has changed, by address. Only they can be part of a cycle.
     changed: RefCell<HashMap<*const Map, Weak<Map>>>,
