@@ -41,7 +41,7 @@ spec:
             - -namespace=cluster-demo
             - -cluster-name=demo
             - -cluster-url=https://demo.example.com:6443
-            - -version=1.27.2
+            - -version=1.35.7
             - -dns-cluster-ip=10.240.16.10
             - -konnectivity-enabled
             - -konnectivity-server-host=konnectivity-server.demo.example.com

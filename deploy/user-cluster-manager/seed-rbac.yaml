@@ -12,7 +12,7 @@ metadata:
   namespace: cluster-demo
 rules:
   - apiGroups: [""]
-    resources: [secrets, configmaps]
+    resources: [secrets]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]
@@ -20,6 +20,9 @@ rules:
   - apiGroups: [kubermatic.k8c.io]
     resources: [constraints]
     verbs: [get, list, watch, patch]
+  - apiGroups: [kubermatic.k8c.io]
+    resources: [addons]
+    verbs: [get, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -47,6 +50,11 @@ rules:
   - apiGroups: [apps.kubermatic.k8c.io]
     resources: [applicationdefinitions]
     verbs: [get, list, watch]
+  # Its annotation names the platform's release.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [clusters.kubermatic.k8c.io]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

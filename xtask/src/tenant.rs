@@ -27,13 +27,8 @@ apiVersion: kubermatic.k8c.io/v1
 kind: Cluster
 metadata: {name: demo}
 spec:
-  version: 1.27.2
+  version: 1.35.7
   clusterNetwork: {services: {cidrBlocks: [10.96.0.0/16]}}
----
-apiVersion: v1
-kind: Secret
-metadata: {name: cloud-config, namespace: cluster-demo}
-stringData: {config: '[Global]'}
 ";
 
 pub(crate) struct Tenant {
@@ -85,12 +80,12 @@ impl Tenant {
             command.arg(flag).arg(path);
         }
         command
-            .args(["-namespace", NAMESPACE, "-cluster-name", NAME, "-version", "1.27.2"])
+            .args(["-namespace", NAMESPACE, "-cluster-name", NAME, "-version", "1.35.7"])
             .args(["-cluster-url", self.user.url(), "-dns-cluster-ip", "10.96.0.10"])
             .args(["-konnectivity-enabled", "-konnectivity-server-host", "127.0.0.1"])
             .args(["-ipam-controller-network", "10.9.0.0/16,10.9.0.1,10.9.0.1"])
             .args(["-metrics-listen-address", metrics, "-health-listen-address=0"])
-            .args(["-log-format=Console"]);
+            .args(["-kubermatic-release=v2.31.0", "-log-format=Console"]);
         command
     }
 }
@@ -104,7 +99,7 @@ pub(crate) fn machine(name: &str) -> Value {
         "apiVersion": "cluster.k8s.io/v1alpha1",
         "kind": "Machine",
         "metadata": {"namespace": "kube-system", "name": name, "annotations": {INITIALIZERS: "ipam"}},
-        "spec": {"versions": {"kubelet": "1.27.2"}, "providerSpec": {"value": config}},
+        "spec": {"versions": {"kubelet": "1.35.7"}, "providerSpec": {"value": config}},
     })
 }
 

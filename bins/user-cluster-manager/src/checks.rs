@@ -20,6 +20,17 @@ const BUNDLE_LIMIT: usize = 1 << 20;
 
 pub(crate) fn check(settings: &Settings) -> Result<()> {
     let it = &settings.components;
+    for (flag, is_set) in [
+        ("kyverno-enabled", settings.kyverno_enabled),
+        ("kubevirt-accelerator-quota", settings.kubevirt_accelerator_quota),
+        ("cluster-backup-storage-location", !settings.cluster_backup_storage_location.is_empty()),
+        ("cluster-backup-credential-secret", !settings.cluster_backup_credential_secret.is_empty()),
+    ] {
+        ensure!(
+            !is_set,
+            "-{flag} asks for a part of the enterprise edition, which this program lacks"
+        );
+    }
     let valid = |flag: &str, value: &str, is_valid: fn(&str) -> bool, what: &str| {
         ensure!(!value.is_empty(), "-{flag} is required");
         ensure!(is_valid(value), "-{flag} must be {what}");
@@ -28,7 +39,11 @@ pub(crate) fn check(settings: &Settings) -> Result<()> {
     valid("namespace", &it.namespace, is_dns_label, "the name of a namespace")?;
     valid("cluster-name", &it.cluster_name, is_dns_subdomain, "the name of an object")?;
     valid("cluster-url", &it.cluster_url, is_url, "a URL such as https://host:6443")?;
-    valid("version", &it.version, is_version, "a Kubernetes version such as 1.27.2")?;
+    valid("version", &settings.version, is_version, "a Kubernetes version such as 1.35.7")?;
+    if !settings.kv_infra_namespace.is_empty() {
+        let namespace = &settings.kv_infra_namespace;
+        valid("kv-infra-namespace", namespace, is_dns_label, "the name of a namespace")?;
+    }
     let is_ip = |text: &str| text.parse::<IpAddr>().is_ok();
     valid("dns-cluster-ip", &it.dns_cluster_ip, is_ip, "an IP address")?;
     ensure!(!settings.ca_bundle.is_empty(), "-ca-bundle is required");

@@ -6,13 +6,13 @@ use anyhow::{Context, Result};
 use kube_manager::{Cluster, Manager};
 use kube_manager_user_cluster_controllers::{
     application_installation, ccm_csi_migrator, cluster_role_labeler, constraint_syncer, flatcar,
-    ipam, kubevirt_vmi_eviction, node_labeler, node_version, owner_binding_creator, pause, rbac,
-    resource_usage, resources, role_cloner,
+    ipam, kubevirt_vmi_eviction, node_labeler, node_version, owner_binding_creator, pause,
+    platform::Platform, rbac, resource_usage, resources, role_cloner,
 };
 
 use crate::{checks, settings::Settings};
 
-pub(crate) fn mount(
+pub(crate) async fn mount(
     mut manager: Manager,
     it: &Settings,
     user: &Cluster,
@@ -40,6 +40,10 @@ pub(crate) fn mount(
     if !it.crd_dir.is_empty() {
         options = options.crd_dir(&it.crd_dir).context("-crd-dir")?;
     }
+    // The first request, now that every flag has been checked.
+    let platform = Platform::read(seed, &name()).await.context("cannot tell the seed's release")?;
+    options.kubermatic_release = platform.image_tag(&options.kubermatic_release)?;
+    manager = manager.add(platform.follow());
     manager = resources::add(manager, user, seed, options.clone());
     manager = flatcar::add(manager, user, options);
     for add in [rbac::add, role_cloner::add, cluster_role_labeler::add] {
@@ -48,6 +52,8 @@ pub(crate) fn mount(
 
     let mut options = it.applications.clone();
     (options.seed_namespace, options.pause) = (namespace(), pause());
+    options.cluster_name = name();
+    options.overwrite_registry.clone_from(&it.components.overwrite_registry);
     manager = application_installation::add(manager, user, seed, options);
 
     let options = resource_usage::Options { cluster_name: name(), pause: pause() };
@@ -66,8 +72,9 @@ pub(crate) fn mount(
         manager = constraint_syncer::add(manager, user, seed, options);
     }
     if let Some(infra) = infra {
-        let options =
-            kubevirt_vmi_eviction::Options { infra_namespace: namespace(), pause: pause() };
+        let shared = Some(it.kv_infra_namespace.clone()).filter(|it| !it.is_empty());
+        let infra_namespace = shared.unwrap_or_else(namespace);
+        let options = kubevirt_vmi_eviction::Options { infra_namespace, pause: pause() };
         manager = kubevirt_vmi_eviction::add(manager, user, infra, options);
     }
     Ok(manager)

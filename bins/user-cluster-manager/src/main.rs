@@ -30,7 +30,7 @@ async fn main() -> ExitCode {
         #[cfg(feature = "pprof")]
         let manager = manager
             .diagnostics(kube_manager::Diagnostics::new(&settings.pprof_listen_address).profiles());
-        controllers::mount(manager, &settings, &user, &seed, infra.as_ref())
+        controllers::mount(manager, &settings, &user, &seed, infra.as_ref()).await
     })
     .await
 }

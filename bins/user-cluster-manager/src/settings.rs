@@ -33,6 +33,9 @@ pub(crate) struct Settings {
 
     #[command(flatten)]
     pub(crate) components: resources::Options,
+    /// The user cluster's Kubernetes version (required)
+    #[arg(long, default_value = "", value_name = "VERSION")]
+    pub(crate) version: String,
     /// PEM certificates for its workloads to trust (required)
     #[arg(long, default_value = "", value_name = "FILE")]
     pub(crate) ca_bundle: String,
@@ -57,6 +60,22 @@ pub(crate) struct Settings {
     /// The KubeVirt cluster's kubeconfig (required with --kv-vmi-eviction-controller)
     #[arg(long, default_value = "", value_name = "FILE")]
     pub(crate) kv_infra_kubeconfig: String,
+    /// The namespace of the VMs there; else that of --namespace
+    #[arg(long, default_value = "", value_name = "NAME")]
+    pub(crate) kv_infra_namespace: String,
+
+    /// Refused when on: it is part of Kubermatic's enterprise edition
+    #[arg(long)]
+    pub(crate) kyverno_enabled: bool,
+    /// Refused when on, likewise
+    #[arg(long)]
+    pub(crate) kubevirt_accelerator_quota: bool,
+    /// Refused unless empty, likewise
+    #[arg(long, default_value = "", value_name = "NAME")]
+    pub(crate) cluster_backup_storage_location: String,
+    /// Refused unless empty, likewise
+    #[arg(long, default_value = "", value_name = "NAME")]
+    pub(crate) cluster_backup_credential_secret: String,
 
     /// Log at level debug
     #[arg(long)]
@@ -112,6 +131,6 @@ mod tests {
     fn networks_add_up_and_the_last_of_any_other_flag_wins() {
         let network = "-ipam-controller-network=10.9.0.0/28,10.9.0.1,10.9.0.1";
         let it = parse(&[network, "-version", "1.0.0", network, "--version", " v1.27.2\r\n"]);
-        assert_eq!((it.ipam_controller_network.len(), &*it.components.version), (2, "v1.27.2"));
+        assert_eq!((it.ipam_controller_network.len(), &*it.version), (2, "v1.27.2"));
     }
 }

@@ -8,6 +8,7 @@ spec:
   group: apps.kubermatic.k8c.io
   names:
     kind: ApplicationInstallation
+    listKind: ApplicationInstallationList
     plural: applicationinstallations
     shortNames:
     - appinstall
@@ -19,6 +20,12 @@ spec:
       openAPIV3Schema:
         description: Installs one version of an application as a Helm release.
         properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
           spec:
             description: What to install, and where.
             properties:
@@ -28,11 +35,12 @@ spec:
                   name:
                     description: The definition's name.
                     maxLength: 63
-                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   version:
                     description: One of its versions.
-                    pattern: v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?
+                    pattern: >-
+                      v?([0-9]+)(\.[0-9]+)?(\.[0-9]+)?(-([0-9A-Za-z\-]+(\.[0-9A-Za-z\-]+)*))?(\+([0-9A-Za-z\-]+(\.[0-9A-Za-z\-]+)*))?
                     type: string
                 required:
                 - name
@@ -40,32 +48,26 @@ spec:
                 type: object
               deployOptions:
                 description: Used in place of the definition's default options.
-                nullable: true
                 properties:
                   helm:
                     description: Options for Helm. They are taken whole, and never merged with others.
-                    nullable: true
                     properties:
                       atomic:
                         description: Undoes a failed attempt, and gives up after six. It needs `wait`.
-                        nullable: true
                         type: boolean
                       enableDNS:
                         description: Lets the chart's templates look up host names.
-                        nullable: true
                         type: boolean
                       timeout:
                         description: How long to wait, such as `5m`.
-                        nullable: true
                         type: string
                       wait:
                         description: Waits until the workloads are ready. It needs `timeout`.
-                        nullable: true
                         type: boolean
                     type: object
                 type: object
               namespace:
-                description: The namespace of the release.
+                description: The namespace of the release. The platform's webhook fills it in.
                 properties:
                   annotations:
                     additionalProperties:
@@ -84,7 +86,7 @@ spec:
                   name:
                     description: Its name.
                     maxLength: 63
-                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    pattern: ^(|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)
                     type: string
                 required:
                 - create
@@ -94,23 +96,24 @@ spec:
                 description: >-
                   How often to look for a changed chart or missing objects, such as `10m`. The
                   default is never.
-                nullable: true
                 type: string
               values:
-                description: Overrides of the chart's own values.
+                description: >-
+                  Overrides of the chart's own values. Strings may hold Go template actions over
+                  `.Cluster`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              valuesBlock:
+                description: The same as YAML text, which keeps its comments. Set only one of the two.
+                type: string
             required:
             - applicationRef
-            - namespace
             type: object
           status:
             description: How an installation stands.
-            nullable: true
             properties:
               applicationVersion:
                 description: The definition's entry, as it was last used.
-                nullable: true
                 properties:
                   template:
                     description: Its chart.
@@ -120,11 +123,9 @@ spec:
                         properties:
                           git:
                             description: A git repository.
-                            nullable: true
                             properties:
                               credentials:
                                 description: How to sign in.
-                                nullable: true
                                 properties:
                                   method:
                                     description: Which of the other fields apply.
@@ -135,94 +136,90 @@ spec:
                                     type: string
                                   password:
                                     description: For `password`.
-                                    nullable: true
                                     properties:
                                       key:
                                         description: The key in its data.
                                         type: string
                                       name:
+                                        default: ""
                                         description: The Secret's name.
                                         type: string
                                       optional:
                                         description: "Has no effect: a missing credential is always an error."
-                                        nullable: true
                                         type: boolean
                                     required:
                                     - key
                                     type: object
+                                    x-kubernetes-map-type: atomic
                                   sshKey:
                                     description: "For `ssh-key`: the private key of user `git`. The key `known_hosts` of its Secret has the hosts' keys."
-                                    nullable: true
                                     properties:
                                       key:
                                         description: The key in its data.
                                         type: string
                                       name:
+                                        default: ""
                                         description: The Secret's name.
                                         type: string
                                       optional:
                                         description: "Has no effect: a missing credential is always an error."
-                                        nullable: true
                                         type: boolean
                                     required:
                                     - key
                                     type: object
+                                    x-kubernetes-map-type: atomic
                                   token:
                                     description: For `token`. It is sent as a bearer token.
-                                    nullable: true
                                     properties:
                                       key:
                                         description: The key in its data.
                                         type: string
                                       name:
+                                        default: ""
                                         description: The Secret's name.
                                         type: string
                                       optional:
                                         description: "Has no effect: a missing credential is always an error."
-                                        nullable: true
                                         type: boolean
                                     required:
                                     - key
                                     type: object
+                                    x-kubernetes-map-type: atomic
                                   username:
                                     description: For `password`.
-                                    nullable: true
                                     properties:
                                       key:
                                         description: The key in its data.
                                         type: string
                                       name:
+                                        default: ""
                                         description: The Secret's name.
                                         type: string
                                       optional:
                                         description: "Has no effect: a missing credential is always an error."
-                                        nullable: true
                                         type: boolean
                                     required:
                                     - key
                                     type: object
+                                    x-kubernetes-map-type: atomic
                                 required:
                                 - method
                                 type: object
                               path:
                                 description: The chart's folder. The default is the root.
-                                nullable: true
                                 type: string
                               ref:
                                 description: What to check out.
                                 properties:
                                   branch:
                                     description: A branch's name.
-                                    nullable: true
                                     type: string
                                   commit:
                                     description: A full commit id. It must lie on `branch`.
-                                    nullable: true
                                     pattern: ^[a-f0-9]{40}$
                                     type: string
                                   tag:
                                     description: A tag's name.
-                                    nullable: true
                                     type: string
                                 type: object
                               remote:
@@ -235,7 +232,6 @@ spec:
                             type: object
                           helm:
                             description: A chart repository or an OCI registry.
-                            nullable: true
                             properties:
                               chartName:
                                 description: The chart's name there.
@@ -247,60 +243,65 @@ spec:
                                 type: string
                               credentials:
                                 description: How to sign in.
-                                nullable: true
                                 properties:
                                   password:
                                     description: For basic authentication, with `username`.
-                                    nullable: true
                                     properties:
                                       key:
                                         description: The key in its data.
                                         type: string
                                       name:
+                                        default: ""
                                         description: The Secret's name.
                                         type: string
                                       optional:
                                         description: "Has no effect: a missing credential is always an error."
-                                        nullable: true
                                         type: boolean
                                     required:
                                     - key
                                     type: object
+                                    x-kubernetes-map-type: atomic
                                   registryConfigFile:
                                     description: A Docker `config.json`, for registries.
-                                    nullable: true
                                     properties:
                                       key:
                                         description: The key in its data.
                                         type: string
                                       name:
+                                        default: ""
                                         description: The Secret's name.
                                         type: string
                                       optional:
                                         description: "Has no effect: a missing credential is always an error."
-                                        nullable: true
                                         type: boolean
                                     required:
                                     - key
                                     type: object
+                                    x-kubernetes-map-type: atomic
                                   username:
                                     description: For basic authentication, with `password`.
-                                    nullable: true
                                     properties:
                                       key:
                                         description: The key in its data.
                                         type: string
                                       name:
+                                        default: ""
                                         description: The Secret's name.
                                         type: string
                                       optional:
                                         description: "Has no effect: a missing credential is always an error."
-                                        nullable: true
                                         type: boolean
                                     required:
                                     - key
                                     type: object
+                                    x-kubernetes-map-type: atomic
                                 type: object
+                              insecure:
+                                description: Accepts any certificate from the repository or registry.
+                                type: boolean
+                              plainHTTP:
+                                description: Reaches a registry without TLS.
+                                type: boolean
                               url:
                                 description: The repository or registry, without the chart's name.
                                 pattern: ^(http|https|oci)://.+
@@ -313,65 +314,63 @@ spec:
                         type: object
                       templateCredentials:
                         description: For the dependencies of a chart from git.
-                        nullable: true
                         properties:
                           helmCredentials:
                             description: |-
                               A password goes to the host of the git remote, and to the URLs under the key `repositories`
                               of its Secret.
-                            nullable: true
                             properties:
                               password:
                                 description: For basic authentication, with `username`.
-                                nullable: true
                                 properties:
                                   key:
                                     description: The key in its data.
                                     type: string
                                   name:
+                                    default: ""
                                     description: The Secret's name.
                                     type: string
                                   optional:
                                     description: "Has no effect: a missing credential is always an error."
-                                    nullable: true
                                     type: boolean
                                 required:
                                 - key
                                 type: object
+                                x-kubernetes-map-type: atomic
                               registryConfigFile:
                                 description: A Docker `config.json`, for registries.
-                                nullable: true
                                 properties:
                                   key:
                                     description: The key in its data.
                                     type: string
                                   name:
+                                    default: ""
                                     description: The Secret's name.
                                     type: string
                                   optional:
                                     description: "Has no effect: a missing credential is always an error."
-                                    nullable: true
                                     type: boolean
                                 required:
                                 - key
                                 type: object
+                                x-kubernetes-map-type: atomic
                               username:
                                 description: For basic authentication, with `password`.
-                                nullable: true
                                 properties:
                                   key:
                                     description: The key in its data.
                                     type: string
                                   name:
+                                    default: ""
                                     description: The Secret's name.
                                     type: string
                                   optional:
                                     description: "Has no effect: a missing credential is always an error."
-                                    nullable: true
                                     type: boolean
                                 required:
                                 - key
                                 type: object
+                                x-kubernetes-map-type: atomic
                             type: object
                         type: object
                     required:
@@ -379,7 +378,8 @@ spec:
                     type: object
                   version:
                     description: What installations name, compared as text.
-                    pattern: v?[0-9]+(\.[0-9]+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-9A-Za-z.-]+)?
+                    pattern: >-
+                      v?([0-9]+)(\.[0-9]+)?(\.[0-9]+)?(-([0-9A-Za-z\-]+(\.[0-9A-Za-z\-]+)*))?(\+([0-9A-Za-z\-]+(\.[0-9A-Za-z\-]+)*))?
                     type: string
                 required:
                 - template
@@ -392,12 +392,10 @@ spec:
                     lastHeartbeatTime:
                       description: When any of the above last changed.
                       format: date-time
-                      nullable: true
                       type: string
                     lastTransitionTime:
                       description: When `status` last changed.
                       format: date-time
-                      nullable: true
                       type: string
                     message:
                       description: Why, for people.
@@ -405,7 +403,6 @@ spec:
                     observedGeneration:
                       description: The generation that it is about.
                       format: int64
-                      nullable: true
                       type: integer
                     reason:
                       description: Why, in one word.
@@ -421,52 +418,51 @@ spec:
               failures:
                 description: Failed attempts in a row at this generation. Only atomic ones count.
                 format: int64
-                nullable: true
                 type: integer
               helmRelease:
                 description: The release, if there is one.
-                nullable: true
                 properties:
                   info:
                     description: What Helm says of it.
-                    nullable: true
                     properties:
                       deleted:
                         description: When it was uninstalled.
                         format: date-time
-                        nullable: true
                         type: string
                       description:
                         description: What happened.
-                        nullable: true
                         type: string
                       firstDeployed:
                         description: When the release was installed.
                         format: date-time
-                        nullable: true
                         type: string
                       lastDeployed:
                         description: When this revision was made.
                         format: date-time
-                        nullable: true
                         type: string
                       notes:
                         description: The chart's rendered notes.
-                        nullable: true
                         type: string
                       status:
                         description: Such as `deployed` or `failed`.
-                        nullable: true
+                        enum:
+                        - unknown
+                        - deployed
+                        - uninstalled
+                        - superseded
+                        - failed
+                        - uninstalling
+                        - pending-install
+                        - pending-upgrade
+                        - pending-rollback
                         type: string
                     type: object
                   name:
                     description: The release's name.
-                    nullable: true
                     type: string
                   version:
                     description: The revision's number.
                     format: int64
-                    nullable: true
                     type: integer
                 type: object
               method:
@@ -477,9 +473,6 @@ spec:
             required:
             - method
             type: object
-        required:
-        - spec
-        title: ApplicationInstallation
         type: object
     served: true
     storage: true

@@ -58,7 +58,7 @@ impl Demo for Platform {
     const INTRODUCTION: &str = "\
 user-cluster-manager looks after a tenant's cluster from the seed that hosts it.
 The manager, Helm and the API servers below are real, and listen on 127.0.0.1 only. There
-are no nodes, so no Pod runs. The demo plays the platform and the tenant. It needs helm 4.";
+is no kubelet, so no Pod runs. The demo plays the platform and the tenant. It needs helm 4.";
     const STEPS: usize = 4;
     const OUTCOME: &str = "The cluster has its components, a Machine and an application";
 
@@ -161,6 +161,8 @@ impl Platform {
         });
         seed.apply_yaml(&definition.to_string()).await?;
         story.say(DEMO, "as the platform, offered the chart as ApplicationDefinition hello");
+        user.apply_yaml("{apiVersion: v1, kind: Node, metadata: {name: worker-1}}").await?;
+        story.say(DEMO, "as the Machine, registered Node worker-1, which applications wait for");
         user.apply_yaml(INSTALLATION).await?;
         story.say(DEMO, "as the tenant, created ApplicationInstallation default/hello");
         let is_ready = |it: &ApplicationInstallation| {

@@ -9,6 +9,8 @@ mod deploy;
 mod lifecycle;
 mod machines;
 mod nodes;
+mod platform;
+mod recorded;
 mod resources;
 mod settings;
 mod tenant;

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use k8s_openapi::api::{
     coordination::v1::Lease,
-    core::v1::{ConfigMap, Event, Namespace, Node, Secret},
+    core::v1::{Event, Namespace, Node, Secret},
 };
 use kube::ResourceExt;
 use kube_manager_testkit::{ControlPlane, Objects, Process, User, eventually, free_port, http_get};
@@ -22,7 +22,7 @@ use kube_manager_user_cluster_api::{
     constraints::Constraint,
     kubevirt::VirtualMachineInstance,
     machines::Machine,
-    seed::Cluster,
+    seed::{Addon, Cluster},
     stand_in_crds,
 };
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair, SignatureAlgorithm};
@@ -34,6 +34,7 @@ use tokio::runtime::Runtime;
 pub(crate) const NAME: &str = "demo";
 pub(crate) const NAMESPACE: &str = "cluster-demo";
 pub(crate) const LEASE: &str = "kube-system/user-cluster-controller-leader-lock";
+const SERVICES: &str = "10.96.0.0/16";
 const ACCOUNT: &str = "user-cluster-manager";
 
 pub(crate) struct Tenant {
@@ -63,7 +64,7 @@ pub(crate) fn scenario(body: impl AsyncFn(&Tenant) -> Result<()>) -> Result<()> 
 /// Like [`scenario`], on a user cluster that no manager has seen. That takes some seconds more.
 pub(crate) fn fresh_scenario(body: impl AsyncFn(&Tenant) -> Result<()>) -> Result<()> {
     take_turn(async |tenant| {
-        let tenant = Tenant::new(tenant.corpus.clone(), tenant.seed.clone()).await?;
+        let tenant = Tenant::new(tenant.corpus.clone(), tenant.seed.clone(), SERVICES).await?;
         tenant.reset().await?;
         body(&tenant).await
     })
@@ -87,13 +88,14 @@ async fn start() -> Result<Vec<Tenant>> {
     let corpus = corpus::or_skip("user-cluster-manager's scenarios on upstream's CRDs");
     let corpus = corpus.map(|dir| dir.join("user-cluster"));
     let sets = [None].into_iter().chain(corpus.map(Some));
-    try_join_all(sets.map(with_new_seed)).await
+    try_join_all(sets.map(|corpus| with_new_seed(corpus, SERVICES))).await
 }
 
-async fn with_new_seed(corpus: Option<PathBuf>) -> Result<Tenant> {
+/// With no objects on the seed but for the manager's accounts. `services` is the user cluster's range.
+pub(crate) async fn with_new_seed(corpus: Option<PathBuf>, services: &str) -> Result<Tenant> {
     let seed = ControlPlane::start().await?;
     if let Some(corpus) = &corpus {
-        seed.install_crds_from(corpus.join("crds/seed")).await?;
+        seed.install_crds_from(corpus.join("crds-2.31/seed")).await?;
         let instances = "crds/stand-ins/kubevirt.io_virtualmachineinstances.yaml";
         seed.install_crds_from(corpus.join(instances)).await?;
     } else {
@@ -104,7 +106,7 @@ async fn with_new_seed(corpus: Option<PathBuf>) -> Result<Tenant> {
     seed.apply_yaml(&namespace.to_string()).await?;
     seed.apply_yaml(&manifest("seed-rbac.yaml")?).await?;
     seed.apply_yaml(&manifest("infra/rbac.yaml")?).await?;
-    Tenant::new(corpus, seed).await
+    Tenant::new(corpus, seed, services).await
 }
 
 pub(crate) fn deploy_dir() -> PathBuf {
@@ -112,7 +114,7 @@ pub(crate) fn deploy_dir() -> PathBuf {
     Path::new(&package).join("../../deploy/user-cluster-manager")
 }
 
-fn manifest(name: &str) -> Result<String> {
+pub(crate) fn manifest(name: &str) -> Result<String> {
     Ok(fs::read_to_string(deploy_dir().join(name))?)
 }
 
@@ -133,6 +135,14 @@ pub(crate) fn authority(algorithm: &'static SignatureAlgorithm) -> Result<Value>
     Ok(json!({"stringData": {"ca.crt": certificate.pem(), "ca.key": key.serialize_pem()}}))
 }
 
+/// The conditions of a Cluster that this release of the platform has handled.
+pub(crate) fn release(version: &str) -> Value {
+    let time = "2026-01-01T00:00:00Z";
+    let condition =
+        json!({"status": "True", "kubermaticVersion": version, "lastHeartbeatTime": time});
+    json!({"ClusterControllerReconciledSuccessfully": condition})
+}
+
 /// The body of Secret `ca` as each scenario finds it.
 pub(crate) fn cluster_authority() -> Value {
     static CA: LazyLock<Value> = LazyLock::new(|| authority(&rcgen::PKCS_RSA_SHA256).unwrap());
@@ -142,16 +152,18 @@ pub(crate) fn cluster_authority() -> Value {
 impl Tenant {
     /// With a seed of its own too, on the generated CRDs.
     pub(crate) async fn alone() -> Result<Self> {
-        let tenant = with_new_seed(None).await?;
+        let tenant = with_new_seed(None, SERVICES).await?;
         tenant.reset().await?;
         Ok(tenant)
     }
 
-    async fn new(corpus: Option<PathBuf>, seed: ControlPlane) -> Result<Self> {
+    async fn new(corpus: Option<PathBuf>, seed: ControlPlane, services: &str) -> Result<Self> {
         // The manager's webhooks name hosts that only a real seed has.
         let no_webhooks =
             "--disable-admission-plugins=MutatingAdmissionWebhook,ValidatingAdmissionWebhook";
-        let user = ControlPlane::builder().apiserver_arg(no_webhooks).start().await?;
+        let user = ControlPlane::builder().apiserver_arg(no_webhooks);
+        let user =
+            user.apiserver_arg(format!("--service-cluster-ip-range={services}")).start().await?;
         user.apply_yaml(&manifest("user/rbac.yaml")?).await?;
 
         // Beside the kubeconfigs, which are removed though no destructor of a static runs.
@@ -159,10 +171,9 @@ impl Tenant {
         fs::write(files.path().join("ca-bundle.pem"), seed.ca_pem())?;
         fs::create_dir(files.path().join("cache"))?;
         fs::create_dir(files.path().join("crds"))?;
-        for folder in corpus
-            .iter()
-            .flat_map(|dir| ["user", "user-gatekeeper"].map(|name| dir.join("crds").join(name)))
-        {
+        for folder in corpus.iter().flat_map(|dir| {
+            ["crds/user", "crds/user-gatekeeper", "crds-2.31/user"].map(|name| dir.join(name))
+        }) {
             for file in folder.read_dir()? {
                 let file = file?;
                 fs::copy(file.path(), files.path().join("crds").join(file.file_name()))?;
@@ -198,6 +209,7 @@ impl Tenant {
             user.delete::<Lease>(LEASE).await?;
         }
         seed.purge::<Cluster>("").await?;
+        seed.purge::<Addon>("").await?;
         seed.purge::<Constraint>("").await?;
         seed.purge::<ApplicationDefinition>("").await?;
         seed.purge::<VirtualMachineInstance>("").await?;
@@ -210,8 +222,6 @@ impl Tenant {
                 secrets.delete(&name, &Default::default()).await?;
             }
         }
-        let maps = seed.api::<ConfigMap>(NAMESPACE);
-        maps.delete_collection(&Default::default(), &Default::default()).await?;
         static OTHER_CA: LazyLock<Value> =
             LazyLock::new(|| authority(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());
         for (name, body) in [
@@ -229,7 +239,7 @@ impl Tenant {
     pub(crate) async fn create_cluster(&self) -> Result<()> {
         let spec = json!({
             "humanReadableName": "Demo",
-            "version": "1.27.2",
+            "version": "1.35.7",
             "exposeStrategy": "NodePort",
             "cloud": {"dc": "lab", "providerName": "bringyourown"},
             "clusterNetwork": {
@@ -240,9 +250,10 @@ impl Tenant {
             },
         });
         self.seed.create::<Cluster>(NAME, json!({"spec": spec})).await?;
-        let version = "1.27.2";
+        let version = "1.35.7";
         let status = json!({
             "namespaceName": NAMESPACE,
+            "conditions": release("v2.31.0"),
             "address": {"ip": "192.0.2.10", "port": 31443},
             "versions": {
                 "controlPlane": version,
@@ -278,7 +289,7 @@ impl Tenant {
             command.arg("-crd-dir").arg(self.files.path().join("crds"));
         }
         command
-            .args(["-namespace", NAMESPACE, "-cluster-name", NAME, "-version", "1.27.2"])
+            .args(["-namespace", NAMESPACE, "-cluster-name", NAME, "-version", "1.35.7"])
             .args(["-cluster-url", self.user.url(), "-dns-cluster-ip", "10.96.0.10"])
             .args(["-konnectivity-enabled", "-konnectivity-server-host", "127.0.0.1"])
             .args(["-log-format", "Console"]);

@@ -2,7 +2,7 @@
 //!
 //! | Module | Cluster | Kinds |
 //! |---|---|---|
-//! | [`seed`] | the seed, which hosts the tenant's control plane | `Cluster` |
+//! | [`seed`] | the seed, which hosts the tenant's control plane | `Cluster`, `Addon` |
 //! | [`constraints`] | the seed | `Constraint` |
 //! | [`machines`] | the user cluster | `Machine` |
 //! | [`applications`] | both | `ApplicationDefinition`, `ApplicationInstallation` |
@@ -54,6 +54,7 @@ use kube_manager_schema as schema;
 pub fn stand_in_crds() -> Vec<CustomResourceDefinition> {
     vec![
         schema::with_status(schema::open_crd::<seed::Cluster>()),
+        schema::open_crd::<seed::Addon>(),
         schema::open_crd::<constraints::Constraint>(),
         applications::ApplicationDefinition::crd(),
         schema::open_crd::<kubevirt::VirtualMachineInstance>(),

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
-    api::core::v1::ResourceRequirements, apimachinery::pkg::api::resource::Quantity,
+    api::core::v1::{ResourceRequirements, Toleration},
+    apimachinery::pkg::api::resource::Quantity,
 };
 use kube::core::ObjectMeta;
 use kube_manager_schema::{is_default, view};
@@ -27,10 +28,18 @@ omitting_empty! {
         pub status: ClusterStatus,
     }
 
+    /// Manifests that the seed applies to a tenant cluster.
+    pub struct Addon {
+        /// Its name, labels and so on.
+        pub metadata: ObjectMeta,
+    }
+
     /// What a cluster's owner asks for.
     pub struct ClusterSpec {
         /// Holds controllers back.
         pub pause: bool,
+        /// Its name for people.
+        pub human_readable_name: String,
         /// The Kubernetes version.
         pub version: String,
         /// How nodes reach the API server: `NodePort`, `LoadBalancer` or `Tunneling`.
@@ -39,14 +48,22 @@ omitting_empty! {
         pub cluster_network: ClusterNetwork,
         /// Settings of the control plane.
         pub components_override: ComponentsOverride,
-        /// Absent means on.
-        pub enable_operating_system_manager: Option<bool>,
+        /// Where its nodes run.
+        pub cloud: Cloud,
+        /// Leaves storage to the cluster's owner.
+        pub disable_csi_driver: bool,
         /// Absent means on.
         pub kubernetes_dashboard: Option<Dashboard>,
         /// Sizes of the monitoring and logging agents.
         pub mla: Mla,
         /// Sizes of Gatekeeper's workloads.
         pub opa_integration: OpaIntegration,
+    }
+
+    /// Where a cluster's nodes run.
+    pub struct Cloud {
+        /// Such as `aws`, `kubevirt` or `edge`.
+        pub provider_name: String,
     }
 
     /// Addresses and DNS.
@@ -70,6 +87,29 @@ omitting_empty! {
     pub struct ComponentsOverride {
         /// Those of the API server.
         pub apiserver: ApiServerSettings,
+        /// Those of CoreDNS.
+        #[serde(rename = "coreDNS")]
+        pub core_dns: Option<WorkloadSettings>,
+        /// Those of the tunnel on each node.
+        pub envoy_agent: Option<WorkloadSettings>,
+        /// Those of Konnectivity's agents.
+        pub konnectivity_proxy: WorkloadSettings,
+    }
+
+    /// Settings of a workload. Each heeds only some.
+    pub struct WorkloadSettings {
+        /// How many Pods it has.
+        pub replicas: Option<i32>,
+        /// Those of its containers.
+        pub resources: Option<ResourceRequirements>,
+        /// Those of its Pods.
+        pub tolerations: Vec<Toleration>,
+        /// More arguments.
+        pub args: Vec<String>,
+        /// Whether its Pods are on different nodes: `required`, or else preferred.
+        pub host_anti_affinity: String,
+        /// The same for zones.
+        pub zone_anti_affinity: String,
     }
 
     /// Settings of the API server.
@@ -106,6 +146,8 @@ omitting_empty! {
     pub struct ClusterStatus {
         /// The seed's namespace for the control plane.
         pub namespace_name: String,
+        /// Its owner.
+        pub user_email: String,
         /// Where the API server is.
         pub address: Address,
         /// The versions that run.
@@ -124,6 +166,17 @@ omitting_empty! {
         pub ip: String,
         /// Its public port.
         pub port: Option<i32>,
+        /// Its public URL.
+        pub url: String,
+        /// Its public host name.
+        pub external_name: String,
+        /// Its host name on the seed.
+        #[serde(rename = "internalURL")]
+        pub internal_name: String,
+        /// The address of its own load balancer.
+        pub api_server_external_address: String,
+        /// An administrator's token.
+        pub admin_token: Token,
     }
 
     /// The total size of a cluster's Machines.
@@ -138,11 +191,40 @@ omitting_empty! {
 }
 
 view!(Cluster, "kubermatic.k8c.io", "v1", "clusters", ClusterResourceScope);
+view!(Addon, "kubermatic.k8c.io", "v1", "addons", NamespaceResourceScope);
+
+/// A secret, which `Debug` does not show.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Token(pub String);
+
+impl std::fmt::Debug for Token {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("(hidden)")
+    }
+}
 
 impl Cluster {
     /// Whether controllers must leave it alone: it is paused, or has no namespace yet.
     pub fn is_paused(&self) -> bool {
         self.spec.pause || self.status.namespace_name.is_empty()
+    }
+
+    /// The version of the platform's controller that last handled it, as `v2.31.0`.
+    pub fn platform_version(&self) -> Option<&str> {
+        let condition = self.status.conditions.get("ClusterControllerReconciledSuccessfully")?;
+        Some(&*condition.kubermatic_version).filter(|it| !it.is_empty())
+    }
+
+    /// The Kubernetes version that its control plane runs, or else is to run, as `1.34.3`.
+    pub fn version(&self) -> &str {
+        let running = self.status.versions.as_ref().map(|it| &it.control_plane);
+        running.filter(|it| !it.is_empty()).unwrap_or(&self.spec.version).trim_start_matches('v')
+    }
+
+    /// The `1.34` of that.
+    pub fn minor_version(&self) -> &str {
+        let version = self.version();
+        version.match_indices('.').nth(1).map_or(version, |(end, _)| &version[..end])
     }
 }
 

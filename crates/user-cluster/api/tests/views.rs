@@ -33,3 +33,13 @@ fn absent_parts_of_a_cluster_are_not_written() {
     let cluster = json!({"metadata": {"name": "a"}, "status": {"resourceUsage": {"cpu": "2"}}});
     assert_eq!(json!(serde_json::from_value::<Cluster>(cluster.clone()).unwrap()), cluster);
 }
+
+#[test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
+fn the_installations_crd_matches_upstream() {
+    let file = "user-cluster/crds-2.31/user/apps.kubermatic.k8c.io_applicationinstallations.yaml";
+    let text = std::fs::read_to_string(corpus::require().join(file)).unwrap();
+    let theirs: serde_json::Value = serde_saphyr::from_str(&text).unwrap();
+    let ours = json!(kube_manager_user_cluster_api::applications::installation_crd());
+    assert_eq!(corpus::crd_differences(&ours["spec"], &theirs["spec"]), [""; 0]);
+}

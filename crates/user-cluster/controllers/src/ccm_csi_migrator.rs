@@ -33,8 +33,10 @@ async fn report(cx: Context<(Digest<Machine, bool>, SeedCluster)>) -> Result<()>
     let (migrated, cluster) = cx.state();
     let done = migrated.current().await?.values().all(|migrated| *migrated);
     let Some(object) = cluster.get().await? else { return Ok(()) };
+    let version = object.platform_version().unwrap_or(env!("CARGO_PKG_VERSION"));
     let written = cluster.edit_status(|status| {
-        assess(status.conditions.entry(CONDITION.into()).or_default(), done, Timestamp::now());
+        let condition = status.conditions.entry(CONDITION.into()).or_default();
+        assess(condition, done, version, Timestamp::now());
     });
     // A controller of one key has no object of its own to warn on.
     written.await.inspect_err(|error| {
@@ -48,24 +50,25 @@ fn is_migrated(machine: Machine) -> bool {
     value.is_some_and(|value| matches!(parse_bool(value), Ok(true)))
 }
 
-fn assess(condition: &mut Condition, done: bool, now: Timestamp) {
+fn assess(condition: &mut Condition, done: bool, version: &str, now: Timestamp) {
     let (status, reason, message) = if done {
         ("True", "CSIKubeletMigrationSuccess", "all Machines use the external cloud provider")
     } else {
         ("False", "CSIKubeletMigrationInProgress", "some Machines use the in-tree cloud provider")
     };
-    let before = condition.clone();
-    (condition.status, condition.reason) = (status.into(), reason.into());
-    condition.message = message.into();
-    condition.kubermatic_version = env!("CARGO_PKG_VERSION").into();
-
+    // The wording is no news.
+    if [&condition.status, &condition.reason, &condition.kubermatic_version]
+        == [status, reason, version]
+    {
+        return;
+    }
     let now = format!("{now:.0}");
-    if *condition != before {
-        condition.last_heartbeat_time = Some(now.clone());
+    if !condition.status.is_empty() && condition.status != status {
+        condition.last_transition_time = Some(now.clone());
     }
-    if !before.status.is_empty() && before.status != status {
-        condition.last_transition_time = Some(now);
-    }
+    (condition.status, condition.reason) = (status.into(), reason.into());
+    (condition.message, condition.kubermatic_version) = (message.into(), version.into());
+    condition.last_heartbeat_time = Some(now);
 }
 
 #[cfg(test)]
@@ -76,7 +79,7 @@ mod tests {
     fn the_times_move_only_with_the_other_fields() {
         let mut condition = Condition::default();
         let mut times_after = |done, minute: i64| {
-            assess(&mut condition, done, Timestamp::from_second(minute * 60).unwrap());
+            assess(&mut condition, done, "v2.31.0", Timestamp::from_second(minute * 60).unwrap());
             (condition.last_heartbeat_time.clone(), condition.last_transition_time.clone())
         };
         let at = |minute| Some(format!("1970-01-01T00:0{minute}:00Z"));

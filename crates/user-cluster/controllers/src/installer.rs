@@ -19,13 +19,18 @@ pub(crate) fn watching<K>(
     cluster: &Cluster,
     components: &[Component],
 ) -> Controller<K> {
-    components.iter().flat_map(Component::objects).fold(controller, |controller, object| {
-        let source = Source::from(watch(cluster, object));
-        controller.rerun_on(match object.health_field {
-            Some(_) => source,
-            None => source.filter(|change| change.differs(without_status)),
-        })
-    })
+    let mut seen = BTreeSet::new();
+    let objects = components.iter().flat_map(Component::objects);
+    objects.filter(|object| seen.insert(object.to_string())).fold(
+        controller,
+        |controller, object| {
+            let source = Source::from(watch(cluster, object));
+            controller.rerun_on(match object.health_field {
+                Some(_) => source,
+                None => source.filter(|change| change.differs(without_status)),
+            })
+        },
+    )
 }
 
 /// Gives the names of the components that failed, whose errors the reconcile carries on with.

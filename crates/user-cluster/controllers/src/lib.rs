@@ -20,6 +20,8 @@
 //! | [`resource_usage`] | Machines, Nodes | the Cluster's total size |
 //! | [`kubevirt_vmi_eviction`] | the infra's VirtualMachineInstances | deletions of Machines |
 //!
+//! [`platform`] tells whether the seed runs the release that they follow.
+//!
 //! ```no_run
 //! use kube_manager::{Cluster, Manager};
 //! use kube_manager_user_cluster_controllers::{pause, role_cloner};
@@ -47,6 +49,7 @@ pub mod node_labeler;
 pub mod node_version;
 mod nodes;
 pub mod owner_binding_creator;
+pub mod platform;
 pub mod rbac;
 pub mod resource_usage;
 pub mod resources;

@@ -15,9 +15,8 @@ const LABEL: &str = "x-kubernetes.io/distribution";
 const FAILED: &str = "ApplyingLabelsFailed";
 
 /// A part of the OS image in lower case, and the distribution that it stands for.
-const DISTRIBUTIONS: [(&str, &str); 8] = [
+const DISTRIBUTIONS: [(&str, &str); 7] = [
     ("amzn2", "amzn2"),
-    ("centos", "centos"),
     ("flatcar container linux", "flatcar"),
     ("red hat enterprise", "rhel"),
     ("rhel", "rhel"),
@@ -91,7 +90,7 @@ mod tests {
     fn the_longest_known_part_of_the_image_names_the_distribution() {
         for (image, expected) in [
             ("Ubuntu 22.04.2 LTS", Some("ubuntu")),
-            ("CentOS Linux 7 (Core)", Some("centos")),
+            ("CentOS Linux 7 (Core)", None),
             ("amzn2-hvm", Some("amzn2")),
             ("RHEL 8", Some("rhel")),
             ("Red Hat Enterprise Linux 8.5 (Ootpa)", Some("rhel")),

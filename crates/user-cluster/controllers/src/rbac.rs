@@ -14,15 +14,18 @@ use crate::{
 const NAME: &str = "rbac-user-cluster-controller";
 
 /// What viewers may read, by API group. Secrets are left out on purpose.
-const VIEWABLE: [(&str, &str); 10] = [
+const VIEWABLE: [(&str, &str); 12] = [
     ("cluster.k8s.io", "machinedeployments machinesets machines"),
     ("apps.kubermatic.k8c.io", "applicationinstallations"),
     (
         "",
         "configmaps endpoints persistentvolumeclaims pods replicationcontrollers \
-         replicationcontrollers/scale serviceaccounts services nodes namespaces bindings events \
-         limitranges namespaces/status pods/log pods/status replicationcontrollers/status \
-         resourcequotas resourcequotas/status",
+         replicationcontrollers/scale serviceaccounts services nodes namespaces",
+    ),
+    (
+        "",
+        "bindings events limitranges namespaces/status pods/log pods/status \
+         replicationcontrollers/status resourcequotas resourcequotas/status",
     ),
     (
         "apps",
@@ -35,6 +38,7 @@ const VIEWABLE: [(&str, &str); 10] = [
     ("templates.gatekeeper.sh", "constrainttemplates"),
     ("constraints.gatekeeper.sh", "*"),
     ("config.gatekeeper.sh", "configs"),
+    ("velero.io", "backups restores schedules"),
 ];
 
 /// Mounts the controller, with a readiness check that its first good pass satisfies.

@@ -3,10 +3,11 @@
 mod fetching;
 mod other_releases;
 mod releases;
-mod sources;
+pub(crate) mod sources;
+mod values;
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use kube_manager_testkit::{Audit, Objects, eventually};
 use kube_manager_user_cluster_api::applications::{
     ApplicationDefinition as Definition, ApplicationInstallation as Installation,
@@ -45,6 +46,7 @@ impl Tenant {
         let metadata = json!({"annotations": {"apps.kubermatic.k8c.io/secret-type": "helm"}});
         let secret = json!({"metadata": metadata, "stringData": data});
         self.seed.create::<Secret>(&format!("{NAMESPACE}/login"), secret).await?;
+        self.user.create::<Node>("worker", json!({})).await?;
         Sources::start().await
     }
 

@@ -9,7 +9,9 @@ use k8s_openapi::{
 };
 use kube::CustomResourceExt;
 use kube_manager_testkit::Objects;
-use kube_manager_user_cluster_api::{constraints::Constraint, seed::Cluster};
+use kube_manager_user_cluster_api::{
+    applications::installation_crd, constraints::Constraint, seed::Cluster,
+};
 use serde_json::{Value, json};
 
 use super::{Definition, Installation, packaged};
@@ -43,18 +45,29 @@ async fn what_a_release_stored_opens_whole() -> Result<()> {
     }
 
     stored.load().await?;
-    let (audit, manager) = (user.audit(), tenant.start_ready(&[]).await?);
+    let (audit, flags) = (user.audit(), ["-kubermatic-release=v2.31.0"]);
+    let manager = tenant.start_ready(&flags).await?;
     tenant.until_checked(&audit, "shop").await?;
     tenant.assert_settles().await?;
-    // Our own CRD has newer descriptions of whom two credentials go to.
-    let template = "CustomResourceDefinition /spec/versions/0/schema/openAPIV3Schema/properties/\
-                    status/properties/applicationVersion/properties/template/properties";
-    let [key, password] = [
-        "source/properties/git/properties/credentials/properties/sshKey",
-        "templateCredentials/properties/helmCredentials",
-    ]
-    .map(|field| format!("{template}/{field}/description"));
-    stored.assert_whole(&["Lease /spec", &key, &password]).await?;
+    // The components move to the platform's release. What they no longer name stays, and so do
+    // the installation, its release and the certificates.
+    let upgraded = [
+        "Lease /spec",
+        "CustomResourceDefinition /spec/versions/0/schema",
+        "Deployment /spec",
+        "Namespace /metadata/labels/pod-security",
+        "ClusterRole /rules",
+        "ClusterRole /metadata/labels",
+        "ClusterRoleBinding /subjects",
+        "ClusterRoleBinding /metadata/labels",
+        "Role /rules",
+        "Role /metadata/labels",
+        "RoleBinding /subjects",
+        "RoleBinding /metadata/labels",
+        "ConfigMap /data/kubeconfig",
+        "ValidatingWebhookConfiguration /webhooks/0/rules/0/operations",
+    ];
+    stored.assert_whole(&upgraded).await?;
 
     let coredns = "kube-system/coredns";
     user.delete::<Deployment>(coredns).await?;
@@ -73,11 +86,8 @@ async fn what_a_release_stored_opens_whole() -> Result<()> {
 async fn fields_of_a_newer_platform_stay_in_the_crd_and_stall_what_they_are_in() -> Result<()> {
     let tenant = &Tenant::alone().await?;
     let (seed, user, sources) = (&tenant.seed, &tenant.user, tenant.sources().await?);
-    let upstream =
-        "user-cluster/crds-2.31/user/apps.kubermatic.k8c.io_applicationinstallations.yaml";
-    corpus::install_newer_crds(user, [Installation::crd()], Some(upstream)).await?;
-    let upstream = "user-cluster/crds-2.31/seed/apps.kubermatic.k8c.io_applicationdefinitions.yaml";
-    corpus::install_newer_crds(seed, [Definition::crd()], Some(upstream)).await?;
+    corpus::install_newer_crds(user, [installation_crd()], None).await?;
+    corpus::install_newer_crds(seed, [Definition::crd()], None).await?;
     install_kinds(tenant).await?;
     let crd = user.read::<Crd>(Installation::crd_name()).await?;
     let manager = tenant.start_ready(&["-opa-integration"]).await?;
@@ -88,7 +98,7 @@ async fn fields_of_a_newer_platform_stay_in_the_crd_and_stall_what_they_are_in()
 
     tenant.install("shop", packaged(&sources), json!({"values": {"greeting": "hi"}})).await?;
     tenant.installed("shop").await?;
-    let newer = json!({"values": null, "valuesBlock": "greeting: hi\n"});
+    let newer = json!({"values": null, "valuesFrom": "greetings"});
     tenant.respec("shop", newer.clone()).await?;
     let status = tenant.reports("shop", "UnknownField").await?;
     assert_eq!(
@@ -96,33 +106,33 @@ async fn fields_of_a_newer_platform_stay_in_the_crd_and_stall_what_they_are_in()
         (&json!("False"), &json!(1))
     );
     let event = user.event("shop", "UnknownField").await?;
-    assert!(event["message"].to_string().contains("spec.valuesBlock"), "{event}");
-    tenant.order("unborn", json!({"valuesBlock": "a: 1"})).await?;
+    assert!(event["message"].to_string().contains("spec.valuesFrom"), "{event}");
+    tenant.order("unborn", json!({"valuesFrom": "a"})).await?;
     tenant.reports("unborn", "UnknownField").await?;
     tenant.assert_settles().await?;
     assert_eq!(tenant.hello("shop").await?["greeting"], "hi");
-    tenant.respec("shop", json!({"values": {"greeting": "hi"}, "valuesBlock": null})).await?;
+    tenant.respec("shop", json!({"values": {"greeting": "hi"}, "valuesFrom": null})).await?;
     assert_eq!(tenant.installed("shop").await?["helmRelease"]["version"], 1);
 
-    let offer = async |insecure: bool| {
+    let offer = async |verify: Option<&str>| {
         let mut template = packaged(&sources);
-        template["source"]["helm"]["insecure"] = insecure.into();
+        template["source"]["helm"]["verify"] = json!(verify);
         let spec =
             json!({"displayName": "Shop", "versions": [{"version": "1.0", "template": template}]});
         seed.patch::<Definition>("shop", json!({"spec": spec})).await
     };
-    offer(true).await?;
+    offer(Some("cosign")).await?;
     let status = tenant.reports("shop", "DefinitionNotUnderstood").await?;
     let message = status["conditions"]["Ready"]["message"].to_string();
-    assert!(message.contains("spec.versions[0].template.source.helm.insecure"), "{message}");
-    offer(false).await?;
+    assert!(message.contains("spec.versions[0].template.source.helm.verify"), "{message}");
+    offer(None).await?;
     tenant.installed("shop").await?;
 
     tenant.respec("shop", newer).await?;
     tenant.reports("shop", "UnknownField").await?;
     user.delete::<Installation>("default/shop").await?;
     tenant.gone("shop").await?;
-    assert!(user.read::<ConfigMap>("shop/hello").await?.is_null());
+    assert_eq!(tenant.hello("shop").await?["greeting"], "hi", "the field may protect the release");
 
     let key = format!("{NAMESPACE}/owned");
     seed.create::<Constraint>(&key, constraint(json!({"selector": {"providers": ["aws"]}})))

@@ -261,3 +261,29 @@ fn with_an_interval_a_deleted_object_comes_back() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+#[ignore = "needs helm"]
+fn a_pending_release_is_recovered_past_the_limit_on_attempts() -> Result<()> {
+    scenario(async |tenant| {
+        let (sources, manager) = (tenant.sources().await?, tenant.start_ready(&[]).await?);
+        let atomic = json!({"helm": {"atomic": true, "wait": true, "timeout": "1m"}});
+        tenant.install("pending", packaged(&sources), json!({"deployOptions": atomic})).await?;
+        tenant.installed("pending").await?;
+        manager.stop().await?;
+        let pending = json!({"metadata": {"labels": {"status": "pending-install"}}});
+        tenant
+            .user
+            .patch::<Secret>("pending/sh.helm.release.v1.default-pending.v1", pending)
+            .await?;
+        let ready = json!({"status": "False", "reason": "InstallationFailed"});
+        let given_up = json!({"failures": 6, "conditions": {"Ready": ready}});
+        tenant.user.set_status::<Installation>("default/pending", given_up).await?;
+
+        let _manager = tenant.start_ready(&[]).await?;
+
+        assert!(tenant.installed("pending").await?["failures"].is_null());
+        assert_eq!(revisions(tenant, "pending").await?, ["deployed"]);
+        Ok(())
+    })
+}

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     fs,
-    net::TcpStream,
+    net::{SocketAddr, TcpStream},
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::{Arc, Mutex},
@@ -20,13 +20,15 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use kube_manager_testkit::{ControlPlane, Process, eventually, free_port};
+use rustls::{ServerConfig, crypto::aws_lc_rs, pki_types::PrivatePkcs8KeyDer};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::{io::AsyncWriteExt, net::TcpListener, task::JoinSet};
+use tokio_rustls::TlsAcceptor;
 
-pub(super) const USER: &str = "reader";
-pub(super) const PASSWORD: &str = "open sesame/1";
-pub(super) const TOKEN: &str = "sesame-token";
+pub(crate) const USER: &str = "reader";
+pub(crate) const PASSWORD: &str = "open sesame/1";
+pub(crate) const TOKEN: &str = "sesame-token";
 /// `PASSWORD` under bcrypt.
 const HASH: &str = "$2b$04$Tr7BCaZMgUxEh.yo26.AruyqVAHzRiVt5xynq6YNqMAMKwJxh8Paq";
 
@@ -56,45 +58,69 @@ spec:
 type Logins = Arc<Mutex<BTreeSet<String>>>;
 
 /// Serves `/charts` and `/git` to those who sign in and `/public` to all, until it is dropped.
-pub(super) struct Sources {
-    pub(super) url: String,
+pub(crate) struct Sources {
+    pub(crate) url: String,
     /// Every `Authorization` header that it has been sent.
-    pub(super) logins: Logins,
+    pub(crate) logins: Logins,
     dir: TempDir,
-    _server: JoinSet<()>,
+    servers: JoinSet<()>,
 }
 
 impl Sources {
     /// It begins with version 1.0.0 of chart `hello`, in its first edition.
-    pub(super) async fn start() -> Result<Self> {
-        let (dir, listener) = (TempDir::new()?, TcpListener::bind("127.0.0.1:0").await?);
-        let (url, root) = (format!("http://{}", listener.local_addr()?), dir.path().to_owned());
-        let (mut server, logins) = (JoinSet::new(), Logins::default());
-        let seen = logins.clone();
-        server.spawn(async move {
+    pub(crate) async fn start() -> Result<Self> {
+        let (dir, logins) = (TempDir::new()?, Logins::default());
+        let mut sources = Self { url: String::new(), logins, dir, servers: JoinSet::new() };
+        sources.url = format!("http://{}", sources.serve(None).await?);
+        sources.publish("hello", "first").await?;
+        Ok(sources)
+    }
+
+    /// Serves the same under a certificate that nobody trusts, and gives that address.
+    pub(crate) async fn serve_tls(&mut self) -> Result<SocketAddr> {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+        let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+        let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![made.cert.der().clone()], key.into())?;
+        self.serve(Some(Arc::new(config).into())).await
+    }
+
+    async fn serve(&mut self, tls: Option<TlsAcceptor>) -> Result<SocketAddr> {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let (address, root, seen) = (listener.local_addr()?, self.path(""), self.logins.clone());
+        self.servers.spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
-                let (root, seen) = (root.clone(), seen.clone());
+                let (root, seen, tls) = (root.clone(), seen.clone(), tls.clone());
                 let service = service_fn(move |request: Request<Incoming>| {
                     let login = request.headers().get("authorization");
                     seen.lock().unwrap().extend(login.map(|it| it.to_str().unwrap().to_owned()));
                     respond(root.clone(), request)
                 });
-                connections
-                    .spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+                connections.spawn(async move {
+                    let http = http1::Builder::new();
+                    match tls {
+                        Some(tls) => {
+                            http.serve_connection(TokioIo::new(tls.accept(stream).await?), service)
+                                .await?
+                        }
+                        None => http.serve_connection(TokioIo::new(stream), service).await?,
+                    }
+                    anyhow::Ok(())
+                });
             }
         });
-        let sources = Self { url, logins, dir, _server: server };
-        sources.publish("hello", "first").await?;
-        Ok(sources)
+        Ok(address)
     }
 
-    pub(super) fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
     }
 
     /// Writes a chart that makes a ConfigMap of its own name.
-    pub(super) fn write_chart(&self, folder: &str, name: &str, edition: &str) -> Result<()> {
+    pub(crate) fn write_chart(&self, folder: &str, name: &str, edition: &str) -> Result<()> {
         let folder = self.path(folder);
         fs::create_dir_all(folder.join("templates"))?;
         for (file, text) in [
@@ -111,21 +137,26 @@ impl Sources {
     }
 
     /// Puts version 1.0.0 of a chart into the repository, in the place of an earlier edition.
-    pub(super) async fn publish(&self, name: &str, edition: &str) -> Result<()> {
+    pub(crate) async fn publish(&self, name: &str, edition: &str) -> Result<()> {
         self.write_chart(name, name, edition)?;
+        self.package(name).await
+    }
+
+    /// Puts the chart in this folder into the repository.
+    pub(crate) async fn package(&self, name: &str) -> Result<()> {
         self.run("helm", &["package", name, "--destination=charts"]).await?;
         self.run("helm", &["repo", "index", "charts"]).await.map(drop)
     }
 
     /// Runs git in the repository at `/git/apps`.
-    pub(super) async fn git(&self, arguments: &[&str]) -> Result<String> {
+    pub(crate) async fn git(&self, arguments: &[&str]) -> Result<String> {
         let setting =
             ["-C", "git/apps", "-c", "user.name=test", "-c", "user.email=test@example.com"];
         self.run("git", &[&setting, arguments].concat()).await
     }
 
     /// Commits all that is in `git/apps`, and gives the commit's id.
-    pub(super) async fn commit(&self) -> Result<String> {
+    pub(crate) async fn commit(&self) -> Result<String> {
         self.git(&["init", "--quiet", "--initial-branch=main"]).await?;
         self.git(&["add", "--all"]).await?;
         self.git(&["commit", "--message=change"]).await?;
@@ -133,7 +164,7 @@ impl Sources {
     }
 
     /// Starts a registry that has `team/hello`. Its authority is in `ca.pem`.
-    pub(super) async fn registry(&self, plane: &ControlPlane) -> Result<(Process, String)> {
+    pub(crate) async fn registry(&self, plane: &ControlPlane) -> Result<(Process, String)> {
         let (certificate, host) =
             (plane.serving_certificate()?, format!("127.0.0.1:{}", free_port()?));
         let config = json!({
@@ -161,7 +192,21 @@ impl Sources {
         Ok((registry, host))
     }
 
-    pub(super) async fn run(&self, program: &str, arguments: &[&str]) -> Result<String> {
+    /// Starts a registry without TLS or a login that has this chart under `charts`.
+    pub(crate) async fn plain_registry(&self, chart: &str) -> Result<(Process, String)> {
+        let host = format!("127.0.0.1:{}", free_port()?);
+        let storage = json!({"filesystem": {"rootdirectory": "registry"}});
+        let config = json!({"version": "0.1", "storage": storage, "http": {"addr": host}});
+        fs::write(self.path("plain.yaml"), config.to_string())?;
+        let registry =
+            Process::spawn(self.command("docker-registry").args(["serve", "plain.yaml"]))?;
+        eventually("the registry", async || Ok(TcpStream::connect(&host)?)).await?;
+        let (file, to) = (format!("charts/{chart}-1.0.0.tgz"), format!("oci://{host}/charts"));
+        self.run("helm", &["push", &file, &to, "--plain-http"]).await?;
+        Ok((registry, host))
+    }
+
+    pub(crate) async fn run(&self, program: &str, arguments: &[&str]) -> Result<String> {
         let output = tokio::process::Command::from(self.command(program)).args(arguments).output();
         let output = output.await.with_context(|| format!("cannot run {program}"))?;
         let complaint = String::from_utf8_lossy(&output.stderr);
@@ -181,7 +226,7 @@ fn isolated(program: &str, home: &Path) -> Command {
     command
 }
 
-pub(super) fn basic() -> String {
+pub(crate) fn basic() -> String {
     STANDARD.encode(format!("{USER}:{PASSWORD}"))
 }
 

@@ -31,7 +31,7 @@ fn the_update_operator_runs_while_there_is_a_flatcar_node() -> Result<()> {
         user.create::<Node>("b", flatcar_node()).await?;
         user.until::<Deployment>(OPERATOR, |it| window(it) == ["Mon 02:00", "1h"]).await?;
         tenant.assert_settles().await?;
-        let objects = having(&created(tenant, &audit).await?, &["flatcar"], 8);
+        let objects = having(&created(tenant, &audit).await?, &["flatcar"], 11);
 
         // It repairs its objects, and one node is enough for that.
         user.until::<Node>("b", |it| it["metadata"]["labels"].is_object()).await?;

@@ -3,7 +3,7 @@ use k8s_openapi::{
     api::{
         admissionregistration::v1::ValidatingWebhookConfiguration,
         apps::v1::{DaemonSet, Deployment},
-        core::v1::{ConfigMap, Endpoints, Node, Secret, ServiceAccount},
+        core::v1::{ConfigMap, Endpoints, Node, Pod, Secret, ServiceAccount},
         policy::v1::PodDisruptionBudget,
         rbac::v1::{ClusterRole, ClusterRoleBinding},
     },
@@ -16,7 +16,7 @@ use kube_manager_user_cluster_controllers::components::crds;
 use serde_json::{Value, json};
 
 use super::{EVERYTHING, created, entry, flatcar::flatcar_node, having, on_seed};
-use crate::tenant::{NAME, cluster_authority, fresh_scenario, scenario};
+use crate::tenant::{NAME, Tenant, cluster_authority, fresh_scenario, scenario};
 
 const COREDNS: &str = "kube-system/coredns";
 
@@ -25,7 +25,8 @@ fn an_empty_cluster_gets_its_components_as_far_as_the_seed_has_inputs() -> Resul
     fresh_scenario(async |tenant| {
         let (seed, user) = (&tenant.seed, &tenant.user);
         seed.delete::<Secret>(&on_seed("ca")).await?;
-        let (audit, manager) = (user.audit(), tenant.start(&[])?);
+        seed.delete::<Secret>(&on_seed("cloud-config")).await?;
+        let (audit, manager) = (user.audit(), tenant.start(&["-cloud-provider-name=aws"])?);
 
         manager.wait_for_log("the seed has no Secret cluster-demo/ca").await?;
         user.until::<ClusterRole>("system:kubermatic:viewers", Value::is_object).await?;
@@ -36,7 +37,9 @@ fn an_empty_cluster_gets_its_components_as_far_as_the_seed_has_inputs() -> Resul
 
         seed.create::<Secret>(&on_seed("ca"), cluster_authority()).await?;
         manager.until_ready().await?;
-        having(&created(tenant, &audit).await?, &["webhookconfigurations"], 6);
+        let created = created(tenant, &audit).await?;
+        having(&created, &["webhookconfigurations"], 6);
+        having(&created, &["cloud-config"], 0);
         assert!(user.read::<Deployment>("kube-system/metrics-server").await?.is_object());
         assert_eq!(user.all::<Crd>("").await?.len(), 6);
         assert_eq!(manager.exit_status(), None);
@@ -70,7 +73,7 @@ fn ours_is_repaired_and_what_others_own_survives_with_everything_on() -> Result<
         assert_eq!(title == "theirs", tenant.corpus.is_none());
         let binding = user.read::<ClusterRoleBinding>("system:coredns").await?;
         assert_eq!(binding["roleRef"]["name"], "system:coredns");
-        assert!(user.read::<PodDisruptionBudget>(stray).await?.is_null());
+        assert!(user.read::<PodDisruptionBudget>(stray).await?.is_object());
 
         user.until::<DaemonSet>("kube-system/flatcar-linux-update-agent", Value::is_object).await?;
         let workloads =
@@ -104,6 +107,20 @@ fn ours_is_repaired_and_what_others_own_survives_with_everything_on() -> Result<
         let secret =
             user.until::<Secret>(secret, |it| it["metadata"]["labels"].is_object()).await?;
         assert_eq!(entry(&secret, "tls.crt"), "theirs");
+
+        let templates = async || {
+            let all =
+                [user.all::<Deployment>("").await?, user.all::<DaemonSet>("").await?].concat();
+            anyhow::Ok(all.iter().map(|it| it.data["spec"]["template"].clone()).collect::<Vec<_>>())
+        };
+        let (before, serving) = (templates().await?, "kube-system/metrics-server-serving-cert");
+        user.patch::<ConfigMap>(COREDNS, json!({"data": {"Corefile": ""}})).await?;
+        user.patch::<Secret>(serving, json!({"stringData": {"serving.crt": "old"}})).await?;
+        user.until::<ConfigMap>(COREDNS, |it| it["data"]["Corefile"] != "").await?;
+        user.until::<Secret>(serving, |it| entry(it, "serving.crt") != "old").await?;
+        tenant.assert_settles().await?;
+        assert_eq!(templates().await?, before);
+        gatekeepers_pod_can_be_evicted(tenant).await?;
 
         let (info, signed) = ("kube-public/cluster-info", "jws-kubeconfig-abcdef");
         user.patch::<ConfigMap>(info, json!({"data": {"kubeconfig": "", signed: "x"}})).await?;
@@ -140,25 +157,50 @@ fn ours_is_repaired_and_what_others_own_survives_with_everything_on() -> Result<
     })
 }
 
+async fn gatekeepers_pod_can_be_evicted(tenant: &Tenant) -> Result<()> {
+    let (user, key) = (&tenant.user, "gatekeeper-system/gatekeeper-controller-manager");
+    user.create::<Pod>(key, user.read::<Deployment>(key).await?["spec"]["template"].take()).await?;
+    // No budget protects a Pod that does not run.
+    let ready = json!([{"type": "Ready", "status": "True"}]);
+    user.set_status::<Pod>(key, json!({"phase": "Running", "conditions": ready})).await?;
+    let pods = kube::Api::<Pod>::namespaced(user.client(), "gatekeeper-system");
+    pods.evict("gatekeeper-controller-manager", &Default::default()).await?;
+    Ok(())
+}
+
 #[test]
 fn the_seeds_inputs_are_followed() -> Result<()> {
     scenario(async |tenant| {
         let (seed, user) = (&tenant.seed, &tenant.user);
-        let _manager = tenant.start_ready(&["-cloud-provider-name=azure"]).await?;
+        let manager = tenant.start_ready(&["-cloud-provider-name=azure"]).await?;
         let (source, copy) = (on_seed("cloud-config"), "kube-system/cloud-config-csi");
 
-        seed.create::<ConfigMap>(&source, json!({"data": {"config": "old"}})).await?;
         seed.patch::<Secret>(&source, json!({"stringData": {"config": "new"}})).await?;
         user.until::<Secret>(copy, |it| entry(it, "config") == "new").await?;
-        seed.delete::<Secret>(&source).await?;
-        user.until::<Secret>(copy, |it| entry(it, "config") == "old").await?;
+        seed.patch::<Cluster>(NAME, json!({"spec": {"disableCsiDriver": true}})).await?;
+        user.until::<Secret>(copy, Value::is_null).await?;
 
         seed.set_status::<Cluster>(NAME, json!({"address": {"ip": "192.0.2.11"}})).await?;
         let moved = |it: &Value| it["subsets"][0]["addresses"] == json!([{"ip": "192.0.2.11"}]);
         user.until::<Endpoints>("default/kubernetes", moved).await?;
         seed.patch::<Cluster>(NAME, json!({"spec": {"clusterNetwork": {"coreDNSReplicas": 3}}}))
             .await?;
-        user.until::<Deployment>(COREDNS, |it| it["spec"]["replicas"] == 3).await.map(drop)
+        let before = user.until::<Deployment>(COREDNS, |it| it["spec"]["replicas"] == 3).await?;
+        let other = json!({"spec": {"componentsOverride": {"coreDNS": {"replicas": 4}}}});
+        seed.patch::<Cluster>(NAME, other).await?;
+        manager
+            .wait_for_log("coreDNS.replicas is 4, but its clusterNetwork.coreDNSReplicas is 3")
+            .await?;
+        assert_eq!(user.read::<Deployment>(COREDNS).await?, before);
+
+        let (agent, zone) = ("kube-system/konnectivity-agent", "topology.kubernetes.io/zone");
+        let has_term =
+            |it: &Value| it["spec"]["template"]["spec"]["affinity"].to_string().contains(zone);
+        assert!(!has_term(&user.read::<Deployment>(agent).await?));
+        user.create::<Node>("zoned", json!({"metadata": {"labels": {zone: "a"}}})).await?;
+        user.until::<Deployment>(agent, has_term).await?;
+        user.delete::<Node>("zoned").await?;
+        user.until::<Deployment>(agent, |it| !has_term(it)).await.map(drop)
     })
 }
 

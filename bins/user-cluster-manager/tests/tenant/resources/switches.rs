@@ -40,7 +40,7 @@ fn components_come_and_go_with_their_switches_and_health_follows_them() -> Resul
         assert!(user.read::<ServiceAccount>(account).await?.is_object());
         assert!(user.read::<Namespace>("mla-system").await?.is_null());
         until_health(tenant, json!({})).await?;
-        dashboard_and_osm_follow_the_cluster(tenant, &created(tenant, &audit).await?).await?;
+        only_the_dashboard_follows_the_cluster(tenant, &created(tenant, &audit).await?).await?;
         manager.stop().await?;
 
         let manager = tenant.start_ready(EVERYTHING).await?;
@@ -75,19 +75,19 @@ fn components_come_and_go_with_their_switches_and_health_follows_them() -> Resul
     })
 }
 
-async fn dashboard_and_osm_follow_the_cluster(tenant: &Tenant, all: &[String]) -> Result<()> {
+async fn only_the_dashboard_follows_the_cluster(tenant: &Tenant, all: &[String]) -> Result<()> {
     let (seed, user) = (&tenant.seed, &tenant.user);
     let switch = async |on: bool| {
         let spec =
             json!({"kubernetesDashboard": {"enabled": on}, "enableOperatingSystemManager": on});
         seed.patch::<Cluster>(NAME, json!({"spec": spec})).await
     };
-    let objects = having(all, &["dashboard", "operating-system-manager", "operatingsystem"], 26);
-    let token = having(all, &["cloud-init-getter-token"], 1);
+    let objects = having(all, &["dashboard"], 10);
+    let osm = having(all, &["operating-system-manager", "operatingsystem", "getter-token"], 17);
 
     switch(false).await?;
     until_all(tenant, &objects, false).await?;
-    until_all(tenant, &token, true).await?;
+    until_all(tenant, &osm, true).await?;
 
     // What the namespace controller would do, now that the namespace is empty.
     let (namespaces, name) = user.at::<Namespace>("kubernetes-dashboard");

@@ -24,10 +24,12 @@ pub struct ApplicationDefinitionSpec {
     pub description: String,
     /// How it is installed.
     pub method: Method,
-    /// Values that a user interface may propose. The installer does not use them.
+    /// Values that a user interface may propose. Only the platform's autoscaler gets them unasked.
     #[serde(default)]
     #[schemars(schema_with = "any_object")]
     pub default_values: Option<Value>,
+    /// The same as YAML text.
+    pub default_values_block: Option<String>,
     /// For installations that have no options of their own.
     pub default_deploy_options: Option<DeployOptions>,
     /// What can be installed.
@@ -76,6 +78,7 @@ pub struct ChartSource {
 }
 
 /// A packaged chart.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HelmSource {
@@ -89,8 +92,12 @@ pub struct HelmSource {
     #[schemars(length(min = 1))]
     pub chart_version: String,
     /// How to sign in.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub credentials: Option<HelmCredentials>,
+    /// Accepts any certificate from the repository or registry.
+    pub insecure: Option<bool>,
+    /// Reaches a registry without TLS.
+    #[serde(rename = "plainHTTP")]
+    pub plain_http: Option<bool>,
 }
 
 /// Keys of Secrets in the cluster's namespace on the seed.
@@ -168,9 +175,11 @@ pub enum GitSignIn {
 
 /// One key of a Secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct SecretKey {
     /// The Secret's name.
     #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(extend("default" = ""))]
     pub name: String,
     /// The key in its data.
     pub key: String,

@@ -1,7 +1,10 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::CustomResource;
+use k8s_openapi::{
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    apimachinery::pkg::apis::meta::v1::Time,
+};
+use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,6 +18,10 @@ pub const FINALIZER: &str = "kubermatic.k8c.io/cleanup-application-installation"
 pub const CONDITION_MANIFESTS_RETRIEVED: &str = "ManifestsRetrieved";
 /// The condition that tells whether the release is installed.
 pub const CONDITION_READY: &str = "Ready";
+
+// The platform's own patterns, doubled backslashes and all: another would refuse other objects.
+const NAMESPACE: &str = r"^(|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)";
+const DEFINITION: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 /// What to install, and where.
 #[skip_serializing_none]
@@ -32,25 +39,35 @@ pub const CONDITION_READY: &str = "Ready";
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ApplicationInstallationSpec {
-    /// The namespace of the release.
-    pub namespace: TargetNamespace,
+    /// The namespace of the release. The platform's webhook fills it in.
+    pub namespace: Option<TargetNamespace>,
     /// The entry of the catalogue.
     pub application_ref: ApplicationRef,
-    /// Overrides of the chart's own values.
+    /// Overrides of the chart's own values. Strings may hold Go template actions over `.Cluster`.
     #[serde(default)]
     #[schemars(schema_with = "any_object")]
     pub values: Option<Value>,
+    /// The same as YAML text, which keeps its comments. Set only one of the two.
+    pub values_block: Option<String>,
     /// How often to look for a changed chart or missing objects, such as `10m`. The default is never.
     pub reconciliation_interval: Option<String>,
     /// Used in place of the definition's default options.
     pub deploy_options: Option<DeployOptions>,
 }
 
+/// The CRD of [`ApplicationInstallation`], with the platform's schema.
+pub fn installation_crd() -> CustomResourceDefinition {
+    let mut crd = kube_manager_schema::conventional(ApplicationInstallation::crd());
+    let schemas = crd.spec.versions.iter_mut().filter_map(|it| it.schema.as_mut());
+    schemas.filter_map(|it| it.open_api_v3_schema.as_mut()).for_each(|root| root.required = None);
+    crd
+}
+
 /// The namespace of a release. It stays when the release goes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TargetNamespace {
     /// Its name.
-    #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(length(max = 63), pattern(NAMESPACE))]
     pub name: String,
     /// Whether to create it, and to set its labels and annotations.
     #[schemars(extend("default" = true))]
@@ -67,7 +84,7 @@ pub struct TargetNamespace {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ApplicationRef {
     /// The definition's name.
-    #[schemars(length(max = 63), pattern(r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    #[schemars(length(max = 63), pattern(DEFINITION))]
     pub name: String,
     /// One of its versions.
     #[schemars(pattern(VERSION))]
@@ -139,6 +156,10 @@ pub struct HelmReleaseInfo {
     /// What happened.
     pub description: Option<String>,
     /// Such as `deployed` or `failed`.
+    #[schemars(extend("enum" = [
+        "unknown", "deployed", "uninstalled", "superseded", "failed", "uninstalling",
+        "pending-install", "pending-upgrade", "pending-rollback",
+    ]))]
     pub status: Option<String>,
     /// The chart's rendered notes.
     pub notes: Option<String>,

@@ -18,20 +18,34 @@ const DEEPEST: usize = 32;
 /// What a file or folder counts besides its content, as in an archive.
 const ENTRY_SIZE: u64 = 512;
 
-/// The digest of a chart's folder or archive. It blocks.
-pub(super) fn of_chart(path: &Path) -> Result<String> {
-    let mut files = Files { digests: BTreeMap::new(), room: LARGEST };
-    let name = if path.is_dir() { "" } else { "chart.tgz" };
+/// What a chart's folder or archive holds.
+pub(super) struct Content {
+    pub(super) digest: String,
+    /// The digest of each file, by its path within the chart.
+    pub(super) files: BTreeMap<PathBuf, Vec<u8>>,
+    /// The text of `Chart.yaml` and `values.yaml`.
+    pub(super) texts: BTreeMap<PathBuf, Vec<u8>>,
+}
+
+/// It blocks.
+pub(super) fn of_chart(path: &Path) -> Result<Content> {
+    let mut files = Files { room: LARGEST, ..Files::default() };
+    let (name, levels) = if path.is_dir() { ("", 0) } else { ("chart.tgz", 2) };
     files.add_path(path, Path::new(name), 0)?;
     let mut all = Sha256::new();
     for (name, digest) in &files.digests {
         all.update([name.as_os_str().as_encoded_bytes(), b"\0", digest].concat());
     }
-    Ok(hex::encode(all.finalize()))
+    let [files, texts] = [files.digests, files.texts].map(|map| {
+        map.into_iter().map(|(name, it)| (name.iter().skip(levels).collect(), it)).collect()
+    });
+    Ok(Content { digest: hex::encode(all.finalize()), files, texts })
 }
 
+#[derive(Default)]
 struct Files {
     digests: BTreeMap<PathBuf, Vec<u8>>,
+    texts: BTreeMap<PathBuf, Vec<u8>>,
     room: u64,
 }
 
@@ -72,6 +86,9 @@ impl Files {
         while let size @ 1.. = file.read(&mut block).with_context(unreadable)? {
             self.admit(size as u64, depth)?;
             digest.update(&block[..size]);
+            if depth == 1 && (name.ends_with("Chart.yaml") || name.ends_with("values.yaml")) {
+                self.texts.entry(name.to_owned()).or_default().extend(&block[..size]);
+            }
         }
         self.digests.insert(name.to_owned(), digest.finalize().to_vec());
         Ok(())
@@ -108,7 +125,7 @@ mod tests {
         fs::write(dir.path().join("Chart.lock"), time.to_string()).unwrap();
         let packed = archive(&[("sub/values.yaml", values.as_bytes())], time);
         fs::write(dir.path().join("charts/sub.tgz"), packed).unwrap();
-        of_chart(dir.path()).unwrap()
+        of_chart(dir.path()).unwrap().digest
     }
 
     #[test]
@@ -122,14 +139,14 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let error = |bytes: &[u8]| {
             fs::write(dir.path().join("c.tgz"), bytes).unwrap();
-            of_chart(&dir.path().join("c.tgz")).unwrap_err().to_string()
+            of_chart(&dir.path().join("c.tgz")).err().unwrap().to_string()
         };
         let nested =
             (0..40).fold(archive(&[], 0), |inner, _| archive(&[("c/charts/c.tgz", &inner)], 0));
         assert_eq!(error(&nested), "the chart is nested more than 32 deep");
         assert_eq!(error(b"no archive"), "cannot read chart.tgz in the chart");
 
-        let mut files = Files { digests: BTreeMap::new(), room: 10_000 };
+        let mut files = Files { room: 10_000, ..Files::default() };
         let endless = files.add_file(&mut std::io::repeat(0), Path::new("zeros"), 1);
         assert_eq!(endless.unwrap_err().to_string(), "the chart is larger than 100 MiB");
     }

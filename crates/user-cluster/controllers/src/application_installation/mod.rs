@@ -6,21 +6,40 @@
 mod credentials;
 mod digest;
 mod git;
+mod html;
+mod metrics;
+mod overrides;
 mod plan;
 mod quota;
 mod reconcile;
+mod record;
 mod release;
 mod repository;
 mod scratch;
 mod strict;
+mod values;
 
-use std::time::Duration;
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use kube_manager::{Amount, Claims, Cluster, Controller, Manager, Pause, Source};
+use anyhow::Result;
+
+use kube_manager::{
+    Action, Amount, Claims, Cluster, Context, Controller, Manager, Pause, Source, Watch,
+};
 use kube_manager_user_cluster_api::applications::{
     ApplicationDefinition, ApplicationInstallation, FINALIZER,
 };
 use tokio::sync::OnceCell;
+
+use self::metrics::Gauges;
+use crate::{nodes::Node, seed_cluster::SeedCluster};
 
 const NAME: &str = "kkp-app-installation-controller";
 /// Each may run a Helm process, whose memory counts against the Pod's.
@@ -33,6 +52,12 @@ pub struct Options {
     /// The seed's namespace whose Secrets hold the credentials.
     #[arg(skip)]
     pub seed_namespace: String,
+    /// The name of the seed's Cluster, which values can refer to.
+    #[arg(skip)]
+    pub cluster_name: String,
+    /// The registry for the platform's cluster autoscaler, unless it is empty.
+    #[arg(skip)]
+    pub overwrite_registry: String,
     /// A scratch directory for charts, which no other process uses (required)
     #[arg(long = "application-cache", default_value = "", value_name = "DIR")]
     pub cache: String,
@@ -57,7 +82,14 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         cache: OnceCell::new(),
         options: options.clone(),
         busy: Claims::default(),
+        cluster: SeedCluster::new(seed, &options.cluster_name),
+        nodes: user.watch(),
+        awaits_node: Arc::default(),
+        gauges: Gauges::new(),
     };
+    let awaited = state.awaits_node.clone();
+    let first_node =
+        Source::from(&state.nodes).filter(move |_| awaited.swap(false, Ordering::SeqCst));
     manager.add(
         Controller::new(edited)
             .named(NAME)
@@ -65,6 +97,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
             .refers_to::<ApplicationDefinition, _>(seed, |it| {
                 [it.spec.application_ref.name.clone()]
             })
+            .rerun_on(first_node)
             .warns("ApplicationInstallationReconcileFailed")
             .paused_by(&options.pause)
             .workers(WORKERS)
@@ -72,16 +105,37 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
             .timeout(Duration::ZERO)
             .backoff(Duration::from_millis(250), Duration::from_secs(1000))
             .with_state(state)
+            .only(can_run)
+            .on_gone(async |_, cx: Context<State>| {
+                cx.state().gauges.remove(cx.key());
+                Ok(Action::await_change())
+            })
             .finalizer(FINALIZER, reconcile::clean_up)
             .run(reconcile::reconcile),
     )
 }
 
+/// Without a Node no Pod runs, and a `wait` would use up its attempts. A deletion needs none.
+async fn can_run(installation: ApplicationInstallation, cx: Context<State>) -> Result<bool> {
+    let State { nodes, awaits_node, .. } = cx.state();
+    if installation.metadata.deletion_timestamp.is_some() || !nodes.list().await?.is_empty() {
+        return Ok(true);
+    }
+    awaits_node.store(true, Ordering::SeqCst);
+    // One may have come before the predicate could see that.
+    Ok(!nodes.list().await?.is_empty())
+}
+
 struct State {
     seed: Cluster,
     /// The cache's real path, once it is swept.
-    cache: OnceCell<std::path::PathBuf>,
+    cache: OnceCell<PathBuf>,
     options: Options,
     /// The releases being worked on. Two installations can have one release name.
     busy: Claims,
+    cluster: SeedCluster,
+    nodes: Watch<Node>,
+    /// The next change of a Node runs every installation.
+    awaits_node: Arc<AtomicBool>,
+    gauges: Gauges,
 }

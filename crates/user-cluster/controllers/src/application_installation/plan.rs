@@ -32,7 +32,7 @@ pub(super) fn release_name(namespace: &str, name: &str) -> String {
 /// What the catalogue has for an installation.
 #[derive(Debug, PartialEq)]
 pub(super) enum Offer {
-    Version(Box<ApplicationVersion>, HelmDeployOptions),
+    Version(Box<ApplicationDefinition>, Box<ApplicationVersion>, HelmDeployOptions),
     /// The administrator took back what is installed. An event's reason and message.
     Withdrawn(&'static str, String),
 }
@@ -63,7 +63,11 @@ pub(super) fn offer(
     let helm = |options: &Option<DeployOptions>| options.as_ref()?.helm.clone();
     let options = helm(&installation.spec.deploy_options)
         .or_else(|| helm(&definition.spec.default_deploy_options));
-    Ok(Offer::Version(Box::new(entry.clone()), options.unwrap_or_default()))
+    Ok(Offer::Version(
+        Box::new(definition.clone()),
+        Box::new(entry.clone()),
+        options.unwrap_or_default(),
+    ))
 }
 
 /// Deploy options that agree with each other.
@@ -115,19 +119,26 @@ impl<'a> Progress<'a> {
         Self { status: installation.status.get_or_insert_default(), generation, now }
     }
 
-    /// Notes the version, and says whether to try it: not if atomic attempts have failed too often.
-    pub(super) fn begin(&mut self, version: &ApplicationVersion, atomic: bool) -> bool {
+    /// Notes the version. Failures count within one generation, and until a success.
+    pub(super) fn begin(&mut self, version: &ApplicationVersion) {
         self.status.application_version = Some(version.clone());
         let ready = self.status.conditions.get(CONDITION_READY).cloned().unwrap_or_default();
-        if ready.observed_generation != self.generation {
-            self.status.failures = None;
+        if ready.observed_generation != self.generation || ready.status == "True" {
+            self.status.failures = self.status.failures.filter(|failures| *failures == 0);
         }
-        let gives_up = atomic && self.status.failures > Some(MOST_FAILURES);
-        if gives_up && ready.reason != RETRIES_EXCEEDED {
+    }
+
+    /// Whether atomic attempts have failed too often.
+    pub(super) fn is_stuck(&self, atomic: bool) -> bool {
+        atomic && self.status.failures > Some(MOST_FAILURES)
+    }
+
+    pub(super) fn give_up(&mut self) {
+        let ready = self.status.conditions.get(CONDITION_READY).cloned().unwrap_or_default();
+        if ready.reason != RETRIES_EXCEEDED {
             let message = format!("no more attempts until the spec changes: {}", ready.message);
             self.set(CONDITION_READY, "False", RETRIES_EXCEEDED, &message);
         }
-        !gives_up
     }
 
     pub(super) fn downloaded(&mut self, error: Option<&Error>) {
@@ -160,6 +171,12 @@ impl<'a> Progress<'a> {
 
     fn set(&mut self, name: &str, status: &str, reason: &str, message: &str) {
         let condition = self.status.conditions.entry(name.to_owned()).or_default();
+        // A success is not news for being worded as the Go program did.
+        let is_same =
+            condition.reason == reason && condition.observed_generation == self.generation;
+        if is_same && status == "True" && condition.status == status {
+            return;
+        }
         let before = condition.clone();
         if condition.status != status {
             condition.last_transition_time = Some(Time(self.now));
@@ -233,7 +250,7 @@ mod tests {
     #[test]
     fn options_are_taken_whole() {
         let options = |installation| match offer(&installation, Some(&definition())) {
-            Ok(Offer::Version(_, options)) => json!(options),
+            Ok(Offer::Version(.., options)) => json!(options),
             other => json!(format!("{other:?}")),
         };
         let mut own = installation("1.0", None);
@@ -264,21 +281,30 @@ mod tests {
         let (mut status, version) = (Status::default(), ApplicationVersion::default());
         let mut progress =
             Progress { status: &mut status, generation: Some(1), now: Timestamp::UNIX_EPOCH };
+        let tries = |progress: &mut Progress<'_>| {
+            progress.begin(&version);
+            let is_stuck = progress.is_stuck(true);
+            is_stuck.then(|| progress.give_up()).is_none()
+        };
         for _ in 0..6 {
-            assert!(progress.begin(&version, true));
+            assert!(tries(&mut progress));
             progress.installed(Some(&anyhow!("boom")), true);
         }
-        assert!(!progress.begin(&version, true));
+        assert!(!tries(&mut progress));
         let given_up = progress.status.clone();
         assert_eq!(given_up.conditions["Ready"].reason, RETRIES_EXCEEDED);
         assert!(given_up.conditions["Ready"].message.ends_with(": boom"));
 
         progress.now = Timestamp::MAX;
-        assert!(!progress.begin(&version, true));
+        assert!(!tries(&mut progress));
         assert_eq!(*progress.status, given_up);
 
         progress.generation = Some(2);
-        assert!(progress.begin(&version, true));
+        assert!(tries(&mut progress));
+
+        progress.installed(None, true);
+        progress.status.failures = Some(6);
+        assert!(tries(&mut progress), "it is Ready for this generation");
     }
 
     #[test]

@@ -1,28 +1,22 @@
 //! One Helm release: what it is, and making it what is wanted.
 
-use std::{
-    io::{BufReader, Read},
-    path::Path,
-    process::Command,
-};
+use std::{path::Path, process::Command};
 
-use anyhow::{Context, Result, anyhow};
-use base64::{Engine, engine::general_purpose::STANDARD};
-use flate2::read::GzDecoder;
+use anyhow::{Context, Result};
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::Time};
 use kube::{
     ResourceExt,
     core::{DynamicObject, PartialObjectMeta, Selector},
 };
-use kube_manager::{Cluster, ErrorKind, Key, internal::input::Yaml};
+use kube_manager::{Cluster, Desired, ErrorKind, Key, internal::input::Yaml};
 use kube_manager_user_cluster_api::applications::{HelmRelease, HelmReleaseInfo};
-use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    digest,
+    digest::{self, Content},
     plan::Deploy,
+    record::Record,
     scratch::{Scratch, TIME_LIMIT},
 };
 
@@ -30,8 +24,6 @@ use super::{
 const STAMP: &str = "apps.kubermatic.k8c.io/content";
 /// Helm 3's way, under which a field that another manager took is no conflict.
 const CLIENT_SIDE: &str = "--server-side=false";
-/// The most that we unpack of one revision.
-const LARGEST_RELEASE: u64 = 32 << 20;
 
 pub(super) struct Release<'a> {
     scratch: &'a Scratch,
@@ -42,27 +34,22 @@ pub(super) struct Release<'a> {
 
 pub(super) struct DesiredRelease<'a> {
     chart: &'a Path,
-    chart_digest: String,
-    values: String,
+    content: Content,
+    values: Value,
     deploy: Deploy,
 }
 
 impl<'a> DesiredRelease<'a> {
-    pub(super) async fn new(
-        chart: &'a Path,
-        values: Option<&Value>,
-        deploy: Deploy,
-    ) -> Result<Self> {
+    pub(super) async fn new(chart: &'a Path, values: Value, deploy: Deploy) -> Result<Self> {
         let path = chart.to_owned();
-        let chart_digest = tokio::task::spawn_blocking(move || digest::of_chart(&path)).await??;
-        let values = values.map_or_else(|| "{}".to_owned(), Value::to_string);
-        Ok(Self { chart, chart_digest, values, deploy })
+        let content = tokio::task::spawn_blocking(move || digest::of_chart(&path)).await??;
+        Ok(Self { chart, content, values, deploy })
     }
 
     /// The number is part of it, because an upgrade by hand inherits the labels.
     fn stamp(&self, revision: u64) -> String {
-        let Self { chart_digest, values, deploy, .. } = self;
-        let all = format!("{revision} {chart_digest} {} {values}", deploy.enable_dns);
+        let Self { content, values, deploy, .. } = self;
+        let all = format!("{revision} {} {} {values}", content.digest, deploy.enable_dns);
         hex::encode(&Sha256::digest(all)[..20])
     }
 }
@@ -75,13 +62,10 @@ struct Revision {
     stamp: Option<String>,
 }
 
-/// What we need of the content of Helm's Secret.
-#[derive(Deserialize)]
-struct Described {
-    version: i64,
-    info: Value,
-    #[serde(default)]
-    manifest: String,
+impl Revision {
+    fn is_inherited(&self) -> bool {
+        self.status == "deployed" && self.stamp.is_none()
+    }
 }
 
 impl<'a> Release<'a> {
@@ -118,28 +102,69 @@ impl<'a> Release<'a> {
         Ok(true)
     }
 
-    /// Undoes what a process that died left half done, since Helm will not touch that.
-    pub(super) async fn recover(&self) -> Result<()> {
-        let history = self.history().await?;
-        let Some(Revision { status, .. }) = history.last() else { return Ok(()) };
-        let good = history.iter().rfind(|it| matches!(&*it.status, "deployed" | "superseded"));
-        let recovered = match good {
-            Some(good) if status.starts_with("pending-") => {
-                let mut helm = self.helm("rollback");
-                helm.args([&good.number.to_string(), CLIENT_SIDE]);
-                self.scratch.run(helm, 2 * TIME_LIMIT).await
-            }
-            _ if status.starts_with("pending-") || status == "uninstalling" => {
-                self.uninstall().await
-            }
-            _ => return Ok(()),
+    /// The latest revision, if it is deployed and another program made it.
+    pub(super) async fn inherited(&self) -> Result<Option<Record>> {
+        match self.history().await?.pop().filter(Revision::is_inherited) {
+            Some(last) => self.describe(&last).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Stamps such a revision if it has the chart and the values, so that it needs no upgrade.
+    pub(super) async fn adopt(&self, desired: &DesiredRelease<'_>) -> Result<()> {
+        let Some(last) = self.history().await?.pop().filter(Revision::is_inherited) else {
+            return Ok(());
         };
-        recovered.with_context(|| format!("release {} is stuck in {status}", self.name))
+        let record = self.describe(&last).await?;
+        if record.has(&desired.values) && record.is_of(&desired.content) {
+            let stamp = [(STAMP, desired.stamp(last.number))];
+            let secret = Desired::of::<Secret>(&last.secret, json!({})).labels(stamp);
+            self.user.live().keep_existing(&secret).await?;
+        }
+        Ok(())
+    }
+
+    /// Undoes what a process that died left half done, since Helm will not touch that.
+    /// Says whether there was anything.
+    pub(super) async fn recover(&self) -> Result<bool> {
+        let history = self.history().await?;
+        let Some(Revision { status, .. }) = history.last() else { return Ok(false) };
+        let recovered = if status.starts_with("pending-")
+            && let Some(good) = self.last_good(&history).await?
+        {
+            let mut helm = self.helm("rollback");
+            helm.args([&good.to_string(), CLIENT_SIDE]);
+            self.scratch.run(helm, 2 * TIME_LIMIT).await
+        } else if status.starts_with("pending-") || status == "uninstalling" {
+            self.uninstall().await
+        } else {
+            return Ok(false);
+        };
+        recovered
+            .map(|()| true)
+            .with_context(|| format!("release {} is stuck in {status}", self.name))
+    }
+
+    /// The number of the last revision that worked.
+    async fn last_good(&self, history: &[Revision]) -> Result<Option<u64>> {
+        for (revision, next) in history.iter().zip(&history[1..]).rev() {
+            let is_good = match &*revision.status {
+                // A rollback that fails supersedes the revision that it was to undo.
+                "superseded" if next.status == "failed" => {
+                    self.describe(revision).await?.succeeded()
+                }
+                status => status == "deployed" || status == "superseded",
+            };
+            if is_good {
+                return Ok(Some(revision.number));
+            }
+        }
+        Ok(None)
     }
 
     pub(super) async fn upgrade(&self, desired: &DesiredRelease<'_>) -> Result<()> {
         let next = self.history().await?.last().map_or(1, |it| it.number.saturating_add(1));
-        self.scratch.write("values.json", &desired.values)?;
+        self.scratch.write("values.json", desired.values.to_string())?;
         let mut helm = self.helm("upgrade");
         helm.arg(desired.chart).args(["--install", "--history-max=1", CLIENT_SIDE]);
         helm.args(["--reset-values", "--values=values.json"]);
@@ -164,7 +189,7 @@ impl<'a> Release<'a> {
     /// The latest revision, for the installation's status.
     pub(super) async fn summary(&self) -> Result<Option<HelmRelease>> {
         let Some(last) = self.history().await?.pop() else { return Ok(None) };
-        let Described { version, info, .. } = self.describe(&last).await?;
+        let Record { version, info, .. } = self.describe(&last).await?;
         let text = |field| info.get(field)?.as_str().filter(|it| !it.is_empty()).map(str::to_owned);
         // Go's unset time is in the year 1.
         let time = |field| text(field)?.parse().ok().map(Time).filter(|it| it.0.as_second() > 0);
@@ -206,15 +231,12 @@ impl<'a> Release<'a> {
     }
 
     /// Reads Helm's Secret. `helm status` would fetch every object too, and fail if a kind has gone.
-    async fn describe(&self, revision: &Revision) -> Result<Described> {
+    async fn describe(&self, revision: &Revision) -> Result<Record> {
         let secret = self.user.live().get::<Secret>(&revision.secret).await?;
-        let stored = secret.and_then(|secret| secret.data?.remove("release"));
-        let zipped = stored.and_then(|stored| STANDARD.decode(stored.0).ok()).unwrap_or_default();
-        let json = BufReader::new(GzDecoder::new(&*zipped).take(LARGEST_RELEASE));
         // The parser's own message may quote a value.
-        serde_json::from_reader(json).map_err(|_| {
-            anyhow!("Secret {} holds no Helm release of up to 32 MiB", revision.secret)
-        })
+        let unreadable =
+            || format!("Secret {} holds no Helm release of up to 32 MiB", revision.secret);
+        secret.and_then(Record::in_secret).with_context(unreadable)
     }
 
     /// Both names are Kubernetes names, so neither reads as an option.

@@ -30,14 +30,17 @@ pub(super) async fn pull(
     source: &HelmSource,
 ) -> Result<PathBuf> {
     let (url, name) = (source.url.trim().trim_end_matches('/'), source.chart_name.trim());
-    sign_in(scratch, seed, &[url], source.credentials.as_ref(), |_| true).await?;
+    let insecure = source.insecure == Some(true);
+    sign_in(scratch, seed, &[url], source.credentials.as_ref(), |_| true, insecure).await?;
     let chart = format!("{}/{name}", if url.starts_with("oci://") { url } else { "source-0" });
 
     let folder = scratch.path("download");
     fs::create_dir(&folder).context("cannot make a folder in the application cache")?;
     let mut helm = scratch.helm();
     let version = format!("--version={}", source.chart_version.trim());
-    helm.args(["pull", "--destination=download", &version, "--", &chart]);
+    helm.args(["pull", "--destination=download", &version]);
+    helm.args(insecure.then_some("--insecure-skip-tls-verify"));
+    helm.args((source.plain_http == Some(true)).then_some("--plain-http")).args(["--", &chart]);
     scratch.run(helm, TIME_LIMIT).await?;
     Ok(fs::read_dir(folder)?.next().context("helm pull gave no file")??.path())
 }
@@ -78,7 +81,7 @@ pub(super) async fn build_dependencies(
     let is_own = |url: &str| !authority(url).is_empty() && own.contains(&origin(url));
 
     let built = async {
-        sign_in(scratch, seed, &urls, credentials, is_own).await?;
+        sign_in(scratch, seed, &urls, credentials, is_own, false).await?;
         let mut helm = scratch.helm();
         helm.args(["dependency", "build", "--skip-refresh"]).arg(&checkout.chart);
         scratch.run(helm, TIME_LIMIT).await
@@ -131,6 +134,7 @@ async fn sign_in(
     urls: &[&str],
     credentials: Option<&HelmCredentials>,
     gets_password: impl Fn(&str) -> bool,
+    insecure: bool,
 ) -> Result<()> {
     let none = HelmCredentials::default();
     let HelmCredentials { username, password, registry_config_file } = credentials.unwrap_or(&none);
@@ -152,9 +156,13 @@ async fn sign_in(
         if !url.starts_with("oci://") {
             let (username, password) = login.unwrap_or_default();
             let name = format!("source-{}", repositories.len());
-            repositories.push(
-                json!({"name": name, "url": url, "username": username, "password": password}),
-            );
+            repositories.push(json!({
+                "name": name,
+                "url": url,
+                "username": username,
+                "password": password,
+                "insecure_skip_tls_verify": insecure,
+            }));
             continue;
         }
         ensure!(!authority(url).contains('@'), "an oci:// address may not hold credentials");

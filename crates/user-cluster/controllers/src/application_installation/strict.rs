@@ -7,8 +7,7 @@ use kube_manager_user_cluster_api::applications::{
 use serde_json::{Value, json};
 
 pub(super) fn installations() -> Strict<ApplicationInstallation> {
-    // An uninstall reads no values: Helm goes by the release's own record.
-    Strict::new().clean_up_despite(["spec.valuesBlock"]).status(show)
+    Strict::new().status(show)
 }
 
 pub(super) fn definitions() -> Strict<ApplicationDefinition> {
@@ -16,7 +15,6 @@ pub(super) fn definitions() -> Strict<ApplicationDefinition> {
     let theirs = [
         "default",
         "defaultNamespace",
-        "defaultValuesBlock",
         "defaultVersion",
         "displayName",
         "documentationURL",
@@ -26,10 +24,7 @@ pub(super) fn definitions() -> Strict<ApplicationDefinition> {
         "selector",
         "sourceURL",
     ];
-    Strict::new()
-        .ignoring(theirs.map(|field| format!("spec.{field}")))
-        .ignoring_value("spec.versions[].template.source.helm.insecure", false)
-        .ignoring_value("spec.versions[].template.source.helm.plainHTTP", false)
+    Strict::new().ignoring(theirs.map(|field| format!("spec.{field}")))
 }
 
 fn show(status: &mut Value, stall: Option<&Stall>) {

@@ -3,9 +3,9 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition as Crd, CustomResourceDefinitionVersion as Version,
 };
-use kube::{CustomResourceExt, ResourceExt};
+use kube::ResourceExt;
 use kube_manager_schema::{internal::open_crd_named, with_status};
-use kube_manager_user_cluster_api::{applications::ApplicationInstallation, machines};
+use kube_manager_user_cluster_api::{applications::installation_crd, machines};
 use serde_json::json;
 
 use crate::components::{Object, Options, Policy};
@@ -18,7 +18,7 @@ pub(crate) const OSM_GROUP: &str = "operatingsystemmanager.k8c.io";
 /// Those of Gatekeeper and of the operating system manager have open schemas. The manager
 /// creates them only where they are absent; never apply them over the real ones.
 pub fn crds() -> Vec<Crd> {
-    [machines::crds(), vec![ApplicationInstallation::crd()], osm(), gatekeeper()].concat()
+    [machines::crds(), vec![installation_crd()], osm(), gatekeeper()].concat()
 }
 
 /// A CRD as it is defined here, with this policy, unless the settings have one of its name to keep.

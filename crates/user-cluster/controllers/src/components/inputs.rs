@@ -16,7 +16,7 @@ pub(crate) type Input<T> = Result<T, String>;
 
 /// What can change while the manager runs.
 ///
-/// The default has nothing read yet, and names every object that other inputs lead to.
+/// The default has nothing read yet.
 /// It is not `Debug`, since cloud configurations and scrape jobs hold credentials.
 #[derive(Clone)]
 pub(crate) struct Inputs {
@@ -34,6 +34,10 @@ pub(crate) struct Inputs {
     pub(crate) ssh_keys: Input<BTreeMap<String, Vec<u8>>>,
     /// The tenant's own jobs for the monitoring agent.
     pub(crate) scrape_jobs: Input<ScrapeJobs>,
+    /// Some Node is in a zone.
+    pub(crate) has_zones: bool,
+    /// One of the webhook configurations for KubeVirt's accelerators exists.
+    pub(crate) has_accelerator_webhook: bool,
 }
 
 /// Prometheus scrape jobs.
@@ -69,6 +73,8 @@ impl Default for Inputs {
             csi_cloud_config: Err(unread()),
             ssh_keys: Err(unread()),
             scrape_jobs: Ok(ScrapeJobs::default()),
+            has_zones: false,
+            has_accelerator_webhook: false,
         }
     }
 }

@@ -22,7 +22,9 @@ mod yaml;
 pub(crate) use self::{
     component::Component,
     inputs::{Input, Inputs, ScrapeJobs},
-    manifests::{FLATCAR_LABEL, MLA_NAMESPACE, components, flatcar},
+    manifests::{
+        FLATCAR_LABEL, MLA_NAMESPACE, accelerator_webhooks, components, flatcar, inventory,
+    },
     object::{Object, Policy},
 };
 pub use self::{crds::crds, options::Options};

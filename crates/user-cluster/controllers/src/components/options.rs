@@ -11,12 +11,6 @@ use kube_manager::Pause;
 
 use super::{Input, crd_dir::read_crds};
 
-/// The tag of the platform's own images.
-pub(crate) const PLATFORM_RELEASE: &str = match option_env!("KUBERMATIC_RELEASE") {
-    Some(tag) => tag,
-    None => "v2.23.0",
-};
-
 /// Settings of the components. Each field is the binary's flag of that name, and has its default.
 ///
 /// A program can take them as its own flags, with `#[command(flatten)]`. A component that lacks
@@ -34,12 +28,12 @@ pub struct Options {
     /// The public address of the user cluster's API server (required)
     #[arg(long, default_value = "", value_name = "URL")]
     pub cluster_url: String,
-    /// The user cluster's Kubernetes version (required)
-    #[arg(long, default_value = "", value_name = "VERSION")]
-    pub version: String,
     /// The address of its DNS Service (required)
     #[arg(long, default_value = "", value_name = "IP")]
     pub dns_cluster_ip: String,
+    /// The tag of the platform's own images; else the seed's release
+    #[arg(long, default_value = "", value_name = "TAG")]
+    pub kubermatic_release: String,
 
     /// The cloud provider, which selects the objects for its CSI driver
     #[arg(long, default_value = "", value_name = "NAME")]
@@ -177,6 +171,14 @@ impl Options {
         }
     }
 
+    /// One of the platform's own images.
+    pub(crate) fn platform_image(&self, name: &str) -> Input<String> {
+        match &*self.kubermatic_release {
+            "" => Err("the platform's release is not set".into()),
+            tag => Ok(self.image(&format!("quay.io/kubermatic/{name}:{tag}"))),
+        }
+    }
+
     pub(crate) fn openvpn_port(&self) -> Input<u16> {
         let port = Some(self.openvpn_server_port).filter(|port| *port > 0);
         port.ok_or_else(|| "the OpenVPN server's port is not set".into())
@@ -198,12 +200,6 @@ impl Options {
     pub(crate) fn seed_service(&self, name: &str) -> String {
         format!("{name}.{}.svc.cluster.local", self.namespace)
     }
-}
-
-/// The 27 of `v1.27.2`.
-pub(crate) fn minor_version(version: &str) -> Option<u32> {
-    let rest = version.trim().trim_start_matches('v').strip_prefix("1.")?;
-    rest.split(['.', '-', '+']).next()?.parse().ok()
 }
 
 #[cfg(test)]
@@ -229,11 +225,5 @@ mod tests {
         assert_eq!(host("https://api.example.test:6443/").unwrap(), "api.example.test");
         assert_eq!(host("https://[2001:db8::1]:6443").unwrap(), "2001:db8::1");
         assert!(host("").is_err());
-    }
-
-    #[test]
-    fn minor_versions() {
-        let versions = ["1.25.3", "v1.27.0-rc.1", "1.26", "2.25.0", "", "1.x"];
-        assert_eq!(versions.map(minor_version), [Some(25), Some(27), Some(26), None, None, None]);
     }
 }

@@ -45,6 +45,8 @@ async fn check(machine: Machine, _: Context) -> Result<Action> {
     Ok(Action::await_change())
 }
 
+type State = (Digest<Machine, Share>, Digest<Node, Size>, SeedCluster);
+
 /// What a Machine adds to the total.
 #[derive(PartialEq)]
 enum Share {
@@ -61,9 +63,7 @@ impl Share {
     }
 }
 
-async fn report(
-    cx: Context<(Digest<Machine, Share>, Digest<Node, Size>, SeedCluster)>,
-) -> Result<()> {
+async fn report(cx: Context<State>) -> Result<()> {
     let (machines, nodes, cluster) = cx.state();
     let (machines, nodes) = (machines.current().await?, nodes.current().await?);
     let sizes = machines.values().filter_map(|share| match share {

@@ -13,13 +13,16 @@ mod seed_inputs;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use kube::ResourceExt;
 use kube_manager::{Action, Cluster, Context, Controller, Manager};
 
 use self::scrape::ScrapeConfigs;
 pub use crate::components::Options;
 use crate::{
-    components::{Inputs, components},
+    components::{Inputs, accelerator_webhooks, build::ZONE_LABEL, components, inventory},
+    digest::Digest,
     installer,
+    nodes::Node,
     seed_cluster::SeedCluster,
 };
 
@@ -33,6 +36,8 @@ struct State {
     /// Limited to the control plane's namespace.
     seed: Cluster,
     scrape: ScrapeConfigs,
+    /// Whether each Node is in a zone.
+    zoned: Digest<Node, bool>,
 }
 
 /// Adds the controller, named `kkp-user-cluster-controller`, and a readiness check that its
@@ -42,6 +47,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         cluster: SeedCluster::new(seed, &options.cluster_name),
         seed: seed.in_namespace(&options.namespace),
         scrape: ScrapeConfigs::new(user, &options),
+        zoned: Digest::new(user, |node: Node| node.labels().contains_key(ZONE_LABEL)),
         options,
     };
     let cluster_changes = state.cluster.changes_of(|cluster| {
@@ -54,19 +60,24 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .paused_by(&state.options.pause)
         .backoff(Duration::from_millis(100), Duration::from_secs(60))
         .resync(RESYNC)
-        .rerun_on(cluster_changes);
+        .rerun_on(cluster_changes)
+        .rerun_on(state.zoned.changes());
     let controller = state.scrape.trigger(seed_inputs::watching(controller, &state.seed));
-    let controller =
-        installer::watching(controller, user, &components(&state.options, &Inputs::default()));
+    let controller = installer::watching(controller, user, &inventory(&state.options));
     manager.add(controller.with_state(state).run_single(reconcile))
 }
 
 async fn reconcile(cx: Context<State>) -> Result<Action> {
-    let State { options, cluster, seed, scrape } = cx.state();
+    let State { options, cluster, seed, scrape, zoned } = cx.state();
     let missing = || format!("the seed has no Cluster {}", options.cluster_name);
 
     let (record, scrape_jobs) = (cluster.get().await?.with_context(missing)?, scrape.jobs().await);
-    let inputs = Inputs { cluster: record, scrape_jobs, ..seed_inputs::read(seed).await };
+    let mut inputs = Inputs { cluster: record, scrape_jobs, ..seed_inputs::read(seed).await };
+    inputs.has_zones = zoned.current().await?.values().any(|is_zoned| *is_zoned);
+    for configuration in accelerator_webhooks(options, &inputs) {
+        inputs.has_accelerator_webhook |=
+            installer::live(cx.cluster(), &configuration).await?.is_some();
+    }
 
     let components = components(options, &inputs);
     let failed = installer::install(&cx, &components).await;

@@ -4,9 +4,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use anyhow::{Context, Result, bail};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube_manager::{Cluster, Controller, Object, Watch};
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Secret;
+use kube_manager::{Cluster, Controller, Watch};
 
 use crate::{
     certificates::Signer,
@@ -21,12 +21,9 @@ const CSI_CLOUD_CONFIG: &str = "cloud-config-csi";
 const SSH_KEYS: &str = "usersshkeys";
 
 /// Has the controller run whenever one of them changes. `seed` is limited to the namespace.
-pub(super) fn watching<K>(mut controller: Controller<K>, seed: &Cluster) -> Controller<K> {
-    for name in [CA, OPENVPN_CA, MLA_GATEWAY_CA, CLOUD_CONFIG, CSI_CLOUD_CONFIG, SSH_KEYS] {
-        controller = controller.rerun_on(watch::<Secret>(seed, name));
-    }
-    let maps = [CLOUD_CONFIG, CSI_CLOUD_CONFIG].map(|name| watch::<ConfigMap>(seed, name));
-    maps.into_iter().fold(controller, Controller::rerun_on)
+pub(super) fn watching<K>(controller: Controller<K>, seed: &Cluster) -> Controller<K> {
+    let names = [CA, OPENVPN_CA, MLA_GATEWAY_CA, CLOUD_CONFIG, CSI_CLOUD_CONFIG, SSH_KEYS];
+    names.into_iter().map(|name| watch(seed, name)).fold(controller, Controller::rerun_on)
 }
 
 /// What is missing or bad is no error yet, since the components that need it may be off.
@@ -50,24 +47,18 @@ async fn signer(seed: &Cluster, name: &str) -> Result<Arc<Signer>> {
     signer.with_context(|| format!("the seed's Secret {key} is no authority"))
 }
 
-/// Older control planes have a ConfigMap in place of the Secret.
 async fn cloud_config(seed: &Cluster, name: &str) -> Result<Vec<u8>> {
-    let (kind, config) = if let Some(mut entries) = entries(seed, name).await? {
-        ("Secret", entries.remove("config"))
-    } else if let Some(map) = watch::<ConfigMap>(seed, name).get(name).await? {
-        ("ConfigMap", map.data.unwrap_or_default().remove("config").map(String::into_bytes))
-    } else {
-        bail!("the seed has no Secret or ConfigMap {}", key(seed, name));
-    };
-    config.with_context(|| format!("the seed's {kind} {} has no key config", key(seed, name)))
+    let config = entries(seed, name).await?.and_then(|mut entries| entries.remove("config"));
+    config
+        .with_context(|| format!("the seed has no Secret {} with the key config", key(seed, name)))
 }
 
 async fn entries(seed: &Cluster, name: &str) -> Result<Option<BTreeMap<String, Vec<u8>>>> {
-    let Some(secret) = watch::<Secret>(seed, name).get(name).await? else { return Ok(None) };
+    let Some(secret) = watch(seed, name).get(name).await? else { return Ok(None) };
     Ok(Some(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()))
 }
 
-fn watch<K: Object>(seed: &Cluster, name: &str) -> Watch<K> {
+fn watch(seed: &Cluster, name: &str) -> Watch<Secret> {
     seed.watch().field("metadata.name", name)
 }
 

@@ -7,15 +7,29 @@ use serde_json::{Value, json};
 use super::{CLUSTER, Certificate, Labels, label_map};
 use crate::components::{Object, Policy};
 
-/// A namespace of ours, in which Pods get no token unless they name an account.
-pub(crate) fn namespace(name: &str, labels: Labels<'_>) -> [Object; 2] {
-    [Object::new::<Namespace>(CLUSTER, name).labels(labels), tokenless_default_account(name)]
+/// The Pod Security labels of a namespace whose Pods need the host.
+pub(crate) const PRIVILEGED: Labels<'_> = &[
+    ("pod-security.kubernetes.io/enforce", "privileged"),
+    ("pod-security.kubernetes.io/audit", "baseline"),
+    ("pod-security.kubernetes.io/warn", "privileged"),
+];
+/// Those of any other.
+pub(crate) const BASELINE: Labels<'_> = &[
+    ("pod-security.kubernetes.io/enforce", "baseline"),
+    ("pod-security.kubernetes.io/audit", "baseline"),
+    ("pod-security.kubernetes.io/warn", "baseline"),
+];
+
+pub(crate) fn bare_namespace(name: &str) -> Object {
+    Object::new::<Namespace>(CLUSTER, name)
 }
 
-pub(crate) fn tokenless_default_account(namespace: &str) -> Object {
-    service_account(namespace, "default")
+/// A namespace with its Pod Security labels, in which Pods get no token unless they name an account.
+pub(crate) fn secured(namespace: Object, security: Labels<'_>) -> [Object; 2] {
+    let account = service_account(namespace.key.name(), "default")
         .with(json!({"automountServiceAccountToken": false}))
-        .with_policy(Policy::Amend)
+        .with_policy(Policy::Amend);
+    [namespace.labels(security), account]
 }
 
 pub(crate) fn service_account(namespace: &str, name: &str) -> Object {

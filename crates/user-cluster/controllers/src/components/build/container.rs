@@ -107,9 +107,10 @@ impl Container {
         self.security(json!({"readOnlyRootFilesystem": true, "allowPrivilegeEscalation": false}))
     }
 
-    /// Drops all capabilities but these.
-    pub(crate) fn capabilities(self, kept: &str) -> Self {
-        self.security(json!({"capabilities": {"drop": ["ALL"], "add": words(kept)}}))
+    /// Drops all capabilities but these. The platform spells `all` in two ways, and another
+    /// spelling would restart the Pods.
+    pub(crate) fn capabilities(self, all: &str, kept: &str) -> Self {
+        self.security(json!({"capabilities": {"drop": [all], "add": words(kept)}}))
     }
 }
 

@@ -15,6 +15,8 @@ pub(crate) const PUBLIC: &str = "kube-public";
 pub(crate) const CLUSTER: &str = "";
 
 pub(crate) const NAME_LABEL: &str = "app.kubernetes.io/name";
+pub(crate) const HOST_LABEL: &str = "kubernetes.io/hostname";
+pub(crate) const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
 pub(crate) type Labels<'a> = &'a [(&'a str, &'a str)];
 

@@ -8,7 +8,7 @@ const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
 pub(crate) const CORE: &str = "";
 pub(crate) const READ: &str = "get list watch";
-pub(crate) const CRUD: &str = "get list watch create update patch delete";
+pub(crate) const DISCOVERY: &str = "discovery.k8s.io";
 
 pub(crate) struct Rule(Value);
 
@@ -35,6 +35,8 @@ pub(crate) enum Subject<'a> {
     Group(&'a str),
     /// A ServiceAccount, by namespace and name.
     Account(&'a str, &'a str),
+    /// A ServiceAccount in the binding's own namespace.
+    Local(&'a str),
 }
 
 /// A Role, or in [`CLUSTER`] a ClusterRole.
@@ -53,17 +55,24 @@ pub(crate) fn binding(namespace: &str, name: &str, role: &str, subject: Subject<
         CLUSTER => (Object::new::<ClusterRoleBinding>(CLUSTER, name), "ClusterRole"),
         _ => (Object::new::<RoleBinding>(namespace, name), "Role"),
     };
-    let subject = match subject {
-        Subject::User(name) => json!({"apiGroup": RBAC_GROUP, "kind": "User", "name": name}),
-        Subject::Group(name) => json!({"apiGroup": RBAC_GROUP, "kind": "Group", "name": name}),
-        Subject::Account(namespace, name) => {
-            json!({"kind": "ServiceAccount", "namespace": namespace, "name": name})
-        }
-    };
-    binding.with(json!({
-        "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind, "name": role},
-        "subjects": [subject],
-    }))
+    binding
+        .with(json!({"roleRef": {"apiGroup": RBAC_GROUP, "kind": kind, "name": role}}))
+        .subject(subject)
+}
+
+impl Object {
+    /// Adds a subject to a binding.
+    pub(crate) fn subject(self, subject: Subject<'_>) -> Self {
+        let subject = match subject {
+            Subject::User(name) => json!({"apiGroup": RBAC_GROUP, "kind": "User", "name": name}),
+            Subject::Group(name) => json!({"apiGroup": RBAC_GROUP, "kind": "Group", "name": name}),
+            Subject::Account(namespace, name) => {
+                json!({"kind": "ServiceAccount", "namespace": namespace, "name": name})
+            }
+            Subject::Local(name) => json!({"kind": "ServiceAccount", "name": name}),
+        };
+        self.with(json!({"subjects": [subject]}))
+    }
 }
 
 /// A role and its binding under one name.

@@ -59,11 +59,10 @@ impl Webhook {
         self.set("rules", [rule])
     }
 
-    /// Narrows what [`on`](Self::on) has chosen to the creation of namespaced objects.
-    pub(crate) fn only_namespaced_creations(mut self) -> Self {
+    /// Changes the operations and the scope of what [`on`](Self::on) has chosen.
+    pub(crate) fn at(mut self, operations: &str, scope: &str) -> Self {
         for rule in self.fields["rules"].as_array_mut().into_iter().flatten() {
-            rule["operations"] = json!(["CREATE"]);
-            rule["scope"] = "Namespaced".into();
+            (rule["operations"], rule["scope"]) = (words(operations).into(), scope.into());
         }
         self
     }
@@ -99,7 +98,10 @@ pub(crate) fn validating(name: &str, webhooks: impl IntoIterator<Item = Webhook>
 
 pub(crate) fn mutating(name: &str, webhooks: impl IntoIterator<Item = Webhook>) -> Object {
     let empty = Object::new::<MutatingWebhookConfiguration>(CLUSTER, name);
-    webhooks.into_iter().fold(empty, |configuration, webhook| {
-        webhook.set("reinvocationPolicy", "Never").add_to(configuration)
+    webhooks.into_iter().fold(empty, |configuration, mut webhook| {
+        if webhook.fields["reinvocationPolicy"].is_null() {
+            webhook = webhook.set("reinvocationPolicy", "Never");
+        }
+        webhook.add_to(configuration)
     })
 }

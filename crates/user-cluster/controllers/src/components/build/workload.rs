@@ -18,7 +18,7 @@ use crate::components::Object;
 /// Where the vertical autoscaler records what it recommends for a workload's containers.
 const VPA_ANNOTATION: &str = "updated-by-vpa";
 
-/// A Deployment or a DaemonSet. It has the label `app` with its name, and selects by that.
+/// A Deployment or a DaemonSet. It selects by the label `app` with its name.
 #[must_use]
 pub(crate) struct Workload {
     object: Object,
@@ -27,7 +27,9 @@ pub(crate) struct Workload {
 
 impl Workload {
     pub(crate) fn deployment(namespace: &str, name: &str, replicas: i32) -> Self {
-        Self::new(Object::new::<Deployment>(namespace, name)).spec(json!({"replicas": replicas}))
+        Self::new(Object::new::<Deployment>(namespace, name))
+            .spec(json!({"replicas": replicas}))
+            .rolling(json!({"maxUnavailable": 0, "maxSurge": 1}))
     }
 
     pub(crate) fn daemon_set(namespace: &str, name: &str) -> Self {
@@ -37,12 +39,12 @@ impl Workload {
     fn new(object: Object) -> Self {
         let selector = json!({"app": object.key.name()});
         Self { object, selector }
+            .spec(json!({"revisionHistoryLimit": 2}))
             .pod(json!({"securityContext": {"seccompProfile": {"type": "RuntimeDefault"}}}))
     }
 
     pub(crate) fn build(self) -> Object {
-        let name = self.object.key.name().to_owned();
-        self.object.app(&name).with(json!({"spec": {
+        self.object.with(json!({"spec": {
             "selector": {"matchLabels": self.selector},
             "template": {"metadata": {"labels": self.selector}},
         }}))
@@ -57,6 +59,17 @@ impl Workload {
         Self { object: self.object.with(json!({"spec": fields})), ..self }
     }
 
+    pub(crate) fn pod_annotations(self, annotations: Value) -> Self {
+        self.spec(json!({"template": {"metadata": {"annotations": annotations}}}))
+    }
+
+    /// Lets the cluster autoscaler evict its Pods though they have this scratch volume.
+    pub(crate) fn evictable(self, volume: &str) -> Self {
+        self.pod_annotations(
+            json!({"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": volume}),
+        )
+    }
+
     pub(crate) fn pod(self, fields: Value) -> Self {
         self.spec(json!({"template": {"spec": fields}}))
     }
@@ -69,13 +82,17 @@ impl Workload {
         self.pod(json!({"priorityClassName": "system-cluster-critical"}))
     }
 
-    /// Prefers another node for each Pod of a Deployment, and replaces them one at a time.
-    pub(crate) fn spread(self) -> Self {
-        let apart = json!({"weight": 10, "podAffinityTerm": {
-            "labelSelector": {"matchLabels": {"app": self.object.key.name()}},
-            "topologyKey": "kubernetes.io/hostname",
-        }});
-        let affinity = json!({"preferredDuringSchedulingIgnoredDuringExecution": [apart]});
+    /// Keeps the Pods of a Deployment apart by a label of their nodes, and replaces them one at a
+    /// time. With a weight that is only preferred.
+    pub(crate) fn spread(self, label: &str, weight: Option<u32>) -> Self {
+        let pods = json!({"matchLabels": {"app": self.object.key.name()}});
+        let term = json!({"labelSelector": pods, "topologyKey": label});
+        let affinity = match weight {
+            Some(weight) => json!({"preferredDuringSchedulingIgnoredDuringExecution": [
+                {"weight": weight, "podAffinityTerm": term},
+            ]}),
+            None => json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]}),
+        };
         self.pod(json!({"affinity": {"podAntiAffinity": affinity}}))
             .rolling(json!({"maxUnavailable": 1, "maxSurge": "25%"}))
     }

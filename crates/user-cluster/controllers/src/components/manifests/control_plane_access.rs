@@ -2,27 +2,24 @@
 
 use crate::components::{Component, Object, build::*};
 
-const ADMIN: &str = "external-admin-user";
 const CLOUD: &str = "cloud-controller-manager";
 
 pub(super) fn component() -> Component {
     let everyone = Subject::Group("system:authenticated");
     let dnat = Subject::User("kubermatic:kubeletdnat-controller");
-    let nodes = [rule(CORE, "nodes", READ)];
+    let nodes = [rule(CORE, "nodes", "list get watch")];
     let cloud_user = Subject::User("system:cloud-controller-manager");
+    let cloud_account = Subject::Account(SYSTEM, "cloud-provider");
     Component::new("control-plane-access")
-        .keep([binding(CLUSTER, CLOUD, "cluster-admin", cloud_user).app(CLOUD)])
+        .keep([binding(CLUSTER, CLOUD, "cluster-admin", cloud_user)
+            .subject(cloud_account)
+            .app(CLOUD)])
         .keep(delegated_authentication("system:kube-scheduler"))
         .keep(delegated_authentication("system:kube-controller-manager"))
-        .keep([
-            service_account(SYSTEM, ADMIN),
-            binding(CLUSTER, ADMIN, "cluster-admin", Subject::Account(SYSTEM, ADMIN)),
-            binding(CLUSTER, "system:basic-user", "system:basic-user", everyone),
-        ])
+        .keep([binding(CLUSTER, "system:basic-user", "system:basic-user", everyone)])
         .keep(grant(CLUSTER, "system:kubermatic-kubeletdnat-controller", dnat, nodes))
         .keep(of_app("prometheus", prometheus()))
         .keep(of_app("kube-state-metrics", kube_state_metrics()))
-        .keep(autoscaler().into_iter().flatten())
 }
 
 /// Lets a user check the credentials of those who call it.
@@ -37,10 +34,11 @@ fn delegated_authentication(name: &str) -> [Object; 2] {
 fn prometheus() -> [Object; 2] {
     let rules = [
         rule(CORE, "nodes pods services namespaces endpoints", "list watch"),
+        rule(DISCOVERY, "endpointslices", "list watch"),
+        rule(CORE, "services/proxy nodes/proxy pods/proxy", "get"),
         rule("extensions", "daemonsets deployments replicasets", "list watch"),
         rule("apps", "statefulsets", "list watch"),
         rule("batch", "cronjobs jobs", "list watch"),
-        rule(CORE, "services/proxy nodes/proxy pods/proxy", "get"),
         metrics_url_rule(),
     ];
     let user = Subject::User("prometheus");
@@ -56,49 +54,20 @@ fn kube_state_metrics() -> [Object; 2] {
     let webhooks = "mutatingwebhookconfigurations validatingwebhookconfigurations";
     let watch = |group, resources| rule(group, resources, "list watch");
     let rules = [
-        rule("authentication.k8s.io", "tokenreviews", "create"),
-        rule("authorization.k8s.io", "subjectaccessreviews", "create"),
         watch(CORE, core),
+        watch(DISCOVERY, "endpointslices"),
         watch("apps", "daemonsets deployments replicasets statefulsets"),
         watch("batch", "cronjobs jobs"),
         watch("autoscaling", "horizontalpodautoscalers"),
+        rule("authentication.k8s.io", "tokenreviews", "create"),
+        rule("authorization.k8s.io", "subjectaccessreviews", "create"),
         watch("policy", "poddisruptionbudgets"),
         watch("certificates.k8s.io", "certificatesigningrequests"),
         watch("storage.k8s.io", "storageclasses volumeattachments"),
         watch("networking.k8s.io", "networkpolicies ingresses"),
-        watch("coordination.k8s.io", "leases"),
         watch("admissionregistration.k8s.io", webhooks),
+        watch("coordination.k8s.io", "leases"),
     ];
     let user = Subject::User("kube-state-metrics");
     grant(CLUSTER, "system:kubermatic-kube-state-metrics", user, rules)
-}
-
-fn autoscaler() -> [[Object; 2]; 3] {
-    let name = "system:kubermatic-cluster-autoscaler";
-    let user = Subject::User("kubermatic:cluster-autoscaler");
-    let core =
-        "nodes pods services persistentvolumeclaims persistentvolumes replicationcontrollers";
-    let workloads = "deployments replicasets daemonsets statefulsets";
-    let cluster_wide = [
-        rule(CORE, "nodes", "update"),
-        rule("cluster.k8s.io", "machinedeployments machines", "update"),
-        rule(CORE, core, READ),
-        rule("apps", workloads, READ),
-        rule("extensions", workloads, READ),
-        rule("policy", "poddisruptionbudgets", READ),
-        rule("storage.k8s.io", "storageclasses", READ),
-        rule("batch", "jobs cronjobs", READ),
-        rule("cluster.k8s.io", "machinedeployments machinesets machines", READ),
-    ];
-    let in_system = [
-        rule(CORE, "configmaps", "create"),
-        rule(CORE, "configmaps", "get update delete")
-            .named("cluster-autoscaler-status cluster-autoscaler"),
-        rule(CORE, "events", "create patch"),
-    ];
-    [
-        grant(CLUSTER, name, user, cluster_wide),
-        grant(SYSTEM, name, user, in_system),
-        grant("default", name, user, [rule(CORE, "events", "create patch")]),
-    ]
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::components::{Component, Inputs, Object, Options, build::*, options::minor_version};
+use crate::components::{Component, Input, Inputs, Object, Options, build::*};
 
 const NAME: &str = "coredns";
 const APP: Labels<'_> = &[("app", NAME)];
@@ -26,20 +26,20 @@ const COREFILE: &str = "\
 
 pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let rules = [
-        rule("discovery.k8s.io", "endpointslices", "list watch"),
+        rule(DISCOVERY, "endpointslices", "list watch"),
         rule(CORE, "endpoints services pods namespaces", "list watch"),
     ];
+    // A budget that selected a single Pod would block every drain of its node.
+    let protected = if replicas(inputs) == Ok(1) { &[] } else { APP };
     Component::new(NAME)
         .keep(grant(CLUSTER, "system:coredns", Subject::Account(SYSTEM, NAME), rules))
         .keep([
             service_account(SYSTEM, NAME),
-            disruption_budget(SYSTEM, NAME, APP),
+            disruption_budget(SYSTEM, NAME, protected),
             config_map(SYSTEM, NAME).app("kube-dns").with_text("Corefile", Ok(COREFILE.into())),
             dns_service(options),
             deployment(options, inputs),
         ])
-        // The Go manager creates this one where it means CoreDNS's.
-        .remove([disruption_budget(SYSTEM, "gatekeeper-controller-manager", &[])])
 }
 
 fn dns_service(options: &Options) -> Object {
@@ -56,12 +56,8 @@ fn dns_service(options: &Options) -> Object {
 }
 
 fn deployment(options: &Options, inputs: &Inputs) -> Object {
-    let tag = match minor_version(&options.version) {
-        Some(23 | 24) => "v1.8.6",
-        Some(25 | 26) => "v1.9.3",
-        _ => "v1.10.1",
-    };
-    let image = options.image(&format!("registry.k8s.io/coredns/coredns:{tag}"));
+    let image = options.image("registry.k8s.io/coredns/coredns:v1.10.1");
+    let given = inputs.cluster.spec.components_override.core_dns.as_ref();
     let container = Container::new(NAME, image)
         .args("-conf /etc/coredns/Corefile")
         .named_port("dns-tcp", 53, "TCP")
@@ -72,18 +68,35 @@ fn deployment(options: &Options, inputs: &Inputs) -> Object {
         .liveness(Probe::http("/health", 8080).delay(60).timeout(5).failures(5))
         .readiness(Probe::http("/health", 8080))
         .locked()
-        .capabilities("NET_BIND_SERVICE")
+        .capabilities("all", "NET_BIND_SERVICE")
         .requests("50m", "32Mi")
-        .limits("100m", "64Mi");
-    let replicas = inputs.cluster.spec.cluster_network.core_dns_replicas.unwrap_or(2);
-    Workload::deployment(SYSTEM, NAME, replicas)
+        .limits("100m", "64Mi")
+        .overridden_by(given.and_then(|it| it.resources.as_ref()));
+    let config = json!({"name": NAME, "items": [{"key": "Corefile", "path": "Corefile"}]});
+    Workload::deployment(SYSTEM, NAME, 2)
         .selecting(&[("app", NAME), (NAME_LABEL, "kube-dns")])
         .account(NAME)
         .critical()
-        .spread()
+        .spread(HOST_LABEL, Some(10))
+        .evictable("tmp")
         .pod(json!({"dnsPolicy": "Default"}))
+        .pod(given.map_or(json!({}), |it| json!({"tolerations": it.tolerations})))
         .container(container)
-        .config_map_volume("config-volume", NAME)
         .scratch_volume("tmp")
+        .volume("config-volume", json!({"configMap": config}))
         .build()
+        .app(NAME)
+        .given(replicas(inputs), |it, replicas| it.with(json!({"spec": {"replicas": replicas}})))
+}
+
+fn replicas(inputs: &Inputs) -> Input<i32> {
+    let spec = &inputs.cluster.spec;
+    let given = spec.components_override.core_dns.as_ref().and_then(|it| it.replicas);
+    match (given, spec.cluster_network.core_dns_replicas) {
+        (Some(one), Some(other)) if one != other => Err(format!(
+            "the Cluster's componentsOverride.coreDNS.replicas is {one}, but its \
+             clusterNetwork.coreDNSReplicas is {other}; remove one"
+        )),
+        (one, other) => Ok(one.or(other).unwrap_or(2)),
+    }
 }

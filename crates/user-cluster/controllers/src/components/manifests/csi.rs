@@ -2,7 +2,8 @@
 
 use crate::components::{Component, Inputs, Object, Options, build::*};
 
-const MIGRATION_CONFIG: &str = r#"[WebHookConfig]
+const MIGRATION_CONFIG: &str = r#"
+[WebHookConfig]
 port = "8443"
 cert-file = "/etc/webhook/cert.pem"
 key-file = "/etc/webhook/key.pem"
@@ -18,6 +19,9 @@ pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
         |name, key| secret(SYSTEM, name).given(config(), |it, config| it.with_data(key, config));
     let migrating = options.ccm_migration || options.ccm_migration_completed;
     let csi = Component::new("csi");
+    if inputs.cluster.spec.disable_csi_driver {
+        return csi.remove([secret(SYSTEM, "cloud-config-csi")]).remove(snapshot_webhook(inputs));
+    }
     match options.cloud_provider_name.as_str() {
         "vsphere" => csi
             .keep([in_secret("cloud-config-csi", "config")])
@@ -49,6 +53,7 @@ fn snapshot_webhook(inputs: &Inputs) -> [Object; 2] {
     let webhook = Webhook::in_cluster(name, SYSTEM, service, "/volumesnapshot")
         .trusted(inputs)
         .on("snapshot.storage.k8s.io", "v1", resources)
+        .set("admissionReviewVersions", vec!["v1"])
         .equivalent()
         .timeout(2);
     [
@@ -61,7 +66,7 @@ fn migration_webhook(inputs: &Inputs) -> [Object; 2] {
     let (name, service) = ("validation.csi.vsphere.vmware.com", "csi-migration-webhook");
     let webhook = Webhook::in_cluster(name, SYSTEM, service, "/validate")
         .trusted(inputs)
-        .on("storage.k8s.io", "v1 v1beta1", "storageclasses")
+        .on("storage.k8s.io", "v1", "storageclasses")
         .set("admissionReviewVersions", vec!["v1"])
         .timeout(30);
     let mut certificate = certificate(inputs, service);

@@ -26,10 +26,13 @@ pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     Component::new(NAME)
         // The dashboard's own manifests have no Role of this name, so a tenant's copy is spared.
         .marked_by(Object::new::<Role>(NAMESPACE, role.key.name()))
-        .switch(on, namespace(NAMESPACE, &[]))
+        .switch(on, secured(bare_namespace(NAMESPACE), BASELINE))
         .switch(on, of_app(NAME, words(SECRETS).into_iter().map(|name| secret(NAMESPACE, name))))
         .switch(on, of_app(SCRAPER, scraper_objects(options, inputs)))
-        .switch(on, grant(CLUSTER, "system:dashboard-metrics-scraper", scraper, metrics))
+        .switch(
+            on,
+            of_app(SCRAPER, grant(CLUSTER, "system:dashboard-metrics-scraper", scraper, metrics)),
+        )
         .switch(on, of_app(NAME, [binding, role]))
 }
 
@@ -40,7 +43,8 @@ fn scraper_objects(options: &Options, inputs: &Inputs) -> [Object; 3] {
         .port(8000)
         .mount("tmp-volume", "/tmp")
         .locked()
-        .security(json!({"runAsUser": 1001, "runAsGroup": 2001}))
+        .capabilities("ALL", "")
+        .security(json!({"runAsNonRoot": true, "runAsUser": 1001, "runAsGroup": 2001}))
         .requests("50m", "32Mi")
         .limits("100m", "64Mi");
     let ports = json!([{"port": 8000, "targetPort": 8000, "protocol": "TCP"}]);
@@ -52,6 +56,7 @@ fn scraper_objects(options: &Options, inputs: &Inputs) -> [Object; 3] {
             .account(SCRAPER)
             .container(container)
             .scratch_volume("tmp-volume")
+            .evictable("tmp-volume")
             .build(),
     ]
 }

@@ -13,28 +13,35 @@ const AGENT: &str = "flatcar-linux-update-agent";
 
 /// The Flatcar update operator and its agent, which are removed unless `on`.
 pub(crate) fn flatcar(options: &Options, on: bool) -> Component {
-    Component::new("flatcar")
-        .switch(on, access(OPERATOR, OPERATOR_ACCOUNT))
-        .switch(on, access(AGENT, AGENT))
-        .switch(on, [operator(options), agent(options)])
-}
-
-fn access(name: &str, account: &str) -> [Object; 3] {
-    let rules = [
-        rule(CORE, "nodes", "get list watch update"),
-        rule(CORE, "configmaps", "get list watch create update"),
+    let (nodes, lock) =
+        (|| rule(CORE, "nodes", "get list watch update"), &format!("{OPERATOR}-lock"));
+    let election = [
+        rule(CORE, "configmaps", "create"),
+        rule(CORE, "configmaps", "get update").named(lock),
         rule(CORE, "events", "create watch"),
-        rule(CORE, "pods", "get list delete"),
-        rule("apps", "daemonsets", "get"),
-        rule("policy", "podsecuritypolicies", "use").named(name),
+        rule("coordination.k8s.io", "leases", "create"),
+        rule("coordination.k8s.io", "leases", "get update").named(lock),
     ];
-    let [role, binding] = grant(CLUSTER, name, Subject::Account(SYSTEM, account), rules);
-    [service_account(SYSTEM, account), role, binding]
+    let draining = [
+        nodes(),
+        rule(CORE, "pods", "get list delete"),
+        rule(CORE, "pods/eviction", "create"),
+        rule("apps", "daemonsets", "get"),
+    ];
+    let [as_operator, as_agent] = [OPERATOR_ACCOUNT, AGENT].map(|it| Subject::Account(SYSTEM, it));
+    Component::new("flatcar")
+        .switch(on, [OPERATOR_ACCOUNT, AGENT].map(|name| service_account(SYSTEM, name)))
+        .switch(on, grant(CLUSTER, OPERATOR, as_operator, [nodes()]))
+        .switch(on, grant(SYSTEM, OPERATOR, as_operator, election))
+        .switch(on, grant(CLUSTER, AGENT, as_agent, draining))
+        // The platform has this binding, and no Role for it.
+        .switch(on, [binding(SYSTEM, AGENT, AGENT, as_agent), operator(options), agent(options)])
 }
 
 fn operator(options: &Options) -> Object {
     let container = container(options, "update-operator")
         .command("/bin/update-operator")
+        .env_from("POD_NAMESPACE", "metadata.namespace")
         .env("UPDATE_OPERATOR_REBOOT_WINDOW_START", &options.update_window_start)
         .env("UPDATE_OPERATOR_REBOOT_WINDOW_LENGTH", &options.update_window_length);
     Workload::deployment(SYSTEM, OPERATOR, 1)
@@ -49,7 +56,8 @@ fn agent(options: &Options) -> Object {
     let mut container = container(options, "update-agent")
         .command("/bin/update-agent")
         .env_from("UPDATE_AGENT_NODE", "spec.nodeName")
-        .security(json!({"runAsUser": 500}));
+        .env_from("POD_NAMESPACE", "metadata.namespace")
+        .security(json!({"runAsUser": 0}));
     let mut agent = Workload::daemon_set(SYSTEM, AGENT)
         .selecting(&[(NAME_LABEL, AGENT)])
         .account(AGENT)
@@ -64,6 +72,5 @@ fn agent(options: &Options) -> Object {
 }
 
 fn container(options: &Options, name: &str) -> Container {
-    Container::new(name, options.image("quay.io/kinvolk/flatcar-linux-update-operator:v0.7.3"))
-        .env_from("POD_NAMESPACE", "metadata.namespace")
+    Container::new(name, options.image("ghcr.io/flatcar/flatcar-linux-update-operator:v0.9.0"))
 }

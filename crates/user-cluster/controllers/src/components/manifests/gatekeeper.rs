@@ -1,6 +1,5 @@
 //! The policy engine.
 
-use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
 
 use crate::components::{
@@ -21,6 +20,9 @@ const VALIDATING: &str = "gatekeeper-validating-webhook-configuration";
 const MUTATING: &str = "gatekeeper-mutating-webhook-configuration";
 
 const IGNORE: &str = "admission.gatekeeper.sh/ignore";
+/// The label of a namespace whose objects Gatekeeper does not see.
+pub(super) const EXEMPT: (&str, &str) = (IGNORE, "true");
+const CRUD: &str = "create delete get list patch update watch";
 const CONTROLLER_PODS: Labels<'_> = &[
     ("app", CONTROLLER),
     GATEKEEPER_LABEL,
@@ -36,19 +38,17 @@ const AUDIT_PODS: Labels<'_> = &[
 
 pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let on = options.opa_integration;
-    let exempt = |name| Object::new::<Namespace>(CLUSTER, name).label(IGNORE, "true");
+    let namespace = bare_namespace(NAMESPACE).labels(&[EXEMPT]);
     let labelled = |object: Object| object.labels(&[GATEKEEPER_LABEL]);
-    let bind = |namespace| {
-        let account = Subject::Account(NAMESPACE, ACCOUNT);
-        binding(namespace, "gatekeeper-manager-rolebinding", ROLE, account)
-    };
+    let bind =
+        |namespace, account| binding(namespace, "gatekeeper-manager-rolebinding", ROLE, account);
     let ports = json!([{"port": 443, "targetPort": 8443, "protocol": "TCP"}]);
     let objects = [
         service_account(NAMESPACE, ACCOUNT),
         role(NAMESPACE, ROLE, [rule(CORE, "events", "create patch"), rule(CORE, "secrets", CRUD)]),
         role(CLUSTER, ROLE, cluster_rules()),
-        secret(NAMESPACE, CERTIFICATE),
-        service(NAMESPACE, SERVICE, CONTROLLER_PODS, ports),
+        secret(NAMESPACE, CERTIFICATE).app(CONTROLLER),
+        service(NAMESPACE, SERVICE, &CONTROLLER_PODS[1..], ports).app(CONTROLLER),
         // It has one Pod, so a budget that selected it would block every drain of its node.
         disruption_budget(NAMESPACE, CONTROLLER, &[]),
         controller(options, inputs),
@@ -58,9 +58,8 @@ pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let mutation = webhook(options, "mutation.gatekeeper.sh", "/v1/mutate").on("*", "*", "*");
     Component::new("gatekeeper")
         // Gatekeeper's own manifests give this label another value, so a tenant's copy is spared.
-        .marked_by(exempt(NAMESPACE))
-        .switch(on, namespace(NAMESPACE, &[(IGNORE, "true")]))
-        .keep_if(on, [exempt(SYSTEM).with_policy(Policy::Amend)])
+        .marked_by(namespace.clone())
+        .switch(on, secured(namespace, PRIVILEGED))
         .switch(
             on,
             crds::gatekeeper()
@@ -68,96 +67,103 @@ pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
                 .map(|crd| labelled(crds::object(options, crd, Policy::Create))),
         )
         .switch(on, objects.map(labelled))
-        .switch(on, [bind(NAMESPACE), bind(CLUSTER)])
+        .switch(
+            on,
+            [
+                bind(NAMESPACE, Subject::Local(ACCOUNT)),
+                bind(CLUSTER, Subject::Account(NAMESPACE, ACCOUNT)),
+            ],
+        )
         .switch(on && options.enable_mutation, [labelled(mutating(MUTATING, [mutation]))])
 }
 
 fn cluster_rules() -> Vec<Rule> {
     let (templates, admission) = ("templates.gatekeeper.sh", "admissionregistration.k8s.io");
     vec![
-        rule("*", "*", READ),
         rule(CORE, "events", "create patch"),
+        rule("*", "*", READ),
+        rule(admission, "mutatingwebhookconfigurations", "get list patch update watch")
+            .named(MUTATING),
         rule("apiextensions.k8s.io", "customresourcedefinitions", CRUD),
         rule("config.gatekeeper.sh", "configs", CRUD),
         rule("config.gatekeeper.sh", "configs/status", "get patch update"),
-        rule("externaldata.gatekeeper.sh", "providers", CRUD),
-        rule(templates, "constrainttemplates", CRUD),
-        rule(templates, "constrainttemplates/status", "get patch update"),
-        rule(templates, "constrainttemplates/finalizers", "get patch update delete"),
         rule("constraints.gatekeeper.sh", "*", CRUD),
+        rule("externaldata.gatekeeper.sh", "providers", CRUD),
         rule("mutations.gatekeeper.sh", "*", CRUD),
         rule("status.gatekeeper.sh", "*", CRUD),
+        rule(templates, "constrainttemplates", CRUD),
+        rule(templates, "constrainttemplates/finalizers", "delete get patch update"),
+        rule(templates, "constrainttemplates/status", "get patch update"),
         rule(admission, "validatingwebhookconfigurations", CRUD).named(VALIDATING),
-        rule(admission, "mutatingwebhookconfigurations", "get list watch patch update")
-            .named(MUTATING),
     ]
 }
 
 fn controller(options: &Options, inputs: &Inputs) -> Object {
-    let container = container(options, CONTROLLER)
-        .args("--port=8443 --exempt-namespace=gatekeeper-system --exempt-namespace=kube-system")
+    let container = container(options, CONTROLLER, &[8443, 8888, 9090])
+        .args("--port=8443 --logtostderr")
+        .args("--exempt-namespace=gatekeeper-system --exempt-namespace=kube-system")
         .arg("--operation=webhook")
         .arg(format!("--enable-mutation={}", options.enable_mutation))
         .args("--admission-events-involved-namespace=false --disable-opa-builtin={http.send}")
-        .args("--log-mutations=false --max-serving-threads=-1 --mutation-annotations=false")
-        .port(8443)
-        .mount("cert", "/certs")
+        .args("--enable-generator-resource-expansion=false --log-mutations=false")
+        .args("--max-serving-threads=-1 --metrics-backend=prometheus --mutation-annotations=false")
+        .mount(CERTIFICATE, "/certs")
         .overridden_by(inputs.cluster.spec.opa_integration.controller_resources.as_ref());
     deployment(CONTROLLER, CONTROLLER_PODS)
+        .evictable("tmp-volume")
         .container(container)
+        .secret_volume(CERTIFICATE, CERTIFICATE)
         .reports_health("gatekeeperController")
         .build()
         .labels(CONTROLLER_PODS)
 }
 
 fn audit(options: &Options, inputs: &Inputs) -> Object {
-    let container = container(options, AUDIT)
-        .args("--operation=audit --operation=status --operation=mutation-status")
+    let container = container(options, AUDIT, &[8888, 9090])
+        .args("--logtostderr --operation=audit --operation=status --operation=mutation-status")
         .args("--constraint-violations-limit=20 --audit-events-involved-namespace=false")
-        .args("--audit-match-kind-only=false --disable-cert-rotation=true")
+        .arg("--audit-match-kind-only=false")
         .arg(format!("--validating-webhook-configuration-name={VALIDATING}"))
         .arg(format!("--mutating-webhook-configuration-name={MUTATING}"))
-        .mount_read_only("cert", "/certs")
+        .args("--enable-generator-resource-expansion=false --metrics-backend=prometheus")
+        .arg("--disable-cert-rotation=true")
         .mount("tmp-volume", "/tmp/audit")
+        .mount_read_only(CERTIFICATE, "/certs")
         .overridden_by(inputs.cluster.spec.opa_integration.audit_resources.as_ref());
     deployment(AUDIT, AUDIT_PODS)
         .pod(json!({"automountServiceAccountToken": true}))
         .container(container)
         .scratch_volume("tmp-volume")
+        .secret_volume(CERTIFICATE, CERTIFICATE)
         .reports_health("gatekeeperAudit")
         .build()
         .labels(AUDIT_PODS)
 }
 
 fn deployment(name: &str, pods: Labels<'_>) -> Workload {
-    Workload::deployment(NAMESPACE, name, 1)
-        .selecting(pods)
-        .account(ACCOUNT)
-        .critical()
-        .pod(json!({
+    Workload::deployment(NAMESPACE, name, 1).selecting(pods).account(ACCOUNT).critical().pod(
+        json!({
             "nodeSelector": {"kubernetes.io/os": "linux"},
             "terminationGracePeriodSeconds": 60,
-        }))
-        .secret_volume("cert", CERTIFICATE)
+        }),
+    )
 }
 
-fn container(options: &Options, name: &str) -> Container {
+fn container(options: &Options, name: &str, ports: &[u16]) -> Container {
     let probe = |path| Probe::http(path, 9090).delay(15).timeout(15);
-    Container::new(name, options.image("docker.io/openpolicyagent/gatekeeper:v3.12.0"))
+    let container =
+        Container::new(name, options.image("docker.io/openpolicyagent/gatekeeper:v3.12.0"));
+    (ports.iter().copied().fold(container, Container::port))
         .always_pull()
         .command("/manager")
-        .args("--logtostderr --enable-generator-resource-expansion=false")
-        .arg("--metrics-backend=prometheus")
         .env("POD_NAMESPACE", NAMESPACE)
-        .env("NAMESPACE", NAMESPACE)
         .env_from("POD_NAME", "metadata.name")
+        .env("NAMESPACE", NAMESPACE)
         .env("CONTAINER_NAME", "manager")
-        .port(8888)
-        .port(9090)
         .liveness(probe("/healthz"))
         .readiness(probe("/readyz"))
         .locked()
-        .capabilities("")
+        .capabilities("ALL", "")
         .security(json!({"runAsNonRoot": true, "runAsUser": 1000, "runAsGroup": 999}))
         .requests("100m", "512Mi")
         .with(json!({"resources": {"limits": {"memory": "512Mi"}}}))
@@ -166,7 +172,7 @@ fn container(options: &Options, name: &str) -> Container {
 fn validating_webhooks(options: &Options) -> Object {
     let resources = "* pods/ephemeralcontainers pods/exec pods/log pods/eviction pods/portforward
         pods/proxy pods/attach pods/binding deployments/scale replicasets/scale statefulsets/scale
-        replicationcontrollers/scale services/proxy services/status nodes/proxy";
+        replicationcontrollers/scale services/proxy nodes/proxy services/status";
     let admit = webhook(options, "validation.gatekeeper.sh", "/v1/admit");
     let label = webhook(options, "check-ignore-label.gatekeeper.sh", "/v1/admitlabel");
     validating(VALIDATING, [admit.on("*", "*", resources), label.on(CORE, "*", "namespaces")])

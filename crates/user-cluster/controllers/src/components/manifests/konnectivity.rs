@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::components::{Component, Inputs, Object, Options, build::*, options::minor_version};
+use crate::components::{Component, Inputs, Object, Options, build::*};
 
 pub(super) const AGENT: &str = "konnectivity-agent";
 const ACCOUNT: &str = "system-konnectivity-agent";
@@ -20,12 +20,14 @@ pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
 }
 
 fn deployment(options: &Options, inputs: &Inputs) -> Object {
-    let running = inputs.cluster.status.versions.as_ref().map(|it| &it.control_plane);
-    let version = running.filter(|it| !it.is_empty()).unwrap_or(&inputs.cluster.spec.version);
-    let tag = match minor_version(version) {
-        Some(23..=26) => "v0.0.37",
-        _ => "v0.1.2",
+    let given = &inputs.cluster.spec.components_override.konnectivity_proxy;
+    let tag = match inputs.cluster.minor_version() {
+        "1.32" => "v0.32.1",
+        "1.33" => "v0.33.1",
+        "1.34" | "1.35" => "v0.34.0",
+        _ => "v0.35.0",
     };
+    let has_channel_size = given.args.iter().any(|it| it.starts_with("--xfr-channel-size"));
     let image = options.image(&format!("registry.k8s.io/kas-network-proxy/proxy-agent:{tag}"));
     let container = Container::new(AGENT, image)
         .command("/proxy-agent")
@@ -36,16 +38,23 @@ fn deployment(options: &Options, inputs: &Inputs) -> Object {
         .args("--admin-server-port=8133 --health-server-port=8134")
         .arg(format!("--service-account-token-path=/var/run/secrets/tokens/{TOKEN}"))
         .arg(format!("--keepalive-time={}", options.konnectivity_keepalive_time))
+        .args(if has_channel_size { "" } else { "--xfr-channel-size=150" })
+        .with(json!({"args": given.args}))
         .mount(TOKEN, "/var/run/secrets/tokens")
         .liveness(Probe::http("/healthz", 8134).delay(15).timeout(15))
         .requests("10m", "10Mi")
-        .limits("2", "100Mi");
+        .limits("2", "100Mi")
+        .overridden_by(given.resources.as_ref());
     let token = json!({"path": TOKEN, "audience": SERVER, "expirationSeconds": 3600});
-    Workload::deployment(SYSTEM, AGENT, 2)
+    let weight = |setting: &str| (setting != "required").then_some(100);
+    let mut agent = Workload::deployment(SYSTEM, AGENT, 2)
         .account(ACCOUNT)
         .critical()
-        .spread()
+        .spread(HOST_LABEL, weight(&given.host_anti_affinity))
         .container(container)
-        .volume(TOKEN, json!({"projected": {"sources": [{"serviceAccountToken": token}]}}))
-        .build()
+        .volume(TOKEN, json!({"projected": {"sources": [{"serviceAccountToken": token}]}}));
+    if inputs.has_zones {
+        agent = agent.spread(ZONE_LABEL, weight(&given.zone_anti_affinity));
+    }
+    agent.build()
 }

@@ -14,13 +14,16 @@ pub(super) const CLOUD_INIT: &str = "cloud-init-settings";
 pub(super) const GETTER: &str = "cloud-init-getter";
 
 pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
-    let getter = Subject::Account(CLOUD_INIT, GETTER);
+    let getter = Subject::Local(GETTER);
+    let provider = &inputs.cluster.spec.cloud.provider_name;
+    let has_accelerators = provider == "kubevirt" && inputs.has_accelerator_webhook;
     Component::new(NAME)
         .keep(machines::crds().iter().map(|crd| crds::object(options, crd, Policy::Keep)))
         .keep(of_app(NAME, cluster_access()))
         .keep(of_app(NAME, namespaced_access().into_iter().flatten()))
-        .keep(webhooks(options, inputs))
-        .keep(namespace(CLOUD_INIT, &[]))
+        .keep_if(provider != "edge", webhooks(options, inputs))
+        .keep_if(has_accelerators, accelerator_webhooks(options, inputs))
+        .keep(secured(bare_namespace(CLOUD_INIT), PRIVILEGED))
         .keep([service_account(CLOUD_INIT, GETTER)])
         .keep(grant(CLOUD_INIT, GETTER, getter, [rule(CORE, "secrets", "get list")]))
 }
@@ -37,14 +40,14 @@ fn cluster_access() -> [Object; 4] {
         rule("machine.k8s.io", "machines", "*"),
         rule(CORE, "nodes", "*"),
         rule(CORE, "pods", "list get delete"),
-        rule(CORE, "persistentvolumes persistentvolumeclaims secrets configmaps", READ),
+        rule(CORE, "persistentvolumes persistentvolumeclaims secrets configmaps", "list get watch"),
         rule(CORE, "pods/eviction", "create"),
         rule(CORE, "events", "create patch"),
         rule("cluster.k8s.io", machine_kinds, "*"),
         rule("certificates.k8s.io", "certificatesigningrequests", READ),
         rule("certificates.k8s.io", "certificatesigningrequests/approval", "update"),
         rule("certificates.k8s.io", "signers", "approve").named("kubernetes.io/kubelet-serving"),
-        rule("storage.k8s.io", "volumeattachments", READ),
+        rule("storage.k8s.io", "volumeattachments", "list get watch"),
     ];
     let bind = |suffix, role, subject| {
         binding(CLUSTER, &format!("{CLUSTER_ROLE}:{suffix}"), role, subject)
@@ -69,7 +72,7 @@ fn namespaced_access() -> [[Object; 2]; 3] {
     [
         grant(SYSTEM, NAME, USER, in_system),
         grant(PUBLIC, NAME, USER, [rule(CORE, "configmaps", READ)]),
-        grant("default", NAME, USER, [rule(CORE, "endpoints", READ)]),
+        grant("default", NAME, USER, [rule(DISCOVERY, "endpointslices", READ)]),
     ]
 }
 
@@ -86,10 +89,28 @@ fn webhooks(options: &Options, inputs: &Inputs) -> [Object; 2] {
         Webhook::on_seed("machines.cluster.k8c.io", options, "usercluster-webhook", path)
             .trusted(inputs)
             .on("cluster.k8s.io", "v1alpha1", "machines")
-            .only_namespaced_creations()
+            .at("CREATE", "Namespaced")
             .timeout(3);
     [
         mutating("machine-controller.kubermatic.io", defaulting),
         validating("kubermatic-machine-validation", [validation]),
+    ]
+}
+
+/// They count the accelerators of KubeVirt's Machines. Once one exists, the platform needs both.
+pub(crate) fn accelerator_webhooks(options: &Options, inputs: &Inputs) -> [Object; 2] {
+    let webhook = |verb: &str, operations| {
+        let path = format!(":6443/{verb}-machine-accelerator-footprint");
+        let name = "accelerator-footprints.machines.cluster.k8c.io";
+        Webhook::on_seed(name, options, "usercluster-webhook", &path)
+            .trusted(inputs)
+            .on("cluster.k8s.io", "v1alpha1", "machines")
+            .at(operations, "Namespaced")
+            .timeout(3)
+    };
+    let name = "kubermatic-machine-accelerator-footprint";
+    [
+        mutating(name, [webhook("mutate", "CREATE").set("reinvocationPolicy", "IfNeeded")]),
+        validating(name, [webhook("validate", "CREATE UPDATE")]),
     ]
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::components::{Component, Inputs, Object, Options, build::*};
 
 pub(super) const NAME: &str = "metrics-server";
-pub(super) const PORT: u16 = 4443;
+pub(super) const PORT: u16 = 10250;
 const APP: Labels<'_> = &[("app", NAME)];
 const CERTIFICATE: &str = "metrics-server-serving-cert";
 
@@ -25,22 +25,22 @@ pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let reader = "extension-apiserver-authentication-reader";
     let wherever = [
         binding(SYSTEM, "metrics-server-auth-reader", reader, subject),
-        binding(CLUSTER, delegator, "system:auth-delegator", subject),
         service,
         api_service(inputs),
     ];
     let files = &[("serving.crt", "serving.key"), ("tls.crt", "tls.key")];
     let certificate = Certificate::serving(&inputs.ca, vec![format!("{NAME}.{SYSTEM}.svc")], files);
     let server = [
-        service_account(SYSTEM, NAME),
+        service_account(SYSTEM, NAME).app(NAME),
         disruption_budget(SYSTEM, NAME, APP),
         certificate_secret(SYSTEM, CERTIFICATE, certificate),
-        deployment(options),
+        deployment(options).app(NAME),
     ];
     Component::new(NAME)
         .keep(of_app(NAME, grant(CLUSTER, "system:metrics-server", subject, rules)))
         .keep(of_app(NAME, wherever))
-        .switch(runs_here, of_app(NAME, server))
+        .keep([binding(CLUSTER, delegator, "system:auth-delegator", subject)])
+        .switch(runs_here, server)
 }
 
 fn api_service(inputs: &Inputs) -> Object {
@@ -78,7 +78,7 @@ fn alias_for_seed(options: &Options) -> Object {
 }
 
 fn deployment(options: &Options) -> Object {
-    let image = options.image("registry.k8s.io/metrics-server/metrics-server:v0.6.3");
+    let image = options.image("registry.k8s.io/metrics-server/metrics-server:v0.7.0");
     let container = Container::new(NAME, image)
         .command("/metrics-server")
         .args("--kubelet-insecure-tls --kubelet-use-node-status-port --secure-port")
@@ -92,12 +92,14 @@ fn deployment(options: &Options) -> Object {
         .liveness(Probe::http("/livez", "https").https())
         .locked()
         .security(json!({"runAsNonRoot": true, "runAsUser": 1000}))
+        .security(json!({"seccompProfile": {"type": "RuntimeDefault"}}))
+        .capabilities("ALL", "")
         .requests("100m", "200Mi")
         .limits("1", "512Mi");
     Workload::deployment(SYSTEM, NAME, 2)
         .account(NAME)
         .critical()
-        .spread()
+        .spread(HOST_LABEL, Some(10))
         .container(container)
         .secret_volume(CERTIFICATE, CERTIFICATE)
         .build()

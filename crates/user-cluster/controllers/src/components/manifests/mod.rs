@@ -21,9 +21,18 @@ mod ssh_keys_agent;
 
 pub(crate) use self::{
     flatcar::{FLATCAR_LABEL, flatcar},
+    machine_controller::accelerator_webhooks,
     mla::MLA_NAMESPACE,
 };
 use crate::components::{Component, Inputs, Options};
+
+/// Components that name every object which any inputs lead to.
+pub(crate) fn inventory(options: &Options) -> Vec<Component> {
+    let mut other = Inputs { has_accelerator_webhook: true, ..Inputs::default() };
+    other.cluster.spec.cloud.provider_name = "kubevirt".into();
+    other.cluster.spec.disable_csi_driver = true;
+    [Inputs::default(), other].iter().flat_map(|inputs| components(options, inputs)).collect()
+}
 
 /// Every component but [`flatcar()`], whether it is on or off.
 ///
@@ -40,7 +49,7 @@ pub(crate) fn components(options: &Options, inputs: &Inputs) -> Vec<Component> {
         metrics_server::component(options, inputs),
         node_local_dns::component(options),
         ssh_keys_agent::component(options, inputs),
-        envoy_agent::component(options),
+        envoy_agent::component(options, inputs),
         network_policies::component(options, inputs),
         csi::component(options, inputs),
         dashboard::component(options, inputs),

@@ -12,9 +12,9 @@ use crate::components::{Component, Input, Inputs, Object, Options, build::*};
 const DNS_PODS: Labels<'_> = &[(NAME_LABEL, "kube-dns")];
 
 pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
-    let to_api = |policy: Object| {
-        policy
-            .given(api_rules(options, inputs), |it, api| it.with(json!({"spec": {"egress": api}})))
+    let to_api = |policy: Object, more: Value| {
+        let egress = |it: Object, rules| it.with(json!({"spec": {"egress": rules}}));
+        egress(policy.given(api_rules(options, inputs), egress), more)
     };
     let (anywhere, to_all) = (block("0.0.0.0/0"), json!([{}]));
     let dns = json!([{"protocol": "TCP", "port": 53}, {"protocol": "UDP", "port": 53}]);
@@ -23,13 +23,11 @@ pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
         json!({"from": [{"namespaceSelector": mla, "podSelector": mla}], "ports": [tcp(9153)]});
 
     let resolvers = [pods(DNS_PODS), block(&format!("{}/32", node_local_dns::ADDRESS))];
-    let default = policy("default-deny", &[], json!([]), json!([{"to": resolvers, "ports": dns}]));
-    let kube_dns = policy(
-        "kube-dns",
-        DNS_PODS,
-        json!([{"from": [{"namespaceSelector": {}}, anywhere], "ports": dns}, from_mla]),
-        json!([{"to": [anywhere], "ports": dns}]),
-    );
+    let to_resolvers = resolvers.map(|to| json!({"to": [to], "ports": dns}));
+    let default = policy("default-deny", &[], json!([]), json!(to_resolvers));
+    let from = |peer| json!({"from": [peer], "ports": dns});
+    let to_dns = json!([from(json!({"namespaceSelector": {}})), from(anywhere.clone()), from_mla]);
+    let kube_dns = policy("kube-dns", DNS_PODS, to_dns, json!([]));
     let ssh = policy("user-ssh-key-agent", &[("app", ssh_keys_agent::NAME)], json!([]), json!([]));
 
     let agents = &[("app", konnectivity::AGENT)];
@@ -42,16 +40,18 @@ pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
 
     let on = options.enable_network_policies;
     let component = Component::new("network-policies")
-        .keep_if(on, [to_api(kube_dns)])
-        .keep_if(on && options.enable_ssh_key_agent, [to_api(ssh)])
+        .keep_if(on, [to_api(kube_dns, json!([{"to": [anywhere], "ports": dns}]))])
+        .keep_if(on && options.enable_ssh_key_agent, [to_api(ssh, json!([]))])
         .keep_if(on && options.konnectivity_enabled, with_konnectivity);
     // Without the exceptions that need the API's address, this would cut DNS off.
     component.keep_if(on, [default.given(api_rules(options, inputs), |policy, _| policy)])
 }
 
 fn policy(name: &str, pods: Labels<'_>, ingress: Value, egress: Value) -> Object {
+    // In the platform's order, so that a switch between the two programs writes nothing.
+    let types = if pods.is_empty() { ["Ingress", "Egress"] } else { ["Egress", "Ingress"] };
     Object::new::<NetworkPolicy>(SYSTEM, name).with(json!({"spec": {
-        "policyTypes": ["Ingress", "Egress"],
+        "policyTypes": types,
         "podSelector": selector(pods),
         "ingress": ingress,
         "egress": egress,

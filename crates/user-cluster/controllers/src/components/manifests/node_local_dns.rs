@@ -9,30 +9,36 @@ use crate::components::{Component, Object, Options, build::*};
 const NAME: &str = "node-local-dns";
 /// The link-local address on which the cache listens.
 pub(super) const ADDRESS: &str = "169.254.20.10";
+const LABELS: Labels<'_> = &[
+    ("addonmanager.kubernetes.io/mode", "Reconcile"),
+    ("kubernetes.io/cluster-service", "true"),
+    ("app", NAME),
+    (NAME_LABEL, NAME),
+];
 
 pub(super) fn component(options: &Options) -> Component {
-    let cluster_service = |object: Object| object.label("kubernetes.io/cluster-service", "true");
     let objects = [
-        cluster_service(service_account(SYSTEM, NAME)),
-        config_map(SYSTEM, NAME).with_text("Corefile", options.dns_address().map(corefile)),
-        cluster_service(daemon_set(options)),
+        service_account(SYSTEM, NAME).labels(&LABELS[..2]),
+        config_map(SYSTEM, NAME)
+            .labels(&LABELS[..1])
+            .with_text("Corefile", options.dns_address().map(corefile)),
+        daemon_set(options).labels(LABELS),
     ];
-    let objects = objects.map(|it| it.label("addonmanager.kubernetes.io/mode", "Reconcile"));
     Component::new(NAME).keep_if(options.node_local_dns_cache, objects)
 }
 
 fn corefile(cluster_dns: IpAddr) -> String {
-    let block = |zone: &str, own: &str, upstream: &str| {
+    let block = |zone: &str, cache: &str, upstream: &str, more: &str| {
         format!(
             "\
 {zone}:53 {{
     errors
-    {own}
+    {cache}
     reload
     loop
     bind {ADDRESS}
     forward . {upstream}
-    prometheus :9253
+    prometheus :9253{more}
 }}
 "
         )
@@ -40,10 +46,10 @@ fn corefile(cluster_dns: IpAddr) -> String {
     let cluster = format!("{cluster_dns} {{\n        force_tcp\n    }}");
     let cache = "cache {\n        success 9984 30\n        denial 9984 5\n    }";
     let blocks = [
-        block("cluster.local", &format!("{cache}\n    health {ADDRESS}:8080"), &cluster),
-        block("in-addr.arpa", "cache 30", &cluster),
-        block("ip6.arpa", "cache 30", &cluster),
-        block(".", "cache 30", "/etc/resolv.conf"),
+        block("cluster.local", cache, &cluster, &format!("\n    health {ADDRESS}:8080")),
+        block("in-addr.arpa", "cache 30", &cluster, ""),
+        block("ip6.arpa", "cache 30", &cluster, ""),
+        block(".", "cache 30", "/etc/resolv.conf", ""),
     ];
     blocks.concat()
 }
@@ -53,7 +59,7 @@ fn daemon_set(options: &Options) -> Object {
     let ports = ports.map(|(name, port, protocol)| {
         json!({"name": name, "containerPort": port, "hostPort": port, "protocol": protocol})
     });
-    let image = options.image("registry.k8s.io/dns/k8s-dns-node-cache:1.22.20");
+    let image = options.image("registry.k8s.io/dns/k8s-dns-node-cache:1.25.0");
     let container = Container::new("node-cache", image)
         .arg("-localip")
         .arg(ADDRESS)
@@ -67,7 +73,7 @@ fn daemon_set(options: &Options) -> Object {
     let lock = json!({"path": "/run/xtables.lock", "type": "FileOrCreate"});
     let config = json!({"name": NAME, "items": [{"key": "Corefile", "path": "Corefile.base"}]});
     Workload::daemon_set(SYSTEM, NAME)
-        .selecting(&[("app", NAME), (NAME_LABEL, NAME)])
+        .selecting(LABELS)
         .account(NAME)
         .critical()
         .everywhere()
@@ -76,7 +82,6 @@ fn daemon_set(options: &Options) -> Object {
             "hostNetwork": true,
             "dnsPolicy": "Default",
             "terminationGracePeriodSeconds": 0,
-            "tolerations": [{"key": "CriticalAddonsOnly", "operator": "Exists"}],
         }))
         .container(container)
         .volume("xtables-lock", json!({"hostPath": lock}))

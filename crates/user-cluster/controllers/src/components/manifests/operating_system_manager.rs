@@ -13,22 +13,22 @@ const NAME: &str = "operating-system-manager";
 const WEBHOOK: &str = "operating-system-manager-webhook";
 
 pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
-    let on = inputs.cluster.spec.enable_operating_system_manager != Some(false);
-    // Kubernetes fills it in. It stays, as machines that are booting may hold its token.
+    // Kubernetes fills it in.
     let token = secret(CLOUD_INIT, "cloud-init-getter-token")
         .map(|it| it.annotations([("kubernetes.io/service-account.name", GETTER)]))
         .with(json!({"type": "kubernetes.io/service-account-token"}));
     Component::new(NAME)
-        .switch(on, crds::osm().iter().map(|crd| crds::object(options, crd, Policy::Create)))
-        .switch(on, access().into_iter().flatten())
-        .switch(on, webhooks(options, inputs))
-        .keep_if(on, [token])
+        .keep(crds::osm().iter().map(|crd| crds::object(options, crd, Policy::Create)))
+        .keep(access().into_iter().flatten())
+        .keep(webhooks(options, inputs))
+        .keep([token])
 }
 
 fn access() -> [[Object; 2]; 6] {
     let user = Subject::User(NAME);
     let in_system = [
-        rule(CORE, "configmaps secrets", "create update get list"),
+        rule(CORE, "configmaps", "create update get list"),
+        rule(CORE, "secrets", "create update get list"),
         rule(CORE, "events", "create patch"),
         rule("coordination.k8s.io", "leases", "*"),
     ];
@@ -40,13 +40,16 @@ fn access() -> [[Object; 2]; 6] {
     ];
     let for_webhook = [
         rule(OSM_GROUP, "operatingsystemprofiles", READ),
-        rule("coordination.k8s.io", "leases", "get list watch create update")
+        rule("coordination.k8s.io", "leases", "create update get list watch")
             .named("operating-system-manager-leader-lock"),
     ];
+    let reading = |namespace, rule| {
+        [role(namespace, NAME, [rule]).app(NAME), binding(namespace, NAME, NAME, user)]
+    };
     [
-        grant(SYSTEM, NAME, user, in_system),
-        grant(PUBLIC, NAME, user, [rule(CORE, "configmaps", "get").named("cluster-info")]),
-        grant("default", NAME, user, [rule(CORE, "endpoints", "get").named("kubernetes")]),
+        grant(SYSTEM, NAME, user, in_system).map(|it| it.app(NAME)),
+        reading(PUBLIC, rule(CORE, "configmaps", "get").named("cluster-info")),
+        reading("default", rule(DISCOVERY, "endpointslices", "get list")),
         grant(CLOUD_INIT, NAME, user, [rule(CORE, "secrets", "get list create delete update")]),
         grant(CLUSTER, "system:kubermatic-operating-system-manager", user, cluster_wide),
         grant(CLUSTER, &format!("kubermatic:{WEBHOOK}"), Subject::User(WEBHOOK), for_webhook),

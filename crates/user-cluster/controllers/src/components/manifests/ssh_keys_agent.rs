@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::components::{Component, Inputs, Object, Options, build::*, options::PLATFORM_RELEASE};
+use crate::components::{Component, Inputs, Object, Options, build::*};
 
 pub(super) const NAME: &str = "user-ssh-keys-agent";
 const KEYS: &str = "usersshkeys";
@@ -17,13 +17,13 @@ pub(super) fn component(options: &Options, inputs: &Inputs) -> Component {
     let on = options.enable_ssh_key_agent;
     Component::new(NAME)
         .keep([service_account(SYSTEM, NAME)])
-        .keep_if(on, grant(SYSTEM, NAME, Subject::Account(SYSTEM, NAME), rules))
+        .keep_if(on, grant(SYSTEM, NAME, Subject::Local(NAME), rules))
         .keep_if(on, [keys, daemon_set(options)])
 }
 
 fn daemon_set(options: &Options) -> Object {
-    let image = options.image(&format!("quay.io/kubermatic/{NAME}:{PLATFORM_RELEASE}"));
-    let container = Container::new(NAME, image)
+    let image = options.platform_image(NAME);
+    let container = Container::new(NAME, image.clone().unwrap_or_default())
         .always_pull()
         .command("/usr/local/bin/user-ssh-keys-agent")
         .mount("root", "/root")
@@ -37,4 +37,5 @@ fn daemon_set(options: &Options) -> Object {
         .volume("root", directory("/root"))
         .volume("home", directory("/home"))
         .build()
+        .given(image, |daemon_set, _| daemon_set)
 }

@@ -27,7 +27,7 @@ impl Mode {
     pub(crate) fn plain() -> Self {
         let (mut options, mut inputs) = (Options::new("demo", "cluster-demo"), Inputs::default());
         options.cluster_url = "https://demo.example.test:31443".into();
-        options.version = "1.27.2".into();
+        options.kubermatic_release = "v2.31.0".into();
         options.dns_cluster_ip = "10.96.0.10".into();
         options.ca_bundle = "a bundle".into();
         options.openvpn_server_port = 31194;
@@ -93,9 +93,20 @@ impl Mode {
             }),
             Self::plain().with(|_, inputs| {
                 let spec = &mut inputs.cluster.spec;
-                spec.enable_operating_system_manager = Some(false);
+                spec.cloud.provider_name = "kubevirt".into();
+                spec.disable_csi_driver = true;
                 spec.kubernetes_dashboard = Some(Default::default());
                 spec.components_override.apiserver.endpoint_reconciling_disabled = Some(true);
+                inputs.has_accelerator_webhook = true;
+            }),
+            Self::full().with(|_, inputs| {
+                let given = json!({
+                    "coreDNS": {"replicas": 1, "tolerations": [{"operator": "Exists"}]},
+                    "envoyAgent": {"resources": {"limits": {"cpu": "0.5"}}},
+                    "konnectivityProxy": {"args": ["--v=9"], "zoneAntiAffinity": "required"},
+                });
+                inputs.cluster.spec.components_override = serde_json::from_value(given).unwrap();
+                inputs.has_zones = true;
             }),
         ];
         modes.extend(["vsphere", "nutanix", "vmwareclouddirector", "openstack"].map(provider));
@@ -143,5 +154,5 @@ pub(crate) fn upstream_crds(test: &str) -> Vec<PathBuf> {
         return Vec::new();
     };
     let crds = corpus.join("user-cluster/crds");
-    vec![crds.join("user"), crds.join("user-gatekeeper")]
+    vec![crds.join("user"), crds.join("user-gatekeeper"), crds.join("../crds-2.31/user")]
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::components::{Component, Inputs, Object, ScrapeJobs, components, object::Stage};
+use crate::components::{Component, Object, ScrapeJobs, components, inventory, object::Stage};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
@@ -22,10 +22,9 @@ fn names<'a>(objects: impl IntoIterator<Item = &'a Object>) -> BTreeSet<String> 
 }
 
 #[test]
-fn unread_inputs_name_every_object_and_none_is_named_twice() {
+fn the_inventory_names_every_object_and_none_is_named_twice() {
     for Mode { options, inputs } in Mode::all() {
-        let inventory =
-            names(components(&options, &Inputs::default()).iter().flat_map(Component::objects));
+        let inventory = names(inventory(&options).iter().flat_map(Component::objects));
         let mut seen = BTreeSet::new();
         for component in components(&options, &inputs) {
             for name in component.kept.iter().chain(&component.removed).map(Object::to_string) {
@@ -98,25 +97,34 @@ fn a_joining_node_finds_the_server_and_webhooks_the_seed() {
 }
 
 #[test]
-fn images_follow_the_kubernetes_version() {
-    for (version, coredns, agent) in [
-        ("1.23.0", "v1.8.6", "v0.0.37"),
-        ("v1.24.9", "v1.8.6", "v0.0.37"),
-        ("1.26.1", "v1.9.3", "v0.0.37"),
-        ("1.27.2", "v1.10.1", "v0.1.2"),
-        ("1.22.0", "v1.10.1", "v0.1.2"),
+fn konnectivitys_image_follows_the_version_that_runs() {
+    for (version, tag) in [
+        ("1.31.9", "v0.35.0"),
+        ("1.32.0", "v0.32.1"),
+        ("v1.33.13", "v0.33.1"),
+        ("1.34.3", "v0.34.0"),
+        ("1.35.7", "v0.34.0"),
+        ("1.36.3", "v0.35.0"),
+        ("1.37.0-rc.1", "v0.35.0"),
+        ("", "v0.33.1"),
     ] {
-        let mode = Mode::full().with(|options, inputs| {
-            options.version = version.into();
-            inputs.cluster.spec.version = "1.25.0".into();
+        let mode = Mode::full().with(|_, inputs| {
+            inputs.cluster.spec.version = "1.33.0".into();
             inputs.cluster.status.versions.get_or_insert_default().control_plane = version.into();
         });
-        for (name, tag) in [("coredns", coredns), ("konnectivity-agent", agent)] {
-            let deployment = mode.render(&format!("Deployment kube-system/{name}"));
-            let images = each(&deployment["spec"]["template"]["spec"]["containers"], "image");
-            assert!(images[0].ends_with(&format!(":{tag}")), "{version}: {images:?}");
-        }
+        let deployment = mode.render("Deployment kube-system/konnectivity-agent");
+        let images = each(&deployment["spec"]["template"]["spec"]["containers"], "image");
+        assert!(images[0].ends_with(&format!(":{tag}")), "{version}: {images:?}");
     }
+}
+
+#[test]
+fn envoys_checksum_follows_its_address() {
+    let [one, other] = ["100.64.30.10", "100.64.30.11"].map(|ip| {
+        let mode = Mode::full().with(|options, _| options.tunneling_agent_ip = ip.parse().ok());
+        mode.render("DaemonSet kube-system/envoy-agent")["spec"]["template"]["metadata"].take()
+    });
+    assert_ne!(one["annotations"]["checksum/config"], other["annotations"]["checksum/config"]);
 }
 
 #[test]
@@ -231,20 +239,30 @@ fn a_tenants_scrape_jobs_follow_ours_as_they_were_written() {
 }
 
 #[test]
-fn each_logging_job_leaves_out_the_pods_of_the_earlier_ones() {
+fn each_logging_job_reads_a_containers_own_files_and_none_of_the_earlier_jobs_pods() {
     let secret = Mode::full().render("Secret mla-system/mla-logging-agent");
-    let text = STANDARD.decode(secret["data"]["agent.yaml"].as_str().unwrap()).unwrap();
-    let config = yaml(&String::from_utf8(text).unwrap().into());
-    let jobs = config["logs"]["configs"][0]["scrape_configs"].as_array().unwrap();
-    let rules = |job: &Value, action: &str| {
-        let all = job["relabel_configs"].as_array().unwrap().iter();
-        let chosen = all.filter(|rule| rule["action"] == action);
-        chosen.map(|rule| json!([rule["source_labels"], rule["regex"]])).collect::<Vec<_>>()
+    let text = STANDARD.decode(secret["data"]["config.alloy"].as_str().unwrap()).unwrap();
+    let text = String::from_utf8(text).unwrap();
+    assert!(text.contains(r#"url = "https://gateway.example.test/loki/api/v1/push""#));
+    let rules = |job: &str| -> Vec<Value> {
+        let attribute = |line: &str| {
+            let (name, value) = line.trim().split_once(" = ")?;
+            Some((name.to_owned(), serde_json::from_str::<Value>(value).unwrap()))
+        };
+        let blocks = job.split("rule {").skip(1).map(|it| it.split("\n}").next().unwrap());
+        blocks.map(|block| block.lines().filter_map(attribute).collect()).collect()
     };
     let mut taken = Vec::new();
-    for job in jobs {
-        assert_eq!(rules(job, "drop"), taken);
-        taken.extend(rules(job, "keep"));
+    for rules in text.split("discovery.relabel \"").skip(1).map(rules) {
+        let of = |action: &str| {
+            let chosen = rules.iter().filter(|rule| rule["action"] == action);
+            chosen.map(|rule| json!([rule["source_labels"], rule["regex"]])).collect::<Vec<_>>()
+        };
+        assert_eq!(of("drop"), taken);
+        taken.extend(of("keep"));
+        let path = rules.iter().find(|rule| rule["target_label"] == "__path__").unwrap();
+        assert_eq!(path["source_labels"][3], "container");
+        assert_eq!(path["replacement"], "/var/log/pods/${1}_${2}_${3}/${4}/*.log");
     }
     assert_eq!(taken.len(), 5);
 }
@@ -283,7 +301,10 @@ fn a_tenant_gets_cloud_credentials_only_for_its_csi_driver() {
 
 #[test]
 fn no_budget_selects_a_workload_of_one_pod() {
-    let kept = Mode::full().kept();
+    let one = |_: &mut _, it: &mut crate::components::Inputs| {
+        it.cluster.spec.cluster_network.core_dns_replicas = Some(1)
+    };
+    let kept = Mode::full().with(one).kept();
     let specs = |kind: &str| -> Vec<_> {
         let objects = kept.iter().filter(|it| it.kind.name() == kind);
         objects.map(|it| (it.to_string(), render(it).data["spec"].take())).collect()

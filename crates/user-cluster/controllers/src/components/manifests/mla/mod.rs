@@ -12,22 +12,22 @@ use crate::components::{Component, Input, Inputs, Object, Options, build::*};
 pub(crate) const MLA_NAMESPACE: &str = "mla-system";
 pub(super) const LABEL: (&str, &str) = ("app.kubernetes.io/component", "mla");
 
-const CONFIG_FILE: &str = "agent.yaml";
 const CERTIFICATE_DIRECTORY: &str = "/etc/ssl/mla";
 
 /// The namespace, which the agents share.
 pub(super) fn component(options: &Options) -> Component {
     let on = options.user_cluster_monitoring || options.user_cluster_logging;
-    let [ours, account] = namespace(MLA_NAMESPACE, &[LABEL]);
-    Component::new("mla").marked_by(ours.clone()).switch(on, [ours, account])
+    let namespace = bare_namespace(MLA_NAMESPACE).labels(&[LABEL]);
+    Component::new("mla").marked_by(namespace.clone()).switch(on, secured(namespace, PRIVILEGED))
 }
 
 /// A Grafana agent.
 struct Agent {
     name: &'static str,
     port: u16,
-    /// Where volume `config` is mounted.
+    config_volume: &'static str,
     config_directory: &'static str,
+    config_file: &'static str,
     certificate_secret: &'static str,
     common_name: &'static str,
 }
@@ -45,17 +45,18 @@ impl Agent {
     ) -> Component {
         let certificate = Certificate::client(&inputs.mla_gateway_ca, self.common_name);
         let certificate = certificate_secret(MLA_NAMESPACE, self.certificate_secret, certificate);
-        let ours = identity(self.name, rules).into_iter().chain([certificate]).chain(objects);
-        let component = Component::new(self.name).switch(on, of_app(self.name, ours));
+        let ours = identity(self.name, rules).into_iter().chain(objects);
+        let component =
+            Component::new(self.name).switch(on, of_app(self.name, ours).chain([certificate]));
         let certificate = secret(MLA_NAMESPACE, &format!("{old}-certificates"));
         let replaced = old_objects.into_iter().chain(identity(old, [])).chain([certificate]);
         if on { component.remove(replaced) } else { component }
     }
 
-    fn container(&self, options: &Options) -> Container {
-        Container::new("grafana-agent", options.image("docker.io/grafana/agent:v0.29.0"))
+    fn container(&self, name: &str, image: String) -> Container {
+        Container::new(name, image)
             .always_pull()
-            .mount("config", self.config_directory)
+            .mount(self.config_volume, self.config_directory)
             .mount("certificates", CERTIFICATE_DIRECTORY)
     }
 
@@ -65,12 +66,12 @@ impl Agent {
         let reloader = Container::new("prometheus-config-reloader", options.image(image))
             .always_pull()
             .args("--listen-address=:8080 --watch-interval=10s")
-            .arg(format!("--config-file={}/{CONFIG_FILE}", self.config_directory))
+            .arg(format!("--config-file={}/{}", self.config_directory, self.config_file))
             .arg(format!("--reload-url=http://localhost:{}/-/reload", self.port))
             .env_from("POD_NAME", "metadata.name")
             .env_from("HOSTNAME", "spec.nodeName")
             .env("SHARD", "0")
-            .mount("config", self.config_directory)
+            .mount(self.config_volume, self.config_directory)
             .requests("10m", "10Mi")
             .limits("100m", "100Mi");
         let certificates = json!({"secretName": self.certificate_secret, "defaultMode": 0o400});

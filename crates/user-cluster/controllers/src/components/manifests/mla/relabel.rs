@@ -35,9 +35,9 @@ pub(super) fn rewrite(sources: &str, regex: &str, target: &str, replacement: &st
     })
 }
 
-/// Puts the labels of the discovered node, service or pod on its series.
-pub(super) fn labels_of(kind: &str) -> Value {
-    json!({"action": "labelmap", "regex": format!("__meta_kubernetes_{kind}_label_(.+)")})
+/// Puts those labels of the discovered node, service or pod that match `names` on its series.
+pub(super) fn labels_of(kind: &str, names: &str) -> Value {
+    json!({"action": "labelmap", "regex": format!("__meta_kubernetes_{kind}_label_({names})")})
 }
 
 /// A job that finds its targets through the API server.
