@@ -40,9 +40,22 @@ pub struct Applier {
 pub(crate) struct Progress<'a> {
     pub(crate) inventory: &'a mut Inventory,
     pub(crate) changes: Vec<Change>,
-    pub(crate) wanted: Inventory,
+    pub(crate) applied: &'a mut Applied,
+}
+
+/// What the [steps](Applier::apply_step) of one pass have applied, and its prune must keep.
+#[derive(Clone, Debug, Default)]
+pub struct Applied {
+    pub(crate) objects: Inventory,
     /// One object can have two ids, as when its kind is served by two groups.
     pub(crate) uids: HashSet<String>,
+}
+
+impl Applied {
+    /// The objects, by the ids that they have in the inventory.
+    pub fn objects(&self) -> &Inventory {
+        &self.objects
+    }
 }
 
 impl Applier {
@@ -117,9 +130,10 @@ impl Applier {
         manifests: Vec<Manifest>,
         inventory: &mut Inventory,
     ) -> Result<Vec<Change>> {
-        let mut progress = self.apply_stages(manifests, inventory).await?;
-        self.prune_unwanted(&mut progress).await?;
-        Ok(progress.changes)
+        let applied = &mut Applied::default();
+        let mut changes = self.apply_step(manifests, inventory, applied).await?;
+        changes.extend(self.prune_except(applied, inventory).await?);
+        Ok(changes)
     }
 
     /// Applies the manifests in stages and adds them to the inventory. It prunes nothing.
@@ -132,7 +146,7 @@ impl Applier {
         manifests: Vec<Manifest>,
         inventory: &mut Inventory,
     ) -> Result<Vec<Change>> {
-        Ok(self.apply_stages(manifests, inventory).await?.changes)
+        self.apply_step(manifests, inventory, &mut Applied::default()).await
     }
 
     /// Deletes the whole inventory, last applied first. What cannot be deleted stays in it.
@@ -140,11 +154,14 @@ impl Applier {
         self.sync(Vec::new(), inventory).await
     }
 
-    async fn apply_stages<'a>(
+    /// [Applies](Self::apply) one of several steps, and adds its objects to `applied` too.
+    /// End the pass with [`prune_except`](Self::prune_except).
+    pub async fn apply_step(
         &self,
         mut manifests: Vec<Manifest>,
-        inventory: &'a mut Inventory,
-    ) -> Result<Progress<'a>> {
+        inventory: &mut Inventory,
+        applied: &mut Applied,
+    ) -> Result<Vec<Change>> {
         for manifest in &mut manifests {
             for (key, value) in &self.owner {
                 if manifest.object()["metadata"]["labels"].get(key).is_none() {
@@ -152,8 +169,7 @@ impl Applier {
                 }
             }
         }
-        let (changes, wanted, uids) = Default::default();
-        let mut progress = Progress { inventory, changes, wanted, uids };
+        let mut progress = Progress { inventory, changes: Vec::new(), applied };
         manifests.sort_by_key(|manifest| manifest.id().stage());
         while let Some(stage) = manifests.first().map(|first| first.id().stage()) {
             let later =
@@ -161,7 +177,7 @@ impl Applier {
             self.apply_stage(stage, std::mem::replace(&mut manifests, later), &mut progress)
                 .await?;
         }
-        Ok(progress)
+        Ok(progress.changes)
     }
 }
 

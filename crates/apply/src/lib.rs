@@ -45,7 +45,7 @@ mod undeclared;
 mod wait;
 
 pub use self::{
-    applier::Applier,
+    applier::{Applied, Applier},
     change::{Change, Verb},
     error::{Error, Result},
     health::{Health, State},

@@ -6,27 +6,31 @@ use kube_manager_cluster::ErrorKind;
 use serde_json::Value;
 
 use crate::{
-    Applier, Change, Error, Id, Inventory, Result, Verb,
-    applier::Progress,
+    Applied, Applier, Change, Error, Id, Inventory, Result, Verb,
     remote::{Remote, RemoteResult},
     wait::SETTLING,
 };
 
 impl Applier {
-    /// Goes on past a failure, so that one stuck object keeps no other alive.
-    pub(crate) async fn prune_unwanted(&self, progress: &mut Progress<'_>) -> Result<()> {
-        let (mut failures, mut is_transient) = (Vec::new(), false);
+    /// Deletes what the inventory has beside the `applied` objects. It goes on past a failure, so
+    /// that one stuck object keeps no other alive.
+    pub async fn prune_except(
+        &self,
+        applied: &Applied,
+        inventory: &mut Inventory,
+    ) -> Result<Vec<Change>> {
+        let (mut changes, mut failures, mut is_transient) = (Vec::new(), Vec::new(), false);
         for first in [true, false] {
-            let unwanted = (progress.inventory)
-                .filtered(|id| !progress.wanted.contains(id) && (self.pruned_first)(id) == first);
+            let unwanted = inventory
+                .filtered(|id| !applied.objects.contains(id) && (self.pruned_first)(id) == first);
             let mut deleted = Inventory::default();
             for (id, version) in unwanted.iter().rev() {
-                match self.delete_if_ours(id, version, &progress.uids).await {
+                match self.delete_if_ours(id, version, &applied.uids).await {
                     Ok(was_ours) => {
-                        progress.inventory.remove(id);
+                        inventory.remove(id);
                         if was_ours {
                             deleted.insert(id.clone(), version);
-                            progress.changes.push(Change::logged(id.clone(), Verb::Deleted));
+                            changes.push(Change::logged(id.clone(), Verb::Deleted));
                         }
                     }
                     Err(refusal) => {
@@ -40,7 +44,7 @@ impl Applier {
             }
         }
         if failures.is_empty() {
-            return Ok(());
+            return Ok(changes);
         }
         Err(Error::listing("cannot prune", &failures).transient(is_transient))
     }

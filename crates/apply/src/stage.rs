@@ -65,7 +65,7 @@ impl Applier {
             let (id, version) = (plan.manifest.id(), plan.manifest.version());
             // Before the write, which may land though its response is lost.
             progress.inventory.insert(id.clone(), version);
-            progress.wanted.insert(id.clone(), version);
+            progress.applied.objects.insert(id.clone(), version);
             let time_to_live = &plan.manifest.object()["spec"]["ttlSecondsAfterFinished"];
             if id.is("batch", "Job") && time_to_live.is_number() {
                 self.fleeting.lock().insert(id.clone());
@@ -78,7 +78,7 @@ impl Applier {
                     (live["metadata"]["uid"].clone(), (self.health)(&live).state())
                 }
             };
-            progress.uids.extend(uid.as_str().map(str::to_owned));
+            progress.applied.uids.extend(uid.as_str().map(str::to_owned));
             match state {
                 _ if stage > Stage::Classes => {}
                 State::Current => {}
