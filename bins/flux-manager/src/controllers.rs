@@ -89,6 +89,7 @@ fn providers(settings: &Settings) -> providers::Options {
     let account = settings.default_workload_identity_service_account.as_ref();
     providers::Options {
         user_agent: format!("flux-operator/{VERSION}"),
+        tenancy: tenancy(settings, settings.default_service_account.as_ref()),
         cloud_tenancy: tenancy(settings, account.or(settings.default_service_account.as_ref())),
         token_cache_size: settings.token_cache_max_size,
         token_cache_duration: settings.token_cache_max_duration.get(),

@@ -7,6 +7,9 @@ metadata:
 spec:
   group: fluxcd.controlplane.io
   names:
+    categories:
+    - fluxcd
+    - fluxcd-appliers
     kind: FluxInstance
     listKind: FluxInstanceList
     plural: fluxinstances
@@ -284,6 +287,11 @@ spec:
                 - ref
                 - url
                 type: object
+                x-kubernetes-validations:
+                - message: the provider gcp serves only an OCIRepository or a Bucket
+                  rule: "!has(self.provider) || self.provider != 'gcp' || self.kind == 'OCIRepository' || self.kind == 'Bucket'"
+                - message: the provider github serves only a GitRepository
+                  rule: "!has(self.provider) || self.provider != 'github' || self.kind == 'GitRepository'"
               wait:
                 default: true
                 description: Whether `Ready` waits until every object is healthy.
@@ -291,6 +299,9 @@ spec:
             required:
             - distribution
             type: object
+            x-kubernetes-validations:
+            - message: persistent shards need storage
+              rule: "!has(self.sharding) || !has(self.sharding.storage) || self.sharding.storage != 'persistent' || has(self.storage)"
           status:
             description: What is installed.
             properties:

@@ -7,6 +7,8 @@ metadata:
 spec:
   group: fluxcd.controlplane.io
   names:
+    categories:
+    - fluxcd
     kind: FluxReport
     listKind: FluxReportList
     plural: fluxreports

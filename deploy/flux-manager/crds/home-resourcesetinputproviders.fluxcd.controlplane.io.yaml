@@ -7,6 +7,10 @@ metadata:
 spec:
   group: fluxcd.controlplane.io
   names:
+    categories:
+    - all
+    - fluxcd
+    - fluxcd-sources
     kind: ResourceSetInputProvider
     listKind: ResourceSetInputProviderList
     plural: resourcesetinputproviders
@@ -83,13 +87,14 @@ spec:
                     default: 100
                     description: The most inputs to export.
                     format: int64
+                    maximum: 10000.0
                     type: integer
                   semver:
                     description: Keeps only tags in this version range, highest first.
                     type: string
                 type: object
               insecure:
-                description: Allows an ExternalService over plain HTTP.
+                description: Allows plain HTTP, and to an OCI registry any certificate.
                 type: boolean
               schedule:
                 description: When fetching is allowed. Without any, always.
@@ -121,8 +126,51 @@ spec:
                 required:
                 - name
                 type: object
+              selectors:
+                description: Which ExternalArtifacts are exported.
+                items:
+                  properties:
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      items:
+                        properties:
+                          key:
+                            description: The label.
+                            type: string
+                          operator:
+                            description: In, NotIn, Exists or DoesNotExist.
+                            type: string
+                          values:
+                            description: What In and NotIn compare with.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      description: Labels that must all have these values.
+                      type: object
+                    name:
+                      description: The name of an artifact, which need not exist.
+                      type: string
+                    namespace:
+                      description: The provider's own by default, and * for all.
+                      type: string
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-validations:
+                  - message: give a name or labels, not both
+                    rule: "!has(self.name) || (!has(self.matchLabels) && !has(self.matchExpressions))"
+                type: array
               serviceAccountName:
-                description: The ServiceAccount whose cloud identity or pull Secrets are used.
+                description: The ServiceAccount whose cloud identity, pull Secrets or rights are used.
                 type: string
               skip:
                 description: Which results keep what was last exported for them.
@@ -147,6 +195,9 @@ spec:
                 - AzureDevOpsBranch
                 - AzureDevOpsTag
                 - AzureDevOpsPullRequest
+                - AWSCodeCommitBranch
+                - AWSCodeCommitTag
+                - AWSCodeCommitPullRequest
                 - GiteaBranch
                 - GiteaTag
                 - GiteaPullRequest
@@ -155,6 +206,7 @@ spec:
                 - ECRArtifactTag
                 - GARArtifactTag
                 - ExternalService
+                - ExternalArtifact
                 type: string
               url:
                 description: The repository, or the address of the service.
@@ -166,28 +218,44 @@ spec:
             x-kubernetes-validations:
             - message: the type Static takes no url
               rule: self.type != 'Static' || !has(self.url)
-            - message: every type but Static needs a url
-              rule: self.type == 'Static' || has(self.url)
+            - message: the type ExternalArtifact takes no url
+              rule: self.type != 'ExternalArtifact' || !has(self.url)
+            - message: every type but Static and ExternalArtifact needs a url
+              rule: self.type == 'Static' || self.type == 'ExternalArtifact' || has(self.url)
             - message: a forge's url starts with http:// or https://
               rule: "!self.type.startsWith('Git') || self.url.startsWith('http')"
             - message: a forge's url starts with http:// or https://
-              rule: "!self.type.startsWith('AzureDevOps') || self.url.startsWith('http')"
+              rule: "!self.type.startsWith('AzureDevOps') || self.url.startsWith('http://') || self.url.startsWith('https://')"
+            - message: CodeCommit's url starts with https://
+              rule: "!self.type.startsWith('AWSCodeCommit') || self.url.startsWith('https://')"
             - message: a registry's url starts with oci://
               rule: "!self.type.endsWith('ArtifactTag') || self.url.startsWith('oci')"
+            - message: a registry's url names a repository
+              rule: "!self.type.endsWith('ArtifactTag') || !self.url.startsWith('oci://') || self.url.substring(6).contains('/')"
             - message: an ExternalService's url starts with http:// or https://
               rule: self.type != 'ExternalService' || self.url.startsWith('http')
-            - message: only an ExternalService can be insecure
-              rule: "!has(self.insecure) || !self.insecure || self.type == 'ExternalService'"
+            - message: only ExternalService and OCIArtifactTag can be insecure
+              rule: "!has(self.insecure) || !self.insecure || self.type == 'ExternalService' || self.type == 'OCIArtifactTag'"
             - message: "an ExternalService over http:// needs insecure: true"
               rule: >-
                 self.type != 'ExternalService' || !self.url.startsWith('http://') ||
                 (has(self.insecure) && self.insecure)
-            - message: only Azure DevOps and registries take a serviceAccountName
-              rule: "!has(self.serviceAccountName) || self.type.startsWith('AzureDevOps') || self.type.endsWith('ArtifactTag')"
-            - message: Static, Azure DevOps and the clouds' registries take no certSecretRef
-              rule: "!has(self.certSecretRef) || !(self.url == 'Static' || self.type.startsWith('AzureDevOps') || (self.type.endsWith('ArtifactTag') && self.type != 'OCIArtifactTag'))"
-            - message: Static and the clouds' registries take no secretRef
-              rule: "!has(self.secretRef) || !(self.url == 'Static' || (self.type.endsWith('ArtifactTag') && self.type != 'OCIArtifactTag'))"
+            - message: >-
+                only Azure DevOps, CodeCommit, registries and ExternalArtifact take a
+                serviceAccountName
+              rule: "!has(self.serviceAccountName) || self.type.startsWith('AzureDevOps') || self.type.startsWith('AWSCodeCommit') || self.type.endsWith('ArtifactTag') || self.type == 'ExternalArtifact'"
+            - message: Static, ExternalArtifact and the clouds' services take no certSecretRef
+              rule: "!has(self.certSecretRef) || !(self.type == 'Static' || self.type == 'ExternalArtifact' || self.type.startsWith('AzureDevOps') || self.type.startsWith('AWSCodeCommit') || (self.type.endsWith('ArtifactTag') && self.type != 'OCIArtifactTag'))"
+            - message: >-
+                Static, ExternalArtifact, CodeCommit and the clouds' registries take no
+                secretRef
+              rule: "!has(self.secretRef) || !(self.type == 'Static' || self.type == 'ExternalArtifact' || self.type.startsWith('AWSCodeCommit') || (self.type.endsWith('ArtifactTag') && self.type != 'OCIArtifactTag'))"
+            - message: the type ExternalArtifact needs selectors
+              rule: >-
+                self.type != 'ExternalArtifact' || (has(self.selectors) && size(self.selectors)
+                > 0)
+            - message: only the type ExternalArtifact takes selectors
+              rule: self.type == 'ExternalArtifact' || !has(self.selectors)
           status:
             description: What a provider has exported.
             properties:

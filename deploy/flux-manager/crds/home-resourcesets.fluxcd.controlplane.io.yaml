@@ -7,6 +7,10 @@ metadata:
 spec:
   group: fluxcd.controlplane.io
   names:
+    categories:
+    - all
+    - fluxcd
+    - fluxcd-appliers
     kind: ResourceSet
     listKind: ResourceSetList
     plural: resourcesets
@@ -85,6 +89,9 @@ spec:
               inputStrategy:
                 description: How inputs from several sources are combined. The default is Flatten.
                 properties:
+                  includeEmptyProviders:
+                    description: Whether a source without inputs empties the product. The set itself is a source.
+                    type: boolean
                   name:
                     description: Flatten concatenates the sources. Permute takes their Cartesian product.
                     enum:
@@ -94,6 +101,9 @@ spec:
                 required:
                 - name
                 type: object
+                x-kubernetes-validations:
+                - message: only Permute takes includeEmptyProviders
+                  rule: "!has(self.includeEmptyProviders) || self.name == 'Permute'"
               inputs:
                 description: Inputs given in place.
                 items:
@@ -161,6 +171,7 @@ spec:
               resources:
                 description: Objects with template actions in their strings, each rendered for every input.
                 items:
+                  type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               resourcesTemplate:
@@ -169,10 +180,56 @@ spec:
               serviceAccountName:
                 description: The ServiceAccount of this namespace as which the objects are read and written.
                 type: string
+              steps:
+                description: |-
+                  Groups of objects, in place of `resources` and `resourcesTemplate`. Each is applied once
+                  those before it are healthy.
+                items:
+                  description: Objects that are applied together.
+                  properties:
+                    name:
+                      description: Its name in messages.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    resources:
+                      description: Objects with template actions in their strings, each rendered for every input.
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    resourcesTemplate:
+                      description: A template of a YAML stream, rendered for every input.
+                      type: string
+                    timeout:
+                      description: >-
+                        The limit on the wait for its health. The default is the set's
+                        `reconcileTimeout`.
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give resources or resourcesTemplate
+                    rule: has(self.resources) || has(self.resourcesTemplate)
+                maxItems: 20
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: each step needs a name of its own
+                  rule: self.all(s, self.exists_one(t, t.name == s.name))
               wait:
-                description: Whether `Ready` waits until every object is healthy.
+                description: >-
+                  Whether `Ready` waits until every object, or every one of the last step, is
+                  healthy.
                 type: boolean
             type: object
+            x-kubernetes-validations:
+            - message: give steps, or resources and resourcesTemplate, not both
+              rule: "!has(self.steps) || (!has(self.resources) && !has(self.resourcesTemplate))"
+            - message: give steps, resources or resourcesTemplate
+              rule: has(self.steps) || has(self.resources) || has(self.resourcesTemplate)
           status:
             description: What a ResourceSet has done.
             properties:
@@ -220,6 +277,13 @@ spec:
                   - status
                   - type
                   type: object
+                type: array
+              externalChecksumRefs:
+                description: >-
+                  The sources of checksums that were read from the cluster, as
+                  `Kind/namespace/name`.
+                items:
+                  type: string
                 type: array
               history:
                 description: The last five distinct outcomes, newest first.

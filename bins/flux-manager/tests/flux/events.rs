@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use axum::{Json, Router, http::StatusCode, routing::post};
-use kube_manager_flux_api::ResourceSet;
+use kube_manager_flux_api::{ResourceSet, ResourceSetInputProvider as Provider, keys};
 use kube_manager_testkit::{Objects, eventually};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::world::{Manager, alone, map};
+use crate::world::{Manager, Receiver, alone, map};
 
 #[test]
 fn failures_and_changes_are_forwarded_in_shape() -> Result<()> {
@@ -85,6 +85,46 @@ fn a_dead_receiver_delays_nothing() -> Result<()> {
             world.add_set(&name, json!({"resources": [map(&name, json!({}))]})).await?;
         }
         world.ready("set-39").await?;
+        manager.stop().await
+    })
+}
+
+#[test]
+fn an_export_is_forwarded_only_when_it_changes() -> Result<()> {
+    alone(async |world| {
+        let (receiver, key) = (Receiver::start().await?, world.key("release"));
+        let manager = Manager::spawn(
+            world.command().env("NOTIFICATION_CONTROLLER_ADDRESS", &receiver.address),
+        )
+        .await?;
+        world
+            .create::<Provider>(
+                &key,
+                json!({"spec": {"type": "Static", "defaultValues": {"v": 1}}}),
+            )
+            .await?;
+        let mut revisions = Vec::new();
+        for (request, version) in [("a", 1), ("b", 1), ("c", 2)] {
+            let metadata = json!({"annotations": {keys::REQUESTED_AT: request}});
+            world
+                .patch::<Provider>(
+                    &key,
+                    json!({"metadata": metadata, "spec": {"defaultValues": {"v": version}}}),
+                )
+                .await?;
+            let provider = world
+                .until::<Provider>(&key, |it| it["status"]["lastHandledReconcileAt"] == request)
+                .await?;
+            revisions.push(provider["status"]["lastExportedRevision"].clone());
+        }
+
+        world.audit().assert_settles(&world.account).await?;
+        let told: Vec<_> = receiver.posts().iter().map(|it| it["metadata"].clone()).collect();
+        assert_eq!(
+            Vec::from_iter(told.iter().map(|it| &it[keys::REVISION])),
+            [&revisions[0], &revisions[2]]
+        );
+        assert!(told[0][keys::TOKEN].is_string() && told[0][keys::TOKEN] != told[1][keys::TOKEN]);
         manager.stop().await
     })
 }

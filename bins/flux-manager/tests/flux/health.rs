@@ -1,7 +1,11 @@
 //! `wait`.
 
 use anyhow::Result;
-use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job, core::v1::ConfigMap};
+use k8s_openapi::api::{
+    apps::v1::{Deployment, StatefulSet},
+    batch::v1::Job,
+    core::v1::{ConfigMap, Pod, ServiceAccount},
+};
 use kube_manager_flux_api::{ResourceSet, keys};
 use kube_manager_testkit::{Audit, Objects, eventually};
 use serde_json::{Value, json};
@@ -178,4 +182,33 @@ async fn looked_at(
         Ok(())
     })
     .await
+}
+
+#[test]
+fn a_crashing_pod_fails_its_stateful_set() -> Result<()> {
+    scenario(async |world, _| {
+        let mut database = deployment("db");
+        database["kind"] = "StatefulSet".into();
+        world.add_set("crashing", json!({"wait": true, "resources": [database]})).await?;
+        let owner = world.until::<StatefulSet>(&world.key("db"), Value::is_object).await?;
+        world.create::<ServiceAccount>(&world.key("default"), json!({})).await?;
+        let owner = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": owner["metadata"]["uid"]});
+        let mut pod = database["spec"]["template"].take();
+        (pod["metadata"]["ownerReferences"], pod["spec"]["nodeName"]) =
+            (json!([owner]), "node".into());
+        world.create::<Pod>(&world.key("db-0"), pod).await?;
+        let container = yaml(
+            "{name: web, image: web, imageID: '', ready: false, restartCount: 5, state: {waiting: {reason: CrashLoopBackOff}}}",
+        );
+        world
+            .set_status::<Pod>(
+                &world.key("db-0"),
+                json!({"phase": "Running", "containerStatuses": [container]}),
+            )
+            .await?;
+
+        let set = world.verdict("crashing", "ReconciliationFailed").await?;
+        assert!(message(&set).contains("db has failed: Pod db-0"), "{}", message(&set));
+        Ok(())
+    })
 }

@@ -187,3 +187,27 @@ fn a_spec_with_too_many_entries_stalls() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn with_empty_providers_included_any_empty_source_empties_the_set() -> Result<()> {
+    scenario(async |world, _| {
+        world.export("one", json!({}), Some(json!([{"id": "1"}]))).await?;
+        let spec = json!({
+            "inputStrategy": {"name": "Permute", "includeEmptyProviders": true},
+            "inputs": [{"env": "a"}],
+            "inputsFrom": [{"name": "one"}],
+            "resources": [map("a", json!({}))],
+        });
+        world.add_set("product", spec).await?;
+        world.has_maps(&["a"]).await?;
+        world.export("one", json!({}), Some(json!([]))).await?;
+        world.has_maps(&[]).await?;
+        world.export("one", json!({}), Some(json!([{"id": "2"}]))).await?;
+        world.has_maps(&["a"]).await?;
+
+        world.edit_set("product", json!({"inputs": null})).await?;
+        world.ready("product").await?;
+        assert_eq!(world.event("product", "NoInlineInputs").await?["type"], "Warning");
+        world.has_maps(&[]).await
+    })
+}

@@ -5,6 +5,8 @@
 #![cfg(test)]
 
 mod applying;
+mod artifacts;
+mod checksums;
 mod copies;
 mod dependencies;
 mod events;
@@ -16,6 +18,7 @@ mod pruning;
 mod registries;
 mod rendering;
 mod specless;
+mod steps;
 mod stored;
 mod takeover;
 mod tenants;

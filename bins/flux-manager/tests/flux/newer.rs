@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use crate::world::{Manager, World, condition, map, message};
 
-async fn start(upstream: Option<&str>) -> Result<(World, Manager)> {
+async fn start() -> Result<(World, Manager)> {
     let plane = ControlPlane::start().await?;
-    corpus::install_newer_crds(&plane, crds(), upstream).await?;
+    corpus::install_newer_crds(&plane, crds(), None).await?;
     let world = World::on(plane).await?.in_new_namespace().await?;
     let manager = Manager::spawn(&mut world.command()).await?;
     Ok((world, manager))
@@ -24,8 +24,9 @@ fn is_stalled(object: &Value) -> bool {
 }
 
 #[tokio::test]
-async fn a_set_with_steps_prunes_nothing_and_a_provider_of_another_type_can_go() -> Result<()> {
-    let (world, manager) = start(Some("flux/crds-0.58")).await?;
+async fn a_set_with_an_unknown_field_prunes_nothing_and_a_provider_of_another_type_can_go()
+-> Result<()> {
+    let (world, manager) = start().await?;
     let claim =
         json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     let resources = json!([
@@ -40,14 +41,14 @@ async fn a_set_with_steps_prunes_nothing_and_a_provider_of_another_type_can_go()
             world.read::<ConfigMap>(&world.key("settings")).await?,
         ])
     };
-    let plain = json!({"resources": resources, "steps": null});
-    let stepped = json!({"resources": null, "steps": [{"name": "all", "resources": resources}]});
+    let plain = json!({"resources": resources, "stages": null});
+    let staged = json!({"resources": null, "stages": [{"name": "all", "resources": resources}]});
     world.add_set("shop", json!({"resources": resources})).await?;
     let (ready, before) = (world.ready("shop").await?, made().await?);
 
-    world.edit_set("shop", stepped.clone()).await?;
+    world.edit_set("shop", staged.clone()).await?;
     let stalled = world.verdict("shop", "UnknownField").await?;
-    assert!(is_stalled(&stalled) && message(&stalled).contains("spec.steps"), "{stalled}");
+    assert!(is_stalled(&stalled) && message(&stalled).contains("spec.stages"), "{stalled}");
     assert_eq!(stalled["status"]["inventory"], ready["status"]["inventory"]);
     assert_eq!(world.event("shop", "UnknownField").await?["type"], "Warning");
     eventually("the gauge", async || {
@@ -60,13 +61,7 @@ async fn a_set_with_steps_prunes_nothing_and_a_provider_of_another_type_can_go()
     .await?;
     world.edit_set("shop", plain).await?;
     assert_eq!(condition(&world.ready("shop").await?, "Stalled"), &Value::Null);
-    let mut rolled = map("settings", json!({}));
-    rolled["metadata"]["annotations"] =
-        json!({"fluxcd.controlplane.io/checksumFrom": "Secret/a/b"});
-    world.edit_set("shop", json!({"resources": [rolled]})).await?;
-    let stalled = world.verdict("shop", "BuildFailed").await?;
-    assert!(is_stalled(&stalled) && message(&stalled).contains("checksumFrom"), "{stalled}");
-    world.edit_set("shop", stepped).await?;
+    world.edit_set("shop", staged).await?;
     world.verdict("shop", "UnknownField").await?;
     world.delete::<ResourceSet>(&world.key("shop")).await?;
     world.until::<ResourceSet>(&world.key("shop"), Value::is_null).await?;
@@ -75,7 +70,7 @@ async fn a_set_with_steps_prunes_nothing_and_a_provider_of_another_type_can_go()
     let key = world.key("branches");
     world.create::<Provider>(&key, json!({"spec": {"type": "Static"}})).await?;
     world.until::<Provider>(&key, |it| it["status"]["exportedInputs"].is_array()).await?;
-    let spec = json!({"type": "AWSCodeCommitBranch", "url": "https://127.0.0.1:1/v1/repos/shop"});
+    let spec = json!({"type": "MercurialBranch", "url": "https://127.0.0.1:1/v1/repos/shop"});
     world.patch::<Provider>(&key, json!({"spec": spec})).await?;
     let stalled = world.until::<Provider>(&key, is_stalled).await?;
     assert!(message(&stalled).starts_with("spec.type: expected one of"), "{stalled}");
@@ -89,7 +84,7 @@ async fn a_set_with_steps_prunes_nothing_and_a_provider_of_another_type_can_go()
 #[tokio::test]
 async fn a_set_waits_for_a_provider_with_an_unknown_field_and_an_instance_stalls_on_a_word()
 -> Result<()> {
-    let (world, manager) = start(None).await?;
+    let (world, manager) = start().await?;
     let key = world.key("one");
     let provider = json!({"metadata": {"labels": {"a": "b"}}, "spec": {"type": "Static"}});
     world.create::<Provider>(&key, provider).await?;
@@ -104,13 +99,13 @@ async fn a_set_waits_for_a_provider_with_an_unknown_field_and_an_instance_stalls
     }
     world.has_maps(&["named", "selecting"]).await?;
 
-    world.patch::<Provider>(&key, json!({"spec": {"selectors": [{}]}})).await?;
+    world.patch::<Provider>(&key, json!({"spec": {"mirrors": [{}]}})).await?;
     for (name, _) in &picks {
         let set = world.verdict(name, "ReconciliationFailed").await?;
-        assert!(message(&set).contains(&format!("{key}: unknown field spec.selectors")), "{set}");
+        assert!(message(&set).contains(&format!("{key}: unknown field spec.mirrors")), "{set}");
     }
     world.has_maps(&["named", "selecting"]).await?;
-    world.patch::<Provider>(&key, json!({"spec": {"selectors": null}})).await?;
+    world.patch::<Provider>(&key, json!({"spec": {"mirrors": null}})).await?;
     for (name, _) in &picks {
         world.ready(name).await?;
     }

@@ -6,17 +6,19 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::{
-        LazyLock, Mutex, PoisonError,
+        Arc, LazyLock, Mutex, PoisonError,
         atomic::{AtomicU32, Ordering},
     },
 };
 
 use anyhow::{Context, Result, ensure};
+use axum::{Json, Router, routing::post};
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube_manager_flux_api::{ResourceSet, ResourceSetInputProvider, keys};
 use kube_manager_testkit::{ControlPlane, Objects, Process, User, eventually, free_port, http_get};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
+use tokio::{net::TcpListener, runtime::Runtime};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
@@ -33,7 +35,7 @@ pub(crate) struct World {
 pub(crate) fn scenario(body: impl AsyncFnOnce(&World, &Manager) -> Result<()>) -> Result<()> {
     static SHARED: LazyLock<(World, Manager)> = LazyLock::new(|| {
         let crds = corpus::or_skip("flux-manager's scenarios on upstream's CRDs");
-        let crds = crds.map_or(deploy_dir().join("crds"), |corpus| corpus.join("flux/crds"));
+        let crds = crds.map_or(deploy_dir().join("crds"), |corpus| corpus.join("flux/crds-0.58"));
         let started = RUNTIME.block_on(async {
             let world = World::start(&crds).await?;
             let flags = ["--override-manager=legacy", "--concurrent=32", "--log-level=debug"];
@@ -129,7 +131,10 @@ impl World {
         serde_json::from_str(&value.to_string().replace("$NS", &self.ns)).unwrap()
     }
 
-    pub(crate) async fn add_set(&self, name: &str, spec: Value) -> Result<Value> {
+    pub(crate) async fn add_set(&self, name: &str, mut spec: Value) -> Result<Value> {
+        if ["resources", "resourcesTemplate", "steps"].iter().all(|it| spec[it].is_null()) {
+            spec["resources"] = json!([]);
+        }
         self.create::<ResourceSet>(&self.key(name), self.here(&json!({"spec": spec}))).await
     }
 
@@ -178,6 +183,20 @@ impl World {
             Ok(())
         })
         .await
+    }
+
+    /// Plays the Job controller, once the Job exists. Returns the Job as it was.
+    pub(crate) async fn end_job(&self, name: &str, is_complete: bool) -> Result<Value> {
+        let (job, time) =
+            (self.until::<Job>(&self.key(name), Value::is_object).await?, "2026-01-01T00:00:00Z");
+        let types = if is_complete {
+            ["SuccessCriteriaMet", "Complete"]
+        } else {
+            ["FailureTarget", "Failed"]
+        };
+        let conditions = types.map(|it| json!({"type": it, "status": "True"}));
+        let status = json!({"startTime": time, "completionTime": is_complete.then_some(time), "conditions": conditions});
+        self.set_status::<Job>(&self.key(name), status).await.map(|()| job)
     }
 
     /// Plays a provider's controller, on a provider that the manager leaves alone.
@@ -244,6 +263,35 @@ impl Manager {
     pub(crate) async fn stop(self) -> Result<()> {
         self.process.stop().await
     }
+}
+
+/// Stands in for Flux's notification controller.
+pub(crate) struct Receiver {
+    pub(crate) address: String,
+    posts: Arc<Mutex<Vec<Value>>>,
+}
+
+impl Receiver {
+    pub(crate) async fn start() -> Result<Self> {
+        let (listener, posts) =
+            (TcpListener::bind("127.0.0.1:0").await?, Arc::<Mutex<Vec<_>>>::default());
+        let receiver =
+            Self { address: format!("http://{}/", listener.local_addr()?), posts: posts.clone() };
+        let receive = async move |Json(event): Json<Value>| posts.lock().unwrap().push(event);
+        tokio::spawn(axum::serve(listener, Router::new().route("/", post(receive))).into_future());
+        Ok(receiver)
+    }
+
+    pub(crate) fn posts(&self) -> Vec<Value> {
+        self.posts.lock().unwrap().clone()
+    }
+}
+
+/// A template of a Job.
+pub(crate) fn job(name: &str, annotations: Value) -> Value {
+    let pod = yaml("{restartPolicy: Never, containers: [{name: a, image: a}]}");
+    let metadata = json!({"name": name, "namespace": "$NS", "annotations": annotations});
+    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}})
 }
 
 /// A namespaced CRD that takes any content, status included.

@@ -85,5 +85,6 @@ pub(crate) fn inputs(generator: &mut SchemaGenerator) -> Schema {
 }
 
 pub(crate) fn any_items(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({ "type": "array", "items": { "x-kubernetes-preserve-unknown-fields": true } })
+    let item = json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
+    json_schema!({ "type": "array", "items": item })
 }

@@ -34,6 +34,8 @@ pub const SYNC_PROVIDERS: &[&str] = &["generic", "aws", "azure", "gcp", "github"
     status = "FluxInstanceStatus",
     derive = "Default",
     derive = "PartialEq",
+    category = "fluxcd",
+    category = "fluxcd-appliers",
     validation = Rule::new("self.metadata.name == 'flux'").message("the name must be flux"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
@@ -41,6 +43,12 @@ pub const SYNC_PROVIDERS: &[&str] = &["generic", "aws", "azure", "gcp", "github"
     printcolumn(name = "Revision", type_ = "string", json_path = ".status.lastAttemptedRevision")
 )]
 #[serde(remote = "Self", rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "!has(self.sharding) || !has(self.sharding.storage) || self.sharding.storage != 'persistent' || has(self.storage)",
+        "message": "persistent shards need storage",
+    },
+]))]
 pub struct FluxInstanceSpec {
     /// The version and the images.
     pub distribution: Distribution,
@@ -249,6 +257,16 @@ pub struct Storage {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "!has(self.provider) || self.provider != 'gcp' || self.kind == 'OCIRepository' || self.kind == 'Bucket'",
+        "message": "the provider gcp serves only an OCIRepository or a Bucket",
+    },
+    {
+        "rule": "!has(self.provider) || self.provider != 'github' || self.kind == 'GitRepository'",
+        "message": "the provider github serves only a GitRepository",
+    },
+]))]
 pub struct SyncSettings {
     /// The kind of the source.
     pub kind: SourceKind,

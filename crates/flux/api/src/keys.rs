@@ -42,6 +42,14 @@ pub const PLAIN_HTTP: &str = "fluxcd.controlplane.io/plainHTTP";
 pub const COPY_FROM: &str = "fluxcd.controlplane.io/copyFrom";
 /// Annotation of a generated ConfigMap: the `namespace/name[:key]` of a Secret with a kubeconfig.
 pub const CONVERT_KUBECONFIG_FROM: &str = "fluxcd.controlplane.io/convertKubeConfigFrom";
+/// Annotation anywhere in a generated object: the `Kind/namespace/name` of ConfigMaps and Secrets.
+pub const CHECKSUM_FROM: &str = "fluxcd.controlplane.io/checksumFrom";
+/// Annotation beside [`CHECKSUM_FROM`]: the digest of their data.
+pub const CHECKSUM: &str = "fluxcd.controlplane.io/checksum";
+/// Annotation of a generated Job: [`ENABLED`] has it made again once it has failed.
+pub const RECREATE_ON_FAILURE: &str = "fluxcd.controlplane.io/recreateOnFailure";
+/// Annotation of an event: a value that keeps it from being dropped as a repeat.
+pub const TOKEN: &str = "fluxcd.controlplane.io/token";
 /// Annotation of an event: the revision that it is about.
 pub const REVISION: &str = "fluxcd.controlplane.io/revision";
 /// An object's annotations under this prefix go with its events.
@@ -116,6 +124,8 @@ pub mod reason {
     pub const NO_PROVIDER_MATCHES: &str = "NoProviderMatches";
     /// Another ResourceSet renders one of its objects too.
     pub const SHARED_OBJECTS: &str = "SharedObjects";
+    /// Its lack of `inputs` empties the product of its sources.
+    pub const NO_INLINE_INPUTS: &str = "NoInlineInputs";
     /// It names no ServiceAccount, and may not act as the manager.
     pub const SERVICE_ACCOUNT_REQUIRED: &str = "ServiceAccountRequired";
     /// A CRD that is no longer wanted still has objects.

@@ -1,12 +1,15 @@
 //! The ResourceSetInputProvider kind.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    apimachinery::pkg::apis::meta::v1::{Condition, LabelSelectorRequirement, Time},
     jiff::Timestamp,
 };
 use kube::CustomResource;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use serde_with::skip_serializing_none;
 
 use crate::common::{self, DURATION, Input};
@@ -24,6 +27,9 @@ use crate::common::{self, DURATION, Input};
     derive = "Default",
     derive = "PartialEq",
     shortname = "rsip",
+    category = "all",
+    category = "fluxcd",
+    category = "fluxcd-sources",
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(
         name = "Ready",
@@ -43,44 +49,64 @@ use crate::common::{self, DURATION, Input};
         "message": "the type Static takes no url",
     },
     {
-        "rule": "self.type == 'Static' || has(self.url)",
-        "message": "every type but Static needs a url",
+        "rule": "self.type != 'ExternalArtifact' || !has(self.url)",
+        "message": "the type ExternalArtifact takes no url",
+    },
+    {
+        "rule": "self.type == 'Static' || self.type == 'ExternalArtifact' || has(self.url)",
+        "message": "every type but Static and ExternalArtifact needs a url",
     },
     {
         "rule": "!self.type.startsWith('Git') || self.url.startsWith('http')",
         "message": "a forge's url starts with http:// or https://",
     },
     {
-        "rule": "!self.type.startsWith('AzureDevOps') || self.url.startsWith('http')",
+        "rule": "!self.type.startsWith('AzureDevOps') || self.url.startsWith('http://') || self.url.startsWith('https://')",
         "message": "a forge's url starts with http:// or https://",
+    },
+    {
+        "rule": "!self.type.startsWith('AWSCodeCommit') || self.url.startsWith('https://')",
+        "message": "CodeCommit's url starts with https://",
     },
     {
         "rule": "!self.type.endsWith('ArtifactTag') || self.url.startsWith('oci')",
         "message": "a registry's url starts with oci://",
     },
     {
+        "rule": "!self.type.endsWith('ArtifactTag') || !self.url.startsWith('oci://') || self.url.substring(6).contains('/')",
+        "message": "a registry's url names a repository",
+    },
+    {
         "rule": "self.type != 'ExternalService' || self.url.startsWith('http')",
         "message": "an ExternalService's url starts with http:// or https://",
     },
     {
-        "rule": "!has(self.insecure) || !self.insecure || self.type == 'ExternalService'",
-        "message": "only an ExternalService can be insecure",
+        "rule": "!has(self.insecure) || !self.insecure || self.type == 'ExternalService' || self.type == 'OCIArtifactTag'",
+        "message": "only ExternalService and OCIArtifactTag can be insecure",
     },
     {
         "rule": "self.type != 'ExternalService' || !self.url.startsWith('http://') || (has(self.insecure) && self.insecure)",
         "message": "an ExternalService over http:// needs insecure: true",
     },
     {
-        "rule": "!has(self.serviceAccountName) || self.type.startsWith('AzureDevOps') || self.type.endsWith('ArtifactTag')",
-        "message": "only Azure DevOps and registries take a serviceAccountName",
+        "rule": "!has(self.serviceAccountName) || self.type.startsWith('AzureDevOps') || self.type.startsWith('AWSCodeCommit') || self.type.endsWith('ArtifactTag') || self.type == 'ExternalArtifact'",
+        "message": "only Azure DevOps, CodeCommit, registries and ExternalArtifact take a serviceAccountName",
     },
     {
-        "rule": "!has(self.certSecretRef) || !(self.url == 'Static' || self.type.startsWith('AzureDevOps') || (self.type.endsWith('ArtifactTag') && self.type != 'OCIArtifactTag'))",
-        "message": "Static, Azure DevOps and the clouds' registries take no certSecretRef",
+        "rule": "!has(self.certSecretRef) || !(self.type == 'Static' || self.type == 'ExternalArtifact' || self.type.startsWith('AzureDevOps') || self.type.startsWith('AWSCodeCommit') || (self.type.endsWith('ArtifactTag') && self.type != 'OCIArtifactTag'))",
+        "message": "Static, ExternalArtifact and the clouds' services take no certSecretRef",
     },
     {
-        "rule": "!has(self.secretRef) || !(self.url == 'Static' || (self.type.endsWith('ArtifactTag') && self.type != 'OCIArtifactTag'))",
-        "message": "Static and the clouds' registries take no secretRef",
+        "rule": "!has(self.secretRef) || !(self.type == 'Static' || self.type == 'ExternalArtifact' || self.type.startsWith('AWSCodeCommit') || (self.type.endsWith('ArtifactTag') && self.type != 'OCIArtifactTag'))",
+        "message": "Static, ExternalArtifact, CodeCommit and the clouds' registries take no secretRef",
+    },
+    {
+        "rule": "self.type != 'ExternalArtifact' || (has(self.selectors) && size(self.selectors) > 0)",
+        "message": "the type ExternalArtifact needs selectors",
+    },
+    {
+        "rule": "self.type == 'ExternalArtifact' || !has(self.selectors)",
+        "message": "only the type ExternalArtifact takes selectors",
     },
 ]))]
 pub struct ResourceSetInputProviderSpec {
@@ -94,10 +120,14 @@ pub struct ResourceSetInputProviderSpec {
     pub secret_ref: Option<SecretReference>,
     /// A Secret in this namespace with `ca.crt`, or `tls.crt` and `tls.key`.
     pub cert_secret_ref: Option<SecretReference>,
-    /// The ServiceAccount whose cloud identity or pull Secrets are used.
+    /// The ServiceAccount whose cloud identity, pull Secrets or rights are used.
     pub service_account_name: Option<String>,
-    /// Allows an ExternalService over plain HTTP.
+    /// Allows plain HTTP, and to an OCI registry any certificate.
     pub insecure: Option<bool>,
+    /// Which ExternalArtifacts are exported.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "artifact_selectors")]
+    pub selectors: Vec<ArtifactSelector>,
     /// Values for the keys that an input lacks.
     #[serde(default, skip_serializing_if = "Input::is_empty")]
     #[schemars(schema_with = "common::input")]
@@ -138,6 +168,15 @@ pub enum ProviderType {
     AzureDevOpsTag,
     /// Open pull requests on Azure DevOps.
     AzureDevOpsPullRequest,
+    /// Branches on AWS CodeCommit.
+    #[serde(rename = "AWSCodeCommitBranch")]
+    AwsCodeCommitBranch,
+    /// Tags on AWS CodeCommit.
+    #[serde(rename = "AWSCodeCommitTag")]
+    AwsCodeCommitTag,
+    /// Open pull requests on AWS CodeCommit.
+    #[serde(rename = "AWSCodeCommitPullRequest")]
+    AwsCodeCommitPullRequest,
     /// Branches on Gitea or Forgejo.
     GiteaBranch,
     /// Tags on Gitea or Forgejo.
@@ -158,10 +197,42 @@ pub enum ProviderType {
     GarArtifactTag,
     /// Whatever an HTTP service responds with.
     ExternalService,
+    /// Flux's ExternalArtifacts in this cluster.
+    ExternalArtifact,
     /// What a provider without a `spec` reads as. No API server accepts it as a type.
     #[serde(rename = "")]
     #[schemars(skip)]
     Unspecified,
+}
+
+/// Picks ExternalArtifacts by name or by labels. With neither, it picks all in its namespace.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ArtifactSelector {
+    /// The provider's own by default, and `*` for all.
+    pub namespace: Option<String>,
+    /// The name of an artifact, which need not exist.
+    pub name: Option<String>,
+    /// Labels that must all have these values.
+    pub match_labels: Option<BTreeMap<String, String>>,
+    /// Requirements that must all hold.
+    pub match_expressions: Option<Vec<LabelSelectorRequirement>>,
+}
+
+fn artifact_selectors(generator: &mut SchemaGenerator) -> Schema {
+    let mut item = kube_manager_schema::label_selector(generator).to_value();
+    for (name, description) in [
+        ("name", "The name of an artifact, which need not exist."),
+        ("namespace", "The provider's own by default, and * for all."),
+    ] {
+        item["properties"][name] = json!({"type": "string", "description": description});
+    }
+    item["x-kubernetes-validations"] = json!([{
+        "rule": "!has(self.name) || (!has(self.matchLabels) && !has(self.matchExpressions))",
+        "message": "give a name or labels, not both",
+    }]);
+    json_schema!({ "type": "array", "items": item })
 }
 
 /// Names a Secret in the same namespace.
@@ -192,7 +263,7 @@ pub struct Filter {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
     /// The most inputs to export.
-    #[schemars(extend("default" = 100))]
+    #[schemars(range(max = 10000), extend("default" = 100))]
     pub limit: Option<i64>,
     /// Keeps only tags in this version range, highest first.
     pub semver: Option<String>,

@@ -18,6 +18,7 @@ use serde_with::skip_serializing_none;
     status = "FluxReportStatus",
     derive = "Default",
     derive = "PartialEq",
+    category = "fluxcd",
     validation = Rule::new("self.metadata.name == 'flux'").message("the name must be flux"),
     printcolumn(name = "Entitlement", type_ = "string", json_path = ".spec.distribution.entitlement", priority = 10),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),

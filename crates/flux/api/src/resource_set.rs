@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::common::{self, CommonMetadata, Input, Inventory, Snapshot};
+use crate::common::{self, CommonMetadata, DURATION, Input, Inventory, Snapshot};
 
 /// What to stamp out, and from which inputs.
 #[skip_serializing_none]
@@ -21,6 +21,9 @@ use crate::common::{self, CommonMetadata, Input, Inventory, Snapshot};
     derive = "Default",
     derive = "PartialEq",
     shortname = "rset",
+    category = "all",
+    category = "fluxcd",
+    category = "fluxcd-appliers",
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(
         name = "Ready",
@@ -34,6 +37,16 @@ use crate::common::{self, CommonMetadata, Input, Inventory, Snapshot};
     )
 )]
 #[serde(remote = "Self", rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "!has(self.steps) || (!has(self.resources) && !has(self.resourcesTemplate))",
+        "message": "give steps, or resources and resourcesTemplate, not both",
+    },
+    {
+        "rule": "has(self.steps) || has(self.resources) || has(self.resourcesTemplate)",
+        "message": "give steps, resources or resourcesTemplate",
+    },
+]))]
 pub struct ResourceSetSpec {
     /// Labels and annotations for every applied object.
     pub common_metadata: Option<CommonMetadata>,
@@ -57,8 +70,41 @@ pub struct ResourceSetSpec {
     pub resources_template: Option<String>,
     /// The ServiceAccount of this namespace as which the objects are read and written.
     pub service_account_name: Option<String>,
-    /// Whether `Ready` waits until every object is healthy.
+    /// Groups of objects, in place of `resources` and `resourcesTemplate`. Each is applied once
+    /// those before it are healthy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 20), extend("x-kubernetes-validations" = [{
+        "rule": "self.all(s, self.exists_one(t, t.name == s.name))",
+        "message": "each step needs a name of its own",
+    }]))]
+    pub steps: Vec<Step>,
+    /// Whether `Ready` waits until every object, or every one of the last step, is healthy.
     pub wait: Option<bool>,
+}
+
+/// Objects that are applied together.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "has(self.resources) || has(self.resourcesTemplate)",
+        "message": "give resources or resourcesTemplate",
+    },
+]))]
+pub struct Step {
+    /// Its name in messages.
+    #[schemars(length(max = 63), pattern("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+    /// Objects with template actions in their strings, each rendered for every input.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "common::any_items")]
+    pub resources: Vec<serde_json::Value>,
+    /// A template of a YAML stream, rendered for every input.
+    pub resources_template: Option<String>,
+    /// The limit on the wait for its health. The default is the set's `reconcileTimeout`.
+    #[schemars(pattern(DURATION))]
+    pub timeout: Option<String>,
 }
 
 /// An object that a ResourceSet waits for.
@@ -81,10 +127,20 @@ pub struct Dependency {
 }
 
 /// How inputs are combined.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "!has(self.includeEmptyProviders) || self.name == 'Permute'",
+        "message": "only Permute takes includeEmptyProviders",
+    },
+]))]
 pub struct InputStrategy {
     /// Flatten concatenates the sources. Permute takes their Cartesian product.
     pub name: Strategy,
+    /// Whether a source without inputs empties the product. The set itself is a source.
+    pub include_empty_providers: Option<bool>,
 }
 
 /// A way to combine inputs.
@@ -136,6 +192,9 @@ pub struct ResourceSetStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "kube_manager_schema::atomic_conditions")]
     pub conditions: Vec<Condition>,
+    /// The sources of checksums that were read from the cluster, as `Kind/namespace/name`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub external_checksum_refs: Vec<String>,
     /// The last five distinct outcomes, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Snapshot>,

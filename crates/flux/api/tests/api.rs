@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 fn crds_match_upstream() {
     let corpus = corpus::require();
     for ours in crds() {
-        let file = format!("flux/crds/fluxcd.controlplane.io_{}.yaml", ours.spec.names.plural);
+        let file = format!("flux/crds-0.58/fluxcd.controlplane.io_{}.yaml", ours.spec.names.plural);
         let text = std::fs::read_to_string(corpus.join(&file)).unwrap();
         let theirs: Value = serde_saphyr::from_str(&text).unwrap();
 

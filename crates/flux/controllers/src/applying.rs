@@ -26,6 +26,10 @@ impl Owner {
         Self([(name, owner.name_any()), (namespace, owner.namespace().unwrap_or_default())])
     }
 
+    pub(crate) fn owns(&self, object: &impl Resource) -> bool {
+        self.0.iter().all(|(key, value)| object.labels().get(*key) == Some(value))
+    }
+
     /// Gives each object the owner's labels, and then the common metadata.
     pub(crate) fn stamp(
         &self,
@@ -128,14 +132,15 @@ fn entries(stored: Option<&common::Inventory>) -> impl Iterator<Item = Result<(I
     entries.map(|entry| Ok((Id::from_stored(&entry.id)?, entry.v.clone())))
 }
 
-pub(crate) fn store(inventory: &Inventory) -> Option<common::Inventory> {
-    let entries =
-        inventory.iter().map(|(id, v)| InventoryEntry { id: id.to_stored(), v: v.into() });
+pub(crate) fn store<'a>(
+    objects: impl Iterator<Item = (&'a Id, &'a str)>,
+) -> Option<common::Inventory> {
+    let entries = objects.map(|(id, v)| InventoryEntry { id: id.to_stored(), v: v.into() });
     Some(common::Inventory { entries: entries.collect() })
 }
 
-pub(crate) fn digest(manifests: &[Manifest]) -> String {
-    crate::lifecycle::digest(&manifests.iter().map(Manifest::object).collect::<Vec<_>>())
+pub(crate) fn digest<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
+    crate::lifecycle::digest(&manifests.into_iter().map(Manifest::object).collect::<Vec<_>>())
 }
 
 /// One change a line.

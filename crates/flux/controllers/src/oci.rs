@@ -41,7 +41,7 @@ impl Remote {
         }
         let client = &Client::new(USER_AGENT, &Tls::default())?;
         let repository = Repository::new(client, &reference, keychain.login(&reference))?
-            .configured_by(instance);
+            .or_plain_http(instance, false);
         Ok(Some(Self { repository, reference }))
     }
 

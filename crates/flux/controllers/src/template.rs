@@ -16,9 +16,9 @@
 //! `render` has the engine, `kube-manager-template`, lay an item out as text, run that as a
 //! template, and read the output as YAML.
 
-use std::{collections::HashSet, fmt};
+use std::{collections::HashMap, fmt};
 
-use kube_manager_flux_api::keys::RECONCILE;
+use kube_manager_flux_api::{keys::RECONCILE, resource_set::Step};
 use kube_manager_template::{Data, Dialect, Engine, Error as Fault, Place, internal};
 use serde_json::{Map, Value as Json};
 
@@ -29,9 +29,9 @@ const MAX_OBJECTS: usize = 50_000;
 /// Renders each of `resources` for every input, then `resources_template` for every input.
 ///
 /// With no `inputs`, each renders once and `inputs` is an empty map. Lists are expanded,
-/// objects annotated `fluxcd.controlplane.io/reconcile: disabled` are left out (except the
-/// `resources` of a set without inputs), and of two objects with the same group, kind,
-/// namespace and name the first is kept. Every object has an `apiVersion`, a `kind` and a name.
+/// objects annotated `fluxcd.controlplane.io/reconcile: disabled` are left out, and of two objects
+/// with the same group, kind, namespace and name the first is kept. Of the `resources` of a set
+/// without inputs, none is left out and the last is kept. Every object has an `apiVersion`, a `kind` and a name.
 ///
 /// The work is bounded but can take seconds: in async code, call this on a blocking thread.
 pub fn render(
@@ -39,18 +39,31 @@ pub fn render(
     resources_template: Option<&str>,
     inputs: &[Map<String, Json>],
 ) -> Result<Vec<Json>, Error> {
+    let (resources, resources_template) = (resources.into(), resources_template.map(Into::into));
+    Ok(render_steps(&[Step { resources, resources_template, ..Step::default() }], inputs)?
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+/// [Renders](render) each step with all inputs, under one budget. An object may be in one step only.
+pub fn render_steps(steps: &[Step], inputs: &[Map<String, Json>]) -> Result<Vec<Vec<Json>>, Error> {
     let mut renderer = Renderer::new(inputs)?;
-    for (index, item) in resources.iter().enumerate() {
-        let field = format!("spec.resources[{index}]");
-        let error = |fault| Error { field: field.clone(), input: None, fault };
-        let source = internal::write_yaml(&renderer.engine, item).map_err(error)?;
-        renderer.render(&field, &source, Source::Item)?;
+    for Step { name, resources, resources_template, .. } in steps {
+        let parent = if name.is_empty() { "spec.".into() } else { format!("step {name:?}: ") };
+        renderer.steps.push((name.clone(), Vec::new()));
+        for (index, item) in resources.iter().enumerate() {
+            let field = format!("{parent}resources[{index}]");
+            let error = |fault| Error { field: field.clone(), input: None, fault };
+            let source = internal::write_yaml(&renderer.engine, item).map_err(error)?;
+            renderer.render(&field, &source, Source::Item)?;
+        }
+        if let Some(source) = resources_template {
+            let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            renderer.render(&format!("{parent}resourcesTemplate"), &source, Source::Stream)?;
+        }
     }
-    if let Some(source) = resources_template {
-        let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        renderer.render("spec.resourcesTemplate", &source, Source::Stream)?;
-    }
-    Ok(renderer.objects)
+    Ok(renderer.steps.into_iter().map(|(_, objects)| objects).collect())
 }
 
 /// Why a ResourceSet does not render: names the item, the input, the line and the cause.
@@ -86,8 +99,10 @@ struct Renderer {
     inputs: Vec<Data>,
     has_inputs: bool,
     engine: Engine,
-    seen: HashSet<[String; 4]>,
-    objects: Vec<Json>,
+    /// Each object's step, and its place in that.
+    seen: HashMap<[String; 4], (usize, usize)>,
+    /// The name and the objects of each so far.
+    steps: Vec<(String, Vec<Json>)>,
 }
 
 impl Renderer {
@@ -159,11 +174,26 @@ impl Renderer {
             }
         }
         let namespace = text(&metadata["namespace"], "metadata.namespace")?;
-        if self.seen.insert([group, kind, namespace, name].map(str::to_owned)) {
-            if self.objects.len() == MAX_OBJECTS {
+        let (id, step) = ([group, kind, namespace, name].map(str::to_owned), self.steps.len() - 1);
+        match self.seen.get(&id) {
+            Some(&(other, _)) if other != step => {
+                let [_, kind, namespace, name] = id;
+                return Err(format!(
+                    "{kind}/{namespace}/{name} is in step {:?} too",
+                    self.steps[other].0
+                ));
+            }
+            Some(&(_, at)) if !self.has_inputs && source == Source::Item => {
+                self.steps[step].1[at] = object
+            }
+            Some(_) => {}
+            None if self.seen.len() == MAX_OBJECTS => {
                 return Err(format!("the set has more than {MAX_OBJECTS} objects"));
             }
-            self.objects.push(object);
+            None => {
+                self.seen.insert(id, (step, self.steps[step].1.len()));
+                self.steps[step].1.push(object);
+            }
         }
         Ok(())
     }

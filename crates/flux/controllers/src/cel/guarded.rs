@@ -11,6 +11,7 @@ use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
 use crate::cel::instrument::synthetic;
+use crate::cel::json::from_cel;
 use crate::cel::meter::{ELEMENT, Meter, Outcome};
 
 const METHODS: [&str; 7] = ["first", "last", "replace", "join", "split", "indexOf", "lastIndexOf"];
@@ -19,7 +20,7 @@ const MAX_COMPILED: usize = 512 << 10;
 
 pub(crate) fn covers(call: &CallExpr) -> bool {
     let name = call.func_name.as_str();
-    name == "matches"
+    matches!(name, "matches" | "json.encode")
         || name.starts_with("sets.")
         || (call.target.is_some() && METHODS.contains(&name))
 }
@@ -45,6 +46,13 @@ pub(crate) fn call<'b, 'v>(
                     Err(ExecutionError::no_such_overload(&name, types.collect()))
                 }
             };
+        }
+        ("json.encode", ..) => {
+            let value =
+                args.first().filter(|_| args.len() == 1).and_then(|it| from_cel(it.as_ref()).ok());
+            let text =
+                value.ok_or_else(|| ExecutionError::function_error(&name, "no JSON"))?.to_string();
+            return Ok(CowVal::owned(CelString::from(text)));
         }
         ("replace", Some(subject), Some(old)) => {
             subject.matches(old).count().saturating_mul(text(&args, 2).map_or(0, str::len))

@@ -14,8 +14,9 @@ use crate::cel::{Error, MAX_DEPTH, guarded, meter};
 /// The variable in which macros gather their result.
 const ACCUMULATOR: &str = "@result";
 /// In `base64.encode(x)` the target is part of the function's name, not a value.
-const NAMESPACES: [(&str, &[&str]); 4] = [
+const NAMESPACES: [(&str, &[&str]); 5] = [
     ("base64", &["encode", "decode"]),
+    ("json", &["encode"]),
     ("optional", &["of", "ofNonZeroValue", "none", "unwrap"]),
     ("sets", &["contains", "equivalent", "intersects"]),
     ("strings", &["quote"]),
@@ -64,8 +65,8 @@ fn visit(
                 let appended = gathers && position == 1 && call.func_name == operators::ADD;
                 child(arg, !borrowed && !appended)?;
             }
-            if namespace == Some("sets") {
-                call.func_name = format!("sets.{}", call.func_name);
+            if let Some(namespace @ ("json" | "sets")) = namespace {
+                call.func_name = format!("{namespace}.{}", call.func_name);
                 call.target = None;
             }
             if guarded::covers(call) {

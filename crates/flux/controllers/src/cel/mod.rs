@@ -11,7 +11,7 @@
 //! ```
 //!
 //! Expressions are parsed, not type-checked. They have the standard macros, optional
-//! syntax with `first()` and `last()`, comparison across number types, and the strings, sets and `base64` extensions.
+//! syntax with `first()` and `last()`, comparison across number types, and the strings, sets and `base64` extensions, and `json.encode`.
 //!
 //! # Limits
 //!

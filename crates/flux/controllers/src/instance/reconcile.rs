@@ -66,7 +66,7 @@ async fn converge(run: &mut Run<FluxInstance>, cx: &Context<State>) -> Result<()
         let message = format!("{crd} is no longer wanted, and stays while it has objects");
         run.notify(Notice::warning(reason::CRD_IN_USE, message));
     }
-    run.status().inventory = applying::store(&inventory.expecting(&manifests));
+    run.status().inventory = applying::store(inventory.expecting(&manifests).iter());
     inventory = inventory.filtered(|id| !in_use.contains(id));
     let changes = async {
         run.progress().await?;
@@ -74,7 +74,7 @@ async fn converge(run: &mut Run<FluxInstance>, cx: &Context<State>) -> Result<()
     };
     let changes = changes.await;
     let kept = inventory.iter().chain(in_use.iter()).map(|(id, v)| (id.clone(), v.to_owned()));
-    run.status().inventory = applying::store(&kept.collect());
+    run.status().inventory = applying::store(kept.collect::<Inventory>().iter());
     let lines = applying::lines(&changes?);
     run.status().components = components;
     if !lines.is_empty() {

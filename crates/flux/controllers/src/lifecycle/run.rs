@@ -33,6 +33,10 @@ pub(crate) struct Run<K: Managed> {
     forced: bool,
     subject: Option<Subject>,
     again_in: Option<Duration>,
+    /// The message of `Reconciling`, where that differs from the one of `Ready`.
+    step: Option<String>,
+    /// The revision of a provider's exports, and whether it is new.
+    export: Option<(String, bool)>,
 }
 
 /// The process is stopping. The status is saved without a verdict, for the next leader.
@@ -65,7 +69,16 @@ impl<K: Managed> Run<K> {
             && *handled.requested != requested
             && handled.forced.is_some_and(|handled| *handled != force);
         let (lifecycle, started) = (lifecycle.clone(), Instant::now());
-        let mut run = Self { lifecycle, object, started, forced, subject: None, again_in: None };
+        let mut run = Self {
+            lifecycle,
+            object,
+            started,
+            forced,
+            subject: None,
+            again_in: None,
+            step: None,
+            export: None,
+        };
         if !is_suspended(run.object()) {
             return Ok(Some(run));
         }
@@ -113,6 +126,16 @@ impl<K: Managed> Run<K> {
         }
         let conflict = Assessment::new(CONFLICT, true, reason::SHARED_OBJECTS).message(message);
         conflict.observed(&*self.object).set_in(self.object.parts().conditions);
+    }
+
+    /// Says in `Reconciling` how far the run has come, also after a failure.
+    pub(crate) fn is_at(&mut self, step: String) {
+        self.step = Some(step);
+    }
+
+    /// Has the event of a success name this revision, and be forwarded if that is new.
+    pub(crate) fn has_exported(&mut self, revision: String, is_new: bool) {
+        self.export = Some((revision, is_new));
     }
 
     /// After a success, runs again at this time rather than on the interval.
@@ -168,7 +191,14 @@ impl<K: Managed> Run<K> {
                 tracing::info!("{message}");
                 self.conclude(Some(true), reason, &message, None);
                 self.remember(reason);
-                Some(Notice::normal(reason, message))
+                let Some((revision, is_new)) = self.export.take() else {
+                    return Some(Notice::normal(reason, message));
+                };
+                let notice = Notice::normal(reason, format!("{message}, revision {revision}"));
+                let token = history::digest(&fastrand::u128(..).to_string());
+                let notice = notice
+                    .annotated([(keys::REVISION.into(), revision), (keys::TOKEN.into(), token)]);
+                Some(if is_new { notice.forwarded() } else { notice })
             }
             (Outcome::Failed | Outcome::Stalled, _) => {
                 let beside =
@@ -206,7 +236,10 @@ impl<K: Managed> Run<K> {
         beside: Option<(&str, &str)>,
     ) {
         let assess = |type_, status, reason| {
-            Assessment::new(type_, status, reason).message(message).observed(&*self.object)
+            let step = self.step.as_deref().filter(|_| type_ == RECONCILING);
+            Assessment::new(type_, status, reason)
+                .message(step.unwrap_or(message))
+                .observed(&*self.object)
         };
         let ready = assess(READY, ready, reason);
         let other = beside.map(|(type_, reason)| assess(type_, Some(true), reason));

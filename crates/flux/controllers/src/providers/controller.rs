@@ -11,7 +11,9 @@ use kube_manager_flux_api::{
 
 use crate::lifecycle::{Lifecycle, Managed, Run, digest, stalled, stopping, waiting};
 use crate::providers::{
-    Options, export,
+    Options,
+    artifacts::Artifacts,
+    export,
     fetch::{Fetch, Shared},
     schedule::Schedules,
     source::Source,
@@ -25,15 +27,19 @@ struct State {
 /// Adds the controller `resourcesetinputprovider`, and registers the `flux_token_*` metrics.
 ///
 /// Besides providers, their status and Events, it needs `get` on Secrets and ServiceAccounts,
-/// and `create` on `serviceaccounts/token`.
+/// and `create` on `serviceaccounts/token`. The type ExternalArtifact needs to read that kind, and
+/// to impersonate ServiceAccounts.
 pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
-    let state =
-        State { lifecycle: lifecycle.clone(), shared: Shared::new(options, &lifecycle.metrics) };
+    let (artifacts, triggers) = Artifacts::new(&lifecycle.cluster);
+    let shared = Shared::new(options, artifacts, &lifecycle.metrics);
+    let state = State { lifecycle: lifecycle.clone(), shared };
     let controller = lifecycle
         .controller::<ResourceSetInputProvider>()
         .with_state(state)
+        .triggered_by(triggers)
         .finalizer(keys::FINALIZER, async |_, _| Ok(()))
         .on_gone(async |_, cx| {
+            cx.state().shared.artifacts.forget(cx.key());
             cx.state().shared.tokens.forget(cx.key());
             Ok(Action::await_change())
         });
@@ -41,6 +47,7 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
 }
 
 async fn reconcile(provider: ResourceSetInputProvider, cx: Context<State>) -> Result<Action> {
+    cx.state().shared.artifacts.forget(cx.key());
     let Some(mut run) = Run::begin(&cx.state().lifecycle, provider, &cx).await? else {
         return Ok(Action::await_change());
     };
@@ -82,9 +89,16 @@ async fn work(run: &mut Run<ResourceSetInputProvider>, cx: &Context<State>) -> R
         run.again_in(time_until(next));
     }
     let status = run.status();
-    status.last_exported_revision = Some(digest(&inputs));
+    // Exports that another program has stored keep its digest of them.
+    let stored = status.last_exported_revision.take().filter(|it| !it.is_empty());
+    let revision = stored
+        .clone()
+        .filter(|_| status.exported_inputs == inputs)
+        .unwrap_or_else(|| digest(&inputs));
+    status.last_exported_revision = Some(revision.clone());
     status.exported_inputs = inputs;
     status.next_schedule = next;
+    run.has_exported(revision.clone(), stored != Some(revision));
     Ok(())
 }
 

@@ -7,12 +7,13 @@ use http::StatusCode;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::ResourceExt;
 use kube_manager::{Cluster, Key, Metrics};
-use kube_manager_flux_api::ResourceSetInputProvider;
+use kube_manager_flux_api::{ResourceSetInputProvider, provider::ProviderType};
 use secrecy::SecretString;
 use url::Url;
 
 use crate::providers::{
     Options,
+    artifacts::Artifacts,
     clients::Clients,
     tokens::{Fingerprint, Token, Tokens},
 };
@@ -21,14 +22,15 @@ use crate::registry::http::{Client, Refusal, Tls};
 /// What all fetches share.
 pub(crate) struct Shared {
     pub(crate) options: Options,
+    pub(crate) artifacts: Artifacts,
     pub(crate) clients: Clients,
     pub(crate) tokens: Tokens,
 }
 
 impl Shared {
-    pub(crate) fn new(options: Options, metrics: &Metrics) -> Self {
+    pub(crate) fn new(options: Options, artifacts: Artifacts, metrics: &Metrics) -> Self {
         let tokens = Tokens::new(options.token_cache_size, options.token_cache_duration, metrics);
-        Self { clients: Clients::new(&options.user_agent), tokens, options }
+        Self { clients: Clients::new(&options.user_agent), artifacts, tokens, options }
     }
 }
 
@@ -80,7 +82,10 @@ impl<'a> Fetch<'a> {
     /// A client with the certificates of `certSecretRef`.
     pub(crate) async fn client(&self) -> Result<Client> {
         let Some(reference) = &self.provider.spec.cert_secret_ref else {
-            return self.shared.clients.get(&Tls::default());
+            let spec = &self.provider.spec;
+            let is_unverified =
+                spec.insecure == Some(true) && spec.type_ == ProviderType::OciArtifactTag;
+            return self.shared.clients.get(&Tls { is_unverified, ..Tls::default() });
         };
         let secret = self.secret(&reference.name).await?;
         let client = secret.tls().and_then(|tls| self.shared.clients.get(&tls));

@@ -1,4 +1,4 @@
-//! The ResourceSetInputProvider controller: it lists branches, tags, requests and environments,
+//! The ResourceSetInputProvider controller: it lists branches, tags, requests, environments and artifacts,
 //! and exports them as inputs for ResourceSets.
 //!
 //! ```no_run
@@ -21,6 +21,7 @@
 //!
 //! The features `aws`, `azure` and `gcp` each add a cloud's SDK, for workload identity.
 
+mod artifacts;
 mod clients;
 mod cloud;
 mod controller;

@@ -19,7 +19,7 @@ pub(crate) async fn list(
     let client = fetch.client().await?;
     let repository = &match cloud {
         None => Repository::new(&client, reference, pull_login(fetch, reference).await?)?
-            .configured_by(fetch.provider),
+            .or_plain_http(fetch.provider, fetch.provider.spec.insecure == Some(true)),
         Some(cloud) => {
             let login = cloud.registry_login(fetch, &reference.host).await?;
             let origin = fetch.shared.options.hosted(&format!("https://{}", reference.host))?;

@@ -12,6 +12,8 @@ use crate::Tenancy;
 pub struct Options {
     /// The `User-Agent` of requests. The default is `flux-operator/` and this crate's version.
     pub user_agent: String,
+    /// Who reads ExternalArtifacts for a provider that names no ServiceAccount.
+    pub tenancy: Tenancy,
     /// Whose cloud identity serves a provider that names no ServiceAccount.
     pub cloud_tenancy: Tenancy,
     /// How many tokens are kept. The default is 100, and 0 is none.
@@ -27,6 +29,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             user_agent: concat!("flux-operator/", env!("CARGO_PKG_VERSION")).to_owned(),
+            tenancy: Tenancy::default(),
             cloud_tenancy: Tenancy::default(),
             token_cache_size: 100,
             token_cache_duration: Duration::from_secs(3600),

@@ -23,6 +23,7 @@ pub(crate) enum Source {
     Forge(Forge, Listed),
     Registry(Reference, Option<Cloud>),
     External,
+    Artifacts,
 }
 
 impl Source {
@@ -34,7 +35,10 @@ impl Source {
             let plain = url.trim().get(..5).is_some_and(|it| it.eq_ignore_ascii_case("http:"));
             ensure!(insecure || !plain, "spec.url uses http://, which needs spec.insecure: true");
         } else {
-            ensure!(!insecure, "only an ExternalService can have spec.insecure");
+            ensure!(
+                !insecure || spec.type_ == Type::OciArtifactTag,
+                "only ExternalService and OCIArtifactTag can have spec.insecure"
+            );
         }
         let registry = |cloud| -> Result<Self> {
             let reference: Reference = url.parse().context("spec.url is not valid")?;
@@ -56,6 +60,9 @@ impl Source {
             Type::AzureDevOpsBranch => Self::Forge(Forge::AzureDevOps, Listed::Branches),
             Type::AzureDevOpsTag => Self::Forge(Forge::AzureDevOps, Listed::Tags),
             Type::AzureDevOpsPullRequest => Self::Forge(Forge::AzureDevOps, Listed::Requests),
+            Type::AwsCodeCommitBranch => Self::Forge(Forge::CodeCommit, Listed::Branches),
+            Type::AwsCodeCommitTag => Self::Forge(Forge::CodeCommit, Listed::Tags),
+            Type::AwsCodeCommitPullRequest => Self::Forge(Forge::CodeCommit, Listed::Requests),
             Type::GiteaBranch => Self::Forge(Forge::Gitea, Listed::Branches),
             Type::GiteaTag => Self::Forge(Forge::Gitea, Listed::Tags),
             Type::GiteaPullRequest => Self::Forge(Forge::Gitea, Listed::Requests),
@@ -64,6 +71,13 @@ impl Source {
             Type::EcrArtifactTag => registry(Some(Cloud::Aws))?,
             Type::GarArtifactTag => registry(Some(Cloud::Gcp))?,
             Type::ExternalService => Self::External,
+            Type::ExternalArtifact => {
+                ensure!(
+                    url.is_empty() && !spec.selectors.is_empty(),
+                    "ExternalArtifact needs spec.selectors, and no spec.url"
+                );
+                Self::Artifacts
+            }
             Type::Unspecified => bail!("it has no spec"),
             other => bail!("the type {other:?} is not supported"),
         })
@@ -80,6 +94,7 @@ impl Source {
         Ok(match self {
             Self::Static => vec![Item::named(&provider.uid().unwrap_or_default()).into_input()],
             Self::External => external::list(fetch).await?,
+            Self::Artifacts => fetch.shared.artifacts.list(fetch).await?,
             Self::Registry(reference, cloud) => {
                 let items = oci::list(fetch, reference, *cloud, &filter()?).await?;
                 items.into_iter().map(Item::into_input).collect()

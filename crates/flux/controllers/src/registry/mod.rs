@@ -17,7 +17,7 @@ mod range;
 mod reference;
 mod repository;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub use semver::Version;
 

@@ -69,10 +69,10 @@ impl Repository {
         })
     }
 
-    /// Lets the registry of an object with the annotation [`keys::PLAIN_HTTP`] do without HTTPS.
-    pub(crate) fn configured_by(mut self, object: &impl Resource) -> Self {
-        if is_annotated(object, keys::PLAIN_HTTP, keys::ENABLED) && !self.client.has_certificates()
-        {
+    /// Lets the registry do without HTTPS, if that `is_allowed` or the object has the annotation.
+    pub(crate) fn or_plain_http(mut self, object: &impl Resource, is_allowed: bool) -> Self {
+        let is_allowed = is_allowed || is_annotated(object, keys::PLAIN_HTTP, keys::ENABLED);
+        if is_allowed && !self.client.has_certificates() {
             self.origin.take();
         }
         self

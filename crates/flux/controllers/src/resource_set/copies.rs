@@ -58,7 +58,7 @@ pub(super) fn find(objects: &[Value]) -> Result<Vec<Copy>> {
 }
 
 /// `namespace/name`, and with `keyed` perhaps `:key`.
-fn reference(text: &str, keyed: bool) -> Option<(Key, Option<&str>)> {
+pub(super) fn reference(text: &str, keyed: bool) -> Option<(Key, Option<&str>)> {
     let split = text.trim().split_once(':').filter(|_| keyed);
     let (place, key) = split.map_or((text.trim(), None), |(place, key)| (place, Some(key)));
     let (namespace, name) = place.split_once('/')?;
@@ -88,7 +88,8 @@ pub(super) async fn fill(cluster: &Cluster, copies: &[Copy], objects: &mut [Valu
     Ok(())
 }
 
-async fn read(cluster: &Cluster, (kind, key): &Followed) -> Result<Value> {
+/// The `data` of a ConfigMap or a Secret, with its `binaryData` or its `type`.
+pub(super) async fn read(cluster: &Cluster, (kind, key): &Followed) -> Result<Value> {
     let source = match kind.as_str() {
         "Secret" => cluster
             .get::<Secret>(key.clone())

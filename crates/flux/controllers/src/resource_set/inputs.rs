@@ -44,6 +44,10 @@ impl Source {
         Self { name: object.name_any(), provider, inputs, is_pending: false }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.inputs.is_empty()
+    }
+
     pub(super) fn pending_name(&self) -> Option<&str> {
         self.is_pending.then_some(&self.name)
     }
@@ -106,7 +110,7 @@ pub(super) async fn gather(
 }
 
 pub(super) fn combine(mut sources: Vec<Source>, strategy: Strategy) -> Result<Vec<Input>> {
-    sources.retain(|source| !source.inputs.is_empty());
+    sources.retain(|source| !source.is_empty());
     let total: usize = sources.iter().map(|source| source.inputs.len()).sum();
     ensure!(total <= INPUTS, "there are more than {INPUTS} inputs");
     for Source { provider, inputs, .. } in &mut sources {

@@ -1,6 +1,6 @@
 //! Which sets a change to another object concerns.
 //!
-//! What a set copies is known only once it is rendered, so each pass records its links here,
+//! What a set copies or hashes is known only once it is rendered, so each pass records its links here,
 //! always before it reads what they lead to.
 
 use std::collections::{HashMap, HashSet};

@@ -1,13 +1,17 @@
 //! Stamps out each ResourceSet's objects, and prunes those that go away.
 
+mod build;
+mod checksums;
 mod copies;
 mod dependencies;
 mod inputs;
-mod later;
+mod jobs;
 mod links;
+mod pods;
 mod reconcile;
 mod selectors;
 mod sharing;
+mod steps;
 
 use std::{sync::Arc, time::Duration};
 
@@ -37,7 +41,7 @@ pub struct Options {
     pub override_managers: Vec<String>,
     /// How often an unmet dependency is looked at. The default is 5 s.
     pub requeue_dependency: Duration,
-    /// The ConfigMaps and Secrets whose changes reach the sets that copy them at once.
+    /// The ConfigMaps and Secrets whose changes reach the sets that copy or hash them at once.
     /// The default is `reconcile.fluxcd.io/watch=Enabled`.
     pub watched_configs: Selector,
 }
@@ -102,7 +106,7 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
     manager.add(controller.run(reconcile::reconcile))
 }
 
-/// The sets that copy from the changed object, or wait for it.
+/// The sets that copy or hash the changed object, or wait for it.
 fn following<K: Object + Resource<DynamicType = ()>>(
     links: &Arc<Links>,
 ) -> impl Fn(&Change<'_, K>) -> Vec<Key> + use<K> {

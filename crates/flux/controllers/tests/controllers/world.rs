@@ -38,7 +38,7 @@ pub(crate) fn storages() -> impl Iterator<Item = PathBuf> {
 
 pub(crate) async fn install_crds(plane: &ControlPlane) -> Result<()> {
     match corpus::path() {
-        Some(corpus) => plane.install_crds_from(corpus.join("flux/crds")).await,
+        Some(corpus) => plane.install_crds_from(corpus.join("flux/crds-0.58")).await,
         None => plane.install_crds(kube_manager_flux_api::crds()).await,
     }
 }

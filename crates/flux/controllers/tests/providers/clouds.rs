@@ -188,7 +188,7 @@ async fn account(env: &Env, name: &str, more: &[(&str, &str)]) -> Result<()> {
 }
 
 /// With a default account, so that the SDKs never look for credentials of the machine.
-async fn start() -> Result<Env> {
+pub(crate) async fn start() -> Result<Env> {
     let cloud_tenancy =
         Tenancy { default_service_account: Some("reader".into()), ..Tenancy::default() };
     let options = Options { cloud_tenancy, ..Options::default() };

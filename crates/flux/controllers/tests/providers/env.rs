@@ -42,7 +42,7 @@ impl Env {
         let plane = ControlPlane::shared().await?;
         match corpus::path() {
             Some(corpus) => {
-                let file = "flux/crds/fluxcd.controlplane.io_resourcesetinputproviders.yaml";
+                let file = "flux/crds-0.58/fluxcd.controlplane.io_resourcesetinputproviders.yaml";
                 plane.install_crds_from(corpus.join(file)).await?;
             }
             None => {

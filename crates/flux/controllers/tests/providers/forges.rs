@@ -1,5 +1,7 @@
 //! Branches, tags and requests of each forge, against mocks.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -121,9 +123,9 @@ async fn paging_stops_at_the_limit() -> Result<()> {
     assert_eq!(env.reconcile("p", hosted).await?.column("id").len(), 100);
     assert_eq!(env.mock.take()[0].path, "/repos/team/app/branches");
 
-    let outcome =
-        env.reconcile("p", spec(&env, "GitHub", "Branch", json!({"limit": 10_001}))).await?;
-    outcome.assert_failed("10000 at most");
+    let refused =
+        env.reconcile("p", spec(&env, "GitHub", "Branch", json!({"limit": 10_001}))).await;
+    assert!(refused.is_err_and(|error| error.to_string().contains("10000")));
     Ok(())
 }
 
@@ -232,19 +234,27 @@ async fn a_private_authority_and_a_client_certificate_work() -> Result<()> {
 #[tokio::test]
 async fn endless_paging_ends_in_an_error() -> Result<()> {
     let env = plain().await?;
-    env.mock.interpose(|asked| {
-        let headers = [("link", "<?page=2>; rel=next"), ("x-ms-continuationtoken", "more")];
-        Some(reply(
-            200,
-            &headers,
-            if asked.path.contains("_apis") { r#"{"value": []}"# } else { "[]" },
-        ))
-    });
-    for forge in FORGES {
-        env.reconcile("p", spec(&env, forge, "Tag", json!({})))
-            .await?
-            .assert_failed("more than 1000 pages");
-        assert_eq!(env.mock.take().len(), 1000);
+    for (stride, cause, pages) in
+        [(1, "more than 1000 pages", 1000), (0, "has pointed to before", 2)]
+    {
+        let count = AtomicUsize::new(2);
+        env.mock.interpose(move |asked| {
+            let next = count.fetch_add(stride, Ordering::Relaxed).to_string();
+            let headers = [
+                ("link", &*format!("<?page={next}>; rel=next")),
+                ("x-ms-continuationtoken", &next),
+            ];
+            Some(reply(
+                200,
+                &headers,
+                if asked.path.contains("_apis") { r#"{"value": []}"# } else { "[]" },
+            ))
+        });
+        // The others count their pages themselves.
+        for forge in FORGES.into_iter().filter(|it| stride == 1 || *it == "AzureDevOps") {
+            env.reconcile("p", spec(&env, forge, "Tag", json!({}))).await?.assert_failed(cause);
+            assert_eq!(env.mock.take().len(), pages);
+        }
     }
     Ok(())
 }

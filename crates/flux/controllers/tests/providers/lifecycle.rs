@@ -128,7 +128,7 @@ async fn a_spec_that_cannot_work_stalls() -> Result<()> {
     let env = start().await?;
     let host = env.mock.url.trim_start_matches("http://");
     for (url, cause) in [
-        (format!("oci://{host}"), "names no repository"),
+        (format!("oci://{host}/"), "names no repository"),
         (format!("oci://{host}/app:v1"), "without a tag"),
         (format!("oci://me:{SECRET}@{host}/app"), "may not hold a login"),
     ] {

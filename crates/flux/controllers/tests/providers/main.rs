@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod clouds;
+#[cfg(feature = "aws")]
+mod codecommit;
 mod env;
 mod external;
 mod forge_mock;

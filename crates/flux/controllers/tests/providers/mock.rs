@@ -22,6 +22,7 @@ pub(crate) struct Asked {
     pub(crate) method: Method,
     /// Still escaped.
     pub(crate) path: String,
+    pub(crate) body: String,
     /// Those of the query and of a form.
     fields: HashMap<String, String>,
     headers: HeaderMap,
@@ -97,6 +98,7 @@ impl Mock {
             let asked = Asked {
                 method: head.method,
                 path: head.uri.path().into(),
+                body: String::from_utf8_lossy(&body).into(),
                 fields,
                 headers: head.headers,
             };

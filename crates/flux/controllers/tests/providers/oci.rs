@@ -127,7 +127,9 @@ async fn tags_come_in_semver_order_with_true_digests() -> Result<()> {
         before.exports()
     );
     spec.as_object_mut().unwrap().remove("certSecretRef");
-    env.reconcile("p", spec).await?.assert_failed("certificate");
+    env.reconcile("p", spec.clone()).await?.assert_failed("certificate");
+    (spec["insecure"], spec["secretRef"]["name"]) = (true.into(), "login".into());
+    assert_eq!(env.reconcile("p", spec).await?.inputs(), before.inputs());
 
     let reference = format!("oci://{}/team/app", registry.host).parse()?;
     let repository =

@@ -76,6 +76,12 @@ fn the_first_duplicate_wins() {
 }
 
 #[test]
+fn of_items_without_inputs_the_last_duplicate_wins() {
+    let items = ["1", "2"].map(|n| config_map("a", json!({"n": n})));
+    assert_eq!(render(&items, None, &[]).unwrap(), items[1..]);
+}
+
+#[test]
 fn a_stream_expands_lists_and_drops_what_is_no_object() {
     let items = [config_map("a", json!({})), config_map("b", json!({}))];
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items});

@@ -112,7 +112,7 @@ fn spec(kind: &str) -> Value {
         "FluxInstance" => {
             return json!({"distribution": {"version": "2.x", "registry": "ghcr.io/fluxcd"}});
         }
-        "ResourceSet" => return json!({}),
+        "ResourceSet" => return json!({"resources": []}),
         _ => return Value::Null,
     };
     merged(spec, json!({"interval": "10m"}))

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use kube_manager_flux_api::instance::{
     ClusterSettings,
     Component::{self, Helm, Kustomize, Notification, Source, SourceWatcher},
-    FluxInstanceSpec,
+    FluxInstanceSpec, SourceKind, SyncSettings,
 };
 
 use crate::{distribution::Release, json::given};
@@ -40,8 +40,16 @@ impl<'a> Plan<'a> {
 
     fn check(&self) -> Result<()> {
         let (own, tenants) = (self.has_object_identity(), self.has_tenant_identity());
+        let is_codecommit = |it: &SyncSettings| {
+            it.kind == SourceKind::GitRepository && given(&it.provider) == Some("aws")
+        };
         for (is_used, what, (major, minor)) in [
             (self.has(SourceWatcher), "the component source-watcher", (2, 7)),
+            (
+                self.spec.sync.as_ref().is_some_and(is_codecommit),
+                "spec.sync.provider aws for a GitRepository",
+                (2, 9),
+            ),
             (own, "spec.cluster.objectLevelWorkloadIdentity", (2, 6)),
             (tenants, "spec.cluster.multitenantWorkloadIdentity", (2, 7)),
         ] {

@@ -131,6 +131,31 @@ fn a_spec_that_cannot_be_built_is_refused_by_name() {
     }
 }
 
+#[test]
+fn a_git_repository_on_aws_needs_flux_2_9() -> Result<()> {
+    let sync = json!({"kind": "GitRepository", "url": "https://host/a", "ref": "main", "path": ".", "provider": "aws"});
+    let error = build("2.8.x", json!({"sync": sync})).map(drop).unwrap_err();
+    assert!(format!("{error:#}").contains("aws for a GitRepository needs Flux 2.9"), "{error:#}");
+
+    let newer = tempfile::tempdir()?;
+    for folder in ["flux", "flux-images"] {
+        let to = newer.path().join(folder).join("v2.9.0");
+        fs::create_dir_all(&to)?;
+        for file in fs::read_dir(format!("{SAMPLE}/{folder}/v2.8.0"))? {
+            let file = file?;
+            fs::copy(file.path(), to.join(file.file_name()))?;
+        }
+    }
+    fs::copy(format!("{SAMPLE}/flux-images/VERSION"), newer.path().join("flux-images/VERSION"))?;
+    let spec =
+        json!({"distribution": {"version": "2.x", "registry": "ghcr.io/fluxcd"}, "sync": sync});
+    let built = Distribution::at(newer.path())?
+        .choose("2.x")?
+        .build("gitops", &serde_json::from_value(spec)?)?;
+    assert_eq!(by_name(built.objects)["GitRepository/gitops"]["spec"]["provider"], "aws");
+    Ok(())
+}
+
 /// Builds over an installation of `installed`, and says whether that raises the minor.
 fn build_over(range: &str, installed: &str, mut status: Value) -> Result<(bool, Build)> {
     status["lastAppliedRevision"] = format!("{installed}@sha256:0").into();

@@ -1,8 +1,8 @@
-//! Logins for Elastic Container Registry.
+//! Logins for Elastic Container Registry, and credentials for CodeCommit.
 
 use anyhow::{Context, Result};
 use aws_config::{BehaviorVersion, ConfigLoader, Region};
-use aws_sdk_ecr::config::Credentials;
+use aws_sdk_ecr::config::{Credentials, ProvideCredentials};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -33,6 +33,30 @@ pub(super) async fn registry_token(
     Ok(Token::until(password, expiry.unwrap_or_default()))
 }
 
+/// The credentials in one text, as the token cache keeps it.
+pub(super) async fn credentials(
+    fetch: &Fetch<'_>,
+    account: Option<&Account>,
+    region: &str,
+) -> Result<Token> {
+    let it = match account {
+        Some(account) => assume_role(fetch, account, region).await?,
+        None => {
+            let chain = config(fetch, region).load().await.credentials_provider();
+            let chain = chain.context("the SDK has no source of credentials")?;
+            chain.provide_credentials().await.map_err(|error| retold(error, ""))?
+        }
+    };
+    let packed =
+        serde_json::to_string(&(it.access_key_id(), it.secret_access_key(), it.session_token()))?;
+    Ok(Token::until(packed, it.expiry().and_then(|it| it.try_into().ok()).unwrap_or_default()))
+}
+
+pub(super) fn unpacked(packed: &str) -> Result<Credentials> {
+    let (id, secret, session): (String, String, _) = serde_json::from_str(packed)?;
+    Ok(Credentials::new(id, secret, session, None, "cache"))
+}
+
 async fn assume_role(fetch: &Fetch<'_>, account: &Account, region: &str) -> Result<Credentials> {
     let role = account.required("eks.amazonaws.com/role-arn")?;
     let token = account.token("sts.amazonaws.com").await?;
@@ -53,7 +77,7 @@ async fn assume_role(fetch: &Fetch<'_>, account: &Account, region: &str) -> Resu
         granted.access_key_id,
         granted.secret_access_key,
         Some(granted.session_token),
-        None,
+        granted.expiration.try_into().ok(),
         "sts",
     ))
 }

@@ -33,6 +33,7 @@ pub(crate) enum Cloud {
 #[derive(Clone, Copy, Debug)]
 enum Service<'a> {
     Ecr { region: &'a str },
+    CodeCommit { region: &'a str },
     Acr { host: &'a str },
     Gar,
     DevOps,
@@ -82,6 +83,15 @@ pub(crate) async fn devops_token(fetch: &Fetch<'_>) -> Result<SecretString> {
     token(fetch, Cloud::Azure, Service::DevOps).await
 }
 
+/// For signing requests to CodeCommit.
+#[cfg(feature = "aws")]
+pub(crate) async fn aws_credentials(
+    fetch: &Fetch<'_>,
+    region: &str,
+) -> Result<aws_sdk_sts::config::Credentials> {
+    aws::unpacked(token(fetch, Cloud::Aws, Service::CodeCommit { region }).await?.expose_secret())
+}
+
 async fn token(fetch: &Fetch<'_>, cloud: Cloud, service: Service<'_>) -> Result<SecretString> {
     let account = Account::of(fetch).await?;
     let account = account.as_ref();
@@ -89,6 +99,8 @@ async fn token(fetch: &Fetch<'_>, cloud: Cloud, service: Service<'_>) -> Result<
         match service {
             #[cfg(feature = "aws")]
             Service::Ecr { region } => aws::registry_token(fetch, account, region).await,
+            #[cfg(feature = "aws")]
+            Service::CodeCommit { region } => aws::credentials(fetch, account, region).await,
             #[cfg(feature = "azure")]
             Service::Acr { host } => azure::registry_token(fetch, account, host).await,
             #[cfg(feature = "azure")]
@@ -128,12 +140,14 @@ fn ecr_region(host: &str) -> Option<&str> {
     let (account, rest) = host.split_once('.')?;
     let services = ["dkr.ecr.", "dkr.ecr-fips.", "dkr-ecr.", "dkr-ecr-fips."];
     let (region, domain) = services.iter().find_map(|it| rest.strip_prefix(it))?.split_once('.')?;
-    // Under other names than a region's, such as `s3-us-west-2`, anybody can have a host.
-    let is_region =
-        region.split('-').next().is_some_and(|it| it.bytes().all(|it| it.is_ascii_lowercase()))
-            && region.ends_with(|it: char| it.is_ascii_digit());
     let is_account = account.len() == 12 && account.bytes().all(|it| it.is_ascii_digit());
-    (is_account && is_region && DOMAINS.contains(&domain)).then_some(region)
+    (is_account && is_aws_region(region) && DOMAINS.contains(&domain)).then_some(region)
+}
+
+/// Under other names than a region's, such as `s3-us-west-2`, anybody can have a host.
+pub(crate) fn is_aws_region(name: &str) -> bool {
+    name.split('-').next().is_some_and(|it| it.bytes().all(|it| it.is_ascii_lowercase()))
+        && name.ends_with(|it: char| it.is_ascii_digit())
 }
 
 /// A claim of a token that we were given. Its signature is for its audience to check.

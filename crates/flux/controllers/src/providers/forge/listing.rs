@@ -14,7 +14,7 @@ use crate::providers::{
 };
 use crate::registry::http::{Client, Credential, Request, Response, Retry};
 
-const MAX_PAGES: usize = 1_000;
+pub(super) const MAX_PAGES: usize = 1_000;
 /// For the items that pass the filter, of which tags are all held until they are sorted.
 const MAX_BYTES: usize = 32 << 20;
 
@@ -52,7 +52,15 @@ impl<'a> Api<'a> {
     ) -> Result<Listing<'_>> {
         let mut url = below(&self.base, &path.split('/').collect::<Vec<_>>())?;
         url.query_pairs_mut().extend_pairs(query);
-        Ok(Listing { api: self, next: Some(url.clone()), first: url, paging, pages: 0, seen: 0 })
+        Ok(Listing {
+            api: self,
+            next: Some(url.clone()),
+            first: url,
+            paging,
+            pages: 0,
+            seen: 0,
+            cursors: HashSet::new(),
+        })
     }
 
     async fn get(&self, url: Url) -> Result<Response> {
@@ -62,7 +70,7 @@ impl<'a> Api<'a> {
             Forge::GitHub => {
                 request.header("accept", "application/vnd.github+json").retry(Retry::Connection)
             }
-            Forge::Gitea | Forge::GitLab => {
+            Forge::Gitea | Forge::GitLab | Forge::CodeCommit => {
                 request.header("accept", "application/json").retry(Retry::Transient)
             }
             // Asks for a 401 in place of a redirect to the sign-in page.
@@ -134,6 +142,7 @@ pub(super) struct Listing<'a> {
     paging: Paging,
     pages: usize,
     seen: usize,
+    cursors: HashSet<String>,
 }
 
 impl Listing<'_> {
@@ -176,11 +185,18 @@ impl Listing<'_> {
             Forge::AzureDevOps => response.json::<Wrapped<T>>()?.value,
             // Of an empty repository.
             Forge::Gitea => response.json::<Option<_>>()?.unwrap_or_default(),
-            Forge::GitHub | Forge::GitLab => response.json()?,
+            _ => response.json()?,
         };
         self.pages += 1;
         self.seen += page.len();
-        self.next = self.cursor(&response, page.is_empty())?.map(|(name, value)| {
+        let cursor = self.cursor(&response, page.is_empty())?;
+        let is_new = cursor.as_ref().is_none_or(|(_, value)| self.cursors.insert(value.clone()));
+        ensure!(
+            is_new,
+            "after page {}, the forge points to a page that it has pointed to before",
+            self.pages
+        );
+        self.next = cursor.map(|(name, value)| {
             let mut url = self.first.clone();
             url.query_pairs_mut().append_pair(name, &value);
             url

@@ -1,6 +1,8 @@
-//! Branches, tags, requests and environments of the four forges.
+//! Branches, tags, requests and environments of the forges.
 
 mod azure_devops;
+#[cfg(feature = "aws")]
+mod codecommit;
 mod github;
 mod github_app;
 mod gitlab;
@@ -20,6 +22,7 @@ pub(crate) enum Forge {
     GitLab,
     Gitea,
     AzureDevOps,
+    CodeCommit,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +48,12 @@ pub(crate) async fn list(
             github::list(&github::connect_to_gitea(fetch, &url).await?, listed, filter).await
         }
         Forge::GitLab => gitlab::list(&gitlab::connect(fetch, &url).await?, listed, filter).await,
+        #[cfg(feature = "aws")]
+        Forge::CodeCommit => codecommit::list(fetch, &url, listed, filter).await,
+        #[cfg(not(feature = "aws"))]
+        Forge::CodeCommit => {
+            anyhow::bail!("this program was built without the cargo feature `aws`")
+        }
         Forge::AzureDevOps => {
             azure_devops::list(&azure_devops::connect(fetch, &url).await?, listed, filter).await
         }

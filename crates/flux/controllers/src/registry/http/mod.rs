@@ -66,7 +66,11 @@ impl Client {
         let (anonymous, identified) = tls.configs()?;
         let anonymous = routes(anonymous)?;
         let identified = identified.map(routes).transpose()?.unwrap_or_else(|| anonymous.clone());
-        Ok(Self { identified, anonymous, has_certificates: *tls != Tls::default() })
+        Ok(Self {
+            identified,
+            anonymous,
+            has_certificates: tls.authority.is_some() || tls.identity.is_some(),
+        })
     }
 
     /// Sends a request, at most three times, and gives the response whatever its status.

@@ -11,6 +11,8 @@ pub struct Tls {
     pub authority: Option<Vec<u8>>,
     /// A client certificate and its key.
     pub identity: Option<(Vec<u8>, Vec<u8>)>,
+    /// Whether any server is accepted.
+    pub is_unverified: bool,
 }
 
 impl Tls {
@@ -19,6 +21,7 @@ impl Tls {
         let trust =
             self.authority.iter().try_fold(Trust::system(), |trust, pem| trust.authority(pem));
         let trust = trust.context("cannot read the CA certificate")?;
+        let trust = if self.is_unverified { trust.or_else(|_| Ok(())) } else { trust };
         let config = |identity| {
             let mut config = trust.clone().client(identity)?;
             config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];

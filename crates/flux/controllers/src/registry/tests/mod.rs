@@ -62,7 +62,7 @@ fn assert_fails<T: std::fmt::Debug>(outcome: anyhow::Result<T>, cause: &str) {
     assert!(error.contains(cause) && !error.contains("hunter2"), "{error}");
 }
 
-pub(super) fn seeded() -> proptest::test_runner::Config {
+pub(crate) fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -138,7 +138,11 @@ async fn certificates_are_checked_and_shown_only_to_their_origin() -> Result<()>
     let bundle = format!("\u{feff}{}{}{}", good.0, misnamed.0, expired.0).replace('\n', " \r\n ");
     let trusting = Client::new(
         "test",
-        &Tls { authority: Some(bundle.into()), identity: Some((me.clone().into(), key.into())) },
+        &Tls {
+            authority: Some(bundle.into()),
+            identity: Some((me.clone().into(), key.into())),
+            ..Tls::default()
+        },
     )?;
     let get = async |url: &Url| trusting.send(&Request::get(url.clone())).await;
 
