@@ -12,7 +12,8 @@ import { events } from './views/events.js';
 import { favorites } from './views/favorites.js';
 import { overview } from './views/overview.js';
 import { resource } from './views/resource/page.js';
-import { resources } from './views/resources.js';
+import { resources, workloads } from './views/resources.js';
+import { workload } from './views/workload/page.js';
 
 const PERIOD = 30_000;
 /** After an action, and while the server is away. */
@@ -22,6 +23,7 @@ const CLOSE_WATCH = 60_000;
 const PAGES = new Map([
   ['', overview],
   ['/resources', resources],
+  ['/workloads', workloads],
   ['/events', events],
   ['/favorites', favorites],
   ['/user/profile', profile],
@@ -37,9 +39,10 @@ let [pending, timer, actedAt] = [new AbortController(), 0, -Infinity];
 function pick() {
   const path = location.pathname.replace(/\/$/, '');
   try {
-    const [, kind, namespace, name] =
-      /^\/resource\/([^/]+)\/([^/]+)\/([^/]+)$/.exec(path)?.map(decodeURIComponent) ?? [];
-    if (kind && namespace && name) return resource({ kind, namespace, name });
+    const [, section, kind, namespace, name] =
+      /^\/(resource|workload)\/([^/]+)\/([^/]+)\/([^/]+)$/.exec(path)?.map(decodeURIComponent) ?? [];
+    if (kind && namespace && name)
+      return (section === 'workload' ? workload : resource)({ kind, namespace, name });
   } catch {
     // A stray percent sign names nothing.
   }

@@ -52,8 +52,15 @@ interface Usage {
   pod: string;
   cpu: number;
   memory: number;
-  cpuLimit: number;
-  memoryLimit: number;
+  cpuLimits: number;
+  memoryLimits: number;
+}
+
+/** In cores and bytes. */
+interface Sample {
+  t: string;
+  cpu: number;
+  memory: number;
 }
 
 interface UserInfo {
@@ -112,6 +119,8 @@ interface Resource {
     userActions: string[];
     inventory?: InventoryEntry[];
     inventoryError?: string;
+    helmValues?: object;
+    helmValuesError?: string;
     sourceRef?: Source;
     inputProviderRefs?: { name: string; namespace: string; type: string }[];
   };
@@ -123,6 +132,7 @@ interface Pod {
   statusMessage: string;
   createdAt: string;
   createdBy?: string;
+  metrics: Sample[];
 }
 
 interface Workload extends Ref {
@@ -134,6 +144,28 @@ interface Workload extends Ref {
   pods?: Pod[];
   forbidden?: string[];
   userActions?: string[];
+  rolledOutAt?: string | null;
+  reconciler?: Resource | null;
+  /** The usage of one that was read alone. */
+  metrics?: Sample[];
+  /** The usage of one that was read among many. */
+  samples?: Sample[];
+}
+
+/** A workload, with the state of what has applied it. */
+interface AppliedWorkload extends Ref {
+  reconcilerKind: string;
+  reconcilerName: string;
+  reconcilerStatus: string;
+  lastReconciled: string | null;
+}
+
+/** An object of an inventory, or why it cannot be read. */
+interface Inspected extends InventoryEntry {
+  status?: string;
+  statusMessage?: string;
+  object?: object;
+  error?: string;
 }
 
 /** The state of objects near the one shown, by their `keyOf`. */

@@ -1,6 +1,6 @@
 //! What all requests share.
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use kube_manager::Cluster;
 use kube_manager_flux_controllers::lifecycle::Events;
@@ -14,6 +14,7 @@ use crate::{
     kinds::Versions,
     snapshot::Snapshots,
     store::Store,
+    usage::Usage,
     verb::Verb,
 };
 
@@ -25,6 +26,7 @@ pub(crate) struct App {
     pub(crate) events: Events,
     pub(crate) versions: Versions,
     pub(crate) snapshots: Snapshots,
+    pub(crate) usage: Usage,
     pub(crate) sign_outs: SignOuts,
     /// Empty until a valid configuration has arrived.
     pub(crate) site: watch::Sender<Option<Arc<Site>>>,
@@ -33,7 +35,9 @@ pub(crate) struct App {
 /// One configuration in force, with all that is remembered under it.
 pub(crate) struct Site {
     pub(crate) cached_search: bool,
+    pub(crate) scrape_interval: Option<Duration>,
     pub(crate) audited: Vec<Verb>,
+    pub(crate) is_fine_grained: bool,
     pub(crate) authenticator: Authenticator,
 }
 
@@ -43,6 +47,7 @@ impl App {
         Self {
             versions: Versions::new(cluster.client()),
             snapshots: Snapshots::default(),
+            usage: Usage::default(),
             sign_outs: SignOuts::default(),
             events: options.events.clone().unwrap_or_else(|| Events::new(&cluster)),
             site: watch::Sender::new(None),
@@ -54,11 +59,25 @@ impl App {
 
     /// Puts a configuration in force. Requests under way finish under the one before.
     pub(crate) fn configure(&self, config: Config) -> anyhow::Result<()> {
-        let Config { cached_search, audited, authentication } = config;
+        let Config { cached_search, scrape_interval, audited, is_fine_grained, authentication } =
+            config;
         let authenticator = Authenticator::new(&self.cluster, &self.options, authentication)?;
-        self.site.send_replace(Some(Arc::new(Site { cached_search, audited, authenticator })));
+        let site = Site { cached_search, scrape_interval, audited, is_fine_grained, authenticator };
+        self.site.send_replace(Some(Arc::new(site)));
         self.snapshots.refresh_soon();
         Ok(())
+    }
+
+    /// Collects the pods' usage, as each configuration asks.
+    pub(crate) async fn keep_collecting(&self) -> Infallible {
+        let mut sites = self.site.subscribe();
+        loop {
+            let interval = sites.borrow_and_update().as_ref().and_then(|site| site.scrape_interval);
+            tokio::select! {
+                never = self.usage.collect(&self.manager, interval) => match never {},
+                _ = sites.changed() => {}
+            }
+        }
     }
 
     pub(crate) fn site(&self) -> Result<Arc<Site>, Failure> {

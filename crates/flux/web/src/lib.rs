@@ -34,6 +34,7 @@ mod server;
 mod sign_in;
 mod snapshot;
 mod store;
+mod usage;
 mod user;
 mod verb;
 
@@ -67,6 +68,7 @@ async fn run(cluster: Cluster, options: Options, cx: TaskContext) -> Result<()> 
         outcome = server::serve(&app, &app.options.address, &cx) => outcome,
         never = reload::follow(&app) => match never {},
         never = app.snapshots.keep_fresh(&app.cluster, &app.options) => match never {},
+        never = app.keep_collecting() => match never {},
         never = sign_in::keep_discovering(&app) => match never {},
         never = sign_in::keep_signing_out(&app) => match never {},
     }

@@ -25,7 +25,7 @@ const REREAD: Duration = Duration::from_secs(2);
 /// Puts in force what can be known at once.
 pub(crate) fn load_at_start(app: &App) -> Result<()> {
     match &app.options.config {
-        Source::Defaults => app.configure(Config::default()),
+        Source::Defaults => app.configure(Config::defaults()?),
         Source::File(path) => match load(app, path) {
             Err(error) if !app.options.stop_on_bad_file => {
                 tracing::error!("the web API responds with 503 until this is corrected: {error:#}");

@@ -1,15 +1,12 @@
 //! The state of the whole cluster, as the manager last saw it.
 
-use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    api::ListParams,
-    core::{ApiResource, GroupVersionKind},
-};
-use kube_manager::{Amount, Cluster};
-use kube_manager_flux_controllers::report::{self, Snapshot, items, text};
-use serde::Serialize;
+use kube::api::ListParams;
+use kube_manager::Cluster;
+use kube_manager_apply::Id;
+use kube_manager_flux_controllers::report::{self, Row, Snapshot, items, text};
 use serde_json::Value;
 use tokio::{
     sync::{Notify, watch},
@@ -19,7 +16,8 @@ use tokio::{
 use crate::{
     Options,
     failure::{Failure, Result},
-    store::{Store, builtin},
+    store::{Store, builtin, shown_kind},
+    usage::Resources,
 };
 
 const PERIOD: Duration = Duration::from_secs(20);
@@ -35,20 +33,10 @@ pub(crate) struct Snapshots {
 
 pub(crate) struct Taken {
     pub(crate) snapshot: Snapshot,
-    pub(crate) usage: Vec<Usage>,
-}
-
-/// What one container of Flux uses, in cores and bytes.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Usage {
-    pod: String,
-    namespace: String,
-    container: String,
-    cpu: f64,
-    memory: i64,
-    cpu_limit: f64,
-    memory_limit: i64,
+    /// Each applier that has workloads in this cluster, with those.
+    pub(crate) workloads: Vec<(Row, Vec<Id>)>,
+    /// The pods of Flux and of the manager, by name.
+    pub(crate) pods: Vec<(String, Resources)>,
 }
 
 impl Snapshots {
@@ -70,11 +58,14 @@ impl Snapshots {
         let manager = Store::new(cluster);
         self.wanted.notified().await;
         loop {
-            match Snapshot::take(cluster, &options, &mut |_| {}).await {
+            let mut workloads = Vec::new();
+            let taken =
+                Snapshot::take(cluster, &options, &mut |it| workloads.extend(applied_by(it))).await;
+            match taken {
                 Ok(snapshot) => {
-                    let usage =
-                        usage(&manager, &options.namespace, &snapshot).await.unwrap_or_default();
-                    self.latest.send_replace(Some(Arc::new(Taken { snapshot, usage })));
+                    let pods =
+                        own_pods(&manager, &options.namespace, &snapshot).await.unwrap_or_default();
+                    self.latest.send_replace(Some(Arc::new(Taken { snapshot, workloads, pods })));
                 }
                 Err(error) => {
                     tracing::warn!("the web interface keeps its last snapshot: {error:#}");
@@ -87,55 +78,30 @@ impl Snapshots {
     }
 }
 
-/// Nothing, without a metrics API.
-async fn usage(manager: &Store, home: &str, snapshot: &Snapshot) -> Result<Vec<Usage>> {
-    let namespace = Some(home);
-    let kind = GroupVersionKind::gvk("metrics.k8s.io", "v1beta1", "PodMetrics");
-    let (kind, mut samples) = (ApiResource::from_gvk_with_plural(&kind, "pods"), Vec::new());
-    manager.list(&kind, namespace, ListParams::default(), |pod| samples.push(pod)).await?;
-    if samples.is_empty() {
-        return Ok(Vec::new());
-    }
+fn applied_by(object: &Value) -> Option<(Row, Vec<Id>)> {
+    let entries = items(object, "/status/inventory/entries").iter();
+    let ids = entries.filter_map(|entry| Id::from_stored(text(entry, "/id")).ok());
+    let workloads: Vec<_> =
+        ids.filter(|id| shown_kind(id.kind()).is_some_and(|it| it.group == id.group())).collect();
+    (!workloads.is_empty() && object["spec"]["kubeConfig"].is_null())
+        .then(|| (Row::of(object), workloads))
+}
 
-    let (mut pods, components) = (HashMap::new(), snapshot.report(|_| false).components);
-    let keep = |mut pod: Value| {
+async fn own_pods(
+    manager: &Store,
+    home: &str,
+    snapshot: &Snapshot,
+) -> Result<Vec<(String, Resources)>> {
+    let (mut pods, components) = (Vec::new(), snapshot.report(|_| false).components);
+    let keep = |pod: Value| {
         let label = |key: &str| pod["metadata"]["labels"][key].as_str().unwrap_or_default();
         if label("app.kubernetes.io/part-of") == "flux"
             || matches!(label("app.kubernetes.io/name"), "flux-operator" | "flux-manager")
             || components.iter().any(|component| component.name == label("app"))
         {
-            pods.insert(text(&pod, "/metadata/name").to_owned(), pod["spec"].take());
+            pods.push((text(&pod, "/metadata/name").to_owned(), Resources::of(&pod)));
         }
     };
-    manager.list(&builtin::<Pod>(), namespace, ListParams::default(), keep).await?;
-
-    let mut usage = Vec::new();
-    for sample in &samples {
-        let pod = text(sample, "/metadata/name");
-        let Some(spec) = pods.get(pod) else { continue };
-        for used in items(sample, "/containers") {
-            let declared = items(spec, "/containers").iter().find(|it| it["name"] == used["name"]);
-            let limits = declared.map_or(&Value::Null, |it| &it["resources"]["limits"]);
-            let cpu = cores(text(used, "/usage/cpu")).unwrap_or_default();
-            let memory = bytes(text(used, "/usage/memory")).unwrap_or_default();
-            usage.push(Usage {
-                pod: pod.into(),
-                namespace: home.into(),
-                container: text(used, "/name").into(),
-                cpu,
-                memory,
-                cpu_limit: cores(text(limits, "/cpu")).unwrap_or(cpu * 2.0),
-                memory_limit: bytes(text(limits, "/memory")).unwrap_or(memory.saturating_mul(2)),
-            });
-        }
-    }
-    Ok(usage)
-}
-
-fn cores(quantity: &str) -> Option<f64> {
-    Some(quantity.parse::<Amount>().ok()?.checked_mul(1_000_000_000)?.ceil()? as f64 / 1e9)
-}
-
-fn bytes(quantity: &str) -> Option<i64> {
-    quantity.parse::<Amount>().ok()?.ceil()
+    manager.list(&builtin::<Pod>(), Some(home), ListParams::default(), keep).await?;
+    Ok(pods)
 }

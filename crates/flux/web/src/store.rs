@@ -15,6 +15,8 @@ use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
 
+pub(crate) const SHOWN_KINDS: [&str; 4] = ["Deployment", "StatefulSet", "DaemonSet", "CronJob"];
+
 #[derive(Clone)]
 pub(crate) struct Store(pub(crate) Cluster);
 
@@ -60,6 +62,11 @@ pub(crate) fn workload_kind(name: &str) -> Option<ApiResource> {
         "pod" => builtin::<core::Pod>(),
         _ => return None,
     })
+}
+
+/// Those of them that have a page, by name in any letter case.
+pub(crate) fn shown_kind(name: &str) -> Option<ApiResource> {
+    workload_kind(name).filter(|kind| SHOWN_KINDS.contains(&&*kind.kind))
 }
 
 impl Store {
@@ -111,8 +118,10 @@ impl Store {
         namespace: &str,
         name: &str,
     ) -> Result<bool> {
+        let (resource, subresource) = plural.split_once('/').unwrap_or((plural, ""));
         let about = json!({
-            "verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name,
+            "verb": verb, "group": group, "resource": resource, "subresource": subresource,
+            "namespace": namespace, "name": name,
         });
         let mut review = SelfSubjectAccessReview::default();
         review.spec.resource_attributes = serde_json::from_value(about).ok();

@@ -7,7 +7,7 @@ use strum::{EnumIter, EnumString, IntoStaticStr};
 use crate::{
     failure::{Failure, Result},
     kinds,
-    store::Target,
+    store::{SHOWN_KINDS, Target},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter, EnumString, IntoStaticStr)]
@@ -39,7 +39,7 @@ impl Verb {
                 kind,
                 "Bucket" | "GitRepository" | "OCIRepository" | "HelmChart" | "ExternalArtifact"
             ),
-            Self::Restart => matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet" | "CronJob"),
+            Self::Restart => SHOWN_KINDS.contains(&kind),
             Self::Delete => kind == "Pod",
         }
     }

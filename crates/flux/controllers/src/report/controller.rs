@@ -46,7 +46,9 @@ async fn reconcile(cx: Context<State>) -> Result<Action> {
 
     let mut shown = HashMap::new();
     let show = &mut |it: &Value| {
-        _ = shown.insert(text(it, "/metadata/uid").to_owned(), series::labels(it))
+        if it["apiVersion"] != keys::API_VERSION {
+            shown.insert(text(it, "/metadata/uid").to_owned(), series::labels(it));
+        }
     };
     let snapshot = Snapshot::take(cluster, options, show).await?;
     series.replace_all(shown);

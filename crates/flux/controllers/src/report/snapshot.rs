@@ -40,7 +40,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Reads the cluster. A part that cannot be read is logged and left out, so this fails
     /// only if the server does not respond at all.
-    /// It shows `visit` each object of the labelled CRDs.
+    /// It shows `visit` each object that gets a row.
     pub async fn take(
         cluster: &Cluster,
         options: &Options,
@@ -86,9 +86,7 @@ impl Snapshot {
         for kind in all {
             let mut rows = Vec::new();
             let keep = |object: Value| {
-                if kind.group != keys::GROUP {
-                    visit(&object);
-                }
+                visit(&object);
                 rows.push(Row::of(&object));
                 sync.see(object);
             };

@@ -47,8 +47,27 @@ async function list(route, filter, signal) {
 /** @type {(filter: object, signal: AbortSignal) => Promise<Listed<Row>>} */
 export const resources = (filter, signal) => list('resources', filter, signal);
 
-/** @type {(filter: object, signal: AbortSignal) => Promise<Row[]>} */
-export const search = async (filter, signal) => (await json(withQuery('search', filter), signal)).resources;
+/** @param {AppliedWorkload} it @returns {Row} */
+const rowOf = (it) => ({
+  ...refOf(it),
+  status: it.reconcilerStatus,
+  message: `Applied by ${it.reconcilerKind} ${it.reconcilerName}`,
+  lastReconciled: it.lastReconciled,
+});
+
+/** @type {(filter: object, signal: AbortSignal) => Promise<Listed<Row>>} */
+export async function applied(filter, signal) {
+  const found = await list('workloads', filter, signal);
+  return { ...found, items: found.items.map(rowOf) };
+}
+
+/** Flux's objects, and then workloads. @type {(filter: object, signal: AbortSignal) => Promise<Row[]>} */
+export async function search(filter, signal) {
+  const [flux, others] = await Promise.all(
+    ['search', 'workloads/search'].map((route) => json(withQuery(route, filter), signal)),
+  );
+  return [...flux.resources, ...others.workloads.map(rowOf)];
+}
 
 /** @type {(filter: object, signal: AbortSignal) => Promise<Listed<FluxEvent>>} */
 export const events = (filter, signal) => list('events', filter, signal);
@@ -59,11 +78,20 @@ export async function resource(ref, signal) {
   return found.kind ? found : undefined;
 }
 
-/** @type {(ref: Ref, signal?: AbortSignal) => Promise<Workload | undefined>} */
+/** @type {(ref: Ref, signal?: AbortSignal) => Promise<{ info: Workload, object: object } | undefined>} */
 export async function workload(ref, signal) {
-  const found = await json(withQuery('workload', refOf(ref)), signal);
-  return found.kind ? found : undefined;
+  const { workloadInfo: info, ...object } = await json(withQuery('workload', refOf(ref)), signal);
+  return info && { info, object };
 }
+
+/** @type {(query: string[][], signal: AbortSignal) => Promise<{ logs: string, errors: string[] }>} */
+export const logs = (query, signal) => json(`workload/logs?${new URLSearchParams(query)}`, signal);
+
+/** The first 2,000. @type {(entries: InventoryEntry[], statusOnly: boolean, signal?: AbortSignal) => Promise<Inspected[]>} */
+export const objects = async (entries, statusOnly, signal) =>
+  entries.length
+    ? (await json('inventory/objects', signal, { objects: entries.slice(0, 2000), statusOnly })).objects
+    : [];
 
 /** The rows of the first 1,000. @type {(refs: Ref[], signal: AbortSignal) => Promise<Row[]>} */
 export const rows = async (refs, signal) =>

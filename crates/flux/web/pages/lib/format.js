@@ -24,6 +24,9 @@ export function bytes(size) {
 }
 
 /** @param {number} value */
+export const cores = (value) => `${Math.round(value * 1000)}m`;
+
+/** @param {number} value */
 export const number = (value) => value.toLocaleString('en');
 
 /** @param {number} value @param {string} noun */

@@ -2,7 +2,7 @@
 
 import { changes, fill, h } from './dom.js';
 import { number, toneOf, total } from './format.js';
-import { FAMILIES, KINDS, refresh, withQuery } from './routes.js';
+import { FAMILIES, refresh, withQuery } from './routes.js';
 import { bar, button, empty, loading, mayNotList } from './widgets.js';
 
 const STEP = 100;
@@ -65,8 +65,9 @@ export function returnTo({ top, link }) {
   if (last instanceof HTMLElement) last.focus({ preventScroll: true });
 }
 
-/** As the server matches a pattern that has wildcards. @param {string} pattern @param {string} name */
+/** As the server matches a pattern that has wildcards. @param {string} pattern @param {string} name @returns {boolean} */
 function matches(pattern, name) {
+  if (pattern.startsWith('!')) return !matches(pattern.slice(1), name);
   const [first = '', ...parts] = pattern.toLowerCase().split('*');
   const last = parts.pop() ?? '';
   let from = first.length;
@@ -85,6 +86,7 @@ function matches(pattern, name) {
  * @property {string} noun
  * @property {string} facet The query parameter that picks one of `states`.
  * @property {string[]} states
+ * @property {[string, string[]][]} [families] The kinds to choose from, if not Flux's.
  * @property {(filter: object, signal: AbortSignal) => Promise<Listed<T>>} load
  * @property {(item: T) => Ref & { state: string }} describe
  * @property {(item: T) => HTMLElement} draw
@@ -96,7 +98,8 @@ function matches(pattern, name) {
  * once, unless the server had more than it gave.
  * @template T @param {Listing<T>} listing @returns {View}
  */
-export function listView({ title, noun, facet, states, load, describe, draw, orders }) {
+export function listView({ title, noun, facet, states, load, describe, draw, orders, families = FAMILIES }) {
+  const allKinds = families.flatMap(([, members]) => members);
   const query = new URLSearchParams(location.search);
   /** @param {string} name @param {string[]} [known] */
   const read = (name, known) => {
@@ -104,13 +107,14 @@ export function listView({ title, noun, facet, states, load, describe, draw, ord
     return known?.find((it) => it.toLowerCase() === value.toLowerCase()) ?? value;
   };
   const filter = {
-    kind: read('kind', KINDS),
+    kind: read('kind', allKinds),
     namespace: read('namespace'),
     name: read('name'),
     state: read(facet, states),
     sort: orders && Object.hasOwn(orders, read('sort')) ? read('sort') : '',
   };
-  const pattern = () => (filter.name.includes('*') ? filter.name : `*${filter.name}*`);
+  const pattern = () =>
+    filter.name.includes('*') ? filter.name : filter.name.replace(/^(!?)(.*)$/s, '$1*$2*');
   /** What the server is asked. @param {boolean} isNarrow Whether it filters by name and state too. */
   const question = (isNarrow) => ({
     kind: filter.kind,
@@ -205,11 +209,12 @@ export function listView({ title, noun, facet, states, load, describe, draw, ord
     value: filter.name,
     placeholder: 'Filter by name',
     'aria-label': 'Name',
-    maxlength: 253,
+    // The server takes 253, with the two wildcards.
+    maxlength: 251,
     spellcheck: 'false',
   });
   name.addEventListener('input', () => set({ name: name.value.trim() }));
-  const kinds = FAMILIES.map(([label, members]) =>
+  const kinds = families.map(([label, members]) =>
     h(
       'optgroup',
       { label },
@@ -244,7 +249,7 @@ export function listView({ title, noun, facet, states, load, describe, draw, ord
         choice('Kind', 'kind', [
           option('', '', 'All kinds'),
           kinds,
-          filter.kind && !KINDS.includes(filter.kind) && option(filter.kind, filter.kind),
+          filter.kind && !allKinds.includes(filter.kind) && option(filter.kind, filter.kind),
         ]),
         namespaces,
         sorting,

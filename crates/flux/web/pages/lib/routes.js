@@ -22,6 +22,8 @@ export const FAMILIES = [
 
 export const KINDS = FAMILIES.flatMap(([, kinds]) => kinds);
 
+export const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet', 'CronJob'];
+
 /** Whether it has a page here. Other projects have a Bucket or a Provider too. @param {InventoryEntry} entry */
 export const isFlux = (entry) =>
   !entry.remote && KINDS.includes(entry.kind) && /(^|\.)fluxcd\.(controlplane\.)?io\//.test(entry.apiVersion);
@@ -49,7 +51,8 @@ export function withQuery(path, parameters) {
 
 /** @param {Ref} ref @param {string} [tab] */
 export function pathOf(ref, tab) {
-  return withQuery(`/resource/${[ref.kind, ref.namespace, ref.name].map(encodeURIComponent).join('/')}`, {
+  const section = WORKLOAD_KINDS.includes(ref.kind) ? 'workload' : 'resource';
+  return withQuery(`/${section}/${[ref.kind, ref.namespace, ref.name].map(encodeURIComponent).join('/')}`, {
     tab,
   });
 }

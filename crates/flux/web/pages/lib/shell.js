@@ -11,6 +11,7 @@ import { button } from './widgets.js';
 const SECTIONS = {
   '/': 'Overview',
   '/resources': 'Resources',
+  '/workloads': 'Workloads',
   '/events': 'Events',
   '/favorites': 'Favorites',
 };
@@ -86,7 +87,7 @@ export function mount() {
 export function present(view, isBare = false) {
   document.title = `${view.title} · Flux`;
   document.body.classList.toggle('bare', isBare);
-  const section = location.pathname.startsWith('/resource/') ? '/resources' : location.pathname;
+  const section = location.pathname.replace(/^(\/resource|\/workload)\/.*/, '$1s');
   for (const link of links) link.ariaCurrent = link.pathname === section ? 'page' : null;
   showTheme();
   main.replaceChildren(view.element);

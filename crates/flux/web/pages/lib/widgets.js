@@ -3,7 +3,7 @@
 import { h } from './dom.js';
 import { ago, shorten, toneOf } from './format.js';
 import { icon } from './icons.js';
-import { keyOf, pathOf } from './routes.js';
+import { keyOf, pathOf, withQuery } from './routes.js';
 import * as storage from './storage.js';
 
 /** A state, in colour, shape and word. @param {string} status @param {Tone} tone */
@@ -106,6 +106,28 @@ export function star(ref, favorites = pinned()) {
     element.ariaPressed = String(favorites.has(key));
   });
   return element;
+}
+
+/** The top of an object's page. @param {string} list The path of its list. @param {Ref} ref @param {string} status @param {Child} actions */
+export function heading(list, ref, status, actions) {
+  const { kind, namespace, name } = ref;
+  return h(
+    'div',
+    'heading',
+    h(
+      'div',
+      {},
+      h(
+        'nav',
+        { class: 'trail', 'aria-label': 'Breadcrumb' },
+        h('a', { href: withQuery(list, { kind }) }, kind),
+        ' in ',
+        h('a', { href: withQuery(list, { namespace }) }, namespace),
+      ),
+      h('div', 'title', h('h1', {}, name), badge(status), star(ref)),
+    ),
+    h('div', 'actions', actions),
+  );
 }
 
 /** A bar in which each tone has its share. @param {[Tone, number][]} shares */

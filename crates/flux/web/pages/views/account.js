@@ -108,6 +108,18 @@ export function takeSignInProblem() {
   return problem;
 }
 
+/** Whether the page starts the login itself. It does so once a minute at most, so that a session that does not last makes no loop. */
+function mayStartLogin() {
+  if (text(cookie('auth-provider'), 'autoLogin') !== 'true' || cookie('auth-logout')) return false;
+  try {
+    if (Date.now() - Number(sessionStorage.getItem('flux.login')) < 60_000) return false;
+    sessionStorage.setItem('flux.login', String(Date.now()));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** @returns {View} */
 export function signIn() {
   const problem = takeSignInProblem();
@@ -116,6 +128,8 @@ export function signIn() {
   const url = new URL(/^https?:\/\//.test(told) ? told : '/oauth2/authorize', location.origin);
   url.search = location.search;
   url.searchParams.set('originalPath', location.pathname);
+  if (!problem && mayStartLogin()) location.replace(url);
+  const click = () => (document.cookie = 'auth-logout=; Path=/; Max-Age=0; SameSite=Lax');
   return {
     title: 'Sign in',
     element: h(
@@ -125,7 +139,11 @@ export function signIn() {
       h('h1', {}, 'Sign in to Flux'),
       h('p', 'quiet', 'You will see what your Kubernetes roles allow, and return to the page you asked for.'),
       problem && h('p', { class: 'callout bad', role: 'alert' }, icon('bad'), problem),
-      h('a', { class: 'button primary', href: url.href, target: '_self' }, 'Sign in with OpenID Connect'),
+      h(
+        'a',
+        { class: 'button primary', href: url.href, target: '_self', click },
+        'Sign in with OpenID Connect',
+      ),
     ),
   };
 }

@@ -2,7 +2,7 @@
 
 import * as api from '../lib/api.js';
 import { changes, external, fill, h } from '../lib/dom.js';
-import { bytes, count, number, shorten, toneOf, total } from '../lib/format.js';
+import { bytes, cores, count, number, shorten, toneOf, total } from '../lib/format.js';
 import { icon } from '../lib/icons.js';
 import { FAMILIES, pathOf, withQuery } from '../lib/routes.js';
 import { badge, bar, card, code, empty, facts, loading, mark, subject, when } from '../lib/widgets.js';
@@ -177,13 +177,14 @@ function sync({ metadata: { namespace }, spec: { sync } }) {
 
 /** @param {string} label @param {number} used @param {number} limit @param {(value: number) => string} unit */
 function meter(label, used, limit, unit) {
+  const share = limit ? (100 * used) / limit : 0;
   return h(
     'div',
-    { class: 'meter', title: `${unit(used)} of ${unit(limit)}` },
+    { class: 'meter', title: limit ? `${unit(used)} of ${unit(limit)}` : 'No limit' },
     h('span', {}, label, h('b', {}, unit(used))),
     bar([
-      [used > 0.9 * limit ? 'bad' : 'busy', (100 * used) / limit],
-      ['idle', 100 - (100 * used) / limit],
+      [share > 90 ? 'bad' : 'busy', share],
+      ['idle', 100 - share],
     ]),
   );
 }
@@ -198,7 +199,6 @@ function controllers({ components = [], metrics = [] }) {
       const samples = metrics.filter((it) => it.pod.replace(/-[^-]+-[^-]+$/, '') === name);
       const sum = (/** @type {Exclude<keyof Usage, 'pod'>} */ field) =>
         samples.reduce((all, it) => all + it[field], 0);
-      const cores = (/** @type {number} */ value) => `${Math.round(value * 1000)}m`;
       return h(
         'li',
         'controller',
@@ -210,8 +210,8 @@ function controllers({ components = [], metrics = [] }) {
           h(
             'div',
             'meters',
-            meter('CPU', sum('cpu'), sum('cpuLimit'), cores),
-            meter('Memory', sum('memory'), sum('memoryLimit'), bytes),
+            meter('CPU', sum('cpu'), sum('cpuLimits'), cores),
+            meter('Memory', sum('memory'), sum('memoryLimits'), bytes),
           ),
       );
     });

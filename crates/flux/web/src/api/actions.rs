@@ -1,4 +1,4 @@
-//! What users can do to objects. Each action is carried out as its user.
+//! What users can do to objects. Each action is carried out as its user, unless access is fine-grained.
 
 use axum::{Json, body::Bytes};
 use jiff::Timestamp;
@@ -46,7 +46,11 @@ fn done(message: String) -> Result<Json<Value>> {
 pub(crate) async fn resource_action(call: Call, body: Bytes) -> Result<Json<Value>> {
     let (target, verb) =
         order(&call, &body, &[Verb::Reconcile, Verb::Suspend, Verb::Resume]).await?;
-    let (kind, store) = (&target.kind, call.user.store());
+    steer(call.clone(), target, verb).await.map_err(|failure| call.of_actor(failure))
+}
+
+async fn steer(call: Call, target: Target, verb: Verb) -> Result<Json<Value>> {
+    let (kind, store) = (&target.kind, call.actor());
     // Only suspending needs `get`.
     let object = match verb {
         Verb::Suspend => store.require(&target).await?,
@@ -87,7 +91,7 @@ pub(crate) async fn resource_action(call: Call, body: Bytes) -> Result<Json<Valu
         }
     };
     to_the_end(async move {
-        let object = call.user.store().at(&target)?.merge(&patch).await?;
+        let object = call.actor().at(&target)?.merge(&patch).await?;
         audit::record(&call, verb, &object, None);
         call.app.snapshots.refresh_soon();
         done(message)
@@ -105,7 +109,8 @@ pub(crate) async fn workload_action(call: Call, body: Bytes) -> Result<Json<Valu
             "Pod" => delete(&call, &target).await,
             "CronJob" => run_now(&call, &target).await,
             _ => roll(&call, &target).await,
-        }?;
+        };
+        let message = message.map_err(|failure| call.of_actor(failure))?;
         manager.iter().for_each(|object| audit::record(&call, verb, object, Some(&target)));
         done(message)
     })
@@ -123,24 +128,24 @@ where
 /// The pod is looked up as the manager, since deleting it needs no other verb.
 async fn delete(call: &Call, target: &Target) -> Result<String> {
     let pod = call.app.manager.require(target).await?;
-    call.user.store().at(target)?.delete(&pod["metadata"]["uid"]).await?;
+    call.actor().at(target)?.delete(&pod["metadata"]["uid"]).await?;
     Ok(format!("Deleted {target}"))
 }
 
 async fn roll(call: &Call, target: &Target) -> Result<String> {
-    let object = call.user.store().require(target).await?;
+    let object = call.actor().require(target).await?;
     Verb::Restart.check(target, &object)?;
     let now = Timestamp::now().strftime("%FT%TZ").to_string();
     let restarted = json!({
         "metadata": {"uid": object["metadata"]["uid"]},
         "spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: now}}}},
     });
-    call.user.store().at(target)?.merge(&restarted).await?;
+    call.actor().at(target)?.merge(&restarted).await?;
     Ok(format!("Restarting {target}"))
 }
 
 async fn run_now(call: &Call, target: &Target) -> Result<String> {
-    let (cron_job, user) = (call.user.store().require(target).await?, call.user.username.as_str());
+    let (cron_job, user) = (call.actor().require(target).await?, call.user.username.as_str());
     Verb::Restart.check(target, &cron_job)?;
     let template = &cron_job["spec"]["jobTemplate"];
     let owner = json!({
@@ -167,6 +172,6 @@ async fn run_now(call: &Call, target: &Target) -> Result<String> {
     job["metadata"]["annotations"][CREATED_BY] = user.into();
     job["spec"]["template"]["metadata"]["annotations"][CREATED_BY] = user.into();
     let job: DynamicObject = serde_json::from_value(job).map_err(Failure::bad_request)?;
-    let job = call.user.store().0.of_kind(Kind::of::<Job>()).create(&job).await?;
+    let job = call.actor().0.of_kind(Kind::of::<Job>()).create(&job).await?;
     Ok(format!("Created Job {} from {target}", job.name_any()))
 }

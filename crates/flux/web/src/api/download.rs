@@ -48,7 +48,7 @@ impl AsRef<[u8]> for Held {
 pub(crate) async fn download(call: Call, Query(named): Query<Named>) -> Result<Response> {
     call.require_actions()?;
     let target = call.authorize(Verb::Download, named).await?;
-    let object = call.user.store().require(&target).await?;
+    let object = call.actor().require(&target).await.map_err(|failure| call.of_actor(failure))?;
     let url = text(&object, "/status/artifact/url");
     if url.is_empty() {
         return Err(Failure::not_found(format!("{target} has no artifact")));

@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use crate::failure::{Failure, Result};
 
-/// The longest name that an object can have, with wildcards to spare.
-const LENGTH_LIMIT: usize = 512;
+/// The longest name that an object can have.
+const LENGTH_LIMIT: usize = 253;
 
 /// An empty field lets everything pass.
 #[derive(Default, Deserialize)]
@@ -25,7 +25,7 @@ impl Filter {
         let Self { kind, name, namespace, status, severity } = &mut self;
         for field in [kind, name, namespace, status, severity] {
             if field.len() > LENGTH_LIMIT {
-                return Err(Failure::bad_request("a filter is longer than 512 bytes"));
+                return Err(Failure::bad_request("a filter is longer than 253 bytes"));
             }
             *field = field.trim().to_owned();
         }
@@ -40,9 +40,23 @@ impl Filter {
         Some(&*self.name).filter(|name| kube_manager::names::is_dns_subdomain(name))
     }
 
-    /// The names of objects are in lower case.
+    /// The same for a search, in which a name without wildcards is a part of one. Beside it, that name.
+    pub(super) fn for_search(self) -> Result<(Self, String)> {
+        let mut filter = self.checked()?;
+        let typed = filter.name.to_ascii_lowercase();
+        if !typed.contains('*') {
+            filter.name =
+                typed.strip_prefix('!').map_or(format!("*{typed}*"), |rest| format!("!*{rest}*"));
+        }
+        Ok((filter, typed))
+    }
+
+    /// The names of objects are in lower case. A leading `!` negates.
     pub(super) fn accepts_name(&self, name: &str) -> bool {
-        self.name.is_empty() || matches(&self.name, name)
+        match self.name.strip_prefix('!') {
+            Some(pattern) => !matches(pattern, name),
+            None => self.name.is_empty() || matches(&self.name, name),
+        }
     }
 
     /// Whatever its status, since a list counts each.

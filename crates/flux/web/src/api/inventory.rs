@@ -20,8 +20,8 @@ use crate::{
 };
 
 const RELEASE_LIMIT: usize = 32 << 20;
-/// How many kinds of one release are looked up.
-const DISCOVERY_LIMIT: usize = 100;
+/// How many kinds one request looks up.
+pub(super) const DISCOVERY_LIMIT: usize = 100;
 
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -12,15 +12,15 @@ use kube_manager_flux_controllers::report::Row;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Call, Named, each_listed, filter::Filter, listing::Listing};
+use super::{Call, Named, each_listed, filter::Filter, listing::Listing, workload};
 use crate::{
     failure::{Result, allowed, unless_forbidden},
     kinds,
     user::PARALLEL,
 };
 
-const PER_KIND: usize = 2500;
-const SEARCH_RESULTS: usize = 10;
+pub(super) const PER_KIND: usize = 2500;
+pub(super) const SEARCH_RESULTS: usize = 10;
 const FAVORITES: (&str, usize) = ("favorites", 1000);
 
 /// Which of the lists behind a filter the user may read. The snapshot is cut by it, so that
@@ -29,13 +29,22 @@ const FAVORITES: (&str, usize) = ("favorites", 1000);
 pub(super) struct Readable {
     /// The namespaces of each kind. An empty one is the whole cluster.
     allowed: HashMap<String, HashSet<String>>,
-    forbidden: BTreeSet<String>,
+    pub(super) forbidden: BTreeSet<String>,
 }
 
 impl Readable {
+    /// Of Flux's kinds.
     pub(super) async fn by_review(call: &Call, filter: &Filter) -> Result<Self> {
+        Self::of_kinds(call, filter, served(call, filter).await?).await
+    }
+
+    pub(super) async fn of_kinds(
+        call: &Call,
+        filter: &Filter,
+        kinds: Vec<ApiResource>,
+    ) -> Result<Self> {
         let visible = &call.user.visible(&call.app.manager).await?;
-        Self::by(call, filter, |kind, scope| async move {
+        Self::by(call, filter, kinds, |kind, scope| async move {
             call.user.may_list(visible, &kind, &scope.unwrap_or_default()).await
         })
         .await
@@ -45,6 +54,7 @@ impl Readable {
     async fn by<F: Future<Output = Result<bool>>>(
         call: &Call,
         filter: &Filter,
+        kinds: Vec<ApiResource>,
         list: impl Fn(ApiResource, Option<String>) -> F,
     ) -> Result<Self> {
         let scopes = call.user.visible(&call.app.manager).await?.scopes(&filter.namespace);
@@ -52,8 +62,7 @@ impl Readable {
         if scopes.is_empty() {
             readable.forbidden.insert("resources".into());
         }
-        for kind in kinds::listed(&filter.kind) {
-            let Some(kind) = call.app.versions.of(kind).await? else { continue };
+        for kind in kinds {
             for scope in &scopes {
                 let asked = list(kind.clone(), scope.clone());
                 let place = (kind.kind.clone(), scope.clone().unwrap_or_default());
@@ -71,8 +80,21 @@ impl Readable {
     }
 
     pub(super) fn has(&self, row: &Row) -> bool {
-        self.allowed.get(&row.kind).is_some_and(|it| it.contains("") || it.contains(&row.namespace))
+        self.covers(&row.kind, &row.namespace)
     }
+
+    pub(super) fn covers(&self, kind: &str, namespace: &str) -> bool {
+        self.allowed.get(kind).is_some_and(|it| it.contains("") || it.contains(namespace))
+    }
+}
+
+/// The kinds of Flux that a filter asks for and the cluster has.
+async fn served(call: &Call, filter: &Filter) -> Result<Vec<ApiResource>> {
+    let mut served = Vec::new();
+    for kind in kinds::listed(&filter.kind) {
+        served.extend(call.app.versions.of(kind).await?);
+    }
+    Ok(served)
 }
 
 /// `GET /resources`
@@ -93,7 +115,7 @@ pub(crate) async fn resources(call: Call, Query(filter): Query<Filter>) -> Resul
         let field_selector = filter.exact_name().map(|name| format!("metadata.name={name}"));
         let params = &ListParams { field_selector, ..<_>::default() };
         let keep = |object: Value| keep(&Row::of(&object));
-        Readable::by(call, filter, |kind, scope| async move {
+        Readable::by(call, filter, served(call, filter).await?, |kind, scope| async move {
             allowed(call.user.store().list(&kind, scope.as_deref(), params.clone(), keep).await)
         })
         .await?
@@ -104,12 +126,8 @@ pub(crate) async fn resources(call: Call, Query(filter): Query<Filter>) -> Resul
 }
 
 /// `GET /search`: the name itself, then those that start with it, then the rest.
-pub(crate) async fn search(call: Call, Query(mut filter): Query<Filter>) -> Result<Json<Value>> {
-    let typed = filter.name.trim().to_ascii_lowercase();
-    if !typed.contains('*') {
-        filter.name = format!("*{typed}*");
-    }
-    let filter = filter.checked()?;
+pub(crate) async fn search(call: Call, Query(filter): Query<Filter>) -> Result<Json<Value>> {
+    let (filter, typed) = filter.for_search()?;
     let (readable, taken) =
         (Readable::by_review(&call, &filter).await?, call.app.snapshots.latest().await?);
     let mut found: Vec<_> =
@@ -127,7 +145,11 @@ pub(crate) async fn favorites(call: Call, body: Bytes) -> Result<Json<Value>> {
     Ok(Json(json!({"resources": each_listed(&body, FAVORITES, |it| favorite(&call, it)).await?})))
 }
 
-async fn favorite(call: &Call, Named { kind, namespace, name }: Named) -> Result<Value> {
+async fn favorite(call: &Call, named: Named) -> Result<Value> {
+    if let Some(object) = workload::read(call, &named).await? {
+        return Ok(workload::row(&object));
+    }
+    let Named { kind, namespace, name } = named;
     Ok(match unless_forbidden(call.read(&kind, &namespace, &name).await)? {
         Some(object) => json!(Row::of(&object)),
         None => json!({

@@ -1,6 +1,7 @@
 //! The routes under `/api/v1`.
 
 mod actions;
+mod applied;
 mod audit;
 mod download;
 mod events;
@@ -8,10 +9,13 @@ mod filter;
 mod inventory;
 mod listing;
 mod lists;
+mod logs;
+mod objects;
 mod relations;
 mod report;
 mod resource;
 mod rights;
+mod values;
 mod workload;
 
 use std::sync::Arc;
@@ -27,9 +31,12 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::{
     actions::{resource_action, workload_action},
+    applied::{applied, search_applied},
     download::{ARCHIVE, download},
     events::events,
     lists::{favorites, resources, search},
+    logs::logs,
+    objects::objects,
     report::report,
     resource::resource,
     workload::{workload, workloads},

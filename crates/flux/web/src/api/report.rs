@@ -24,8 +24,15 @@ pub(crate) async fn report(call: Call) -> Result<Json<Value>> {
         (spec.components, spec.sync) = (Vec::new(), None);
     }
     let mut spec = json!(spec);
-    if sees_flux && !taken.usage.is_empty() {
-        spec["metrics"] = json!(taken.usage);
+    let usage = taken.pods.iter().filter_map(|(pod, resources)| {
+        let (used, mut row) = (app.usage.now(&app.options.namespace, pod)?, json!(resources));
+        (row["pod"], row["namespace"]) = (json!(pod), json!(app.options.namespace));
+        (row["cpu"], row["memory"]) = (used.cpu.into(), used.memory.into());
+        Some(row)
+    });
+    let usage: Vec<_> = usage.collect();
+    if sees_flux && !usage.is_empty() {
+        spec["metrics"] = usage.into();
     }
     let mut counts = BTreeMap::<&str, BTreeMap<&str, usize>>::new();
     for row in taken.snapshot.rows().filter(|row| readable.has(row)) {

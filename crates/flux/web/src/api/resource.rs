@@ -10,14 +10,15 @@ use strum::IntoEnumIterator;
 use super::{
     Call, Named, Verb, inventory,
     relations::{self, OWNERS},
+    values,
 };
 use crate::{
     failure::{Failure, Result},
     kinds,
 };
 
-const NOISE: [&str; 3] =
-    ["kubectl.kubernetes.io/last-applied-configuration", keys::REQUESTED_AT, keys::FORCE_AT];
+pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const NOISE: [&str; 3] = [LAST_APPLIED, keys::REQUESTED_AT, keys::FORCE_AT];
 
 impl Call {
     /// An object of one of our kinds or Flux's, read as the user.
@@ -36,22 +37,28 @@ impl Call {
 
 /// `GET /resource`
 pub(crate) async fn resource(call: Call, Query(named): Query<Named>) -> Result<Json<Value>> {
-    let Named { kind, namespace, name } = named.complete()?;
-    if kinds::find(&kind).is_none() {
-        return Err(Failure::bad_request(format!("{kind:?} is not a kind of Flux")));
+    let named = named.complete()?;
+    if kinds::find(&named.kind).is_none() {
+        return Err(Failure::bad_request(format!("{:?} is not a kind of Flux", named.kind)));
     }
-    let Some(target) = call.app.versions.target(&kind, &namespace, &name).await? else {
-        return Ok(Json(json!({})));
-    };
-    let Some(mut object) = call.user.store().get(&target).await? else {
-        return Ok(Json(json!({})));
-    };
+    Ok(Json(describe(&call, named).await?.unwrap_or(json!({}))))
+}
 
-    let (held, source, providers, inventory) = tokio::join!(
+pub(super) async fn describe(
+    call: &Call,
+    Named { kind, namespace, name }: Named,
+) -> Result<Option<Value>> {
+    let Some(target) = call.app.versions.target(&kind, &namespace, &name).await? else {
+        return Ok(None);
+    };
+    let Some(mut object) = call.user.store().get(&target).await? else { return Ok(None) };
+
+    let (held, source, providers, inventory, values) = tokio::join!(
         try_join_all(Verb::iter().map(|verb| call.holds(verb, &target))),
-        relations::source(&call, &object),
-        relations::input_providers(&call, &object),
-        inventory::of(&call, &object),
+        relations::source(call, &object),
+        relations::input_providers(call, &object),
+        inventory::of(call, &object),
+        values::of(call, &object),
     );
     let held = Verb::iter()
         .zip(held?)
@@ -80,12 +87,17 @@ pub(crate) async fn resource(call: Call, Query(named): Query<Named>) -> Result<J
         Ok(entries) => set("inventory", json!(entries)),
         Err(failure) => set("inventoryError", failure.message.into()),
     }
+    match values {
+        Ok(values) if values.is_empty() => {}
+        Ok(values) => set("helmValues", values.into()),
+        Err(failure) => set("helmValuesError", failure.message.into()),
+    }
     source?.into_iter().for_each(|source| set("sourceRef", source));
     providers?.into_iter().for_each(|providers| set("inputProviderRefs", providers.into()));
 
     object["status"] = status.into();
     object["metadata"] = tidy(object["metadata"].take());
-    Ok(Json(object))
+    Ok(Some(object))
 }
 
 fn tidy(metadata: Value) -> Value {

@@ -6,7 +6,7 @@ use super::{Call, Named};
 use crate::{
     failure::{Failure, Result},
     kinds,
-    store::{Target, workload_kind},
+    store::{Store, Target, workload_kind},
     verb::Verb,
 };
 
@@ -15,6 +15,19 @@ impl Call {
         let off = "actions need authentication, which is not configured";
         let subject = self.user.impersonation.as_ref();
         subject.map(drop).ok_or_else(|| Failure::new(StatusCode::METHOD_NOT_ALLOWED, off))
+    }
+
+    /// Who carries out an action that the user holds.
+    pub(super) fn actor(&self) -> &Store {
+        if self.site.is_fine_grained { &self.app.manager } else { self.user.store() }
+    }
+
+    /// What the manager is refused is no fault of the user's.
+    pub(super) fn of_actor(&self, mut failure: Failure) -> Failure {
+        if self.site.is_fine_grained && failure.status == StatusCode::FORBIDDEN {
+            failure.status = StatusCode::INTERNAL_SERVER_ERROR;
+        }
+        failure
     }
 
     pub(super) async fn holds(&self, verb: Verb, target: &Target) -> Result<bool> {
@@ -49,6 +62,7 @@ impl Call {
         let on_target = |verb| (verb, kind.plural.as_str(), name.as_str());
         let write = match verb {
             Verb::Download | Verb::Delete => None,
+            _ if self.site.is_fine_grained => None,
             _ if kind.kind == "CronJob" => Some(("create", "jobs", "")),
             _ => Some(on_target("patch")),
         };

@@ -4,15 +4,20 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use axum::{Json, body::Bytes, extract::Query};
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
-use kube::{api::ListParams, core::ApiResource};
+use kube::api::ListParams;
 use kube_manager_apply::Health;
 use kube_manager_flux_controllers::report::{items, text};
 use serde_json::{Value, json};
 
-use super::{Call, Named, Verb, each_listed, relations::selecting};
+use super::{
+    Call, Named, Verb, each_listed, objects,
+    relations::{self, selecting},
+    resource,
+};
 use crate::{
     failure::{Failure, Result, unless_forbidden},
-    store::{Target, builtin, workload_kind},
+    store::{Target, builtin, shown_kind},
+    usage::Resources,
 };
 
 pub(super) const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -20,11 +25,6 @@ pub(super) const CREATED_BY: &str = "fluxcd.controlplane.io/createdBy";
 const WORKLOADS: (&str, usize) = ("workloads", 2000);
 /// How many of a CronJob's Jobs have their pods shown.
 const JOBS: usize = 100;
-
-/// The kinds that can be restarted are the kinds that are shown.
-fn shown_kind(name: &str) -> Option<ApiResource> {
-    workload_kind(name).filter(|kind| Verb::Restart.applies_to(&kind.kind))
-}
 
 /// `GET /workload`
 pub(crate) async fn workload(call: Call, Query(named): Query<Named>) -> Result<Json<Value>> {
@@ -35,19 +35,42 @@ pub(crate) async fn workload(call: Call, Query(named): Query<Named>) -> Result<J
     let Some(target) = Target::new(kind, &namespace, &name) else { return Ok(Json(json!({}))) };
     let Some(object) = call.user.store().get(&target).await? else { return Ok(Json(json!({}))) };
 
-    let may_delete = async {
+    let may = async |verb, resource| {
         Ok(call.require_actions().is_ok()
-            && call.user.store().may("delete", ("", "pods"), &namespace, "").await?)
+            && call.user.store().may(verb, ("", resource), &namespace, "").await?)
     };
     let pods = async { unless_forbidden(pods(&call, &object).await.map(Some)) };
-    let (pods, restart, delete) =
-        tokio::try_join!(pods, call.holds(Verb::Restart, &target), may_delete)?;
-    let held = [restart.then_some("restart"), delete.then_some("deletePods")];
-    let mut summary = summary(&object);
-    summary["forbidden"] = json!(pods.is_none().then_some("pods").as_slice());
-    summary["pods"] = pods.unwrap_or_default().into();
-    summary["userActions"] = held.into_iter().flatten().collect();
-    Ok(Json(summary))
+    let reconciler = async {
+        let Some(owner) = relations::owner(&object) else { return Ok(None) };
+        unless_forbidden(resource::describe(&call, owner).await)
+    };
+    let (pods, reconciler, restart, delete, logs) = tokio::try_join!(
+        pods,
+        reconciler,
+        call.holds(Verb::Restart, &target),
+        may("delete", "pods"),
+        may("get", "pods/log")
+    )?;
+    let held =
+        [restart.then_some("restart"), delete.then_some("deletePods"), logs.then_some("logs")];
+    let mut info = summary(&object);
+    info["forbidden"] = json!(pods.is_none().then_some("pods").as_slice());
+    info["pods"] = pods.unwrap_or_default().into();
+    info["rolledOutAt"] = rolled_out_at(&object, &info["pods"][0]).clone();
+    info["reconciler"] = reconciler.into();
+    info["metrics"] = json!(call.app.usage.of_workload(&object));
+    info["userActions"] = held.into_iter().flatten().collect();
+    let mut object = objects::shown(object);
+    object["workloadInfo"] = info;
+    Ok(Json(object))
+}
+
+/// Only a Deployment and a CronJob say so themselves.
+fn rolled_out_at<'a>(workload: &'a Value, newest_pod: &'a Value) -> &'a Value {
+    let progress =
+        items(workload, "/status/conditions").iter().find(|it| it["type"] == "Progressing");
+    let own = progress.map_or(&workload["status"]["lastScheduleTime"], |it| &it["lastUpdateTime"]);
+    if own.is_null() { &newest_pod["createdAt"] } else { own }
 }
 
 /// `POST /workloads`
@@ -57,12 +80,33 @@ pub(crate) async fn workloads(call: Call, body: Bytes) -> Result<Json<Value>> {
     ))
 }
 
-async fn one_of_many(call: &Call, Named { kind, namespace, name }: Named) -> Result<Value> {
-    if let Some(target) = shown_kind(&kind).and_then(|kind| Target::new(kind, &namespace, &name))
-        && let Some(object) = unless_forbidden(call.user.store().get(&target).await)?
-    {
-        return Ok(summary(&object));
+/// `None` also for what is no workload, or may not be read.
+pub(super) async fn read(
+    call: &Call,
+    Named { kind, namespace, name }: &Named,
+) -> Result<Option<Value>> {
+    let Some(target) = shown_kind(kind).and_then(|kind| Target::new(kind, namespace, name)) else {
+        return Ok(None);
+    };
+    unless_forbidden(call.user.store().get(&target).await)
+}
+
+/// In the shape of a Flux object's row.
+pub(super) fn row(object: &Value) -> Value {
+    let it = summary(object);
+    json!({
+        "name": it["name"], "kind": it["kind"], "namespace": it["namespace"], "status": it["status"],
+        "message": it["statusMessage"], "lastReconciled": rolled_out_at(object, &Value::Null),
+    })
+}
+
+async fn one_of_many(call: &Call, named: Named) -> Result<Value> {
+    if let Some(object) = read(call, &named).await? {
+        let mut summary = summary(&object);
+        summary["samples"] = json!(call.app.usage.of_workload(&object));
+        return Ok(summary);
     }
+    let Named { kind, namespace, name } = named;
     Ok(json!({
         "kind": kind, "name": name, "namespace": namespace, "status": "NotFound",
         "statusMessage": "It does not exist, or you may not read it.",
@@ -115,6 +159,9 @@ async fn pods(call: &Call, workload: &Value) -> Result<Vec<Value>> {
             "status": pod["status"]["phase"],
             "statusMessage": explain(&pod),
             "createdAt": pod["metadata"]["creationTimestamp"],
+            "podStatus": pod["status"],
+            "metrics": call.app.usage.of_pod(text(&pod, "/metadata/namespace"), text(&pod, "/metadata/name")),
+            "resources": Resources::of(&pod),
         });
         if let Some(user) = pod["metadata"]["annotations"][CREATED_BY].as_str() {
             row["createdBy"] = user.into();

@@ -2,6 +2,7 @@
 //! fields in use are read, so that no other can fail a sign-in.
 
 use std::{
+    collections::BTreeMap,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -147,16 +148,20 @@ impl Issuer {
         let can_select = items(&self.discovered().await?.metadata, "/prompt_values_supported")
             .contains(&"select_account".into());
         let prompt = prompt.then_some(if can_select { "select_account" } else { "login" });
-        url.query_pairs_mut().extend_pairs(prompt.map(|it| ("prompt", it))).extend_pairs([
+        let (scope, challenge) = (self.config.scopes.join(" "), hash(&state.verifier));
+        let mut query = BTreeMap::from([
             ("response_type", "code"),
             ("client_id", &self.config.client_id),
             ("redirect_uri", &self.redirect),
-            ("scope", &self.config.scopes.join(" ")),
+            ("scope", &scope),
             ("state", sealed),
             ("nonce", &state.nonce),
-            ("code_challenge", &hash(&state.verifier)),
+            ("code_challenge", &challenge),
             ("code_challenge_method", "S256"),
         ]);
+        query.extend(prompt.map(|it| ("prompt", it)));
+        query.extend(self.config.parameters.iter().map(|(name, value)| (&**name, &**value)));
+        url.query_pairs_mut().extend_pairs(query);
         Ok(url)
     }
 

@@ -69,7 +69,7 @@ impl Authenticator {
             Self::Fixed(_) => json!({"provider": "Anonymous", "url": "", "authenticated": true}),
             Self::Oidc(sessions) => {
                 let url = format!("{}/oauth2/authorize", sessions.config.base_url);
-                json!({"provider": "OIDC", "url": url, "authenticated": authenticated})
+                json!({"provider": "OIDC", "url": url, "authenticated": authenticated, "autoLogin": sessions.config.auto_login})
             }
         };
         jar.tell_page("auth-provider", &provider);

@@ -1,5 +1,7 @@
 //! The configuration as it is written. Every field may be absent or null.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, anyhow, ensure};
 use kube_manager::internal::input;
 use serde::Deserialize;
@@ -21,6 +23,7 @@ pub(super) struct Spec {
     pub(super) base_url: Option<String>,
     pub(super) insecure: Option<bool>,
     pub(super) search: Option<Search>,
+    pub(super) metrics: Option<Metrics>,
     pub(super) user_actions: Option<UserActions>,
     pub(super) authentication: Option<Authentication>,
 }
@@ -30,8 +33,16 @@ pub(super) struct Search {
     pub(super) cached: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Metrics {
+    pub(super) disabled: Option<bool>,
+    pub(super) scrape_interval: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
 pub(super) struct UserActions {
+    pub(super) access: Option<String>,
     pub(super) audit: Option<Vec<String>>,
 }
 
@@ -61,6 +72,9 @@ pub(super) struct OAuth2 {
     pub(super) client_secret: Option<String>,
     #[serde(rename = "issuerURL")]
     pub(super) issuer_url: Option<String>,
+    #[serde(rename = "authURLParams")]
+    pub(super) auth_url_params: Option<BTreeMap<String, String>>,
+    pub(super) auto_login: Option<bool>,
     pub(super) scopes: Option<Vec<String>>,
     pub(super) variables: Option<Vec<Variable>>,
     pub(super) validations: Option<Vec<Validation>>,

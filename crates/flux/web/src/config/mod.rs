@@ -4,7 +4,7 @@ mod document;
 #[cfg(test)]
 mod tests;
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroUsize, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use kube_manager::flags::GoDuration;
@@ -22,10 +22,15 @@ use crate::{
 const API_VERSION: &str = "web.fluxcd.controlplane.io/v1";
 const SCOPES: [&str; 5] = ["openid", "offline_access", "profile", "email", "groups"];
 
-#[derive(Default)]
+const SCRAPE_INTERVAL: Duration = Duration::from_secs(60);
+
 pub(crate) struct Config {
     pub(crate) cached_search: bool,
+    /// `None` if usage is not collected.
+    pub(crate) scrape_interval: Option<Duration>,
     pub(crate) audited: Vec<Verb>,
+    /// Whether an action needs only its own verb, and runs as the manager.
+    pub(crate) is_fine_grained: bool,
     pub(crate) authentication: Authentication,
 }
 
@@ -47,6 +52,9 @@ pub(crate) struct Oidc {
     pub(crate) client_id: String,
     pub(crate) client_secret: String,
     pub(crate) scopes: Vec<String>,
+    /// More parameters of the redirect to the issuer, which beat our own.
+    pub(crate) parameters: BTreeMap<String, String>,
+    pub(crate) auto_login: bool,
     pub(crate) mapping: Mapping,
 }
 
@@ -55,14 +63,39 @@ impl Config {
         let Document { api_version, kind, spec } = document::read(bytes)?;
         ensure!(api_version.trim() == API_VERSION, "apiVersion must be {API_VERSION}");
         ensure!(kind.trim() == "Config", "kind must be Config");
-        let spec = spec.unwrap_or_default();
-        let audit = spec.user_actions.as_ref().and_then(|actions| actions.audit.as_deref());
+        Self::of(spec.unwrap_or_default())
+    }
+
+    /// What holds without a configuration.
+    pub(crate) fn defaults() -> Result<Self> {
+        Self::of(Spec::default())
+    }
+
+    fn of(mut spec: Spec) -> Result<Self> {
+        let (actions, metrics) =
+            (spec.user_actions.take().unwrap_or_default(), spec.metrics.take().unwrap_or_default());
+        let interval = scrape_interval(given(&metrics.scrape_interval))
+            .context("spec.metrics.scrapeInterval")?;
         Ok(Self {
             cached_search: spec.search.as_ref().is_some_and(|search| search.cached == Some(true)),
-            audited: audited(audit.unwrap_or_default()).context("spec.userActions.audit")?,
+            scrape_interval: (metrics.disabled != Some(true)).then_some(interval),
+            audited: audited(&actions.audit.unwrap_or_default())
+                .context("spec.userActions.audit")?,
+            is_fine_grained: match given(&actions.access) {
+                None | Some("Impersonated") => false,
+                Some("FineGrained") => true,
+                Some(_) => bail!("spec.userActions.access must be Impersonated or FineGrained"),
+            },
             authentication: authentication(spec)?,
         })
     }
+}
+
+fn scrape_interval(text: Option<&str>) -> Result<Duration> {
+    Ok(match text.unwrap_or("0").parse::<GoDuration>()?.get() {
+        Duration::ZERO => SCRAPE_INTERVAL,
+        interval => interval.clamp(Duration::from_secs(15), Duration::from_secs(600)),
+    })
 }
 
 fn audited(names: &[String]) -> Result<Vec<Verb>> {
@@ -117,6 +150,8 @@ fn authentication(spec: Spec) -> Result<Authentication> {
                 client_secret: required("clientSecret", &block.client_secret)?.into(),
                 scopes: if scopes.is_empty() { SCOPES.map(String::from).into() } else { scopes },
                 mapping: mapping(&block)?,
+                parameters: block.auth_url_params.unwrap_or_default(),
+                auto_login: block.auto_login == Some(true),
             })))
         }
         (Some("Anonymous"), ..) => {

@@ -73,6 +73,20 @@ fn an_ordinary_file_reads_like_a_clean_one() {
 }
 
 #[test]
+fn the_scrape_interval_is_clamped() {
+    for (fields, seconds) in [
+        ("", Some(60)),
+        ("scrapeInterval: 0s", Some(60)),
+        ("scrapeInterval: 1s", Some(15)),
+        ("scrapeInterval: 1h", Some(600)),
+        ("disabled: true", None),
+    ] {
+        let config = parse(&format!("metrics: {{{fields}}}")).unwrap();
+        assert_eq!(config.scrape_interval.map(|it| it.as_secs()), seconds, "{fields}");
+    }
+}
+
+#[test]
 fn a_mistake_is_named_and_the_secret_is_not() {
     let anonymous = |rest: &str| format!("authentication: {{type: Anonymous, {rest}}}");
     for (spec, expected) in [
@@ -84,6 +98,8 @@ fn a_mistake_is_named_and_the_secret_is_not() {
         ("userActions: {audit: [explode]}".into(), "\"explode\" is not one of"),
         ("userActions: {audit: [resume, resume]}".into(), "listed twice"),
         ("userActions: {audit: ['*', resume]}".into(), "must stand alone"),
+        ("userActions: {access: All}".into(), "Impersonated or FineGrained"),
+        ("metrics: {scrapeInterval: -1s}".into(), "spec.metrics.scrapeInterval"),
         ("baseURL: flux.test".into(), "spec.baseURL"),
         ("insecure: [".into(), "line 3"),
         ("authentication: {}".into(), "type must be"),

@@ -137,6 +137,7 @@ pub(crate) async fn logout(
     let authenticator = site.as_ref().map(|site| &site.authenticator);
     let secure = matches!(authenticator, Some(Authenticator::Oidc(it)) if it.config.secure);
     jar.end_session(secure);
+    jar.tell_page("auth-logout", &json!({"suppressAutoLogin": true}));
     jar.keep(
         SIGNED_OUT_COOKIE,
         unrecorded.as_deref().unwrap_or("true"),

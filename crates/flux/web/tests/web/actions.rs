@@ -227,7 +227,8 @@ async fn each_workload_action_has_its_effect_and_its_audit_event() -> Result<()>
     user.allow_in(ns, "", &["pods"], &["delete"]).await?;
 
     client.act("workload", "restart", &at("Deployment", "web")).await?.json()?;
-    let web = client.read(&about("workload", &at("Deployment", "web"))).await?;
+    let web =
+        client.read(&about("workload", &at("Deployment", "web"))).await?["workloadInfo"].take();
     assert!(web["restartedAt"].is_string(), "{web}");
     assert_eq!(
         (&web["userActions"], &web["containerImages"]),
@@ -257,7 +258,8 @@ async fn each_workload_action_has_its_effect_and_its_audit_event() -> Result<()>
     assert_eq!(metadata["annotations"]["fluxcd.controlplane.io/createdBy"], user.name());
     // As the Job's controller would.
     put(&plane, &at("Pod", "nightly-1"), template.clone()).await?;
-    let nightly = client.read(&about("workload", &at("CronJob", "nightly"))).await?;
+    let nightly =
+        client.read(&about("workload", &at("CronJob", "nightly"))).await?["workloadInfo"].take();
     assert_eq!(
         (&nightly["status"], each(&nightly["pods"], "createdBy")),
         (&json!("Idle"), vec![user.name().to_owned()])
@@ -269,5 +271,32 @@ async fn each_workload_action_has_its_effect_and_its_audit_event() -> Result<()>
         "Kustomization restart Deployment/web",
     ];
     assert_eq!(audited(&plane, ns, 3).await?, expected);
+    Ok(())
+}
+
+#[tokio::test]
+async fn fine_grained_access_needs_only_the_actions_own_verb() -> Result<()> {
+    let plane = plane().await?;
+    let ns = &plane.namespace("fine-grained").await?;
+    let (path, group) = (&format!("Kustomization/{ns}/app"), "kustomize.toolkit.fluxcd.io");
+    put(&plane, path, json!({})).await?;
+    let user = tenant(&plane, ns).await?;
+    user.allow_in(ns, group, &["kustomizations"], &["suspend"]).await?;
+    let spec = merged(anonymous(user.name()), json!({"userActions": {"access": "FineGrained"}}));
+
+    let weak = plane.user("weak").allow("*", &["*"], &["get", "list", "impersonate"]).await?;
+    let launch = Launch { through: Some(weak.config()), ..Launch::new(ns)?.with(spec.clone()) };
+    let server = launch.start(&plane).await?;
+    assert_eq!(server.client().act("resource", "suspend", path).await?.status, 500);
+
+    let server = Launch::new(ns)?.with(spec).start(&plane).await?;
+    let client = server.client();
+    assert_eq!(
+        client.read(&about("resource", path)).await?["status"]["userActions"],
+        json!(["suspend"])
+    );
+    client.act("resource", "suspend", path).await?.json()?;
+    assert_eq!(client.act("resource", "resume", path).await?.status, 403);
+    assert_eq!(stored(&plane, path).await?["spec"]["suspend"], true);
     Ok(())
 }

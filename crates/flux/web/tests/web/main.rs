@@ -16,3 +16,4 @@ mod signing_in;
 mod signing_out;
 mod tls;
 mod truthful;
+mod workloads;

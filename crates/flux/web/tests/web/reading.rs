@@ -150,7 +150,8 @@ async fn without_authentication_reads_respond_in_shape_and_actions_get_405() -> 
         413
     );
 
-    let workload = client.read(&about("workload", &at("Deployment", "web"))).await?;
+    let workload =
+        client.read(&about("workload", &at("Deployment", "web"))).await?["workloadInfo"].take();
     assert_eq!(
         (&workload["status"], &workload["containerImages"]),
         (&json!("Current"), &json!(["web:1"]))

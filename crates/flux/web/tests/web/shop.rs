@@ -257,10 +257,8 @@ fn the_rest() -> Vec<(&'static str, Value)> {
     ]
 }
 
-pub(crate) async fn populate(plane: &ControlPlane) -> Result<()> {
-    flux::install_own_crds(plane).await?;
-    flux::install_flux_crds(plane).await?;
-    // Stands in for a metrics server.
+/// Stands in for a metrics server.
+pub(crate) async fn install_metrics_crd(plane: &ControlPlane) -> Result<()> {
     let unapproved =
         json!({"metadata": {"annotations": {"api-approved.kubernetes.io": "unapproved"}}});
     plane
@@ -268,7 +266,13 @@ pub(crate) async fn populate(plane: &ControlPlane) -> Result<()> {
             flux::open_crd(&flux::resource("PodMetrics")),
             unapproved,
         ))?])
-        .await?;
+        .await
+}
+
+pub(crate) async fn populate(plane: &ControlPlane) -> Result<()> {
+    flux::install_own_crds(plane).await?;
+    flux::install_flux_crds(plane).await?;
+    install_metrics_crd(plane).await?;
 
     let namespaces = ["flux-system", "platform", "monitoring", "shop", "payments", "data"]
         .map(|it| format!("Namespace//{it}"));

@@ -64,7 +64,7 @@ async fn a_login_returns_to_the_deep_link_and_logout_ends_it() -> Result<()> {
     let url = format!("{}/oauth2/authorize", server.url);
     assert_eq!(
         client.cookie("auth-provider"),
-        json!({"provider": "OIDC", "url": url, "authenticated": false})
+        json!({"provider": "OIDC", "url": url, "authenticated": false, "autoLogin": false})
     );
     let asked = authorize(&client, "").await?;
     assert_eq!(
@@ -390,5 +390,28 @@ async fn what_a_release_stored_opens_whole() -> Result<()> {
         (&json!(token), &before["sessionStart"])
     );
     assert!(before["sessionStart"].is_string());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_configuration_with_all_fields_of_0_58_loads_and_shapes_the_login() -> Result<()> {
+    let (mock, launch) = (Mock::start().await?, Launch::new("default")?);
+    let more = json!({
+        "metrics": {"disabled": true, "scrapeInterval": "30s"},
+        "userActions": {"access": "FineGrained"},
+        "authentication": {"oauth2": {"autoLogin": true, "authURLParams": {"access_type": "offline", "scope": "openid"}}},
+    });
+    let spec = merged(issuer::config(launch.port, &mock.url), more);
+    let server = launch.with(spec).start(&plane().await?).await?;
+    let client = server.client();
+
+    client.get("/").await?;
+    assert_eq!(client.cookie("auth-provider")["autoLogin"], true);
+    let response = client.get("/oauth2/authorize").await?;
+    assert_eq!(response.header("location").matches("scope=").count(), 1);
+    let asked = authorize(&client, "").await?;
+    assert_eq!((&*asked["access_type"], &*asked["scope"]), ("offline", "openid"));
+    client.send(client.request(Method::POST, "/logout")).await?;
+    assert_eq!(client.cookie("auth-logout"), json!({"suppressAutoLogin": true}));
     Ok(())
 }

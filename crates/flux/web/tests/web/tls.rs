@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Ends TLS for the server on `port`, and gives the URL of that.
-async fn front(certificate: &Certificate, port: u16) -> Result<String> {
+pub(crate) async fn front(certificate: &Certificate, port: u16) -> Result<String> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let config = rustls::ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?

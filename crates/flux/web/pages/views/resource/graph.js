@@ -79,7 +79,7 @@ function below(object, states) {
       name: entry.name,
       detail: states.get(keyOf(entry))?.message,
       status: states.get(keyOf(entry))?.status ?? 'Unknown',
-      href: isFlux(entry) ? pathOf(entry, 'graph') : pathOf(self, 'workloads'),
+      href: pathOf(entry, isFlux(entry) ? 'graph' : undefined),
     }));
   const href = pathOf(self, 'inventory');
   const grouped = [

@@ -4,12 +4,13 @@ import * as api from '../../lib/api.js';
 import { changes, fill, h } from '../../lib/dom.js';
 import { number } from '../../lib/format.js';
 import { Feed } from '../../lib/lists.js';
-import { pathOf, refresh, withQuery } from '../../lib/routes.js';
+import { pathOf, refresh } from '../../lib/routes.js';
 import { visit } from '../../lib/storage.js';
-import { badge, empty, eventLine, loading, star } from '../../lib/widgets.js';
+import { empty, eventLine, heading, loading } from '../../lib/widgets.js';
+import { yamlCard } from '../../lib/yaml.js';
 import { actions } from './actions.js';
 import { graph } from './graph.js';
-import { inventoryTab } from './inventory.js';
+import { inspect, inventoryTab } from './inventory.js';
 import { refTo, surroundings } from './relations.js';
 import { manifest, noEvents, state, summary } from './summary.js';
 import { WorkloadsTab } from './workloads.js';
@@ -17,31 +18,10 @@ import { WorkloadsTab } from './workloads.js';
 /** @typedef {{ object: Resource, events: Listed<FluxEvent>, states: States, workloads: Workload[] }} Seen */
 
 /** @param {Resource} object */
-function heading(object) {
-  const { kind, namespace, name } = refTo(object);
-  return h(
-    'div',
-    'heading',
-    h(
-      'div',
-      {},
-      h(
-        'nav',
-        { class: 'trail', 'aria-label': 'Breadcrumb' },
-        h('a', { href: withQuery('/resources', { kind }) }, kind),
-        ' in ',
-        h('a', { href: withQuery('/resources', { namespace }) }, namespace),
-      ),
-      h(
-        'div',
-        'title',
-        h('h1', {}, name),
-        badge(object.metadata.deletionTimestamp ? 'Terminating' : object.status.reconcilerRef.status),
-        star(refTo(object)),
-      ),
-    ),
-    h('div', 'actions', actions(object)),
-  );
+function values({ status: { helmValues, helmValuesError } }) {
+  return helmValues
+    ? yamlCard('Values', helmValues)
+    : h('div', 'card', empty('bad', 'The values cannot be read', helmValuesError));
 }
 
 /** @param {Ref} ref @returns {View} */
@@ -56,7 +36,7 @@ export function resource(ref) {
     if (!seen) return;
     const { object, events, states, workloads } = seen;
     const applied = object.status.inventory?.length ?? 0;
-    const overview = { id: '', label: 'Overview', total: 0, draw: () => summary(object, events) };
+    const overview = { id: '', label: 'Overview', total: 0, draw: () => summary(object, events, workloads) };
     const tabs = [
       overview,
       { id: 'graph', label: 'Graph', total: 0, draw: () => graph(object, states) },
@@ -72,6 +52,9 @@ export function resource(ref) {
       ...(workloads.length
         ? [{ id: 'workloads', label: 'Workloads', total: workloads.length, draw: () => workloadsTab.draw() }]
         : []),
+      ...(object.status.helmValues || object.status.helmValuesError
+        ? [{ id: 'values', label: 'Values', total: 0, draw: () => values(object) }]
+        : []),
       { id: 'yaml', label: 'YAML', total: 0, draw: () => manifest(object) },
     ];
     const current = tabs.find((tab) => tab.id === chosen()) ?? overview;
@@ -85,7 +68,12 @@ export function resource(ref) {
     );
     fill(
       element,
-      heading(object),
+      heading(
+        '/resources',
+        refTo(object),
+        object.metadata.deletionTimestamp ? 'Terminating' : object.status.reconcilerRef.status,
+        actions(object),
+      ),
       state(object, states),
       h('nav', { class: 'tabs', 'aria-label': 'Views' }, links),
       current.draw(),
@@ -98,7 +86,7 @@ export function resource(ref) {
     event.preventDefault();
     history.replaceState(null, '', /** @type {HTMLAnchorElement} */ (event.currentTarget).href);
     draw();
-    if (chosen() === 'workloads') refresh();
+    if (['workloads', 'inventory'].includes(chosen())) refresh();
   }
 
   /** @param {string} title @param {string} advice */
@@ -118,7 +106,7 @@ export function resource(ref) {
   return {
     title: ref.name,
     element,
-    async refresh(_, signal) {
+    async refresh(report, signal) {
       let object;
       try {
         object = await api.resource(ref, signal);
@@ -140,6 +128,9 @@ export function resource(ref) {
         surroundings(object, signal),
       ]);
       const pods = chosen() === 'workloads' && (await workloadsTab.load(workloads, signal));
+      // Without a sign-in, the server shows only Flux's objects and workloads.
+      if (chosen() === 'inventory' && report.spec.userInfo.impersonation)
+        await inspect(object, states, signal);
       seen = { object, events, states, workloads };
       if (changed([object, events, [...states], workloads, pods])) draw();
     },

@@ -4,6 +4,7 @@ import { external, h } from '../../lib/dom.js';
 import { at, bytes, count, items, shorten, text, toneOf } from '../../lib/format.js';
 import { icon } from '../../lib/icons.js';
 import { isFlux, isWorkload, keyOf, pathOf } from '../../lib/routes.js';
+import { usageCard } from '../../lib/usage.js';
 import {
   badge,
   card,
@@ -33,11 +34,7 @@ function leads(object, states) {
   const below = (object.status.inventory ?? []).filter((it) => isFlux(it) || isWorkload(it));
   const all = [
     ...above.map((ref) => ({ ref, role: ref.role, href: pathOf(ref) })),
-    ...below.map((ref) => ({
-      ref,
-      role: 'Manages',
-      href: isFlux(ref) ? pathOf(ref) : pathOf(refTo(object), 'workloads'),
-    })),
+    ...below.map((ref) => ({ ref, role: 'Manages', href: pathOf(ref) })),
   ];
   const isWell = object.status.reconcilerRef.status === 'Ready';
   return all.flatMap(({ ref, role, href }) => {
@@ -296,8 +293,8 @@ export const noEvents = ({ forbidden }) =>
     ? empty('events', mayNotList(forbidden))
     : empty('events', 'No recent events', 'Kubernetes keeps events for about an hour.');
 
-/** @param {Resource} object @param {Listed<FluxEvent>} events */
-export function summary(object, events) {
+/** @param {Resource} object @param {Listed<FluxEvent>} events @param {Workload[]} workloads */
+export function summary(object, events, workloads) {
   const lines = events.items.slice(0, 4).map(eventLine);
   const latest = card(
     'Latest events',
@@ -308,7 +305,14 @@ export function summary(object, events) {
     'div',
     'columns even',
     h('div', 'stack', details(object), source(object), artifact(object), inputs(object), metadata(object)),
-    h('div', 'stack', latest, history(object), conditions(object)),
+    h(
+      'div',
+      'stack',
+      latest,
+      usageCard(workloads.flatMap((it) => it.samples ?? [])),
+      history(object),
+      conditions(object),
+    ),
   );
 }
 
@@ -319,6 +323,8 @@ export function manifest({ apiVersion, kind, metadata: { name, namespace, ...res
     'userActions',
     'inventory',
     'inventoryError',
+    'helmValues',
+    'helmValuesError',
     'sourceRef',
     'inputProviderRefs',
   ];

@@ -3,11 +3,22 @@
 import * as api from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
 import { performing } from '../../lib/feedback.js';
-import { shorten, toneOf, urgency } from '../../lib/format.js';
+import { bytes, cores, shorten, toneOf, urgency } from '../../lib/format.js';
 import { icon } from '../../lib/icons.js';
 import { Feed } from '../../lib/lists.js';
 import { keyOf, refresh } from '../../lib/routes.js';
-import { badge, button, code, facts, loading, mark, mayNotList, subject, when } from '../../lib/widgets.js';
+import {
+  badge,
+  button,
+  code,
+  facts,
+  link,
+  loading,
+  mark,
+  mayNotList,
+  subject,
+  when,
+} from '../../lib/widgets.js';
 
 /** So many start unfolded. Each costs a request at every refresh. */
 const UNFOLDED = 4;
@@ -20,6 +31,7 @@ function podLine(workload, pod) {
     consequence: 'Its containers are stopped. Its controller may start another pod in its place.',
     verb: 'Delete',
   };
+  const used = pod.status === 'Running' && pod.metrics.at(-1);
   // A pod in a crash loop is Running too.
   const tone = /BackOff|Err|exit code|Unschedulable/.test(pod.statusMessage)
     ? 'bad'
@@ -34,7 +46,13 @@ function podLine(workload, pod) {
       'div',
       {},
       code(pod.name),
-      h('span', 'quiet', ` ${pod.status}`, pod.createdBy && ` · started by ${pod.createdBy}`),
+      h(
+        'span',
+        'quiet',
+        ` ${pod.status}`,
+        used && ` · ${cores(used.cpu)} · ${bytes(used.memory)}`,
+        pod.createdBy && ` · started by ${pod.createdBy}`,
+      ),
       h('p', `message ${tone}`, pod.statusMessage),
     ),
     h(
@@ -52,7 +70,7 @@ function podLine(workload, pod) {
 }
 
 /** @param {Workload} workload */
-function restart(workload) {
+export function restart(workload) {
   const [verb, consequence] =
     workload.kind === 'CronJob'
       ? ['Run now', 'A Job is created at once, whatever the schedule says.']
@@ -69,35 +87,42 @@ function restart(workload) {
 }
 
 /** @param {Workload} workload */
+export const images = ({ containerImages: all = [] }) =>
+  all.length > 0 &&
+  h(
+    'div',
+    'tags',
+    all.map((it) => code(it, shorten(it))),
+  );
+
+/** @param {Workload} workload */
+export function podList(workload) {
+  const { pods = [], forbidden = [] } = workload;
+  return pods.length
+    ? h(
+        'ul',
+        'rows',
+        pods.map((pod) => podLine(workload, pod)),
+      )
+    : h('p', 'note', forbidden.length ? mayNotList(forbidden) : 'No pods');
+}
+
+/** @param {Workload} workload */
 function body(workload) {
-  const { pods, containerImages: images = [], forbidden = [] } = workload;
-  if (!pods) return h('p', 'note', 'Its pods cannot be shown here.');
+  if (!workload.pods) return h('p', 'note', 'Its pods cannot be shown here.');
   return [
     h(
       'div',
       'heading',
       facts([
-        [
-          'Images',
-          images.length > 0 &&
-            h(
-              'div',
-              'tags',
-              images.map((it) => code(it, shorten(it))),
-            ),
-        ],
+        ['Images', images(workload)],
         ['Created', when(workload.createdAt)],
         ['Restarted', when(workload.restartedAt)],
+        ['Usage and logs', link(workload)],
       ]),
       restart(workload),
     ),
-    pods.length
-      ? h(
-          'ul',
-          'rows',
-          pods.map((pod) => podLine(workload, pod)),
-        )
-      : h('p', 'note', forbidden.length ? mayNotList(forbidden) : 'No pods'),
+    podList(workload),
   ];
 }
 
@@ -121,7 +146,7 @@ export class WorkloadsTab {
     const wanted = this.all.filter((it) => this.unfolded.get(keyOf(it)));
     const isHere = (/** @type {Workload} */ it) => !['NotFound', 'Remote'].includes(it.status);
     const found = await Promise.all(
-      wanted.map(async (it) => (isHere(it) && (await api.workload(it, signal))) || it),
+      wanted.map(async (it) => (isHere(it) && (await api.workload(it, signal))?.info) || it),
     );
     this.details = new Map(found.map((it) => [keyOf(it), it]));
     return found;
