@@ -73,7 +73,7 @@ fn a_set_that_waits_for_another_needs_no_poll() -> Result<()> {
         world.add_set("base", json!({"resourcesTemplate": "<< broken"})).await?;
         held(world, "app", "InProgress").await?;
 
-        world.edit_set("base", json!({"resourcesTemplate": null})).await?;
+        world.edit_set("base", json!({"resourcesTemplate": ""})).await?;
         world.ready("app").await?;
         manager.stop().await
     })

@@ -113,7 +113,7 @@ fn a_set_that_waits_leaves_its_worker_to_the_set_that_it_waits_for() -> Result<(
     alone(async |world| {
         let manager = Manager::spawn(world.command().arg("--concurrent=1")).await?;
         let inner = yaml(
-            "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: inner, namespace: $NS}, spec: {}}",
+            "{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: inner, namespace: $NS}, spec: {resources: []}}",
         );
         world.add_set("outer", json!({"wait": true, "resources": [inner]})).await?;
         world.ready("outer").await?;

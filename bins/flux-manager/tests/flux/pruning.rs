@@ -63,7 +63,7 @@ fn an_object_that_two_sets_render_stays_until_neither_does() -> Result<()> {
 
             match is_deleted {
                 true => world.delete::<ResourceSet>(&world.key(&name)).await?,
-                false => world.edit_set(&name, json!({"inputs": null, "resources": null})).await?,
+                false => world.edit_set(&name, json!({"inputs": null, "resources": []})).await?,
             }
             shows_conflict("first", None).await?;
             world.has_maps(&["both"]).await?;

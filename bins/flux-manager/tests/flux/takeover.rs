@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     artifacts,
-    world::{Manager, Receiver, World, condition, inventory},
+    world::{Manager, Receiver, World, condition, inventory, message},
 };
 
 const RECORDINGS: [&str; 3] = ["flux/integers.json", "flux/copies.json", "flux/instance.json"];
@@ -123,6 +123,18 @@ async fn the_same_inputs_give_the_same_objects() -> Result<()> {
     differences.retain(|line| !marks.iter().all(|mark| line.contains(mark)));
     assert_eq!(differences, [""; 0]);
     Ok(())
+}
+
+#[tokio::test]
+#[ignore = "needs KUBE_MANAGER_CORPUS"]
+async fn a_limit_that_only_older_crds_admit_fails_its_provider() -> Result<()> {
+    let world = world("flux/crds").await?;
+    let manager = Manager::spawn(&mut world.command()).await?;
+    let (url, filter) = ("http://127.0.0.1:1/team/app", json!({"limit": 10_001}));
+    let spec = json!({"type": "GitHubBranch", "url": url, "filter": filter});
+    world.create::<Provider>("default/many", json!({"spec": spec})).await?;
+    world.until::<Provider>("default/many", |it| message(it).contains("10000 at most")).await?;
+    manager.stop().await
 }
 
 #[tokio::test]

@@ -93,7 +93,8 @@ async fn row(call: &Call, wanted: Wanted, kind: Found<Kind>, status_only: bool) 
 
 async fn read(call: &Call, wanted: &Wanted, kind: Found<Kind>) -> Found<Value> {
     let kind = kind?;
-    let key = Key::new(if kind.is_namespaced() { &*wanted.namespace } else { "" }, &wanted.name);
+    let key =
+        Key::new(if kind.is_namespaced() { wanted.namespace.as_str() } else { "" }, &wanted.name);
     Untyped::new(&call.user.store().0, kind, key)
         .map_err(word)?
         .get()
