@@ -14,8 +14,8 @@ rules:
     resources: [vspherevms]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [vspheremachinetemplates]
-    verbs: [get, list, watch]
+    resources: [vsphereclustertemplates, vspheremachinetemplates]
+    verbs: [get, list, watch, patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources:
       - vsphereclusters/status
@@ -33,6 +33,19 @@ rules:
   - apiGroups: [ipam.cluster.x-k8s.io]
     resources: [ipaddresses]
     verbs: [get, list, watch]
+  # For the CRD migration alone.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions, customresourcedefinitions/status]
+    resourceNames:
+      - vsphereclusteridentities.infrastructure.cluster.x-k8s.io
+      - vsphereclusters.infrastructure.cluster.x-k8s.io
+      - vsphereclustertemplates.infrastructure.cluster.x-k8s.io
+      - vspheredeploymentzones.infrastructure.cluster.x-k8s.io
+      - vspherefailuredomains.infrastructure.cluster.x-k8s.io
+      - vspheremachines.infrastructure.cluster.x-k8s.io
+      - vspheremachinetemplates.infrastructure.cluster.x-k8s.io
+      - vspherevms.infrastructure.cluster.x-k8s.io
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -9,56 +9,60 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
+    matchPolicy: Equivalent
     clientConfig:
       service:
         namespace: capv-system
         name: capv-webhook-service
-        path: /mutate-infrastructure-cluster-x-k8s-io-v1beta1-vspheredeploymentzone
+        path: /mutate-infrastructure-cluster-x-k8s-io-v1beta2-vspheredeploymentzone
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta1]
+        apiVersions: [v1beta2]
         resources: [vspheredeploymentzones]
-        operations: [CREATE, UPDATE]
-  - name: default.vspherefailuredomain.infrastructure.cluster.x-k8s.io
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Fail
-    clientConfig:
-      service:
-        namespace: capv-system
-        name: capv-webhook-service
-        path: /mutate-infrastructure-cluster-x-k8s-io-v1beta1-vspherefailuredomain
-    rules:
-      - apiGroups: [infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta1]
-        resources: [vspherefailuredomains]
         operations: [CREATE, UPDATE]
   - name: default.vspheremachine.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
+    matchPolicy: Equivalent
     clientConfig:
       service:
         namespace: capv-system
         name: capv-webhook-service
-        path: /mutate-infrastructure-cluster-x-k8s-io-v1beta1-vspheremachine
+        path: /mutate-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachine
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta1]
+        apiVersions: [v1beta2]
         resources: [vspheremachines]
+        operations: [CREATE, UPDATE]
+  - name: default.vspheremachinetemplate.infrastructure.cluster.x-k8s.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    matchPolicy: Equivalent
+    clientConfig:
+      service:
+        namespace: capv-system
+        name: capv-webhook-service
+        path: /mutate-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachinetemplate
+    rules:
+      - apiGroups: [infrastructure.cluster.x-k8s.io]
+        apiVersions: [v1beta2]
+        resources: [vspheremachinetemplates]
         operations: [CREATE, UPDATE]
   - name: default.vspherevm.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
+    matchPolicy: Equivalent
     clientConfig:
       service:
         namespace: capv-system
         name: capv-webhook-service
-        path: /mutate-infrastructure-cluster-x-k8s-io-v1beta1-vspherevm
+        path: /mutate-infrastructure-cluster-x-k8s-io-v1beta2-vspherevm
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta1]
+        apiVersions: [v1beta2]
         resources: [vspherevms]
         operations: [CREATE, UPDATE]
 ---
@@ -73,69 +77,74 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
+    matchPolicy: Equivalent
     clientConfig:
       service:
         namespace: capv-system
         name: capv-webhook-service
-        path: /validate-infrastructure-cluster-x-k8s-io-v1beta1-vsphereclustertemplate
+        path: /validate-infrastructure-cluster-x-k8s-io-v1beta2-vsphereclustertemplate
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta1]
+        apiVersions: [v1beta2]
         resources: [vsphereclustertemplates]
         operations: [CREATE, UPDATE]
   - name: validation.vspherefailuredomain.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
+    matchPolicy: Equivalent
     clientConfig:
       service:
         namespace: capv-system
         name: capv-webhook-service
-        path: /validate-infrastructure-cluster-x-k8s-io-v1beta1-vspherefailuredomain
+        path: /validate-infrastructure-cluster-x-k8s-io-v1beta2-vspherefailuredomain
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta1]
+        apiVersions: [v1beta2]
         resources: [vspherefailuredomains]
         operations: [CREATE, UPDATE]
   - name: validation.vspheremachine.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
+    matchPolicy: Equivalent
     clientConfig:
       service:
         namespace: capv-system
         name: capv-webhook-service
-        path: /validate-infrastructure-cluster-x-k8s-io-v1beta1-vspheremachine
+        path: /validate-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachine
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta1]
+        apiVersions: [v1beta2]
         resources: [vspheremachines]
         operations: [CREATE, UPDATE]
   - name: validation.vspheremachinetemplate.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
+    matchPolicy: Equivalent
     clientConfig:
       service:
         namespace: capv-system
         name: capv-webhook-service
-        path: /validate-infrastructure-cluster-x-k8s-io-v1beta1-vspheremachinetemplate
+        path: /validate-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachinetemplate
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta1]
+        apiVersions: [v1beta2]
         resources: [vspheremachinetemplates]
         operations: [CREATE, UPDATE]
   - name: validation.vspherevm.infrastructure.cluster.x-k8s.io
     admissionReviewVersions: [v1]
     sideEffects: None
     failurePolicy: Fail
+    matchPolicy: Equivalent
     clientConfig:
       service:
         namespace: capv-system
         name: capv-webhook-service
-        path: /validate-infrastructure-cluster-x-k8s-io-v1beta1-vspherevm
+        path: /validate-infrastructure-cluster-x-k8s-io-v1beta2-vspherevm
     rules:
       - apiGroups: [infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta1]
+        apiVersions: [v1beta2]
         resources: [vspherevms]
         operations: [CREATE, UPDATE]

@@ -1,10 +1,10 @@
 //! The management cluster with its Lease and modes, and the workload clusters.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use kube_manager::{Cluster, ClusterConfig, Key, Lease, Pool};
 use kube_manager_vsphere_controllers::{Modes, Provider};
 
-use crate::settings::Settings;
+use crate::settings::{MULTI_NETWORKS, NODE_AUTO_PLACEMENT, Settings};
 
 pub(crate) async fn connect(settings: &Settings) -> Result<Cluster> {
     let mut config =
@@ -18,12 +18,21 @@ pub(crate) async fn connect(settings: &Settings) -> Result<Cluster> {
 pub(crate) async fn provider(settings: &Settings, home: &Cluster) -> Result<Provider> {
     let modes = Modes::detect(home).await?;
     tracing::info!(govmomi = modes.govmomi, supervisor = modes.supervisor, "found the modes");
-    let network = if modes.supervisor { settings.network_provider.trim() } else { "" };
-    Provider::new(home, &settings.own_namespace(), modes, pool(settings, home)?)
+    ensure!(
+        !(modes.govmomi && modes.supervisor) || settings.allow_both_modes,
+        "the CRDs of both govmomi and supervisor mode are installed; to run both, pass --allow-both-modes"
+    );
+    let provider = Provider::new(home, &settings.own_namespace(), modes, pool(settings, home)?)
         .watch_filter(settings.watch_filter.trim())
-        .sync_period(settings.sync_period.get())
-        .network_provider(network)
-        .context("--network-provider")
+        .sync_period(settings.sync_period.get());
+    if !modes.supervisor {
+        return Ok(provider);
+    }
+    (provider.network_provider(settings.network_provider.trim()).context("--network-provider")?)
+        .multi_networks(settings.feature_gates.enabled(MULTI_NETWORKS))
+        .auto_placement(settings.feature_gates.enabled(NODE_AUTO_PLACEMENT))
+        .vm_operator_version(settings.vm_operator_api_version.trim())
+        .context("--vm-operator-api-version")
 }
 
 fn pool(settings: &Settings, home: &Cluster) -> Result<Pool> {

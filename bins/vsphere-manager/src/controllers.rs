@@ -1,9 +1,12 @@
 //! The leader's work, for each mode that is on.
 
 use kube_manager::Manager;
-use kube_manager_vsphere_controllers::{Provider, govmomi, supervisor};
+use kube_manager_vsphere_controllers::{Provider, govmomi, migration, supervisor};
 
-use crate::settings::{NAMESPACE_SCOPED_ZONES, NODE_ANTI_AFFINITY, Settings};
+use crate::settings::{
+    MANAGED_FIELDS, NAMESPACE_SCOPED_ZONES, NODE_ANTI_AFFINITY, NODE_AUTO_PLACEMENT,
+    STORAGE_VERSION, Settings,
+};
 
 pub(crate) async fn mount(
     mut manager: Manager,
@@ -16,7 +19,11 @@ pub(crate) async fn mount(
     if provider.modes().supervisor {
         manager = mount_supervisor(manager, settings, provider);
     }
-    manager
+    let phases = migration::Options {
+        storage_version: settings.migrates(STORAGE_VERSION),
+        managed_fields: settings.migrates(MANAGED_FIELDS),
+    };
+    migration::add(manager, provider, phases)
 }
 
 async fn mount_govmomi(manager: Manager, settings: &Settings, provider: &Provider) -> Manager {
@@ -40,7 +47,7 @@ async fn mount_govmomi(manager: Manager, settings: &Settings, provider: &Provide
 }
 
 fn mount_supervisor(manager: Manager, settings: &Settings, provider: &Provider) -> Manager {
-    use supervisor::{accounts, cluster, cluster::Zones, discovery, machine, template};
+    use supervisor::{accounts, cluster, cluster::Zones, discovery, group, machine, template};
 
     let workers = &settings.workers;
     let is_scoped = settings.feature_gates.enabled(NAMESPACE_SCOPED_ZONES);
@@ -54,6 +61,9 @@ fn mount_supervisor(manager: Manager, settings: &Settings, provider: &Provider) 
     let manager = cluster::add(manager, provider, clusters);
     let manager = machine::add(manager, provider, machines);
     let manager = template::add(manager, provider, templates);
-    let manager = accounts::add(manager, provider, accounts);
+    let mut manager = accounts::add(manager, provider, accounts);
+    if is_scoped && settings.feature_gates.enabled(NODE_AUTO_PLACEMENT) {
+        manager = group::add(manager, provider, group::Options { workers: workers.group });
+    }
     discovery::add(manager, provider, discovery)
 }

@@ -4,7 +4,7 @@ use kube_manager::{
     Cluster, Diagnostics, Manager, Tls, Webhooks,
     flags::{Address, LogLevel},
 };
-use kube_manager_vsphere_controllers::{Modes, webhooks};
+use kube_manager_vsphere_controllers::{Provider, webhooks};
 
 use crate::settings::Settings;
 
@@ -12,7 +12,7 @@ pub(crate) fn mount(
     manager: Manager,
     settings: &Settings,
     home: &Cluster,
-    modes: Modes,
+    provider: &Provider,
     level: LogLevel,
 ) -> Manager {
     let tls = || {
@@ -35,6 +35,6 @@ pub(crate) fn mount(
     manager
         .health(&settings.health_addr)
         .liveness_check("webhook", server.started_check())
-        .webhooks(webhooks::add(server, modes))
+        .webhooks(webhooks::add(server, provider))
         .diagnostics(diagnostics)
 }

@@ -23,7 +23,7 @@ async fn main() -> ExitCode {
         let manager = Manager::new("vsphere-manager")
             .elect(clusters::lease(&settings, &home))
             .grace_period(Duration::from_secs(8));
-        let manager = listeners::mount(manager, &settings, &home, provider.modes(), level);
+        let manager = listeners::mount(manager, &settings, &home, &provider, level);
         Ok(controllers::mount(manager, &settings, &provider).await)
     })
     .await

@@ -10,13 +10,30 @@ pub(crate) const NODE_ANTI_AFFINITY: Feature = Feature::alpha("NodeAntiAffinity"
 /// Takes a supervisor cluster's failure domains from the Zones of its namespace.
 pub(crate) const NAMESPACE_SCOPED_ZONES: Feature = Feature::alpha("NamespaceScopedZones");
 
+/// Admits supervisor machines with interfaces of their own.
+pub(crate) const MULTI_NETWORKS: Feature = Feature::alpha("MultiNetworks");
+/// Lets vm-operator choose a zone for each MachineDeployment.
+pub(crate) const NODE_AUTO_PLACEMENT: Feature = Feature::alpha("NodeAutoPlacement");
+/// The last two have no effect: changes always come before resyncs, and no result depends on either.
+const GATES: [Feature; 6] = [
+    MULTI_NETWORKS,
+    NAMESPACE_SCOPED_ZONES,
+    NODE_ANTI_AFFINITY,
+    NODE_AUTO_PLACEMENT,
+    Feature::beta("PriorityQueue"),
+    Feature::beta("ReconcilerRateLimiting"),
+];
+
+pub(crate) const STORAGE_VERSION: &str = "StorageVersionMigration";
+pub(crate) const MANAGED_FIELDS: &str = "CleanupManagedFields";
+
 const NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 /// What client-go takes for a rate or a burst of zero.
 const CLIENT_GO_RATE: (f32, u32) = (5.0, 10);
 
 /// Cluster API's infrastructure provider for vSphere.
 ///
-/// It calls vCenter (govmomi mode), writes VirtualMachines (supervisor mode) or both, by
+/// It calls vCenter (govmomi mode) or writes VirtualMachines (supervisor mode), by
 /// which CRDs the management cluster has at the start.
 #[derive(clap::Parser)]
 #[command(name = "vsphere-manager", version)]
@@ -39,17 +56,26 @@ pub(crate) struct Settings {
     /// In supervisor mode: vsphere-network, NSX, NSX-VPC or DummyLBNetworkProvider
     #[arg(long, default_value = "", value_name = "NAME")]
     pub(crate) network_provider: String,
-    /// NodeAntiAffinity spreads VMs over hosts; NamespaceScopedZones reads zones from namespaces
-    #[arg(long, value_name = "GATES", value_parser = FeatureGates::new([NODE_ANTI_AFFINITY, NAMESPACE_SCOPED_ZONES]))]
+    /// In supervisor mode, the version of vm-operator's API: v1alpha5 or v1alpha2
+    #[arg(long, default_value = "v1alpha5", value_name = "VERSION")]
+    pub(crate) vm_operator_api_version: String,
+    /// Run both modes where the CRDs of both are installed, which is otherwise an error
+    #[arg(long)]
+    pub(crate) allow_both_modes: bool,
+    /// StorageVersionMigration, CleanupManagedFields or both
+    #[arg(long, value_name = "PHASES", value_delimiter = ',')]
+    pub(crate) skip_crd_migration_phases: Vec<String>,
+    /// Features to turn on or off
+    #[arg(long, value_name = "GATES", value_parser = FeatureGates::new(GATES))]
     pub(crate) feature_gates: FeatureGates,
     #[command(flatten)]
     pub(crate) workers: Workers,
 
     /// Requests a second to the management cluster; below zero is no limit
-    #[arg(long, default_value_t = 20.0, value_name = "RATE")]
+    #[arg(long, default_value_t = 100.0, value_name = "RATE")]
     kube_api_qps: f32,
     /// Requests to it in a burst
-    #[arg(long, default_value_t = 30, value_name = "N")]
+    #[arg(long, default_value_t = 200, value_name = "N")]
     kube_api_burst: u32,
     /// Requests a second to each workload cluster
     #[arg(long, default_value_t = 20.0, value_name = "RATE")]
@@ -151,6 +177,9 @@ pub(crate) struct Workers {
     /// Workers for VSphereDeploymentZones
     #[arg(long = "vspheredeploymentzone-concurrency", default_value_t = 10, value_name = "N")]
     pub(crate) zone: usize,
+    /// Workers for VirtualMachineGroups
+    #[arg(long = "virtualmachinegroup-concurrency", default_value_t = 10, value_name = "N")]
+    pub(crate) group: usize,
 }
 
 /// Flags that existing Deployments pass.
@@ -179,7 +208,17 @@ impl Settings {
             self.webhook_port != 0,
             "--webhook-port must be a port: every write needs the webhooks"
         );
+        for phase in &self.skip_crd_migration_phases {
+            ensure!(
+                [STORAGE_VERSION, MANAGED_FIELDS, ""].contains(&phase.trim()),
+                "--skip-crd-migration-phases: {phase:?} is not {STORAGE_VERSION} or {MANAGED_FIELDS}"
+            );
+        }
         Ok(())
+    }
+
+    pub(crate) fn migrates(&self, phase: &str) -> bool {
+        !self.skip_crd_migration_phases.iter().any(|it| it.trim() == phase)
     }
 
     pub(crate) fn own_namespace(&self) -> String {

@@ -3,11 +3,24 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    cert-manager.io/inject-ca-from: capv-system/capv-serving-cert
   labels:
     cluster.x-k8s.io/provider: infrastructure-vsphere
     cluster.x-k8s.io/v1beta1: v1beta1
+    cluster.x-k8s.io/v1beta2: v1beta2
   name: vspheredeploymentzones.infrastructure.cluster.x-k8s.io
 spec:
+  conversion:
+    strategy: Webhook
+    webhook:
+      clientConfig:
+        service:
+          name: capv-webhook-service
+          namespace: capv-system
+          path: /convert
+      conversionReviewVersions:
+      - v1
   group: infrastructure.cluster.x-k8s.io
   names:
     categories:
@@ -18,7 +31,8 @@ spec:
     singular: vspheredeploymentzone
   scope: Cluster
   versions:
-  - name: v1beta1
+  - deprecated: true
+    name: v1beta1
     schema:
       openAPIV3Schema:
         description: A failure domain of one vCenter, as Machines name it.
@@ -58,28 +72,35 @@ spec:
             description: Whether all of that exists.
             properties:
               conditions:
-                description: Why, or why not.
+                description: Conditions with a severity.
                 items:
                   description: One aspect of an object's state.
                   properties:
                     lastTransitionTime:
-                      description: When any other field last changed.
+                      description: When it last changed.
                       format: date-time
                       type: string
                     message:
                       description: Details for people.
+                      maxLength: 10240
+                      minLength: 1
                       type: string
                     reason:
-                      description: "While not true: why, as one word."
+                      description: Why, as one word.
+                      maxLength: 256
+                      minLength: 1
                       type: string
                     severity:
-                      description: "While false: `Error`, `Warning` or `Info`."
+                      description: "While a legacy one is false: `Error`, `Warning` or `Info`."
+                      maxLength: 32
                       type: string
                     status:
                       description: "`True`, `False` or `Unknown`."
                       type: string
                     type:
                       description: Which aspect.
+                      maxLength: 256
+                      minLength: 1
                       type: string
                   required:
                   - lastTransitionTime
@@ -90,7 +111,214 @@ spec:
               ready:
                 description: Whether clusters can use it. Unset until that has been checked.
                 type: boolean
+              v1beta2:
+                description: What goes with the newer version.
+                properties:
+                  conditions:
+                    description: Standard conditions.
+                    items:
+                      description: One aspect of the object's state.
+                      properties:
+                        lastTransitionTime:
+                          description: When the status last changed.
+                          format: date-time
+                          type: string
+                        message:
+                          description: Details for people. May be empty.
+                          maxLength: 32768
+                          type: string
+                        observedGeneration:
+                          description: The generation of the object that this was worked out from.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        reason:
+                          description: The cause of the status, as a CamelCase word for programs.
+                          maxLength: 1024
+                          minLength: 1
+                          pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                          type: string
+                        status:
+                          description: Whether the condition holds.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: Which aspect this is about.
+                          maxLength: 316
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                          type: string
+                      required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - type
+                    x-kubernetes-list-type: map
+                type: object
             type: object
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: A failure domain of one vCenter, as Machines name it.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Where it is.
+            properties:
+              controlPlane:
+                description: Whether control-plane machines may go there. Unset is true.
+                type: boolean
+              failureDomain:
+                description: The name of its VSphereFailureDomain.
+                maxLength: 253
+                minLength: 1
+                type: string
+              placementConstraint:
+                description: Where its VMs go.
+                minProperties: 1
+                properties:
+                  folder:
+                    description: A folder.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  resourcePool:
+                    description: A resource pool.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                type: object
+              server:
+                description: Its vCenter.
+                maxLength: 1024
+                minLength: 1
+                type: string
+            required:
+            - failureDomain
+            type: object
+          status:
+            description: Whether all of that exists.
+            minProperties: 1
+            properties:
+              conditions:
+                description: Standard conditions.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Details for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was worked out from.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: The cause of the status, as a CamelCase word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is about.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deprecated:
+                description: What goes with an older version.
+                properties:
+                  v1beta1:
+                    description: What `v1beta1` shows.
+                    properties:
+                      conditions:
+                        description: Conditions with a severity.
+                        items:
+                          description: One aspect of an object's state.
+                          properties:
+                            lastTransitionTime:
+                              description: When it last changed.
+                              format: date-time
+                              type: string
+                            message:
+                              description: Details for people.
+                              maxLength: 10240
+                              minLength: 1
+                              type: string
+                            reason:
+                              description: Why, as one word.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            severity:
+                              description: "While a legacy one is false: `Error`, `Warning` or `Info`."
+                              maxLength: 32
+                              type: string
+                            status:
+                              description: "`True`, `False` or `Unknown`."
+                              type: string
+                            type:
+                              description: Which aspect.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - lastTransitionTime
+                          - status
+                          - type
+                          type: object
+                        type: array
+                    type: object
+                type: object
+              ready:
+                description: Whether clusters can use it. Unset until that has been checked.
+                type: boolean
+            type: object
+        required:
+        - spec
         type: object
     served: true
     storage: true

@@ -3,11 +3,24 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    cert-manager.io/inject-ca-from: capv-system/capv-serving-cert
   labels:
     cluster.x-k8s.io/provider: infrastructure-vsphere
     cluster.x-k8s.io/v1beta1: v1beta1
+    cluster.x-k8s.io/v1beta2: v1beta2
   name: vspherevms.infrastructure.cluster.x-k8s.io
 spec:
+  conversion:
+    strategy: Webhook
+    webhook:
+      clientConfig:
+        service:
+          name: capv-webhook-service
+          namespace: capv-system
+          path: /convert
+      conversionReviewVersions:
+      - v1
   group: infrastructure.cluster.x-k8s.io
   names:
     categories:
@@ -18,7 +31,8 @@ spec:
     singular: vspherevm
   scope: Namespaced
   versions:
-  - name: v1beta1
+  - deprecated: true
+    name: v1beta1
     schema:
       openAPIV3Schema:
         description: One virtual machine in vCenter.
@@ -45,36 +59,74 @@ spec:
                 description: The Secret with its user data.
                 properties:
                   apiVersion:
-                    description: Its API version.
+                    description: No longer used, and not stored.
                     type: string
                   fieldPath:
-                    description: A part of it.
+                    description: No longer used, and not stored.
                     type: string
                   kind:
-                    description: Its kind.
+                    description: No longer used, and not stored.
                     type: string
                   name:
                     description: Its name.
                     type: string
                   namespace:
-                    description: Its namespace.
+                    description: No longer used, and not stored.
                     type: string
                   resourceVersion:
-                    description: Its version.
+                    description: No longer used, and not stored.
                     type: string
                   uid:
-                    description: Its uid.
+                    description: No longer used, and not stored.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
               cloneMode:
                 description: "`linkedClone`, the default, or `fullClone`. Without a snapshot a clone is full."
                 type: string
+              cryptoKeyID:
+                description: The key provider that makes the key to encrypt it with.
+                maxLength: 128
+                minLength: 1
+                type: string
+              cryptoProfile:
+                description: The name of the storage policy that encrypts it.
+                maxLength: 128
+                minLength: 1
+                type: string
               customVMXKeys:
                 additionalProperties:
                   type: string
                 description: More keys for its extra configuration.
                 type: object
+              dataDisks:
+                description: New disks, which are destroyed with the VM.
+                items:
+                  description: A disk that the template does not have.
+                  properties:
+                    name:
+                      description: A name for people.
+                      type: string
+                    provisioningMode:
+                      description: Thin, Thick or EagerlyZeroed. The default is the storage policy's.
+                      enum:
+                      - Thin
+                      - Thick
+                      - EagerlyZeroed
+                      type: string
+                    sizeGiB:
+                      description: Its size.
+                      format: int32
+                      type: integer
+                  required:
+                  - name
+                  - sizeGiB
+                  type: object
+                maxItems: 29
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               datacenter:
                 description: The datacenter; `*` is the only one.
                 type: string
@@ -88,6 +140,13 @@ spec:
               folder:
                 description: The folder. The default is the datacenter's.
                 type: string
+              ftEncryptionMode:
+                description: Whether Fault Tolerance is encrypted.
+                enum:
+                - ftEncryptionDisabled
+                - ftEncryptionOpportunistic
+                - ftEncryptionRequired
+                type: string
               guestSoftPowerOffTimeout:
                 description: How long trySoft waits. The default is 5m.
                 type: string
@@ -98,6 +157,16 @@ spec:
                 description: Its memory. The default is 2048.
                 format: int64
                 type: integer
+              migrateEncryption:
+                description: Whether vMotion is encrypted.
+                enum:
+                - disabled
+                - opportunistic
+                - required
+                type: string
+              nestedHV:
+                description: Whether its guest may run VMs. The default is the template's.
+                type: boolean
               network:
                 description: Its network cards.
                 properties:
@@ -259,7 +328,7 @@ spec:
                       type: object
                     type: array
                   preferredAPIServerCidr:
-                    description: No longer used; it must be empty.
+                    description: No longer used, and not stored.
                     type: string
                   routes:
                     description: Routes for every card.
@@ -290,7 +359,7 @@ spec:
                 format: int32
                 type: integer
               numCoresPerSocket:
-                description: The default is all in one socket.
+                description: The default is the template's.
                 format: int32
                 type: integer
               os:
@@ -319,7 +388,7 @@ spec:
                 type: array
               powerOffMode:
                 default: hard
-                description: "How the VM is turned off: hard, soft or trySoft."
+                description: "How the VM is turned off: hard, the default, soft or trySoft."
                 enum:
                 - hard
                 - soft
@@ -328,6 +397,68 @@ spec:
               resourcePool:
                 description: The resource pool.
                 type: string
+              resources:
+                description: Its reservations, limits and shares.
+                minProperties: 1
+                properties:
+                  limits:
+                    description: The most that it gets.
+                    minProperties: 1
+                    properties:
+                      cpu:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: In hertz, such as `2G`.
+                        pattern: >-
+                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: In bytes.
+                        pattern: >-
+                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  requests:
+                    description: What is reserved for it.
+                    minProperties: 1
+                    properties:
+                      cpu:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: In hertz, such as `2G`.
+                        pattern: >-
+                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: In bytes.
+                        pattern: >-
+                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  shares:
+                    description: Its weight against other VMs.
+                    minProperties: 1
+                    properties:
+                      cpu:
+                        description: For processor time.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                      memory:
+                        description: For memory.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                    type: object
+                type: object
               server:
                 description: The vCenter. The default is the cluster's.
                 type: string
@@ -365,28 +496,35 @@ spec:
                 description: "`linkedClone` or `fullClone`."
                 type: string
               conditions:
-                description: The steps so far.
+                description: Conditions with a severity.
                 items:
                   description: One aspect of an object's state.
                   properties:
                     lastTransitionTime:
-                      description: When any other field last changed.
+                      description: When it last changed.
                       format: date-time
                       type: string
                     message:
                       description: Details for people.
+                      maxLength: 10240
+                      minLength: 1
                       type: string
                     reason:
-                      description: "While not true: why, as one word."
+                      description: Why, as one word.
+                      maxLength: 256
+                      minLength: 1
                       type: string
                     severity:
-                      description: "While false: `Error`, `Warning` or `Info`."
+                      description: "While a legacy one is false: `Error`, `Warning` or `Info`."
+                      maxLength: 32
                       type: string
                     status:
                       description: "`True`, `False` or `Unknown`."
                       type: string
                     type:
                       description: Which aspect.
+                      maxLength: 256
+                      minLength: 1
                       type: string
                   required:
                   - lastTransitionTime
@@ -395,10 +533,10 @@ spec:
                   type: object
                 type: array
               failureMessage:
-                description: For people.
+                description: The same, for people.
                 type: string
               failureReason:
-                description: As one word.
+                description: A machine's or a VM's failure, as one word. It stops nothing.
                 type: string
               host:
                 description: Its ESXi host.
@@ -430,7 +568,7 @@ spec:
                   type: object
                 type: array
               ready:
-                description: Whether it runs and has an address.
+                description: Whether it has run with an address, and is still there.
                 type: boolean
               retryAfter:
                 description: When a failed task is tried again.
@@ -442,10 +580,793 @@ spec:
               taskRef:
                 description: The vCenter task that is running for it.
                 type: string
+              v1beta2:
+                description: What goes with the newer version.
+                properties:
+                  conditions:
+                    description: Standard conditions.
+                    items:
+                      description: One aspect of the object's state.
+                      properties:
+                        lastTransitionTime:
+                          description: When the status last changed.
+                          format: date-time
+                          type: string
+                        message:
+                          description: Details for people. May be empty.
+                          maxLength: 32768
+                          type: string
+                        observedGeneration:
+                          description: The generation of the object that this was worked out from.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        reason:
+                          description: The cause of the status, as a CamelCase word for programs.
+                          maxLength: 1024
+                          minLength: 1
+                          pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                          type: string
+                        status:
+                          description: Whether the condition holds.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: Which aspect this is about.
+                          maxLength: 316
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                          type: string
+                      required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - type
+                    x-kubernetes-list-type: map
+                type: object
               vmRef:
                 description: vCenter's id of it.
                 type: string
             type: object
+        type: object
+    served: true
+    storage: false
+    subresources:
+      status: {}
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: One virtual machine in vCenter.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What it is to be.
+            properties:
+              additionalDisksGiB:
+                description: The sizes of its next disks.
+                items:
+                  format: int32
+                  type: integer
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
+              biosUUID:
+                description: Set by the manager once the VM exists. After that it is never cloned again.
+                maxLength: 1024
+                minLength: 1
+                type: string
+              bootstrapRef:
+                description: The Secret with its user data.
+                properties:
+                  name:
+                    description: Its name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              cloneMode:
+                description: "`linkedClone`, the default, or `fullClone`. Without a snapshot a clone is full."
+                enum:
+                - fullClone
+                - linkedClone
+                type: string
+              cryptoKeyID:
+                description: The key provider that makes the key to encrypt it with.
+                maxLength: 128
+                minLength: 1
+                type: string
+              cryptoProfile:
+                description: The name of the storage policy that encrypts it.
+                maxLength: 128
+                minLength: 1
+                type: string
+              customVMXKeys:
+                additionalProperties:
+                  type: string
+                description: More keys for its extra configuration.
+                type: object
+              dataDisks:
+                description: New disks, which are destroyed with the VM.
+                items:
+                  description: A disk that the template does not have.
+                  properties:
+                    name:
+                      description: A name for people.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    provisioningMode:
+                      description: Thin, Thick or EagerlyZeroed. The default is the storage policy's.
+                      enum:
+                      - Thin
+                      - Thick
+                      - EagerlyZeroed
+                      type: string
+                    sizeGiB:
+                      description: Its size.
+                      format: int32
+                      minimum: 1.0
+                      type: integer
+                  required:
+                  - name
+                  - sizeGiB
+                  type: object
+                maxItems: 29
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              datacenter:
+                description: The datacenter; `*` is the only one.
+                maxLength: 2048
+                minLength: 1
+                type: string
+              datastore:
+                description: The datastore.
+                maxLength: 2048
+                minLength: 1
+                type: string
+              diskGiB:
+                description: The size of a full clone's first disk. The default is the template's.
+                format: int32
+                minimum: 1.0
+                type: integer
+              folder:
+                description: The folder. The default is the datacenter's.
+                maxLength: 2048
+                minLength: 1
+                type: string
+              ftEncryptionMode:
+                description: Whether Fault Tolerance is encrypted.
+                enum:
+                - ftEncryptionDisabled
+                - ftEncryptionOpportunistic
+                - ftEncryptionRequired
+                type: string
+              guestSoftPowerOffTimeoutSeconds:
+                description: How long trySoft waits. The default is 300.
+                format: int32
+                minimum: 1.0
+                type: integer
+              hardwareVersion:
+                description: The least hardware version, such as `vmx-17`.
+                maxLength: 128
+                minLength: 1
+                type: string
+              memoryMiB:
+                description: Its memory. The default is 2048.
+                format: int64
+                minimum: 1.0
+                type: integer
+              migrateEncryption:
+                description: Whether vMotion is encrypted.
+                enum:
+                - disabled
+                - opportunistic
+                - required
+                type: string
+              nestedHV:
+                description: Whether its guest may run VMs. The default is the template's.
+                type: boolean
+              network:
+                description: Its network cards.
+                properties:
+                  devices:
+                    description: Its cards, in order.
+                    items:
+                      description: One network card.
+                      properties:
+                        addressesFromPools:
+                          description: IPAM pools, from each of which it gets one address.
+                          items:
+                            description: An IPAM pool in the same namespace.
+                            properties:
+                              apiGroup:
+                                description: Its API group.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                              kind:
+                                description: Its kind.
+                                maxLength: 63
+                                minLength: 1
+                                pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
+                                type: string
+                              name:
+                                description: Its name.
+                                maxLength: 253
+                                minLength: 1
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - apiGroup
+                            - kind
+                            - name
+                            type: object
+                          maxItems: 128
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        deviceName:
+                          description: Its name in the guest. The default is `eth0` and so on.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        dhcp4:
+                          description: Whether it asks DHCP for an IPv4 address.
+                          type: boolean
+                        dhcp4Overrides:
+                          description: What to take from DHCP for IPv4.
+                          properties:
+                            hostname:
+                              description: The name to send.
+                              maxLength: 1024
+                              type: string
+                            routeMetric:
+                              description: The metric of its routes.
+                              format: int32
+                              minimum: 0.0
+                              type: integer
+                            sendHostname:
+                              description: Whether the name is sent.
+                              type: boolean
+                            useDNS:
+                              description: Whether its DNS servers are used.
+                              type: boolean
+                            useDomains:
+                              description: "`true`, `false` or `route`."
+                              maxLength: 128
+                              type: string
+                            useHostname:
+                              description: Whether its host name is used.
+                              type: boolean
+                            useMTU:
+                              description: Whether its MTU is used.
+                              type: boolean
+                            useNTP:
+                              description: Whether its time servers are used.
+                              type: boolean
+                            useRoutes:
+                              description: Whether its routes are used.
+                              maxLength: 128
+                              type: string
+                          type: object
+                        dhcp6:
+                          description: Whether it asks DHCP for an IPv6 address.
+                          type: boolean
+                        dhcp6Overrides:
+                          description: What to take from DHCP for IPv6.
+                          properties:
+                            hostname:
+                              description: The name to send.
+                              maxLength: 1024
+                              type: string
+                            routeMetric:
+                              description: The metric of its routes.
+                              format: int32
+                              minimum: 0.0
+                              type: integer
+                            sendHostname:
+                              description: Whether the name is sent.
+                              type: boolean
+                            useDNS:
+                              description: Whether its DNS servers are used.
+                              type: boolean
+                            useDomains:
+                              description: "`true`, `false` or `route`."
+                              maxLength: 128
+                              type: string
+                            useHostname:
+                              description: Whether its host name is used.
+                              type: boolean
+                            useMTU:
+                              description: Whether its MTU is used.
+                              type: boolean
+                            useNTP:
+                              description: Whether its time servers are used.
+                              type: boolean
+                            useRoutes:
+                              description: Whether its routes are used.
+                              maxLength: 128
+                              type: string
+                          type: object
+                        gateway4:
+                          description: The IPv4 gateway.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                        gateway6:
+                          description: The IPv6 gateway.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                        ipAddrs:
+                          description: Fixed addresses, in CIDR form.
+                          items:
+                            maxLength: 39
+                            minLength: 1
+                            type: string
+                          maxItems: 128
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        macAddr:
+                          description: A fixed MAC address.
+                          maxLength: 23
+                          minLength: 1
+                          type: string
+                        mtu:
+                          description: Its MTU.
+                          format: int64
+                          type: integer
+                        nameservers:
+                          description: DNS servers.
+                          items:
+                            maxLength: 64
+                            minLength: 1
+                            type: string
+                          maxItems: 128
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        networkName:
+                          description: The network in vCenter.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        routes:
+                          description: Its routes.
+                          items:
+                            description: A static route.
+                            properties:
+                              metric:
+                                description: Its metric.
+                                format: int32
+                                minimum: 0.0
+                                type: integer
+                              to:
+                                description: The destination.
+                                maxLength: 39
+                                minLength: 1
+                                type: string
+                              via:
+                                description: The next hop.
+                                maxLength: 39
+                                minLength: 1
+                                type: string
+                            required:
+                            - metric
+                            - to
+                            - via
+                            type: object
+                          maxItems: 512
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        searchDomains:
+                          description: DNS search domains.
+                          items:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          maxItems: 128
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        skipIPAllocation:
+                          description: Lets it go without an address.
+                          type: boolean
+                      required:
+                      - networkName
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  routes:
+                    description: Routes for every card.
+                    items:
+                      description: A static route.
+                      properties:
+                        metric:
+                          description: Its metric.
+                          format: int32
+                          minimum: 0.0
+                          type: integer
+                        to:
+                          description: The destination.
+                          maxLength: 39
+                          minLength: 1
+                          type: string
+                        via:
+                          description: The next hop.
+                          maxLength: 39
+                          minLength: 1
+                          type: string
+                      required:
+                      - metric
+                      - to
+                      - via
+                      type: object
+                    maxItems: 512
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - devices
+                type: object
+              numCPUs:
+                description: Its CPUs; at least 2.
+                format: int32
+                minimum: 2.0
+                type: integer
+              numCoresPerSocket:
+                description: The default is the template's.
+                format: int32
+                minimum: 0.0
+                type: integer
+              os:
+                description: "`Linux`, the default, or `Windows`."
+                maxLength: 128
+                minLength: 1
+                type: string
+              pciDevices:
+                description: Devices to pass through.
+                items:
+                  description: A vGPU profile, or a device and its vendor.
+                  properties:
+                    customLabel:
+                      description: Picks among equal devices by their hardware label.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    deviceId:
+                      description: The PCI device id.
+                      format: int32
+                      type: integer
+                    vGPUProfile:
+                      description: The name of the profile.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    vendorId:
+                      description: The PCI vendor id.
+                      format: int32
+                      type: integer
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
+              powerOffMode:
+                description: "How the VM is turned off: hard, the default, soft or trySoft."
+                enum:
+                - hard
+                - soft
+                - trySoft
+                type: string
+              resourcePool:
+                description: The resource pool.
+                maxLength: 2048
+                minLength: 1
+                type: string
+              resources:
+                description: Its reservations, limits and shares.
+                minProperties: 1
+                properties:
+                  limits:
+                    description: The most that it gets.
+                    minProperties: 1
+                    properties:
+                      cpu:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: In hertz, such as `2G`.
+                        pattern: >-
+                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: In bytes.
+                        pattern: >-
+                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  requests:
+                    description: What is reserved for it.
+                    minProperties: 1
+                    properties:
+                      cpu:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: In hertz, such as `2G`.
+                        pattern: >-
+                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: In bytes.
+                        pattern: >-
+                          ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  shares:
+                    description: Its weight against other VMs.
+                    minProperties: 1
+                    properties:
+                      cpu:
+                        description: For processor time.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                      memory:
+                        description: For memory.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                    type: object
+                type: object
+              server:
+                description: The vCenter. The default is the cluster's.
+                maxLength: 1024
+                minLength: 1
+                type: string
+              snapshot:
+                description: The snapshot for a linked clone. The default is the current one.
+                maxLength: 1024
+                minLength: 1
+                type: string
+              storagePolicyName:
+                description: A storage policy for the VM and its disks.
+                maxLength: 1024
+                minLength: 1
+                type: string
+              tagIDs:
+                description: Tags to attach, by their ids.
+                items:
+                  maxLength: 1024
+                  minLength: 1
+                  type: string
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
+              template:
+                description: "The VM to clone: a name, a path or an instance UUID."
+                maxLength: 2048
+                minLength: 1
+                type: string
+              thumbprint:
+                description: The fingerprint of its certificate. The default is the cluster's.
+                maxLength: 1024
+                minLength: 1
+                type: string
+            required:
+            - network
+            - template
+            type: object
+          status:
+            description: What it is.
+            minProperties: 1
+            properties:
+              addresses:
+                description: The addresses of all its network cards.
+                items:
+                  maxLength: 39
+                  minLength: 1
+                  type: string
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
+              cloneMode:
+                description: "`linkedClone` or `fullClone`."
+                enum:
+                - fullClone
+                - linkedClone
+                type: string
+              conditions:
+                description: Standard conditions.
+                items:
+                  description: One aspect of the object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Details for people. May be empty.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The generation of the object that this was worked out from.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: The cause of the status, as a CamelCase word for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Which aspect this is about.
+                      maxLength: 316
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deprecated:
+                description: What goes with an older version.
+                properties:
+                  v1beta1:
+                    description: What `v1beta1` shows.
+                    properties:
+                      conditions:
+                        description: Conditions with a severity.
+                        items:
+                          description: One aspect of an object's state.
+                          properties:
+                            lastTransitionTime:
+                              description: When it last changed.
+                              format: date-time
+                              type: string
+                            message:
+                              description: Details for people.
+                              maxLength: 10240
+                              minLength: 1
+                              type: string
+                            reason:
+                              description: Why, as one word.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                            severity:
+                              description: "While a legacy one is false: `Error`, `Warning` or `Info`."
+                              maxLength: 32
+                              type: string
+                            status:
+                              description: "`True`, `False` or `Unknown`."
+                              type: string
+                            type:
+                              description: Which aspect.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - lastTransitionTime
+                          - status
+                          - type
+                          type: object
+                        type: array
+                      failureMessage:
+                        description: The same, for people.
+                        maxLength: 10240
+                        minLength: 1
+                        type: string
+                      failureReason:
+                        description: A machine's or a VM's failure, as one word. It stops nothing.
+                        type: string
+                    type: object
+                type: object
+              host:
+                description: Its ESXi host.
+                maxLength: 1024
+                minLength: 1
+                type: string
+              moduleUUID:
+                description: Its anti-affinity group.
+                maxLength: 2048
+                type: string
+              network:
+                description: Its network cards.
+                items:
+                  description: One network card as the guest reports it.
+                  properties:
+                    connected:
+                      description: Whether it is connected.
+                      type: boolean
+                    ipAddrs:
+                      description: Its addresses.
+                      items:
+                        maxLength: 39
+                        minLength: 1
+                        type: string
+                      maxItems: 128
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    macAddr:
+                      description: Its MAC address.
+                      maxLength: 17
+                      minLength: 1
+                      type: string
+                    networkName:
+                      description: Its network.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                  required:
+                  - macAddr
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
+              ready:
+                description: Whether it has run with an address, and is still there.
+                type: boolean
+              retryAfter:
+                description: When a failed task is tried again.
+                format: date-time
+                type: string
+              snapshot:
+                description: The snapshot of a linked clone.
+                maxLength: 1024
+                minLength: 1
+                type: string
+              taskRef:
+                description: The vCenter task that is running for it.
+                maxLength: 2048
+                minLength: 1
+                type: string
+              vmRef:
+                description: vCenter's id of it.
+                maxLength: 2048
+                minLength: 1
+                type: string
+            type: object
+        required:
+        - spec
         type: object
     served: true
     storage: true

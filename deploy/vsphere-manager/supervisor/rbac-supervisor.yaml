@@ -15,19 +15,33 @@ rules:
     resources: [providerserviceaccounts/finalizers, vspheremachines/finalizers]
     verbs: [update]
   - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
-    resources: [vsphereclusters/status, vspheremachines/status, vspheremachinetemplates/status]
+    resources:
+      - providerserviceaccounts/status
+      - vsphereclusters/status
+      - vspheremachines/status
+      - vspheremachinetemplates/status
     verbs: [patch]
   - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
-    resources: [providerserviceaccounts, vspheremachinetemplates]
-    verbs: [get, list, watch]
+    resources: [providerserviceaccounts, vsphereclustertemplates, vspheremachinetemplates]
+    verbs: [get, list, watch, patch]
+  # For the CRD migration alone.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions, customresourcedefinitions/status]
+    resourceNames:
+      - providerserviceaccounts.vmware.infrastructure.cluster.x-k8s.io
+      - vsphereclusters.vmware.infrastructure.cluster.x-k8s.io
+      - vsphereclustertemplates.vmware.infrastructure.cluster.x-k8s.io
+      - vspheremachines.vmware.infrastructure.cluster.x-k8s.io
+      - vspheremachinetemplates.vmware.infrastructure.cluster.x-k8s.io
+    verbs: [patch]
   - apiGroups: [vmoperator.vmware.com]
-    resources: [virtualmachines, virtualmachinesetresourcepolicies]
+    resources: [virtualmachinegroups, virtualmachines, virtualmachinesetresourcepolicies]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [vmoperator.vmware.com]
     resources: [virtualmachineservices]
     verbs: [get, list, watch, create]
   - apiGroups: [vmoperator.vmware.com]
-    resources: [virtualmachineclasses]
+    resources: [clustervirtualmachineimages, virtualmachineclasses]
     verbs: [get, list, watch]
   - apiGroups: [topology.tanzu.vmware.com]
     resources: [availabilityzones, zones]

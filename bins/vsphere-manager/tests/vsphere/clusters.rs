@@ -14,7 +14,7 @@ use kube_manager_vsphere_controllers::vcenter::{Credentials, Session, Sessions};
 use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator, TEMPLATE, USERNAME};
 use serde_json::{Value, json};
 
-use crate::world::{Mode, World, condition, owned_by, scenario};
+use crate::world::{Mode, World, condition, owned_by, provisioned, reference, scenario, verdicts};
 
 const UNREACHABLE: &str = "Ready: VCenterUnreachable (E)";
 
@@ -71,7 +71,20 @@ fn a_closed_port_is_unreachable_and_some_clusters_are_left_alone() -> Result<()>
         );
         world.audit().assert_settles(&world.account).await?;
         let writes = audit.writes(&world.account).await?;
-        assert!(writes.iter().all(|it| it.name == "plain"), "{writes:?}");
+        assert!(
+            !writes.iter().any(|it| ["external", "foreign"].contains(&&*it.name)),
+            "{writes:?}"
+        );
+        let (paused, unowned) =
+            (["Paused=True/Paused"], ["Ready=Unknown/ReadyUnknown", "Paused=False/NotPaused"]);
+        for (name, expected) in
+            [("annotated", &paused[..]), ("paused", &paused), ("ownerless", &unowned)]
+        {
+            let held = world.read::<VSphereCluster>(&world.key(name)).await?;
+            assert_eq!(held["metadata"]["finalizers"], json!([keys::finalizer::CLUSTER]));
+            assert_eq!(verdicts(&held["status"]["conditions"]), expected);
+            assert_eq!(held["status"].as_object().unwrap().len(), 1, "{held}");
+        }
 
         world.patch::<Cluster>(&world.key("paused"), json!({"spec": {"paused": false}})).await?;
         world.reaches::<VSphereCluster>(&world.key("paused"), UNREACHABLE).await.map(drop)
@@ -110,13 +123,13 @@ fn each_source_of_credentials_works_and_heals_without_a_restart() -> Result<()> 
             world.reaches::<VSphereCluster>(&world.key(name), wanted).await
         };
         for name in ["file", "secret", "identity", "pinned"] {
-            assert_ne!(is(name, UNREACHABLE).await?["status"]["ready"], true);
+            assert!(provisioned(&is(name, UNREACHABLE).await?).is_null());
         }
 
         write_credentials(world, PASSWORD, vcenter.server())?;
         let ready = is("file", "Ready: True").await?;
         assert_eq!(
-            json!([ready["status"]["ready"], ready["status"]["vCenterVersion"]]),
+            json!([provisioned(&ready), ready["status"]["vCenterVersion"]]),
             json!([true, "8.0.3"])
         );
         // Neither falls back on the file, and one cluster's session serves none with another thumbprint.
@@ -139,7 +152,7 @@ fn each_source_of_credentials_works_and_heals_without_a_restart() -> Result<()> 
         is("identity", "Ready: True").await?;
         assert!(!manager.process.log().contains("s3cret"));
 
-        let spec = json!({"template": "t", "network": {"devices": []}});
+        let spec = json!({"template": "t", "network": {"devices": [{"networkName": "n"}]}});
         let machine = json!({"metadata": {"labels": {keys::CLUSTER_NAME: "secret"}}, "spec": spec});
         world.create::<VSphereMachine>(&world.key("last"), machine).await?;
         world.audit().assert_settles(&world.account).await?;
@@ -161,20 +174,16 @@ fn each_source_of_credentials_works_and_heals_without_a_restart() -> Result<()> 
     })
 }
 
-fn clone_spec(server: &str, pool: &str) -> Value {
+fn clone_spec(server: Option<&str>, pool: &str) -> Value {
     let devices = json!([{"networkName": "VM Network", "dhcp4": true}]);
     json!({"template": TEMPLATE, "server": server, "datacenter": "DC0", "resourcePool": pool, "network": {"devices": devices}})
 }
 
 /// A template of this name, and the part of a MachineDeployment's spec that leads to it.
 pub(crate) async fn add_template(world: &World, name: &str, spec: Value) -> Result<Value> {
-    let template = world
-        .create::<VSphereMachineTemplate>(
-            &world.key(name),
-            json!({"spec": {"template": {"spec": spec}}}),
-        )
-        .await?;
-    Ok(json!({"apiVersion": template["apiVersion"], "kind": template["kind"], "name": name}))
+    let template = json!({"spec": {"template": {"spec": spec}}});
+    world.create::<VSphereMachineTemplate>(&world.key(name), template).await?;
+    Ok(reference::<VSphereMachineTemplate>(name))
 }
 
 pub(crate) fn pool_of(template: &Value) -> Value {
@@ -198,18 +207,20 @@ fn a_machine_deployment_gets_a_module_with_its_vms_that_goes_with_it() -> Result
         let session = look_at(&vcenter).await?;
         write_credentials(world, PASSWORD, vcenter.server())?;
         world.add_cluster::<VSphereCluster>("c", at(&vcenter)).await?;
-        world.set_status::<Cluster>(&key, json!({"infrastructureReady": true})).await?;
+        world.provision("c").await?;
         let _manager = world.manager(&["--feature-gates=NodeAntiAffinity=true"]).await?;
         let bare = world.reaches::<VSphereCluster>(&key, "Ready: True").await?;
         assert_eq!(condition(&bare, "ClusterModulesAvailable"), "ClusterModulesAvailable: absent");
 
         // The control plane and the pool share a name, and must not share a module.
-        let template = add_template(world, "here", clone_spec(vcenter.server(), POOL)).await?;
-        let spec = json!({"version": "v1.31.0", "kubeadmConfigSpec": {}, "machineTemplate": {"infrastructureRef": template}});
+        let template =
+            add_template(world, "here", clone_spec(Some(vcenter.server()), POOL)).await?;
+        let spec = json!({"version": "v1.31.0", "machineTemplate": {"spec": {"infrastructureRef": template}}});
         let plane = json!({"metadata": {"labels": {keys::CLUSTER_NAME: "c"}}, "spec": spec});
         world.create::<KubeadmControlPlane>(&world.key("same"), plane).await?;
         modules(world, 1).await?;
-        let elsewhere = add_template(world, "elsewhere", clone_spec(&nowhere()?, POOL)).await?;
+        let elsewhere =
+            add_template(world, "elsewhere", clone_spec(Some(&nowhere()?), POOL)).await?;
         world.create::<MachineDeployment>(&world.key("elsewhere"), pool_of(&elsewhere)).await?;
         let pool =
             world.create::<MachineDeployment>(&world.key("same"), pool_of(&template)).await?;
@@ -225,7 +236,9 @@ fn a_machine_deployment_gets_a_module_with_its_vms_that_goes_with_it() -> Result
         set["metadata"]["ownerReferences"] = owned_by(&pool);
         let set = world.create::<MachineSet>(&world.key("same-1"), set).await?;
         let machine = json!({"metadata": {"ownerReferences": owned_by(&set)}});
-        world.add_machine::<VSphereMachine>(("c", "worker"), machine, clone_spec("", POOL)).await?;
+        world
+            .add_machine::<VSphereMachine>(("c", "worker"), machine, clone_spec(None, POOL))
+            .await?;
         let members = eventually("the VM in its module", async || {
             let members = session.module_members(of_pool).await?;
             ensure!(!members.is_empty(), "it is empty");
@@ -246,7 +259,7 @@ fn a_machine_deployment_gets_a_module_with_its_vms_that_goes_with_it() -> Result
         let alone = add_template(
             world,
             "alone",
-            clone_spec(vcenter.server(), "/DC0/host/DC0_H0/Resources"),
+            clone_spec(Some(vcenter.server()), "/DC0/host/DC0_H0/Resources"),
         )
         .await?;
         world.create::<MachineDeployment>(&world.key("alone"), pool_of(&alone)).await?;
@@ -282,7 +295,7 @@ fn an_old_or_odd_vcenter_gets_no_modules_and_is_ready() -> Result<()> {
                     &format!("ClusterModulesAvailable: {reason}"),
                 )
                 .await?;
-            assert_eq!(cluster["status"]["ready"], true);
+            assert_eq!(provisioned(&cluster), true);
         }
         Ok(())
     })

@@ -5,11 +5,8 @@ use std::fs;
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Secret;
 use kube_manager_testkit::{Objects, Process, eventually, free_port};
-use kube_manager_vsphere_api::{
-    capi::Cluster,
-    govmomi::{
-        VSphereCluster, VSphereClusterIdentity, VSphereDeploymentZone, VSphereMachine, VSphereVM,
-    },
+use kube_manager_vsphere_api::govmomi::{
+    VSphereCluster, VSphereClusterIdentity, VSphereDeploymentZone, VSphereMachine, VSphereVM,
 };
 use kube_manager_vsphere_simulator::{PASSWORD, Simulator, USERNAME};
 use serde_json::{Value, json};
@@ -17,8 +14,8 @@ use serde_json::{Value, json};
 use crate::{
     clusters::{at, login, write_credentials},
     vms::{add, nudge, reaches, spec, vcenter},
-    world::{Mode, condition, scenario},
-    zones::add_zone,
+    world::{Mode, condition, legacy, provisioned, scenario},
+    zones::{add_tags, add_zone},
 };
 
 const UNREACHABLE: &str = "Ready: VCenterUnreachable (E)";
@@ -40,7 +37,7 @@ fn without_a_thumbprint_the_systems_authorities_decide() -> Result<()> {
         for (name, vcenter) in [("trusted", &trusted), ("c", &unknown)] {
             world.add_cluster::<VSphereCluster>(name, json!({"server": vcenter.server()})).await?;
         }
-        world.set_status::<Cluster>(&world.key("c"), json!({"infrastructureReady": true})).await?;
+        world.provision("c").await?;
         add(world, "m", json!({})).await?;
         let mut command = world.command();
         command.env("SSL_CERT_FILE", file("roots.pem"));
@@ -51,7 +48,7 @@ fn without_a_thumbprint_the_systems_authorities_decide() -> Result<()> {
         let refused = world.reaches::<VSphereCluster>(&world.key("c"), UNREACHABLE).await?;
         assert_eq!(json!(unknown.calls().await?), json!({}));
 
-        let message = refused["status"]["conditions"][0]["message"].as_str().unwrap();
+        let message = legacy(&refused)[0]["message"].as_str().unwrap();
         let told = message.split_once("set thumbprint to ").unwrap().1;
         world
             .patch::<VSphereCluster>(&world.key("c"), json!({"spec": {"thumbprint": told}}))
@@ -114,6 +111,7 @@ fn without_servers_no_password_is_sent_and_nothing_is_lost() -> Result<()> {
         let (own, other) = (vcenter(world).await?, Simulator::start().await?);
         let selector = json!({"spec": {"failureDomainSelector": {}}});
         world.patch::<VSphereCluster>(&world.key("c"), selector).await?;
+        add_tags(&own).await?;
         let zone = add_zone(world, own.server(), "z", [json!({}), json!({})]).await?;
         add(world, "m", json!({})).await?;
         let _manager = world.manager(&[]).await?;
@@ -146,9 +144,9 @@ fn without_servers_no_password_is_sent_and_nothing_is_lost() -> Result<()> {
         world.until::<VSphereCluster>(&world.key("db"), Value::is_null).await?;
         assert_eq!(world.read::<Secret>(&world.key("db")).await?, theirs);
         let held = world.until::<VSphereCluster>(&world.key("c"), is_refused).await?;
-        let kept = |it: &Value| json!([it["status"]["ready"], it["status"]["failureDomains"]]);
+        let kept = |it: &Value| json!([provisioned(it), it["status"]["failureDomains"]]);
         assert_eq!((kept(&held), own.tasks().await?), (kept(&before), tasks));
-        assert_eq!(kept(&held), json!([true, {&zone: {"controlPlane": true}}]));
+        assert_eq!(kept(&held), json!([true, [{"name": zone, "controlPlane": true}]]));
         Ok(())
     })
 }

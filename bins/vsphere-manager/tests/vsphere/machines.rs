@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     clusters::nowhere,
-    world::{Mode, World, scenario},
+    world::{Mode, World, provisioned, reports, scenario, verdicts},
 };
 
 const UUID: &str = "42000000-0000-0000-0000-00000000abcd";
@@ -29,11 +29,15 @@ async fn add_cluster(world: &World, is_ready: bool) -> Result<()> {
             json!({"metadata": {"annotations": {keys::MANAGED_BY: ""}}}),
         )
         .await?;
-    world.set_status::<Cluster>(&world.key("c"), json!({"infrastructureReady": is_ready})).await
+    if is_ready { world.provision("c").await } else { Ok(()) }
 }
 
 fn spec() -> Value {
     json!({"template": "t", "network": {"devices": [{"networkName": "own", "dhcp4": true}]}})
+}
+
+fn legacy_status(fields: Value) -> Value {
+    json!({"deprecated": {"v1beta1": fields}})
 }
 
 async fn pause_vm(world: &World, name: &str) -> Result<Value> {
@@ -63,9 +67,9 @@ fn a_machine_walks_its_reasons_to_a_vm_in_its_zone() -> Result<()> {
 
         let waiting = waits("WaitingForClusterInfrastructure").await?;
         assert_eq!(waiting["metadata"]["finalizers"], json!([keys::finalizer::MACHINE]));
-        world.set_status::<Cluster>(&world.key("c"), json!({"infrastructureReady": true})).await?;
+        world.provision("c").await?;
         waits("WaitingForControlPlaneAvailable").await?;
-        let initialised = json!({"type": "ControlPlaneInitialized", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+        let initialised = json!({"type": "ControlPlaneInitialized", "status": "True", "reason": "Initialized", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
         world.set_status::<Cluster>(&world.key("c"), json!({"conditions": [initialised]})).await?;
         waits("WaitingForBootstrapData").await?;
         world
@@ -91,10 +95,10 @@ fn a_machine_walks_its_reasons_to_a_vm_in_its_zone() -> Result<()> {
 
         let vm = world.until::<VSphereVM>(&world.key("workload-abcde"), Value::is_object).await?;
         let expected = json!({
-            "template": "t", "os": "Windows", "powerOffMode": "hard", "thumbprint": "AA", "folder": "own",
+            "template": "t", "os": "Windows", "thumbprint": "AA", "folder": "own",
             "server": server, "resourcePool": "pool", "datacenter": "east", "datastore": "fast",
             "network": {"devices": [{"networkName": "first", "dhcp4": true}, {"networkName": "second"}]},
-            "bootstrapRef": {"apiVersion": "v1", "kind": "Secret", "name": "data", "namespace": world.ns},
+            "bootstrapRef": {"name": "data"},
         });
         assert_eq!(vm["spec"], expected);
         assert_eq!(vm["metadata"]["ownerReferences"][0]["uid"], waiting["metadata"]["uid"]);
@@ -113,7 +117,9 @@ fn a_machine_reports_its_vm_never_gets_a_second_and_takes_it_along() -> Result<(
         assert_eq!(pause_vm(world, "m").await?["spec"]["os"], "Linux");
 
         let cloning = json!({"type": "Ready", "status": "False", "severity": "Info", "reason": "Cloning", "lastTransitionTime": "2026-01-01T00:00:00Z"});
-        world.set_status::<VSphereVM>(&key, json!({"conditions": [cloning]})).await?;
+        world
+            .set_status::<VSphereVM>(&key, legacy_status(json!({"conditions": [cloning]})))
+            .await?;
         world.reaches::<VSphereMachine>(&key, "VMProvisioned: Cloning (I)").await?;
 
         world.patch::<VSphereVM>(&key, json!({"spec": {"biosUUID": UUID}})).await?;
@@ -125,7 +131,7 @@ fn a_machine_reports_its_vm_never_gets_a_second_and_takes_it_along() -> Result<(
         let addresses = json!([{"type": "ExternalIP", "address": "192.0.2.7"}, {"type": "InternalDNS", "address": "m"}]);
         let status = &machine["status"];
         assert_eq!(
-            json!([status["ready"], status["addresses"], status["network"]]),
+            json!([provisioned(&machine), status["addresses"], status["network"]]),
             json!([true, addresses, network])
         );
         assert_eq!(
@@ -134,13 +140,13 @@ fn a_machine_reports_its_vm_never_gets_a_second_and_takes_it_along() -> Result<(
         );
 
         let off = json!({"type": "VMProvisioned", "status": "False", "severity": "Warning", "reason": "PoweringOnFailed", "lastTransitionTime": "2026-01-01T00:00:00Z"});
-        world.set_status::<VSphereVM>(&key, json!({"conditions": [off]})).await?;
+        world.set_status::<VSphereVM>(&key, legacy_status(json!({"conditions": [off]}))).await?;
         let stopped = world.reaches::<VSphereMachine>(&key, "Ready: PoweringOnFailed (W)").await?;
-        assert_eq!(stopped["status"]["ready"], true);
+        assert_eq!(provisioned(&stopped), true);
 
         let old = world.read::<VSphereVM>(&key).await?;
-        world.patch::<VSphereVM>(&key, json!({"metadata": {"finalizers": null}})).await?;
         world.delete::<VSphereVM>(&key).await?;
+        world.patch::<VSphereVM>(&key, json!({"metadata": {"finalizers": null}})).await?;
         let is_new = |vm: &Value| vm.is_object() && vm["metadata"]["uid"] != old["metadata"]["uid"];
         assert_eq!(world.until::<VSphereVM>(&key, is_new).await?["spec"]["biosUUID"], UUID);
 
@@ -148,7 +154,7 @@ fn a_machine_reports_its_vm_never_gets_a_second_and_takes_it_along() -> Result<(
         world
             .patch::<VSphereVM>(&key, json!({"metadata": {"finalizers": ["example.com/slow"]}}))
             .await?;
-        world.set_status::<VSphereVM>(&key, json!({"conditions": null})).await?;
+        world.set_status::<VSphereVM>(&key, json!({"deprecated": null})).await?;
         world.delete::<Cluster>(&world.key("c")).await?;
         world.delete::<Machine>(&key).await?;
         world.delete::<VSphereMachine>(&key).await?;
@@ -179,30 +185,32 @@ fn a_vm_object_that_only_has_the_machines_name_is_left_alone() -> Result<()> {
 }
 
 #[test]
-fn a_vms_failure_stops_its_machine_for_good() -> Result<()> {
+fn a_vms_failure_is_copied_and_stops_nothing() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let key = world.key("m");
         add_cluster(world, true).await?;
         world.add_machine::<VSphereMachine>(("c", "m"), json!({}), spec()).await?;
         let _manager = world.manager(&[]).await?;
-        let vm = pause_vm(world, "m").await?;
+        pause_vm(world, "m").await?;
 
         world
             .set_status::<VSphereVM>(
                 &key,
-                json!({"failureReason": "CreateError", "failureMessage": "why"}),
+                legacy_status(json!({"failureReason": "CreateError", "failureMessage": "why"})),
             )
             .await?;
-        world.until::<VSphereMachine>(&key, |it| it["status"]["failureMessage"] == "why").await?;
+        world
+            .until::<VSphereMachine>(&key, |it| {
+                it["status"]["deprecated"]["v1beta1"]["failureMessage"] == "why"
+            })
+            .await?;
         world.patch::<VSphereMachine>(&key, json!({"spec": {"powerOffMode": "soft"}})).await?;
-        world.audit().assert_settles(&world.account).await?;
-        assert_eq!(world.read::<VSphereVM>(&key).await?["spec"], vm["spec"]);
-        Ok(())
+        world.until::<VSphereVM>(&key, |it| it["spec"]["powerOffMode"] == "soft").await.map(drop)
     })
 }
 
 #[test]
-fn paused_foreign_and_ownerless_machines_are_untouched() -> Result<()> {
+fn paused_and_ownerless_machines_get_a_finalizer_and_foreign_ones_nothing() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         add_cluster(world, false).await?;
         for name in ["annotated", "foreign", "ownerless", "plain"] {
@@ -218,8 +226,19 @@ fn paused_foreign_and_ownerless_machines_are_untouched() -> Result<()> {
         world.patch::<Cluster>(&world.key("c"), json!({"spec": {"paused": true}})).await?;
         let audit = world.audit();
         let _manager = world.manager(&[]).await?;
+        world
+            .until::<VSphereMachine>(&world.key("plain"), |it| reports(it, "Paused=True/Paused"))
+            .await?;
         audit.assert_settles(&world.account).await?;
-        audit.assert_no_writes(&world.account).await?;
+        for name in ["annotated", "plain", "ownerless"] {
+            let held = world.read::<VSphereMachine>(&world.key(name)).await?;
+            assert_eq!(held["metadata"]["finalizers"], json!([keys::finalizer::MACHINE]));
+            let expected = Vec::from_iter((name != "ownerless").then_some("Paused=True/Paused"));
+            assert_eq!(verdicts(&held["status"]["conditions"]), expected);
+            assert!(held["status"]["deprecated"].is_null(), "{held}");
+        }
+        assert!(!audit.writes(&world.account).await?.iter().any(|it| it.name == "foreign"));
+        let audit = world.audit();
 
         world.patch::<Cluster>(&world.key("c"), json!({"spec": {"paused": false}})).await?;
         world
@@ -231,6 +250,8 @@ fn paused_foreign_and_ownerless_machines_are_untouched() -> Result<()> {
         world.audit().assert_settles(&world.account).await?;
         let writes = audit.writes(&world.account).await?;
         assert!(writes.iter().all(|it| it.name == "plain"), "{writes:?}");
-        Ok(())
+
+        world.delete::<VSphereMachine>(&world.key("ownerless")).await?;
+        world.until::<VSphereMachine>(&world.key("ownerless"), Value::is_null).await.map(drop)
     })
 }

@@ -2,13 +2,16 @@
 #![cfg(test)]
 
 mod clusters;
+mod conversion;
 mod credentials;
 mod identities;
 mod machines;
 mod process;
+mod recorded;
 mod stalls;
 mod supervisor;
 mod takeover;
+mod upgrade;
 mod vms;
 mod webhooks;
 mod world;

@@ -3,21 +3,22 @@
 use anyhow::{Result, ensure};
 use k8s_openapi::api::coordination::v1::Lease;
 use kube_manager_testkit::{ControlPlane, Objects, eventually, http_get};
+use kube_manager_vsphere_api::crds;
 use reqwest::{Client, tls::TlsInfo};
 use serde_json::{Value, json};
 
-use crate::world::{Manager, Mode, RUNTIME, World, deploy_dir, scenario};
+use crate::world::{Manager, Mode, RUNTIME, World, at_version, deploy_dir, scenario};
 
-const GOVMOMI_HOOK: &str = "/mutate-infrastructure-cluster-x-k8s-io-v1beta1-vspheremachine";
+const GOVMOMI_HOOK: &str = "/mutate-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachine";
 const SUPERVISOR_HOOK: &str =
-    "/mutate-vmware-infrastructure-cluster-x-k8s-io-v1beta1-vspheremachine";
+    "/validate-vmware-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachine";
 
 /// The diagnostics' certificate is made at the start, so nobody can know it.
 fn client() -> Result<Client> {
     Ok(Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).tls_info(true).build()?)
 }
 
-async fn post(manager: &Manager, path: &str, body: &Value) -> Result<reqwest::Response> {
+pub(crate) async fn post(manager: &Manager, path: &str, body: &Value) -> Result<reqwest::Response> {
     Ok(client()?.post(format!("https://{}{path}", manager.webhooks)).json(body).send().await?)
 }
 
@@ -29,7 +30,7 @@ async fn paths(manager: &Manager) -> Result<[u16; 3]> {
 
 #[test]
 fn only_the_paths_of_the_mode_that_is_on_are_served() -> Result<()> {
-    for (mode, expected) in [(Mode::Govmomi, [200, 404, 400]), (Mode::Supervisor, [404, 200, 404])]
+    for (mode, expected) in [(Mode::Govmomi, [200, 404, 400]), (Mode::Supervisor, [404, 200, 400])]
     {
         scenario(mode, async |world| {
             let audit = world.audit();
@@ -47,20 +48,25 @@ fn only_the_paths_of_the_mode_that_is_on_are_served() -> Result<()> {
 }
 
 #[test]
-fn without_crds_it_exits_and_late_ones_are_found() -> Result<()> {
+fn without_v1beta2_or_with_both_modes_it_exits_and_late_crds_are_found() -> Result<()> {
     RUNTIME.block_on(async {
         let modes = [Mode::Govmomi, Mode::Supervisor];
         let world = World::on(&ControlPlane::start().await?, &modes).await?;
+        let old = crds::govmomi().into_iter().map(|it| at_version(json!(it), "v1beta1"));
+        world.install_crds(old.map(|it| serde_json::from_value(it).unwrap())).await?;
         let hopeless = Manager::spawn(&world, &[])?;
         assert_eq!(hopeless.process.wait_exit().await?.code(), Some(1));
         assert_eq!(hopeless.process.log().matches("waiting for a VSphereCluster").count(), 7);
 
-        let patient = Manager::spawn(&world, &[])?;
+        let patient = Manager::spawn(&world, &["--allow-both-modes"])?;
         patient.process.wait_for_log("waiting for a VSphereCluster").await?;
         world.install_crds_from(deploy_dir().join("crds")).await?;
         patient.until_ready().await?;
 
-        let both = world.manager(&[]).await?;
+        let torn = Manager::spawn(&world, &[])?.process;
+        assert_eq!(torn.wait_exit().await?.code(), Some(1));
+        assert!(torn.log().contains("--allow-both-modes"), "{}", torn.log());
+        let both = world.manager(&["--allow-both-modes"]).await?;
         assert_eq!(paths(&both).await?, [200, 200, 400]);
         both.stop().await
     })
@@ -188,7 +194,7 @@ subjects: [{kind: ServiceAccount, name: capv-controller-manager, namespace: $NS}
 fn every_flag_is_accepted_and_a_bad_one_is_named() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let controllers = "vspherecluster vspheremachine vspheremachinetemplate providerserviceaccount \
-            servicediscovery vspherevm vsphereclusteridentity vspheredeploymentzone clustercache";
+            servicediscovery vspherevm vsphereclusteridentity vspheredeploymentzone virtualmachinegroup clustercache";
         let workers = controllers
             .split(' ')
             .map(|name| format!("--{name}-concurrency=3 "))
@@ -212,15 +218,45 @@ fn every_flag_is_accepted_and_a_bad_one_is_named() -> Result<()> {
 
         for (flag, named) in [
             ("--feature-gates=Unknown=true", "Unknown"),
+            ("--skip-crd-migration-phases=Everything", "Everything"),
             ("--sync-period=often", "sync-period"),
             ("--tls-min-version=SSL", "SSL"),
             ("--vspheremachine-concurrency=0", "no workers"),
             ("--webhook-key-name=absent.key", "absent.key"),
         ] {
             let process = Manager::spawn(world, &[flag])?.process;
-            assert!(!process.wait_exit().await?.success(), "{flag}");
+            let status = process.wait_exit().await?;
+            assert!(
+                !status.success() && (status.code() == Some(1) || !flag.contains("phases")),
+                "{flag}"
+            );
             assert!(process.log().contains(named), "{flag}: {}", process.log());
         }
+        Ok(())
+    })
+}
+
+#[test]
+fn the_released_arguments_start_it_and_only_a_supervisor_minds_the_operators_version() -> Result<()>
+{
+    // But for `--diagnostics-address=:8443`, which is no address for a test.
+    const RELEASED: [&str; 5] = [
+        "--leader-elect",
+        "--insecure-diagnostics=false",
+        "--v=4",
+        "--vm-operator-api-version=v1alpha5",
+        "--feature-gates=MultiNetworks=false,NodeAntiAffinity=false,NamespaceScopedZones=false,NodeAutoPlacement=false,PriorityQueue=true,ReconcilerRateLimiting=true",
+    ];
+    const ODD: &str = "--vm-operator-api-version=v1alpha3";
+    scenario(Mode::Govmomi, async |world| {
+        world.manager(&RELEASED).await?.stop().await?;
+        world.manager(&[ODD]).await?.stop().await
+    })?;
+    scenario(Mode::Supervisor, async |world| {
+        world.manager(&RELEASED).await?.stop().await?;
+        let process = Manager::spawn(world, &[ODD])?.process;
+        assert_eq!(process.wait_exit().await?.code(), Some(1));
+        assert!(process.log().contains("v1alpha3"), "{}", process.log());
         Ok(())
     })
 }

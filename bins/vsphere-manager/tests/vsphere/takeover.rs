@@ -1,16 +1,14 @@
-//! On what cluster-api-provider-vsphere really wrote, and found.
+//! On what release 1.12 of cluster-api-provider-vsphere stored, and on the names that 1.16 found.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use corpus::{recorded, stored::Stored};
-use kube_manager_testkit::{ControlPlane, Objects};
+use kube_manager_testkit::Objects;
 use kube_manager_vsphere_api::{
     capi::IPAddressClaim,
-    govmomi::{
-        VSphereCluster, VSphereClusterIdentity, VSphereDeploymentZone, VSphereMachine, VSphereVM,
-    },
+    govmomi::{VSphereCluster, VSphereMachine, VSphereVM},
 };
 use kube_manager_vsphere_controllers::vcenter::{CloneSpec, Kind, MoRef, Session, TaskState};
 use kube_manager_vsphere_simulator::{POOL, Simulator, TEMPLATE, Vm};
@@ -18,7 +16,9 @@ use serde_json::{Value, from_value, json};
 
 use crate::{
     clusters::look_at,
+    recorded::{assert_same, changes, comparable, items, play, title},
     supervisor::passes,
+    upgrade::{Upgraded, modernise, until_migrated},
     world::{Manager, Mode, RUNTIME, World},
 };
 
@@ -30,26 +30,22 @@ struct Site {
     vcenter: Simulator,
     objects: Vec<Value>,
     vms: Vec<Vm>,
-    _webhooks: Manager,
 }
 
 impl Site {
-    async fn start() -> Result<Self> {
-        let (plane, vcenter) = tokio::try_join!(ControlPlane::start(), Simulator::start())?;
+    /// With the objects in one list of a recording, whose first VSphereCluster names its vCenter.
+    async fn start(recording: &mut Value, list: &str) -> Result<Self> {
+        let (plane, vcenter) = tokio::try_join!(Mode::Govmomi.plane(), Simulator::start())?;
         vcenter.add_rule("vms", "hosts", true).await?;
         vcenter.snapshot("DC0_C0_RP0_VM1").await?;
         vcenter.add_folder("k8s").await?;
-        Mode::Govmomi.install(&plane).await?;
         let world = World::on(&plane, &[Mode::Govmomi]).await?;
-        let webhooks = world.manager(&[]).await?;
-        world.register_webhooks(Mode::Govmomi, &webhooks).await?;
 
-        let mut recording = recorded::read("vsphere-1.12.json")?;
-        let spec = recording["objects"][0]["spec"].clone();
-        replace(&mut recording, "capv-system", &world.ns);
-        replace(&mut recording, text(&spec["server"]), vcenter.server());
-        replace(&mut recording, text(&spec["thumbprint"]), vcenter.thumbprint());
-        let mut objects = recorded::objects(&recording, &["objects"]);
+        let spec = find(items(&recording[list]), "VSphereCluster", "demo")["spec"].clone();
+        replace(recording, "capv-system", &world.ns);
+        replace(recording, text(&spec["server"]), vcenter.server());
+        replace(recording, text(&spec["thumbprint"]), vcenter.thumbprint());
+        let mut objects = recorded::objects(recording, &[list]);
         // The manual's step before a switch.
         for secret in objects.iter_mut().filter(|it| it["data"]["password"].is_string()) {
             secret["data"]["servers"] = BASE64_STANDARD.encode(vcenter.server()).into();
@@ -58,7 +54,48 @@ impl Site {
             vm["host"] = find(&objects, "VSphereVM", text(&vm["name"]))["status"]["host"].clone();
         }
         let vms = from_value(recording["vms"].take())?;
-        Ok(Self { world, vcenter, objects, vms, _webhooks: webhooks })
+
+        let domain = &find(&objects, "VSphereFailureDomain", "fd")["spec"];
+        for tag in [&domain["region"], &domain["zone"]] {
+            let paths = match text(&tag["type"]) {
+                "Datacenter" => &["/DC0"][..],
+                "ComputeCluster" => &["/DC0/host/DC0_C0"],
+                _ => &["/DC0/host/DC0_C0/DC0_C0_H0", "/DC0/host/DC0_C0/DC0_C0_H1"],
+            };
+            vcenter.add_tag(text(&tag["tagCategory"]), text(&tag["name"]), paths).await?;
+        }
+        Ok(Self { world, vcenter, objects, vms })
+    }
+
+    /// Puts the recorded VMs in vCenter and the recorded objects under the earlier CRDs.
+    async fn upgrade(&mut self) -> Result<Upgraded> {
+        self.align(&self.restore_vcenter().await?).await?;
+        self.world.migrates = true;
+        Upgraded::from(&self.world, Mode::Govmomi, Stored::default(), self.objects.clone()).await
+    }
+
+    /// Has one manager migrate and report, and a second find nothing to do.
+    async fn take_over(&self, upgraded: &Upgraded) -> Result<Manager> {
+        const MOVED: [&str; 2] = [
+            // The conversion drops it, and the schema requires it.
+            "VSphereCluster demo /spec/clusterModules/0/controlPlane",
+            // Upstream's CRD of identities has no conversion, which would have moved the old conditions.
+            "VSphereClusterIdentity shared /status/deprecated",
+        ];
+        let (world, changes) = (&self.world, self.changes().await?);
+        let first = self.manager().await?;
+        until_migrated(world, Mode::Govmomi).await?;
+        upgraded.assert_kept(world, &MOVED).await?;
+        first.stop().await?;
+
+        let (audit, looks) = (world.audit(), self.vcenter.calls().await?["FindByUuid"]);
+        let second = self.manager().await?;
+        let kinds = ["cluster", "clusteridentity", "deploymentzone", "machine", "vm"];
+        passes(&second, &kinds.map(|it| format!("vsphere{it}")).each_ref().map(|it| &**it)).await?;
+        crate::vms::until_called(&self.vcenter, "FindByUuid", looks + self.vms.len()).await?;
+        audit.assert_no_writes(&world.account).await?;
+        assert_eq!(self.changes().await?, changes);
+        Ok(second)
     }
 
     async fn manager(&self) -> Result<Manager> {
@@ -91,7 +128,7 @@ impl Site {
         Ok(())
     }
 
-    /// Makes the recorded VMs, their module, their group and the zone's tags. Gives the module.
+    /// Makes the recorded VMs, their module and their group. Gives the module.
     async fn restore_vcenter(&self) -> Result<String> {
         let session = &look_at(&self.vcenter).await?;
         let dc = &session.datacenter("DC0").await?;
@@ -126,15 +163,6 @@ impl Site {
                 finish(session, session.set_vm_group(&cluster, "vms", &[id]).await?).await?;
             }
         }
-        let hosts = session.groups(&cluster).await?.hosts["hosts"].clone();
-        for (category, tag, objects) in
-            [("k8s-region", "r", vec![cluster]), ("k8s-zone", "z", hosts)]
-        {
-            let category = session.ensure_category(category, objects[0].kind()).await?;
-            for object in &objects {
-                session.attach_tag(&session.ensure_tag(&category, tag).await?, object).await?;
-            }
-        }
         Ok(module)
     }
 
@@ -153,11 +181,11 @@ async fn finish(session: &Session, task: String) -> Result<()> {
     Ok(())
 }
 
-fn text(value: &Value) -> &str {
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap()
 }
 
-fn replace(value: &mut Value, old: &str, new: &str) {
+pub(crate) fn replace(value: &mut Value, old: &str, new: &str) {
     *value = serde_json::from_str(&value.to_string().replace(old, new)).unwrap();
 }
 
@@ -165,31 +193,47 @@ fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
     objects.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name).unwrap()
 }
 
-fn metadata(vm: &Vm) -> Result<Value> {
+pub(crate) fn metadata(vm: &Vm) -> Result<Value> {
     Ok(serde_saphyr::from_slice(&BASE64_STANDARD.decode(&vm.extra_config["guestinfo.metadata"])?)?)
 }
 
 #[test]
 #[ignore = "needs go and KUBE_MANAGER_CORPUS"]
-fn a_take_over_writes_nothing_and_changes_no_vm() -> Result<()> {
+fn an_upgrade_as_recorded_migrates_each_crd_and_changes_no_vm() -> Result<()> {
     RUNTIME.block_on(Box::pin(async {
-        let mut site = Site::start().await?;
-        site.align(&site.restore_vcenter().await?).await?;
+        let mut run = recorded::read("vsphere-1.16/upgrade.json")?;
+        let vms = items(&run["storedBefore"]).iter().filter(|it| it["kind"] == "VSphereVM").map(|it| {
+            let (name, status) = (text(&it["metadata"]["name"]), &it["status"]);
+            let metadata = BASE64_STANDARD.encode(text(&run["guestMetadataBefore"][name]));
+            json!({
+                "name": name, "id": text(&status["vmRef"]).split(':').next_back(), "on": true,
+                "instance_uuid": it["metadata"]["uid"], "bios_uuid": it["spec"]["biosUUID"],
+                "cpus": 2, "cores_per_socket": 2, "memory_mib": 2048, "version": "vmx-13",
+                "extra_config": {"guestinfo.metadata": metadata, "guestinfo.metadata.encoding": "base64"},
+                "networks": ["VM Network"], "macs": [status["network"][0]["macAddr"]],
+                "disks_gib": [10], "pci_devices": 0, "disk_move_type": "",
+            })
+        });
+        run["vms"] = vms.collect();
+        let mut site = Site::start(&mut run, "storedBefore").await?;
+        let upgraded = site.upgrade().await?;
+        play(&site.world, items(&run["inputs"])).await?;
+        let _manager = site.take_over(&upgraded).await?;
+
+        // The Go manager cannot write the identity's status, and gets no further with it.
+const OURS: [&str; 3] = ["VSphereClusterIdentity shared /status/conditions", "VSphereClusterIdentity shared /status/deprecated", "Secret shared /metadata/ownerReferences/0/apiVersion"];
+        assert_same(&site.world, items(&run["objects"]), &crate::recorded::CHOSEN, &OURS).await
+    }))
+}
+
+#[test]
+#[ignore = "needs go and KUBE_MANAGER_CORPUS"]
+fn a_take_over_from_v1beta1_only_adds_conditions_and_changes_no_vm() -> Result<()> {
+    RUNTIME.block_on(Box::pin(async {
+        let mut site = Site::start(&mut recorded::read("vsphere-1.12.json")?, "objects").await?;
+        let upgraded = site.upgrade().await?;
+        let _manager = site.take_over(&upgraded).await?;
         let (world, vcenter) = (&site.world, &site.vcenter);
-        let mut stored = Stored::default().cluster("govmomi", world).await?;
-        stored.replay([site.objects.clone()]).await?;
-        let (audit, changes) = (world.audit(), site.changes().await?);
-
-        let manager = site.manager().await?;
-        let kinds = ["cluster", "clusteridentity", "deploymentzone", "machine", "vm"];
-        passes(&manager, &kinds.map(|it| format!("vsphere{it}")).each_ref().map(|it| &**it))
-            .await?;
-        crate::vms::until_called(vcenter, "FindByUuid", site.vms.len()).await?;
-        audit.assert_settles(&world.account).await?;
-
-        assert_eq!(site.changes().await?, changes);
-        audit.assert_no_writes(&world.account).await?;
-        stored.assert_whole(&[]).await?;
 
         // A change still reaches the guests whose metadata ours would have written otherwise.
         for name in ["routes", "pooled-nogw"] {
@@ -230,21 +274,23 @@ fn input(mut object: Value) -> Option<Value> {
     (object["spec"].is_object() || object["data"].is_object()).then_some(object)
 }
 
-fn timeless(object: &Value) -> Value {
-    let mut status = object["status"].clone();
-    for condition in status["conditions"].as_array_mut().unwrap() {
-        condition["lastTransitionTime"].take();
-    }
-    status
+/// As a client of `v1beta1` knew it.
+fn as_before(mut object: Value) -> Value {
+    object["metadata"]["annotations"].take();
+    object["status"].as_object_mut().map(|it| it.remove("v1beta2"));
+    let owners = object["metadata"]["ownerReferences"].as_array_mut();
+    owners.into_iter().flatten().for_each(|owner| owner["apiVersion"] = Value::Null);
+    comparable(object)
 }
 
 #[test]
 #[ignore = "needs go and KUBE_MANAGER_CORPUS"]
-fn the_same_inputs_give_the_same_objects_and_vms() -> Result<()> {
+fn inputs_written_as_v1beta1_give_the_same_objects_and_vms() -> Result<()> {
     RUNTIME.block_on(Box::pin(async {
-        let mut site = Site::start().await?;
+        let mut site = Site::start(&mut recorded::read("vsphere-1.12.json")?, "objects").await?;
+        let _webhooks = site.world.install(Mode::Govmomi, &[]).await?;
         let (world, claim) = (&site.world, "demo/pooled-nogw-0-0");
-        let inputs = site.objects.iter().cloned().filter_map(input).collect();
+        let inputs = site.objects.iter().cloned().filter_map(input).map(modernise).collect();
         Stored::default().cluster("govmomi", world).await?.replay([inputs]).await?;
         let _manager = site.manager().await?;
 
@@ -262,27 +308,30 @@ fn the_same_inputs_give_the_same_objects_and_vms() -> Result<()> {
         let cluster = world.read::<VSphereCluster>("demo/demo").await?;
         site.align(text(&cluster["spec"]["clusterModules"][0]["moduleUUID"])).await?;
         let world = &site.world;
-        assert_eq!(recorded::differences(world, &site.objects).await?, [""; 0]);
-        for theirs in &site.objects {
-            let name = text(&theirs["metadata"]["name"]);
-            let key = format!("demo/{name}");
-            let ours = match text(&theirs["kind"]) {
-                "VSphereCluster" => world.read::<VSphereCluster>(&key).await?,
-                "VSphereMachine" => world.read::<VSphereMachine>(&key).await?,
-                "VSphereVM" => world.read::<VSphereVM>(&key).await?,
-                "VSphereClusterIdentity" => world.read::<VSphereClusterIdentity>(name).await?,
-                "VSphereDeploymentZone" => world.read::<VSphereDeploymentZone>(name).await?,
-                _ => continue,
-            };
-            assert_eq!(timeless(&ours), timeless(theirs), "{} {name}", theirs["kind"]);
+        let mut found = Vec::new();
+        for theirs in site.objects.iter().cloned().map(modernise) {
+            let ours = as_before(world.latest(&theirs).await?);
+            found.extend(changes(&title(&theirs), &as_before(theirs), &ours));
         }
+        // As with 1.16, whose CRD of identities has no conversion.
+        assert_eq!(
+            found,
+            [
+                "VSphereFailureDomain fd /spec/region/autoConfigure",
+                "VSphereFailureDomain fd /spec/zone/autoConfigure",
+                "VSphereClusterIdentity shared /status/conditions",
+                "VSphereMachineTemplate t /spec/template/metadata"
+            ]
+        );
 
         for theirs in &site.vms {
             let ours = site.vcenter.vm(&theirs.name).await?.unwrap();
             let hardware = |vm: &Vm| {
                 let mut extra = vm.extra_config.clone();
                 extra.remove("guestinfo.metadata");
-                let sizes = json!([vm.cpus, vm.cores_per_socket, vm.memory_mib, vm.disks_gib]);
+                // Without `numCoresPerSocket`, 1.12 put all of them in one socket.
+                let cores = (vm.name == "big").then_some(vm.cores_per_socket);
+                let sizes = json!([vm.cpus, cores, vm.memory_mib, vm.disks_gib]);
                 json!([sizes, vm.on, vm.version, vm.networks, vm.disk_move_type, extra])
             };
             assert_eq!(hardware(&ours), hardware(theirs), "{}", ours.name);

@@ -59,20 +59,17 @@ async fn check<K: Resource<DynamicType = ()>>(
 
 const CLONE: &str = "{template: t, network: {devices: [{networkName: net}]}}";
 const NEW_CLONES: &str = "
-create {network: {preferredAPIServerCidr: 10.0.0.0/8}} => network.preferredAPIServerCidr
-create {powerOffMode: trySoft, guestSoftPowerOffTimeout: 1m}
-create {powerOffMode: trySoft, guestSoftPowerOffTimeout: 0s} => guestSoftPowerOffTimeout
-create {powerOffMode: trySoft, guestSoftPowerOffTimeout: soon} => guestSoftPowerOffTimeout
-create {powerOffMode: soft, guestSoftPowerOffTimeout: 1m} => guestSoftPowerOffTimeout";
+create {powerOffMode: trySoft, guestSoftPowerOffTimeoutSeconds: 60}
+create {powerOffMode: soft, guestSoftPowerOffTimeoutSeconds: 60} => guestSoftPowerOffTimeoutSeconds";
 const PCI: &str = "
 create {pciDevices: [{vGPUProfile: p}, {deviceId: 0, vendorId: 1}]}
-create {pciDevices: [{}, {deviceId: 1}, {vGPUProfile: p, vendorId: 1}]} => pciDevices[0] pciDevices[1] pciDevices[2]";
+create {pciDevices: [{customLabel: l}, {deviceId: 1}, {vGPUProfile: p, vendorId: 1}]} => pciDevices[0] pciDevices[1] pciDevices[2]";
 const LIVE_CLONES: &str = "
 create {network: {devices: [{networkName: net, ipAddrs: [192.0.2.1/24, '2001:db8::1/64']}]}}
 create {network: {devices: [{networkName: net, ipAddrs: [192.0.2.1, 192.0.2.1/33]}]}} => network.devices[0].ipAddrs[0] network.devices[0].ipAddrs[1]
-update {powerOffMode: trySoft, guestSoftPowerOffTimeout: 1m, network: {devices: [{networkName: other}]}}
-update {guestSoftPowerOffTimeout: 1m} => guestSoftPowerOffTimeout
-update {numCPUs: 0, folder: '', tagIDs: []}
+update {powerOffMode: trySoft, guestSoftPowerOffTimeoutSeconds: 60, network: {devices: [{networkName: other}]}}
+update {guestSoftPowerOffTimeoutSeconds: 60} => guestSoftPowerOffTimeoutSeconds
+update {tagIDs: []}
 update {numCPUs: 4, template: other, network: {routes: [{to: a, via: b, metric: 1}]}} => network.routes numCPUs template";
 
 #[test]
@@ -94,7 +91,8 @@ update {{os: Windows}} => os"
         );
         let vm = check::<VSphereVM>(world, &world.key("vm"), ("spec", CLONE), &table).await?;
         assert_eq!(vm["spec"]["os"], "Linux");
-        let made = "{template: t, network: {devices: []}, os: Windows, biosUUID: u}";
+        let made =
+            "{template: t, network: {devices: [{networkName: net}]}, os: Windows, biosUUID: u}";
         check::<VSphereVM>(
             world,
             &world.key("fifteen-letters"),
@@ -122,12 +120,12 @@ update {{numCPUs: 4}} => numCPUs");
             &table,
         )
         .await?;
-        let (key, timed) = (
-            world.key("timed"),
-            "{template: t, network: {devices: []}, powerOffMode: trySoft, guestSoftPowerOffTimeout: 1m}",
+        let (key, sized) = (
+            world.key("sized"),
+            "{template: t, network: {devices: [{networkName: net}]}, resources: {limits: {cpu: 2G}}}",
         );
-        let table = "update {guestSoftPowerOffTimeout: 60s}\nupdate {guestSoftPowerOffTimeout: 61s} => guestSoftPowerOffTimeout";
-        check::<VSphereMachineTemplate>(world, &key, ("spec.template.spec", timed), table).await?;
+        let table = "update {resources: {limits: {cpu: 2000M}}}\nupdate {resources: {limits: {cpu: 3G}}} => resources.limits.cpu";
+        check::<VSphereMachineTemplate>(world, &key, ("spec.template.spec", sized), table).await?;
 
         let asking = json!({"metadata": {"annotations": {keys::TOPOLOGY_DRY_RUN: ""}}, "spec": {"template": {"spec": {"numCPUs": 4}}}});
         let (api, name) = world.at::<VSphereMachineTemplate>(&key);
@@ -141,7 +139,7 @@ update {{numCPUs: 4}} => numCPUs");
                 .contains("numCPUs")
         );
 
-        let table = "create {server: b}\nupdate {server: a, disableClusterModule: false}\nupdate {server: b} => server";
+        let table = "create {server: b}\nupdate {server: a}\nupdate {disableClusterModule: false} => disableClusterModule\nupdate {server: b} => server";
         check::<VSphereClusterTemplate>(
             world,
             &world.key("c"),
@@ -160,7 +158,7 @@ fn zones_and_failure_domains_are_admitted_by_their_rules() -> Result<()> {
         let zone = check::<VSphereDeploymentZone>(
             world,
             &world.ns,
-            ("spec", "{placementConstraint: {}}"),
+            ("spec", "{server: s, failureDomain: f}"),
             table,
         )
         .await?;
@@ -175,18 +173,9 @@ create {zone: {type: HostGroup}, topology: {hosts: {vmGroupName: v, hostGroupNam
 create {zone: {type: HostGroup}, topology: {computeCluster: c, hosts: {vmGroupName: v, hostGroupName: h}}}
 create {region: {type: ComputeCluster}} => topology.computeCluster
 create {zone: {type: ComputeCluster}} => topology.computeCluster
-update {zone: {autoConfigure: null}}
+create {topology: {networks: [a], networkConfigurations: [{networkName: b}]}} => topology.networks
 update {zone: {name: other}} => zone.name";
-        let domain =
-            check::<VSphereFailureDomain>(world, &world.ns, ("spec", &valid), table).await?;
-        assert_eq!(
-            json!([
-                domain["spec"]["region"]["autoConfigure"],
-                domain["spec"]["zone"]["autoConfigure"]
-            ]),
-            json!([false, false])
-        );
-        Ok(())
+        check::<VSphereFailureDomain>(world, &world.ns, ("spec", &valid), table).await.map(drop)
     })
 }
 
@@ -194,7 +183,7 @@ update {zone: {name: other}} => zone.name";
 fn supervisor_machines_are_admitted_by_their_rules() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let table = "
-update {providerID: p, failureDomain: z, powerOffMode: soft}
+update {providerID: p, powerOffMode: soft}
 update {imageName: j, className: d, storageClass: s, minHardwareVersion: vmx-17} => imageName className storageClass minHardwareVersion";
         let stored = check::<supervisor::VSphereMachine>(
             world,
@@ -203,10 +192,7 @@ update {imageName: j, className: d, storageClass: s, minHardwareVersion: vmx-17}
             table,
         )
         .await?;
-        assert_eq!(
-            stored["spec"],
-            json!({"imageName": "i", "className": "c", "powerOffMode": "hard"})
-        );
+        assert_eq!(stored["spec"], json!({"imageName": "i", "className": "c"}));
         Ok(())
     })
 }
@@ -215,14 +201,14 @@ update {imageName: j, className: d, storageClass: s, minHardwareVersion: vmx-17}
 fn supervisor_templates_are_admitted_by_their_rules() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let table = r#"
-create {namingStrategy: {}}
-create {namingStrategy: {template: '{{ trimSuffix "e" .machine.name | trunc -4 }}-0'}}
-create {namingStrategy: {template: '{{ .machine.name'}} => namingStrategy.template
-create {namingStrategy: {template: '{{ .cluster.name }}'}} => namingStrategy.template
-create {namingStrategy: {template: '{{ lower .machine.name }}'}} => namingStrategy.template
-create {namingStrategy: {template: '{{ range 9999999999 }}{{ end }}a'}} => namingStrategy.template
-update {className: d, namingStrategy: {template: 'vm-{{ .machine.name }}'}}
-update {namingStrategy: {template: 'VM_{{ .machine.name }}'}} => namingStrategy.template"#;
+create {naming: {template: '{{ trimSuffix "e" .machine.name | trunc -4 }}-0'}}
+create {naming: {template: '{{ .machine.name'}} => naming.template
+create {naming: {template: '{{ .cluster.name }}'}} => naming.template
+create {naming: {template: '{{ lower .machine.name }}'}} => naming.template
+create {naming: {template: '{{ range 9999999999 }}{{ end }}a'}} => naming.template
+update {className: d} => className
+create {network: {interfaces: {secondary: [{name: eth1, networkRef: {apiVersion: a/v1, kind: K, name: net}}]}}} => network.interfaces
+create {naming: {template: 'VM_{{ .machine.name }}'}} => naming.template"#;
         let valid = ("spec.template.spec", "{imageName: i, className: c}");
         check::<supervisor::VSphereMachineTemplate>(world, &world.key("t"), valid, table)
             .await

@@ -2,11 +2,10 @@
 //!
 //! Scenarios share a cluster and run side by side. Each one's managers have its namespace as
 //! their own and as their watch filter, and [`World::add`] labels objects to match. One more
-//! manager, which reconciles nothing, serves the webhooks for all.
+//! manager, which reconciles nothing, serves the webhooks and the conversion for all.
 
 use std::{
     fs,
-    net::SocketAddr,
     ops::Deref,
     path::{Path, PathBuf},
     process::Command,
@@ -16,7 +15,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::core::v1::Secret;
-use kube::Resource;
+use kube::{
+    Api, Resource,
+    api::{ApiResource, DynamicObject, GroupVersionKind},
+};
 use kube_manager_testkit::{ControlPlane, Objects, Process, User, eventually, free_port, http_get};
 use kube_manager_vsphere_api::{
     capi::{Cluster, Machine},
@@ -42,25 +44,19 @@ pub(crate) struct World {
     pub(crate) account: User,
     /// Has `tls.crt` and `tls.key`. A `credentials.yaml` written there is the managers'.
     pub(crate) files: Arc<TempDir>,
+    /// Whether its managers migrate the CRDs, which they must not do to a shared cluster.
+    pub(crate) migrates: bool,
 }
 
 /// Runs on upstream's CRDs where they are at hand, with no manager of its own yet.
 pub(crate) fn scenario(mode: Mode, body: impl AsyncFnOnce(&World) -> Result<()>) -> Result<()> {
-    type Shared = LazyLock<(ControlPlane, Manager)>;
-    static GOVMOMI: Shared = LazyLock::new(|| RUNTIME.block_on(start(Mode::Govmomi)).unwrap());
+    type Shared = LazyLock<(World, Manager)>;
+    static GOVMOMI: Shared =
+        LazyLock::new(|| RUNTIME.block_on(World::start(Mode::Govmomi)).unwrap());
     static SUPERVISOR: Shared =
-        LazyLock::new(|| RUNTIME.block_on(start(Mode::Supervisor)).unwrap());
+        LazyLock::new(|| RUNTIME.block_on(World::start(Mode::Supervisor)).unwrap());
     let (plane, _) = if mode == Mode::Govmomi { &*GOVMOMI } else { &*SUPERVISOR };
     RUNTIME.block_on(async { Box::pin(body(&World::on(plane, &[mode]).await?)).await })
-}
-
-async fn start(mode: Mode) -> Result<(ControlPlane, Manager)> {
-    let plane = ControlPlane::start().await?;
-    mode.install(&plane).await?;
-    let world = World::on(&plane, &[mode]).await?;
-    let webhooks = world.manager(&[]).await?;
-    world.register_webhooks(mode, &webhooks).await?;
-    Ok((plane, webhooks))
 }
 
 impl Mode {
@@ -72,34 +68,81 @@ impl Mode {
         if self == Self::Govmomi { deploy_dir() } else { deploy_dir().join("supervisor") }
     }
 
-    /// Installs the mode's CRDs and those of the projects around it.
-    pub(crate) async fn install(self, plane: &ControlPlane) -> Result<()> {
-        if let Some(corpus) = corpus::or_skip("vsphere-manager's scenarios on upstream's CRDs") {
-            let others = if self == Self::Govmomi { &[][..] } else { &["vm-operator", "network"] };
-            for folder in ["cluster-api"].iter().chain(others).chain([&self.name()]) {
-                plane.install_crds_from(corpus.join("vsphere/crds").join(folder)).await?;
-            }
-            return Ok(());
-        }
-        plane.install_crds(crds::cluster_api_stand_ins()).await?;
-        match self {
-            Self::Govmomi => plane.install_crds(crds::govmomi()).await,
-            Self::Supervisor => {
-                plane
-                    .install_crds([crds::supervisor(), crds::supervisor_stand_ins()].concat())
-                    .await
-            }
-        }
+    /// Our CRDs, or upstream's in this folder of the corpus if that is at hand.
+    pub(crate) fn crds(self, folder: &str) -> Result<Vec<Value>> {
+        let Some(corpus) = corpus::path() else {
+            let ours = if self == Self::Govmomi { crds::govmomi() } else { crds::supervisor() };
+            return Ok(ours.iter().map(|it| json!(it)).collect());
+        };
+        let files = fs::read_dir(corpus.join(folder).join(self.name()))?;
+        files.map(|file| Ok(serde_saphyr::from_slice(&fs::read(file?.path())?)?)).collect()
     }
+
+    /// A new cluster with the CRDs of the projects around the mode.
+    pub(crate) async fn plane(self) -> Result<ControlPlane> {
+        const AROUND: [&str; 4] = [
+            "vsphere/crds-1.16/cluster-api",
+            "vsphere/crds-1.16/vm-operator",
+            "vsphere/crds/network",
+            "vsphere/crds/vm-operator/topology.tanzu.vmware.com_zones.yaml",
+        ];
+        let plane = ControlPlane::start().await?;
+        if let Some(corpus) = corpus::or_skip("vsphere-manager's scenarios on upstream's CRDs") {
+            for path in &AROUND[..if self == Self::Govmomi { 1 } else { 4 }] {
+                plane.install_crds_from(corpus.join(path)).await?;
+            }
+        } else {
+            plane
+                .install_crds(
+                    [crds::cluster_api_stand_ins(), crds::supervisor_stand_ins()].concat(),
+                )
+                .await?;
+        }
+        Ok(plane)
+    }
+}
+
+/// A CRD with this version alone, which needs no conversion.
+pub(crate) fn at_version(mut crd: Value, version: &str) -> Value {
+    let spec = crd["spec"].as_object_mut().unwrap();
+    spec.remove("conversion");
+    spec["versions"].as_array_mut().unwrap().retain(|it| it["name"] == version);
+    spec["versions"][0]["storage"] = true.into();
+    crd
 }
 
 pub(crate) fn deploy_dir() -> PathBuf {
     Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("../../deploy/vsphere-manager")
 }
 
-/// `Type: Reason (E)` for a false condition, `Type: True`, or `Type: absent`.
+/// The conditions that `v1beta1` had.
+pub(crate) fn legacy(object: &Value) -> &Value {
+    &object["status"]["deprecated"]["v1beta1"]["conditions"]
+}
+
+/// Each of a list of conditions as `Type=Status/Reason`, with its severity if it has one.
+pub(crate) fn verdicts(conditions: &Value) -> Vec<String> {
+    let verdict = |it: &Value| {
+        let parts =
+            ["status", "reason", "severity"].into_iter().filter_map(|name| it[name].as_str());
+        format!("{}={}", it["type"].as_str().unwrap(), Vec::from_iter(parts).join("/"))
+    };
+    conditions.as_array().into_iter().flatten().map(verdict).collect()
+}
+
+/// Whether a standard condition has this [verdict](verdicts).
+pub(crate) fn reports(object: &Value, verdict: &str) -> bool {
+    verdicts(&object["status"]["conditions"]).iter().any(|it| it == verdict)
+}
+
+/// What Cluster API reads of a cluster or a machine.
+pub(crate) fn provisioned(object: &Value) -> &Value {
+    &object["status"]["initialization"]["provisioned"]
+}
+
+/// `Type: Reason (E)` for a false legacy condition, `Type: True`, or `Type: absent`.
 pub(crate) fn condition(object: &Value, type_: &str) -> String {
-    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    let mut conditions = legacy(object).as_array().into_iter().flatten();
     let Some(found) = conditions.find(|it| it["type"] == type_) else {
         return format!("{type_}: absent");
     };
@@ -116,11 +159,18 @@ pub(crate) fn owned_by(owner: &Value) -> Value {
     json!([{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid}])
 }
 
-fn reference<K: Resource<DynamicType = ()>>(name: &str) -> Value {
-    json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "name": name})
+pub(crate) fn reference<K: Resource<DynamicType = ()>>(name: &str) -> Value {
+    json!({"apiGroup": K::group(&()), "kind": K::kind(&()), "name": name})
 }
 
 impl World {
+    /// On a cluster of its own, with the manager that [serves](Self::install) it.
+    pub(crate) async fn start(mode: Mode) -> Result<(Self, Manager)> {
+        let world = Self::on(&mode.plane().await?, &[mode]).await?;
+        let webhooks = world.install(mode, &[]).await?;
+        Ok((world, webhooks))
+    }
+
     /// Its account has the rights of these modes alone.
     pub(crate) async fn on(plane: &ControlPlane, modes: &[Mode]) -> Result<Self> {
         let (ns, files) = (plane.namespace("case").await?, Arc::new(tempfile::tempdir()?));
@@ -131,7 +181,7 @@ impl World {
         }
         plane.apply_yaml(&rbac.replace("capv-system", &ns)).await?;
         let account = plane.service_account(&ns, "capv-controller-manager").await?;
-        let world = Self { plane: plane.clone(), ns, account, files };
+        let world = Self { plane: plane.clone(), ns, account, files, migrates: false };
         world.renew_certificate()?;
         Ok(world)
     }
@@ -144,12 +194,48 @@ impl World {
         Ok(certificate.cert_pem().to_owned())
     }
 
-    /// Sends the mode's webhooks to a manager: upstream's where they are at hand, else ours.
-    pub(crate) async fn register_webhooks(&self, mode: Mode, manager: &Manager) -> Result<()> {
-        let folder = corpus::path().map_or(mode.base(), |corpus| corpus.join("vsphere/manifests"));
-        let text = fs::read_to_string(folder.join(format!("webhooks-{}.yaml", mode.name())))?;
-        let port = manager.webhooks.parse::<SocketAddr>()?.port();
-        self.install_webhooks(&text, port).await.map(drop)
+    /// Applies the mode's CRDs and webhooks, upstream's where they are at hand, and starts the
+    /// manager that serves them.
+    pub(crate) async fn install(&self, mode: Mode, flags: &[&str]) -> Result<Manager> {
+        let folder =
+            corpus::path().map_or(mode.base(), |it| it.join("vsphere/crds-1.16/manifests"));
+        let mut text = fs::read_to_string(folder.join(format!("webhooks-{}.yaml", mode.name())))?;
+        for mut crd in mode.crds("vsphere/crds-1.16")? {
+            // As upstream's release has them.
+            if crd["spec"]["names"]["kind"] != "VSphereClusterIdentity" && corpus::path().is_some()
+            {
+                crd["spec"]["conversion"] = json!(crds::govmomi()[0].spec.conversion);
+            }
+            text += &format!("\n---\n{crd}");
+        }
+        let port = free_port()?;
+        self.install_webhooks(&text, port).await?;
+        let manager = Manager::spawn_at(self, port, flags)?;
+        manager.until_ready().await?;
+        Ok(manager)
+    }
+
+    /// The API for an object's version, kind and namespace.
+    pub(crate) fn api_for(&self, object: &Value) -> Api<DynamicObject> {
+        let [api_version, kind] = ["apiVersion", "kind"].map(|it| object[it].as_str().unwrap());
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+        match object["metadata"]["namespace"].as_str() {
+            Some(namespace) => Api::namespaced_with(self.client(), namespace, &resource),
+            None => Api::all_with(self.client(), &resource),
+        }
+    }
+
+    /// What an object is now, in its version.
+    pub(crate) async fn latest(&self, object: &Value) -> Result<Value> {
+        let name = object["metadata"]["name"].as_str().unwrap();
+        Ok(json!(self.api_for(object).get_opt(name).await?))
+    }
+
+    /// Plays Cluster API: a Cluster learns that its infrastructure is there.
+    pub(crate) async fn provision(&self, cluster: &str) -> Result<()> {
+        let status = json!({"initialization": {"infrastructureProvisioned": true}});
+        self.set_status::<Cluster>(&self.key(cluster), status).await
     }
 
     /// The binary on loopback, with no election and nothing of our environment.
@@ -161,6 +247,9 @@ impl World {
         command.args(["--kube-api-qps=-1", "--watch-filter", &self.ns]);
         command.arg("--webhook-cert-dir").arg(self.files.path());
         command.arg("--credentials-file").arg(self.files.path().join("credentials.yaml"));
+        if !self.migrates {
+            command.arg("--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields");
+        }
         command
     }
 
@@ -274,7 +363,11 @@ pub(crate) struct Manager {
 impl Manager {
     /// Its metrics are open, unless `flags` say `--insecure-diagnostics=false`.
     pub(crate) fn spawn(world: &World, flags: &[&str]) -> Result<Self> {
-        let ports = [free_port()?, free_port()?, free_port()?];
+        Self::spawn_at(world, free_port()?, flags)
+    }
+
+    fn spawn_at(world: &World, webhooks: u16, flags: &[&str]) -> Result<Self> {
+        let ports = [webhooks, free_port()?, free_port()?];
         let [webhooks, diagnostics, health] = ports.map(|port| format!("127.0.0.1:{port}"));
         let mut command = world.command();
         command.args(["--webhook-port", &ports[0].to_string(), "--health-addr", &health]);

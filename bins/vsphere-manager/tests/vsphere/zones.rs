@@ -4,15 +4,23 @@ use anyhow::Result;
 use kube_manager_testkit::Objects;
 use kube_manager_vsphere_api::{
     capi::Machine,
-    govmomi::{VSphereCluster, VSphereDeploymentZone as Zone, VSphereFailureDomain},
+    govmomi::{
+        VSphereCluster, VSphereDeploymentZone as Zone, VSphereFailureDomain, VSphereMachine,
+    },
 };
 use kube_manager_vsphere_simulator::{PASSWORD, POOL, Simulator};
 use serde_json::{Value, json};
 
 use crate::{
-    clusters::{at, look_at, nowhere, write_credentials},
-    world::{Mode, World, owned_by, scenario},
+    clusters::{at, nowhere, write_credentials},
+    world::{Mode, World, owned_by, reference, scenario},
 };
+
+/// The tags that [`add_zone`] names.
+pub(crate) async fn add_tags(vcenter: &Simulator) -> Result<()> {
+    vcenter.add_tag("places", "east", &["/DC0"]).await?;
+    vcenter.add_tag("places", "east-1", &["/DC0/host/DC0_C0"]).await.map(drop)
+}
 
 /// A zone and a failure domain of one name, each with a patch laid over one that works.
 pub(crate) async fn add_zone(
@@ -22,7 +30,7 @@ pub(crate) async fn add_zone(
     [zone, domain]: [Value; 2],
 ) -> Result<String> {
     let name = format!("{}-{name}", world.ns);
-    let tag = |name, type_| json!({"name": name, "tagCategory": "places", "type": type_, "autoConfigure": true});
+    let tag = |name, type_| json!({"name": name, "tagCategory": "places", "type": type_});
     let topology = json!({"datacenter": "DC0", "computeCluster": "DC0_C0", "datastore": "LocalDS_0", "networks": ["VM Network"]});
     let mut spec = json!({"region": tag("east", "Datacenter"), "zone": tag("east-1", "ComputeCluster"), "topology": topology});
     json_patch::merge(&mut spec, &domain);
@@ -35,10 +43,11 @@ pub(crate) async fn add_zone(
 
 #[test]
 #[ignore = "needs go"]
-fn a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -> Result<()> {
+fn a_zone_reaches_its_cluster_and_outlasts_its_machines() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let (vcenter, cluster) = (Simulator::start().await?, world.key("c"));
         write_credentials(world, PASSWORD, vcenter.server())?;
+        add_tags(&vcenter).await?;
         let good =
             add_zone(world, vcenter.server(), "good", [json!({"controlPlane": false}), json!({})])
                 .await?;
@@ -53,16 +62,14 @@ fn a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -> Re
         let zone = world.reaches::<Zone>(&good, "Ready: True").await?;
         let domains =
             world.reaches::<VSphereCluster>(&cluster, "FailureDomainsAvailable: True").await?;
-        assert_eq!(domains["status"]["failureDomains"], json!({&good: {}}));
+        assert_eq!(
+            domains["status"]["failureDomains"],
+            json!([{"name": good, "controlPlane": false}])
+        );
         assert_eq!(
             world.read::<VSphereFailureDomain>(&good).await?["metadata"]["ownerReferences"],
             owned_by(&zone)
         );
-        let session = look_at(&vcenter).await?;
-        let category = session.category("places").await?.unwrap();
-        assert_eq!(category.associable_types, ["Datacenter", "ClusterComputeResource"]);
-        let region = session.tag(&category.id, "east").await?.unwrap();
-        assert_eq!(session.attached_tags(session.datacenter("DC0").await?.id()).await?, [region]);
 
         let bad = add_zone(
             world,
@@ -91,7 +98,7 @@ fn a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -> Re
         world.until::<Zone>(&twin, Value::is_null).await?;
         assert!(world.read::<VSphereFailureDomain>(&bad).await?.is_object());
 
-        let spec = json!({"clusterName": "c", "bootstrap": {}, "infrastructureRef": {}, "failureDomain": good});
+        let spec = json!({"clusterName": "c", "bootstrap": {}, "infrastructureRef": reference::<VSphereMachine>("m"), "failureDomain": good});
         world.create::<Machine>(&world.key("m"), json!({"spec": spec})).await?;
         world.audit().assert_settles(&world.account).await?;
         world.delete::<Zone>(&good).await?;
@@ -112,6 +119,9 @@ fn a_zone_tags_its_objects_reaches_its_cluster_and_outlasts_its_machines() -> Re
 fn each_check_of_a_zone_has_its_reason() -> Result<()> {
     scenario(Mode::Govmomi, async |world| {
         let vcenter = Simulator::start().await?;
+        add_tags(&vcenter).await?;
+        let rack = ["/DC0/host/DC0_C0/DC0_C0_H0", "/DC0/host/DC0_C0/DC0_C0_H1"];
+        vcenter.add_tag("racks", "rack-1", &rack).await?;
         vcenter.add_rule("kept", "rack-1", true).await?;
         vcenter.add_rule("loose", "rack-2", false).await?;
         // The first that zones try cannot log in.
@@ -123,14 +133,15 @@ fn each_check_of_a_zone_has_its_reason() -> Result<()> {
         let _manager = world.manager(&["--namespace", &world.ns]).await?;
         let placed = |field: &str, name: &str| json!({"placementConstraint": {field: name}});
         let hosts = |vms, hosts| json!({"topology": {"hosts": {"vmGroupName": vms, "hostGroupName": hosts}}});
-        let manual = |part: &str, category, name| json!({part: {"tagCategory": category, "name": name, "autoConfigure": null}});
+        let tagged =
+            |part: &str, category, name| json!({part: {"tagCategory": category, "name": name}});
         let mut rack = hosts("kept", "rack-1");
         rack["zone"] = json!({"type": "HostGroup", "name": "rack-1", "tagCategory": "racks"});
         let none = || json!({});
 
         for (index, (zone, domain, verdict)) in [
             (none(), rack, "True"),
-            (none(), manual("region", "places", "east"), "True"),
+            (none(), none(), "True"),
             (none(), hosts("loose", "rack-2"), "HostsAffinityMisconfigured (W)"),
             (none(), hosts("kept", "rack-2"), "HostsMisconfigured (E)"),
             (json!({"server": dead}), none(), "VCenterUnreachable (E)"),
@@ -142,16 +153,21 @@ fn each_check_of_a_zone_has_its_reason() -> Result<()> {
             ),
             (placed("folder", "absent"), none(), "FolderNotFound (E)"),
             // The first tag exists in another category, and the second is on another object.
-            (none(), manual("region", "racks", "east"), "FailureDomainRegionMisconfigured (E)"),
-            (none(), manual("zone", "places", "east"), "FailureDomainZoneMisconfigured (E)"),
+            (none(), tagged("region", "racks", "east"), "FailureDomainRegionMisconfigured (E)"),
+            (none(), tagged("zone", "places", "east"), "FailureDomainZoneMisconfigured (E)"),
             (
                 none(),
-                json!({"zone": {"type": "Datacenter"}, "topology": {"computeCluster": "absent"}}),
+                json!({"zone": {"type": "Datacenter", "name": "east"}, "topology": {"computeCluster": "absent"}}),
                 "ComputeClusterNotFound (E)",
             ),
             (
                 none(),
                 json!({"topology": {"networks": ["VM Network", "absent"]}}),
+                "NetworkNotFound (E)",
+            ),
+            (
+                none(),
+                json!({"topology": {"networks": null, "networkConfigurations": [{"networkName": "absent"}]}}),
                 "NetworkNotFound (E)",
             ),
         ]

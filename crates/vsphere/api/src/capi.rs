@@ -3,13 +3,13 @@
 use kube_manager_schema::structs;
 
 use crate::{
-    common::{ApiEndpoint, ObjectRef, Template},
+    common::{ApiEndpoint, Template},
     conditions::Conditions,
     govmomi::PoolRef,
 };
 
 structs! {
-    schema = false in "cluster.x-k8s.io" "v1beta1";
+    schema = false in "cluster.x-k8s.io" "v1beta2";
 
     /// A cluster.
     pub struct Cluster("clusters", NamespaceResourceScope) {
@@ -26,17 +26,34 @@ structs! {
         /// The address of its API server.
         pub control_plane_endpoint: ApiEndpoint,
         /// Its VSphereCluster.
-        pub infrastructure_ref: ObjectRef,
+        pub infrastructure_ref: Reference,
     }
 
     /// What Cluster API reports of a cluster.
     pub struct ClusterStatus {
-        /// Whether its VSphereCluster has been ready.
-        pub infrastructure_ready: bool,
-        /// Whether its control plane has been.
-        pub control_plane_ready: bool,
+        /// The steps that it has taken.
+        pub initialization: ClusterInitialization,
         /// Among them `ControlPlaneInitialized`.
-        pub conditions: Conditions,
+        #[serde(flatten)]
+        pub conditions: Conditions [always],
+    }
+
+    /// The steps that a cluster takes once.
+    pub struct ClusterInitialization {
+        /// Whether its VSphereCluster has been provisioned.
+        pub infrastructure_provisioned: bool,
+        /// Whether its control plane has responded.
+        pub control_plane_initialized: bool,
+    }
+
+    /// Names an object in the same namespace.
+    pub struct Reference {
+        /// Its API group.
+        pub api_group: String,
+        /// Its kind.
+        pub kind: String,
+        /// Its name.
+        pub name: String,
     }
 
     /// A node to be.
@@ -52,7 +69,7 @@ structs! {
         /// Its user data.
         pub bootstrap: Bootstrap,
         /// Its VSphereMachine or, in a template, a VSphereMachineTemplate.
-        pub infrastructure_ref: ObjectRef,
+        pub infrastructure_ref: Reference,
         /// Its Kubernetes version.
         pub version: String,
         /// Its zone.
@@ -78,11 +95,13 @@ structs! {
     pub struct MachineDeploymentSpec {
         /// Its Machines.
         pub template: Template<MachineSpec>,
+        /// How many.
+        pub replicas: i64,
     }
 }
 
 structs! {
-    schema = false in "controlplane.cluster.x-k8s.io" "v1beta1";
+    schema = false in "controlplane.cluster.x-k8s.io" "v1beta2";
 
     /// A control plane.
     pub struct KubeadmControlPlane("kubeadmcontrolplanes", NamespaceResourceScope) {
@@ -93,18 +112,18 @@ structs! {
     /// What is wanted of a control plane.
     pub struct KubeadmControlPlaneSpec {
         /// Its Machines.
-        pub machine_template: ControlPlaneMachines,
+        pub machine_template: Template<ControlPlaneMachines>,
     }
 
     /// The Machines of a control plane.
     pub struct ControlPlaneMachines {
         /// Their VSphereMachineTemplate.
-        pub infrastructure_ref: ObjectRef,
+        pub infrastructure_ref: Reference,
     }
 }
 
 structs! {
-    schema = false in "ipam.cluster.x-k8s.io" "v1beta1";
+    schema = false in "ipam.cluster.x-k8s.io" "v1beta2";
 
     /// A request for an address.
     pub struct IPAddressClaim("ipaddressclaims", NamespaceResourceScope) {
@@ -123,9 +142,10 @@ structs! {
     /// What a claim has been given.
     pub struct IPAddressClaimStatus {
         /// The IPAddress, once it is bound.
-        pub address_ref: ObjectRef,
+        pub address_ref: Reference,
         /// What the IPAM provider reports.
-        pub conditions: Conditions,
+        #[serde(flatten)]
+        pub conditions: Conditions [always],
     }
 
     /// An address that has been given out.

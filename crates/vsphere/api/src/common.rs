@@ -8,21 +8,29 @@ use serde::{Deserialize, Serialize};
 
 use crate::conditions::Conditions;
 
+pub(crate) const DNS_SUBDOMAIN: &str =
+    r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+pub(crate) const KIND: &str = "^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$";
+
 structs! {
     schema = true;
 
     /// Where a cluster's API server is reached.
+    #[schemars(extend("minProperties" = 1))]
     pub struct ApiEndpoint {
         /// A host name or an address.
-        pub host: String [always],
+        pub host: String [max 512],
         /// A port.
-        pub port: i32 [always],
+        #[schemars(range(min = 1, max = 65535))]
+        pub port: i32,
     }
 
     /// A place where machines can go.
     pub struct FailureDomain {
+        /// What Machines call it.
+        pub name: String [always max 256],
         /// Whether control-plane machines may.
-        pub control_plane: bool,
+        pub control_plane: Option<bool>,
         /// Anything else that is known of it.
         pub attributes: BTreeMap<String, String>,
     }
@@ -31,25 +39,34 @@ structs! {
     pub struct MachineAddress {
         /// Such as `ExternalIP` or `InternalDNS`.
         #[serde(rename = "type")]
+        #[schemars(extend("enum" = ["Hostname", "ExternalIP", "InternalIP", "ExternalDNS", "InternalDNS"]))]
         pub type_: String [always],
         /// The address or the name.
-        pub address: String [always],
+        pub address: String [always max 256],
+    }
+
+    /// What Cluster API waits for.
+    #[schemars(extend("minProperties" = 1))]
+    pub struct Initialization {
+        /// Unset at first, and then true for good.
+        pub provisioned: Option<bool>,
     }
 
     /// The status of an identity or a zone.
+    #[schemars(extend("minProperties" = 1))]
     pub struct Readiness {
         /// Whether clusters can use it. Unset until that has been checked.
         pub ready: Option<bool>,
         /// Why, or why not.
-        pub conditions: Conditions,
+        #[serde(flatten)]
+        pub conditions: Conditions [always],
     }
 
-    /// Why only a replacement can help a machine.
-    pub struct Failure {
-        /// As one word.
-        pub failure_reason: Option<String>,
-        /// For people.
-        pub failure_message: Option<String>,
+    /// How a machine's VM is named.
+    #[schemars(extend("minProperties" = 1))]
+    pub struct Naming {
+        /// A Go template with `.machine.name`, `trimSuffix` and `trunc`. The name is cut at 63.
+        pub template: String [max 1024],
     }
 
     /// The spec of a template kind.
@@ -59,9 +76,21 @@ structs! {
     }
 
     /// What objects are made from.
+    #[schemars(extend("minProperties" = 1))]
     pub struct Template<S> {
+        /// The metadata of each.
+        pub metadata: TemplateMetadata,
         /// The spec of each.
-        pub spec: S [always],
+        pub spec: S,
+    }
+
+    /// Metadata for what is made from a template.
+    #[schemars(extend("minProperties" = 1))]
+    pub struct TemplateMetadata {
+        /// Labels.
+        pub labels: BTreeMap<String, String>,
+        /// Annotations.
+        pub annotations: BTreeMap<String, String>,
     }
 
     /// Names another object.
@@ -97,13 +126,6 @@ pub enum PowerOffMode {
     /// By asking the guest, and at once after a time limit.
     #[serde(rename = "trySoft")]
     TrySoft,
-}
-
-impl Failure {
-    /// Whether it has either part.
-    pub fn is_set(&self) -> bool {
-        *self != Self::default()
-    }
 }
 
 impl ApiEndpoint {

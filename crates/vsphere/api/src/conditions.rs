@@ -1,41 +1,80 @@
-//! Conditions as Cluster API's `v1beta1` has them.
+//! Conditions, in today's form and in that of Cluster API's `v1beta1`.
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube_manager_schema::structs;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 /// The type of the condition that sums the others up.
 pub const READY: &str = "Ready";
-const MESSAGE_LIMIT: usize = 10_240;
+/// The type that an identity has in its place.
+pub const AVAILABLE: &str = "Available";
+/// The type of the condition that says whether the object is left alone for now.
+pub const PAUSED: &str = "Paused";
 
-/// An object's conditions: `Ready` first, and the rest by type.
+/// Conditions in order: `Available`, `Ready`, the others by type, and `Paused`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Conditions(Vec<Condition>);
+pub struct List(pub Vec<Condition>);
 
 structs! {
     schema = true;
+
+    /// The part of a status that holds its conditions.
+    pub struct Conditions {
+        /// Standard conditions.
+        #[serde(rename = "conditions")]
+        #[schemars(schema_with = "standard")]
+        pub current: List,
+        /// What goes with an older version.
+        pub deprecated: Deprecated,
+    }
+
+    /// What goes with an older version.
+    pub struct Deprecated {
+        /// What `v1beta1` shows.
+        pub v1beta1: Legacy,
+    }
+
+    /// What `v1beta1` has at the top of its status.
+    pub struct Legacy {
+        /// Conditions with a severity.
+        pub conditions: List,
+        /// A machine's or a VM's failure, as one word. It stops nothing.
+        pub failure_reason: Option<String>,
+        /// The same, for people.
+        pub failure_message: Option<String> [max 10240],
+    }
 
     /// One aspect of an object's state.
     pub struct Condition {
         /// Which aspect.
         #[serde(rename = "type")]
-        pub type_: String [always],
+        pub type_: String [always max 256],
         /// `True`, `False` or `Unknown`.
         pub status: String [always],
-        /// While false: `Error`, `Warning` or `Info`.
+        /// While a legacy one is false: `Error`, `Warning` or `Info`.
+        #[schemars(length(max = 32))]
         pub severity: String,
-        /// While not true: why, as one word.
-        pub reason: String,
+        /// Why, as one word.
+        pub reason: String [max 256],
         /// Details for people.
-        pub message: String,
-        /// When any other field last changed.
+        pub message: Option<String> [max 10240],
+        /// The generation that a standard one was worked out from.
+        #[schemars(skip)]
+        pub observed_generation: Option<i64>,
+        /// When it last changed.
         pub last_transition_time: Option<Time> [always],
     }
 }
 
-/// How bad it is that a condition is false.
+fn standard(generator: &mut SchemaGenerator) -> Schema {
+    let mut list = kube_manager_schema::conditions(generator);
+    list.insert("maxItems".into(), 32.into());
+    list
+}
+
+/// How bad it is that a legacy condition is false.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Severity {
@@ -48,9 +87,26 @@ pub enum Severity {
 }
 
 impl Condition {
+    /// A standard condition that is `True`, `False` or, with `None`, `Unknown`. The message is cut
+    /// at 10 KiB.
+    pub fn new(status: impl Into<Option<bool>>, reason: &str, message: &str) -> Self {
+        let status = status.into().map_or("Unknown", |it| if it { "True" } else { "False" });
+        Self {
+            status: status.into(),
+            reason: reason[..reason.floor_char_boundary(256)].into(),
+            message: Some(message[..message.floor_char_boundary(10_240)].into()),
+            ..Self::default()
+        }
+    }
+
     /// Whether its status is `True`.
     pub fn is_true(&self) -> bool {
         self.status == "True"
+    }
+
+    /// Its message, which may be empty.
+    pub fn message(&self) -> &str {
+        self.message.as_deref().unwrap_or_default()
     }
 
     /// Lower is worse: errors, warnings, information, true, and last what is unknown.
@@ -65,7 +121,7 @@ impl Condition {
     }
 }
 
-impl Conditions {
+impl List {
     /// The condition of a type.
     pub fn get(&self, type_: &str) -> Option<&Condition> {
         self.0.iter().find(|condition| condition.type_ == type_)
@@ -76,66 +132,56 @@ impl Conditions {
         self.get(type_).is_some_and(Condition::is_true)
     }
 
-    /// Makes a condition true.
-    pub fn pass(&mut self, type_: &str) {
-        self.set(type_, &Condition { status: "True".into(), ..Default::default() });
-    }
-
-    /// Makes a condition false. The message is cut at 10 KiB.
-    pub fn fail(
-        &mut self,
-        type_: &str,
-        reason: &str,
-        severity: Severity,
-        message: impl Into<String>,
-    ) {
-        let (status, severity, mut message) =
-            ("False".into(), format!("{severity:?}"), message.into());
-        message.truncate(message.floor_char_boundary(MESSAGE_LIMIT));
-        let reason = reason.to_owned();
-        self.set(type_, &Condition { status, severity, reason, message, ..Default::default() });
-    }
-
-    /// Makes the condition of a type say what `like` says. Its time moves only with a change.
-    pub fn set(&mut self, type_: &str, like: &Condition) {
-        let mut new = Condition { type_: type_.to_owned(), ..like.clone() };
-        if let Some(old) = self.get(type_) {
-            new.last_transition_time = old.last_transition_time.clone();
-            if *old == new {
-                return;
-            }
-        }
-        new.last_transition_time =
-            Timestamp::from_second(Timestamp::now().as_second()).ok().map(Time);
-        self.remove(type_);
-        self.0.push(new);
-        self.sort();
-    }
-
-    fn sort(&mut self) {
-        self.0.sort_by(|a, b| (a.type_ != READY, &a.type_).cmp(&(b.type_ != READY, &b.type_)));
-    }
-
     /// Removes the condition of a type.
     pub fn remove(&mut self, type_: &str) {
         self.0.retain(|condition| condition.type_ != type_);
     }
 
-    /// Copies another object's `Ready`, if it has one, under a new type.
-    pub fn mirror(&mut self, type_: &str, other: &Self) {
-        if let Some(ready) = other.get(READY) {
-            self.set(type_, ready);
+    fn put(&mut self, mut new: Condition, keeps_time: fn(&Condition, &Condition) -> bool) {
+        let old = self.get(&new.type_);
+        new.last_transition_time = old.and_then(|it| it.last_transition_time.clone());
+        if new.last_transition_time.is_none() || !old.is_some_and(|old| keeps_time(old, &new)) {
+            let now = Timestamp::from_second(Timestamp::now().as_second());
+            new.last_transition_time = now.ok().map(Time);
         }
+        self.remove(&new.type_);
+        self.0.push(new);
+        self.0.sort_by_key(|Condition { type_, .. }| {
+            (type_ != AVAILABLE, type_ != READY, type_ == PAUSED, type_.clone())
+        });
+    }
+}
+
+impl Conditions {
+    /// Whether the standard condition of a type is present and true.
+    pub fn is_true(&self, type_: &str) -> bool {
+        self.current.is_true(type_)
     }
 
-    /// Makes `Ready` the worst of these types, the first winning a tie, if any is present.
-    pub fn summarise(&mut self, types: &[&str]) {
-        let present = types.iter().filter_map(|type_| self.get(type_));
-        if let Some(worst) = present.min_by_key(|condition| condition.rank()).cloned() {
-            self.set(READY, &worst);
+    /// The conditions of `v1beta1`.
+    pub fn legacy(&self) -> &List {
+        &self.deprecated.v1beta1.conditions
+    }
+
+    /// Makes the standard condition of a type say what `like` says. Its time moves only with its
+    /// status, and it has no generation until [`observe`](Self::observe).
+    pub fn set(&mut self, type_: &str, like: Condition) {
+        let new = Condition { type_: type_.into(), observed_generation: None, ..like };
+        self.current.put(new, |old, new| old.status == new.status);
+    }
+
+    /// The same for a legacy one, whose time moves with any change.
+    pub fn set_legacy(&mut self, type_: &str, like: Condition) {
+        let message = like.message.filter(|it| !it.is_empty());
+        let new = Condition { type_: type_.into(), message, ..like };
+        self.deprecated.v1beta1.conditions.put(new, |old, new| old == new);
+    }
+
+    /// Gives this generation to the standard conditions that have been set since the last call.
+    pub fn observe(&mut self, generation: Option<i64>) {
+        for condition in &mut self.current.0 {
+            condition.observed_generation = condition.observed_generation.or(generation);
         }
-        // A merge with another writer's conditions may have left them out of order.
-        self.sort();
     }
 }
 
@@ -143,35 +189,22 @@ impl Conditions {
 mod tests {
     use super::*;
 
-    fn told(conditions: &Conditions) -> String {
-        conditions.0.iter().map(|it| format!("{}={}{} ", it.type_, it.status, it.reason)).collect()
-    }
-
     #[test]
-    fn ready_comes_first_and_is_the_worst_of_those_named() {
-        let mut conditions = Conditions::default();
-        conditions.summarise(&["Z"]);
-        assert_eq!(told(&conditions), "");
-        conditions.fail("Other", "Ignored", Severity::Error, "");
-        conditions.fail("Z", "First", Severity::Warning, "");
-        conditions.fail("B", "Second", Severity::Warning, "");
-        conditions.fail("C", "Mild", Severity::Info, "");
-        conditions.pass("A");
-        conditions.summarise(&["A", "C", "Z", "B"]);
-        let expected =
-            "Ready=FalseFirst A=True B=FalseSecond C=FalseMild Other=FalseIgnored Z=FalseFirst ";
-        assert_eq!(told(&conditions), expected);
-    }
-
-    #[test]
-    fn the_time_moves_with_any_other_field() {
-        let mut conditions = Conditions::default();
-        conditions.fail("A", "Why", Severity::Info, "old");
-        conditions.0[0].last_transition_time = Some(Time(Timestamp::UNIX_EPOCH));
-        let before = conditions.clone();
-        conditions.fail("A", "Why", Severity::Info, "old");
-        assert_eq!(conditions, before);
-        conditions.fail("A", "Why", Severity::Info, "new");
-        assert_ne!(conditions.0[0].last_transition_time, before.0[0].last_transition_time);
+    fn a_standard_time_moves_with_the_status_and_a_legacy_one_with_any_field() {
+        let long_ago = Some(Time(Timestamp::UNIX_EPOCH));
+        for (status, message, moved) in [
+            (false, "old", [false, false]),
+            (false, "new", [false, true]),
+            (true, "old", [true; 2]),
+        ] {
+            let mut old = Condition::new(false, "Why", "old");
+            (old.type_, old.last_transition_time) = ("A".into(), long_ago.clone());
+            let mut all = Conditions { current: List(vec![old]), ..Default::default() };
+            all.deprecated.v1beta1.conditions = all.current.clone();
+            all.set("A", Condition::new(status, "Why", message));
+            all.set_legacy("A", Condition::new(status, "Why", message));
+            let lists = [&all.current, all.legacy()];
+            assert_eq!(lists.map(|it| it.0[0].last_transition_time != long_ago), moved);
+        }
     }
 }

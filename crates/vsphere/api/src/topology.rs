@@ -2,7 +2,7 @@
 
 use kube_manager_schema::structs;
 
-use crate::conditions::Conditions;
+use crate::conditions::List;
 
 structs! {
     schema = false in "topology.tanzu.vmware.com" "v1alpha1";
@@ -57,7 +57,7 @@ structs! {
     /// What NSX reports.
     pub struct NetworkStatus {
         /// Among them `Ready`.
-        pub conditions: Conditions,
+        pub conditions: List,
     }
 
 }

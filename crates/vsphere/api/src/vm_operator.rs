@@ -1,4 +1,6 @@
 //! Views of vm-operator's kinds, with the fields that the provider uses.
+//!
+//! They fit `v1alpha2` too.
 
 use k8s_openapi::{
     api::core::v1::{
@@ -9,10 +11,13 @@ use k8s_openapi::{
 };
 use kube_manager_schema::structs;
 
-use crate::{common::ObjectRef, conditions::Conditions};
+use crate::{
+    conditions::List,
+    supervisor::{InterfaceStatus, KeyValue, NetworkRef, Route},
+};
 
 structs! {
-    schema = false in "vmoperator.vmware.com" "v1alpha2";
+    schema = false in "vmoperator.vmware.com" "v1alpha5";
 
     /// A VM on the supervisor.
     pub struct VirtualMachine("virtualmachines", NamespaceResourceScope) {
@@ -46,6 +51,10 @@ structs! {
         pub network: Interfaces,
         /// More disks.
         pub volumes: Vec<Volume>,
+        /// Its VirtualMachineGroup.
+        pub group_name: String,
+        /// The VMs that it is placed with, and apart from.
+        pub affinity: serde_json::Value,
     }
 
     /// Fields for providers alone.
@@ -83,7 +92,15 @@ structs! {
         /// Such as `eth0`.
         pub name: String,
         /// Its network.
-        pub network: ObjectRef,
+        pub network: NetworkRef,
+        /// Its MTU.
+        pub mtu: i64,
+        /// Its routes.
+        pub routes: Vec<Route>,
+        /// Its IPv4 gateway, or `None`.
+        pub gateway4: String,
+        /// Its IPv6 gateway, or `None`.
+        pub gateway6: String,
     }
 
     /// A further disk.
@@ -97,7 +114,7 @@ structs! {
     /// What vm-operator reports of a VM.
     pub struct VirtualMachineStatus {
         /// Its steps.
-        pub conditions: Conditions,
+        pub conditions: List,
         /// Such as `PoweredOn`.
         pub power_state: String,
         /// Its addresses.
@@ -106,17 +123,74 @@ structs! {
         #[serde(rename = "biosUUID")]
         pub bios_uuid: String,
         /// Its ESXi host.
+        pub node_name: String,
+        /// The same in `v1alpha2`.
         pub host: String,
+        /// Its zone.
+        pub zone: String,
     }
 
-    /// A VM's first addresses.
+    /// A VM's addresses.
     pub struct Addresses {
-        /// For IPv4.
+        /// The first for IPv4.
         #[serde(rename = "primaryIP4")]
         pub primary_ip4: String,
-        /// For IPv6.
+        /// The first for IPv6.
         #[serde(rename = "primaryIP6")]
         pub primary_ip6: String,
+        /// Those of each interface.
+        pub interfaces: Vec<InterfaceStatus>,
+    }
+
+    /// VMs that are placed together.
+    pub struct VirtualMachineGroup("virtualmachinegroups", NamespaceResourceScope) {
+        /// What is wanted.
+        pub spec: GroupSpec,
+        /// What is reported.
+        pub status: Members,
+    }
+
+    /// What is wanted of a group.
+    pub struct GroupSpec {
+        /// Its members, by when they start.
+        pub boot_order: Vec<Members>,
+    }
+
+    /// Members of a group.
+    pub struct Members {
+        /// The members.
+        pub members: Vec<Member>,
+    }
+
+    /// A member of a group and, in its status, where that goes.
+    pub struct Member {
+        /// Such as `VirtualMachine`.
+        pub kind: String,
+        /// Its name.
+        pub name: String,
+        /// Among them `PlacementReady`.
+        pub conditions: List,
+        /// Where it goes.
+        pub placement: Placement,
+    }
+
+    /// Where a VM goes.
+    pub struct Placement {
+        /// Its zone.
+        #[serde(rename = "zoneID")]
+        pub zone_id: String,
+    }
+
+    /// An image that every namespace may use.
+    pub struct ClusterVirtualMachineImage("clustervirtualmachineimages", ClusterResourceScope) {
+        /// What is reported.
+        pub status: ImageStatus,
+    }
+
+    /// What vm-operator reports of an image.
+    pub struct ImageStatus {
+        /// Among them its operating system and architecture.
+        pub vmware_system_properties: Vec<KeyValue>,
     }
 
     /// A size of VM.

@@ -3,15 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt, core::ObjectMeta};
-use kube_manager::{Cluster, Index, Key, Object, Source, names::is_dns_subdomain};
-use kube_manager_vsphere_api::{capi, common::ObjectRef, keys};
-
-use crate::Provider;
+use kube_manager::{Cluster, Key, Object, names::is_dns_subdomain};
+use kube_manager_vsphere_api::{capi, keys};
 
 /// A kind that is known at compile time.
-pub(crate) trait Typed: Object + Resource<DynamicType = ()> + Clone {}
+pub(crate) trait Typed: Object + Resource<DynamicType = (), Scope: 'static> + Clone {}
 
-impl<K: Object + Resource<DynamicType = ()> + Clone> Typed for K {}
+impl<K: Object + Resource<DynamicType = (), Scope: 'static> + Clone> Typed for K {}
 
 /// The key of another object in the same namespace.
 pub(crate) fn beside(object: &impl Resource, name: &str) -> Key {
@@ -32,14 +30,10 @@ pub(crate) async fn get<K: Typed>(home: &Cluster, key: Option<Key>) -> Result<Op
     Ok(home.get(key).await?)
 }
 
-fn is_kind<K: Typed>(api_version: &str, kind: &str) -> bool {
-    let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
-    kind == K::kind(&()) && group == K::group(&())
-}
-
 /// Whether a reference is to a `K`, of any version.
 pub(crate) fn is_a<K: Typed>(owner: &OwnerReference) -> bool {
-    is_kind::<K>(&owner.api_version, &owner.kind)
+    let group = owner.api_version.rsplit_once('/').map_or("", |(group, _)| group);
+    owner.kind == K::kind(&()) && group == K::group(&())
 }
 
 /// The keys of an object's owners of kind `K`, controlling or not.
@@ -99,9 +93,12 @@ pub(crate) fn is_deleted(object: &impl Resource) -> bool {
 }
 
 /// The key that an `infrastructureRef` of `holder` names, if that is a `K`.
-pub(crate) fn referenced<K: Typed>(holder: &impl Resource, reference: &ObjectRef) -> Option<Key> {
-    (is_kind::<K>(&reference.api_version, &reference.kind) && !reference.name.is_empty())
-        .then(|| beside(holder, &reference.name))
+pub(crate) fn referenced<K: Typed>(
+    holder: &impl Resource,
+    reference: &capi::Reference,
+) -> Option<Key> {
+    let capi::Reference { api_group, kind, name } = reference;
+    (*api_group == K::group(&()) && *kind == K::kind(&())).then(|| beside(holder, name))
 }
 
 /// The key of the Cluster that an object's label names.
@@ -113,26 +110,6 @@ pub(crate) fn cluster_key(object: &impl Resource) -> Option<Key> {
 /// The keys of the Clusters that an object's label and its owner references name.
 pub(crate) fn cluster_keys(object: &impl Resource) -> Vec<Key> {
     cluster_key(object).into_iter().chain(owners::<capi::Cluster>(object)).collect()
-}
-
-/// The watched `K`s by their Cluster's `namespace/name`, which is also its name in the pool.
-pub(crate) fn by_cluster<K: Typed>(provider: &Provider) -> Index<K> {
-    provider.watched.watch::<K>().index(|object| cluster_key(object).map(|key| key.to_string()))
-}
-
-/// The watched `K`s by the `namespace/name` of their owners of kind `O`.
-pub(crate) fn by_owner<O: Typed, K: Typed>(provider: &Provider) -> Index<K> {
-    provider.watched.watch::<K>().index(|it| owners::<O>(it).into_iter().map(|key| key.to_string()))
-}
-
-/// Clusters, when they come, go, pause, or reach a step that machines wait for.
-pub(crate) fn cluster_steps(provider: &Provider) -> Source<capi::Cluster> {
-    Source::from(&provider.watched).filter(|change| {
-        change.differs(|capi::Cluster { spec, status, .. }| {
-            let initialised = is_initialised(&status);
-            (spec, status.infrastructure_ready, status.control_plane_ready, initialised)
-        })
-    })
 }
 
 pub(crate) fn is_initialised(status: &capi::ClusterStatus) -> bool {

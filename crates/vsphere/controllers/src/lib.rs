@@ -21,9 +21,12 @@ mod capi;
 mod conditions;
 pub mod govmomi;
 mod machine;
+pub mod migration;
 mod modes;
+mod naming;
 mod options;
 mod provider;
+mod resources;
 mod strict;
 pub mod supervisor;
 #[doc(hidden)]

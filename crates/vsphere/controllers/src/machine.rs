@@ -7,36 +7,28 @@ use kube::ResourceExt;
 use kube_manager::{Action, Context, Controller, Index, Key, NotReady, names::is_label_value};
 use kube_manager_vsphere_api::{
     capi::{Cluster, Machine},
-    conditions::{
-        Conditions,
-        Severity::{Info, Warning},
-    },
+    conditions::Severity::{Info, Warning},
     keys::{self, finalizer},
 };
 
 use crate::{
     Provider,
     capi::{self, Typed},
-    conditions::{FailOn, POLL, PROVISIONED, requeue_after},
+    conditions::{DELETING, POLL, PROVISIONED, Reported, Reporting, requeue_after},
     strict::Own,
 };
 
 /// A mode's VSphereMachine.
-pub(crate) trait Mode: Own {
+pub(crate) trait Mode: Reported {
     /// The mode's VSphereCluster.
     type Infrastructure: Own;
     /// The object that stands for the VM.
     type Vm: Typed;
-    /// Whether a machine waits for the Cluster's `infrastructureReady`.
+    /// Whether a machine waits for the Cluster's `infrastructureProvisioned`.
     const NEEDS_INFRASTRUCTURE: bool;
-
-    fn conditions(&mut self) -> &mut Conditions;
 
     /// The name of the VM object.
     fn vm_name(&self, machine: &Machine) -> Result<String>;
-
-    /// Whether it has failed for good, after taking that from the VM where the mode does.
-    fn has_failed(&mut self, vm: Option<&Self::Vm>) -> bool;
 
     /// Ensures the VM object and reports on it. Once that is ready it gives the ESXi host,
     /// which may be empty; until then it says why in [`PROVISIONED`].
@@ -51,7 +43,6 @@ pub(crate) trait Mode: Own {
 
 /// The objects around a machine that has its bootstrap data.
 pub(crate) struct Scope<'a, M: Mode> {
-    pub(crate) cx: &'a Context<State<M>>,
     pub(crate) provider: &'a Provider,
     pub(crate) cluster: Cluster,
     pub(crate) infrastructure: M::Infrastructure,
@@ -68,17 +59,14 @@ pub(crate) struct State<M: Mode> {
 
 /// The controller with the triggers that both modes have. Run it with [`reconcile`].
 pub(crate) fn controller<M: Mode>(provider: &Provider, workers: usize) -> Controller<M, State<M>> {
-    let (watched, vms) = (&provider.watched, capi::by_owner::<M, M::Vm>(provider));
+    let (watched, vms) = (&provider.watched, provider.by_owner::<M, M::Vm>());
     provider
-        .controller::<M>(workers, |it| {
-            capi::is_deleted(it) || !capi::owners::<Machine>(it).is_empty()
-        })
+        .reporting::<M>(workers, |_| true)
         .with_state(State { provider: provider.clone(), vms })
         .refers_to::<Machine, _>(watched, capi::owners::<Machine>)
-        .refers_to(capi::cluster_steps(provider), capi::cluster_keys)
-        .co_owns::<M::Vm>(watched)
+        .refers_to(provider.cluster_steps(), capi::cluster_keys)
+        .co_owns::<M::Vm>(&provider.watched_of::<M::Vm>())
         .reads::<M::Infrastructure>(watched)
-        .reports_with(|object, _| object.conditions().summarise(&[PROVISIONED]))
         .finalizer(finalizer::MACHINE, delete)
 }
 
@@ -86,7 +74,9 @@ pub(crate) async fn reconcile<M: Mode>(object: M, cx: Context<State<M>>) -> Resu
     let (provider, home) = (&cx.state().provider, &cx.state().provider.home);
     let machine = capi::owner::<Machine>(home, &object).await?;
     let machine = machine.ok_or_else(|| NotReady::waiting("its Machine does not exist"))?;
-    let key = capi::cluster_key(&object).or_else(|| capi::cluster_key(&machine));
+    let mut object = cx.draft(object);
+    provider.unless_paused(&mut *object).await?;
+    let key = capi::cluster_key(&*object).or_else(|| capi::cluster_key(&machine));
     let cluster = capi::get::<Cluster>(home, key).await?;
     let cluster = cluster.ok_or_else(|| requeue_after(POLL, "its Cluster does not exist"))?;
     let missing = || requeue_after(POLL, "its VSphereCluster does not exist");
@@ -95,17 +85,13 @@ pub(crate) async fn reconcile<M: Mode>(object: M, cx: Context<State<M>>) -> Resu
     let infrastructure = infrastructure.ok_or_else(missing)?;
     let vm = cx.state().vms.list(&cx.key().to_string()).await?.all()?.into_iter().next();
 
-    let mut object = cx.draft(object);
     // Older providers made the cluster an owner, which would keep the machine alive.
     object.owner_references_mut().retain(|owner| !capi::is_a::<M::Infrastructure>(owner));
-    if object.has_failed(vm.as_ref()) {
-        return Ok(Action::await_change());
-    }
     if let Some(reason) = awaited::<M>(&cluster, &machine) {
         object.conditions().fail(PROVISIONED, reason, Info, "");
         return Err(requeue_after(POLL, reason));
     }
-    let scope = Scope { cx: &cx, provider, cluster, infrastructure, machine, vm };
+    let scope = Scope { provider, cluster, infrastructure, machine, vm };
     let host = object.provision(&scope).await?;
     let host = host.ok_or_else(|| requeue_after(POLL, "its VM is not ready"))?;
     if let Some(label) = host_label(&host) {
@@ -118,7 +104,7 @@ pub(crate) async fn reconcile<M: Mode>(object: M, cx: Context<State<M>>) -> Resu
 }
 
 fn awaited<M: Mode>(cluster: &Cluster, machine: &Machine) -> Option<&'static str> {
-    if M::NEEDS_INFRASTRUCTURE && !cluster.status.infrastructure_ready {
+    if M::NEEDS_INFRASTRUCTURE && !cluster.status.initialization.infrastructure_provisioned {
         Some("WaitingForClusterInfrastructure")
     } else if !machine.spec.bootstrap.data_secret_name.is_empty() {
         None
@@ -130,35 +116,37 @@ fn awaited<M: Mode>(cluster: &Cluster, machine: &Machine) -> Option<&'static str
 }
 
 async fn delete<M: Mode>(object: M, cx: Context<State<M>>) -> Result<()> {
-    let remaining = delete_vms(&object, cx.state()).await;
     let mut object = cx.draft(object);
-    object.conditions().fail(PROVISIONED, "Deleting", Info, "");
+    cx.state().provider.unless_paused(&mut *object).await?;
+    let remaining = delete_vms(&*object, cx.state()).await;
+    object.conditions().fail(PROVISIONED, DELETING, Info, "");
     object.report_deletion(remaining.as_ref().map(Option::as_ref));
     if object.conditions().fail_on(PROVISIONED, "DeletionFailed", Warning, remaining)?.is_some() {
         return Err(requeue_after(POLL, "its VM is being deleted"));
     }
     // A clean-up that succeeds gets no report.
-    object.conditions().summarise(&[PROVISIONED]);
+    let generation = object.meta().generation;
+    object.summarise(generation);
     Ok(())
 }
 
 /// Gives a VM object that is still there.
 async fn delete_vms<M: Mode>(object: &M, state: &State<M>) -> Result<Option<M::Vm>> {
-    let home = &state.provider.home;
+    let (home, of_vms) = (&state.provider.home, &state.provider.home_of::<M::Vm>());
     let mut vms = state.vms.list(&Key::of(object).to_string()).await?.all()?;
     // One that has lost its owners, as in a restore, is known by its name.
     if let Some(machine) = capi::owner::<Machine>(home, object).await?
         && let Ok(name) = object.vm_name(&machine)
     {
-        let named = capi::get::<M::Vm>(home, Some(capi::beside(object, &name))).await?;
+        let named = capi::get::<M::Vm>(of_vms, Some(capi::beside(object, &name))).await?;
         vms.extend(
             named.filter(|vm| capi::owners::<M>(vm).is_empty() && is_of_cluster(vm, &machine)),
         );
     }
     let mut remaining = None;
     for vm in vms {
-        home.delete(&vm).await?;
-        remaining = remaining.or(home.get(Key::of(&vm)).await?);
+        of_vms.delete(&vm).await?;
+        remaining = remaining.or(of_vms.get(Key::of(&vm)).await?);
     }
     Ok(remaining)
 }

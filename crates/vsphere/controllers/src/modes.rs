@@ -33,7 +33,7 @@ impl Modes {
             );
             // A mode whose discovery failed is not taken to be off, for that is decided once.
             problem = match timeout(PAUSE, both).await {
-                Ok(Ok((false, false))) => "neither group's CRDs are installed".into(),
+                Ok(Ok((false, false))) => "neither group's CRDs are installed with v1beta2".into(),
                 Ok(Ok((govmomi, supervisor))) => return Ok(Self { govmomi, supervisor }),
                 Ok(Err(error)) => format!("{error:#}"),
                 Err(_) => "the API server does not respond".into(),

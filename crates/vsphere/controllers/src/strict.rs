@@ -4,22 +4,15 @@ use std::io::{Error, ErrorKind};
 
 use anyhow::Result;
 use kube_manager::{Cluster, Key, Stall, Strict};
-use kube_manager_vsphere_api::{conditions::READY, govmomi, keys::finalizer, supervisor};
-use serde_json::{Value, json};
+use kube_manager_vsphere_api::{
+    conditions::{AVAILABLE, READY},
+    govmomi,
+    keys::finalizer,
+    supervisor,
+};
+use serde_json::Value;
 
 use crate::capi::Typed;
-
-/// These say how a VM is made. The provider that has them destroys such a VM like any other.
-const HARDWARE: [&str; 8] = [
-    "spec.cryptoKeyID",
-    "spec.cryptoProfile",
-    "spec.dataDisks",
-    "spec.ftEncryptionMode",
-    "spec.migrateEncryption",
-    "spec.namingStrategy",
-    "spec.nestedHV",
-    "spec.resources",
-];
 
 /// One of the provider's own kinds.
 pub(crate) trait Own: Typed {
@@ -37,57 +30,51 @@ macro_rules! own {
 }
 
 own! {
-    govmomi::VSphereCluster => conditioned(finalizer::CLUSTER),
-    govmomi::VSphereClusterIdentity => usable(finalizer::IDENTITY),
-    govmomi::VSphereDeploymentZone => usable(finalizer::ZONE),
+    govmomi::VSphereCluster => conditioned(),
+    govmomi::VSphereClusterIdentity => usable(AVAILABLE),
+    govmomi::VSphereDeploymentZone => usable(READY),
     govmomi::VSphereFailureDomain => Strict::new(),
-    govmomi::VSphereMachine => cloned(finalizer::MACHINE),
-    govmomi::VSphereMachineTemplate => ignoring_defaults(Strict::new(), "spec.template.spec"),
-    govmomi::VSphereVM => cloned(finalizer::VM),
+    govmomi::VSphereMachine => conditioned(),
+    govmomi::VSphereMachineTemplate => Strict::new(),
+    govmomi::VSphereVM => conditioned(),
     supervisor::ProviderServiceAccount => Strict::new(),
+    // Three controllers share it.
     supervisor::VSphereCluster =>
-        conditioned(finalizer::SUPERVISOR_CLUSTER).finalizer(finalizer::SERVICE_ACCOUNTS),
-    supervisor::VSphereMachine => conditioned(finalizer::MACHINE).clean_up_despite(["spec.network"]),
-    // Its status has no conditions, and its capacity does not depend on its networks.
-    supervisor::VSphereMachineTemplate =>
-        Strict::new().ignoring(["spec.template.spec.network"]).status(|_, _| {}),
+        conditioned().finalizer(finalizer::SUPERVISOR_CLUSTER).finalizer(finalizer::SERVICE_ACCOUNTS),
+    supervisor::VSphereMachine => conditioned(),
+    // Its status has no conditions.
+    supervisor::VSphereMachineTemplate => Strict::new().status(|_, _| {}),
 }
 
-fn conditioned<K: Typed>(finalizer: &str) -> Strict<K> {
-    Strict::new().finalizer(finalizer).status(show)
+fn conditioned<K: Typed>() -> Strict<K> {
+    Strict::new().status(|status, stall| show(status, stall, READY))
 }
 
-/// Clusters go by the `status.ready` of these. On the other kinds it is Cluster API's word for
-/// "has been provisioned", which a stall does not undo.
-fn usable<K: Typed>(finalizer: &str) -> Strict<K> {
-    conditioned(finalizer).status(|status, stall| {
-        show(status, stall);
+/// Clusters go by the `status.ready` of these.
+fn usable<K: Typed>(type_: &'static str) -> Strict<K> {
+    Strict::new().status(move |status, stall| {
+        show(status, stall, type_);
         if stall.is_some() {
             status["ready"] = false.into();
         }
     })
 }
 
-fn cloned<K: Typed>(finalizer: &str) -> Strict<K> {
-    ignoring_defaults(conditioned(finalizer).clean_up_despite(HARDWARE), "spec")
-}
-
-/// These values ask for nothing.
-fn ignoring_defaults<K: Typed>(strict: Strict<K>, spec: &str) -> Strict<K> {
-    strict
-        .ignoring_value(&format!("{spec}.nestedHV"), false)
-        .ignoring_value(&format!("{spec}.namingStrategy"), json!({}))
-        .ignoring_value(&format!("{spec}.resources"), json!({}))
-}
-
-/// Cluster API's conditions have a severity, and no generation.
-fn show(status: &mut Value, stall: Option<&Stall>) {
-    let conditions = &mut status["conditions"];
-    Stall::show_in(stall, conditions, &[(READY, "False")]);
-    let all = conditions.as_array_mut().into_iter().flatten();
+/// In both lists. A legacy condition has a severity, and no generation.
+fn show(status: &mut Value, stall: Option<&Stall>, type_: &str) {
+    Stall::show_in(stall, &mut status["conditions"], &[(type_, "False")]);
+    if stall.is_none() && !status["deprecated"]["v1beta1"]["conditions"].is_array() {
+        return;
+    }
+    let legacy = &mut status["deprecated"]["v1beta1"]["conditions"];
+    Stall::show_in(stall, legacy, &[(READY, "False")]);
+    let all = legacy.as_array_mut().into_iter().flatten();
     for condition in all.filter(|it| Stall::is_shown_by(it)).filter_map(Value::as_object_mut) {
         condition.remove("observedGeneration");
         condition.insert("severity".into(), "Error".into());
+    }
+    if legacy.is_null() {
+        status["deprecated"] = Value::Null;
     }
 }
 

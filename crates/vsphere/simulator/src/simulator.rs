@@ -155,6 +155,11 @@ impl Simulator {
         self.order("calls", json!({})).await
     }
 
+    /// The provider's requests for `CloneVM_Task` or `GenerateKey`, as XML.
+    pub async fn requests(&self, method: &str) -> Result<Vec<String>> {
+        self.order("requests", json!({"name": method})).await
+    }
+
     /// Those of the calls that start a task.
     pub async fn tasks(&self) -> Result<BTreeMap<String, usize>> {
         Ok(self.calls().await?.into_iter().filter(|(name, _)| name.ends_with("_Task")).collect())
@@ -220,6 +225,16 @@ impl Simulator {
     /// those last, a `VirtualMachine`.
     pub async fn add(&self, kind: &str, path: &str) -> Result<()> {
         self.order("create", json!({"kind": kind, "name": path})).await
+    }
+
+    /// Makes a tag in a category, puts it on the objects at these paths, and gives its id.
+    pub async fn add_tag(&self, category: &str, name: &str, paths: &[&str]) -> Result<String> {
+        self.order("tag", json!({"category": category, "name": name, "objects": paths})).await
+    }
+
+    /// Registers a key provider. A clone may ask for one of its keys, but is not encrypted.
+    pub async fn add_key_provider(&self, id: &str) -> Result<()> {
+        self.order("provider", json!({"name": id})).await
     }
 
     /// Gives `DVS0` a port group for an NSX segment and its logical switch.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 
+	"github.com/vmware/govmomi/crypto"
 	"github.com/vmware/govmomi/find"
 	"github.com/vmware/govmomi/simulator"
 	"github.com/vmware/govmomi/vim25/mo"
@@ -17,7 +18,8 @@ type order struct {
 	Name, VMGroup, HostGroup string
 	Kind, File               string
 	Segment, UUID            string
-	Addresses                []string
+	Category                 string
+	Addresses, Objects       []string
 	On                       bool
 }
 
@@ -46,6 +48,12 @@ func (w *world) obey(ctx context.Context, verb string, o order) (response any, e
 		w.locked(func() { response = maps.Clone(w.calls) })
 	case "deleted":
 		w.locked(func() { response = append([]string{}, w.lost...) })
+	case "requests":
+		w.locked(func() { response = append([]string{}, w.requests[o.Name]...) })
+	case "tag":
+		return w.tag(ctx, o)
+	case "provider":
+		return nil, crypto.NewManagerKmip(w.admin.Client).RegisterKmsCluster(ctx, o.Name, types.KmipClusterInfoKmsManagementTypeUnknown)
 	case "vms":
 		return w.vms(), nil
 	case "sessions":

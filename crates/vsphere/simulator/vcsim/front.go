@@ -38,6 +38,9 @@ func (w *world) front(next http.Handler) http.Handler {
 			}
 		}
 		w.locked(func() { w.calls[name]++ })
+		if name == "CloneVM_Task" || name == "GenerateKey" {
+			w.locked(func() { w.requests[name] = append(w.requests[name], string(body)) })
+		}
 		w.while("Hang")
 		if w.on("RefuseTaskReads") && bytes.Contains(body, []byte("<type>Task</type>")) {
 			out.WriteHeader(http.StatusServiceUnavailable)

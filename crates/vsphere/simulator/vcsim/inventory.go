@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"path"
 
 	"github.com/vmware/govmomi/find"
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/simulator"
+	"github.com/vmware/govmomi/vapi/rest"
+	"github.com/vmware/govmomi/vapi/tags"
 	"github.com/vmware/govmomi/vim25/types"
 )
 
@@ -60,6 +63,32 @@ func (w *world) segment(ctx context.Context, o order) error {
 	return done(vds.AddPortgroup(ctx, []types.DVPortgroupConfigSpec{
 		{Name: o.Name, BackingType: "nsx", SegmentId: o.Segment, LogicalSwitchUuid: o.UUID},
 	}))
+}
+
+// tag makes a tag, and its category if that is new, and puts it on the objects at some paths.
+func (w *world) tag(ctx context.Context, o order) (id string, err error) {
+	manager := tags.NewManager(rest.NewClient(w.admin.Client))
+	if err = manager.Login(ctx, user); err != nil {
+		return "", err
+	}
+	if category, err := manager.GetCategory(ctx, o.Category); err == nil {
+		id = category.ID
+	} else if id, err = manager.CreateCategory(ctx, &tags.Category{Name: o.Category, Cardinality: "MULTIPLE"}); err != nil {
+		return "", err
+	}
+	if id, err = manager.CreateTag(ctx, &tags.Tag{Name: o.Name, CategoryID: id}); err != nil {
+		return "", err
+	}
+	for _, at := range o.Objects {
+		found, err := object.NewSearchIndex(w.admin.Client).FindByInventoryPath(ctx, at)
+		if found == nil {
+			return "", fmt.Errorf("cannot find %s: %v", at, err)
+		}
+		if err = manager.AttachTag(ctx, id, found); err != nil {
+			return "", err
+		}
+	}
+	return id, nil
 }
 
 // paths gives each object's reference by its inventory path, with an NSX port group's segment id.

@@ -25,6 +25,8 @@ import (
 // The client under test. Others, the control endpoint's own included, get the plain simulator.
 const agent = "k8s-capv-useragent"
 
+var user = url.UserPassword("capv", "s3cret<&>")
+
 type world struct {
 	registry *simulator.Registry
 	admin    *govmomi.Client
@@ -34,6 +36,7 @@ type world struct {
 	failing  map[string]bool
 	calls    map[string]int
 	clones   map[string]types.VirtualMachineCloneSpec
+	requests map[string][]string
 	lost     []string
 	rest     int
 	leases   int
@@ -56,7 +59,7 @@ func main() {
 		model.Service.TLS.Certificates = []tls.Certificate{certificate}
 	}
 	model.Service.RegisterEndpoints = true
-	model.Service.Listen = &url.URL{Host: "127.0.0.1:0", User: url.UserPassword("capv", "s3cret<&>")}
+	model.Service.Listen = &url.URL{Host: "127.0.0.1:0", User: user}
 
 	w := &world{
 		registry: model.Map(),
@@ -64,6 +67,7 @@ func main() {
 		failing:  map[string]bool{},
 		calls:    map[string]int{},
 		clones:   map[string]types.VirtualMachineCloneSpec{},
+		requests: map[string][]string{},
 	}
 	w.registry.Handler = w.intercept
 	server := model.Service.NewServer()

@@ -39,7 +39,7 @@ func (m *machine) CloneVMTask(_ *simulator.Context, req *types.CloneVM_Task) soa
 			return errors.New("the datastore is full")
 		}
 		ctx, spec, config := context.Background(), req.Spec, *req.Spec.Config
-		spec.Config = nil
+		spec.Config, config.Crypto = nil, nil
 		folder := object.NewFolder(w.admin.Client, req.Folder)
 		task, err := object.NewVirtualMachine(w.admin.Client, req.This).Clone(ctx, folder, req.Name, spec)
 		if err != nil {
@@ -56,7 +56,8 @@ func (m *machine) CloneVMTask(_ *simulator.Context, req *types.CloneVM_Task) soa
 		}
 		// The clone's disks are files of its own.
 		for _, change := range config.DeviceChange {
-			if disk, ok := change.GetVirtualDeviceConfigSpec().Device.(*types.VirtualDisk); ok {
+			change := change.GetVirtualDeviceConfigSpec()
+			if disk, ok := change.Device.(*types.VirtualDisk); ok && change.Operation == "edit" {
 				disk.Backing = devices.FindByKey(disk.Key).GetVirtualDevice().Backing
 			}
 		}

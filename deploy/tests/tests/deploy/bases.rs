@@ -56,6 +56,7 @@ const OWNERSHIP: [(&str, &[&str]); 3] = [
             "rolebindings.rbac.authorization.k8s.io",
             "roles.rbac.authorization.k8s.io",
             "subnetsets.crd.nsx.vmware.com",
+            "virtualmachinegroups.vmoperator.vmware.com",
             "virtualmachines.vmoperator.vmware.com",
             "virtualmachinesetresourcepolicies.vmoperator.vmware.com",
             "virtualnetworks.vmware.com",

@@ -9,7 +9,7 @@ use kube_manager_testkit::{ControlPlane, Objects, User, eventually_within};
 use kube_manager_vsphere_api::govmomi::VSphereMachine;
 
 use super::{PATIENCE, Workload};
-use crate::demo::vsphere::site::{Site, key};
+use crate::demo::vsphere::site::{Site, is_provisioned, key};
 
 const AT_ONCE: usize = 8;
 
@@ -24,7 +24,7 @@ impl Workload for Machines {
     const SIZES: [usize; 2] = [30, 300];
 
     async fn prepare(deploy: &Path, size: usize) -> Result<Self> {
-        let mut site = Site::start(deploy).await?;
+        let site = Site::start(deploy).await?;
         let names: Vec<_> = (0..size).map(|n| format!("worker-{n:03}")).collect();
         site.add_cluster().await?;
         let added = stream::iter(&names).map(|name| site.add_machine(name));
@@ -48,9 +48,8 @@ impl Workload for Machines {
         self.site.finish_cluster().await?;
         for name in &self.names {
             let ready = eventually_within(PATIENCE, name, async || {
-                let status =
-                    self.site.plane.read::<VSphereMachine>(&key(name)).await?["status"].take();
-                ensure!(status["ready"] == true, "it is {status}");
+                let machine = self.site.plane.read::<VSphereMachine>(&key(name)).await?;
+                ensure!(is_provisioned(&machine), "it is {}", machine["status"]);
                 Ok(())
             });
             ready.await?;

@@ -12,7 +12,7 @@ use kube_manager_vsphere_api::govmomi::VSphereMachine;
 use kube_manager_vsphere_api::keys;
 use serde_json::Value;
 
-use self::site::{NAME, Site, key};
+use self::site::{NAME, Site, is_provisioned, key};
 use super::{Demo, Story, quoted};
 
 const DEMO: &str = "demo";
@@ -38,7 +38,7 @@ Cluster API, whose CRDs are stand-ins. Building the simulator needs Go.";
 
     async fn start(story: &mut Story, deploy: &Path, binary: &Path) -> Result<Self> {
         story.step("Start a management cluster, a vCenter and vsphere-manager");
-        let mut site = Site::start(deploy).await?;
+        let site = Site::start(deploy).await?;
         site.register_webhooks(deploy).await?;
         story.say(DEMO, format_args!("started a cluster at {}", site.plane.url()));
         story.say(DEMO, format_args!("started a simulated vCenter at {}", site.vcenter.server()));
@@ -63,9 +63,7 @@ Cluster API, whose CRDs are stand-ins. Building the simulator needs Go.";
         story.step("Create a Machine");
         site.add_machine(MACHINE).await?;
         story.say(DEMO, format_args!("created Machine {}, with bootstrap data", key(MACHINE)));
-        let ready = plane
-            .until::<VSphereMachine>(&key(MACHINE), |it| it["status"]["ready"] == true)
-            .await?;
+        let ready = plane.until::<VSphereMachine>(&key(MACHINE), is_provisioned).await?;
         let vm = site.vcenter.vm(MACHINE).await?.context("vCenter has no such VM")?;
         ensure!(vm.on && vm.extra_config.contains_key("guestinfo.userdata"), "the VM is {vm:?}");
         let (id, cpus, memory) = (&vm.id, vm.cpus, vm.memory_mib);

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 /// The namespace, and the name of the cluster in it.
 pub(crate) const NAME: &str = "demo";
-const API_VERSION: &str = "infrastructure.cluster.x-k8s.io/v1beta1";
+const GROUP: &str = "infrastructure.cluster.x-k8s.io";
 
 pub(crate) struct Site {
     pub(crate) plane: ControlPlane,
@@ -29,13 +29,18 @@ pub(crate) fn key(name: &str) -> String {
     format!("{NAME}/{name}")
 }
 
+pub(crate) fn is_provisioned(object: &Value) -> bool {
+    object["status"]["initialization"]["provisioned"] == true
+}
+
 impl Site {
     pub(crate) async fn start(deploy: &Path) -> Result<Self> {
         let (plane, vcenter) = tokio::try_join!(ControlPlane::start(), Simulator::start())?;
         vcenter.set(Switch::Dhcp, true).await?;
-        plane
-            .install_crds(crds::govmomi().into_iter().chain(crds::cluster_api_stand_ins()))
-            .await?;
+        plane.install_crds(crds::cluster_api_stand_ins()).await?;
+        let ours = Vec::from_iter(crds::govmomi().iter().map(|it| json!(it).to_string()));
+        let webhook_port = free_port()?;
+        let certificate = plane.install_webhooks(&ours.join("\n---\n"), webhook_port).await?;
         for namespace in ["capv-system", NAME] {
             plane.create::<Namespace>(namespace, json!({})).await?;
         }
@@ -43,20 +48,13 @@ impl Site {
             plane.apply_yaml(&fs::read_to_string(deploy.join(rbac))?).await?;
         }
         let account = plane.service_account("capv-system", "capv-controller-manager").await?;
-        Ok(Self {
-            plane,
-            account,
-            vcenter,
-            webhook_port: free_port()?,
-            certificate: PathBuf::new(),
-        })
+        Ok(Self { plane, account, vcenter, webhook_port, certificate })
     }
 
     /// Must precede the manager's start. From here on, no write of its kinds succeeds without it.
-    pub(crate) async fn register_webhooks(&mut self, deploy: &Path) -> Result<()> {
+    pub(crate) async fn register_webhooks(&self, deploy: &Path) -> Result<()> {
         let text = fs::read_to_string(deploy.join("webhooks-govmomi.yaml"))?;
-        self.certificate = self.plane.install_webhooks(&text, self.webhook_port).await?;
-        Ok(())
+        self.plane.install_webhooks(&text, self.webhook_port).await.map(drop)
     }
 
     pub(crate) fn command(&self, program: &Path, metrics: &str) -> Command {
@@ -77,7 +75,7 @@ impl Site {
         let login =
             json!({"stringData": {"username": USERNAME, "password": PASSWORD, "servers": servers}});
         self.plane.create::<Secret>(&key("vcenter"), login).await?;
-        let reference = json!({"apiVersion": API_VERSION, "kind": "VSphereCluster", "name": NAME});
+        let reference = json!({"apiGroup": GROUP, "kind": "VSphereCluster", "name": NAME});
         let cluster = json!({"spec": {"infrastructureRef": reference}});
         let cluster = self.plane.create::<Cluster>(&key(NAME), cluster).await?;
         let spec = json!({
@@ -91,11 +89,13 @@ impl Site {
 
     /// Waits for the VSphereCluster and, as Cluster API does, passes its readiness on.
     pub(crate) async fn finish_cluster(&self) -> Result<Value> {
-        let ready = self
-            .plane
-            .until::<VSphereCluster>(&key(NAME), |it| it["status"]["ready"] == true)
+        let ready = self.plane.until::<VSphereCluster>(&key(NAME), is_provisioned).await?;
+        self.plane
+            .set_status::<Cluster>(
+                &key(NAME),
+                json!({"initialization": {"infrastructureProvisioned": true}}),
+            )
             .await?;
-        self.plane.set_status::<Cluster>(&key(NAME), json!({"infrastructureReady": true})).await?;
         Ok(ready)
     }
 
@@ -106,7 +106,7 @@ impl Site {
         let spec = json!({
             "clusterName": NAME,
             "bootstrap": {"dataSecretName": name},
-            "infrastructureRef": {"apiVersion": API_VERSION, "kind": "VSphereMachine", "name": name},
+            "infrastructureRef": {"apiGroup": GROUP, "kind": "VSphereMachine", "name": name},
         });
         let machine = json!({"metadata": {"labels": {keys::CLUSTER_NAME: NAME}}, "spec": spec});
         let machine = self.plane.create::<Machine>(&key(name), machine).await?;

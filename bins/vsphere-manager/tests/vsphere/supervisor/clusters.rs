@@ -3,7 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::Resource;
-use kube_manager_testkit::{Audit, Objects};
+use kube_manager_testkit::{Audit, AuditEntry, Objects};
 use kube_manager_vsphere_api::{
     capi::Cluster,
     keys::{self, finalizer},
@@ -17,9 +17,9 @@ use kube_manager_vsphere_api::{
 use serde_json::{Value, json};
 
 use super::{add_cluster, appears, machine_spec, manager, owners, passes, report, run_vm};
-use crate::world::{Mode, World, condition, scenario};
+use crate::world::{Mode, World, condition, legacy, provisioned, reports, scenario};
 
-const SERVICE: &str = "c-control-plane-service";
+const SERVICE: &str = "c";
 const NETWORK_GROUPS: [&str; 3] = ["netoperator.vmware.com", "vmware.com", "crd.nsx.vmware.com"];
 
 async fn add_control_plane_machine(world: &World) -> Result<()> {
@@ -32,7 +32,7 @@ async fn finish(world: &World, annotations: Value, network: &str) -> Result<Valu
     let key = world.key("c");
     let waiting =
         world.reaches::<VSphereCluster>(&key, "Ready: WaitingForLoadBalancerIP (I)").await?;
-    assert_ne!(waiting["status"]["ready"], true);
+    assert!(provisioned(&waiting).is_null());
     assert_eq!(
         condition(&waiting, "ClusterNetworkReady"),
         format!("ClusterNetworkReady: {network}")
@@ -54,12 +54,11 @@ async fn finish(world: &World, annotations: Value, network: &str) -> Result<Valu
     world.set_status::<VirtualMachineService>(&world.key(SERVICE), ingress).await?;
     let ready = world.reaches::<VSphereCluster>(&key, "Ready: True").await?;
     assert_eq!(ready["spec"]["controlPlaneEndpoint"], json!({"host": "192.0.2.9", "port": 6443}));
-    assert_eq!(
-        json!([ready["status"]["ready"], ready["status"]["resourcePolicyName"]]),
-        json!([true, "c"])
-    );
+    assert_eq!(provisioned(&ready), true);
 
-    world.set_status::<Cluster>(&key, json!({"controlPlaneReady": true})).await?;
+    world
+        .set_status::<Cluster>(&key, json!({"initialization": {"controlPlaneInitialized": true}}))
+        .await?;
     add_control_plane_machine(world).await?;
     run_vm(world, "m").await?;
     world.reaches::<VSphereMachine>(&world.key("m"), "Ready: True").await?;
@@ -86,11 +85,11 @@ fn without_a_provider_a_machine_is_the_endpoint() -> Result<()> {
         let _manager = manager(world, &[]).await?;
         add_cluster(world, "c").await?;
         let ready = world.reaches::<VSphereCluster>(&key, "Ready: True").await?;
-        assert_eq!(ready["status"]["ready"], true);
-        assert_eq!(ready["status"]["conditions"].as_array().unwrap().len(), 2);
+        assert_eq!(provisioned(&ready), true);
+        assert_eq!(legacy(&ready).as_array().unwrap().len(), 2);
         assert_eq!(ready["metadata"]["finalizers"], json!([finalizer::SUPERVISOR_CLUSTER]));
-        let domain = json!({"controlPlane": true});
-        assert_eq!(ready["status"]["failureDomains"], json!({"az-1": domain, "az-2": domain}));
+        let domains = ["az-1", "az-2"].map(|name| json!({"name": name, "controlPlane": true}));
+        assert_eq!(ready["status"]["failureDomains"], json!(domains));
         assert!(ready["spec"]["controlPlaneEndpoint"].is_null());
 
         let policy = world.read::<Policy>(&key).await?;
@@ -149,12 +148,7 @@ fn the_dummy_provider_has_a_load_balancer_and_no_network() -> Result<()> {
         world.until::<VSphereCluster>(&world.key("c"), |it| it["spec"] == endpoint).await?;
         world.add_cluster::<VSphereCluster>("own", endpoint).await?;
         world.reaches::<VSphereCluster>(&world.key("own"), "LoadBalancerReady: True").await?;
-        assert!(
-            world
-                .read::<VirtualMachineService>(&world.key("own-control-plane-service"))
-                .await?
-                .is_null()
-        );
+        assert!(world.read::<VirtualMachineService>(&world.key("own")).await?.is_null());
         Ok(())
     })
 }
@@ -183,16 +177,16 @@ fn vsphere_network_uses_the_namespaces_default() -> Result<()> {
             .await?;
         let _second = manager(world, &["--network-provider=vsphere-network"]).await?;
         add_cluster(world, "d").await?;
-        let service = appears::<VirtualMachineService>(world, "d-control-plane-service").await?;
+        let service = appears::<VirtualMachineService>(world, "d").await?;
         assert_eq!(service["metadata"]["annotations"][annotation], "new");
         Ok(())
     })
 }
 
 #[test]
-fn a_load_balancer_that_was_there_before_is_watched_too() -> Result<()> {
+fn a_load_balancer_of_the_earlier_name_is_kept_and_watched() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
-        let (key, service) = (world.key("c"), world.key(SERVICE));
+        let (key, service) = (world.key("c"), world.key("c-control-plane-service"));
         world
             .create::<VirtualMachineService>(&service, json!({"spec": {"type": "LoadBalancer"}}))
             .await?;
@@ -201,7 +195,19 @@ fn a_load_balancer_that_was_there_before_is_watched_too() -> Result<()> {
         world.reaches::<VSphereCluster>(&key, "Ready: WaitingForLoadBalancerIP (I)").await?;
         let ingress = json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.9"}]}});
         world.set_status::<VirtualMachineService>(&service, ingress).await?;
-        world.reaches::<VSphereCluster>(&key, "Ready: True").await.map(drop)
+        world.reaches::<VSphereCluster>(&key, "Ready: True").await?;
+        assert!(world.read::<VirtualMachineService>(&key).await?.is_null());
+
+        // One that only has a cluster's name is no way to its control plane.
+        let key = world.key("d");
+        world
+            .create::<VirtualMachineService>(&key, json!({"spec": {"type": "LoadBalancer"}}))
+            .await?;
+        add_cluster(world, "d").await?;
+        world
+            .reaches::<VSphereCluster>(&key, "Ready: LoadBalancerCreationFailed (W)")
+            .await
+            .map(drop)
     })
 }
 
@@ -288,11 +294,11 @@ fn a_policy_or_a_network_that_only_has_the_clusters_name_is_left_alone() -> Resu
     ) -> Result<()> {
         let (key, mark) = (world.key(name), "it was not made for this VSphereCluster");
         let says_so = |it: &Value| {
-            let mut conditions = it["status"]["conditions"].as_array().into_iter().flatten();
+            let mut conditions = legacy(it).as_array().into_iter().flatten();
             conditions.any(|it| it["type"] == type_ && it["message"].to_string().contains(mark))
         };
         let held = world.until::<VSphereCluster>(&world.key(cluster), says_so).await?;
-        assert_ne!(held["status"]["ready"], true);
+        assert!(provisioned(&held).is_null());
         let theirs = world.read::<K>(&key).await?;
         assert_eq!((&*owners(&theirs), &theirs["metadata"]["generation"]), ("", &json!(1)));
 
@@ -336,7 +342,7 @@ fn with_the_gate_failure_domains_follow_the_namespaces_zones() -> Result<()> {
             "spec": {"availabilityZoneReference": {"apiVersion": "v", "name": "az-1"}},
         });
         world.create::<Zone>(&world.key("z"), zone).await?;
-        let domains = json!({"z": {"controlPlane": true}});
+        let domains = json!([{"name": "z", "controlPlane": true}]);
         world.until::<VSphereCluster>(&key, |it| it["status"]["failureDomains"] == domains).await?;
         world.delete::<Zone>(&world.key("z")).await?;
         world.until::<VSphereCluster>(&key, |it| it["status"]["failureDomains"].is_null()).await?;
@@ -352,7 +358,7 @@ fn with_the_gate_failure_domains_follow_the_namespaces_zones() -> Result<()> {
 }
 
 #[test]
-fn paused_foreign_and_managed_supervisor_objects_are_untouched() -> Result<()> {
+fn paused_foreign_and_managed_supervisor_objects_get_nothing_made() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         world
             .create::<VirtualMachineClass>(
@@ -389,7 +395,21 @@ fn paused_foreign_and_managed_supervisor_objects_are_untouched() -> Result<()> {
         world.patch::<Cluster>(&key, json!({"spec": {"paused": true}})).await?;
         let manager = manager(world, &[]).await?;
         passes(&manager, &["vspherecluster", "vspheremachine", "vspheremachinetemplate"]).await?;
-        audit.assert_no_writes(&world.account).await?;
+        audit.assert_settles(&world.account).await?;
+        let writes = audit.writes(&world.account).await?;
+        let is_marked = |it: &AuditEntry| {
+            ["vsphereclusters", "vspheremachines"].contains(&&*it.resource)
+                && !["foreign", "managed"].contains(&&*it.name)
+        };
+        assert!(writes.iter().all(is_marked), "{writes:?}");
+        for held in [
+            world.read::<VSphereCluster>(&key).await?,
+            world.read::<VSphereMachine>(&key).await?,
+            world.read::<VSphereMachine>(&world.key("annotated")).await?,
+        ] {
+            assert!(reports(&held, "Paused=True/Paused") && legacy(&held).is_null(), "{held}");
+        }
+        let audit = world.audit();
 
         world.patch::<Cluster>(&key, json!({"spec": {"paused": false}})).await?;
         world.reaches::<VSphereCluster>(&key, "Ready: True").await?;

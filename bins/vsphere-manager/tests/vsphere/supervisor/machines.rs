@@ -12,7 +12,7 @@ use kube_manager_vsphere_api::{
 use serde_json::{Value, json};
 
 use super::{UUID, add_cluster, appears, machine_spec, manager, owners, report, run_vm};
-use crate::world::{Manager, Mode, World, scenario};
+use crate::world::{Manager, Mode, World, provisioned, scenario};
 
 async fn ready_cluster(world: &World) -> Result<Manager> {
     let manager = manager(world, &[]).await?;
@@ -43,20 +43,32 @@ fn a_machine_walks_the_table_and_outlives_its_vm() -> Result<()> {
             )
             .await?;
         let vm = appears::<VirtualMachine>(world, "m").await?;
-        let volume = |name| json!({"name": name, "persistentVolumeClaim": {"claimName": name}});
         let expected = json!({
-            "imageName": "ubuntu", "className": "small", "storageClass": "standard", "minHardwareVersion": 17,
-            "reserved": {"resourcePolicyName": "c"}, "powerState": "PoweredOn", "powerOffMode": "TrySoft",
-            "bootstrap": {"cloudInit": {"rawCloudConfig": {"name": "m-bootstrap", "key": "user-data"}}},
-            "volumes": [volume("m-etcd"), volume("m-log")],
-        });
+        "imageName": "ubuntu", "className": "small", "storageClass": "standard", "minHardwareVersion": 17,
+        "reserved": {"resourcePolicyName": "c"}, "powerState": "PoweredOn", "powerOffMode": "TrySoft",
+        "bootstrap": {"cloudInit": {"rawCloudConfig": {"name": "m-bootstrap", "key": "user-data"}}},
+                });
         for (field, value) in expected.as_object().unwrap() {
             assert_eq!(&vm["spec"][field], value, "{field}");
         }
+        let claims = |spec: &Value| {
+            let volumes = spec["volumes"].as_array().unwrap().iter();
+            Value::from_iter(volumes.map(|it| {
+                json!([
+                    it["name"],
+                    it["persistentVolumeClaim"]["claimName"],
+                    it["persistentVolumeClaim"]["readOnly"]
+                ])
+            }))
+        };
+        assert_eq!(
+            claims(&vm["spec"]),
+            json!([["m-etcd", "m-etcd", null], ["m-log", "m-log", null]])
+        );
         let labels = json!({
             "capv.vmware.com/cluster.name": "c", "capv.vmware.com/cluster.role": "node",
             "capw.vmware.com/cluster.name": "c", "capw.vmware.com/cluster.role": "node",
-            keys::CLUSTER_NAME: "c", "topology.kubernetes.io/zone": "az-2",
+            keys::CLUSTER_NAME: "c", keys::DEPLOYMENT_NAME: "", "topology.kubernetes.io/zone": "az-2",
         });
         assert_eq!((&vm["metadata"]["labels"], &*owners(&vm)), (&labels, "VSphereMachine/m!"));
         let annotations = json!({"vsphere-tag": "WorkerVmVmAATag", "vsphere-cluster-module-group": "c-workers-0"});
@@ -85,37 +97,37 @@ fn a_machine_walks_the_table_and_outlives_its_vm() -> Result<()> {
         ];
         let mut machine = Value::Null;
         for (status, word, reason) in [
-            (json!({}), "pending", "VMProvisionStarted (I)"),
-            (json!({"conditions": unmet}), "pending", "NoImage (E)"),
+            (json!({}), "Pending", "VMProvisionStarted (I)"),
+            (json!({"conditions": unmet}), "Pending", "NoImage (E)"),
             (
                 json!({"conditions": [report("VirtualMachineCreated", "True", "True")]}),
-                "created",
+                "Created",
                 "PoweringOn (I)",
             ),
-            (json!({"powerState": "PoweredOn"}), "poweredon", "WaitingForNetworkAddress (I)"),
+            (json!({"powerState": "PoweredOn"}), "PoweredOn", "WaitingForNetworkAddress (I)"),
             (
                 json!({"network": {"primaryIP6": "2001:db8::4"}}),
-                "poweredon",
+                "PoweredOn",
                 "WaitingForBIOSUUID (I)",
             ),
             (
-                json!({"network": {"primaryIP4": "192.0.2.4"}, "biosUUID": UUID, "host": "esx-1"}),
-                "ready",
+                json!({"network": {"primaryIP4": "192.0.2.4"}, "biosUUID": UUID, "nodeName": "esx-1", "zone": "az-2"}),
+                "Ready",
                 "True",
             ),
         ] {
             world.set_status::<VirtualMachine>(&key, status).await?;
             machine = world.reaches::<VSphereMachine>(&key, &format!("Ready: {reason}")).await?;
-            assert_eq!(machine["status"]["vmstatus"], word);
+            assert_eq!(machine["status"]["phase"], word);
         }
         let (spec, status) = (&machine["spec"], &machine["status"]);
         assert_eq!(
             json!([
-                status["ready"],
-                status["vmIp"],
-                status["vmID"],
+                provisioned(&machine),
+                status["addresses"][0]["address"],
+                status["biosUUID"],
                 spec["providerID"],
-                spec["failureDomain"]
+                status["failureDomain"]
             ]),
             json!([true, "192.0.2.4", UUID, format!("vsphere://{UUID}"), "az-2"])
         );
@@ -125,8 +137,7 @@ fn a_machine_walks_the_table_and_outlives_its_vm() -> Result<()> {
         );
 
         // What others have set stays, also in a list that the manager adds to.
-        let mut kept = volume("m-log");
-        kept["persistentVolumeClaim"]["readOnly"] = true.into();
+        let kept = json!({"name": "m-log", "persistentVolumeClaim": {"claimName": "m-log", "readOnly": true}});
         let theirs = json!({"imageName": "vmi-1", "powerState": "PoweredOff", "volumes": [kept], "network": {"hostName": "h"}});
         world
             .patch::<VirtualMachine>(
@@ -139,13 +150,13 @@ fn a_machine_walks_the_table_and_outlives_its_vm() -> Result<()> {
             .await?["spec"]
             .take();
         assert_eq!(
-            json!([spec["imageName"], spec["network"], spec["volumes"]]),
-            json!(["vmi-1", {"hostName": "h"}, [kept, volume("m-etcd")]])
+            json!([spec["imageName"], spec["network"], claims(&spec)]),
+            json!(["vmi-1", {"hostName": "h"}, [["m-log", "m-log", true], ["m-etcd", "m-etcd", null]]])
         );
 
         world.delete::<VSphereMachine>(&key).await?;
         let going = world.reaches::<VSphereMachine>(&key, "Ready: Deleting (I)").await?;
-        assert_eq!(going["status"]["vmstatus"], "deleting");
+        assert_eq!(going["status"]["phase"], "Deleting");
         assert!(
             world.read::<VirtualMachine>(&key).await?["metadata"]["deletionTimestamp"].is_string()
         );
@@ -158,7 +169,7 @@ fn a_machine_walks_the_table_and_outlives_its_vm() -> Result<()> {
 fn a_machine_never_gets_a_second_vm_or_anothers() -> Result<()> {
     scenario(Mode::Supervisor, async |world| {
         let (key, _manager) = (world.key("web-1"), ready_cluster(world).await?);
-        let naming = |template| json!({"namingStrategy": {"template": template}});
+        let naming = |template| json!({"naming": {"template": template}});
         let spec = spec_with(&naming("vm-{{ trunc 3 .machine.name }}"));
         world.add_machine::<VSphereMachine>(("c", "web-1"), json!({}), spec.clone()).await?;
         run_vm(world, "vm-web").await?;
@@ -178,12 +189,7 @@ fn a_machine_never_gets_a_second_vm_or_anothers() -> Result<()> {
         for (name, machine, spec, cause) in [
             ("db", json!({}), machine_spec(), "was not made for this machine"),
             ("web-2", json!({}), spec, "VSphereMachine web-1 controls it"),
-            (
-                "unnamed",
-                json!({}),
-                spec_with(&naming("{{ .name }}")),
-                "spec.namingStrategy.template",
-            ),
+            ("unnamed", json!({}), spec_with(&naming("{{ .name }}")), "spec.naming.template"),
             (
                 "old",
                 json!({}),
@@ -212,7 +218,7 @@ fn a_machine_never_gets_a_second_vm_or_anothers() -> Result<()> {
 
         world.delete::<VirtualMachine>(&world.key("vm-web")).await?;
         let lost = world.reaches::<VSphereMachine>(&key, "Ready: NotFoundByBIOSUUID (E)").await?;
-        assert_eq!(lost["status"]["ready"], false);
+        assert_eq!(lost["status"]["phase"], "NotFound");
         assert_eq!(
             world.api::<VirtualMachine>(&world.ns).list(&Default::default()).await?.items,
             []

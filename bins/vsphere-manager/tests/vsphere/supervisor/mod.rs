@@ -41,7 +41,7 @@ pub(crate) async fn passes(manager: &Manager, controllers: &[&str]) -> Result<()
 }
 
 async fn add_cluster(world: &World, name: &str) -> Result<()> {
-    world.add_cluster::<VSphereCluster>(name, json!({})).await
+    world.add_cluster::<VSphereCluster>(name, Value::Null).await
 }
 
 async fn appears<K: Resource<DynamicType = ()>>(world: &World, name: &str) -> Result<Value> {

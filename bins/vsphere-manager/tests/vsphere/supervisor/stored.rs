@@ -1,22 +1,24 @@
 //! What an earlier release stored.
 
 use corpus::stored::{Stored, recording, released};
-use kube_manager_testkit::{ControlPlane, Process, free_port};
+use kube_manager_testkit::{Process, free_port};
 use kube_manager_vsphere_api::supervisor::VSphereMachine;
 
 use super::*;
-use crate::world::{Mode, RUNTIME};
+use crate::{
+    upgrade::{Upgraded, fixture},
+    world::{Mode, RUNTIME},
+};
 
 #[test]
 fn what_a_release_stored_opens_whole() -> Result<()> {
     RUNTIME.block_on(Box::pin(async {
-        let plane = ControlPlane::start().await?;
-        Mode::Supervisor.install(&plane).await?;
-        let world = &World::on(&plane, &[Mode::Supervisor]).await?;
-        let stored = Stored::default().with("$NAMESPACE", &world.ns);
-        let (mut stored, key) = (stored.cluster("supervisor", &plane).await?, world.key("m"));
+        let world = &World::on(&Mode::Supervisor.plane().await?, &[Mode::Supervisor]).await?;
+        let (stored, key) = (Stored::default().with("$NAMESPACE", &world.ns), world.key("m"));
 
         if let Some(release) = recording() {
+            let _webhooks = world.install(Mode::Supervisor, &["--watch-filter=none"]).await?;
+            let stored = stored.cluster("supervisor", world).await?;
             let mut command = released(&release, &world.command());
             let manager = Process::spawn(
                 command.args(["--leader-elect=true", &format!("--webhook-port={}", free_port()?)]),
@@ -32,15 +34,23 @@ fn what_a_release_stored_opens_whole() -> Result<()> {
             return stored.record().await;
         }
 
-        stored.load().await?;
+        let objects = fixture(world, Mode::Supervisor)?;
+        let upgraded = Upgraded::from(world, Mode::Supervisor, stored, objects).await?;
         let manager = world.manager(&["--leader-elect=true"]).await?;
-        passes(&manager, &["vspherecluster", "vspheremachine"]).await?;
-        stored.assert_whole(&["Lease /spec"]).await?;
+        let gained = [
+            "VSphereMachine m /status/addresses",
+            "VirtualMachine m /metadata/labels/cluster.x-k8s.io~1deployment-name",
+        ];
+        upgraded.assert_kept(world, &gained).await?;
 
         world
             .set_status::<VirtualMachine>(&key, json!({"network": {"primaryIP4": "192.0.2.9"}}))
             .await?;
-        world.until::<VSphereMachine>(&key, |it| it["status"]["vmIp"] == "192.0.2.9").await?;
+        world
+            .until::<VSphereMachine>(&key, |it| {
+                it["status"]["addresses"][0]["address"] == "192.0.2.9"
+            })
+            .await?;
         world.delete::<VSphereMachine>(&key).await?;
         world.until::<VSphereMachine>(&key, Value::is_null).await?;
         assert!(world.read::<VirtualMachine>(&key).await?.is_null());

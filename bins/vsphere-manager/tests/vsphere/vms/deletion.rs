@@ -1,6 +1,9 @@
 //! From a running VM to nothing.
 
-use k8s_openapi::api::core::v1::{Node, Secret};
+use k8s_openapi::{
+    api::core::v1::{Node, Secret},
+    jiff::Timestamp,
+};
 use kube_manager_testkit::{ControlPlane, FaultProxy, http_get, metric};
 use kube_manager_vsphere_api::capi::Machine;
 
@@ -143,7 +146,7 @@ fn a_guest_is_asked_once_and_only_try_soft_gives_up() -> Result<()> {
         let simulator = vcenter(world).await?;
         simulator.set(Switch::IgnoreShutdowns, true).await?;
         add(world, "soft", json!({"powerOffMode": "soft"})).await?;
-        add(world, "try", json!({"powerOffMode": "trySoft", "guestSoftPowerOffTimeout": "2s"}))
+        add(world, "try", json!({"powerOffMode": "trySoft", "guestSoftPowerOffTimeoutSeconds": 2}))
             .await?;
         let _manager = world.manager(&[]).await?;
         for name in ["soft", "try"] {
@@ -186,5 +189,40 @@ fn a_vm_is_destroyed_without_its_machine_and_after_a_crash_during_its_clone() ->
         is_gone(world, &simulator, "m").await?;
         assert_eq!(json!(simulator.tasks().await?), json!({"CloneVM_Task": 1, "Destroy_Task": 1}));
         Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn try_soft_without_a_timeout_gives_the_guest_five_minutes() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let (simulator, key) = (vcenter(world).await?, world.key("m"));
+        simulator.set(Switch::IgnoreShutdowns, true).await?;
+        add(world, "m", json!({"powerOffMode": "trySoft"})).await?;
+        let _manager = world.manager(&[]).await?;
+        reaches(world, "m", "Ready: True").await?;
+        delete(world, "m").await?;
+        // The clock is the condition's, which is put back so that the test need not wait.
+        let pass = async |minutes: i64| {
+            let is_asked = |it: &Value| reports(it, "GuestSoftPowerOffSucceeded=False/InProgress");
+            let mut all =
+                world.until::<VSphereVM>(&key, is_asked).await?["status"]["conditions"].take();
+            let then = Timestamp::from_second(Timestamp::now().as_second() - 60 * minutes)?;
+            for condition in all.as_array_mut().unwrap() {
+                condition["lastTransitionTime"] = then.to_string().into();
+            }
+            world.set_status::<VSphereVM>(&key, json!({"conditions": all})).await
+        };
+
+        pass(2).await?;
+        let looks = calls(&simulator, "FindByUuid").await?;
+        nudge(world, "m").await?;
+        until_called(&simulator, "FindByUuid", looks + 1).await?;
+        world.audit().assert_settles(&world.account).await?;
+        assert!(simulated(&simulator, "m").await?.on);
+        pass(5).await?;
+        // It may be gone by now.
+        let _ = nudge(world, "m").await;
+        is_gone(world, &simulator, "m").await
     })
 }

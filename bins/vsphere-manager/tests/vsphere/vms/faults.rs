@@ -76,11 +76,11 @@ fn a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> Resul
         for (method, why) in
             [("CloneVM_Task", "the datastore is full"), ("PowerOnVM_Task", "no host has room")]
         {
-            let failed = |it: &Value| it["status"]["conditions"][0]["message"] == why;
+            let failed = |it: &Value| legacy(it)[0]["message"] == why;
             let failed = world.until::<VSphereVM>(&key, failed).await?;
             assert_eq!(condition(&failed, "VMProvisioned"), "VMProvisioned: TaskFailure (I)");
             let retry: Timestamp = failed["status"]["retryAfter"].as_str().unwrap().parse()?;
-            let since = failed["status"]["conditions"][0]["lastTransitionTime"].as_str().unwrap();
+            let since = legacy(&failed)[0]["lastTransitionTime"].as_str().unwrap();
             assert!((30..=60).contains(&retry.duration_since(since.parse()?).as_secs()));
 
             // Brought forward, so that the test need not wait the minute.
@@ -102,11 +102,9 @@ fn a_lost_vm_is_not_replaced_and_a_failed_task_is_retried_in_its_time() -> Resul
         simulator.destroy("m").await?;
         let _manager = world.manager(&[]).await?;
         let lost = "Ready: NotFoundByBIOSUUID (W)";
-        for object in
-            [reaches(world, "m", lost).await?, world.reaches::<VSphereMachine>(&key, lost).await?]
-        {
-            assert_eq!(object["status"]["ready"], false);
-        }
+        assert_ne!(reaches(world, "m", lost).await?["status"]["ready"], true);
+        let machine = world.reaches::<VSphereMachine>(&key, lost).await?;
+        assert!(reports(&machine, "Ready=False/NotReady") && provisioned(&machine) == true);
         until_called(&simulator, "FindByUuid", calls(&simulator, "FindByUuid").await? + 2).await?;
         assert_eq!(calls(&simulator, "CloneVM_Task").await?, 2);
 
@@ -123,32 +121,28 @@ fn an_unreachable_vcenter_is_reported_unless_the_vm_is_not_ours_to_touch() -> Re
         let vm = json!({"spec": spec(json!({"server": server}))});
         let with = |metadata: Value| json!({"metadata": metadata, "spec": vm["spec"]});
         world.create::<Cluster>(&world.key("c"), json!({"spec": {"paused": true}})).await?;
-        let untouched = [
-            world.create::<VSphereVM>(&world.key("filtered"), vm.clone()).await?,
-            world
-                .add::<VSphereVM>(
-                    &world.key("paused"),
-                    with(json!({"annotations": {keys::PAUSED: ""}})),
-                )
-                .await?,
-            world
-                .add::<VSphereVM>(
-                    &world.key("held"),
-                    with(json!({"labels": {keys::CLUSTER_NAME: "c"}})),
-                )
-                .await?,
-        ];
+        let filtered = world.create::<VSphereVM>(&world.key("filtered"), vm.clone()).await?;
+        for (name, metadata) in [
+            ("paused", json!({"annotations": {keys::PAUSED: ""}})),
+            ("held", json!({"labels": {keys::CLUSTER_NAME: "c"}})),
+        ] {
+            world.add::<VSphereVM>(&world.key(name), with(metadata)).await?;
+        }
         world.add::<VSphereVM>(&world.key("m"), vm.clone()).await?;
         let _manager = world.manager(&[]).await?;
 
         let failed = reaches(world, "m", "VCenterAvailable: VCenterUnreachable (E)").await?;
         assert_eq!(condition(&failed, "Ready"), "Ready: VCenterUnreachable (E)");
-        assert_eq!(failed["metadata"]["finalizers"], Value::Null);
         world.audit().assert_settles(&world.account).await?;
-        for before in untouched {
-            let key = world.key(before["metadata"]["name"].as_str().unwrap());
-            assert_eq!(world.read::<VSphereVM>(&key).await?["status"], before["status"]);
+        assert_eq!(world.read::<VSphereVM>(&world.key("filtered")).await?, filtered);
+        for name in ["paused", "held"] {
+            let held = world.read::<VSphereVM>(&world.key(name)).await?;
+            assert_eq!(held["metadata"]["finalizers"], json!([keys::finalizer::VM]));
+            assert!(reports(&held, "Paused=True/Paused") && legacy(&held).is_null(), "{held}");
         }
+        // Nothing was asked of vCenter, so a wrong server does not hold it.
+        world.delete::<VSphereVM>(&world.key("m")).await?;
+        world.until::<VSphereVM>(&world.key("m"), Value::is_null).await?;
         world.patch::<Cluster>(&world.key("c"), json!({"spec": {"paused": false}})).await?;
         reaches(world, "held", "Ready: VCenterUnreachable (E)").await.map(drop)
     })
@@ -162,7 +156,7 @@ fn a_hanging_vcenter_holds_only_its_own_workers() -> Result<()> {
         write_credentials(world, PASSWORD, &[well.server(), hanging.server()].join(","))?;
         hanging.set(Switch::HoldCloneResponses, true).await?;
         world.add_cluster::<VSphereCluster>("h", at(&hanging)).await?;
-        world.set_status::<Cluster>(&world.key("h"), json!({"infrastructureReady": true})).await?;
+        world.provision("h").await?;
         for name in ["a", "b", "c"] {
             world.add_machine::<VSphereMachine>(("h", name), json!({}), spec(json!({}))).await?;
         }
@@ -190,7 +184,6 @@ fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
             ("disk", json!({"diskGiB": 1}), "cannot shrink"),
             ("more", json!({"additionalDisksGiB": [5]}), "additionalDisksGiB[0] resizes a disk"),
             ("snapshot", json!({"snapshot": "none"}), "the template has no snapshot \"none\""),
-            ("mode", json!({"cloneMode": "linked"}), "cloneMode is \"linked\""),
         ];
         for (name, extra, _) in &cases {
             add(world, name, extra.clone()).await?;
@@ -201,7 +194,7 @@ fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
         let _manager = world.manager(&[]).await?;
         for (name, _, why) in cases.into_iter().chain([("admin", json!({}), "is a kubeconfig")]) {
             let failed = reaches(world, name, "Ready: CloningFailed (W)").await?;
-            let message = failed["status"]["conditions"][0]["message"].as_str().unwrap();
+            let message = legacy(&failed)[0]["message"].as_str().unwrap();
             assert!(message.contains(why), "{message}");
         }
         reaches(world, "m", "Ready: True").await?;
@@ -212,7 +205,7 @@ fn a_bad_spec_is_named_and_another_objects_vm_is_not_taken() -> Result<()> {
             other.files.path().join("credentials.yaml"),
         )?;
         other.add_cluster::<VSphereCluster>("c", at(&simulator)).await?;
-        other.set_status::<Cluster>(&other.key("c"), json!({"infrastructureReady": true})).await?;
+        other.provision("c").await?;
         add(&other, "m", json!({})).await?;
         let id = async |name| {
             let uuid = simulated(&simulator, name).await?.bios_uuid;

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use crate::{
     clusters::{at, write_credentials},
-    world::World,
+    world::{World, legacy, provisioned, reports},
 };
 
 /// A simulator whose guests get addresses, and the Cluster `c` on it.
@@ -28,7 +28,7 @@ pub(crate) async fn vcenter(world: &World) -> Result<Simulator> {
     simulator.set(Switch::Dhcp, true).await?;
     write_credentials(world, PASSWORD, simulator.server())?;
     world.add_cluster::<VSphereCluster>("c", at(&simulator)).await?;
-    world.set_status::<Cluster>(&world.key("c"), json!({"infrastructureReady": true})).await?;
+    world.provision("c").await?;
     Ok(simulator)
 }
 

@@ -8,7 +8,7 @@ use kube_manager_vsphere_api::{
 use kube_manager_vsphere_controllers::vcenter::{Kind, MoRef};
 
 use super::*;
-use crate::world::{Mode, condition, owned_by, scenario};
+use crate::world::{Mode, condition, owned_by, reference, scenario};
 
 #[test]
 #[ignore = "needs go"]
@@ -140,27 +140,22 @@ fn vms_join_their_group_and_module_and_get_their_tags() -> Result<()> {
         let (simulator, zone) = (vcenter(world).await?, &world.ns);
         simulator.add_rule("vms", "hosts", true).await?;
         let session = crate::clusters::look_at(&simulator).await?;
-        let tag = session
-            .ensure_tag(&session.ensure_category("team", "VirtualMachine").await?, "a")
-            .await?;
+        let tag = simulator.add_tag("team", "a", &[]).await?;
 
         let domain = json!({"name": "t", "tagCategory": "c", "type": "Datacenter"});
         let hosts = json!({"vmGroupName": "vms", "hostGroupName": "hosts"});
         let topology = json!({"datacenter": "DC0", "computeCluster": "DC0_C0", "hosts": hosts});
         let domain = json!({"spec": {"region": domain, "zone": domain, "topology": topology}});
         world.create::<VSphereFailureDomain>(zone, domain).await?;
-        let placed =
-            json!({"server": simulator.server(), "failureDomain": zone, "placementConstraint": {}});
+        let placed = json!({"server": simulator.server(), "failureDomain": zone});
         world.create::<VSphereDeploymentZone>(zone, json!({"spec": placed})).await?;
 
         let template = spec(json!({"server": simulator.server()}));
         let template = json!({"spec": {"template": {"spec": template}}});
-        let template = world.create::<VSphereMachineTemplate>(&world.key("t"), template).await?;
-        let reference =
-            json!({"apiVersion": template["apiVersion"], "kind": template["kind"], "name": "t"});
+        world.create::<VSphereMachineTemplate>(&world.key("t"), template).await?;
         let plane = json!({
             "metadata": {"labels": {keys::CLUSTER_NAME: "c"}},
-            "spec": {"version": "v1.31.0", "kubeadmConfigSpec": {}, "machineTemplate": {"infrastructureRef": reference}},
+            "spec": {"version": "v1.31.0", "machineTemplate": {"spec": {"infrastructureRef": reference::<VSphereMachineTemplate>("t")}}},
         });
         let plane = world.create::<KubeadmControlPlane>(&world.key("cp"), plane).await?;
         let names = ["a", "b", "c", "d"];
@@ -198,6 +193,32 @@ fn vms_join_their_group_and_module_and_get_their_tags() -> Result<()> {
         world.delete::<VSphereMachine>(&world.key("a")).await?;
         world.until::<VSphereVM>(&world.key("a"), Value::is_null).await?;
         assert!(!session.module_members(&modules[0]).await?.contains(&vms[0]));
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs go"]
+fn data_disks_come_and_go_with_the_vm_and_no_vm_is_made_without_its_key() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let (simulator, key) = (vcenter(world).await?, world.key("m"));
+        let disks = json!([{"name": "a", "sizeGiB": 1}, {"name": "b", "sizeGiB": 2}]);
+        add(world, "m", json!({"dataDisks": disks})).await?;
+        add(world, "keyless", json!({"cryptoKeyID": "absent"})).await?;
+        add(world, "lawless", json!({"cryptoProfile": "absent"})).await?;
+        let _manager = world.manager(&[]).await?;
+        reaches(world, "m", "Ready: True").await?;
+        assert_eq!(simulated(&simulator, "m").await?.disks_gib, [10, 1, 2]);
+        for name in ["keyless", "lawless"] {
+            reaches(world, name, "Ready: CloningFailed (W)").await?;
+        }
+        assert_eq!(calls(&simulator, "CloneVM_Task").await?, 1);
+
+        simulator.attach_disk("m", "[LocalDS_0] m/by-hand.vmdk", "").await?;
+        world.delete::<VSphereMachine>(&key).await?;
+        world.until::<VSphereMachine>(&key, Value::is_null).await?;
+        let own = ["m", "m_1", "m_2"].map(|it| format!("[LocalDS_0] m/{it}.vmdk"));
+        assert_eq!(simulator.deleted_disks().await?, own);
         Ok(())
     })
 }

@@ -10,6 +10,8 @@ use kube_manager_vsphere_api::{
 use super::*;
 use crate::{
     clusters::nowhere,
+    stalls::install_newer,
+    upgrade::{Upgraded, fixture},
     world::{Mode, RUNTIME},
 };
 
@@ -17,14 +19,12 @@ use crate::{
 #[ignore = "needs go"]
 fn what_a_release_stored_opens_whole() -> Result<()> {
     RUNTIME.block_on(Box::pin(async {
-        let plane = ControlPlane::start().await?;
-        Mode::Govmomi.install(&plane).await?;
-        let first = &World::on(&plane, &[Mode::Govmomi]).await?;
-        let second = &World::on(&plane, &[Mode::Govmomi]).await?;
+        let (plane, _webhooks) = &World::start(Mode::Govmomi).await?;
+        let first = &World::on(plane, &[Mode::Govmomi]).await?;
         let flags = ["--leader-elect=true".into(), format!("--webhook-port={}", free_port()?)];
 
         // A fixture cannot hold the VM. So one is cloned in each run, and stands for the recorded one.
-        let stored = Stored::default().cluster("govmomi", &plane).await?;
+        let stored = Stored::default().cluster("govmomi", first).await?;
         let (simulator, mut command) = (vcenter(first).await?, first.command());
         command.args(flags);
         let mut command = recording().map(|it| released(&it, &command)).unwrap_or(command);
@@ -48,15 +48,14 @@ fn what_a_release_stored_opens_whole() -> Result<()> {
             return facts(stored, first).record().await;
         }
 
-        let world = second;
-        let credentials = |world: &World| world.files.path().join("credentials.yaml");
-        fs::copy(credentials(first), credentials(world))?;
-        let mut stored = facts(Stored::default(), world).cluster("govmomi", &plane).await?;
-        stored.load().await?;
+        let world = &World::on(&Mode::Govmomi.plane().await?, &[Mode::Govmomi]).await?;
+        write_credentials(world, PASSWORD, simulator.server())?;
+        let stored = facts(Stored::default(), world);
+        let upgraded =
+            Upgraded::from(world, Mode::Govmomi, stored, fixture(world, Mode::Govmomi)?).await?;
         let manager = world.manager(&["--leader-elect=true"]).await?;
-        crate::supervisor::passes(&manager, &["vspherecluster", "vspheremachine", "vspherevm"])
-            .await?;
-        stored.assert_whole(&["Lease /spec"]).await?;
+        // The recording met no webhook.
+        upgraded.assert_kept(world, &["VSphereVM m /spec/os"]).await?;
         assert_eq!(calls(&simulator, "CloneVM_Task").await?, 1);
 
         let key = world.key("m");
@@ -72,27 +71,24 @@ fn what_a_release_stored_opens_whole() -> Result<()> {
 }
 
 #[test]
-fn a_machine_with_disks_or_a_key_that_we_cannot_give_it_gets_no_vm() -> Result<()> {
+fn a_machine_with_a_field_that_we_cannot_give_it_gets_no_vm() -> Result<()> {
     RUNTIME.block_on(Box::pin(async {
         let plane = ControlPlane::start().await?;
         plane.install_crds(crds::cluster_api_stand_ins()).await?;
-        corpus::install_newer_crds(&plane, crds::govmomi(), None).await?;
+        install_newer(&plane, crds::govmomi()).await?;
         let world = &World::on(&plane, &[Mode::Govmomi]).await?;
         world.add_cluster::<VSphereCluster>("c", json!({"server": nowhere()?})).await?;
-        world.set_status::<Cluster>(&world.key("c"), json!({"infrastructureReady": true})).await?;
+        world.provision("c").await?;
         world.add_cluster::<VSphereCluster>("paused", json!({"server": nowhere()?})).await?;
         world.patch::<Cluster>(&world.key("paused"), json!({"spec": {"paused": true}})).await?;
-        let encrypted = json!({"cryptoKeyID": "key-1"});
+        let encrypted = json!({"vTPM": true});
         world
             .add_machine::<VSphereMachine>(("paused", "idle"), json!({}), spec(encrypted.clone()))
             .await?;
-        let idle = world.read::<VSphereMachine>(&world.key("idle")).await?;
         let manager = world.manager(&[]).await?;
 
-        let disks = json!({"dataDisks": [{"name": "data", "sizeGiB": 5}]});
-        for (name, extra, field) in
-            [("disks", disks, "dataDisks"), ("key", encrypted, "cryptoKeyID")]
-        {
+        let disks = json!({"dataDisks": [{"name": "data", "sizeGiB": 5, "shared": true}]});
+        for (name, extra, field) in [("disks", disks, "dataDisks"), ("key", encrypted, "vTPM")] {
             let key = world.key(name);
             add(world, name, extra.clone()).await?;
             world.reaches::<VSphereMachine>(&key, "Ready: UnknownField (E)").await?;
@@ -100,28 +96,17 @@ fn a_machine_with_disks_or_a_key_that_we_cannot_give_it_gets_no_vm() -> Result<(
             assert!(event["message"].to_string().contains(&format!("spec.{field}")), "{event}");
             assert!(world.read::<VSphereVM>(&key).await?.is_null());
 
-            let harmless = json!({field: null, "nestedHV": false, "resources": {}});
-            world.patch::<VSphereMachine>(&key, json!({"spec": harmless})).await?;
+            world.patch::<VSphereMachine>(&key, json!({"spec": {field: null}})).await?;
             world.until::<VSphereVM>(&key, Value::is_object).await?;
             let recovered = world.read::<VSphereMachine>(&key).await?;
             assert!(!recovered["status"].to_string().contains("UnknownField"), "{recovered}");
-
-            // The VSphereVM goes with it, as it does under the provider that has the field.
-            world.patch::<VSphereMachine>(&key, json!({"spec": extra})).await?;
-            world.reaches::<VSphereMachine>(&key, "Ready: UnknownField (E)").await?;
-            world.delete::<VSphereMachine>(&key).await?;
-            let is_going =
-                |it: &Value| it.is_null() || it["metadata"]["deletionTimestamp"].is_string();
-            world.until::<VSphereVM>(&key, is_going).await?;
         }
 
         let tag = json!({"name": "t", "tagCategory": "c", "type": "Datacenter"});
-        let topology =
-            json!({"datacenter": "east", "networkConfigurations": [{"networkName": "a"}]});
+        let topology = json!({"datacenter": "east", "stretched": true});
         let domain = json!({"spec": {"region": tag, "zone": tag, "topology": topology}});
         world.add::<VSphereFailureDomain>("east", domain).await?;
-        let zone =
-            json!({"server": nowhere()?, "failureDomain": "east", "placementConstraint": {}});
+        let zone = json!({"server": nowhere()?, "failureDomain": "east"});
         world.add::<VSphereDeploymentZone>("east", json!({"spec": zone})).await?;
         world
             .reaches::<VSphereDeploymentZone>("east", "Ready: FailureDomainNotUnderstood (E)")
@@ -131,9 +116,10 @@ fn a_machine_with_disks_or_a_key_that_we_cannot_give_it_gets_no_vm() -> Result<(
         let key = world.key("zoned");
         let waiting =
             world.reaches::<VSphereMachine>(&key, "Ready: WaitingForDeploymentZone (I)").await?;
-        assert!(waiting["status"].to_string().contains("spec.topology.networkConfigurations"));
+        assert!(waiting["status"].to_string().contains("spec.topology.stretched"));
         assert!(world.read::<VSphereVM>(&key).await?.is_null());
-        assert_eq!(world.read::<VSphereMachine>(&world.key("idle")).await?, idle);
+        let idle = world.read::<VSphereMachine>(&world.key("idle")).await?;
+        assert!(!idle["status"].to_string().contains("UnknownField"), "{idle}");
         manager.stop().await
     }))
 }

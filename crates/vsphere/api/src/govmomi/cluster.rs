@@ -1,24 +1,22 @@
 //! Clusters and their credentials.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube_manager_schema::structs;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    common::{ApiEndpoint, FailureDomain, Readiness, TemplateSpec},
+    common::{ApiEndpoint, FailureDomain, Initialization, Readiness, TemplateSpec},
     conditions::Conditions,
 };
 
 structs! {
-    schema = true in "infrastructure.cluster.x-k8s.io" "v1beta1";
+    schema = true in "infrastructure.cluster.x-k8s.io" "v1beta2";
 
     /// The vCenter side of a cluster.
     pub struct VSphereCluster("vsphereclusters", NamespaceResourceScope) {
         /// Its vCenter.
-        pub spec: VSphereClusterSpec,
+        pub spec: VSphereClusterSpec [always],
         /// What was found there.
         pub status: VSphereClusterStatus,
     }
@@ -26,17 +24,17 @@ structs! {
     /// A cluster's vCenter.
     pub struct VSphereClusterSpec {
         /// A host, `host:port` or a URL.
-        pub server: String,
+        pub server: String [always max 1024],
         /// The fingerprint of its certificate. Without one, the system must trust it.
-        pub thumbprint: String,
+        pub thumbprint: String [max 1024],
         /// The address of the cluster's API server, which you provide.
         pub control_plane_endpoint: ApiEndpoint,
         /// The credentials. Without it, the manager's own are used.
         pub identity_ref: Option<IdentityRef>,
         /// The anti-affinity groups, which the manager records here.
-        pub cluster_modules: Vec<ClusterModule>,
+        pub cluster_modules: Vec<ClusterModule> [max 512],
         /// Makes no anti-affinity groups.
-        pub disable_cluster_module: bool,
+        pub disable_cluster_module: Option<bool>,
         /// The deployment zones to use. An empty selector is all, and none is none.
         #[schemars(schema_with = "kube_manager_schema::label_selector")]
         pub failure_domain_selector: Option<LabelSelector>,
@@ -47,33 +45,34 @@ structs! {
         /// VSphereClusterIdentity, or a Secret in the same namespace.
         pub kind: IdentityKind [always],
         /// Its name.
-        #[schemars(length(min = 1))]
-        pub name: String [always],
+        pub name: String [always max 253],
     }
 
     /// A group of VMs that vCenter keeps on different hosts.
     pub struct ClusterModule {
         /// Whether it is for a control plane, rather than a MachineDeployment.
-        pub control_plane: bool [always],
+        pub control_plane: Option<bool> [always],
         /// The name of that object.
-        pub target_object_name: String [always],
+        pub target_object_name: String [always max 253],
         /// vCenter's id of the group.
         #[serde(rename = "moduleUUID")]
-        pub module_uuid: String [always],
+        pub module_uuid: String [always max 2048],
     }
 
     /// The state of a cluster's vCenter.
+    #[schemars(extend("minProperties" = 1))]
     pub struct VSphereClusterStatus {
-        /// Whether machines can be made.
-        #[schemars(skip_serializing_if = "is_default")]
-        pub ready: bool [always],
+        /// Whether it has been provisioned.
+        pub initialization: Initialization,
         /// The steps so far.
-        pub conditions: Conditions,
+        #[serde(flatten)]
+        pub conditions: Conditions [always],
         /// The selected zones that are ready.
-        pub failure_domains: BTreeMap<String, FailureDomain>,
+        #[schemars(length(min = 1), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+        pub failure_domains: Vec<FailureDomain> [max 100],
         /// The version of vCenter.
         #[serde(rename = "vCenterVersion")]
-        pub vcenter_version: String,
+        pub vcenter_version: String [max 256],
     }
 
     /// A VSphereCluster for a ClusterClass.
@@ -85,7 +84,7 @@ structs! {
     /// Credentials that several namespaces may use.
     pub struct VSphereClusterIdentity("vsphereclusteridentities", ClusterResourceScope) {
         /// Which, and for whom.
-        pub spec: VSphereClusterIdentitySpec,
+        pub spec: VSphereClusterIdentitySpec [always],
         /// Whether they are there.
         pub status: Readiness,
     }
@@ -93,8 +92,7 @@ structs! {
     /// A Secret, and who may use it.
     pub struct VSphereClusterIdentitySpec {
         /// A Secret in the manager's namespace with `username` and `password`.
-        #[schemars(length(min = 1))]
-        pub secret_name: String,
+        pub secret_name: String [always max 253],
         /// Without it, nobody may.
         pub allowed_namespaces: Option<AllowedNamespaces>,
     }

@@ -1,23 +1,21 @@
 //! Machines and their VMs.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube_manager_schema::structs;
 
 use super::{CloneSpec, NetworkStatus};
 use crate::{
-    common::{Failure, MachineAddress, ObjectRef},
+    common::{Initialization, MachineAddress, Naming, TemplateSpec},
     conditions::Conditions,
 };
 
 structs! {
-    schema = true in "infrastructure.cluster.x-k8s.io" "v1beta1";
+    schema = true in "infrastructure.cluster.x-k8s.io" "v1beta2";
 
     /// The vCenter side of a Machine.
     pub struct VSphereMachine("vspheremachines", NamespaceResourceScope) {
         /// The VM that it wants.
-        pub spec: VSphereMachineSpec,
+        pub spec: VSphereMachineSpec [always],
         /// The VM that it has.
         pub status: VSphereMachineStatus,
     }
@@ -29,59 +27,35 @@ structs! {
         pub vm: CloneSpec [always],
         /// `vsphere://` and the BIOS UUID. The manager sets it.
         #[serde(rename = "providerID")]
-        pub provider_id: Option<String>,
-        /// The name of a deployment zone.
-        pub failure_domain: Option<String>,
+        pub provider_id: String [max 512],
+        /// How its VSphereVM is named. The default is after the Machine.
+        pub naming: Naming,
     }
 
     /// The VM that a machine has.
+    #[schemars(extend("minProperties" = 1))]
     pub struct VSphereMachineStatus {
-        /// Whether the VM runs and has an address.
-        #[schemars(skip_serializing_if = "is_default")]
-        pub ready: bool [always],
+        /// Whether it has been provisioned.
+        pub initialization: Initialization,
         /// Its addresses and its name.
-        pub addresses: Vec<MachineAddress>,
+        pub addresses: Vec<MachineAddress> [max 128],
         /// Its network cards.
-        pub network: Vec<NetworkStatus>,
-        /// Set when only a replacement can help.
-        #[serde(flatten)]
-        pub failure: Failure [always],
+        pub network: Vec<NetworkStatus> [max 128],
         /// The steps so far.
-        pub conditions: Conditions,
+        #[serde(flatten)]
+        pub conditions: Conditions [always],
     }
 
     /// What VSphereMachines are made from.
     pub struct VSphereMachineTemplate("vspheremachinetemplates", NamespaceResourceScope) {
         /// The template.
-        pub spec: VSphereMachineTemplateSpec,
-    }
-
-    /// Holds the template.
-    pub struct VSphereMachineTemplateSpec {
-        /// Its spec cannot change.
-        pub template: MachineTemplate [always],
-    }
-
-    /// What machines are made from.
-    pub struct MachineTemplate {
-        /// The metadata of each.
-        pub metadata: TemplateMetadata,
-        /// The spec of each.
-        pub spec: VSphereMachineSpec [always],
-    }
-
-    /// Metadata for what is made from a template.
-    pub struct TemplateMetadata {
-        /// Labels.
-        pub labels: BTreeMap<String, String>,
-        /// Annotations.
-        pub annotations: BTreeMap<String, String>,
+        pub spec: TemplateSpec<VSphereMachineSpec>,
     }
 
     /// One virtual machine in vCenter.
     pub struct VSphereVM("vspherevms", NamespaceResourceScope) {
         /// What it is to be.
-        pub spec: VSphereVMSpec,
+        pub spec: VSphereVMSpec [always],
         /// What it is.
         pub status: VSphereVMStatus,
     }
@@ -92,41 +66,46 @@ structs! {
         #[serde(flatten)]
         pub vm: CloneSpec [always],
         /// The Secret with its user data.
-        #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
-        pub bootstrap_ref: Option<ObjectRef>,
+        pub bootstrap_ref: Option<BootstrapRef>,
         /// Set by the manager once the VM exists. After that it is never cloned again.
         #[serde(rename = "biosUUID")]
-        pub bios_uuid: String,
+        pub bios_uuid: String [max 1024],
+    }
+
+    /// Names a Secret in the same namespace.
+    pub struct BootstrapRef {
+        /// Its name.
+        pub name: String [always max 253],
     }
 
     /// What a VM is.
+    #[schemars(extend("minProperties" = 1))]
     pub struct VSphereVMStatus {
-        /// Whether it runs and has an address.
-        #[schemars(skip_serializing_if = "is_default")]
-        pub ready: bool [always],
+        /// Whether it has run with an address, and is still there.
+        pub ready: Option<bool>,
         /// Its ESXi host.
-        pub host: String,
+        pub host: String [max 1024],
         /// The addresses of all its network cards.
-        pub addresses: Vec<String>,
+        pub addresses: Vec<String> [max 128, 39],
         /// `linkedClone` or `fullClone`.
+        #[schemars(extend("enum" = ["fullClone", "linkedClone"]))]
         pub clone_mode: String,
         /// The snapshot of a linked clone.
-        pub snapshot: String,
+        pub snapshot: String [max 1024],
         /// When a failed task is tried again.
         pub retry_after: Option<Time>,
         /// The vCenter task that is running for it.
-        pub task_ref: String,
+        pub task_ref: String [max 2048],
         /// Its network cards.
-        pub network: Vec<NetworkStatus>,
-        /// Set when only a replacement can help.
-        #[serde(flatten)]
-        pub failure: Failure [always],
+        pub network: Vec<NetworkStatus> [max 128],
         /// The steps so far.
-        pub conditions: Conditions,
+        #[serde(flatten)]
+        pub conditions: Conditions [always],
         /// Its anti-affinity group.
         #[serde(rename = "moduleUUID")]
+        #[schemars(length(max = 2048))]
         pub module_uuid: Option<String>,
         /// vCenter's id of it.
-        pub vm_ref: String,
+        pub vm_ref: String [max 2048],
     }
 }

@@ -1,4 +1,4 @@
-//! Govmomi mode's kinds, in `infrastructure.cluster.x-k8s.io/v1beta1`.
+//! Govmomi mode's kinds, in `infrastructure.cluster.x-k8s.io/v1beta2`.
 
 mod clone;
 mod cluster;

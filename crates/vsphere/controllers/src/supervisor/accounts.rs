@@ -25,6 +25,7 @@ pub use crate::options::Options;
 use crate::{
     Provider,
     capi::{self, Typed, blank},
+    conditions::ACCOUNTS,
     strict,
 };
 
@@ -48,7 +49,7 @@ pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     let accounts =
         watched.watch::<Account>().index(|it| cluster_key(it).map(|key| key.to_string()));
     let tokens = watched.watch::<PartialObjectMeta<Secret>>().field("type", TOKEN_TYPE);
-    let controller = guest::controller(provider, options.workers, "ProviderServiceAccountsReady")
+    let controller = guest::controller(provider, options.workers, ACCOUNTS)
         .named("providerserviceaccount")
         .with_state(State { provider: provider.clone(), accounts: accounts.clone() })
         .watches::<Account>(watched, |account| Vec::from_iter(cluster_key(account)))
@@ -79,7 +80,7 @@ async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action>
     accounts.sort_by_key(|it| (it.creation_timestamp(), it.name_any()));
     let mut tokens = Vec::new();
     for account in &accounts {
-        tokens.push(grant(&provider.home, account).await);
+        tokens.push(grant(&provider.home, account, &object).await);
     }
 
     cx.release_worker();
@@ -99,7 +100,11 @@ async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action>
 }
 
 /// Gives the token, once Kubernetes has made it.
-async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
+async fn grant(
+    home: &Cluster,
+    account: &Account,
+    cluster: &VSphereCluster,
+) -> Result<Option<Token>> {
     let (key, name) = (Key::of(account), account.name_any());
     // A field that we do not know may narrow the rules.
     strict::require::<Account>(home, &key).await.inspect_err(|error| {
@@ -116,6 +121,9 @@ async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
     let token_key = capi::beside(account, &format!("{name}{TOKEN_SUFFIX}"));
     let mut token = Secret { type_: Some(TOKEN_TYPE.into()), ..blank(&token_key) };
     token.annotations_mut().insert(TOKEN_OF.into(), name.clone());
+    let label =
+        capi::cluster_key(cluster).map(|it| (keys::CLUSTER_NAME.to_owned(), it.name().to_owned()));
+    token.labels_mut().extend(label.clone());
     token.set_controller(account)?;
     let token = home.create_once(&token).await?.into_inner();
     // Else an account's name would be a way to copy other Secrets out of the supervisor.
@@ -124,6 +132,7 @@ async fn grant(home: &Cluster, account: &Account) -> Result<Option<Token>> {
             && token.annotations().get(TOKEN_OF) == Some(&name),
         "Secret {token_key} exists, and is no token of ServiceAccount {name}"
     );
+    let token = home.edit(&token, |it| it.labels_mut().extend(label.clone())).await?.into_inner();
 
     let (initial, rules) = (blank::<Role>(&key), &account.spec.rules);
     let ensured = home.ensure(&initial, |role| {

@@ -1,12 +1,17 @@
 //! Gives each VSphereCluster its zones, resource policy, network and endpoint.
 
-use anyhow::Result;
+use std::collections::BTreeSet;
+
+use anyhow::{Context as _, Result, ensure};
 use kube::ResourceExt;
 use kube_manager::{Action, Context, Index, Key, Manager, NotReady, Source};
 use kube_manager_vsphere_api::{
     capi::{Cluster, Machine},
     common::{ApiEndpoint, FailureDomain},
-    conditions::Severity::{Info, Warning},
+    conditions::{
+        Condition, READY,
+        Severity::{Info, Warning},
+    },
     keys::finalizer,
     supervisor::{VSphereCluster, VSphereMachine},
     topology::{AvailabilityZone, Network, SubnetSet, VirtualNetwork, Zone},
@@ -14,21 +19,14 @@ use kube_manager_vsphere_api::{
 };
 use serde_json::{from_value, json};
 
-use super::{
-    API_PORT, Role, neighbours,
-    network::{NetworkProvider, virtual_network},
-};
+use super::{API_PORT, Role, neighbours, network::virtual_network};
 use crate::{
     Provider,
     capi::{self, blank},
-    conditions::FailOn,
+    conditions::{BALANCER, DELETING, NETWORK, POLICY, Reported, Reporting},
+    provider::NetworkProvider,
     provider::is_managed_externally,
 };
-
-const POLICY: &str = "ResourcePolicyReady";
-const NETWORK: &str = "ClusterNetworkReady";
-const BALANCER: &str = "LoadBalancerReady";
-const SUMMARY: [&str; 3] = [POLICY, NETWORK, BALANCER];
 
 /// Where a cluster's failure domains come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,25 +65,27 @@ struct State {
 /// and of the chosen [`Zones`], so the others need no CRD.
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     let (watched, zones) = (&provider.watched, options.zones);
-    let is_ours = |it: &VSphereCluster| {
-        capi::is_deleted(it)
-            || !is_managed_externally(it) && !capi::owners::<Cluster>(it).is_empty()
-    };
-    let state = State { provider: provider.clone(), zones, machines: capi::by_cluster(provider) };
+    let is_ours = |it: &VSphereCluster| capi::is_deleted(it) || !is_managed_externally(it);
+    let state = State { provider: provider.clone(), zones, machines: provider.by_cluster() };
     // Children are watched by name, since another's may be in the place of ours.
     let mut controller = provider
-        .controller(options.workers, is_ours)
+        .reporting(options.workers, is_ours)
         .with_state(state)
-        .refers_to(capi::cluster_steps(provider), capi::cluster_keys)
-        .refers_to::<VirtualMachineSetResourcePolicy, _>(watched, capi::cluster_keys)
-        .reports_with(|object, _| object.status.conditions.summarise(&SUMMARY))
+        .refers_to(provider.cluster_steps(), capi::cluster_keys)
+        .refers_to::<VirtualMachineSetResourcePolicy, _>(
+            &provider.watched_of::<VirtualMachineSetResourcePolicy>(),
+            capi::cluster_keys,
+        )
         .finalizer(finalizer::SUPERVISOR_CLUSTER, delete);
     controller = if provider.network.has_load_balancer() {
         let services =
-            |it: &VSphereCluster| capi::owners::<Cluster>(it).into_iter().map(service_key);
-        controller.refers_to::<VirtualMachineService, _>(watched, services)
+            |it: &VSphereCluster| capi::owners::<Cluster>(it).into_iter().flat_map(service_keys);
+        controller.refers_to::<VirtualMachineService, _>(
+            &provider.watched_of::<VirtualMachineService>(),
+            services,
+        )
     } else {
-        let owned = capi::by_owner::<Cluster, VSphereCluster>(provider);
+        let owned = provider.by_owner::<Cluster, VSphereCluster>();
         controller.reads::<Machine>(watched).watches::<VSphereMachine>(watched, move |machine| {
             let cluster = capi::cluster_key(machine).filter(|_| can_be_endpoint(machine));
             cluster.map(|key| owned.known_keys(&key.to_string())).unwrap_or_default()
@@ -114,14 +114,16 @@ pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
 /// Garbage collection removes what was made for it.
 async fn delete(object: VSphereCluster, cx: Context<State>) -> Result<()> {
     let mut object = cx.draft(object);
-    let conditions = &mut object.status.conditions;
-    for type_ in SUMMARY {
-        if conditions.get(type_).is_some() {
-            conditions.fail(type_, "Deleting", Info, "");
+    cx.state().provider.unless_paused(&mut *object).await?;
+    let (generation, conditions) = (object.metadata.generation, &mut object.status.conditions);
+    for aspect in [POLICY, NETWORK, BALANCER] {
+        if conditions.legacy().get(aspect.legacy).is_some() {
+            conditions.fail(aspect, DELETING, Info, "");
         }
+        conditions.deleting(&[aspect]);
     }
     // A clean-up that succeeds gets no report.
-    conditions.summarise(&SUMMARY);
+    object.summarise(generation);
     Ok(())
 }
 
@@ -129,23 +131,23 @@ async fn delete(object: VSphereCluster, cx: Context<State>) -> Result<()> {
 async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action> {
     let (state, object) = (cx.state(), &mut *cx.draft(object));
     let Provider { home, network, .. } = &state.provider;
+    state.provider.unless_paused(object).await?;
     let cluster = capi::owner::<Cluster>(home, object).await?;
     let cluster = &cluster.ok_or_else(|| NotReady::waiting("its Cluster does not exist"))?;
-    let domain = FailureDomain { control_plane: true, ..Default::default() };
-    let zones = zone_names(object, state).await?;
-    object.status.failure_domains = zones.into_iter().map(|name| (name, domain.clone())).collect();
+    let domain = |name| FailureDomain { name, control_plane: Some(true), ..Default::default() };
+    let zones = BTreeSet::from_iter(zone_names(object, state).await?);
+    object.status.failure_domains = zones.into_iter().map(domain).collect();
 
-    let ensured = ensure_policy(home, object, cluster).await;
+    let ensured = ensure_policy(&state.provider, object, cluster).await;
     object.status.conditions.fail_on(POLICY, "ResourcePolicyCreationFailed", Warning, ensured)?;
-    object.status.resource_policy_name = cluster.name_any();
     object.status.conditions.pass(POLICY);
 
     let provisioned = network.provision(home, object, cluster).await;
     let (conditions, failed) = (&mut object.status.conditions, "ClusterNetworkProvisionFailed");
     provisioned.inspect_err(|why| conditions.fail(NETWORK, failed, Warning, format!("{why:#}")))?;
-    match network {
-        NetworkProvider::None | NetworkProvider::LoadBalancerOnly => conditions.remove(NETWORK),
-        _ => conditions.pass(NETWORK),
+    conditions.pass(NETWORK);
+    if matches!(network, NetworkProvider::None | NetworkProvider::LoadBalancerOnly) {
+        conditions.remove_legacy(NETWORK);
     }
 
     if cluster.spec.control_plane_endpoint.is_set() {
@@ -168,10 +170,13 @@ async fn reconcile(object: VSphereCluster, cx: Context<State>) -> Result<Action>
     if network.has_load_balancer() {
         object.status.conditions.pass(BALANCER);
     } else {
-        object.status.conditions.remove(BALANCER);
+        object.status.conditions.remove_legacy(BALANCER);
+        if object.spec.control_plane_endpoint.is_set() {
+            object.status.conditions.set(BALANCER.type_, Condition::new(true, READY, ""));
+        }
     }
     // Without a load balancer the endpoint needs a machine, and machines need this.
-    object.status.ready = true;
+    object.status.initialization.provisioned = Some(true);
     Ok(Action::await_change())
 }
 
@@ -191,11 +196,12 @@ async fn zone_names(object: &VSphereCluster, state: &State) -> Result<Vec<String
 }
 
 async fn ensure_policy(
-    home: &kube_manager::Cluster,
+    provider: &Provider,
     owner: &VSphereCluster,
     cluster: &Cluster,
 ) -> Result<()> {
     let initial = blank::<VirtualMachineSetResourcePolicy>(&Key::of(cluster));
+    let home = provider.home_of::<VirtualMachineSetResourcePolicy>();
     let ensured = home.ensure(&initial, |policy| {
         let spec = &mut policy.spec;
         (spec.resource_pool.name, spec.folder) = (cluster.name_any(), cluster.name_any());
@@ -207,11 +213,10 @@ async fn ensure_policy(
     Ok(())
 }
 
-fn service_key(cluster: Key) -> Key {
-    Key::new(
-        cluster.namespace().unwrap_or(""),
-        &format!("{}-control-plane-service", cluster.name()),
-    )
+/// The name that a service gets, and the one that it got from earlier releases.
+fn service_keys(cluster: Key) -> [Key; 2] {
+    let older = format!("{}-control-plane-service", cluster.name());
+    [cluster.clone(), Key::new(cluster.namespace().unwrap_or(""), &older)]
 }
 
 async fn balancer_address(
@@ -219,8 +224,21 @@ async fn balancer_address(
     owner: &VSphereCluster,
     cluster: &Cluster,
 ) -> Result<Option<String>> {
-    let key = service_key(Key::of(cluster));
-    let Some(service) = provider.home.get::<VirtualMachineService>(key.clone()).await? else {
+    let (home, [key, older]) =
+        (provider.home_of::<VirtualMachineService>(), service_keys(Key::of(cluster)));
+    let found = match home.get::<VirtualMachineService>(&key).await? {
+        // A service of any purpose may have this name. Nothing is written to the copy.
+        Some(service) => {
+            let checked = capi::adopt(&mut service.clone(), owner, Some(key.clone()));
+            Some(
+                checked
+                    .map(|()| service)
+                    .with_context(|| format!("VirtualMachineService {key}"))?,
+            )
+        }
+        None => home.get(&older).await?,
+    };
+    let Some(service) = found else {
         let mut service = blank::<VirtualMachineService>(&key);
         let annotation = provider.network.service_annotation(&provider.home, owner).await?;
         service.metadata.annotations = annotation.map(|it| [it].into());
@@ -230,16 +248,24 @@ async fn balancer_address(
             "selector": Role::ControlPlane.labels(cluster),
         }))?;
         capi::add_owner(&mut service, owner)?;
-        provider.home.create(&service).await?;
+        home.create(&service).await?;
         return Ok(None);
     };
+    let (key, mut owners) = (Key::of(&service), service.owner_references().iter());
+    ensure!(!capi::is_deleted(&service), "VirtualMachineService {key} is being deleted");
+    ensure!(
+        !owners
+            .any(|it| capi::is_a::<VSphereCluster>(it)
+                && Some(&it.uid) != owner.metadata.uid.as_ref()),
+        "VirtualMachineService {key} belongs to another VSphereCluster"
+    );
     let ingress = service.status.load_balancer.and_then(|it| it.ingress).unwrap_or_default();
     Ok(ingress.into_iter().filter_map(|it| it.ip).find(|ip| !ip.is_empty()))
 }
 
 fn can_be_endpoint(machine: &VSphereMachine) -> bool {
     capi::is_control_plane(machine)
-        && !machine.status.vm_ip.is_empty()
+        && !machine.status.addresses.is_empty()
         && !capi::is_deleted(machine)
 }
 
@@ -249,7 +275,7 @@ async fn machine_address(cluster: &Cluster, state: &State) -> Result<Option<Stri
     for candidate in candidates {
         let machine = capi::owner::<Machine>(&state.provider.home, &candidate).await?;
         if machine.is_some_and(|it| !it.spec.bootstrap.data_secret_name.is_empty()) {
-            return Ok(Some(candidate.status.vm_ip));
+            return Ok(candidate.status.addresses.into_iter().next().map(|it| it.address));
         }
     }
     Ok(None)

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::{API_PORT, guest};
 pub use crate::options::Options;
-use crate::{Provider, capi::Typed};
+use crate::{Provider, capi::Typed, conditions::DISCOVERY};
 
 const SERVICE: (&str, &str) = ("default", "supervisor");
 const BALANCER: (&str, &str) = ("kube-system", "kube-apiserver-lb-svc");
@@ -29,7 +29,7 @@ struct State {
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     let (balancer, cluster_info) =
         (watch_one(provider, BALANCER), watch_one(provider, CLUSTER_INFO));
-    let controller = guest::controller(provider, options.workers, "ServiceDiscoveryReady")
+    let controller = guest::controller(provider, options.workers, DISCOVERY)
         .named("servicediscovery")
         .rerun_on::<Service>(&balancer)
         .rerun_on::<ConfigMap>(&cluster_info)

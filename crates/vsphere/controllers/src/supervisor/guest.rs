@@ -8,7 +8,10 @@ use kube_manager_vsphere_api::{
     capi as api, conditions::Severity::Warning, supervisor::VSphereCluster,
 };
 
-use crate::{Provider, capi, conditions::requeue_after};
+use crate::{
+    Provider, capi,
+    conditions::{Aspect, Reported, Reporting, requeue_after},
+};
 
 /// A controller that shows its outcome in a condition: true, or false for an error with a reason.
 ///
@@ -17,16 +20,19 @@ use crate::{Provider, capi, conditions::requeue_after};
 pub(super) fn controller(
     provider: &Provider,
     workers: usize,
-    condition: &'static str,
+    aspect: Aspect,
 ) -> Controller<VSphereCluster> {
     provider
         .controller::<VSphereCluster>(workers, |_| true)
         .triggered_by(provider.connections::<VSphereCluster>())
-        .refers_to(capi::cluster_steps(provider), capi::cluster_keys)
-        .reports_with(move |VSphereCluster { status, .. }, report| match &report.reason {
-            None if report.outcome == Outcome::Ready => status.conditions.pass(condition),
-            None => {}
-            Some(reason) => status.conditions.fail(condition, reason, Warning, &report.message),
+        .refers_to(provider.cluster_steps(), capi::cluster_keys)
+        .reports_with(move |cluster, report| {
+            match &report.reason {
+                None if report.outcome == Outcome::Ready => cluster.conditions().pass(aspect),
+                None => return,
+                Some(reason) => cluster.conditions().fail(aspect, reason, Warning, &report.message),
+            }
+            cluster.summarise(report.generation);
         })
 }
 

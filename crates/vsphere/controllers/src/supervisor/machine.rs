@@ -9,30 +9,33 @@ use k8s_openapi::{
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use kube::ResourceExt;
-use kube_manager::{ChildOptions, Manager};
+use kube_manager::{Manager, NotReady, Owned};
 use kube_manager_vsphere_api::{
-    capi::Machine,
-    common::{ObjectRef, PowerOffMode},
+    capi::{Machine, MachineDeployment},
+    common::{MachineAddress, PowerOffMode},
     conditions::{
-        Conditions,
+        Condition,
         Severity::{self, Error, Info, Warning},
     },
     keys,
-    supervisor::{VSphereCluster, VSphereMachine, Volume},
-    vm_operator::{self, Addresses, Interface, VirtualMachine, VirtualMachineStatus},
+    supervisor::{InterfaceStatus, VSphereCluster, VSphereMachine, Volume},
+    vm_operator::{
+        self, Addresses, Interface, VirtualMachine, VirtualMachineGroup, VirtualMachineStatus,
+    },
 };
 use serde_json::json;
 
-use super::{API_PORT, Role, naming, network::NetworkProvider};
+use super::{API_PORT, Role, ZONE, group};
 pub use crate::options::Options;
 use crate::{
     Provider,
     capi::{self, blank},
-    conditions::PROVISIONED,
+    conditions::{PROVISIONED, Reporting},
     machine::{self, Mode, Scope, fill},
+    naming,
+    provider::NetworkProvider,
 };
 
-const ZONE: &str = "topology.kubernetes.io/zone";
 const POWERED_ON: &str = "PoweredOn";
 const PREREQUISITES: [&str; 7] = [
     "VirtualMachineClassReady",
@@ -46,10 +49,13 @@ const PREREQUISITES: [&str; 7] = [
 
 /// Mounts the controller `vspheremachine`.
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
-    let vms =
-        ChildOptions { unlabelled: true, adopt: true, ignore_health: true, prune: Some(false) };
-    let controller = machine::controller::<VSphereMachine>(provider, options.workers)
-        .children_with::<VirtualMachine>(&provider.watched, vms);
+    let mut controller = machine::controller::<VSphereMachine>(provider, options.workers);
+    if provider.auto_placement {
+        let groups = provider.watched_of::<VirtualMachineGroup>();
+        controller = controller
+            .refers_to::<VirtualMachineGroup, _>(&groups, capi::cluster_keys)
+            .reads::<MachineDeployment>(&provider.watched);
+    }
     manager.add(controller.run(machine::reconcile))
 }
 
@@ -58,60 +64,73 @@ impl Mode for VSphereMachine {
     type Vm = VirtualMachine;
     const NEEDS_INFRASTRUCTURE: bool = false;
 
-    fn conditions(&mut self) -> &mut Conditions {
-        &mut self.status.conditions
-    }
-
     fn vm_name(&self, machine: &Machine) -> Result<String> {
-        naming::vm_name(&self.spec, &machine.name_any()).context("spec.namingStrategy.template")
-    }
-
-    fn has_failed(&mut self, _: Option<&VirtualMachine>) -> bool {
-        self.status.failure.is_set()
+        naming::vm_name(&self.spec.naming, &machine.name_any())
     }
 
     async fn provision(&mut self, scope: &Scope<'_, Self>) -> Result<Option<String>> {
-        self.spec.failure_domain =
-            Some(scope.machine.spec.failure_domain.clone()).filter(|it| !it.is_empty());
         let (ensured, status) = (ensure_vm(self, scope).await, &mut self.status);
         let vm = ensured.inspect_err(|error| {
-            fill(&mut status.vm_status, "pending");
-            status.conditions.fail(PROVISIONED, "VMCreationFailed", Warning, format!("{error:#}"));
+            fill(&mut status.phase, "Pending");
+            let (conditions, message) = (&mut status.conditions, format!("{error:#}"));
+            match NotReady::of(error) {
+                Some(_) => conditions
+                    .set(PROVISIONED.type_, Condition::new(false, group::AWAITED, &message)),
+                None => conditions.fail(PROVISIONED, "VMCreationFailed", Warning, message),
+            }
         })?;
-        if let Some(Stage { word, reason, severity, message }) =
+        if let Some(Stage { phase, reason, severity, message }) =
             vm.as_ref().map_or(Some(LOST), |vm| stage(&vm.status))
         {
-            (status.vm_status, status.ready) = (word.into(), status.ready && vm.is_some());
+            status.phase = phase.into();
             status.conditions.fail(PROVISIONED, reason, severity, message);
             return Ok(None);
         }
-        let Some(VirtualMachine { status: vm, .. }) = vm else { return Ok(None) };
-        (status.vm_status, status.vm_ip) = ("ready".into(), address(&vm).to_owned());
-        self.spec.provider_id = Some(format!("vsphere://{}", vm.bios_uuid));
-        (status.vm_id, status.ready) = (Some(vm.bios_uuid), true);
-        Ok(Some(vm.host))
+        let Some(VirtualMachine { status: mut vm, .. }) = vm else { return Ok(None) };
+        self.spec.provider_id = format!("vsphere://{}", vm.bios_uuid);
+        status.addresses =
+            vec![MachineAddress { type_: "InternalIP".into(), address: address(&vm).into() }];
+        (status.phase, status.initialization.provisioned) = ("Ready".into(), Some(true));
+        (status.bios_uuid, status.failure_domain) = (vm.bios_uuid, vm.zone);
+        status.network.interfaces =
+            vm.network.interfaces.into_iter().filter_map(reported).take(100).collect();
+        fill(&mut vm.node_name, &vm.host);
+        Ok(Some(vm.node_name))
     }
 
     fn report_deletion(&mut self, vm: Result<Option<&VirtualMachine>, &anyhow::Error>) {
-        let word = match vm {
-            Ok(Some(_)) => "deleting",
-            Ok(None) => "notfound",
-            Err(_) => "error",
+        let phase = match vm {
+            Ok(Some(_)) => "Deleting",
+            Ok(None) => "NotFound",
+            Err(_) => "Error",
         };
-        self.status.vm_status = word.into();
+        self.status.phase = phase.into();
     }
+}
+
+/// With its switches spelt out, and within the limits of a machine's status.
+fn reported(mut interface: InterfaceStatus) -> Option<InterfaceStatus> {
+    if let Some(dns) = &mut interface.dns {
+        dns.dhcp.get_or_insert(false);
+    }
+    if let Some(dhcp) = &mut interface.ip.dhcp {
+        dhcp.ip4.enabled.get_or_insert(false);
+        dhcp.ip6.enabled.get_or_insert(false);
+    }
+    interface.ip.addresses.truncate(10);
+    Some(interface).filter(|it| *it != InterfaceStatus::default())
 }
 
 /// Why a machine is not ready.
 struct Stage<'a> {
-    word: &'static str,
+    phase: &'static str,
     reason: &'a str,
     severity: Severity,
     message: &'a str,
 }
 
 const LOST: Stage<'static> = Stage {
-    word: "notfound",
+    phase: "NotFound",
     reason: "NotFoundByBIOSUUID",
     severity: Error,
     message: "its VirtualMachine is gone; restore that, or delete the Machine",
@@ -119,26 +138,27 @@ const LOST: Stage<'static> = Stage {
 
 fn stage(vm: &VirtualMachineStatus) -> Option<Stage<'_>> {
     let unmet = |type_| vm.conditions.get(type_).filter(|it| it.status == "False");
-    let (word, reason) = if !vm.conditions.is_true("VirtualMachineCreated") {
+    let (phase, reason) = if !vm.conditions.is_true("VirtualMachineCreated") {
         if let Some(unmet) = PREREQUISITES.into_iter().find_map(unmet) {
-            let (reason, message) = (&unmet.reason, &unmet.message);
-            return Some(Stage { word: "pending", reason, severity: Error, message });
+            let (reason, message) =
+                (if unmet.reason.is_empty() { "NotReady" } else { &unmet.reason }, unmet.message());
+            return Some(Stage { phase: "Pending", reason, severity: Error, message });
         }
-        ("pending", "VMProvisionStarted")
+        ("Pending", "VMProvisionStarted")
     } else if vm.power_state != POWERED_ON {
-        ("created", "PoweringOn")
+        ("Created", "PoweringOn")
     } else if address(vm).is_empty() {
-        ("poweredon", "WaitingForNetworkAddress")
+        ("PoweredOn", "WaitingForNetworkAddress")
     } else if vm.bios_uuid.is_empty() {
-        ("poweredon", "WaitingForBIOSUUID")
+        ("PoweredOn", "WaitingForBIOSUUID")
     } else {
         return None;
     };
-    Some(Stage { word, reason, severity: Info, message: "" })
+    Some(Stage { phase, reason, severity: Info, message: "" })
 }
 
 fn address(vm: &VirtualMachineStatus) -> &str {
-    let Addresses { primary_ip4, primary_ip6 } = &vm.network;
+    let Addresses { primary_ip4, primary_ip6, .. } = &vm.network;
     if primary_ip4.is_empty() { primary_ip6 } else { primary_ip4 }
 }
 
@@ -147,13 +167,14 @@ async fn ensure_vm(
     owner: &VSphereMachine,
     scope: &Scope<'_, VSphereMachine>,
 ) -> Result<Option<VirtualMachine>> {
-    let Scope { provider: Provider { home, network, .. }, machine, infrastructure, .. } = scope;
+    let Scope { provider, machine, infrastructure, .. } = scope;
+    let home = provider.home_of::<VirtualMachine>();
     ensure!(!machine.spec.version.is_empty(), "Machine {} has no spec.version", machine.name_any());
     // The one that it has stays its own, whatever the naming template says by now.
     let name = scope.vm.as_ref().map_or_else(|| owner.vm_name(machine), |vm| Ok(vm.name_any()))?;
     let key = capi::beside(owner, &name);
     let found = home.get::<VirtualMachine>(key.clone()).await?;
-    let has_had_one = owner.spec.provider_id.as_ref().is_some_and(|id| !id.is_empty());
+    let has_had_one = !owner.spec.provider_id.is_empty();
     if found.is_none() && has_had_one {
         return Ok(None);
     }
@@ -163,13 +184,17 @@ async fn ensure_vm(
          it the Machine's label {}",
         keys::CLUSTER_NAME
     );
-    let network = network.network(home, infrastructure).await?;
+    let placement = group::placement(provider, machine, &name, found.is_some()).await?;
+    let interfaces = provider.network.interfaces(&provider.home, infrastructure, owner).await?;
     for volume in &owner.spec.volumes {
         create_claim(owner, volume, scope).await?;
     }
-    let written = scope.cx.edit_child(blank::<VirtualMachine>(&key), |vm| {
+    let initial = blank::<VirtualMachine>(&key);
+    let written = home.ensure(&initial, |vm| {
         ensure!(vm.uid().is_some() || !has_had_one, "it has just been deleted");
-        mutate(vm, owner, scope, network.as_ref())
+        vm.set_controller(owner)?;
+        placement.iter().for_each(|it| it.apply(vm));
+        mutate(vm, owner, scope, &interfaces)
     });
     Ok(Some(written.await?.into_inner()))
 }
@@ -178,7 +203,7 @@ fn mutate(
     vm: &mut VirtualMachine,
     owner: &VSphereMachine,
     scope: &Scope<'_, VSphereMachine>,
-    network: Option<&ObjectRef>,
+    interfaces: &[Interface],
 ) -> Result<()> {
     let (wanted, cluster) = (&owner.spec, &scope.cluster);
     let (role, tag) = if capi::is_control_plane(&scope.machine) {
@@ -188,7 +213,13 @@ fn mutate(
     };
     vm.labels_mut().extend(role.labels(cluster));
     vm.labels_mut().insert(keys::CLUSTER_NAME.into(), cluster.name_any());
-    vm.labels_mut().extend(wanted.failure_domain.clone().map(|zone| (ZONE.into(), zone)));
+    if role == Role::Worker {
+        let deployment = scope.machine.labels().get(keys::DEPLOYMENT_NAME).cloned();
+        vm.labels_mut().insert(keys::DEPLOYMENT_NAME.into(), deployment.unwrap_or_default());
+    }
+    if !scope.machine.spec.failure_domain.is_empty() {
+        vm.labels_mut().insert(ZONE.into(), scope.machine.spec.failure_domain.clone());
+    }
     vm.annotations_mut().insert("vsphere-tag".into(), tag.into());
     vm.annotations_mut().insert("vsphere-cluster-module-group".into(), role.module_group(cluster));
 
@@ -197,15 +228,12 @@ fn mutate(
     fill(&mut spec.image_name, &wanted.image_name);
     fill(&mut spec.class_name, &wanted.class_name);
     fill(&mut spec.storage_class, &wanted.storage_class);
-    fill(
-        &mut spec.reserved.resource_policy_name,
-        &scope.infrastructure.status.resource_policy_name,
-    );
+    fill(&mut spec.reserved.resource_policy_name, &cluster.name_any());
     if spec.min_hardware_version == 0 && !wanted.min_hardware_version.is_empty() {
         spec.min_hardware_version = hardware_version(&wanted.min_hardware_version)?;
     }
 
-    let power_off_mode = match wanted.power_off_mode {
+    let power_off_mode = match wanted.power_off_mode.unwrap_or_default() {
         PowerOffMode::Soft => "Soft",
         PowerOffMode::TrySoft => "TrySoft",
         _ => "Hard",
@@ -216,20 +244,26 @@ fn mutate(
         SecretKeySelector { name, key: "user-data".into(), optional: None };
     // The first machine must be reachable through the load balancer before it can be ready.
     if role == Role::ControlPlane
-        && cluster.status.control_plane_ready
+        && cluster.status.initialization.control_plane_initialized
         && scope.provider.network != NetworkProvider::NsxVpc
     {
         spec.readiness_probe.tcp_socket.get_or_insert_default().port = IntOrString::Int(API_PORT);
     }
 
-    let interfaces = &mut spec.network.interfaces;
-    if let Some(network) = network
-        && !interfaces
-            .iter()
-            .any(|it| it.network.kind == network.kind && it.network.name == network.name)
-    {
-        interfaces
-            .push(Interface { name: format!("eth{}", interfaces.len()), network: network.clone() });
+    // An interface that it has stays on its network, also once another is the namespace's default.
+    let has = &mut spec.network.interfaces;
+    for mut interface in interfaces.iter().cloned() {
+        if scope.provider.network == NetworkProvider::Nsx {
+            let is_it = |it: &&Interface| {
+                (&it.network.kind, &it.network.name)
+                    == (&interface.network.kind, &interface.network.name)
+            };
+            interface.name =
+                has.iter().find(is_it).map_or(format!("eth{}", has.len()), |it| it.name.clone());
+        }
+        if !has.iter().any(|it| it.name == interface.name) {
+            has.push(interface);
+        }
     }
     for name in wanted.volumes.iter().map(|volume| claim_name(owner, volume)) {
         let mut volume = vm_operator::Volume { name: name.clone(), ..Default::default() };
@@ -263,7 +297,9 @@ async fn create_claim(
     let key = capi::beside(owner, &claim_name(owner, volume));
     let mut claim = blank::<PersistentVolumeClaim>(&key);
     let has_choice = scope.infrastructure.status.failure_domains.len() > 1;
-    if let Some(zone) = owner.spec.failure_domain.as_ref().filter(|_| has_choice) {
+    if let Some(zone) =
+        Some(&scope.machine.spec.failure_domain).filter(|it| has_choice && !it.is_empty())
+    {
         let topology = json!([{ZONE: zone}]).to_string();
         claim.annotations_mut().insert("csi.vsphere.volume-requested-topology".into(), topology);
     }

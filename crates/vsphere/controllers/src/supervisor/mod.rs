@@ -3,10 +3,10 @@
 pub mod accounts;
 pub mod cluster;
 pub mod discovery;
+pub mod group;
 mod guest;
 pub mod machine;
-pub(crate) mod naming;
-pub(crate) mod network;
+mod network;
 pub mod template;
 
 use std::collections::BTreeMap;
@@ -18,6 +18,7 @@ use kube_manager_vsphere_api::{capi, supervisor::VSphereCluster};
 use crate::{Provider, capi::Typed};
 
 const API_PORT: i32 = 6443;
+const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// What a VM is to its cluster.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,38 +6,21 @@ use kube::ResourceExt;
 use kube_manager::{Cluster, Key, NotReady, parse_selector};
 use kube_manager_vsphere_api::{
     capi as api,
-    common::ObjectRef,
-    supervisor::VSphereCluster,
+    supervisor::{self, Interfaces, NetworkRef, VSphereCluster, VSphereMachine},
     topology::{Network, NetworkStatus, SubnetSet, VirtualNetwork},
+    vm_operator::Interface,
 };
 
-use crate::capi::{self, Typed, blank};
+use crate::{
+    capi::{self, Typed, blank},
+    provider::NetworkProvider,
+};
 
 /// The first that any Network has counts.
 const DEFAULT_LABELS: [&str; 2] =
     ["capv.vmware.com/is-default-network=true", "capw.vmware.com/is-default-network=true"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum NetworkProvider {
-    None,
-    LoadBalancerOnly,
-    VSphere,
-    Nsx,
-    NsxVpc,
-}
-
 impl NetworkProvider {
-    pub(crate) fn named(name: &str) -> Result<Self> {
-        Ok(match name {
-            "" => Self::None,
-            "DummyLBNetworkProvider" => Self::LoadBalancerOnly,
-            "vsphere-network" => Self::VSphere,
-            "NSX" => Self::Nsx,
-            "NSX-VPC" => Self::NsxVpc,
-            _ => bail!("{name:?} is not vsphere-network, NSX, NSX-VPC or DummyLBNetworkProvider"),
-        })
-    }
-
     pub(super) fn has_load_balancer(self) -> bool {
         self != Self::None
     }
@@ -68,6 +51,7 @@ impl NetworkProvider {
                 });
                 await_ready("VirtualNetwork", &key, &ensured.await?.into_inner().status)
             }
+            Self::NsxVpc if !has_subnet_set(owner) => Ok(()),
             Self::NsxVpc => {
                 let key = Key::of(owner);
                 let initial = blank::<SubnetSet>(&key);
@@ -77,18 +61,39 @@ impl NetworkProvider {
         }
     }
 
-    /// The network of the cluster's VMs.
-    pub(super) async fn network(
+    /// The interfaces of a machine's VM: `eth0` if the provider has networks, then its secondaries.
+    pub(super) async fn interfaces(
         self,
         home: &Cluster,
         cluster: &VSphereCluster,
-    ) -> Result<Option<ObjectRef>> {
-        Ok(match self {
-            Self::None | Self::LoadBalancerOnly => None,
-            Self::VSphere => Some(reference::<Network>(default_network(home, cluster).await?)),
-            Self::Nsx => Some(reference::<VirtualNetwork>(virtual_network(cluster))),
-            Self::NsxVpc => Some(reference::<SubnetSet>(cluster.name_any())),
-        })
+        machine: &VSphereMachine,
+    ) -> Result<Vec<Interface>> {
+        let Interfaces { primary, secondary } = &machine.spec.network.interfaces;
+        let needs_primary = self == Self::NsxVpc && !has_subnet_set(cluster);
+        ensure!(
+            primary.is_some() == needs_primary,
+            "spec.network.interfaces.primary must be set exactly if the cluster has createSubnetSet: false"
+        );
+        ensure!(
+            secondary.is_empty() || matches!(self, Self::VSphere | Self::NsxVpc),
+            "spec.network.interfaces needs the network provider NSX-VPC or vsphere-network"
+        );
+        let first = match self {
+            Self::None | Self::LoadBalancerOnly => return Ok(Vec::new()),
+            Self::VSphere => on::<Network>(default_network(home, cluster).await?),
+            Self::Nsx => on::<VirtualNetwork>(virtual_network(cluster)),
+            Self::NsxVpc => primary.clone().unwrap_or_else(|| on::<SubnetSet>(cluster.name_any())),
+        };
+        let interface = |name: &str, it: supervisor::Interface, gateway: &str| Interface {
+            name: name.into(),
+            network: it.network_ref,
+            mtu: it.mtu.into(),
+            routes: it.routes,
+            gateway4: gateway.into(),
+            gateway6: gateway.into(),
+        };
+        let others = secondary.iter().map(|it| interface(&it.name, it.interface.clone(), "None"));
+        Ok([interface("eth0", first, "")].into_iter().chain(others).collect())
     }
 
     /// The annotation of the cluster's VirtualMachineService.
@@ -113,15 +118,22 @@ pub(super) fn virtual_network(cluster: &VSphereCluster) -> String {
     format!("{}-vnet", cluster.name_any())
 }
 
-fn reference<K: Typed>(name: String) -> ObjectRef {
+fn has_subnet_set(cluster: &VSphereCluster) -> bool {
+    cluster.spec.network.nsx_vpc.create_subnet_set != Some(false)
+}
+
+fn on<K: Typed>(name: String) -> supervisor::Interface {
     let (api_version, kind) = (K::api_version(&()).into(), K::kind(&()).into());
-    ObjectRef { api_version, kind, name, ..Default::default() }
+    supervisor::Interface {
+        network_ref: NetworkRef { api_version, kind, name },
+        ..Default::default()
+    }
 }
 
 fn await_ready(kind: &str, key: &Key, status: &NetworkStatus) -> Result<()> {
     let why = match status.conditions.get("Ready") {
         Some(ready) if ready.is_true() => return Ok(()),
-        Some(ready) => format!("{kind} {key} is not ready: {} {}", ready.reason, ready.message),
+        Some(ready) => format!("{kind} {key} is not ready: {} {}", ready.reason, ready.message()),
         None => format!("{kind} {key} has no Ready condition yet"),
     };
     Err(NotReady::waiting(why.trim_end_matches([' ', ':'])).into())

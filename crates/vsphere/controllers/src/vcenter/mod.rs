@@ -3,11 +3,12 @@
 //! It is public for the tests of vsphere-manager alone, and may change in any release.
 //!
 //! `Sessions` hands out a `Session`, which has every call: inventory look-up, VMs and tasks,
-//! groups and rules, storage policies, tags and cluster modules.
+//! groups and rules, storage policies, keys, tags and cluster modules.
 //!
 //! A connection may take 10 s, a login 15 s and any other call 30 s. A response may have 32 MiB
 //! and 100 levels. No error holds a password or a session id.
 
+mod crypto;
 mod error;
 mod glob;
 mod groups;
@@ -34,9 +35,8 @@ pub use self::{
     names::{Datacenter, Kind},
     session::{About, Credentials, Session},
     sessions::Sessions,
-    spec::{CloneSpec, Config},
-    tags::Category,
+    spec::{Allocation, CloneSpec, Config, NewDisk},
     tasks::TaskState,
     transport::is_same_server,
-    vm::{Disk, Nic, PciDevice, PowerState, Snapshot, Vm},
+    vm::{Disk, Nic, PciDevice, PowerState, Slot, Snapshot, Vm},
 };

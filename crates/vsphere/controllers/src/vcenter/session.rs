@@ -30,6 +30,7 @@ pub(crate) struct Login {
     pub(crate) root: MoRef,
     pub(crate) collector: MoRef,
     pub(crate) index: MoRef,
+    pub(crate) crypto: Option<MoRef>,
     pub(crate) known: Known,
     manager: MoRef,
     about: About,
@@ -85,6 +86,7 @@ impl Session {
             collector: response.required("returnval/propertyCollector")?,
             index: response.required("returnval/searchIndex")?,
             manager: response.required("returnval/sessionManager")?,
+            crypto: response.reference_at("returnval/cryptoManager"),
             known: Known::default(),
             about: About {
                 version: response.text("returnval/about/version").into(),

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Disk, MoRef, Network, Nic, PciDevice, xml::Element};
+use kube_manager_vsphere_api::govmomi::ProvisioningMode;
+
+use super::{Disk, MoRef, Network, Nic, PciDevice, Slot, xml::Element};
 
 /// A clone. Start from `default()`.
 #[derive(Clone, Default)]
@@ -34,6 +36,7 @@ pub struct Config {
     pub lock_memory: bool,
     /// Disks, each with its new size in KiB.
     pub resize_disks: Vec<(Disk, i64)>,
+    pub add_disks: Vec<NewDisk>,
     /// Disks to detach. Their files stay.
     pub detach_disks: Vec<Disk>,
     pub remove_nics: Vec<Nic>,
@@ -48,6 +51,29 @@ pub struct Config {
     pub policy: Option<String>,
     /// Disks, each with the id of its storage policy.
     pub disk_policies: Vec<(Disk, String)>,
+    /// For the processors in MHz, and for the memory in MiB.
+    pub allocations: [Allocation; 2],
+    pub nested_hv: Option<bool>,
+    /// The id of a key to encrypt it with.
+    pub key: Option<String>,
+    pub migrate_encryption: Option<String>,
+    pub ft_encryption_mode: Option<String>,
+}
+
+/// A disk to create in the VM's folder.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NewDisk {
+    pub slot: Slot,
+    pub capacity_kib: i64,
+    pub mode: Option<ProvisioningMode>,
+}
+
+/// What a VM gets of one resource. What is unset stays.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Allocation {
+    pub reservation: Option<u64>,
+    pub limit: Option<u64>,
+    pub shares: Option<i32>,
 }
 
 impl CloneSpec {
@@ -92,6 +118,10 @@ impl Config {
             let value = Element { text: value.clone(), ..Element::typed("value", "xsd:string") };
             Element::typed("extraConfig", "OptionValue").value("key", key).child(value)
         });
+        let crypto = self.key.iter().map(|key| {
+            Element::typed("crypto", "CryptoSpecEncrypt")
+                .child(Element::new("cryptoKeyId").value("keyId", key))
+        });
         Element::new(name)
             .values("instanceUuid", &self.instance_uuid)
             .extend(self.enable_disk_uuids.then_some(flags))
@@ -99,10 +129,16 @@ impl Config {
             .values("numCoresPerSocket", self.cores_per_socket)
             .values("memoryMB", self.memory_mib)
             .extend(self.device_changes())
+            .extend(self.allocations[0].element("cpuAllocation"))
+            .extend(self.allocations[1].element("memoryAllocation"))
             .extend(options)
             .values("vAppConfigRemoved", self.remove_vapp_config.then_some(true))
             .values("memoryReservationLockedToMax", self.lock_memory.then_some(true))
+            .values("nestedHVEnabled", self.nested_hv)
             .extend(self.policy.iter().map(|id| profile("vmProfile", id)))
+            .extend(crypto)
+            .values("migrateEncryption", &self.migrate_encryption)
+            .values("ftEncryptionMode", &self.ft_encryption_mode)
     }
 
     fn device_changes(&self) -> impl Iterator<Item = Element> {
@@ -134,9 +170,44 @@ impl Config {
         let pci =
             self.add_pci_devices.iter().zip(200..).map(|(device, key)| passthrough(-key, device));
         resized
+            .chain(self.add_disks.iter().zip(300..).map(|(disk, key)| disk.creation(-key)))
             .chain(governed)
             .chain(removed)
             .chain(cards.chain(pci).map(move |it| change("add", it)))
+    }
+}
+
+impl NewDisk {
+    fn creation(&self, key: i32) -> Element {
+        let backing = Element::typed("backing", "VirtualDiskFlatVer2BackingInfo")
+            .value("fileName", "")
+            .value("diskMode", "persistent")
+            .values("thinProvisioned", self.mode.map(|it| it == ProvisioningMode::Thin))
+            .values(
+                "eagerlyScrub",
+                (self.mode == Some(ProvisioningMode::EagerlyZeroed)).then_some(true),
+            );
+        let device = (Element::typed("device", "VirtualDisk").value("key", key).child(backing))
+            .value("controllerKey", self.slot.controller)
+            .value("unitNumber", self.slot.unit)
+            .value("capacityInKB", self.capacity_kib);
+        Element::typed("deviceChange", "VirtualDeviceConfigSpec")
+            .value("operation", "add")
+            .value("fileOperation", "create")
+            .child(device)
+    }
+}
+
+impl Allocation {
+    fn element(&self, name: &str) -> Option<Element> {
+        let shares = self
+            .shares
+            .map(|it| Element::new("shares").value("shares", it).value("level", "custom"));
+        let element = Element::new(name)
+            .values("reservation", self.reservation)
+            .values("limit", self.limit)
+            .extend(shares);
+        (!element.children.is_empty()).then_some(element)
     }
 }
 

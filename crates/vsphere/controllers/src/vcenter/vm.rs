@@ -33,6 +33,8 @@ pub struct Vm {
     pub extra_config: BTreeMap<String, String>,
     /// Its disks, in device order.
     pub disks: Vec<Disk>,
+    /// The places on controllers that its devices have, a SCSI controller's own included.
+    pub slots: Vec<Slot>,
     /// Its network cards, in device order.
     pub nics: Vec<Nic>,
     /// Its vGPUs and dynamic passthrough devices.
@@ -58,6 +60,7 @@ pub enum PowerState {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Disk {
     pub key: i32,
+    pub slot: Slot,
     pub capacity_kib: i64,
     /// Its file, as `[datastore] folder/name.vmdk`.
     pub file: String,
@@ -65,6 +68,14 @@ pub struct Disk {
     /// file is outside the VM's folder.
     pub is_external: bool,
     pub(crate) device: Element,
+}
+
+/// A place on a controller.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Slot {
+    /// The controller's device key.
+    pub controller: i32,
+    pub unit: i32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -179,8 +190,17 @@ impl Vm {
         let devices = values.items("config.hardware.device").iter();
         let folder = |file: &str| file.rsplit_once('/').map(|(folder, _)| folder.to_owned());
         let home = folder(values.text("config.files.vmPathName"));
+        let slot = |device: &Element, controller, unit| {
+            device
+                .at(unit)
+                .map(|_| Slot { controller: device.number(controller), unit: device.number(unit) })
+        };
+        let slots = devices.clone().flat_map(|it| {
+            [slot(it, "controllerKey", "unitNumber"), slot(it, "key", "scsiCtlrUnitNumber")]
+        });
         let disks = devices.clone().filter(|it| it.class == "VirtualDisk").map(|it| Disk {
             key: it.number("key"),
+            slot: slot(it, "controllerKey", "unitNumber").unwrap_or_default(),
             capacity_kib: it.number("capacityInKB"),
             file: it.text("backing/fileName").into(),
             is_external: it.at("vDiskId").is_some() || folder(it.text("backing/fileName")) != home,
@@ -208,6 +228,7 @@ impl Vm {
                 .map(|it| (it.text("key").into(), it.text("value").into()))
                 .collect(),
             disks: disks.collect(),
+            slots: slots.flatten().collect(),
             nics: nics.collect(),
             pci_devices: devices.filter_map(|it| pci_device(it.at("backing")?)).collect(),
             guest_nics: guest_nics(values),
@@ -244,7 +265,7 @@ fn guest_nics(values: &Element) -> Vec<NetworkStatus> {
         let (mac_addr, network_name) = (nic.text("macAddress").into(), nic.text("network").into());
         NetworkStatus {
             mac_addr,
-            connected: nic.flag("connected"),
+            connected: Some(nic.flag("connected")),
             network_name,
             ip_addrs: addresses,
         }

@@ -2,23 +2,21 @@
 
 use ipnet::IpNet;
 use kube::ResourceExt;
-use kube_manager::{Webhook, flags::GoDuration};
+use kube_manager::Webhook;
 use kube_manager_vsphere_api::{
     common::PowerOffMode,
     govmomi::{
         CloneSpec, DomainType, VSphereClusterTemplate, VSphereDeploymentZone, VSphereFailureDomain,
         VSphereMachine, VSphereMachineTemplate, VSphereVM,
     },
-    keys,
 };
 
-use super::review::{Review, defaulting, validating};
-use crate::{govmomi::machine::WINDOWS_NAME, machine::fill};
+use super::review::{Review, TEMPLATE_SPEC, defaulting, defaulting_power_off, validating};
+use crate::{govmomi::machine::WINDOWS_NAME, machine::fill, resources};
 
-const TIMEOUT: &str = "guestSoftPowerOffTimeout";
+const TIMEOUT: &str = "guestSoftPowerOffTimeoutSeconds";
 /// What may change in the spec of both a machine and its VM.
 const ADJUSTABLE: [&str; 3] = ["powerOffMode", TIMEOUT, "network.devices"];
-const TEMPLATE_SPEC: &str = "spec.template.spec";
 
 pub(super) fn hooks() -> Vec<Webhook> {
     vec![
@@ -27,18 +25,14 @@ pub(super) fn hooks() -> Vec<Webhook> {
         defaulting(|zone: &mut VSphereDeploymentZone| {
             _ = zone.spec.control_plane.get_or_insert(true)
         }),
-        defaulting(|domain: &mut VSphereFailureDomain| {
-            domain.spec.region.auto_configure.get_or_insert(false);
-            domain.spec.zone.auto_configure.get_or_insert(false);
+        defaulting_power_off(|it: &mut VSphereMachineTemplate| {
+            &mut it.spec.template.spec.vm.power_off_mode
         }),
         validating(machine),
         validating(vm),
         validating(machine_template),
         validating(cluster_template),
         validating(failure_domain),
-        Webhook::refusing_conversions(
-            "only v1beta1 is supported; migrate the stored objects to it with the provider that wrote them",
-        ),
     ]
 }
 
@@ -47,9 +41,9 @@ fn machine(review: &mut Review, new: &VSphereMachine, old: Option<&VSphereMachin
     addresses(review, &spec.vm);
     timeout(review, &spec.vm);
     if let Some(old) = old {
-        return review.freeze(&old.spec, spec, &[&ADJUSTABLE[..], &["providerID"]].concat());
+        let [old, new] = [&old.spec, spec].map(|it| canonical(it, |it| &mut it.vm));
+        return review.freeze(&old, &new, &[&ADJUSTABLE[..], &["providerID"]].concat());
     }
-    legacy(review, &spec.vm);
     pci(review, &spec.vm);
 }
 
@@ -60,10 +54,10 @@ fn vm(review: &mut Review, new: &VSphereVM, old: Option<&VSphereVM>) {
         let mut free = [&ADJUSTABLE[..], &["bootstrapRef", "thumbprint"]].concat();
         free.extend(old.vm.os.is_empty().then_some("os"));
         free.extend(old.bios_uuid.is_empty().then_some("biosUUID"));
-        return review.freeze(old, spec, &free);
+        let [old, new] = [old, spec].map(|it| canonical(it, |it| &mut it.vm));
+        return review.freeze(&old, &new, &free);
     }
     addresses(review, &spec.vm);
-    legacy(review, &spec.vm);
     let fits = spec.vm.os != "Windows" || new.name_any().len() <= WINDOWS_NAME;
     review.require_at(fits, "metadata.name", "a Windows VM's name has at most 15 characters");
 }
@@ -75,17 +69,19 @@ fn machine_template(
 ) {
     let spec = &new.spec.template.spec;
     review.spec = TEMPLATE_SPEC;
+    review.naming(&spec.naming);
     if let Some(old) = old {
-        if !(review.is_dry_run && new.annotations().contains_key(keys::TOPOLOGY_DRY_RUN)) {
-            review.freeze(&old.spec.template.spec, spec, &[]);
+        if !review.is_topology_dry_run {
+            let [old, new] =
+                [&old.spec.template.spec, spec].map(|it| canonical(it, |it| &mut it.vm));
+            review.freeze(&old, &new, &[]);
         }
         return;
     }
-    legacy(review, &spec.vm);
     timeout(review, &spec.vm);
     pci(review, &spec.vm);
     let shared = "all machines of a template would share it";
-    review.require(spec.provider_id.as_deref().is_none_or(str::is_empty), "providerID", shared);
+    review.require(spec.provider_id.is_empty(), "providerID", shared);
     for (at, device) in spec.vm.network.devices.iter().enumerate() {
         let field = format!("network.devices[{at}].ipAddrs");
         review.require(device.ip_addrs.is_empty(), &field, shared);
@@ -122,10 +118,17 @@ fn failure_domain(
     review.require(zone != HostGroup || has_hosts, "topology.hosts", "a HostGroup zone needs it");
     let needs_cluster = has_hosts || [region, zone].contains(&ComputeCluster);
     review.require(
-        !needs_cluster || topology.compute_cluster.as_deref().is_some_and(|it| !it.is_empty()),
+        !needs_cluster || !topology.compute_cluster.is_empty(),
         "topology.computeCluster",
         "hosts and the type ComputeCluster need it",
     );
+    let configurations = &topology.network_configurations;
+    let is_alone = topology.networks.is_empty() || configurations.is_empty();
+    review.require(is_alone, "topology.networks", "it cannot stand beside networkConfigurations");
+    for (at, configuration) in configurations.iter().enumerate() {
+        let field = format!("topology.networkConfigurations[{at}].networkName");
+        review.require(!configuration.network_name.is_empty(), &field, "it is required");
+    }
 }
 
 fn addresses(review: &mut Review, spec: &CloneSpec) {
@@ -138,18 +141,21 @@ fn addresses(review: &mut Review, spec: &CloneSpec) {
     }
 }
 
-fn legacy(review: &mut Review, spec: &CloneSpec) {
-    let is_unset = spec.network.preferred_api_server_cidr.is_empty();
-    review.require(is_unset, "network.preferredAPIServerCidr", "it is no longer used");
+fn timeout(review: &mut Review, spec: &CloneSpec) {
+    let (seconds, mode) = (spec.guest_soft_power_off_timeout_seconds, spec.power_off_mode);
+    review.require(seconds >= 0, TIMEOUT, "expected a time above zero");
+    review.require(
+        seconds == 0 || mode == Some(PowerOffMode::TrySoft),
+        TIMEOUT,
+        "only powerOffMode trySoft has one",
+    );
 }
 
-fn timeout(review: &mut Review, spec: &CloneSpec) {
-    let (Some(timeout), mode) = (&spec.guest_soft_power_off_timeout, spec.power_off_mode) else {
-        return;
-    };
-    let is_positive = timeout.parse::<GoDuration>().is_ok_and(|it| !it.get().is_zero());
-    review.require(is_positive, TIMEOUT, "expected a duration above zero, such as 5m");
-    review.require(mode == PowerOffMode::TrySoft, TIMEOUT, "only powerOffMode trySoft has one");
+/// The spec without what a conversion may spell otherwise.
+fn canonical<S: Clone>(spec: &S, vm: fn(&mut S) -> &mut CloneSpec) -> S {
+    let mut spec = spec.clone();
+    resources::canonicalise(&mut vm(&mut spec).resources);
+    spec
 }
 
 fn pci(review: &mut Review, spec: &CloneSpec) {

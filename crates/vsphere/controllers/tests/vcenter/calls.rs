@@ -122,15 +122,14 @@ async fn groups_policies_and_modules() -> Result<()> {
 #[tokio::test]
 #[ignore = "needs go"]
 async fn a_tag_is_found_within_its_category() -> Result<()> {
-    let (_simulator, session, dc) = connect().await?;
-    let region = session.ensure_category("region", "Datacenter").await?;
-    let zone = session.ensure_category("zone", "HostSystem").await?;
-    assert_eq!(session.ensure_category("region", "HostSystem").await?, region);
-    let category = session.category("region").await?.context("no category")?;
-    assert_eq!(category.associable_types, ["Datacenter", "HostSystem"]);
+    let (simulator, session, dc) = connect().await?;
+    let east = simulator.add_tag("region", "east", &[]).await?;
+    simulator.add_tag("zone", "west", &[]).await?;
+    let region = session.category("region").await?.context("no category")?;
+    let zone = session.category("zone").await?.context("no category")?;
+    assert_eq!(session.category("rack").await?, None);
 
-    let east = session.ensure_tag(&region, "east").await?;
-    assert_eq!(session.ensure_tag(&region, "east").await?, east);
+    assert_eq!(session.tag(&region, "east").await?.as_ref(), Some(&east));
     assert_eq!(session.tag(&zone, "east").await?, None);
     assert!(session.attached_tags(dc.id()).await?.is_empty());
     session.attach_tag(&east, dc.id()).await?;

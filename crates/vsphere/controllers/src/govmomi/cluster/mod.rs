@@ -20,12 +20,11 @@ use kube_manager_vsphere_api::{
 use super::{credentials::VCenters, secret};
 use crate::{
     capi,
-    conditions::{FailOn, POLL, UNREACHABLE, VCENTER, requeue_after},
+    conditions::{DOMAINS, MODULES, POLL, Reporting, UNREACHABLE, VCENTER, requeue_after},
     provider::is_managed_externally,
     vcenter::Session,
 };
 
-const DOMAINS: &str = "FailureDomainsAvailable";
 /// The first vCenter that has cluster modules.
 const MODULES_SINCE: u64 = 7;
 
@@ -53,31 +52,31 @@ struct State {
 /// Mounts the controller `vspherecluster`.
 pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
     let (provider, has_modules) = (&vcenters.provider, options.node_anti_affinity);
-    let is_ours = |it: &VSphereCluster| {
-        !is_managed_externally(it)
-            && (capi::is_deleted(it) || !capi::owners::<Cluster>(it).is_empty())
-    };
-    let machines = capi::by_cluster(provider);
+    let machines = provider.by_cluster();
     let controller = provider
-        .controller(options.workers, is_ours)
+        .reporting::<VSphereCluster>(options.workers, |it| !is_managed_externally(it))
         .with_state(State { vcenters: vcenters.clone(), has_modules, machines })
-        .reports_with(|cluster, _| cluster.status.conditions.summarise(&[VCENTER]))
         .finalizer(finalizer::CLUSTER, delete);
     manager.add(triggers::add(controller, vcenters, has_modules).run(reconcile))
 }
 
 async fn reconcile(cluster: VSphereCluster, cx: Context<State>) -> Result<Action> {
     let (home, cluster) = (&cx.state().vcenters.provider.home, &mut *cx.draft(cluster));
+    cx.state().vcenters.provider.unless_paused(cluster).await?;
     if capi::owner::<Cluster>(home, cluster).await?.is_none() {
         return Ok(Action::await_change());
     }
     if let Some(selector) = cluster.spec.failure_domain_selector.clone() {
-        let selector = Selector::try_from(selector).context("spec.failureDomainSelector")?;
+        let selector = Selector::try_from(selector).context("spec.failureDomainSelector");
+        let selector =
+            cluster.status.conditions.fail_on(DOMAINS, "InvalidSelector", Error, selector)?;
         let mut zones = home.list::<VSphereDeploymentZone>().await?.all()?;
         zones.retain(|it| it.spec.server == cluster.spec.server && selector.matches(it.labels()));
         if !adopt_zones(cluster, &zones) {
             return Err(requeue_after(POLL, "a zone has not been checked"));
         }
+    } else {
+        cluster.status.conditions.remove(DOMAINS);
     }
     if let Some(key) = own_secret(cluster) {
         let claimed = async {
@@ -99,20 +98,20 @@ async fn reconcile(cluster: VSphereCluster, cx: Context<State>) -> Result<Action
     match major {
         None => {
             let message = format!("vCenter reports the version {version:?}");
-            conditions.fail(modules::AVAILABLE, "MissingVCenterVersion", Warning, message);
+            conditions.fail(MODULES, "MissingVCenterVersion", Warning, message);
         }
-        Some(_) if !wants_modules => conditions.remove(modules::AVAILABLE),
+        Some(_) if !wants_modules => conditions.remove(MODULES),
         Some(..MODULES_SINCE) => {
             let why =
                 format!("cluster modules need vCenter {MODULES_SINCE}, and this is {version}");
-            conditions.fail(modules::AVAILABLE, "VCenterVersionIncompatible", Info, why);
+            conditions.fail(MODULES, "VCenterVersionIncompatible", Info, why);
         }
         Some(_) => {
             let targets = modules::targets(home, cluster).await;
             modules::reconcile(home, &session, cluster, targets).await?;
         }
     }
-    cluster.status.ready = true;
+    cluster.status.initialization.provisioned = Some(true);
     Ok(Action::await_change())
 }
 
@@ -124,20 +123,24 @@ fn adopt_zones(cluster: &mut VSphereCluster, zones: &[VSphereDeploymentZone]) ->
     };
     let (unchecked, failed) = (named(None), named(Some(false)));
     let usable = zones.iter().filter(|zone| zone.status.ready != Some(false)).map(|zone| {
-        let control_plane = zone.spec.control_plane.unwrap_or(true);
-        (zone.name_any(), FailureDomain { control_plane, ..Default::default() })
+        let control_plane = zone.spec.control_plane.or(Some(true));
+        FailureDomain { name: zone.name_any(), control_plane, ..Default::default() }
     });
     status.failure_domains = usable.collect();
+    status.failure_domains.sort_by(|a, b| a.name.cmp(&b.name));
     if !unchecked.is_empty() {
         let message = format!("not checked yet: {}", unchecked.join(", "));
         status.conditions.fail(DOMAINS, "WaitingForFailureDomainStatus", Info, message);
-    } else if status.failure_domains.is_empty() {
+    } else if zones.is_empty() {
         status.conditions.remove(DOMAINS);
     } else if !failed.is_empty() {
         let message = format!("not ready: {}", failed.join(", "));
         status.conditions.fail(DOMAINS, "FailureDomainsSkipped", Info, message);
     } else {
         status.conditions.pass(DOMAINS);
+    }
+    if status.failure_domains.is_empty() {
+        status.conditions.remove_legacy(DOMAINS);
     }
     unchecked.is_empty()
 }
@@ -150,6 +153,8 @@ async fn connect(cluster: &mut VSphereCluster, cx: &Context<State>) -> Result<Se
 
 async fn delete(cluster: VSphereCluster, cx: Context<State>) -> Result<()> {
     let (home, cluster) = (&cx.state().vcenters.provider.home, &mut *cx.draft(cluster));
+    cx.state().vcenters.provider.unless_paused(cluster).await?;
+    cluster.status.conditions.deleting(&[VCENTER, DOMAINS, MODULES]);
     for owner in capi::cluster_keys(cluster) {
         if !cx.state().machines.list(&owner.to_string()).await?.is_empty() {
             return Err(requeue_after(POLL, "it still has machines"));
@@ -167,7 +172,7 @@ async fn delete(cluster: VSphereCluster, cx: Context<State>) -> Result<()> {
 }
 
 fn wants_modules(cluster: &VSphereCluster, cx: &Context<State>) -> bool {
-    cx.state().has_modules && !cluster.spec.disable_cluster_module
+    cx.state().has_modules && cluster.spec.disable_cluster_module != Some(true)
 }
 
 fn own_secret(cluster: &VSphereCluster) -> Option<Key> {
@@ -198,7 +203,10 @@ mod tests {
             cluster.status.conditions.pass(DOMAINS);
             assert_eq!(adopt_zones(&mut cluster, &zones.collect::<Vec<_>>()), goes_on);
             assert_eq!(cluster.status.failure_domains.len(), count);
-            assert_eq!(cluster.status.conditions.get(DOMAINS).map(|it| &*it.reason), reason);
+            assert_eq!(
+                cluster.status.conditions.legacy().get(DOMAINS.legacy).map(|it| &*it.reason),
+                reason
+            );
         }
     }
 }

@@ -12,12 +12,10 @@ use kube_manager_vsphere_api::{
 
 use crate::{
     capi,
-    conditions::is_stop,
+    conditions::{MODULES, Reporting, is_stop},
     strict,
     vcenter::{Kind, Session},
 };
-
-pub(super) const AVAILABLE: &str = "ClusterModulesAvailable";
 
 /// Machines that are to be kept apart.
 pub(super) struct Target {
@@ -29,7 +27,7 @@ pub(super) struct Target {
 
 impl Target {
     fn has(&self, module: &ClusterModule) -> bool {
-        (self.control_plane, &self.name) == (module.control_plane, &module.target_object_name)
+        (Some(self.control_plane), &self.name) == (module.control_plane, &module.target_object_name)
     }
 }
 
@@ -52,8 +50,9 @@ pub(super) async fn targets(home: &Cluster, cluster: &VSphereCluster) -> Result<
     pools.retain(|pool| !capi::is_deleted(pool));
     ensure!(planes.len() < 2, "Cluster {name} has {} KubeadmControlPlanes", planes.len());
 
-    let planes =
-        planes.iter().map(|it| (true, it.name_any(), &it.spec.machine_template.infrastructure_ref));
+    let planes = planes
+        .iter()
+        .map(|it| (true, it.name_any(), &it.spec.machine_template.spec.infrastructure_ref));
     let pools =
         pools.iter().map(|it| (false, it.name_any(), &it.spec.template.spec.infrastructure_ref));
     let targets = planes.chain(pools).map(|(control_plane, name, template)| {
@@ -75,7 +74,9 @@ pub(super) async fn reconcile(
     match targets {
         Err(error) => errors.push(error),
         Ok(targets) => {
-            for module in std::mem::take(&mut cluster.spec.cluster_modules) {
+            for mut module in std::mem::take(&mut cluster.spec.cluster_modules) {
+                // A conversion drops a false, without which the list cannot be changed.
+                module.control_plane.get_or_insert(false);
                 let stays = stays(session, &module, targets.iter().any(|it| it.has(&module))).await;
                 if !matches!(stays, Ok(false)) {
                     cluster.spec.cluster_modules.push(module.clone());
@@ -89,7 +90,7 @@ pub(super) async fn reconcile(
                 match make(home, session, cluster, &target).await {
                     Ok(Made::Module(module_uuid)) => {
                         cluster.spec.cluster_modules.push(ClusterModule {
-                            control_plane: target.control_plane,
+                            control_plane: Some(target.control_plane),
                             target_object_name: target.name,
                             module_uuid,
                         })
@@ -105,12 +106,13 @@ pub(super) async fn reconcile(
     let problems: Vec<_> =
         errors.iter().map(|error| format!("{error:#}")).chain(impossible).collect();
     let (conditions, problems) = (&mut cluster.status.conditions, problems.join("; "));
-    if problems.is_empty() && cluster.spec.cluster_modules.is_empty() {
-        conditions.remove(AVAILABLE);
-    } else if problems.is_empty() {
-        conditions.pass(AVAILABLE);
+    if problems.is_empty() {
+        conditions.pass(MODULES);
+        if cluster.spec.cluster_modules.is_empty() {
+            conditions.remove_legacy(MODULES);
+        }
     } else if !errors.iter().any(is_stop) {
-        conditions.fail(AVAILABLE, "ClusterModuleSetupFailed", Warning, &problems);
+        conditions.fail(MODULES, "ClusterModuleSetupFailed", Warning, &problems);
     }
     ensure!(errors.is_empty(), "cannot keep the cluster modules: {problems}");
     Ok(())

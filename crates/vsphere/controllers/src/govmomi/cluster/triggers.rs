@@ -22,14 +22,14 @@ type Clusters = Controller<VSphereCluster, State>;
 
 pub(super) fn add(controller: Clusters, vcenters: &VCenters, has_modules: bool) -> Clusters {
     let (provider, watched) = (&vcenters.provider, &vcenters.provider.watched);
-    let (clusters, labelled) = (watched.watch::<VSphereCluster>(), capi::by_cluster(provider));
+    let (clusters, labelled) = (watched.watch::<VSphereCluster>(), provider.by_cluster());
     let by_server = clusters.index(|it| [it.spec.server.clone()]);
     let deleted = clusters.index(|it| {
         capi::cluster_key(it).filter(|_| capi::is_deleted(it)).map(|it| it.to_string())
     });
     let controller = with_credentials(controller, provider)
         .triggered_by(vcenters.file_changes::<VSphereCluster>())
-        .refers_to(capi::cluster_steps(provider), capi::cluster_keys)
+        .refers_to(provider.cluster_steps(), capi::cluster_keys)
         .watches::<VSphereDeploymentZone>(watched, move |it| by_server.known_keys(&it.spec.server))
         .watches(members::<VSphereMachine>(provider), of_same_cluster(deleted));
     if !has_modules {

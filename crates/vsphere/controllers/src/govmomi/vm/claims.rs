@@ -6,7 +6,7 @@ use kube_manager::{Effect, Key, NotReady};
 use kube_manager_vsphere_api::{
     capi::{IPAddress, IPAddressClaim},
     conditions::{
-        Condition, Conditions, READY,
+        Condition, Conditions, List, READY,
         Severity::{Error, Info},
     },
     govmomi::{NetworkDevice, PoolRef, VSphereVM},
@@ -14,9 +14,10 @@ use kube_manager_vsphere_api::{
 };
 
 use super::{network, scope::Scope, state::State};
-use crate::{capi, conditions::FailOn};
-
-pub(super) const CLAIMED: &str = "IPAddressClaimed";
+use crate::{
+    capi,
+    conditions::{CLAIMED, Reporting},
+};
 
 /// A claim, and the index of its network device.
 type Claim = (usize, IPAddressClaim);
@@ -84,24 +85,51 @@ fn is_bound(claim: &IPAddressClaim) -> bool {
     !claim.status.address_ref.name.is_empty()
 }
 
+/// By the claims' own `Ready` where all have one, and else by how many are bound.
 fn summarise(conditions: &mut Conditions, claims: &[Claim], created: bool) {
-    let readiness = claims.iter().map(|(_, it)| Some((it, it.status.conditions.get(READY)?)));
+    if claims.is_empty() {
+        conditions.remove_legacy(CLAIMED);
+        return conditions.set(CLAIMED.type_, Condition::new(true, "NotFulfilled", ""));
+    }
     let bound = claims.iter().filter(|(_, claim)| is_bound(claim)).count();
     let tally = format!("{bound} of {} claims have an address", claims.len());
-    match readiness
-        .collect::<Option<Vec<_>>>()
-        .map(|all| all.into_iter().min_by_key(|(_, it)| it.rank()))
-    {
-        Some(None) => conditions.remove(CLAIMED),
-        Some(Some((_, worst))) if worst.is_true() => conditions.pass(CLAIMED),
-        Some(Some((claim, worst))) => {
-            let reason = format!("{} @ IPAddressClaim/{}", worst.reason, claim.name_any());
-            conditions.set(CLAIMED, &Condition { reason, ..worst.clone() });
+    let counted = match (bound == claims.len(), created) {
+        (true, _) => None,
+        (_, true) => Some(Condition::new(false, "IPAddressClaimsBeingCreated", &tally)),
+        _ => Some(Condition::new(false, "WaitingForIPAddress", &tally)),
+    };
+    let legacy = match worst(claims, Conditions::legacy, Condition::rank) {
+        Some((_, ready)) if ready.is_true() => None,
+        Some((name, ready)) => {
+            let reason = format!("{} @ IPAddressClaim/{name}", ready.reason);
+            Some(Condition { reason: Condition::new(None, &reason, "").reason, ..ready.clone() })
         }
-        None if bound == claims.len() => conditions.pass(CLAIMED),
-        None if created => conditions.fail(CLAIMED, "IPAddressClaimsBeingCreated", Info, tally),
-        None => conditions.fail(CLAIMED, "WaitingForIPAddress", Info, tally),
-    }
+        None => counted.clone().map(|it| Condition { severity: "Info".into(), ..it }),
+    };
+    conditions.set_legacy(CLAIMED.legacy, legacy.unwrap_or(Condition::new(true, "", "")));
+
+    let rank = |it: &Condition| u8::from(it.status != "False") + u8::from(it.is_true());
+    let aggregate = worst(claims, |all| &all.current, rank).map(|(name, ready)| {
+        let message = format!("IPAddressClaim {name}: {} {}", ready.reason, ready.message());
+        match &*ready.status {
+            "True" => Condition::new(true, "InfoReported", ""),
+            "False" => Condition::new(false, "IssuesReported", message.trim_end()),
+            _ => Condition::new(None, "UnknownReported", message.trim_end()),
+        }
+    });
+    conditions
+        .set(CLAIMED.type_, aggregate.or(counted).unwrap_or(Condition::new(true, "Fulfilled", "")));
+}
+
+/// The claim whose `Ready` ranks lowest, if each has one in that list.
+fn worst(
+    claims: &[Claim],
+    list: fn(&Conditions) -> &List,
+    rank: fn(&Condition) -> u8,
+) -> Option<(String, &Condition)> {
+    let all =
+        claims.iter().map(|(_, it)| Some((it.name_any(), list(&it.status.conditions).get(READY)?)));
+    all.collect::<Option<Vec<_>>>()?.into_iter().min_by_key(|(_, it)| rank(it))
 }
 
 /// Lets the garbage collector take the claims, those of devices since removed too.
@@ -126,7 +154,10 @@ mod tests {
     #[test]
     fn the_condition_sums_the_claims_up() {
         let bound = json!({"addressRef": {"name": "a"}});
-        let ready = |status, severity| json!({"conditions": [{"type": "Ready", "status": status, "severity": severity, "reason": "Full"}]});
+        let ready = |status, severity| {
+            let conditions = json!([{"type": "Ready", "status": status, "severity": severity, "reason": "Full"}]);
+            json!({"conditions": conditions, "deprecated": {"v1beta1": {"conditions": conditions}}})
+        };
         let cases: [(&[Value], _, _); 7] = [
             (&[], false, None),
             (&[bound.clone(), bound.clone()], false, Some("True")),
@@ -149,8 +180,12 @@ mod tests {
             let mut conditions = Conditions::default();
             conditions.pass(CLAIMED);
             summarise(&mut conditions, &claims, created);
-            let told = conditions.get(CLAIMED).map(|it| format!("{}{}", it.status, it.reason));
+            let told = conditions
+                .legacy()
+                .get(CLAIMED.legacy)
+                .map(|it| format!("{}{}", it.status, it.reason));
             assert_eq!(told.as_deref(), expected);
+            assert_eq!(conditions.is_true(CLAIMED.type_), expected.is_none_or(|it| it == "True"));
         }
     }
 }

@@ -32,12 +32,19 @@ impl Scope<'_> {
         clone.folder = session.find(datacenter, Kind::Folder, &spec.folder).await?;
         clone.pool = session.find(datacenter, Kind::ResourcePool, &spec.resource_pool).await?;
         clone.datastore = self.datastore(&clone.pool).await?;
+        if !spec.crypto_profile.is_empty() {
+            clone.config.policy = Some(session.storage_policy(&spec.crypto_profile).await?);
+        }
+        // Last, since each attempt leaves a key behind.
+        if !spec.crypto_key_id.is_empty() {
+            clone.config.key = Some(session.generate_key(&spec.crypto_key_id).await?);
+        }
 
         let status = &mut self.vm.status;
         status.clone_mode =
             if clone.snapshot.is_some() { "linkedClone" } else { "fullClone" }.into();
         status.snapshot = clone.snapshot.as_ref().map(|it| it.id().into()).unwrap_or_default();
-        if status.conditions.get(PROVISIONED).is_none() {
+        if status.conditions.legacy().get(PROVISIONED.legacy).is_none() {
             self.report("Cloning", Info, "");
         }
         // Whoever finds the mode without a task knows that a clone may be running.
@@ -45,7 +52,8 @@ impl Scope<'_> {
         self.state.note(self.vm, |notes| *notes = Default::default());
         let task = self.session.clone_vm(&template.id, &clone).await?;
         // An earlier attempt's failure stays in view until this one has got further.
-        if self.vm.status.conditions.get(PROVISIONED).is_none_or(|it| it.reason != "TaskFailure") {
+        let earlier = self.vm.status.conditions.legacy().get(PROVISIONED.legacy);
+        if earlier.is_none_or(|it| it.reason != "TaskFailure") {
             self.report("Cloning", Info, "");
         }
         Ok(task)
@@ -66,20 +74,16 @@ impl Scope<'_> {
         use ErrorKind::{Ambiguous, Invalid, NotFound, Refused};
         let template = match async { self.session.vm(&self.template().await?).await }.await {
             // It may have been retired long ago.
-            Err(it) if matches!(it.kind(), NotFound | Ambiguous | Invalid | Refused) => Vec::new(),
-            template => template?.disks,
+            Err(it) if matches!(it.kind(), NotFound | Ambiguous | Invalid | Refused) => {
+                Vm::default()
+            }
+            template => template?,
         };
         Ok(plan::own_and_attached(&self.vm.spec.vm, &vm.disks, &template))
     }
 
     async fn user_data(&self) -> Result<Option<plan::UserData>> {
         let Some(reference) = &self.vm.spec.bootstrap_ref else { return Ok(None) };
-        // Else whoever can write a VSphereVM could send any Secret to a server of their own.
-        ensure!(
-            reference.namespace.is_empty()
-                || self.vm.namespace().as_ref() == Some(&reference.namespace),
-            "bootstrapRef must name a Secret in the VSphereVM's own namespace"
-        );
         let key = capi::beside(&**self.vm, capi::bootstrap_secret(&reference.name)?);
         let secret = self.state.provider.home.get::<Secret>(key.clone()).await?;
         let secret =

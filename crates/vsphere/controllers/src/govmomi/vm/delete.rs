@@ -6,13 +6,12 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use kube_manager::{Event, Key, flags::GoDuration};
+use kube_manager::{Event, Key};
 use kube_manager_vsphere_api::{
     capi::Cluster,
     common::PowerOffMode,
     conditions::Severity::{Info, Warning},
     govmomi::VSphereVM,
-    keys::finalizer,
 };
 
 use super::{
@@ -22,12 +21,10 @@ use super::{
 };
 use crate::{
     capi,
-    conditions::requeue_after,
+    conditions::{DELETING, Reporting, SOFT_POWER_OFF as SOFT, requeue_after},
     vcenter::{Config, PowerState, Vm},
 };
 
-const SOFT: &str = "GuestSoftPowerOffSucceeded";
-const IN_PROGRESS: &str = "GuestSoftPowerOffInProgress";
 const POLL: Duration = Duration::from_secs(20);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const NODE_LIMIT: Duration = Duration::from_secs(3);
@@ -35,7 +32,7 @@ const NODE_LIMIT: Duration = Duration::from_secs(3);
 impl Scope<'_> {
     /// Waits until the VM is gone.
     pub(super) async fn delete(&mut self) -> Result<()> {
-        self.report("Deleting", Info, "");
+        self.report(DELETING, Info, "");
         let destroyed = self.destroy().await;
         self.fail_on("DeletionFailed", Warning, destroyed)
     }
@@ -46,7 +43,7 @@ impl Scope<'_> {
         if vm.power != PowerState::Off {
             return self.power_off(&vm).await;
         }
-        if self.vm.status.conditions.get(SOFT).is_some() {
+        if self.vm.status.conditions.legacy().get(SOFT.legacy).is_some() {
             self.vm.status.conditions.pass(SOFT);
         }
         if let Some(module) = self.vm.status.module_uuid.as_ref().filter(|it| !it.is_empty()) {
@@ -85,7 +82,9 @@ impl Scope<'_> {
             }
             PowerOff::Ask => {
                 self.session.shut_down(&vm.id).await?;
-                self.vm.status.conditions.fail(SOFT, IN_PROGRESS, Info, "");
+                // The time limit counts from now, whatever the condition said before.
+                self.vm.status.conditions.remove(SOFT);
+                self.vm.status.conditions.fail(SOFT, "GuestSoftPowerOffInProgress", Info, "");
                 POLL
             }
             PowerOff::Wait(delay) => delay,
@@ -110,18 +109,19 @@ enum PowerOff {
 /// What to do about a VM that is not off. Tools stop early in a shutdown, so once the guest has been
 /// asked they no longer count.
 fn power_off(vm: &VSphereVM, can_shut_down: bool, now: Timestamp) -> PowerOff {
-    let asked = vm.status.conditions.get(SOFT).filter(|it| it.reason == IN_PROGRESS);
-    match (vm.spec.vm.power_off_mode, asked) {
+    let asked = vm.status.conditions.current.get(SOFT.type_).filter(|it| it.reason == "InProgress");
+    match (vm.spec.vm.power_off_mode.unwrap_or_default(), asked) {
         (PowerOffMode::Soft | PowerOffMode::TrySoft, None) if can_shut_down => PowerOff::Ask,
         (PowerOffMode::Soft, None) => PowerOff::CannotAsk,
         (PowerOffMode::Soft, Some(_)) => PowerOff::Wait(POLL),
         (PowerOffMode::TrySoft, Some(asked)) => {
-            let timeout = vm.spec.vm.guest_soft_power_off_timeout.as_ref();
-            let timeout = timeout.and_then(|it| it.parse::<GoDuration>().ok());
+            let timeout = u64::try_from(vm.spec.vm.guest_soft_power_off_timeout_seconds)
+                .ok()
+                .filter(|it| *it > 0);
             let waited =
                 now.duration_since(asked.last_transition_time.as_ref().map_or(now, |it| it.0));
             let waited = Duration::try_from(waited).unwrap_or_default();
-            match timeout.map_or(DEFAULT_TIMEOUT, |it| it.get()).saturating_sub(waited) {
+            match timeout.map_or(DEFAULT_TIMEOUT, Duration::from_secs).saturating_sub(waited) {
                 Duration::ZERO => PowerOff::Hard,
                 left => PowerOff::Wait(left.min(POLL)),
             }
@@ -130,7 +130,7 @@ fn power_off(vm: &VSphereVM, can_shut_down: bool, now: Timestamp) -> PowerOff {
     }
 }
 
-/// Once the VM is gone: its Node, its claims and its finalizer.
+/// Once the VM is gone: its Node and its claims.
 pub(super) async fn release(state: &State, vm: &VSphereVM) -> Result<()> {
     let home = &state.provider.home;
     let cluster = capi::get::<Cluster>(home, capi::cluster_key(vm)).await?;
@@ -144,9 +144,7 @@ pub(super) async fn release(state: &State, vm: &VSphereVM) -> Result<()> {
             tracing::info!("the Node, if there is one, is left behind: {error:#}");
         }
     }
-    claims::release(state, vm).await?;
-    home.remove_finalizer(vm, finalizer::VM).await?;
-    Ok(())
+    claims::release(state, vm).await
 }
 
 #[cfg(test)]
@@ -170,12 +168,12 @@ mod tests {
             ("trySoft", None, false, Some(1), Wait(POLL)),
             ("trySoft", None, true, Some(299), Wait(seconds(1))),
             ("trySoft", None, true, Some(300), Hard),
-            ("trySoft", Some("1m30s"), true, Some(85), Wait(seconds(5))),
-            ("trySoft", Some("10m"), true, Some(300), Wait(POLL)),
+            ("trySoft", Some(90), true, Some(85), Wait(seconds(5))),
+            ("trySoft", Some(600), true, Some(300), Wait(POLL)),
         ] {
-            let condition = json!({"type": SOFT, "reason": IN_PROGRESS, "lastTransitionTime": "1970-01-01T00:00:00Z"});
+            let condition = json!({"type": SOFT.type_, "reason": "InProgress", "lastTransitionTime": "1970-01-01T00:00:00Z"});
             let vm = json!({
-                "spec": {"powerOffMode": mode, "guestSoftPowerOffTimeout": timeout},
+                "spec": {"powerOffMode": mode, "guestSoftPowerOffTimeoutSeconds": timeout.unwrap_or(0)},
                 "status": {"conditions": Vec::from_iter(asked.map(|_| condition))},
             });
             let now = Timestamp::from_second(asked.unwrap_or(0)).unwrap();

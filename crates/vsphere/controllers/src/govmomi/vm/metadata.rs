@@ -27,9 +27,9 @@ pub(super) fn of(
             "match": {"macaddress": nic.mac_addr},
             "set-name": set(&device.device_name).unwrap_or_else(|| format!("eth{index}")),
             "wakeonlan": true,
-            "dhcp4": device.dhcp4,
-            "dhcp6": device.dhcp6,
-            "accept-ra": device.dhcp6,
+            "dhcp4": device.dhcp4 == Some(true),
+            "dhcp6": device.dhcp6 == Some(true),
+            "accept-ra": device.dhcp6 == Some(true),
             "dhcp4-overrides": device.dhcp4_overrides.as_ref().map(overrides),
             "dhcp6-overrides": device.dhcp6_overrides.as_ref().map(overrides),
             "addresses": device.ip_addrs,
@@ -45,8 +45,8 @@ pub(super) fn of(
         "instance-id": name,
         "local-hostname": name,
         "wait-on-network": {
-            "ipv4": devices.iter().any(|it| it.dhcp4),
-            "ipv6": devices.iter().any(|it| it.dhcp6),
+            "ipv4": devices.iter().any(|it| it.dhcp4 == Some(true)),
+            "ipv6": devices.iter().any(|it| it.dhcp6 == Some(true)),
         },
         "network": {"version": 2, "ethernets": ethernets.collect::<Map<_, _>>()},
     }))

@@ -38,29 +38,23 @@ pub use super::cluster::Options;
 use super::credentials::VCenters;
 use crate::{
     capi,
-    conditions::{FailOn, PROVISIONED, UNREACHABLE, VCENTER, is_stop},
+    conditions::{Reported, Reporting, UNREACHABLE, VCENTER, is_stop},
     strict::Own,
 };
-
-const SUMMARY: [&str; 3] = [VCENTER, claims::CLAIMED, PROVISIONED];
 
 /// Mounts the controller `vspherevm`.
 pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
     let (provider, watched) = (&vcenters.provider, &vcenters.provider.watched);
     let (waker, wakes) = wake::Waker::new();
-    let by_cluster = capi::by_cluster::<VSphereVM>(provider);
-    let infrastructure = Source::<VSphereCluster>::from(watched)
-        .filter(|change| change.differs(|it| (it.status.conditions.is_true(VCENTER), it.spec)));
-    // The finalizer is not declared, since it comes only once vCenter has been reached. Else a
-    // VSphereVM with a wrong server or password could not be deleted.
-    let is_ours = |vm: &VSphereVM| {
-        !capi::is_deleted(vm) || vm.finalizers().iter().any(|it| it == finalizer::VM)
-    };
+    let by_cluster = provider.by_cluster::<VSphereVM>();
+    let infrastructure = Source::<VSphereCluster>::from(watched).filter(|change| {
+        change.differs(|it| (it.status.conditions.is_true(VCENTER.type_), it.spec))
+    });
     let mut controller = provider
-        .controller(options.workers, is_ours)
+        .reporting::<VSphereVM>(options.workers, |_| true)
         .with_state(State::new(vcenters, waker, &options))
         .backoff(Duration::from_millis(100), Duration::from_secs(120))
-        .refers_to(capi::cluster_steps(provider), capi::cluster_keys)
+        .refers_to(provider.cluster_steps(), capi::cluster_keys)
         .watches(infrastructure, move |it| {
             let clusters = capi::owners::<Cluster>(it);
             clusters.iter().flat_map(|key| by_cluster.known_keys(&key.to_string())).collect()
@@ -73,7 +67,7 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
         .triggered_by(wakes)
         .triggered_by(provider.connections::<VSphereVM>())
         .triggered_by(vcenters.file_changes::<VSphereVM>())
-        .reports_with(|vm, _| vm.status.conditions.summarise(&SUMMARY))
+        .finalizer(finalizer::VM, async |vm, cx| reconcile(vm, cx).await.map(drop))
         .on_gone(async |_, cx: Context<State>| {
             cx.state().forget(cx.key());
             Ok(Action::await_change())
@@ -84,22 +78,22 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
     manager.uses_pool(&provider.pool).add(controller.run(reconcile))
 }
 
+/// For a deleted object, it succeeds only once the VM is gone.
 async fn reconcile(queued: VSphereVM, cx: Context<State>) -> Result<Action> {
     // Its vCenter's turns take the place of the workers, which one dead server could all hold.
     cx.release_worker();
     let (state, lane) = (cx.state(), cx.state().lane(&queued.spec.vm.server));
     let turn = tokio::select! {
         turn = lane.turns.acquire() => turn?,
-        () = cx.stopping() => return Ok(Action::await_change()),
+        () = cx.stopping() => return Err(NotReady::waiting("the manager is stopping").into()),
     };
     // It may have waited long. A newer spec is for the reconcile that it has triggered, which
     // first checks for unknown fields.
     let version = |vm: &VSphereVM| (vm.uid(), vm.metadata.generation);
     let latest = state.provider.home.get::<VSphereVM>(cx.key()).await?;
-    let mut vm = match latest.filter(|it| version(it) == version(&queued)) {
-        Some(vm) if state.provider.looks_after(&vm).await? => Box::new(cx.draft(vm)),
-        _ => return Ok(Action::await_change()),
-    };
+    let latest = latest.filter(|it| version(it) == version(&queued) && state.provider.is_ours(it));
+    let mut vm = Box::new(cx.draft(latest.ok_or_else(|| NotReady::waiting("it has changed"))?));
+    state.provider.unless_paused(&mut **vm).await?;
     // Boxed, so that those that wait are small.
     let result = Box::pin(reconcile_in_vcenter(&mut vm, &lane, &cx)).await;
     // Within the turn, so that a fleet's writes do not fill the API client's queue. If it fails,
@@ -115,7 +109,8 @@ async fn reconcile(queued: VSphereVM, cx: Context<State>) -> Result<Action> {
 }
 
 async fn save(vm: &mut Draft<VSphereVM>) -> Result<()> {
-    vm.status.conditions.summarise(&SUMMARY);
+    let generation = vm.metadata.generation;
+    vm.summarise(generation);
     Ok(vm.save().await?)
 }
 
@@ -143,7 +138,16 @@ async fn reconcile_in_vcenter(
             state.vcenters.session((&spec.server, thumbprint), &account, cx.leadership()).await?;
         anyhow::Ok((session.datacenter(&spec.datacenter).await?, session))
     };
-    let (connected, conditions) = (connected.await, &mut vm.status.conditions);
+    let connected = connected.await;
+    // Nothing was ever asked of vCenter, so a wrong server or password must not hold it.
+    if deleted
+        && connected.is_err()
+        && vm.spec.bios_uuid.is_empty()
+        && vm.status.clone_mode.is_empty()
+    {
+        return Ok(());
+    }
+    let conditions = &mut vm.status.conditions;
     let (datacenter, session) =
         conditions.fail_on(VCENTER, UNREACHABLE, Severity::Error, connected)?;
     conditions.pass(VCENTER);

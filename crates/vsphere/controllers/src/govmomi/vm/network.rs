@@ -12,7 +12,7 @@ use crate::vcenter::Vm;
 
 /// Whether a device waits for somebody to fill in its address.
 pub(super) fn needs_static_ip(device: &NetworkDevice) -> bool {
-    !(device.dhcp4 || device.dhcp6 || device.skip_ip_allocation)
+    ![device.dhcp4, device.dhcp6, device.skip_ip_allocation].contains(&Some(true))
         && device.ip_addrs.is_empty()
         && device.addresses_from_pools.is_empty()
 }
@@ -28,7 +28,11 @@ pub(super) fn statuses(vm: &Vm, wanted: usize) -> Result<Vec<NetworkStatus>> {
         let guest = vm.guest_nics.iter().find(|it| it.mac_addr.eq_ignore_ascii_case(&nic.mac));
         let mut guest = guest.cloned().unwrap_or_default();
         guest.ip_addrs.retain(|it| is_routable(it));
-        NetworkStatus { mac_addr: nic.mac.clone(), ..guest }
+        NetworkStatus {
+            mac_addr: nic.mac.clone(),
+            connected: guest.connected.or(Some(false)),
+            ..guest
+        }
     });
     Ok(statuses.collect())
 }
@@ -82,15 +86,25 @@ mod tests {
         for mac in ["00:aa", "00:bb"] {
             vm.nics.push(Nic { mac: mac.into(), ..Nic::default() });
         }
-        let mut guest =
-            NetworkStatus { mac_addr: "00:BB".into(), connected: true, ..NetworkStatus::default() };
+        let mut guest = NetworkStatus {
+            mac_addr: "00:BB".into(),
+            connected: Some(true),
+            ..NetworkStatus::default()
+        };
         let addresses = "10.0.0.5 x 0.0.0.0 :: 127.0.0.1 ::1 169.254.1.1 fe80::1 fd00::5";
         guest.ip_addrs = addresses.split(' ').map(String::from).collect();
         vm.guest_nics.push(guest);
 
         let nics = statuses(&vm, 2).unwrap();
-        assert_eq!(nics[0], NetworkStatus { mac_addr: "00:aa".into(), ..Default::default() });
-        assert_eq!((&*nics[1].mac_addr, nics[1].connected), ("00:bb", true));
+        assert_eq!(
+            nics[0],
+            NetworkStatus {
+                mac_addr: "00:aa".into(),
+                connected: Some(false),
+                ..Default::default()
+            }
+        );
+        assert_eq!((&*nics[1].mac_addr, nics[1].connected), ("00:bb", Some(true)));
         assert_eq!(nics[1].ip_addrs, ["10.0.0.5", "fd00::5"]);
         assert!(statuses(&vm, 3).is_err());
     }

@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kube_manager_vsphere_api::{
-    capi::{KubeadmControlPlane, Machine, MachineDeployment, MachineSet},
-    govmomi::VSphereMachine,
-};
+use kube_manager_vsphere_api::capi::{KubeadmControlPlane, Machine, MachineDeployment, MachineSet};
 
 use super::scope::Scope;
 use crate::{
@@ -17,22 +14,13 @@ use crate::{
 
 impl Scope<'_> {
     /// Adds the VM to its failure domain's VM group, if that has one.
-    pub(super) async fn join_vm_group(
-        &mut self,
-        vm: &Vm,
-        owner: &VSphereMachine,
-        machine: &Machine,
-    ) -> Result<()> {
-        let zone = match &*machine.spec.failure_domain {
-            "" => owner.spec.failure_domain.as_deref().unwrap_or_default(),
-            zone => zone,
-        };
+    pub(super) async fn join_vm_group(&mut self, vm: &Vm, machine: &Machine) -> Result<()> {
+        let zone = &machine.spec.failure_domain;
         let Some((_, found)) = machine::zone(&self.state.provider.home, zone).await? else {
             return Ok(());
         };
         let Some(hosts) = found.spec.topology.hosts else { return Ok(()) };
         let (name, cluster) = (hosts.vm_group_name, found.spec.topology.compute_cluster);
-        let cluster = cluster.unwrap_or_default();
         let id = self.session.find(&self.datacenter, Kind::ComputeCluster, &cluster).await?;
         let members = async || {
             let members = self.session.groups(&id).await?.vms.remove(&name);
@@ -57,7 +45,8 @@ impl Scope<'_> {
     /// Adds the VM to the cluster module of its control plane or deployment, if there is one.
     pub(super) async fn join_module(&mut self, vm: &Vm, machine: &Machine) -> Result<()> {
         let spec = self.infrastructure.as_ref().map(|it| &it.spec);
-        let Some(spec) = spec.filter(|it| self.state.anti_affinity && !it.disable_cluster_module)
+        let Some(spec) =
+            spec.filter(|it| self.state.anti_affinity && it.disable_cluster_module != Some(true))
         else {
             return Ok(());
         };
@@ -65,7 +54,8 @@ impl Scope<'_> {
         let set = capi::owner::<MachineSet>(&self.state.provider.home, machine).await?;
         let deployment = set.and_then(|set| capi::owners::<MachineDeployment>(&set).pop());
         let module = spec.cluster_modules.iter().find(|module| {
-            let target = if module.control_plane { &control_plane } else { &deployment };
+            let target =
+                if module.control_plane == Some(true) { &control_plane } else { &deployment };
             *target == Some(capi::beside(machine, &module.target_object_name))
         });
         if let Some(module) = module {

@@ -7,7 +7,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::ResourceExt;
 use kube_manager_vsphere_api::govmomi::{self, VSphereVM};
 
-use crate::vcenter::{CloneSpec, Config, Disk, MoRef, Network, PciDevice, Vm};
+use crate::{
+    resources,
+    vcenter::{CloneSpec, Config, Disk, MoRef, Network, NewDisk, PciDevice, Slot, Vm},
+};
+
+/// The most devices that a disk controller takes.
+const UNITS: i32 = 30;
 
 /// The guest's bootstrap data.
 pub(super) struct UserData {
@@ -57,7 +63,7 @@ pub(super) fn clone_of(
         instance_uuid: vm.uid(),
         enable_disk_uuids: true,
         cpus: Some(cpus),
-        cores_per_socket: Some(spec.num_cores_per_socket).filter(|it| *it != 0).or(Some(cpus)),
+        cores_per_socket: spec.num_cores_per_socket,
         memory_mib: Some(spec.memory_mib).filter(|it| *it != 0).or(Some(2048)),
         lock_memory: !spec.pci_devices.is_empty(),
         resize_disks,
@@ -65,6 +71,11 @@ pub(super) fn clone_of(
         add_nics: networks.into_iter().zip(macs).collect(),
         extra_config,
         remove_vapp_config: true,
+        add_disks: data_disks(spec, template)?,
+        allocations: resources::allocations(&spec.resources)?,
+        nested_hv: spec.nested_hv,
+        migrate_encryption: Some(spec.migrate_encryption.clone()).filter(|it| !it.is_empty()),
+        ft_encryption_mode: Some(spec.ft_encryption_mode.clone()).filter(|it| !it.is_empty()),
         ..Config::default()
     };
     let disks = template.disks.clone();
@@ -107,6 +118,24 @@ fn storage(spec: &govmomi::CloneSpec, template: &Vm) -> Result<(Option<MoRef>, S
     Ok((snapshot.filter(|_| grown.is_empty()), grown))
 }
 
+/// On the controller of the template's first disk, each at the lowest unit that is free.
+fn data_disks(spec: &govmomi::CloneSpec, template: &Vm) -> Result<Vec<NewDisk>> {
+    let controller = template.disks.first().map_or(0, |it| it.slot.controller);
+    let mut free =
+        (0..UNITS).map(|unit| Slot { controller, unit }).filter(|it| !template.slots.contains(it));
+    let disks = spec.data_disks.iter().map(|disk| {
+        let slot = free.next().with_context(|| {
+            format!("dataDisks: the template's controller has no room for {:?}", disk.name)
+        })?;
+        Ok(NewDisk {
+            slot,
+            capacity_kib: i64::from(disk.size_gib) << 20,
+            mode: disk.provisioning_mode,
+        })
+    });
+    disks.collect()
+}
+
 fn snapshot(spec: &govmomi::CloneSpec, template: &Vm) -> Result<Option<MoRef>> {
     let name = &spec.snapshot;
     match &*spec.clone_mode {
@@ -128,20 +157,23 @@ fn snapshot(spec: &govmomi::CloneSpec, template: &Vm) -> Result<Option<MoRef>> {
 }
 
 /// Parts a clone's disks into its own and those attached later. Its own are in its folder, and
-/// have the device keys of the template's. If that is gone or unlike it, they are the first
-/// that the spec accounts for: a disk kept by mistake can still be deleted.
+/// have the device keys of the template's or the places of its data disks. If that is gone or unlike
+/// it, they are the first that the spec accounts for: a disk kept by mistake can still be deleted.
 pub(super) fn own_and_attached(
     spec: &govmomi::CloneSpec,
     disks: &[Disk],
-    template: &[Disk],
+    template: &Vm,
 ) -> (Vec<Disk>, Vec<Disk>) {
-    let mut local = Vec::from_iter(disks.iter().filter(|it| !it.is_external).map(|it| it.key));
-    if !template.is_empty() && template.iter().all(|it| local.contains(&it.key)) {
-        local = template.iter().map(|it| it.key).collect();
+    let mut own = Vec::from_iter(disks.iter().filter(|it| !it.is_external));
+    let has = |disks: &[&Disk], key| disks.iter().any(|it| it.key == key);
+    let (cloned, added) =
+        (Vec::from_iter(&template.disks), data_disks(spec, template).unwrap_or_default());
+    if !cloned.is_empty() && cloned.iter().all(|it| has(&own, it.key)) {
+        own.retain(|disk| has(&cloned, disk.key) || added.iter().any(|it| it.slot == disk.slot));
     } else {
-        local.truncate(1 + spec.additional_disks_gib.len());
+        own.truncate(1 + spec.additional_disks_gib.len() + spec.data_disks.len());
     }
-    disks.iter().cloned().partition(|it| local.contains(&it.key))
+    disks.iter().cloned().partition(|it| has(&own, it.key))
 }
 
 pub(super) fn needs_upgrade(has: &str, wanted: &str) -> Result<bool> {
@@ -213,7 +245,7 @@ mod tests {
         };
         let (config, link) = (&clone.config, clone.snapshot.as_ref().map_or("full", MoRef::id));
         let sizes: Vec<_> = config.resize_disks.iter().map(|(_, kib)| kib >> 20).collect();
-        let (cpus, cores) = (config.cpus.unwrap(), config.cores_per_socket.unwrap());
+        let (cpus, cores) = (config.cpus.unwrap(), config.cores_per_socket.unwrap_or(-1));
         format!(
             "{link} {sizes:?} {cpus}/{cores} {} {}",
             config.memory_mib.unwrap(),
@@ -224,12 +256,12 @@ mod tests {
     #[test]
     fn a_clone_follows_the_spec() {
         for (spec, expected) in [
-            (json!({"diskGiB": 5}), "s2 [] 2/2 2048 false"),
-            (json!({"snapshot": "a", "numCPUs": 1}), "s0 [] 2/2 2048 false"),
-            (json!({"snapshot": "a/b", "numCPUs": 8}), "s1 [] 8/8 2048 false"),
+            (json!({"diskGiB": 5}), "s2 [] 2/-1 2048 false"),
+            (json!({"snapshot": "a", "numCPUs": 1}), "s0 [] 2/-1 2048 false"),
+            (json!({"snapshot": "a/b", "numCPUs": 8}), "s1 [] 8/-1 2048 false"),
             (json!({"snapshot": "b"}), "several snapshots"),
             (json!({"snapshot": "z"}), "no snapshot \"z\""),
-            (json!({"diskGiB": 20}), "full [20] 2/2 2048 false"),
+            (json!({"diskGiB": 20}), "full [20] 2/-1 2048 false"),
             (json!({"snapshot": "a", "diskGiB": 20}), "diskGiB grows a disk"),
             (json!({"cloneMode": "fullClone", "additionalDisksGiB": [3, 0]}), "full [3] "),
             (json!({"additionalDisksGiB": [1, 9]}), "additionalDisksGiB[1] resizes a disk"),
@@ -244,6 +276,22 @@ mod tests {
             assert!(planned.contains(expected), "{planned} is without {expected}");
         }
         assert_eq!(planned(json!({}), &Vm::default()), "the template has no disk");
+    }
+
+    #[test]
+    fn data_disks_take_the_free_units_and_go_with_the_vm() {
+        let at = |unit| Slot { controller: 0, unit };
+        let template = Vm { slots: vec![at(0), at(2)], ..template() };
+        let spec =
+            |count| from_value(json!({"dataDisks": vec![json!({"name": "d"}); count]})).unwrap();
+        let added = data_disks(&spec(2), &template).unwrap();
+        assert_eq!(Vec::from_iter(added.iter().map(|it| it.slot)), [at(1), at(3)]);
+        assert!(data_disks(&spec(29), &template).unwrap_err().to_string().contains("no room"));
+
+        let disks = [0, 1, 3, 4].map(|key| Disk { key, slot: at(key), ..Disk::default() });
+        for template in [template, Vm::default()] {
+            assert_eq!(own_and_attached(&spec(2), &disks, &template).1, disks[3..]);
+        }
     }
 
     #[test]

@@ -7,7 +7,6 @@ use kube_manager_vsphere_api::{
     capi::Machine,
     conditions::Severity::{Error, Info, Warning},
     govmomi::{NetworkStatus, VSphereMachine},
-    keys::finalizer,
 };
 
 use super::{
@@ -17,11 +16,9 @@ use super::{
 };
 use crate::{
     capi,
-    conditions::{POLL, PROVISIONED, requeue_after},
+    conditions::{DETACHED, POLL, PROVISIONED, Reporting, requeue_after},
     vcenter::{Config, PowerState, Vm},
 };
-
-const DETACHED: &str = "PCIDevicesDetached";
 
 impl Scope<'_> {
     pub(super) async fn provision(&mut self) -> Result<()> {
@@ -29,11 +26,7 @@ impl Scope<'_> {
         let unowned = || NotReady::waiting("it has no machine").then(Action::retry());
         let owner = capi::owner::<VSphereMachine>(home, &**self.vm).await?.ok_or_else(unowned)?;
         let machine = capi::owner::<Machine>(home, &owner).await?.ok_or_else(unowned)?;
-        home.add_finalizer(&**self.vm, finalizer::VM).await?;
 
-        if self.vm.status.failure.is_set() {
-            return Ok(());
-        }
         if let Some(index) =
             self.vm.spec.vm.network.devices.iter().position(network::needs_static_ip)
         {
@@ -59,7 +52,7 @@ impl Scope<'_> {
             self.reconfigure(&vm, "set the guest's metadata", &config).await?;
         }
         self.apply_policy(&vm).await?;
-        self.join_vm_group(&vm, &owner, &machine).await?;
+        self.join_vm_group(&vm, &machine).await?;
         self.join_module(&vm, &machine).await?;
         self.power_on(&vm).await?;
 
@@ -86,7 +79,7 @@ impl Scope<'_> {
                     "no VM has the BIOS UUID {}; restore it, or delete the Machine to replace it",
                     self.vm.spec.bios_uuid
                 );
-                self.vm.status.ready = false;
+                self.vm.status.ready = Some(false);
                 return self.fail_on("NotFoundByBIOSUUID", Warning, Err(lost));
             }
             Ok(Found::Nowhere) => self.start_clone().await,
@@ -143,11 +136,14 @@ impl Scope<'_> {
         let policy = self.session.storage_policy(name).await?;
         let (own, _) = self.disks(vm).await?;
         let (vm_needs_it, disks) = self.session.without_policy(&policy, &vm.id, &own).await?;
-        if !vm_needs_it && disks.is_empty() {
+        // The policy that encrypts a VM stays.
+        let is_plain = self.vm.spec.vm.crypto_profile.is_empty();
+        if !(vm_needs_it && is_plain) && disks.is_empty() {
             return Ok(());
         }
         let disk_policies = disks.into_iter().map(|disk| (disk, policy.clone())).collect();
-        let config = Config { policy: Some(policy), disk_policies, ..Config::default() };
+        let config =
+            Config { policy: is_plain.then_some(policy), disk_policies, ..Config::default() };
         let result = self.reconfigure(vm, "apply the storage policy", &config).await;
         self.state
             .note(self.vm, |notes| notes.policy_applied = !self.vm.status.task_ref.is_empty());
@@ -192,7 +188,7 @@ impl Scope<'_> {
             self.state.waker.wake_on(&self.session, Key::of(&**self.vm), awaited);
             return Err(requeue_after(POLL, "the guest reports no address"));
         }
-        status.ready = true;
+        status.ready = Some(true);
         status.conditions.pass(PROVISIONED);
         Ok(())
     }

@@ -18,7 +18,7 @@ use super::{
     wake::Awaited,
 };
 use crate::{
-    conditions::{FailOn, PROVISIONED, requeue_after},
+    conditions::{PROVISIONED, Reporting, requeue_after},
     vcenter::{Datacenter, Kind, MoRef, Session, TaskState, Vm, optional},
 };
 
@@ -46,8 +46,8 @@ pub(super) enum Found {
 }
 
 impl Scope<'_> {
-    /// Makes `VMProvisioned` false.
-    pub(super) fn report(&mut self, reason: &str, severity: Severity, message: impl Into<String>) {
+    /// Says why the VM is not provisioned.
+    pub(super) fn report(&mut self, reason: &str, severity: Severity, message: impl AsRef<str>) {
         self.vm.status.conditions.fail(PROVISIONED, reason, severity, message);
     }
 

@@ -18,7 +18,7 @@ use tokio::sync::Semaphore;
 
 use super::{Options, wake::Waker};
 use crate::{
-    Provider, capi,
+    Provider,
     govmomi::credentials::{Account, VCenters},
 };
 
@@ -68,7 +68,7 @@ impl State {
             vcenters: vcenters.clone(),
             anti_affinity: options.node_anti_affinity,
             waker,
-            claims: capi::by_owner::<VSphereVM, _>(&vcenters.provider),
+            claims: vcenters.provider.by_owner::<VSphereVM, _>(),
             workers: options.workers.min(Semaphore::MAX_PERMITS),
             lanes: Mutex::default(),
             notes: Mutex::default(),

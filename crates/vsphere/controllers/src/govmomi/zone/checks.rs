@@ -2,20 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 use kube_manager_vsphere_api::{
-    conditions::{
-        Conditions,
-        Severity::{Error, Warning},
-    },
+    conditions::{Condition, Conditions, Severity::Error},
     govmomi::{DomainTag, DomainType, PlacementConstraint, Topology, VSphereFailureDomainSpec},
 };
 
 use crate::{
-    conditions::{FailOn, UNREACHABLE, VCENTER},
+    conditions::{PLACEMENT, Reporting, UNREACHABLE, VALIDATED, VCENTER},
     vcenter::{Datacenter, Kind, MoRef, Session},
 };
-
-pub(super) const PLACEMENT: &str = "PlacementConstraintMet";
-pub(super) const VALIDATED: &str = "VSphereFailureDomainValidated";
 
 /// Sets the condition of each group of checks, up to the first that fails.
 pub(super) async fn run(
@@ -43,13 +37,18 @@ pub(super) async fn run(
         valid("ResourcePoolNotFound", site.check_owner(cluster, pool).await.map(|()| None))?;
     }
     valid("DatastoreNotFound", site.find(Kind::Datastore, &topology.datastore).await)?;
-    for network in &topology.networks {
+    let configured = topology.network_configurations.iter().map(|it| &it.network_name);
+    for network in Vec::from_iter(topology.networks.iter().chain(configured)) {
         valid("NetworkNotFound", site.find(Kind::Network, network).await)?;
     }
     let is_off = site.rule_is_off(cluster.as_ref()).await;
     if conditions.fail_on(VALIDATED, "HostsMisconfigured", Error, is_off)? {
         let message = "the rule that keeps the VM group on the host group is disabled";
-        conditions.fail(VALIDATED, "HostsAffinityMisconfigured", Warning, message);
+        let warning = Condition::new(false, "HostsAffinityMisconfigured", message);
+        conditions
+            .set_legacy(VALIDATED.legacy, Condition { severity: "Warning".into(), ..warning });
+        // The zone is ready all the same.
+        conditions.set(VALIDATED.type_, Condition::new(true, "Validated", message));
     } else {
         conditions.pass(VALIDATED);
     }
@@ -72,8 +71,7 @@ impl Site<'_> {
     }
 
     async fn compute_cluster(&self) -> Result<Option<MoRef>> {
-        let name = self.topology.compute_cluster.as_deref().unwrap_or_default();
-        self.find(Kind::ComputeCluster, name).await
+        self.find(Kind::ComputeCluster, &self.topology.compute_cluster).await
     }
 
     async fn check_owner(&self, cluster: &MoRef, pool: &MoRef) -> Result<()> {
@@ -87,23 +85,16 @@ impl Site<'_> {
 
     async fn check_tag(&self, tag: &DomainTag) -> Result<()> {
         let (session, DomainTag { name, tag_category, .. }) = (self.session, tag);
-        let (objects, configures) =
-            (self.tag_targets(tag.type_).await?, tag.auto_configure == Some(true));
-        let id = if configures {
-            let kind = objects.first().map_or("", MoRef::kind);
-            session.ensure_tag(&session.ensure_category(tag_category, kind).await?, name).await?
-        } else {
-            let category = session.category(tag_category).await?;
-            let category =
-                category.with_context(|| format!("there is no tag category {tag_category:?}"))?;
-            let id = session.tag(&category.id, name).await?;
-            id.with_context(|| format!("the category {tag_category:?} has no tag {name:?}"))?
-        };
+        let (objects, category) =
+            (self.tag_targets(tag.type_).await?, session.category(tag_category).await?);
+        let category =
+            category.with_context(|| format!("there is no tag category {tag_category:?}"))?;
+        let id = session.tag(&category, name).await?;
+        let id =
+            id.with_context(|| format!("the category {tag_category:?} has no tag {name:?}"))?;
         for object in &objects {
-            if !session.attached_tags(object).await?.contains(&id) {
-                ensure!(configures, "{object} does not have the tag {name:?}");
-                session.attach_tag(&id, object).await?;
-            }
+            let attached = session.attached_tags(object).await?;
+            ensure!(attached.contains(&id), "{object} does not have the tag {name:?}");
         }
         Ok(())
     }

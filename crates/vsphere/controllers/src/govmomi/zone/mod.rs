@@ -1,4 +1,4 @@
-//! Checks each VSphereDeploymentZone against vCenter, and tags its objects if it asks for that.
+//! Checks each VSphereDeploymentZone against vCenter.
 
 mod checks;
 
@@ -12,12 +12,13 @@ use kube_manager_vsphere_api::{
     keys::finalizer,
 };
 
-use self::checks::{PLACEMENT, VALIDATED};
 use super::credentials::{NotListed, VCenters};
 pub use crate::options::Options;
 use crate::{
     capi,
-    conditions::{FailOn, POLL, UNREACHABLE, VCENTER, is_stop, requeue_after},
+    conditions::{
+        PLACEMENT, POLL, Reporting, UNREACHABLE, VALIDATED, VCENTER, is_stop, requeue_after,
+    },
     strict,
     vcenter::Session,
 };
@@ -29,22 +30,23 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
         .watch()
         .index(|it: &VSphereDeploymentZone| capi::is_deleted(it).then(|| it.name_any()));
     // A zone borrows a cluster's credentials, so it may work once that cluster does.
-    let connections = Source::<VSphereCluster>::from(watched)
-        .filter(|change| change.differs(|it| (it.status.conditions.is_true(VCENTER), it.spec)));
+    let connections = Source::<VSphereCluster>::from(watched).filter(|change| {
+        change.differs(|it| (it.status.conditions.is_true(VCENTER.type_), it.spec))
+    });
     let controller = provider
-        .controller::<VSphereDeploymentZone>(options.workers, |_| true)
+        .reporting::<VSphereDeploymentZone>(options.workers, |_| true)
         .with_state(vcenters.clone())
         .refers_to::<VSphereFailureDomain, _>(watched, |zone| [zone.spec.failure_domain.clone()])
         .watches::<Machine>(watched, move |it| deleted.known_keys(&it.spec.failure_domain))
         .rerun_on(connections)
         .triggered_by(vcenters.file_changes::<VSphereDeploymentZone>())
-        .reports_with(|zone, _| zone.status.conditions.summarise(&[VCENTER, VALIDATED, PLACEMENT]))
         .finalizer(finalizer::ZONE, delete);
     manager.add(controller.run(reconcile))
 }
 
 async fn reconcile(zone: VSphereDeploymentZone, cx: Context<VCenters>) -> Result<Action> {
     let (home, zone) = (&cx.state().provider.home, &mut *cx.draft(zone));
+    cx.state().provider.unless_paused(zone).await?;
     let domain = strict::require::<VSphereFailureDomain>(home, &zone.spec.failure_domain).await;
     if let Some(error) = domain.as_ref().err().filter(|it| strict::is_unknown_field(it)) {
         let (reason, why) = ("FailureDomainNotUnderstood", error.to_string());
@@ -73,7 +75,9 @@ async fn reconcile(zone: VSphereDeploymentZone, cx: Context<VCenters>) -> Result
         }
         return Err(error);
     }
-    home.edit(&domain, |domain| capi::add_owner(domain, zone)).await?;
+    let owned =
+        home.edit(&domain, |domain| capi::add_owner(domain, zone)).await.map_err(Into::into);
+    zone.status.conditions.fail_on(VALIDATED, "ValidationFailed", Error, owned)?;
     zone.status.ready = Some(true);
     Ok(Action::await_change())
 }
@@ -93,7 +97,9 @@ async fn connect(clusters: Vec<VSphereCluster>, cx: &Context<VCenters>) -> Resul
 }
 
 async fn delete(zone: VSphereDeploymentZone, cx: Context<VCenters>) -> Result<()> {
-    let (home, name) = (&cx.state().provider.home, zone.name_any());
+    let (home, name, zone) = (&cx.state().provider.home, zone.name_any(), &mut *cx.draft(zone));
+    cx.state().provider.unless_paused(zone).await?;
+    zone.status.conditions.deleting(&[PLACEMENT, VCENTER, VALIDATED]);
     let machines = home.list::<Machine>().await?.all()?;
     let is_inside = |it: &&Machine| it.spec.failure_domain == name && !capi::is_deleted(*it);
     if let Some(machine) = machines.iter().find(is_inside) {

@@ -1,9 +1,9 @@
-//! A VirtualMachine's name, from `namingStrategy.template`.
+//! A VM's name, from `naming.template`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use kube_manager::names::is_dns_subdomain;
 use kube_manager_template::{Data, Dialect, Engine};
-use kube_manager_vsphere_api::supervisor::VSphereMachineSpec;
+use kube_manager_vsphere_api::common::Naming;
 use serde_json::{Map, json};
 
 const DIALECT: Dialect = Dialect::go().functions(&["trimSuffix", "trunc"]);
@@ -13,10 +13,10 @@ const LONGEST_TEMPLATE: usize = 4096;
 const STEPS: usize = 10_000;
 const MEBIBYTES: usize = 1;
 
-pub(crate) fn vm_name(spec: &VSphereMachineSpec, machine: &str) -> Result<String> {
-    match spec.naming_strategy.as_ref().and_then(|it| it.template.as_ref()) {
-        Some(template) => render(template, machine),
-        None => Ok(machine.to_owned()),
+pub(crate) fn vm_name(naming: &Naming, machine: &str) -> Result<String> {
+    match &*naming.template {
+        "" => Ok(machine.to_owned()),
+        template => render(template, machine).context("spec.naming.template"),
     }
 }
 
