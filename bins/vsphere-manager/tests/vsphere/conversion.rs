@@ -4,12 +4,15 @@ use anyhow::Result;
 use corpus::recorded;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube_manager_testkit::Objects;
-use kube_manager_vsphere_api::{govmomi::VSphereMachine, keys::CONVERSION_DATA};
+use kube_manager_vsphere_api::{
+    govmomi::VSphereMachine,
+    keys::{CONVERSION_DATA, RETIRED_FIELDS},
+};
 use serde_json::{Value, from_value, json};
 
 use crate::{
     process::post,
-    recorded::changes,
+    recorded::{changes, forget_retired},
     world::{Manager, Mode, scenario},
 };
 
@@ -38,6 +41,7 @@ fn comparable(object: &Value) -> Value {
         }
     }
     let mut object = object.clone();
+    forget_retired(&mut object);
     let annotations = object.pointer_mut("/metadata/annotations");
     if let Some(saved) = annotations.and_then(|it| it.get_mut(CONVERSION_DATA)) {
         *saved = serde_json::from_str(saved.as_str().unwrap()).unwrap_or(saved.take());
@@ -108,6 +112,30 @@ fn explicit_false_and_zero_outlast_a_write_through_v1beta1() -> Result<()> {
             (&new["spec"], &Value::Null)
         );
         assert_eq!(after["metadata"]["labels"]["edited"], "yes");
+        Ok(())
+    })
+}
+
+#[test]
+fn what_only_v1beta1_has_is_read_back_as_it_was_written() -> Result<()> {
+    scenario(Mode::Govmomi, async |world| {
+        let network =
+            json!({"devices": [{"networkName": "n"}], "preferredAPIServerCidr": "192.0.2.0/24"});
+        let old = json!({
+            "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "kind": "VSphereMachine",
+            "metadata": {"name": "m", "namespace": world.ns},
+            "spec": {"template": "t", "datacenter": "d", "powerOffMode": "hard", "failureDomain": "z", "network": network},
+        });
+        world.api_for(&old).create(&Default::default(), &from_value(old.clone())?).await?;
+        let back = world.latest(&old).await?;
+        assert_eq!(back["spec"], old["spec"]);
+        assert!(back["metadata"]["annotations"][RETIRED_FIELDS].is_null(), "{back}");
+
+        for bad in ["{", r#"{"spec.failureDomain": 1}"#] {
+            let edit = json!({"metadata": {"annotations": {RETIRED_FIELDS: bad}}});
+            world.patch::<VSphereMachine>(&world.key("m"), edit).await?;
+            assert!(world.latest(&old).await?["spec"]["failureDomain"].is_null());
+        }
         Ok(())
     })
 }

@@ -126,8 +126,19 @@ fn align(theirs: &mut Value, ours: &Value, chosen: &[&str]) {
     }
 }
 
+/// Takes out the annotation that the Go manager does not have.
+pub(crate) fn forget_retired(object: &mut Value) {
+    if let Some(Value::Object(all)) = object.pointer_mut("/metadata/annotations")
+        && all.remove(keys::RETIRED_FIELDS).is_some()
+        && all.is_empty()
+    {
+        object["metadata"]["annotations"].take();
+    }
+}
+
 /// Without what the API server assigns, and with each condition as its verdict.
 pub(crate) fn comparable(mut object: Value) -> Value {
+    forget_retired(&mut object);
     let owners = object["metadata"]["ownerReferences"].as_array_mut();
     owners.into_iter().flatten().for_each(|owner| owner["uid"] = Value::Null);
     let kept = ["labels", "annotations", "finalizers", "ownerReferences"];
@@ -245,6 +256,13 @@ async fn assert_same_requests(vcenter: &Simulator, run: &Value) -> Result<()> {
     let fixed = |xml: &str| {
         let mut all = leaves(xml, "CloneVM_Task");
         all.retain(|leaf| !FREE.iter().any(|it| leaf.contains(it)));
+        // The Go manager also edits a disk that keeps the template's size.
+        let at = |end| all.iter().position(|it| it.ends_with(end));
+        if let (Some(edit), Some(_), Some(next)) =
+            (at("=edit"), at("/capacityInKB=10485760"), at("=remove"))
+        {
+            all.drain(edit..next);
+        }
         all
     };
     let clones = vcenter.requests("CloneVM_Task").await?;

@@ -317,8 +317,6 @@ fn inputs_written_as_v1beta1_give_the_same_objects_and_vms() -> Result<()> {
         assert_eq!(
             found,
             [
-                "VSphereFailureDomain fd /spec/region/autoConfigure",
-                "VSphereFailureDomain fd /spec/zone/autoConfigure",
                 "VSphereClusterIdentity shared /status/conditions",
                 "VSphereMachineTemplate t /spec/template/metadata"
             ]

@@ -19,6 +19,8 @@ pub const TOPOLOGY_DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
 
 /// Annotation of an object that is read as `v1beta1`: the same object as `v1beta2`, in JSON.
 pub const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
+/// The annotation in which `v1beta2` keeps the spec fields that only `v1beta1` has.
+pub const RETIRED_FIELDS: &str = "infrastructure.cluster.x-k8s.io/v1beta1-fields";
 /// Annotation of a CRD: the generation for which its objects have been migrated.
 pub const MIGRATED: &str = "crd-migration.cluster.x-k8s.io/observed-generation";
 

@@ -151,10 +151,11 @@ fn timeout(review: &mut Review, spec: &CloneSpec) {
     );
 }
 
-/// The spec without what a conversion may spell otherwise.
+/// The spec without what a conversion or a default may spell otherwise.
 fn canonical<S: Clone>(spec: &S, vm: fn(&mut S) -> &mut CloneSpec) -> S {
     let mut spec = spec.clone();
     resources::canonicalise(&mut vm(&mut spec).resources);
+    fill(&mut vm(&mut spec).datacenter, "*");
     spec
 }
 

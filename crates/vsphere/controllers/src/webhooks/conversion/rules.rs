@@ -5,7 +5,10 @@ use std::{sync::LazyLock, time::Duration};
 use anyhow::{Context, Result};
 use kube::core::ObjectMeta;
 use kube_manager::flags::GoDuration;
-use kube_manager_vsphere_api::{crds, keys::CONVERSION_DATA};
+use kube_manager_vsphere_api::{
+    crds,
+    keys::{CONVERSION_DATA, RETIRED_FIELDS},
+};
 use serde_json::{Map, Value, json};
 
 use super::json::{each, fill, get, has, take, tidy};
@@ -24,15 +27,15 @@ const MOVED: [(&str, &str); 9] = [
 ];
 const INTERFACES: [&str; 2] =
     ["spec.network.interfaces.primary", "spec.network.interfaces.secondary[]"];
-/// What `v1beta2` has no place for, unless its schema says otherwise.
-const DROPPED: [&str; 6] = [
+/// What `v1beta2` has no place for, and so keeps in the annotation [`RETIRED_FIELDS`].
+const RETIRED: [&str; 4] = [
     "spec.failureDomain",
     "spec.network.preferredAPIServerCidr",
     "spec.region.autoConfigure",
     "spec.zone.autoConfigure",
-    "status.resourcePolicyName",
-    "status.vmIp",
 ];
+/// What is no longer reported. Kept, it would go stale.
+const DROPPED: [&str; 2] = ["status.resourcePolicyName", "status.vmIp"];
 /// Where only `v1beta2` tells unset from false or 0, so that the annotation decides.
 const AMBIGUOUS: [&str; 11] = [
     "spec.clusterModules[].controlPlane",
@@ -87,10 +90,19 @@ impl Rules {
         let saved = annotations.and_then(|it| it.remove(CONVERSION_DATA));
         let saved: Value = serde_json::from_str(saved.as_deref().unwrap_or("null"))
             .with_context(|| format!("the annotation {CONVERSION_DATA} is not JSON"))?;
+        let retired = RETIRED.iter().filter(|it| !self.has(it));
+        let retired =
+            retired.filter_map(|it| Some(((*it).to_owned(), take(body, &self.path(it))?)));
+        let retired = Map::from_iter(retired);
+        let annotations = metadata.annotations.get_or_insert_default();
+        annotations.remove(RETIRED_FIELDS);
+        if !retired.is_empty() {
+            annotations.insert(RETIRED_FIELDS.into(), Value::Object(retired).to_string());
+        }
         metadata.annotations.take_if(|it| it.is_empty());
 
-        for path in DROPPED.iter().filter(|it| !self.has(it)) {
-            take(body, &self.path(path));
+        for path in DROPPED {
+            take(body, path);
         }
         for (old, new) in MOVED.iter().filter(|(_, new)| self.has(new)) {
             let Some(value) = take(body, &self.path(old)) else { continue };
@@ -188,6 +200,21 @@ impl Rules {
             fill(body, DOMAINS, Map::from_iter(map));
         }
         self.spell_out(metadata, body);
+        self.put_back(metadata, body);
+    }
+
+    /// Anybody may have edited the annotation, so a value of another type is ignored.
+    fn put_back(&self, metadata: &mut ObjectMeta, body: &mut Value) {
+        let saved = metadata.annotations.as_mut().and_then(|it| it.remove(RETIRED_FIELDS));
+        metadata.annotations.take_if(|it| it.is_empty());
+        let saved: Value = saved.and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
+        for path in RETIRED.into_iter().filter(|it| !self.has(it)) {
+            let value = &saved[path];
+            let is_switch = path.ends_with("autoConfigure");
+            if value.is_boolean() && is_switch || value.is_string() && !is_switch {
+                fill(body, &self.path(path), value.clone());
+            }
+        }
     }
 
     /// Adds what `v1beta1` always has.
