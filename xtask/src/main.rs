@@ -5,6 +5,7 @@ mod demo;
 mod flux_distribution;
 mod gen_crds;
 mod lint;
+mod new;
 mod semver;
 mod soak;
 mod tenant;
@@ -30,6 +31,8 @@ enum Command {
     GenCrds(gen_crds::Args),
     /// Run the linters, and the checks of CRDs, dependencies and packages
     Lint,
+    /// Make a package for a new operator, outside this workspace
+    New(new::Args),
     /// Check that the API of a git revision still holds, with cargo-semver-checks
     Semver(semver::Args),
     /// Run two replicas of an operator under random faults
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
         Command::FluxDistribution(args) => flux_distribution::run(&args),
         Command::GenCrds(args) => gen_crds::run(&args),
         Command::Lint => lint::run(),
+        Command::New(args) => new::run(&args),
         Command::Semver(args) => semver::run(&args),
         Command::Soak(args) => soak::run(&args),
         Command::Test(args) => test::run(&args),

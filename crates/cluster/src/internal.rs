@@ -19,7 +19,7 @@ pub use crate::{
     kind::is_built_in,
     own_writes::{OwnWrites, Transition},
     owner::{check_controller, set_owner},
-    pool::{MemberStatus, is_namespace_pool, pool_home, pool_members, same_pool},
+    pool::{MemberStatus, is_namespace_pool, pool_home, pool_members, pool_namespaces, same_pool},
     recording::flush_events,
     scope::{Inheritance, Scope},
     transport::{LATENCY_BUCKETS, Latency, RequestStats, Trust},
@@ -81,6 +81,11 @@ pub fn watches(cluster: &Cluster) -> Vec<WatchStatus> {
 /// The kind that a watch holds, without starting it.
 pub fn kind_of<K>(watch: &Watch<K>) -> Result<Kind> {
     watch.selection.as_ref().map(|selection| selection.kind.clone()).map_err(Clone::clone)
+}
+
+/// The one name that a watch selects.
+pub fn selected_name<K>(watch: &Watch<K>) -> Option<String> {
+    watch.selection.as_ref().ok()?.fields.get("metadata.name").cloned()
 }
 
 /// Where an object is that a watch does not hold.

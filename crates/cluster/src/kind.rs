@@ -77,7 +77,8 @@ impl Kind {
         self.namespaced
     }
 
-    pub(crate) fn plural(&self) -> &str {
+    /// The resource's name in paths and RBAC rules.
+    pub fn plural(&self) -> &str {
         &self.plural
     }
 

@@ -26,6 +26,11 @@ impl Address {
         Self(Some((host.map(|host| host.to_string()).unwrap_or_default(), port)))
     }
 
+    /// `None` if it is off.
+    pub fn port(&self) -> Option<u16> {
+        self.0.as_ref().map(|(_, port)| *port)
+    }
+
     /// Whether nothing should listen.
     pub fn is_off(&self) -> bool {
         self.0.is_none()

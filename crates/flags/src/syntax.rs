@@ -194,7 +194,7 @@ impl SettingsError {
     }
 
     /// Prints the message and ends the process with [`exit_code`](Self::exit_code).
-    fn exit(&self) -> ! {
+    pub fn exit(&self) -> ! {
         // A closed pipe is no reason to panic.
         let _ = match self.code {
             0 => writeln!(io::stdout(), "{}", self.message.trim_end()),

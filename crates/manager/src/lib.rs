@@ -44,6 +44,9 @@ mod leadership;
 mod lifecycle;
 mod manager;
 pub mod metrics;
+mod needs;
+mod once;
+mod operator;
 mod overview;
 mod run;
 mod server;
@@ -93,8 +96,9 @@ pub use self::{
     leadership::Leadership,
     manager::Manager,
     metrics::Metrics,
+    operator::{Crd, Operator, StandardFlags},
     shard::Shard,
     task::{Task, TaskContext},
     tls::Tls,
-    webhook::{Admission, Webhook, Webhooks},
+    webhook::{Admission, FieldErrors, Webhook, Webhooks},
 };

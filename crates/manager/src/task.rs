@@ -8,7 +8,7 @@ use kube_manager_cluster::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Leadership, Metrics, health::Check, overview::Overview, workqueue};
+use crate::{Leadership, Metrics, health::Check, needs::Need, overview::Overview, workqueue};
 
 /// Work that a [`Manager`](crate::Manager) runs: a controller, or any async function.
 ///
@@ -34,6 +34,8 @@ pub struct Task {
     pub(crate) clusters: Vec<Cluster>,
     pub(crate) pools: Vec<Pool>,
     pub(crate) controller: Option<Arc<workqueue::Status>>,
+    /// What it needs of RBAC, as far as its wiring shows.
+    pub(crate) needs: Vec<Need>,
     /// A readiness check that the task satisfies, and its name.
     pub(crate) readiness: Option<(String, Check)>,
     /// Bad wiring, which the manager reports when it starts.
@@ -81,6 +83,7 @@ impl Task {
             clusters: Vec::new(),
             pools: Vec::new(),
             controller: None,
+            needs: Vec::new(),
             readiness: None,
             problem: None,
         }

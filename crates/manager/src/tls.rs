@@ -8,12 +8,14 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube_manager_flags::{Reloading, WatchedFiles};
+use parking_lot::Mutex;
 use rustls::{
     CipherSuite, ConfigBuilder, RootCertStore, ServerConfig, SupportedProtocolVersion,
     WantsVerifier,
     crypto::{CryptoProvider, aws_lc_rs},
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    server::WebPkiClientVerifier,
+    server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier},
+    sign::CertifiedKey,
     version::{TLS12, TLS13},
 };
 use tokio::net::TcpStream;
@@ -37,6 +39,8 @@ pub struct Tls {
     cipher_suites: Vec<String>,
     reload_period: Duration,
     handshake_timeout: Duration,
+    /// Takes the place of the files.
+    supplied: Option<Arc<Supplied>>,
 }
 
 impl Default for Tls {
@@ -49,6 +53,7 @@ impl Default for Tls {
             cipher_suites: Vec::new(),
             reload_period: Duration::from_secs(10),
             handshake_timeout: Duration::from_secs(10),
+            supplied: None,
         }
     }
 }
@@ -115,6 +120,10 @@ impl Tls {
         self
     }
 
+    pub(crate) fn supplied_by(self, supplied: Arc<Supplied>) -> Self {
+        Self { supplied: Some(supplied), ..self }
+    }
+
     /// The default directory is `<tmp>/<server>/serving-certs`, as in controller-runtime.
     pub(crate) async fn load(self, server: &str, if_absent: IfAbsent) -> Result<Acceptor> {
         let builder = self.protocols()?;
@@ -125,10 +134,11 @@ impl Tls {
         let ca = self.client_ca.as_ref().map(|name| directory.join(name));
 
         let is_absent = |path: &Path| matches!(path.try_exists(), Ok(false));
-        let config = if if_absent == IfAbsent::SelfSign
-            && is_absent(&certificate)
-            && is_absent(&key)
-        {
+        let config = if let Some(supplied) = self.supplied.clone() {
+            let mut config = builder.with_no_client_auth().with_cert_resolver(supplied);
+            config.alpn_protocols = PROTOCOLS.map(Into::into).into();
+            Config::Fixed(Arc::new(config))
+        } else if if_absent == IfAbsent::SelfSign && is_absent(&certificate) && is_absent(&key) {
             tracing::info!(
                 "there is no {}, so the certificate is self-signed",
                 certificate.display()
@@ -186,6 +196,29 @@ impl Tls {
             suites.retain(|suite| suite.tls13().is_some() || allowed.contains(&suite.suite()));
         }
         Ok(ServerConfig::builder_with_provider(provider.into()).with_protocol_versions(versions)?)
+    }
+}
+
+const PROTOCOLS: [&str; 2] = ["h2", "http/1.1"];
+
+/// A certificate that a task keeps. Until it has set one, no handshake succeeds.
+#[derive(Debug, Default)]
+pub(crate) struct Supplied(Mutex<Option<Arc<CertifiedKey>>>);
+
+impl Supplied {
+    pub(crate) fn set(&self, certificate: &[u8], key: &[u8]) -> Result<()> {
+        let pair = certificates(certificate).zip(PrivateKeyDer::from_pem_slice(key).ok());
+        let pair =
+            pair.and_then(|(chain, key)| CertifiedKey::from_der(chain, key, &provider()).ok());
+        *self.0.lock() =
+            Some(pair.context("tls.crt and tls.key are no pair in PEM form; remove both")?.into());
+        Ok(())
+    }
+}
+
+impl ResolvesServerCert for Supplied {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.0.lock().clone()
     }
 }
 
@@ -255,7 +288,7 @@ fn configure(
         rustls::Error::InconsistentKeys(_) => "the key does not belong to the certificate",
         _ => "the certificate or its key is malformed, or of an unsupported type or size",
     })?;
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    config.alpn_protocols = PROTOCOLS.map(Into::into).into();
     Ok(config)
 }
 

@@ -12,7 +12,8 @@ use crate::wait::retry;
 use crate::{ControlPlane, rbac, yaml};
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
-const KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+pub(crate) const KINDS: [&str; 2] =
+    ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
 impl ControlPlane {
     /// Applies the manifests that you ship, with every webhook sent to `127.0.0.1:port` at its
@@ -48,7 +49,7 @@ impl ControlPlane {
     ///
     /// It watches them in order. So once a new one refuses a dry run, all earlier ones are in
     /// force. Its condition cannot be evaluated, which refuses the request without any call.
-    async fn sync_admission(&self, kind: &str, port: u16) -> Result<()> {
+    pub(crate) async fn sync_admission(&self, kind: &str, port: u16) -> Result<()> {
         let (rest, name) = (self.rest(), self.unique("testkit-barrier"));
         let marked = json!({"testkit": name});
         let barrier = json!({"metadata": {"name": name}, "webhooks": [{
@@ -87,7 +88,7 @@ impl ControlPlane {
 }
 
 /// The object's `clientConfig`s that name a Service.
-fn clients(object: &mut Value) -> Vec<&mut Value> {
+pub(crate) fn clients(object: &mut Value) -> Vec<&mut Value> {
     let hooks = match object["kind"].as_str() {
         Some(kind) if KINDS.contains(&kind) => {
             object.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten().collect()

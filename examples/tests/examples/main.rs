@@ -1,8 +1,10 @@
 //! The example operators, as processes against real API servers.
 
 mod answers;
+mod cronjob;
 mod database;
 mod frozen;
+mod manifests;
 mod smoke;
 mod soak;
 

@@ -119,6 +119,12 @@ pub fn pool_members(pool: &Pool) -> BTreeMap<Arc<str>, MemberStatus> {
     if is_namespace_pool(pool) { BTreeMap::new() } else { pool.shared.members.lock().clone() }
 }
 
+/// The namespaces that a pool has now, or `None` if its members are clusters.
+pub fn pool_namespaces(pool: &Pool) -> Option<Vec<String>> {
+    let members = pool.shared.members.lock();
+    is_namespace_pool(pool).then(|| members.keys().map(ToString::to_string).collect())
+}
+
 /// Whether a pool's members are namespaces of its home cluster.
 pub fn is_namespace_pool(pool: &Pool) -> bool {
     pool.shared.has_namespaces

@@ -35,6 +35,7 @@ use super::{
 };
 use crate::{
     Shard, Task,
+    needs::Need,
     workqueue::{
         Phase, Shape, Status,
         queue::{Queue, Trigger},
@@ -60,6 +61,10 @@ pub(super) struct Driver {
     pub(super) timeout: Duration,
     pub(super) resync: Duration,
     pub(super) shard: Option<Shard>,
+    /// Beside those of the feeds.
+    pub(super) needs: Vec<Need>,
+    /// Whether other objects get an owner reference to its own.
+    pub(super) is_owner: bool,
     pub(super) strictness: super::strict::Strictness,
 }
 
@@ -151,6 +156,8 @@ impl Driver {
             timeout: RECONCILE_LIMIT,
             resync: Duration::from_secs(10 * 3600),
             shard: None,
+            needs: Vec::new(),
+            is_owner: false,
             strictness: Default::default(),
         }
     }
@@ -172,6 +179,8 @@ impl Driver {
             timeout,
             resync,
             shard,
+            mut needs,
+            is_owner: _,
             strictness: _,
         } = self;
         let problem = problem
@@ -181,6 +190,7 @@ impl Driver {
                 let zero = queue.first_backoff.min(queue.longest_backoff).is_zero();
                 zero.then(|| "its back-off is zero".into())
             });
+        needs.extend(feeds.iter().flat_map(|feed| feed.needs.iter().cloned()));
         let (mut clusters, mut pools) = (Vec::new(), Vec::new());
         for feed in &feeds {
             match &feed.origin {
@@ -209,7 +219,7 @@ impl Driver {
                 .run(streams, Worker { status, members, reconciler, timeout, instruments, task })
                 .await
         });
-        task.event_source = event_source;
+        (task.event_source, task.needs) = (event_source, needs);
         (task.clusters, task.pools) = (clusters, pools);
         (task.controller, task.problem) = (Some(status), problem);
         task

@@ -22,7 +22,7 @@ use crate::{Shard, TaskContext};
 
 /// All that the driver knows of `K` and `S`, which keeps it from being compiled once per kind.
 #[async_trait]
-pub(super) trait Reconcile: Send + Sync {
+pub(crate) trait Reconcile: Send + Sync {
     async fn reconcile(
         &self,
         key: &Key,

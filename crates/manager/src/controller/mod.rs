@@ -7,6 +7,7 @@ mod load;
 mod outcome;
 mod pass;
 mod pause;
+mod rights;
 mod single;
 mod source;
 mod strict;
@@ -21,7 +22,6 @@ use futures::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube_manager_cluster::{Change, Cluster, Key, Kind, Object, internal};
 
-pub(crate) use self::worker::panic_error;
 pub use self::{
     action::{Action, Gone},
     context::Context,
@@ -36,10 +36,15 @@ use self::{
     driver::Driver,
     load::Loader,
     pass::{Declared, Steps, Wiring},
+    rights::Writes,
     source::Origin,
 };
+pub(crate) use self::{load::Reconcile, worker::panic_error};
 use crate::workqueue::Shape;
 use crate::{Shard, Task};
+
+/// What keeping an object takes, beside reading it.
+const WRITE: &[&str] = &["create", "patch", "delete"];
 
 type Handler<A, S> =
     dyn Fn(A, Context<S>) -> BoxFuture<'static, anyhow::Result<Action>> + Send + Sync;
@@ -249,6 +254,8 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
                  declare such a child with Controller::children"
             ));
         }
+        self.driver.needs.extend(source.needs(WRITE));
+        self.driver.is_owner = true;
         self.driver.feeds.push(source.into_feed(true, move |change| {
             let owners = internal::metadata::<Vec<OwnerReference>, _>(change, "ownerReferences");
             let ours = owners.flatten().filter(|owner| {
@@ -301,15 +308,34 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
     where
         F: Future<Output = anyhow::Result<Action>> + Send + 'static,
     {
+        self.complete(reconcile, |loader| loader)
+    }
+
+    pub(crate) fn complete<F>(
+        self,
+        reconcile: impl Fn(K, Context<S>) -> F + Send + Sync + 'static,
+        wrap: impl FnOnce(Arc<dyn Reconcile>) -> Arc<dyn Reconcile>,
+    ) -> Task
+    where
+        F: Future<Output = anyhow::Result<Action>> + Send + 'static,
+    {
         let Self { primary, mut driver, state, gone, steps, mut wiring, children, .. } = self;
         let Primary::Objects(primary) = primary else { unreachable!("Single is no Object") };
         wiring.children.extend(children.into_iter().map(|declare| declare(&mut driver)));
         let declares = steps.writes() || !wiring.children.is_empty();
         driver.queue.ignores_own_writes = wiring.ignores_own_writes.unwrap_or(declares);
         wiring.is_reported = steps.is_reported();
+        let kind = &driver.shape.kind;
+        let writes = Writes {
+            has_finalizer: steps.finalizer.is_some()
+                || wiring.children.iter().any(|it| it.is_apart_from(kind)),
+            is_reported: wiring.is_reported,
+            is_owner: driver.is_owner || !wiring.children.is_empty(),
+        };
+        driver.needs.extend(primary.reach().iter().flat_map(|own| writes.needs(own)));
         let reconcile = Box::new(move |object, cx| reconcile(object, cx).boxed());
         let loader = Loader::new(primary, &driver, state, (reconcile, gone), (steps, wiring));
-        driver.into_task(Arc::new(loader), self.problem, self.every_replica)
+        driver.into_task(wrap(Arc::new(loader)), self.problem, self.every_replica)
     }
 
     /// Like [`run`](Self::run), for an async closure that captures. Each reconcile gets a clone of it.

@@ -7,7 +7,7 @@ use kube_manager_cluster::{
 };
 
 use super::driver::Sink;
-use crate::workqueue::queue::Trigger;
+use crate::{needs::Need, workqueue::queue::Trigger};
 
 /// First lists and resyncs wait for what has just happened.
 const REPLAY_PRIORITY: i32 = -100;
@@ -173,6 +173,7 @@ impl<K: Object> Source<K> {
         deliver: impl Fn(&Change<'_, K>, &Sink, &Arc<str>, i32) + Send + Sync + 'static,
     ) -> Feed {
         let (origin, deliver) = (self.origin.clone(), Arc::new(deliver));
+        let needs = self.needs_to_watch();
         let problem = internal::kind_of(&self.watch(None, None)).err().map(|e| e.to_string());
         let subscribe = move |member: Option<&Cluster>, shard: Option<&Selector>, sink: Sink| {
             let watch = self.watch(member, shard.filter(|_| sharded));
@@ -187,7 +188,7 @@ impl<K: Object> Source<K> {
             subscription.is_optional = self.is_optional;
             Ok(subscription)
         };
-        Feed { origin, problem, subscribe: Box::new(subscribe) }
+        Feed { origin, problem, needs, subscribe: Box::new(subscribe) }
     }
 }
 
@@ -195,6 +196,7 @@ impl<K: Object> Source<K> {
 pub(super) struct Feed {
     pub(super) origin: Origin,
     pub(super) problem: Option<String>,
+    pub(super) needs: Vec<Need>,
     pub(super) subscribe: Box<Subscribe>,
 }
 

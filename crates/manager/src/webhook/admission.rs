@@ -46,6 +46,7 @@ struct Request {
     kind: Option<GroupVersionKind>,
     namespace: Option<String>,
     name: Option<String>,
+    sub_resource: Option<String>,
     #[serde(default)]
     user_info: UserInfo,
     dry_run: Option<bool>,
@@ -69,10 +70,28 @@ impl Admission {
         self.0.request.dry_run == Some(true)
     }
 
-    /// The object's namespace and name. The name is empty while it has yet to be generated.
+    /// The object's name. It is empty while it has yet to be generated.
+    pub fn name(&self) -> &str {
+        self.0.request.name.as_deref().unwrap_or_default()
+    }
+
+    /// The object's namespace, if it has one.
+    pub fn namespace(&self) -> Option<&str> {
+        self.0.request.namespace.as_deref().filter(|it| !it.is_empty())
+    }
+
+    /// The subresource that is written or connected to, such as `status` or `exec`.
+    pub fn subresource(&self) -> Option<&str> {
+        self.0.request.sub_resource.as_deref().filter(|it| !it.is_empty())
+    }
+
+    pub(super) fn group_and_kind(&self) -> (&str, &str) {
+        self.0.request.kind.as_ref().map_or(("", "object"), |it| (&it.group, &it.kind))
+    }
+
+    /// The object's namespace and name.
     pub(super) fn key(&self) -> Key {
-        let Request { namespace, name, .. } = &self.0.request;
-        Key::new(namespace.as_deref().unwrap_or(""), name.as_deref().unwrap_or(""))
+        Key::new(self.namespace().unwrap_or_default(), self.name())
     }
 
     /// The stored object, on an update or a delete.

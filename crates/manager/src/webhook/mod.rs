@@ -2,18 +2,20 @@
 
 mod admission;
 mod conversion;
+mod field_errors;
 mod lost;
 mod server;
 
 use std::{fmt, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::FutureExt;
 use kube::{Resource, core::admission::Operation};
 use kube_manager_cluster::{Kind, Object, internal};
+use serde_json::Value;
 
 pub(crate) use self::server::Serving;
-pub use self::{admission::Admission, server::Webhooks};
+pub use self::{admission::Admission, field_errors::FieldErrors, server::Webhooks};
 use self::{admission::Admit, conversion::Step};
 
 /// A handler for [`Webhooks`] to serve.
@@ -34,6 +36,17 @@ pub struct Webhook {
     /// `None` for a type without a kind of its own, until a path is given.
     path: Option<String>,
     action: Action,
+    /// `None` for a conversion, or a type without a kind of its own.
+    subject: Option<Subject>,
+}
+
+/// The requests that an admission webhook is to get.
+#[derive(Clone)]
+pub(crate) struct Subject {
+    pub(crate) kind: Kind,
+    pub(crate) mutates: bool,
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) subresource: Option<String>,
 }
 
 enum Action {
@@ -63,7 +76,7 @@ impl Webhook {
             }
             .boxed()
         });
-        Self { path: default_path::<K>("validate"), action: Action::Admit(admit) }
+        Self::admitting::<K>(false, admit)
     }
 
     /// Changes objects as they are created or updated.
@@ -102,7 +115,52 @@ impl Webhook {
             }
             .boxed()
         });
-        Self { path: default_path::<K>("mutate"), action: Action::Admit(admit) }
+        Self::admitting::<K>(true, admit)
+    }
+
+    /// Gets each request about a `K` undecoded, whatever its operation: the new object, or null
+    /// if there is none. It returns the object that is to be stored, and the difference is the patch.
+    ///
+    /// Its path is that of [`defaulting`](Self::defaulting).
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::Pod;
+    /// # use kube_manager::{Admission, Webhook, kube::core::admission::Operation};
+    /// let no_shells = Webhook::raw::<Pod, _>(async |options, request: Admission| {
+    ///     anyhow::ensure!(options["tty"] != true, "no shells in {}", request.name());
+    ///     Ok(options)
+    /// });
+    /// let no_shells = no_shells.operations([Operation::Connect]).subresource("exec");
+    /// ```
+    pub fn raw<K: Object, F>(handle: impl Fn(Value, Admission) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Value>> + Send + 'static,
+    {
+        let handle = Arc::new(handle);
+        let admit: Admit = Box::new(move |request| {
+            let handle = handle.clone();
+            async move {
+                let before = request.whole()?;
+                let patch = json_patch::diff(&before, &handle(before.clone(), request).await?);
+                Ok(Some(patch).filter(|patch| !patch.0.is_empty()))
+            }
+            .boxed()
+        });
+        Self::admitting::<K>(true, admit)
+    }
+
+    fn admitting<K: Object>(mutates: bool, admit: Admit) -> Self {
+        let operations = vec![Operation::Create, Operation::Update];
+        Self {
+            path: default_path::<K>(if mutates { "mutate" } else { "validate" }),
+            action: Action::Admit(admit),
+            subject: K::static_kind().map(|kind| Subject {
+                kind,
+                mutates,
+                operations,
+                subresource: None,
+            }),
+        }
     }
 
     /// Converts one version of a custom resource to another. Add one for each direction.
@@ -116,7 +174,11 @@ impl Webhook {
         B: Object + Resource<DynamicType = ()>,
         F: Future<Output = Result<B>> + Send + 'static,
     {
-        Self { path: Some("/convert".into()), action: Action::Convert(Step::new(convert)) }
+        Self {
+            path: Some("/convert".into()),
+            action: Action::Convert(Step::new(convert)),
+            subject: None,
+        }
     }
 
     /// Responds at `/convert` that objects cannot be converted, and what to do instead.
@@ -124,13 +186,39 @@ impl Webhook {
     /// It suits CRDs that still name a conversion webhook for versions long gone. Beside
     /// [`converting`](Self::converting) hooks, it adds its advice to their failures.
     pub fn refusing_conversions(advice: impl Into<String>) -> Self {
-        Self { path: Some("/convert".into()), action: Action::Advise(advice.into()) }
+        Self { path: Some("/convert".into()), action: Action::Advise(advice.into()), subject: None }
     }
 
     /// Serves it at this path instead.
     pub fn at(mut self, path: impl Into<String>) -> Self {
         self.path = Some(path.into());
         self
+    }
+
+    /// The operations that an [`Operator`](crate::Operator)'s manifests send to it. The default is
+    /// create and update.
+    pub fn operations(mut self, operations: impl IntoIterator<Item = Operation>) -> Self {
+        if let Some(subject) = &mut self.subject {
+            subject.operations = operations.into_iter().collect();
+        }
+        self
+    }
+
+    /// Has those manifests send it the requests for this subresource, and not for the object.
+    pub fn subresource(mut self, name: impl Into<String>) -> Self {
+        if let Some(subject) = &mut self.subject {
+            subject.subresource = Some(name.into());
+        }
+        self
+    }
+
+    /// With its path. `None` for a conversion.
+    pub(crate) fn subject(&self) -> Result<Option<(String, Subject)>> {
+        if !matches!(self.action, Action::Admit(_)) {
+            return Ok(None);
+        }
+        let known = self.path.clone().zip(self.subject.clone());
+        known.map(Some).context("an operator's webhook needs a type with a kind of its own")
     }
 }
 

@@ -160,7 +160,7 @@ enum Route {
 
 fn routes(hooks: Vec<Webhook>) -> Result<HashMap<String, Route>> {
     let mut routes = HashMap::new();
-    for Webhook { path, action } in hooks {
+    for Webhook { path, action, .. } in hooks {
         let path =
             path.context("a type without a kind of its own needs a path; use Webhook::at")?;
         server::check_path(&path)?;

@@ -9,7 +9,7 @@ use kube::{
     core::{ObjectMeta, Status, crd::merge_crds},
 };
 use kube_manager::{Admission, Controller, Manager, Tls, Webhook, Webhooks};
-use kube_manager_testkit::{eventually, free_port};
+use kube_manager_testkit::{Objects, eventually, free_port};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -146,6 +146,33 @@ async fn a_validator_sees_each_operation_and_its_verdict_reaches_the_user() -> R
         let response = site.world.plane.client().send(request.map(Into::into)).await?;
         assert_eq!(response.headers()["warning"], "299 - \"mind the gap\"");
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_raw_handler_knows_its_request_and_patches_what_it_changed() -> Result<()> {
+    let site = Site::new().await?;
+    let hook = Webhook::raw::<Pod, _>(async |mut pod, request: Admission| {
+        let (namespace, name) = (request.namespace().unwrap_or_default(), request.name());
+        pod["status"]["message"] = format!("{namespace} {name} {:?}", request.subresource()).into();
+        Ok(pod)
+    });
+    let _running = site.start(site.server().add(hook)).await?;
+    site.register("Mutating", "pods/status", "/mutate--v1-pod", "v1").await?;
+    let (plane, key) = (&site.world.plane, format!("{}/a", site.world.namespace));
+    plane
+        .create::<Pod>(&key, json!({"spec": {"containers": [{"name": "c", "image": "c"}]}}))
+        .await?;
+
+    let status = eventually("the webhook to apply", async || {
+        plane.set_status::<Pod>(&key, json!({"reason": "Kept"})).await?;
+        let status = plane.read::<Pod>(&key).await?["status"].take();
+        ensure!(status["message"].is_string());
+        Ok(status)
+    });
+    let status = status.await?;
+    assert_eq!(status["message"], format!("{} a Some(\"status\")", site.world.namespace));
+    assert_eq!(status["reason"], "Kept");
     Ok(())
 }
 

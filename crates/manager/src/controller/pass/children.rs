@@ -47,6 +47,13 @@ pub(in crate::controller) struct Declared {
     pub(super) by_owner: Indexes<Meta>,
 }
 
+impl Declared {
+    /// Whether these children can have no reference to owners of that kind, who get a finalizer instead.
+    pub(in crate::controller) fn is_apart_from(&self, owners: &Kind) -> bool {
+        !self.is_beside_owners || (owners.is_namespaced() && !self.kind.is_namespaced())
+    }
+}
+
 impl<K: Object, S> Controller<K, S> {
     /// Declares that the reconciler makes children of kind `T` in a cluster or a pool, through
     /// [`Context::child`] and its kin. They are watched, owned and pruned, and `Ready` waits for them.
@@ -87,6 +94,7 @@ impl<K: Object, S> Controller<K, S> {
                 "its children of kind {kind} are in another cluster, so they need labels"
             ));
         }
+        self.driver.needs.extend(source.needs(crate::controller::WRITE));
         // The label has the controller's name, which may be given later.
         self.children.push(Box::new(move |driver: &mut Driver| {
             let keeper = Keeper { home, controller: driver.name.clone() };

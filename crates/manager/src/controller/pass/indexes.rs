@@ -29,7 +29,8 @@ impl<K: Object> Indexes<K> {
         values: impl Fn(&K) -> Vec<String> + Send + Sync + 'static,
     ) -> (Self, Feed) {
         let (all, values) = (Self(Arc::default()), Arc::new(values));
-        let (origin, registry) = (source.origin.clone(), all.clone());
+        let (origin, needs, registry) =
+            (source.origin.clone(), source.needs_to_watch(), all.clone());
         let subscribe = move |member: Option<&Cluster>, shard: Option<&Selector>, sink: Sink| {
             let watch = source.watch(member, shard.filter(|_| sharded));
             let values = values.clone();
@@ -42,7 +43,7 @@ impl<K: Object> Indexes<K> {
             // The listener is there to keep the index for as long as the subscription.
             Subscription::new(&watch, move |_| _ = Arc::as_ptr(&indexed))
         };
-        (all, Feed { origin, problem: None, subscribe: Box::new(subscribe) })
+        (all, Feed { origin, problem: None, needs, subscribe: Box::new(subscribe) })
     }
 
     pub(super) fn get(&self, member: Option<&str>) -> Option<Arc<Indexed<K>>> {

@@ -1,0 +1,80 @@
+//! The rights that follow from a controller's wiring, and those that it declares beside it.
+
+use k8s_openapi::api::core::v1::{Event, Namespace, Secret};
+use kube_manager_cluster::{Kind, Object, internal};
+
+use super::{Controller, Source, source::Origin};
+use crate::needs::{Need, READ, Reach};
+
+impl<K, S> Controller<K, S> {
+    /// Declares calls on a `T` that the wiring does not show, for the
+    /// [manifests](crate::Operator#manifests). A subresource follows its verb.
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::{Node, Pod};
+    /// # use kube_manager::{Controller, Operator};
+    /// # fn example(operator: &Operator) {
+    /// let drainer = Controller::<Node>::new(operator)
+    ///     .may::<Node>(operator, &["patch"])
+    ///     .may::<Pod>(operator, &["list", "create eviction"]);
+    /// # }
+    /// ```
+    #[doc(alias = "rbac")]
+    pub fn may<T: Object>(mut self, source: impl Into<Source<T>>, verbs: &[&str]) -> Self {
+        if let Some(verb) = verbs.iter().find(|it| it.is_empty() || it.contains('*')) {
+            self.problem = Some(format!("it may {verb:?}, which is no verb; name each"));
+        }
+        self.driver.needs.extend(source.into().needs(verbs));
+        self
+    }
+}
+
+impl<K: Object> Source<K> {
+    pub(super) fn reach(&self) -> Option<Reach> {
+        let pool = match &self.origin {
+            Origin::One(_) => None,
+            Origin::Each(pool) => Some(pool),
+        };
+        Reach::of(&self.watch(None, None), pool)
+    }
+
+    pub(super) fn needs(&self, verbs: &[&str]) -> Vec<Need> {
+        self.reach().map(|it| it.needs(verbs)).unwrap_or_default()
+    }
+
+    /// For its watches, and for those by which its pool finds its members.
+    pub(super) fn needs_to_watch(&self) -> Vec<Need> {
+        let mut needs = self.needs(READ);
+        if let Origin::Each(pool) = &self.origin {
+            let members = match internal::pool_namespaces(pool) {
+                None => Some(Kind::of::<Secret>()),
+                Some(listed) => listed.is_empty().then(Kind::of::<Namespace>),
+            };
+            let home = self.origin.home();
+            needs.extend(members.into_iter().flat_map(|kind| Reach::new(home, kind).needs(READ)));
+        }
+        needs
+    }
+}
+
+/// What the pass does to a controller's own objects.
+pub(super) struct Writes {
+    pub(super) has_finalizer: bool,
+    pub(super) is_reported: bool,
+    pub(super) is_owner: bool,
+}
+
+impl Writes {
+    pub(super) fn needs(&self, own: &Reach) -> Vec<Need> {
+        // A custom resource's status also shows that it is stalled.
+        let has_status = self.is_reported || !internal::is_built_in(own.kind().group());
+        let verbs = [
+            ("patch", self.has_finalizer),
+            ("patch status", has_status),
+            // OpenShift asks for this before it lets a child block its owner's deletion.
+            ("update finalizers", self.is_owner),
+        ];
+        let verbs = Vec::from_iter(verbs.into_iter().filter_map(|(verb, is)| is.then_some(verb)));
+        [own.needs(&verbs), own.beside(Kind::of::<Event>()).needs(&["create", "patch"])].concat()
+    }
+}
