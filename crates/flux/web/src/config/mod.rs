@@ -92,6 +92,7 @@ impl Config {
 }
 
 fn scrape_interval(text: Option<&str>) -> Result<Duration> {
+    ensure!(!text.is_some_and(|it| it.starts_with('-')), "it must not be negative");
     Ok(match text.unwrap_or("0").parse::<GoDuration>()?.get() {
         Duration::ZERO => SCRAPE_INTERVAL,
         interval => interval.clamp(Duration::from_secs(15), Duration::from_secs(600)),

@@ -259,7 +259,7 @@ async fn the_pages_show_workloads_usage_logs_manifests_and_values() -> Result<()
     browser.shows(&["Forbidden"]).await?;
     browser.click("//button[.='flags']").await?;
     browser.shows(&["kind: ConfigMap"]).await?;
-    browser.click(&button("Close")).await?;
+    browser.click("//dialog//button[.='Close']").await?;
     browser.open(&format!("/resource/HelmRelease/{ns}/app?tab=values")).await?;
     browser.shows(&["host: h"]).await?;
     browser.assert_clean_console().await
