@@ -18,7 +18,330 @@ spec:
   - name: v1alpha1
     schema:
       openAPIV3Schema:
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              bootstrapConfig:
+                properties:
+                  files:
+                    items:
+                      properties:
+                        content:
+                          properties:
+                            inline:
+                              properties:
+                                data:
+                                  type: string
+                                encoding:
+                                  type: string
+                              required:
+                              - data
+                              type: object
+                          type: object
+                        path:
+                          type: string
+                        permissions:
+                          default: 644
+                          format: int32
+                          type: integer
+                      required:
+                      - content
+                      - path
+                      type: object
+                    type: array
+                  modules:
+                    properties:
+                      bootcmd:
+                        items:
+                          type: string
+                        type: array
+                      rh_subscription:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      runcmd:
+                        items:
+                          type: string
+                        type: array
+                      yum_repo_dir:
+                        type: string
+                      yum_repos:
+                        additionalProperties:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        type: object
+                    type: object
+                  supportedContainerRuntimes:
+                    items:
+                      properties:
+                        files:
+                          items:
+                            properties:
+                              content:
+                                properties:
+                                  inline:
+                                    properties:
+                                      data:
+                                        type: string
+                                      encoding:
+                                        type: string
+                                    required:
+                                    - data
+                                    type: object
+                                type: object
+                              path:
+                                type: string
+                              permissions:
+                                default: 644
+                                format: int32
+                                type: integer
+                            required:
+                            - content
+                            - path
+                            type: object
+                          type: array
+                        name:
+                          enum:
+                          - docker
+                          - containerd
+                          type: string
+                        templates:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      required:
+                      - files
+                      - name
+                      type: object
+                    type: array
+                  templates:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  units:
+                    items:
+                      properties:
+                        content:
+                          type: string
+                        dropIns:
+                          items:
+                            properties:
+                              content:
+                                type: string
+                              name:
+                                type: string
+                            required:
+                            - content
+                            - name
+                            type: object
+                          type: array
+                        enable:
+                          type: boolean
+                        mask:
+                          type: boolean
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                type: object
+              osName:
+                enum:
+                - flatcar
+                - rhel
+                - ubuntu
+                - amzn2
+                - rockylinux
+                type: string
+              osVersion:
+                type: string
+              provisioningConfig:
+                properties:
+                  files:
+                    items:
+                      properties:
+                        content:
+                          properties:
+                            inline:
+                              properties:
+                                data:
+                                  type: string
+                                encoding:
+                                  type: string
+                              required:
+                              - data
+                              type: object
+                          type: object
+                        path:
+                          type: string
+                        permissions:
+                          default: 644
+                          format: int32
+                          type: integer
+                      required:
+                      - content
+                      - path
+                      type: object
+                    type: array
+                  modules:
+                    properties:
+                      bootcmd:
+                        items:
+                          type: string
+                        type: array
+                      rh_subscription:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      runcmd:
+                        items:
+                          type: string
+                        type: array
+                      yum_repo_dir:
+                        type: string
+                      yum_repos:
+                        additionalProperties:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        type: object
+                    type: object
+                  supportedContainerRuntimes:
+                    items:
+                      properties:
+                        files:
+                          items:
+                            properties:
+                              content:
+                                properties:
+                                  inline:
+                                    properties:
+                                      data:
+                                        type: string
+                                      encoding:
+                                        type: string
+                                    required:
+                                    - data
+                                    type: object
+                                type: object
+                              path:
+                                type: string
+                              permissions:
+                                default: 644
+                                format: int32
+                                type: integer
+                            required:
+                            - content
+                            - path
+                            type: object
+                          type: array
+                        name:
+                          enum:
+                          - docker
+                          - containerd
+                          type: string
+                        templates:
+                          additionalProperties:
+                            type: string
+                          type: object
+                      required:
+                      - files
+                      - name
+                      type: object
+                    type: array
+                  templates:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  units:
+                    items:
+                      properties:
+                        content:
+                          type: string
+                        dropIns:
+                          items:
+                            properties:
+                              content:
+                                type: string
+                              name:
+                                type: string
+                            required:
+                            - content
+                            - name
+                            type: object
+                          type: array
+                        enable:
+                          type: boolean
+                        mask:
+                          type: boolean
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                type: object
+              provisioningUtility:
+                default: cloud-init
+                enum:
+                - cloud-init
+                - ignition
+                type: string
+              supportedCloudProviders:
+                items:
+                  properties:
+                    name:
+                      enum:
+                      - aws
+                      - azure
+                      - digitalocean
+                      - edge
+                      - gce
+                      - hetzner
+                      - kubevirt
+                      - linode
+                      - nutanix
+                      - openstack
+                      - equinixmetal
+                      - vsphere
+                      - fake
+                      - alibaba
+                      - anexia
+                      - scaleway
+                      - baremetal
+                      - external
+                      - vmware-cloud-director
+                      - opennebula
+                      type: string
+                    spec:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                type: array
+              version:
+                pattern: >-
+                  v(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(?:-((?:0|[1-9]\d*|\d*[a-zA-Z-][0-9a-zA-Z-]*)(?:\.(?:0|[1-9]\d*|\d*[a-zA-Z-][0-9a-zA-Z-]*))*))?(?:\+([0-9a-zA-Z-]+(?:\.[0-9a-zA-Z-]+)*))?$
+                type: string
+            required:
+            - bootstrapConfig
+            - osName
+            - osVersion
+            - provisioningConfig
+            - supportedCloudProviders
+            - version
+            type: object
+        required:
+        - spec
         type: object
-        x-kubernetes-preserve-unknown-fields: true
     served: true
     storage: true

@@ -6,17 +6,17 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::ResourceExt;
 use kube_manager_schema::{internal::open_crd_named, with_status};
 use kube_manager_user_cluster_api::{applications::installation_crd, machines};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::components::{Object, Options, Policy};
+use crate::components::{Object, Options, Policy, osm_schemas};
 
 pub(crate) const GATEKEEPER_LABEL: (&str, &str) = ("gatekeeper.sh/system", "yes");
 pub(crate) const OSM_GROUP: &str = "operatingsystemmanager.k8c.io";
 
 /// Every CRD that the manager may install.
 ///
-/// Those of Gatekeeper and of the operating system manager have open schemas. The manager
-/// creates them only where they are absent; never apply them over the real ones.
+/// Gatekeeper's have open schemas. The manager creates them only where they are absent; never
+/// apply them over the real ones.
 pub fn crds() -> Vec<Crd> {
     [machines::crds(), vec![installation_crd()], osm(), gatekeeper()].concat()
 }
@@ -36,12 +36,17 @@ pub(crate) fn object(options: &Options, built_in: &Crd, policy: Policy) -> Objec
 }
 
 pub(crate) fn osm() -> Vec<Crd> {
-    let crd = |(kind, short_name): (&str, &str)| {
+    let crd = |kind: &str, short_name: &str, schema: Value| {
         let mut crd = open_crd(OSM_GROUP, kind, "s", Shape::Namespaced, &["v1alpha1"]);
         crd.spec.names.short_names = Some(vec![short_name.into()]);
+        crd.spec.versions[0].schema =
+            serde_json::from_value(json!({"openAPIV3Schema": schema})).ok();
         crd
     };
-    [("OperatingSystemProfile", "osp"), ("OperatingSystemConfig", "osc")].map(crd).into()
+    vec![
+        crd("OperatingSystemProfile", "osp", osm_schemas::profile()),
+        crd("OperatingSystemConfig", "osc", osm_schemas::rendered()),
+    ]
 }
 
 pub(crate) fn gatekeeper() -> Vec<Crd> {
@@ -93,4 +98,21 @@ fn open_crd(group: &str, kind: &str, ending: &str, shape: Shape, versions: &[&st
     }
     crd.spec.versions.sort_by(|a, b| a.name.cmp(&b.name));
     if shape == Shape::ClusterWithStatus { with_status(crd) } else { crd }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs KUBE_MANAGER_CORPUS"]
+    fn the_operating_system_managers_crds_match_upstream() {
+        for crd in osm() {
+            let file =
+                format!("user-cluster/crds-2.31/user/{OSM_GROUP}_{}.yaml", crd.spec.names.plural);
+            let text = std::fs::read_to_string(corpus::require().join(file)).unwrap();
+            let theirs: Value = serde_saphyr::from_str(&text).unwrap();
+            assert_eq!(corpus::crd_differences(&json!(crd.spec), &theirs["spec"]), [""; 0]);
+        }
+    }
 }

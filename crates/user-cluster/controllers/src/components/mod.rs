@@ -14,6 +14,7 @@ mod inputs;
 mod manifests;
 mod object;
 mod options;
+mod osm_schemas;
 mod overlay;
 #[cfg(test)]
 mod tests;
