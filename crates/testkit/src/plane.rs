@@ -29,7 +29,7 @@ use crate::{Certificate, ControlPlaneBuilder, Process, Programs};
 /// There are no nodes and no controllers: a Pod is stored but never runs. This
 /// is a cheap handle that belongs to no runtime. The servers stop and their data
 /// goes when the last clone is dropped, or when the test process dies.
-/// A [`User`](crate::User) holds a clone; a [`Client`] does not.
+/// A [`User`](crate::User)(crate::User) holds a clone; a [`Client`] does not.
 #[derive(Clone)]
 pub struct ControlPlane {
     pub(crate) inner: Arc<Inner>,
@@ -213,7 +213,7 @@ impl ControlPlane {
     }
 
     /// A new certificate by which the API server knows its holder as `user`.
-    /// With a [`User`]'s name, it has that user's rules.
+    /// With a [`User`](crate::User)'s name, it has that user's rules.
     pub fn client_certificate(&self, user: impl AsRef<str>) -> Result<Certificate> {
         self.inner.presence.lock().introduce(user.as_ref());
         self.inner.authority.client(user.as_ref())

@@ -27,7 +27,7 @@ const RESERVED_HEADERS: [&str; 11] = [
     "user-agent",
 ];
 
-/// How to reach a cluster, and as whom. [`connect`](Self::connect) turns it into a [`Cluster`].
+/// How to reach a cluster, and as whom. [`connect`](Self::connect) turns it into a [`Cluster`](crate::Cluster).
 ///
 /// ```no_run
 /// # use kube_manager_cluster::ClusterConfig;
@@ -157,13 +157,13 @@ impl ClusterConfig {
     /// The field manager of every write. The default is the name of the first manager that
     /// the cluster is given to, and until then the program's file name.
     ///
-    /// Keep it stable: [`Cluster::apply`] removes only fields that this manager owns.
+    /// Keep it stable: [`Cluster::apply`](crate::Cluster::apply) removes only fields that this manager owns.
     pub fn field_manager(mut self, name: impl Into<String>) -> Self {
         self.field_manager = Some(name.into());
         self
     }
 
-    /// Names a field manager whose work we take over. [`Cluster::apply`] treats
+    /// Names a field manager whose work we take over. [`Cluster::apply`](crate::Cluster::apply) treats
     /// its fields as ours, and moves their ownership with the first real change.
     pub fn succeeds(mut self, earlier_manager: impl Into<String>) -> Self {
         self.earlier_managers.push(earlier_manager.into());
