@@ -21,7 +21,6 @@ pub(super) const APPLY_LIMIT: usize = 255 << 10;
 /// the CRD would be too large for `kubectl apply`, the deepest fields lose their descriptions.
 ///
 /// ```
-/// # use kube::CustomResource;
 /// # use kube_manager::Crd;
 /// # macro_rules! kind { ($m:ident, $v:literal) => { mod $m {
 /// #     #[derive(Clone, kube::CustomResource, Debug, serde::Deserialize, schemars::JsonSchema, serde::Serialize)]
@@ -29,8 +28,8 @@ pub(super) const APPLY_LIMIT: usize = 255 << 10;
 /// #     pub struct Spec {}
 /// # } } }
 /// # kind!(v1, "v1"); kind!(v2, "v2");
-/// # fn upgrade(_: v1::Widget) -> anyhow::Result<v2::Widget> { unimplemented!() }
-/// # fn downgrade(_: v2::Widget) -> anyhow::Result<v1::Widget> { unimplemented!() }
+/// # fn upgrade(it: v1::Widget) -> anyhow::Result<v2::Widget> { Ok(v2::Widget { metadata: it.metadata, spec: v2::Spec {} }) }
+/// # fn downgrade(it: v2::Widget) -> anyhow::Result<v1::Widget> { Ok(v1::Widget { metadata: it.metadata, spec: v1::Spec {} }) }
 /// let crd = Crd::<v2::Widget>::new().version::<v1::Widget>(upgrade, downgrade);
 /// ```
 #[must_use]
