@@ -1,4 +1,4 @@
-# An image of any one manager: see docs/operating.md.
+# An image of any one manager: see docs/managers/operating.md.
 #
 #   docker build --build-arg BINARY=mcs-manager --tag registry.example.com/mcs-manager:0.1.0 .
 

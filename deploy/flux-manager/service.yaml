@@ -1,5 +1,5 @@
 # The web interface answers here only once it has authentication: see
-# docs/flux-manager/web.md. Until then, use kubectl port-forward.
+# docs/managers/flux-manager/web.md. Until then, use kubectl port-forward.
 apiVersion: v1
 kind: Service
 metadata:

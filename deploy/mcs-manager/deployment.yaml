@@ -1,4 +1,4 @@
-# For the member cluster. It needs the Secret mcs-manager-hub: see docs/mcs-manager.md.
+# For the member cluster. It needs the Secret mcs-manager-hub: see docs/managers/mcs-manager.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,4 +1,4 @@
-# Prometheus rules for any operator on kube-manager: see docs/operating.md.
+# Prometheus rules for any operator on kube-manager: see docs/managers/operating.md.
 # The replicas of one operator must share their job and namespace labels.
 groups:
   - name: kube-manager

@@ -1,5 +1,5 @@
 # For the service cluster. It needs the ConfigMap postgreslet and the Secrets
-# postgreslet-control and postgreslet-webhook: see docs/postgreslet.md.
+# postgreslet-control and postgreslet-webhook: see docs/managers/postgreslet.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

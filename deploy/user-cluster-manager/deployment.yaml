@@ -1,4 +1,4 @@
-# For the seed. It needs the Secret user-cluster-manager: see docs/user-cluster-manager.md.
+# For the seed. It needs the Secret user-cluster-manager: see docs/managers/user-cluster-manager.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,4 +1,4 @@
-//! The tutorial's own test, and checks that `docs/tutorial.md` shows this crate as it is.
+//! The tutorial's own test, and checks that `docs/authors/tutorial.md` shows this crate as it is.
 
 mod operator;
 
@@ -15,7 +15,7 @@ fn read(path: &str) -> Result<String> {
 
 #[test]
 fn each_rust_or_yaml_block_is_the_file_named_above_it() -> Result<()> {
-    let page = read("../docs/tutorial.md")?;
+    let page = read("../docs/authors/tutorial.md")?;
     let pieces: Vec<&str> = page.split("```").collect();
     let mut shown = Vec::new();
     for [prose, block] in pieces.as_chunks().0 {
@@ -33,7 +33,7 @@ fn each_rust_or_yaml_block_is_the_file_named_above_it() -> Result<()> {
 
 #[test]
 fn the_page_adds_exactly_the_dependencies_at_the_workspaces_versions() -> Result<()> {
-    let page = read("../docs/tutorial.md")?;
+    let page = read("../docs/authors/tutorial.md")?;
     let (manifest, workspace) = (read("Cargo.toml")?, read("../Cargo.toml")?);
     for (table, dev) in [("[dependencies]", false), ("[dev-dependencies]", true)] {
         let entries = manifest.lines().skip_while(|line| *line != table).skip(1);

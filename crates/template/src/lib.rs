@@ -10,7 +10,7 @@
 //! ```
 //!
 //! A key that a map lacks is an error, as with Go's `missingkey=error`.
-//! `docs/flux-manager/templates.md` lists the functions, the limits and the differences from Go.
+//! `docs/managers/flux-manager/templates.md` lists the functions, the limits and the differences from Go.
 //!
 //! # Why an engine of our own
 //!

@@ -99,7 +99,8 @@ fn the_platforms_command_line_starts_and_logs_json() -> Result<()> {
 fn the_manual_names_every_flag_of_the_help() -> Result<()> {
     let output = bare_command().arg("--help").output()?;
     let help = String::from_utf8(output.stdout)?;
-    let manual = std::fs::read_to_string(deploy_dir().join("../../docs/user-cluster-manager.md"))?;
+    let manual =
+        std::fs::read_to_string(deploy_dir().join("../../docs/managers/user-cluster-manager.md"))?;
     let firsts =
         help.lines().filter_map(|line| line.split([' ', ',', '[']).find(|it| !it.is_empty()));
     let flags: Vec<_> = firsts.filter(|word| word.starts_with('-') && *word != "-h").collect();

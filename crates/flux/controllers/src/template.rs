@@ -11,7 +11,7 @@
 //! ```
 //!
 //! The dialect is Go's `text/template` with the delimiters `<<` and `>>` and the hermetic
-//! functions of slim-sprig. `docs/flux-manager/templates.md` is its manual and lists the limits.
+//! functions of slim-sprig. `docs/managers/flux-manager/templates.md` is its manual and lists the limits.
 //!
 //! `render` has the engine, `kube-manager-template`, lay an item out as text, run that as a
 //! template, and read the output as YAML.

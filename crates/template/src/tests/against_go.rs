@@ -65,7 +65,8 @@ fn every_function_is_in_a_case_that_go_renders() {
 
 #[test]
 fn the_manual_lists_exactly_the_functions_that_exist() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/flux-manager/templates.md");
+    let path =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/managers/flux-manager/templates.md");
     let manual = std::fs::read_to_string(path).unwrap();
     let table = manual.lines().skip_while(|line| *line != "| Group | Functions |");
     let mut listed = BTreeSet::new();

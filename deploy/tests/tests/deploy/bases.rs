@@ -1,4 +1,4 @@
-//! Each kustomize base is installed and uninstalled as `docs/operating.md` says.
+//! Each kustomize base is installed and uninstalled as `docs/managers/operating.md` says.
 
 use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
