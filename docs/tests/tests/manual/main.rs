@@ -1,6 +1,8 @@
 //! Checks of the repository's Markdown files.
 
 mod links;
+mod rust;
+mod tutorial;
 
 use std::{
     fs,
@@ -8,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use pulldown_cmark::{Options, Parser};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 use walkdir::{DirEntry, WalkDir};
 
 fn root() -> Result<PathBuf> {
@@ -17,7 +19,8 @@ fn root() -> Result<PathBuf> {
 }
 
 fn read(path: &Path) -> Result<String> {
-    fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    let text = fs::read_to_string(path);
+    Ok(text.with_context(|| format!("cannot read {}", path.display()))?.replace("\r\n", "\n"))
 }
 
 fn parse(text: &str) -> Parser<'_> {
@@ -38,4 +41,37 @@ fn pages(folder: &Path) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(pages)
+}
+
+struct CodeBlock {
+    /// Where its fence is.
+    line: usize,
+    language: String,
+    code: String,
+    /// The last code span before it, which the tutorial uses for a file's name.
+    span: String,
+}
+
+fn code_blocks(text: &str) -> Vec<CodeBlock> {
+    let (mut blocks, mut span) = (Vec::new(), String::new());
+    let mut events = parse(text).into_offset_iter();
+    while let Some((event, range)) = events.next() {
+        match event {
+            Event::Code(code) => span = code.to_string(),
+            Event::Start(Tag::CodeBlock(kind)) => blocks.push(CodeBlock {
+                line: text[..range.start].matches('\n').count() + 1,
+                language: match kind {
+                    CodeBlockKind::Fenced(language) => language.to_string(),
+                    CodeBlockKind::Indented => String::new(),
+                },
+                code: String::from_iter(events.by_ref().map_while(|(event, _)| match event {
+                    Event::Text(code) => Some(code.to_string()),
+                    _ => None,
+                })),
+                span: span.clone(),
+            }),
+            _ => {}
+        }
+    }
+    blocks
 }
