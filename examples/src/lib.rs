@@ -1,5 +1,6 @@
 //! The custom resources of the examples.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,25 @@ pub struct ClaimSpec {
 pub struct ClaimStatus {
     /// The port, which never changes.
     pub port: u16,
+}
+
+/// Asks for a namespace.
+#[derive(Clone, CustomResource, Debug, Deserialize, JsonSchema, Serialize)]
+#[kube(group = "example.com", version = "v1", kind = "Tenant", status = "TenantStatus")]
+#[kube(doc = "Asks for a namespace.")]
+pub struct TenantSpec {
+    /// The image of its site, if it has one.
+    pub image: Option<String>,
+    /// The site's host name.
+    pub host: Option<String>,
+}
+
+/// How far a tenant has come.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Serialize)]
+pub struct TenantStatus {
+    /// Whether it is ready.
+    #[serde(default)]
+    pub conditions: Vec<Condition>,
 }
 
 /// The first version of a Bolt.

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use futures::{StreamExt, stream};
-use kube_manager_cluster::ErrorKind;
+use kube_manager_cluster::{ErrorKind, internal};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
@@ -79,6 +79,8 @@ impl Applier {
         judge: Judge<'_>,
     ) -> Result<(), (bool, Vec<String>)> {
         let all = || objects.iter().map(|(id, v)| (id.clone(), v.to_owned())).collect::<Vec<_>>();
+        // Nothing acts on what is only planned, so waiting would not help.
+        let limit = if internal::plan::is_on() { Duration::ZERO } else { limit };
         let started = Instant::now();
         let (deadline, mut pause) = (started + limit.min(LONGEST_WAIT), FIRST_PAUSE);
         let (mut pending, mut states) = (all(), HashMap::new());

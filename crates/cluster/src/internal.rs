@@ -28,6 +28,11 @@ pub use crate::{
     write::{Untyped, apply_unless, merge_view as merge, unite_fields},
 };
 
+/// A process whose writes are dry runs.
+pub mod plan {
+    pub use crate::plan::{Planned, Progress, Record, begin, is_on, progress, record, skip};
+}
+
 /// A handle that stays in `scope` whichever task uses it.
 pub fn bind(cluster: &Cluster, scope: Scope) -> Cluster {
     let mut cluster = cluster.clone();
@@ -76,6 +81,11 @@ pub fn request_stats(cluster: &Cluster) -> RequestStats {
 /// The cluster's running watches.
 pub fn watches(cluster: &Cluster) -> Vec<WatchStatus> {
     cluster.shared.cache.select(|_| true).iter().map(|watch| watch.informer.status()).collect()
+}
+
+/// Has the watches that failed try again now.
+pub fn retry_watches(cluster: &Cluster) {
+    cluster.shared.cache.select(|_| true).iter().for_each(|watch| watch.informer.retry());
 }
 
 /// The kind that a watch holds, without starting it.

@@ -45,6 +45,7 @@ pub mod names;
 mod overlay;
 mod own_writes;
 mod owner;
+mod plan;
 mod pool;
 mod read;
 mod recent;

@@ -36,6 +36,8 @@ pub struct OwnWrites(Mutex<Record>);
 struct Record {
     transitions: Vec<Transition>,
     finalizer_came_last: bool,
+    /// Effects that a plan has skipped.
+    skipped: Vec<String>,
 }
 
 impl OwnWrites {
@@ -52,6 +54,15 @@ impl OwnWrites {
 
     pub(crate) fn added_finalizer(&self) {
         self.0.lock().finalizer_came_last = true;
+    }
+
+    pub(crate) fn skipped(&self, effect: String) {
+        self.0.lock().skipped.push(effect);
+    }
+
+    /// The effects that a plan has skipped so far.
+    pub fn take_skipped(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().skipped)
     }
 
     /// Whether it added a finalizer, and called no other verb that writes after that.

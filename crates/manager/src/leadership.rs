@@ -1,15 +1,17 @@
 use std::{
+    fmt,
     process::{Command, Output, Stdio},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, anyhow};
-use kube_manager_cluster::internal::Fence;
+use kube_manager_cluster::internal::{Fence, plan};
 
 /// The right to act, for effects that the fence cannot see because they bypass Kubernetes.
 ///
 /// It ends when a Lease is lost or runs out, or when the manager has stopped,
 /// and never returns. An effect that is already past a check can still land.
+/// Under [`--plan`](crate::Manager::launch_or_plan) every check fails, and the plan lists the effect.
 ///
 /// ```no_run
 /// # async fn example(cx: kube_manager::Context) -> anyhow::Result<()> {
@@ -18,18 +20,40 @@ use kube_manager_cluster::internal::Fence;
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
-pub struct Leadership(pub(crate) Arc<Fence>);
+pub struct Leadership {
+    fence: Arc<Fence>,
+    only_reads: bool,
+}
 
 impl Leadership {
+    pub(crate) fn new(fence: Arc<Fence>) -> Self {
+        Self { fence, only_reads: false }
+    }
+
     /// Fails unless an effect may start now. It reads the clock, so it is right
     /// even just after the process was frozen.
     pub fn check(&self) -> Result<()> {
-        Ok(self.0.check()?)
+        self.check_for("an effect outside Kubernetes")
+    }
+
+    /// [`check`](Self::check), with the words in which a plan lists the effect.
+    pub fn check_for(&self, effect: impl fmt::Display) -> Result<()> {
+        self.fence.check()?;
+        if !self.only_reads {
+            plan::skip(effect)?;
+        }
+        Ok(())
+    }
+
+    /// The same right for work that changes nothing, such as a download. A plan lets that run.
+    #[must_use]
+    pub fn for_reads(&self) -> Self {
+        Self { only_reads: true, ..self.clone() }
     }
 
     /// Ends when leadership does.
     pub async fn lost(&self) {
-        self.0.closed().await;
+        self.fence.closed().await;
     }
 
     /// Runs a program to its end and collects its output, with nothing on its standard input.
@@ -45,7 +69,8 @@ impl Leadership {
             .kill_on_drop(true);
         command.process_group(0);
 
-        self.check().with_context(|| format!("cannot run {program}"))?;
+        let allowed = self.check_for(format_args!("run {program}"));
+        allowed.with_context(|| format!("cannot run {program}"))?;
         let child = command.spawn().with_context(|| format!("cannot run {program}"))?;
         let mut group = Group(child.id());
         tokio::select! {

@@ -48,6 +48,7 @@ mod needs;
 mod once;
 mod operator;
 mod overview;
+mod plan;
 mod run;
 mod server;
 mod shard;
@@ -97,6 +98,7 @@ pub use self::{
     manager::Manager,
     metrics::Metrics,
     operator::{Crd, Operator, StandardFlags},
+    plan::PlanFlags,
     shard::Shard,
     task::{Task, TaskContext},
     tls::Tls,

@@ -29,7 +29,7 @@ const ABORT_LIMIT: Duration = Duration::from_millis(200);
 
 /// A manager whose settings are good and whose ports are bound. It has sent no request.
 pub(crate) struct Prepared {
-    overview: Arc<Overview>,
+    pub(crate) overview: Arc<Overview>,
     tasks: Vec<Task>,
     listeners: Vec<Listener>,
     webhooks: Vec<Serving>,
@@ -38,6 +38,7 @@ pub(crate) struct Prepared {
 }
 
 pub(crate) async fn prepare(manager: Manager, stop: &CancellationToken) -> Result<Prepared> {
+    let manager = if internal::plan::is_on() { manager.for_a_plan() } else { manager };
     let name = manager.name.clone();
     let span = tracing::info_span!("manager", manager = name);
     Prepared::new(manager, stop)
@@ -167,7 +168,7 @@ impl Work {
             custodian: Some(self.custodian.clone()),
             ..Scope::default()
         };
-        let leadership = Leadership(fence.clone());
+        let leadership = Leadership::new(fence.clone());
         let cx = TaskContext { shared: self.shared.clone(), scope: scope.clone(), leadership };
         self.running.spawn(scope.enter(async move {
             let ended = AssertUnwindSafe(async { body(cx).await }).catch_unwind().await;

@@ -1,11 +1,11 @@
 //! Runs managers until a signal or a future says to stop.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Manager, lifecycle, signals::Signals};
+use crate::{Manager, lifecycle, overview::Overview, signals::Signals};
 
 impl Manager {
     /// Runs until SIGINT or SIGTERM, and then stops gracefully. A second signal
@@ -16,7 +16,7 @@ impl Manager {
 
     /// Runs until `stop` ends, and then stops gracefully. It handles no signals.
     pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
-        supervise(vec![self], stop).await
+        supervise(vec![self], stop, drop).await
     }
 
     /// [Runs](Self::run) several managers, and stops them all when one fails.
@@ -68,17 +68,22 @@ async fn until_signalled(managers: Vec<Manager>, mut signals: Signals) -> Result
         signals.next().await
     };
     tokio::select! {
-        outcome = supervise(managers, stop.cancelled()) => outcome,
+        outcome = supervise(managers, stop.cancelled(), drop) => outcome,
         signal = impatient => bail!("stopped at once by a second signal, {signal}"),
     }
 }
 
-async fn supervise(managers: Vec<Manager>, stop_asked: impl Future<Output = ()>) -> Result<()> {
+pub(crate) async fn supervise(
+    managers: Vec<Manager>,
+    stop_asked: impl Future<Output = ()>,
+    started: impl FnOnce(Vec<Arc<Overview>>),
+) -> Result<()> {
     // Every manager's settings are checked before any of them sends a request.
     let (stop, mut prepared) = (CancellationToken::new(), Vec::new());
     for manager in managers {
         prepared.push(lifecycle::prepare(manager, &stop).await?);
     }
+    started(prepared.iter().map(|manager| manager.overview.clone()).collect());
     let mut running = std::pin::pin!(futures::future::join_all(
         prepared.into_iter().map(|manager| manager.run(stop.clone()))
     ));

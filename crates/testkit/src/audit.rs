@@ -31,7 +31,7 @@ const REWATCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// The assertions also fail unless the user is alive. It is if it holds a watch open,
 /// or has never watched and has sent a request since the mark, or sends one in the next 10 s.
 pub struct Audit {
-    plane: ControlPlane,
+    pub(crate) plane: ControlPlane,
     quiet: Duration,
     window: Duration,
     stopped: bool,

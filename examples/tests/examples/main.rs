@@ -5,6 +5,7 @@ mod cronjob;
 mod database;
 mod frozen;
 mod manifests;
+mod plans;
 mod smoke;
 mod soak;
 

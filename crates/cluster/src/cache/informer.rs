@@ -76,6 +76,8 @@ pub struct WatchStatus {
     pub synced: bool,
     /// Why it is not watching now.
     pub failure: Option<String>,
+    /// Whether that is because the server does not serve the kind.
+    pub is_kind_missing: bool,
     /// Time since the last list, event or bookmark.
     pub silence: Option<Duration>,
     /// Objects held.
@@ -263,6 +265,10 @@ impl Informer {
         }
     }
 
+    pub(crate) fn retry(&self) {
+        self.responding.notify_waiters();
+    }
+
     /// The server has answered from a history other than the store's.
     pub(super) fn rewound(&self) {
         let (cluster, kind) = (&*self.cluster, &self.selection.kind);
@@ -309,6 +315,10 @@ impl Informer {
             metadata_only: self.selection.metadata_only,
             synced: state.listed.is_some(),
             failure: state.failure.as_ref().map(Error::to_string),
+            is_kind_missing: state
+                .failure
+                .as_ref()
+                .is_some_and(|it| it.is(crate::ErrorKind::MissingKind)),
             silence: state.last_heard.map(|at| at.elapsed()),
             objects: state.store.watched().len(),
             lists: state.lists,

@@ -3,14 +3,12 @@
 use bytes::Bytes;
 use http::Method;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 
 use super::{Intake, Selection, Stored, frames::PageReader};
 use crate::{
-    Error, ErrorKind, Result,
-    error::chain,
+    ErrorKind, Result,
     kind::escape,
-    transport::{JSON, Terms, Transport, request},
+    transport::{Body, JSON, Terms, Transport, request},
 };
 
 pub(crate) const PAGE_SIZE: u32 = 500;
@@ -66,8 +64,8 @@ pub(crate) async fn page(
     Ok((meta.next_page, meta.resource_version))
 }
 
-pub(super) async fn next_chunk(body: &mut Incoming) -> Result<Option<Bytes>> {
-    let frame = body.frame().await.transpose().map_err(|e| Error::unavailable(chain(&e)))?;
+pub(super) async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
+    let frame = body.frame().await.transpose()?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 

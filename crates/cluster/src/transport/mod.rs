@@ -1,5 +1,6 @@
 //! Sends requests: rate limit, then retry, then credentials, then the fence.
 
+mod body;
 mod connection;
 mod credentials;
 mod plugin;
@@ -7,13 +8,16 @@ mod stats;
 mod tls;
 mod verifier;
 
-use std::{num::NonZeroU32, sync::Arc, time::Duration};
+use std::{
+    num::NonZeroU32,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use bytes::Bytes;
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::BoxFuture, stream};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
-use http_body::Body;
 use http_body_util::{BodyExt, Limited, StreamBody};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
@@ -22,8 +26,8 @@ use tokio_util::sync::CancellationToken;
 use tower::BoxError;
 use tracing::{Span, field::Empty};
 
+pub(crate) use self::{body::Body, connection::login, plugin::Plugin, tls::certificates};
 use self::{connection::Outgoing, credentials::Credentials};
-pub(crate) use self::{connection::login, plugin::Plugin, tls::certificates};
 pub use self::{
     stats::{LATENCY_BUCKETS, Latency, RequestStats},
     tls::Trust,
@@ -34,6 +38,12 @@ use crate::{Error, Result, error::chain, fence::Fence, recent::Recent};
 pub(crate) const OBJECT_LIMIT: usize = 64 << 20;
 const RETRIES: u32 = 10;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+
+type Detour = fn(&Transport, Request<Bytes>) -> BoxFuture<'_, Result<Response<Body>>>;
+
+/// Takes every request of the process once a plan has begun. It is global, since a cluster that no
+/// manager was told of must not write either.
+pub(crate) static DETOUR: OnceLock<Detour> = OnceLock::new();
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -108,7 +118,7 @@ impl Transport {
     }
 
     /// Sends a request and returns the body of a successful response unread.
-    pub(crate) async fn open(&self, request: Request<Bytes>, terms: Terms<'_>) -> Result<Incoming> {
+    pub(crate) async fn open(&self, request: Request<Bytes>, terms: Terms<'_>) -> Result<Body> {
         let (head, body) = self.send(request, terms.fence).await?.into_parts();
         if head.status.is_success() {
             return Ok(body);
@@ -122,7 +132,7 @@ impl Transport {
         let (outcome, _) = self.attempt(&request, None).await?;
         let (head, body) =
             outcome.map_err(|failure| Error::unavailable(failure.message))?.into_parts();
-        let body = self.collect(body).await?;
+        let body = self.collect(Body::Server(body)).await?;
         // A server that asks us to slow down is alive.
         if head.status.is_success() || head.status == StatusCode::TOO_MANY_REQUESTS {
             return Ok(());
@@ -130,7 +140,7 @@ impl Transport {
         Err(Error::from_response(head.status.as_u16(), &body, false))
     }
 
-    pub(crate) async fn collect(&self, body: Incoming) -> Result<Bytes> {
+    pub(crate) async fn collect(&self, body: Body) -> Result<Bytes> {
         let whole = self.limited(Limited::new(body, OBJECT_LIMIT).collect()).await?;
         whole.map(|body| body.to_bytes()).map_err(|cause| Error::unavailable(chain(&*cause)))
     }
@@ -150,8 +160,8 @@ impl Transport {
     /// A body that fails when the cluster is closed, so that it cannot keep a connection open.
     pub(crate) fn until_closed(
         &self,
-        body: Incoming,
-    ) -> impl Body<Data = Bytes, Error = BoxError> + use<> {
+        body: Body,
+    ) -> impl http_body::Body<Data = Bytes, Error = BoxError> + use<> {
         let frames = stream::try_unfold((body, self.closed.clone()), async |(mut body, closed)| {
             let frame = closed.run_until_cancelled(body.frame()).await.ok_or_else(disconnected)?;
             Ok(frame.transpose()?.map(|frame| (frame, (body, closed))))
@@ -164,7 +174,19 @@ impl Transport {
         &self,
         request: Request<Bytes>,
         fence: Option<&Arc<Fence>>,
-    ) -> Result<Response<Incoming>> {
+    ) -> Result<Response<Body>> {
+        match DETOUR.get() {
+            None => self.send_on(request, fence).await,
+            Some(detour) => detour(self, request).await,
+        }
+    }
+
+    /// [`send`](Self::send) past the detour, for the plan alone.
+    pub(crate) async fn send_on(
+        &self,
+        request: Request<Bytes>,
+        fence: Option<&Arc<Fence>>,
+    ) -> Result<Response<Body>> {
         let is_watch = is_watch(request.uri());
         let is_read = is_read(&request);
         let fence = fence.filter(|_| !is_read);
@@ -197,6 +219,7 @@ impl Transport {
             };
             let Some(pause) = pause.filter(|_| retries < RETRIES) else {
                 return outcome
+                    .map(|response| response.map(Body::Server))
                     .map_err(|it| Error::no_response(it.message, it.unsent && retries == 0));
             };
             self.settings
@@ -308,7 +331,7 @@ pub(crate) fn is_read(request: &Request<Bytes>) -> bool {
     request.method().is_safe() && !request.headers().contains_key(header::UPGRADE)
 }
 
-fn is_watch(uri: &Uri) -> bool {
+pub(crate) fn is_watch(uri: &Uri) -> bool {
     uri.query().unwrap_or_default().split('&').any(|pair| matches!(pair, "watch=true" | "watch=1"))
 }
 

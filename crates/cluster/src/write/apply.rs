@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A resource version that no object has. The server ignores it when the apply creates.
-const ONLY_IF_ABSENT: &str = "1";
+pub(crate) const ONLY_IF_ABSENT: &str = "1";
 
 impl Cluster {
     /// Makes an object that is wholly ours look like `object`, by forced server-side apply.

@@ -85,7 +85,7 @@ pub fn unite(set: &mut Value, other: &Value) {
 }
 
 /// Removes from `object` what is in `set` and not in `kept`.
-pub(super) fn remove(object: &mut Value, set: &Value, kept: &Value) {
+pub(crate) fn remove(object: &mut Value, set: &Value, kept: &Value) {
     for (name, child) in set.as_object().into_iter().flatten() {
         let kept = kept.get(name);
         // A node that only leads to others is not itself in the set.

@@ -28,7 +28,7 @@ const ITEM_KEYS: [&str; 13] = [
 const SIMILARITY_LIMIT: usize = 256;
 
 /// Removes differences that the server would not store.
-pub(super) fn normalize(object: &mut Value, is_secret: bool) {
+pub(crate) fn normalize(object: &mut Value, is_secret: bool) {
     let Some(object) = object.as_object_mut() else { return };
     if let Some(Value::Object(meta)) = object.get_mut("metadata") {
         meta.retain(|_, value| has_content(value));
@@ -56,7 +56,7 @@ pub(super) fn remove_server_fields(object: &mut Value) {
     }
 }
 
-pub(super) fn has_content(value: &Value) -> bool {
+pub(crate) fn has_content(value: &Value) -> bool {
     match value {
         Value::Null => false,
         Value::Object(map) => !map.is_empty(),
@@ -74,7 +74,7 @@ pub fn merge_view(stored: &Value, before: &Value, mut after: Value) -> Value {
 }
 
 /// Does to `stored` what turned its view `before` into `after`.
-pub(super) fn merge(stored: &Value, before: &Value, mut after: Value) -> Value {
+pub(crate) fn merge(stored: &Value, before: &Value, mut after: Value) -> Value {
     if *before == after {
         return stored.clone();
     }
@@ -210,7 +210,7 @@ fn best_match(item: &Value, others: &[Value], candidates: &[usize]) -> Option<us
 }
 
 /// The JSON merge patch from `old` to `new`, unless they are equal.
-pub(super) fn difference(old: &Value, new: &Value) -> Option<Value> {
+pub(crate) fn difference(old: &Value, new: &Value) -> Option<Value> {
     let (Value::Object(old), Value::Object(new)) = (old, new) else {
         return (old != new).then(|| new.clone());
     };

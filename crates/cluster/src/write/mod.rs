@@ -4,8 +4,8 @@ mod apply;
 mod create;
 mod delete;
 mod edit;
-mod fields;
-mod merge;
+pub(crate) mod fields;
+pub(crate) mod merge;
 mod nulls;
 mod patch;
 mod raw;
@@ -18,6 +18,10 @@ use kube::core::ObjectMeta;
 use serde_json::Value;
 
 use self::request::Write;
+pub(crate) use self::{
+    apply::ONLY_IF_ABSENT,
+    request::{APPLY_PATCH, JSON_PATCH, MERGE_PATCH, as_yaml},
+};
 pub use self::{
     apply::apply_unless, delete::Propagation, edit::Verdict, fields::unite as unite_fields,
     merge::merge_view, raw::Patch, untyped::Untyped,

@@ -17,9 +17,9 @@ use crate::{
 
 /// How long a write whose response was lost is given to land before its caller hears of it.
 const LANDING_TIME: Duration = Duration::from_secs(1);
-const MERGE_PATCH: &str = "application/merge-patch+json";
-const JSON_PATCH: &str = "application/json-patch+json";
-const APPLY_PATCH: &str = "application/apply-patch+yaml";
+pub(crate) const MERGE_PATCH: &str = "application/merge-patch+json";
+pub(crate) const JSON_PATCH: &str = "application/json-patch+json";
+pub(crate) const APPLY_PATCH: &str = "application/apply-patch+yaml";
 
 pub(super) struct Write<'a> {
     method: Method,
@@ -170,7 +170,7 @@ impl Target<'_> {
 
 /// JSON that means the same to the server's YAML parser, which folds some characters as line
 /// breaks and refuses others. They occur only within strings, where both know `\u`.
-fn as_yaml(body: &Value) -> String {
+pub(crate) fn as_yaml(body: &Value) -> String {
     let is_special = |c| {
         matches!(
             c,

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use kube_manager_cluster::{
     Cluster, Key,
-    internal::{OwnWrites, Scope},
+    internal::{OwnWrites, Scope, plan},
 };
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
@@ -114,6 +114,10 @@ impl Worker {
         let took = started.elapsed().as_secs_f64();
         work_time.observe(took);
         reconcile_time.observe(took);
+        if plan::is_on() {
+            let writes = task.scope().writes.as_deref();
+            crate::plan::ran(&self.status.name, &job.key, &Report::of(&result), writes);
+        }
         span.in_scope(|| self.judge(result))
     }
 

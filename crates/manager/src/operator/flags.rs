@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use kube_manager_flags::{Address, LogFormat, Logging};
 use tracing::Level;
 
-use crate::{Tls, checked};
+use crate::{PlanFlags, Tls, checked};
 
 /// The flags of an [`Operator`](crate::Operator), under kubebuilder's names and with its defaults.
 #[derive(clap::Args, Clone, Debug)]
@@ -51,6 +51,9 @@ pub struct StandardFlags {
     /// Its key's file
     #[arg(long, default_value = "tls.key", value_name = "FILE")]
     pub webhook_cert_key: PathBuf,
+    /// `--plan` and `--plan-timeout`.
+    #[command(flatten)]
+    pub plan: PlanFlags,
     /// Log as text; if false, as JSON
     #[arg(long, default_value_t = true)]
     zap_devel: bool,

@@ -57,7 +57,7 @@ impl Operator {
         }
         let Line { own, standard } = Syntax::Go.parse::<Line<A>>();
         standard.logging().init();
-        Manager::launch(async {
+        Manager::launch_or_plan(&standard.plan.clone(), async {
             let home =
                 ClusterConfig::from_kubeconfig_or_infer(&standard.kubeconfig)?.connect().await?;
             let namespace = std::env::var("POD_NAMESPACE").ok().filter(|it| !it.is_empty());

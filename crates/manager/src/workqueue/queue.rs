@@ -307,6 +307,22 @@ impl Queue {
         });
     }
 
+    /// Makes every key that was put off due now.
+    pub(crate) fn hasten(&mut self, now: Instant) {
+        for (_, key) in std::mem::take(&mut self.later) {
+            if let Some(next) = self.entries.get_mut(&key).and_then(|entry| entry.next.take()) {
+                self.schedule(key, Next { at: now, is_due: true, ..next });
+            }
+        }
+    }
+
+    /// The keys that run or are due.
+    pub(crate) fn unfinished(&self) -> impl Iterator<Item = &Key> {
+        let is_left =
+            |it: &Entry| it.running_since.is_some() || it.next.as_ref().is_some_and(|it| it.is_due);
+        self.entries.iter().filter(move |(_, entry)| is_left(entry)).map(|(key, _)| key)
+    }
+
     /// Due keys by priority.
     pub(crate) fn depth(&self) -> &BTreeMap<i32, usize> {
         &self.depth
