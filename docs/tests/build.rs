@@ -52,8 +52,8 @@ fn blocks(page: &str) -> Vec<(usize, String)> {
             ("fn block() { mod file {".into(), "} }")
         } else {
             let given = comment("<!-- given:").unwrap_or_default();
-            let gate = comment("<!-- feature:").map(|it| format!("feature = {:?}", it.trim()));
-            let gate = format!("#[cfg(all({}))]", gate.unwrap_or_default());
+            let feature = comment("<!-- feature:").map(str::trim);
+            let gate = feature.map(|it| format!("#[cfg(feature = {it:?})]")).unwrap_or_default();
             let head = format!("{gate} async fn block({VARIABLES}, {given}) -> Result<()>");
             (format!("use crate::given::*; {head} {{ let _ = {{"), "}; Ok(()) }")
         };
