@@ -35,6 +35,7 @@
 //! | act under RBAC, rotate credentials | [`User`] |
 //! | see what was sent, and that nothing was | [`Audit`] |
 //! | cut, delay or fail requests and watches | [`FaultProxy`] |
+//! | crash an operator at every write | [`CrashTest`] |
 //! | take etcd back in time | [`ControlPlane::snapshot`] |
 //! | run, signal and probe a binary | [`Process`], [`free_port`], [`http_get`], [`metric`] |
 //! | wait for anything else | [`eventually`] |
@@ -45,6 +46,7 @@
 mod apply;
 mod audit;
 mod builder;
+mod crash;
 mod endpoint;
 mod objects;
 mod operator;
@@ -71,6 +73,7 @@ mod yaml;
 
 pub use audit::{Audit, AuditEntry};
 pub use builder::ControlPlaneBuilder;
+pub use crash::{CrashReport, CrashRun, CrashTest};
 pub use objects::Objects;
 pub use operator::Installed;
 pub use pki::Certificate;

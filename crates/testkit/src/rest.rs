@@ -30,6 +30,14 @@ impl Rest {
         outcome
     }
 
+    pub(crate) async fn replace(&self, path: &str, object: &Value) -> kube::Result<Value> {
+        self.send(Method::PUT, path, "application/json", Some(object)).await
+    }
+
+    pub(crate) async fn merge(&self, path: &str, patch: &Value) -> kube::Result<Value> {
+        self.send(Method::PATCH, path, "application/merge-patch+json", Some(patch)).await
+    }
+
     pub(crate) async fn delete(&self, path: &str) -> kube::Result<Value> {
         self.send(Method::DELETE, path, "application/json", None).await
     }

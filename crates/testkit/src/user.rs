@@ -22,7 +22,7 @@ const TOKEN_SECONDS: u64 = 30 * 24 * 3600;
 /// to an empty Secret in the account's namespace, which is how it can be revoked.
 #[derive(Clone)]
 pub struct User {
-    plane: ControlPlane,
+    pub(crate) plane: ControlPlane,
     name: String,
     token: String,
     kubeconfig: PathBuf,

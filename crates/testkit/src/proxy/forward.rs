@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::Result;
-use bytes::Bytes;
 use http::header::{self, HeaderMap};
+use http::request::Parts;
 use http::{Request, Response, StatusCode, Version};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -20,12 +19,11 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::body::{Body, whole};
 use super::rule::Action;
 use super::state::{Shared, Switches};
-use super::{ProxiedRequest, watch};
+use super::{ProxiedRequest, tap, watch};
 use crate::ControlPlane;
-
-pub(super) type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 /// Lists and watches that may wait for their response's head at once. Each can cost a handshake, and
 /// an operator that starts hundreds would have its Lease renewal wait behind them all.
@@ -33,7 +31,7 @@ const STARTING_READS: usize = 4;
 
 pub(super) struct Forwarder {
     /// HTTP/1.1, so that the watches of many clients meet no stream limit.
-    client: Client<HttpsConnector<HttpConnector>, Incoming>,
+    client: Client<HttpsConnector<HttpConnector>, Body>,
     upstream: String,
     starting_reads: Semaphore,
     shared: Arc<Shared>,
@@ -67,7 +65,7 @@ impl Forwarder {
         connection: u64,
         switches: &Switches,
     ) -> io::Result<Response<Body>> {
-        let (mut head, body) = request.into_parts();
+        let (head, body) = request.into_parts();
         let seen = Arc::new(ProxiedRequest::new(&head, connection));
         let rule = self.shared.arrive(&seen);
         if let Some(rule) = &rule {
@@ -78,6 +76,33 @@ impl Forwarder {
             }
         }
 
+        let send = |head, body| self.send(&seen, head, body, switches);
+        let body = body.map_err(io::Error::other).boxed_unsync();
+        let response = match &self.shared.tap {
+            Some(tap) => tap::pass(&**tap, &seen, head, body, send).await?,
+            None => send(head, body).await?,
+        };
+
+        if let Some(rule) = rule.filter(|rule| rule.action.needs_response()) {
+            rule.hits.fetch_add(1, Ordering::SeqCst);
+            match rule.action {
+                Action::DelayResponse(delay) => drop(timeout(delay, rule.lifted.cancelled()).await),
+                _ => return Err(io::Error::other("the answer is dropped on purpose")),
+            }
+        }
+        if seen.verb == "watch" && response.status() == StatusCode::OK {
+            return Ok(watch::relay(self.shared.clone(), seen, response));
+        }
+        Ok(response)
+    }
+
+    async fn send(
+        &self,
+        seen: &ProxiedRequest,
+        mut head: Parts,
+        body: Body,
+        switches: &Switches,
+    ) -> io::Result<Response<Body>> {
         let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
         head.uri = format!("{}{target}", self.upstream).parse().map_err(io::Error::other)?;
         head.version = Version::HTTP_11;
@@ -100,17 +125,6 @@ impl Forwarder {
             io::Error::other(error)
         })?;
         strip_hop_headers(response.headers_mut());
-
-        if let Some(rule) = rule.filter(|rule| rule.action.needs_response()) {
-            rule.hits.fetch_add(1, Ordering::SeqCst);
-            match rule.action {
-                Action::DelayResponse(delay) => drop(timeout(delay, rule.lifted.cancelled()).await),
-                _ => return Err(io::Error::other("the answer is dropped on purpose")),
-            }
-        }
-        if seen.verb == "watch" && response.status() == StatusCode::OK {
-            return Ok(watch::relay(self.shared.clone(), seen, response));
-        }
         Ok(response.map(|body| body.map_err(io::Error::other).boxed_unsync()))
     }
 }
@@ -129,8 +143,7 @@ fn answer(code: StatusCode, retry_after: Option<u64>) -> io::Result<Response<Bod
         head = head.header(header::RETRY_AFTER, seconds);
         status["details"] = json!({"retryAfterSeconds": seconds});
     }
-    let body = Full::from(status.to_string()).map_err(|never| match never {});
-    head.body(body.boxed_unsync()).map_err(io::Error::other)
+    head.body(whole(status.to_string().into())).map_err(io::Error::other)
 }
 
 /// The `Status` that the API server would send with this code.

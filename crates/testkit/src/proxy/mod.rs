@@ -1,16 +1,19 @@
 //! A proxy in front of the API server that fails on command.
 
+mod body;
 mod connection;
 mod forward;
 mod request;
 mod rule;
 mod state;
+mod tap;
 mod watch;
 
 use std::fmt;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
@@ -20,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::request::ProxiedRequest;
 pub use self::rule::{Fault, FaultBuilder};
 use self::state::{Admission, Shared};
+pub(crate) use self::tap::{Tap, Verdict, Write};
 use crate::endpoint::{self, Endpoint};
 use crate::{ControlPlane, User};
 
@@ -48,7 +52,7 @@ use crate::{ControlPlane, User};
 /// # Ok(()) }
 /// ```
 pub struct FaultProxy {
-    plane: ControlPlane,
+    pub(crate) plane: ControlPlane,
     endpoint: Endpoint,
     shared: Arc<Shared>,
     stop: CancellationToken,
@@ -58,11 +62,16 @@ pub struct FaultProxy {
 impl FaultProxy {
     /// Starts a healthy proxy on a loopback port.
     pub fn start(plane: &ControlPlane) -> Result<Self> {
+        Self::with_tap(plane, None)
+    }
+
+    pub(crate) fn with_tap(plane: &ControlPlane, tap: Option<Box<dyn Tap>>) -> Result<Self> {
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("cannot start a proxy")?;
         listener.set_nonblocking(true)?;
         let endpoint = Endpoint::new(listener.local_addr()?.port(), &plane.inner.authority)?;
-        let (shared, stop) = (Arc::new(Shared::default()), CancellationToken::new());
+        let (shared, stop) =
+            (Arc::new(Shared { tap, ..Default::default() }), CancellationToken::new());
         let server = connection::Server::new(plane, shared.clone())?;
 
         let (report, started) = std::sync::mpsc::channel();
@@ -153,6 +162,17 @@ impl FaultProxy {
     pub fn heal(&self) {
         self.shared.state.lock().admission = Admission::Serve;
         self.shared.lift(|_| true);
+    }
+
+    /// Whether any watch has events that are held back.
+    pub(crate) fn holds_events(&self) -> bool {
+        self.shared.state.lock().watches.values().any(|watch| watch.is_behind)
+    }
+
+    /// Delivers the events that are held back now. Later ones are held again.
+    pub(crate) fn flush_events(&self) {
+        self.shared.flushes.fetch_add(1, Ordering::SeqCst);
+        self.shared.lifted.notify_waiters();
     }
 
     /// The requests that have arrived, oldest first, up to the latest 100,000.

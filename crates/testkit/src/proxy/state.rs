@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::ProxiedRequest;
 use super::rule::{Action, Rule};
+use super::{ProxiedRequest, Tap};
 
 const MAX_RECORDED: usize = 100_000;
 
@@ -21,6 +21,9 @@ pub(super) struct Shared {
     pub(super) state: Mutex<State>,
     /// Wakes the watches that hold events back.
     pub(super) lifted: Notify,
+    /// How often those watches were told to deliver what they have.
+    pub(super) flushes: AtomicU64,
+    pub(super) tap: Option<Box<dyn Tap>>,
 }
 
 #[derive(Default)]
@@ -53,6 +56,7 @@ pub(super) struct OpenWatch {
     pub(super) expire: CancellationToken,
     /// The rules that have held back events of this watch.
     pub(super) holds: Vec<Arc<Rule>>,
+    pub(super) is_behind: bool,
 }
 
 impl Shared {
@@ -100,6 +104,11 @@ impl Shared {
                 watch.holds.push(rule.clone());
             }
         }
-        !watch.holds.is_empty()
+        watch.is_behind = !watch.holds.is_empty();
+        watch.is_behind
+    }
+
+    pub(super) fn caught_up(&self, watch: u64) {
+        self.state.lock().watches.entry(watch).and_modify(|watch| watch.is_behind = false);
     }
 }

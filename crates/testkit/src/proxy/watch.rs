@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::{Bytes, BytesMut};
 use futures::stream;
@@ -10,31 +11,33 @@ use http::header::CONTENT_TYPE;
 use http::{Response, StatusCode};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use hyper::body::Incoming;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::ProxiedRequest;
-use super::forward::{Body, status};
+use super::body::Body;
+use super::forward::status;
 use super::state::{OpenWatch, Shared};
 
 pub(super) fn relay(
     shared: Arc<Shared>,
     request: Arc<ProxiedRequest>,
-    response: Response<Incoming>,
+    response: Response<Body>,
 ) -> Response<Body> {
     let expire = CancellationToken::new();
     let id = {
         let watches = &mut shared.state.lock().watches;
         let id = watches.last_key_value().map_or(0, |(last, _)| last + 1);
-        watches.insert(id, OpenWatch { request, expire: expire.clone(), holds: Vec::new() });
+        let (expire, holds) = (expire.clone(), Vec::new());
+        watches.insert(id, OpenWatch { request, expire, holds, is_behind: false });
         id
     };
     let content_type = response.headers().get(CONTENT_TYPE);
     let json = content_type.is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
     response.map(|upstream| {
         let (partial, queue) = (BytesMut::new(), VecDeque::new());
-        let relay = Relay { shared, id, expire, json, upstream, partial, queue };
+        let flushes = shared.flushes.load(Ordering::SeqCst);
+        let relay = Relay { shared, id, expire, json, upstream, partial, queue, flushes, due: 0 };
         let frames = stream::unfold(Some(relay), |relay| async {
             let mut relay = relay?;
             match relay.next().await {
@@ -51,11 +54,14 @@ struct Relay {
     id: u64,
     expire: CancellationToken,
     json: bool,
-    upstream: Incoming,
+    upstream: Body,
     /// The start of an event whose end has not come yet.
     partial: BytesMut,
     /// The end of the stream queues up too, so that it cannot overtake held events.
     queue: VecDeque<Step>,
+    /// The last flush seen, and how much of the queue it has yet to deliver.
+    flushes: u64,
+    due: usize,
 }
 
 enum Step {
@@ -74,7 +80,14 @@ impl Relay {
                 let last = if self.json { format!("{event}\n").into() } else { Bytes::new() };
                 return Step::Last(Ok(last));
             }
-            if let Some(step) = self.queue.pop_front_if(|_| !shared.holds(self.id)) {
+            let flushes = shared.flushes.load(Ordering::SeqCst);
+            if std::mem::replace(&mut self.flushes, flushes) != flushes {
+                self.due = self.queue.len();
+                shared.caught_up(self.id);
+            }
+            if let Some(step) = self.queue.pop_front_if(|_| self.due > 0 || !shared.holds(self.id))
+            {
+                self.due = self.due.saturating_sub(1);
                 return step;
             }
             // Reading goes on during a hold, or the server would drop a slow watcher.
@@ -87,10 +100,10 @@ impl Relay {
         }
     }
 
-    fn take(&mut self, frame: Option<hyper::Result<Frame<Bytes>>>) {
+    fn take(&mut self, frame: Option<io::Result<Frame<Bytes>>>) {
         match frame.map(|frame| frame.map(|frame| frame.into_data().unwrap_or_default())) {
             None => self.queue.push_back(Step::Last(Ok(self.partial.split().freeze()))),
-            Some(Err(error)) => self.queue.push_back(Step::Last(Err(io::Error::other(error)))),
+            Some(Err(error)) => self.queue.push_back(Step::Last(Err(error))),
             Some(Ok(data)) if !self.json => self.queue.push_back(Step::Event(data)),
             Some(Ok(data)) => {
                 for piece in data.split_inclusive(|byte| *byte == b'\n') {

@@ -3,8 +3,10 @@
 
 mod apply;
 mod audit;
+mod crashes;
 mod identity;
 mod plane;
+mod planted;
 mod process;
 mod programs;
 mod proxy;
