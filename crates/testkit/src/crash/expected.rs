@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::masks::is_uid;
 use super::rerun::{Fault, Rerun, Strike, WriteId};
 use super::state::{Fields, Place, State};
 
@@ -33,7 +34,7 @@ pub(super) struct Expected {
     checkpoints: Vec<Checkpoint>,
     /// For each step, the sets of random fields that hold one value.
     copies: Vec<Vec<Vec<Place>>>,
-    pub(super) random: BTreeSet<Place>,
+    random: BTreeSet<Place>,
     pub(super) writes: Vec<WriteId>,
     cached: BTreeSet<String>,
 }
@@ -81,6 +82,12 @@ impl Expected {
 
     pub(super) fn steps(&self) -> Vec<&str> {
         self.checkpoints.iter().map(|it| it.step.as_str()).collect()
+    }
+
+    /// The random fields, but for those that hold uids.
+    pub(super) fn random(&self) -> impl Iterator<Item = &Place> {
+        let values = |place| self.checkpoints.iter().filter_map(move |it| it.state.get(place));
+        self.random.iter().filter(move |place| !values(place).all(|it| is_uid(it)))
     }
 
     pub(super) fn reruns(&self) -> Vec<Rerun> {

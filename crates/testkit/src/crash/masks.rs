@@ -77,6 +77,10 @@ impl Masks {
     }
 }
 
+pub(super) fn is_uid(value: &str) -> bool {
+    UID.find(value).is_some_and(|it| it.len() == value.len())
+}
+
 pub(super) fn generated(prefix: &str) -> String {
     format!("{prefix}<generated>")
 }

@@ -79,7 +79,7 @@ impl<'a> CrashTest<'a> {
         Self { rig: Rig::new(), ignored, masked, selection: Selection::All }
     }
 
-    /// Makes only `count` reruns, the same ones each time.
+    /// Stops when `count` faults have struck, the same ones each time.
     ///
     /// `KUBE_MANAGER_CRASHES` overrides this with `all`, a count, or text as for
     /// [`only`](Self::only). `KUBE_MANAGER_CRASH_SEED` picks another sample.
@@ -192,6 +192,9 @@ impl<'a> CrashTest<'a> {
             let outcome = Box::pin(scenario(&mut run)).await;
             let trace = run.finish(outcome).await.with_context(|| format!("{report}\n{rerun}"))?;
             report.add(rerun.to_string(), trace);
+            if selection.is_met_by(report.passed.len() + report.failed.len()) {
+                break;
+            }
         }
         ensure!(report.failed.is_empty() && !report.passed.is_empty(), "{report}");
         eprintln!("{report}");

@@ -23,13 +23,12 @@ pub struct CrashReport {
 
 impl CrashReport {
     pub(super) fn new(expected: &Expected, possible: usize) -> Self {
-        let random = expected.random.iter().filter(|(_, path)| !path.ends_with(".uid"));
         Self {
             writes: expected.writes.iter().map(|it| it.describe(&expected.steps())).collect(),
             passed: Vec::new(),
             not_reached: Vec::new(),
             failed: Vec::new(),
-            random: random.map(|(address, path)| format!("{address} {path}")).collect(),
+            random: expected.random().map(|(address, path)| format!("{address} {path}")).collect(),
             possible,
         }
     }

@@ -85,13 +85,18 @@ impl Selection {
         })
     }
 
+    /// A sample goes on past the reruns that are not reached.
+    pub(super) fn is_met_by(&self, struck: usize) -> bool {
+        matches!(self, Self::Sample(count) if struck >= *count)
+    }
+
+    /// The reruns in the order in which to make them.
     pub(super) fn choose(&self, mut reruns: Vec<Rerun>, seed: &str) -> Result<Vec<Rerun>> {
         match self {
             Self::All => {}
             // By description, so that neither the writes' order nor a stray write reshuffles it.
-            Self::Sample(count) => {
+            Self::Sample(_) => {
                 reruns.sort_by_cached_key(|it| Sha256::digest(format!("{seed} {it}")).to_vec());
-                reruns.truncate(*count);
             }
             Self::Only(text) => {
                 let all: Vec<String> = reruns.iter().map(Rerun::to_string).collect();
@@ -115,7 +120,6 @@ mod tests {
             chosen.unwrap().iter().map(Rerun::to_string).collect::<Vec<_>>()
         };
         let first = sample((0..50).collect(), "");
-        assert_eq!(first.len(), 3);
         assert_eq!(sample((0..50).rev().collect(), ""), first);
         assert_ne!(sample((0..50).collect(), "other"), first);
     }
