@@ -8,6 +8,7 @@ mod applying;
 mod artifacts;
 mod checksums;
 mod copies;
+mod crashes;
 mod dependencies;
 mod events;
 mod health;
