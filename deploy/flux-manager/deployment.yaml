@@ -1,10 +1,11 @@
+# Written by the command `manifests`; do not edit.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: flux-operator
-  namespace: flux-system
   labels:
     app.kubernetes.io/name: flux-operator
+  name: flux-operator
+  namespace: flux-system
 spec:
   replicas: 1
   selector:
@@ -15,43 +16,54 @@ spec:
       labels:
         app.kubernetes.io/name: flux-operator
     spec:
-      serviceAccountName: flux-operator
-      # The manager gives running work 8 s, and then releases its Lease.
-      terminationGracePeriodSeconds: 10
+      containers:
+      - env:
+        - name: RUNTIME_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        image: registry.example.com/flux-manager:0.1.0
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: http-health
+        name: manager
+        ports:
+        - containerPort: 8080
+          name: http-metrics
+        - containerPort: 8081
+          name: http-health
+        - containerPort: 9080
+          name: http-web
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: http-health
+        resources:
+          limits:
+            memory: 1Gi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        volumeMounts:
+        - mountPath: /tmp
+          name: temp
       nodeSelector:
         kubernetes.io/os: linux
       securityContext:
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
-      containers:
-        - name: manager
-          image: flux-manager
-          env:
-            - name: RUNTIME_NAMESPACE
-              valueFrom:
-                fieldRef: {fieldPath: metadata.namespace}
-          ports:
-            - {name: http-metrics, containerPort: 8080}
-            - {name: http-health, containerPort: 8081}
-            - {name: http-web, containerPort: 9080}
-          livenessProbe:
-            httpGet: {path: /healthz, port: http-health}
-          readinessProbe:
-            httpGet: {path: /readyz, port: http-health}
-          resources:
-            requests: {cpu: 50m, memory: 64Mi}
-            # Room for templates that use their whole budget.
-            limits: {memory: 1Gi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          volumeMounts:
-            - {name: temp, mountPath: /tmp}
+      serviceAccountName: flux-operator
+      terminationGracePeriodSeconds: 10
       volumes:
-        - name: temp
-          emptyDir: {}
+      - emptyDir: {}
+        name: temp

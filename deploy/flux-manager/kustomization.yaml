@@ -1,11 +1,7 @@
-# Apply data/ first, which has the Namespace and the CRDs.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - rbac.yaml
-  - deployment.yaml
-  - service.yaml
-images:
-  - name: flux-manager
-    newName: registry.example.com/flux-manager
-    newTag: 0.1.0
+- rbac.yaml
+- deployment.yaml
+- service.yaml

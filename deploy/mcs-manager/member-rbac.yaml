@@ -1,4 +1,4 @@
-# For the member cluster.
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -10,22 +10,46 @@ kind: ClusterRole
 metadata:
   name: mcs-manager
 rules:
-  - apiGroups: [networking.fleet.azure.com]
-    resources: [multiclusterservices]
-    verbs: [get, list, watch, patch, delete]
-  - apiGroups: [networking.fleet.azure.com]
-    resources: [multiclusterservices/status]
-    verbs: [patch]
-  # For blockOwnerDeletion, where OwnerReferencesPermissionEnforcement is on.
-  - apiGroups: [networking.fleet.azure.com]
-    resources: [multiclusterservices/finalizers]
-    verbs: [update]
-  - apiGroups: [networking.fleet.azure.com]
-    resources: [serviceimports]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - networking.fleet.azure.com
+  resources:
+  - serviceimports
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - networking.fleet.azure.com
+  resources:
+  - multiclusterservices
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - networking.fleet.azure.com
+  resources:
+  - multiclusterservices/status
+  verbs:
+  - patch
+- apiGroups:
+  - networking.fleet.azure.com
+  resources:
+  - multiclusterservices/finalizers
+  verbs:
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -36,9 +60,9 @@ roleRef:
   kind: ClusterRole
   name: mcs-manager
 subjects:
-  - kind: ServiceAccount
-    name: mcs-manager
-    namespace: fleet-system
+- kind: ServiceAccount
+  name: mcs-manager
+  namespace: fleet-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -46,14 +70,26 @@ metadata:
   name: mcs-manager
   namespace: fleet-system
 rules:
-  # In --fleet-system-namespace.
-  - apiGroups: [""]
-    resources: [services]
-    verbs: [get, list, watch, create, patch, delete]
-  # In --leader-election-namespace. Without watch, a standby polls.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [get, list, watch, create, update]
+- apiGroups:
+  - ""
+  resources:
+  - services
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+  - get
+  - update
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -65,6 +101,6 @@ roleRef:
   kind: Role
   name: mcs-manager
 subjects:
-  - kind: ServiceAccount
-    name: mcs-manager
-    namespace: fleet-system
+- kind: ServiceAccount
+  name: mcs-manager
+  namespace: fleet-system

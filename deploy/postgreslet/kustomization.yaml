@@ -1,13 +1,8 @@
-# For the service cluster.
-# Apply data/ first, which has the Namespace.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - service-rbac.yaml
-  - confinement.yaml
-  - deployment.yaml
-  - webhook.yaml
-images:
-  - name: postgreslet
-    newName: registry.example.com/postgreslet
-    newTag: 0.1.0
+- service-rbac.yaml
+- confinement.yaml
+- deployment.yaml
+- webhook.yaml

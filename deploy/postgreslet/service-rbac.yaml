@@ -1,4 +1,4 @@
-# For the service cluster.
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -10,55 +10,153 @@ kind: ClusterRole
 metadata:
   name: postgreslet
 rules:
-  - apiGroups: [""]
-    resources: [namespaces, configmaps, serviceaccounts, services]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, list, watch, create, patch]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch]
-  - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [apps]
-    resources: [statefulsets]
-    verbs: [list, watch]
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [create]
-  - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [acid.zalan.do]
-    resources: [postgresqls]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [monitoring.coreos.com]
-    resources: [servicemonitors]
-    verbs: [get, list, watch, create, patch]
-  - apiGroups: [monitoring.coreos.com]
-    resources: [podmonitors]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [cert-manager.io]
-    resources: [certificates]
-    verbs: [get, list, watch, create, patch]
-  # It writes the operators' roles, whose rights it does not hold itself. Kubernetes cannot
-  # limit `create` or its `escalate` by name, so treat this account as an administrator.
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles]
-    verbs: [get, list, watch, create, escalate]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles]
-    resourceNames: [postgres-operator, postgres-pod]
-    verbs: [patch, bind]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterrolebindings]
-    verbs: [get, list, watch, create]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterrolebindings]
-    resourceNames: [postgres-operator]
-    verbs: [patch]
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - namespaces
+  - serviceaccounts
+  - services
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - acid.zalan.do
+  resources:
+  - postgresqls
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - create
+- apiGroups:
+  - cert-manager.io
+  resources:
+  - certificates
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - monitoring.coreos.com
+  resources:
+  - podmonitors
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - monitoring.coreos.com
+  resources:
+  - servicemonitors
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  verbs:
+  - create
+  - escalate
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterrolebindings
+  verbs:
+  - create
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - postgres-operator
+  resources:
+  - clusterrolebindings
+  verbs:
+  - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - postgres-operator
+  - postgres-pod
+  resources:
+  - clusterroles
+  verbs:
+  - bind
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -69,9 +167,9 @@ roleRef:
   kind: ClusterRole
   name: postgreslet
 subjects:
-  - kind: ServiceAccount
-    name: postgreslet
-    namespace: postgreslet-system
+- kind: ServiceAccount
+  name: postgreslet
+  namespace: postgreslet-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -79,9 +177,17 @@ metadata:
   name: postgreslet
   namespace: firewall
 rules:
-  - apiGroups: [metal-stack.io]
-    resources: [clusterwidenetworkpolicies]
-    verbs: [get, list, watch, create, patch, delete]
+- apiGroups:
+  - metal-stack.io
+  resources:
+  - clusterwidenetworkpolicies
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -93,9 +199,9 @@ roleRef:
   kind: Role
   name: postgreslet
 subjects:
-  - kind: ServiceAccount
-    name: postgreslet
-    namespace: postgreslet-system
+- kind: ServiceAccount
+  name: postgreslet
+  namespace: postgreslet-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -103,26 +209,58 @@ metadata:
   name: postgreslet
   namespace: postgreslet-system
 rules:
-  # The election
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [get, watch, create, update]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
-  # etcd
-  - apiGroups: [apps]
-    resources: [statefulsets]
-    verbs: [get, create, patch, delete]
-  - apiGroups: [monitoring.coreos.com]
-    resources: [servicemonitors]
-    verbs: [delete]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [roles]
-    verbs: [get, list, create, patch, delete, escalate, bind]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [rolebindings]
-    verbs: [get, list, create, patch, delete]
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - create
+  - delete
+  - patch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+  - get
+  - update
+  - watch
+- apiGroups:
+  - monitoring.coreos.com
+  resources:
+  - servicemonitors
+  verbs:
+  - delete
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  verbs:
+  - bind
+  - create
+  - delete
+  - escalate
+  - get
+  - list
+  - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - rolebindings
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -134,6 +272,6 @@ roleRef:
   kind: Role
   name: postgreslet
 subjects:
-  - kind: ServiceAccount
-    name: postgreslet
-    namespace: postgreslet-system
+- kind: ServiceAccount
+  name: postgreslet
+  namespace: postgreslet-system

@@ -1,15 +1,18 @@
-# The pod webhook, with a certificate from cert-manager. To do without, leave this file
-# out and set ENABLE_FSGROUP_CHANGE_POLICY_WEBHOOK=false.
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: Service
 metadata:
+  labels:
+    app.kubernetes.io/name: postgreslet
   name: postgreslet-webhook
   namespace: postgreslet-system
 spec:
+  ports:
+  - name: webhook
+    port: 443
+    targetPort: webhook
   selector:
     app.kubernetes.io/name: postgreslet
-  ports:
-    - {port: 443, targetPort: webhook}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
@@ -25,30 +28,42 @@ metadata:
   name: postgreslet-webhook
   namespace: postgreslet-system
 spec:
+  dnsNames:
+  - postgreslet-webhook.postgreslet-system.svc
+  issuerRef:
+    name: postgreslet-webhook
   secretName: postgreslet-webhook
-  dnsNames: [postgreslet-webhook.postgreslet-system.svc]
-  issuerRef: {name: postgreslet-webhook}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: postgreslet
   annotations:
     cert-manager.io/inject-ca-from: postgreslet-system/postgreslet-webhook
+  name: postgreslet
 webhooks:
-  - name: fsgroupchangepolicy.postgres.database.fits.cloud
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    # A database that starts slowly is better than one that cannot start.
-    failurePolicy: Ignore
-    timeoutSeconds: 5
-    clientConfig:
-      service: {namespace: postgreslet-system, name: postgreslet-webhook, path: /mutate-v1-pod}
-    namespaceSelector:
-      matchLabels:
-        postgres.database.fits.cloud/managed-by: postgreslet
-    objectSelector:
-      matchLabels:
-        application: spilo
-    rules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: postgreslet-webhook
+      namespace: postgreslet-system
+      path: /mutate-v1-pod
+  failurePolicy: Ignore
+  name: fsgroupchangepolicy.postgres.database.fits.cloud
+  namespaceSelector:
+    matchLabels:
+      postgres.database.fits.cloud/managed-by: postgreslet
+  objectSelector:
+    matchLabels:
+      application: spilo
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  sideEffects: None
+  timeoutSeconds: 5

@@ -1,72 +1,86 @@
-# For the seed. It needs the Secret user-cluster-manager: see docs/managers/user-cluster-manager.md.
+# Written by the command `manifests`; do not edit.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: user-cluster-manager
-  namespace: cluster-demo
   labels:
     app.kubernetes.io/name: user-cluster-manager
+  name: user-cluster-manager
+  namespace: cluster-demo
 spec:
   replicas: 1
-  # A standby is never ready, so a rollout must not wait for one.
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 1}
   selector:
     matchLabels:
       app.kubernetes.io/name: user-cluster-manager
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 1
   template:
     metadata:
       labels:
         app.kubernetes.io/name: user-cluster-manager
     spec:
-      serviceAccountName: user-cluster-manager
+      containers:
+      - args:
+        - -kubeconfig=/etc/tenant/kubeconfig
+        - -ca-bundle=/etc/tenant/ca-bundle.pem
+        - -application-cache=/var/cache/applications
+        - -metrics-listen-address=:8085
+        - -health-listen-address=:8086
+        - -namespace=cluster-demo
+        - -cluster-name=demo
+        - -cluster-url=https://demo.example.com:6443
+        - -version=1.35.7
+        - -dns-cluster-ip=10.240.16.10
+        - -konnectivity-enabled
+        - -konnectivity-server-host=konnectivity-server.demo.example.com
+        image: registry.example.com/user-cluster-manager:0.1.0
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: health
+        name: manager
+        ports:
+        - containerPort: 8085
+          name: metrics
+        - containerPort: 8086
+          name: health
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: health
+        resources:
+          limits:
+            memory: 512Mi
+          requests:
+            cpu: 10m
+            memory: 48Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        volumeMounts:
+        - mountPath: /etc/tenant
+          name: tenant
+          readOnly: true
+        - mountPath: /var/cache/applications
+          name: applications
       nodeSelector:
         kubernetes.io/os: linux
       securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
-      containers:
-        - name: manager
-          image: user-cluster-manager
-          args:
-            - -kubeconfig=/etc/tenant/kubeconfig
-            - -ca-bundle=/etc/tenant/ca-bundle.pem
-            - -application-cache=/var/cache/applications
-            - -metrics-listen-address=:8085
-            - -health-listen-address=:8086
-            - -namespace=cluster-demo
-            - -cluster-name=demo
-            - -cluster-url=https://demo.example.com:6443
-            - -version=1.35.7
-            - -dns-cluster-ip=10.240.16.10
-            - -konnectivity-enabled
-            - -konnectivity-server-host=konnectivity-server.demo.example.com
-          ports:
-            - {name: metrics, containerPort: 8085}
-            - {name: health, containerPort: 8086}
-          livenessProbe:
-            httpGet: {path: /healthz, port: health}
-          readinessProbe:
-            httpGet: {path: /readyz, port: health}
-          resources:
-            requests: {cpu: 10m, memory: 48Mi}
-            # Most of it is for Helm, of which four may run at once.
-            limits: {memory: 512Mi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          volumeMounts:
-            - {name: tenant, mountPath: /etc/tenant, readOnly: true}
-            - {name: applications, mountPath: /var/cache/applications}
+      serviceAccountName: user-cluster-manager
       volumes:
-        - name: tenant
-          secret:
-            secretName: user-cluster-manager
-        - name: applications
-          emptyDir: {sizeLimit: 2Gi}
+      - name: tenant
+        secret:
+          secretName: user-cluster-manager
+      - emptyDir:
+          sizeLimit: 2Gi
+        name: applications

@@ -1,10 +1,6 @@
-# For the seed, and the tenant "demo". The namespace and the CRDs there are the platform's.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - seed-rbac.yaml
-  - deployment.yaml
-images:
-  - name: user-cluster-manager
-    newName: registry.example.com/user-cluster-manager
-    newTag: 0.1.0
+- seed-rbac.yaml
+- deployment.yaml

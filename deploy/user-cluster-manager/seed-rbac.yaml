@@ -1,7 +1,60 @@
-# What the manager of the tenant "demo" may do on the seed.
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: user-cluster-manager
+  namespace: cluster-demo
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: user-cluster-manager:demo
+rules:
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - clusters.kubermatic.k8c.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
+  - apps.kubermatic.k8c.io
+  resources:
+  - applicationdefinitions
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - kubermatic.k8c.io
+  resourceNames:
+  - demo
+  resources:
+  - clusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - kubermatic.k8c.io
+  resourceNames:
+  - demo
+  resources:
+  - clusters/status
+  verbs:
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: user-cluster-manager:demo
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: user-cluster-manager:demo
+subjects:
+- kind: ServiceAccount
   name: user-cluster-manager
   namespace: cluster-demo
 ---
@@ -11,55 +64,66 @@ metadata:
   name: user-cluster-manager
   namespace: cluster-demo
 rules:
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, list, watch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
-  - apiGroups: [kubermatic.k8c.io]
-    resources: [constraints]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [kubermatic.k8c.io]
-    resources: [addons]
-    verbs: [get, delete]
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
+  - ca
+  - cloud-config
+  - cloud-config-csi
+  - mla-gateway-ca
+  - openvpn-ca
+  - usersshkeys
+  resources:
+  - secrets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - kubermatic.k8c.io
+  resources:
+  - addons
+  verbs:
+  - delete
+  - get
+- apiGroups:
+  - kubermatic.k8c.io
+  resources:
+  - constraints
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - kubermatic.k8c.io
+  resources:
+  - constraints/status
+  verbs:
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: user-cluster-manager
   namespace: cluster-demo
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: user-cluster-manager}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: user-cluster-manager
 subjects:
-  - {kind: ServiceAccount, name: user-cluster-manager, namespace: cluster-demo}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: user-cluster-manager:demo
-rules:
-  # The manager selects its Cluster by name, so it needs no sight of other tenants.
-  - apiGroups: [kubermatic.k8c.io]
-    resources: [clusters]
-    resourceNames: [demo]
-    verbs: [get, list, watch]
-  - apiGroups: [kubermatic.k8c.io]
-    resources: [clusters/status]
-    resourceNames: [demo]
-    verbs: [patch]
-  - apiGroups: [apps.kubermatic.k8c.io]
-    resources: [applicationdefinitions]
-    verbs: [get, list, watch]
-  # Its annotation names the platform's release.
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    resourceNames: [clusters.kubermatic.k8c.io]
-    verbs: [get]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: user-cluster-manager:demo
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "user-cluster-manager:demo"}
-subjects:
-  - {kind: ServiceAccount, name: user-cluster-manager, namespace: cluster-demo}
+- kind: ServiceAccount
+  name: user-cluster-manager
+  namespace: cluster-demo

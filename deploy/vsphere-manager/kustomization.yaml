@@ -1,8 +1,7 @@
-# For govmomi mode.
-# Apply data/ first, which has the Namespace and the CRDs.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - common
-  - rbac-govmomi.yaml
-  - webhooks-govmomi.yaml
+- common
+- rbac-govmomi.yaml
+- webhooks-govmomi.yaml

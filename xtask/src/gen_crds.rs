@@ -1,13 +1,12 @@
 //! `cargo xtask gen-crds`: the files in `deploy/<binary>/crds`, from the Rust types.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
 
+use crate::generated::{Generated, list};
 use crate::workspace;
 
 /// The CRDs that one binary needs in one of its clusters.
@@ -52,75 +51,20 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 pub(crate) fn check(root: &Path) -> Result<()> {
-    let lines: Vec<String> = drift(root)?
-        .iter()
-        .map(|(path, drift)| match drift {
-            Drift::Missing(_) => format!("{} is missing", path.display()),
-            Drift::Differs(_) => format!("{} differs from its type", path.display()),
-            Drift::LeftOver => format!("{} comes from no type", path.display()),
-        })
-        .collect();
-    ensure!(lines.is_empty(), "run `cargo xtask gen-crds`:\n  {}", lines.join("\n  "));
-    println!("the CRDs are up to date");
-    Ok(())
+    generate(root)?.check(root)
 }
 
 fn write(root: &Path) -> Result<()> {
-    for (path, drift) in drift(root)? {
-        let (file, name) = (root.join(&path), path.display());
-        match drift {
-            Drift::Missing(text) | Drift::Differs(text) => {
-                fs::create_dir_all(file.parent().unwrap_or(root))
-                    .and_then(|()| fs::write(&file, text))
-                    .with_context(|| format!("cannot write {name}"))?;
-                println!("wrote {name}");
-            }
-            Drift::LeftOver => {
-                fs::remove_file(&file).with_context(|| format!("cannot remove {name}"))?;
-                println!("removed {name}");
-            }
-        }
-    }
-    check(root)
+    generate(root)?.write(root)
 }
 
-/// How a file departs from the types, with the text that it should have.
-enum Drift {
-    Missing(String),
-    Differs(String),
-    LeftOver,
-}
-
-fn drift(root: &Path) -> Result<BTreeMap<PathBuf, Drift>> {
-    let mut drift = BTreeMap::new();
+fn generate(root: &Path) -> Result<Generated> {
+    let mut present = Vec::new();
     for binary in list(root, Path::new("deploy"))? {
         let files = list(root, &binary.join("crds"))?.into_iter();
-        let manifests = files.filter(|file| file.extension().is_some_and(|end| end == "yaml"));
-        drift.extend(manifests.map(|file| (file, Drift::LeftOver)));
+        present.extend(files.filter(|file| file.extension().is_some_and(|end| end == "yaml")));
     }
-    for (path, wanted) in render()? {
-        if drift.remove(&path).is_none() {
-            drift.insert(path, Drift::Missing(wanted));
-            continue;
-        }
-        let found = fs::read(root.join(&path));
-        let found = found.with_context(|| format!("cannot read {}", path.display()))?;
-        // By line, since git may check files out with CRLF.
-        if !String::from_utf8_lossy(&found).lines().eq(wanted.lines()) {
-            drift.insert(path, Drift::Differs(wanted));
-        }
-    }
-    Ok(drift)
-}
-
-/// The entries of a folder that may be absent. All paths are relative to `root`.
-fn list(root: &Path, dir: &Path) -> Result<Vec<PathBuf>> {
-    if !root.join(dir).is_dir() {
-        return Ok(Vec::new());
-    }
-    fs::read_dir(root.join(dir))
-        .and_then(|entries| entries.map(|entry| Ok(dir.join(entry?.file_name()))).collect())
-        .with_context(|| format!("cannot list {}", dir.display()))
+    Ok(Generated { command: "gen-crds", what: "CRDs", source: "type", files: render()?, present })
 }
 
 fn render() -> Result<Vec<(PathBuf, String)>> {
@@ -143,6 +87,8 @@ fn render() -> Result<Vec<(PathBuf, String)>> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]

@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use crate::workspace::{self, cargo, find_program};
-use crate::{gen_crds, tools};
+use crate::{gen_crds, gen_manifests, tools};
 
 /// An operator on `kube-manager` alone gets no crate whose name has one of these parts: nothing
 /// for templates, CEL, clouds or web pages, and nothing of a manager's.
@@ -36,11 +36,12 @@ enum Outcome {
 
 type Check = fn(&Path) -> Result<Outcome>;
 
-const CHECKS: [(&str, Check); 9] = [
+const CHECKS: [(&str, Check); 10] = [
     ("rustfmt", rustfmt),
     ("clippy", clippy),
     ("rustdoc", rustdoc),
     ("gen-crds --check", crds),
+    ("gen-manifests --check", manifests),
     ("cargo-deny", deny),
     ("the library's dependencies", lean),
     ("cargo package --no-verify", packages),
@@ -93,6 +94,10 @@ fn rustdoc(root: &Path) -> Result<Outcome> {
 
 fn crds(root: &Path) -> Result<Outcome> {
     gen_crds::check(root).map(|()| Outcome::Passed)
+}
+
+fn manifests(root: &Path) -> Result<Outcome> {
+    gen_manifests::check(root).map(|()| Outcome::Passed)
 }
 
 fn deny(root: &Path) -> Result<Outcome> {

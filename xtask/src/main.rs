@@ -4,6 +4,8 @@ mod bench;
 mod demo;
 mod flux_distribution;
 mod gen_crds;
+mod gen_manifests;
+mod generated;
 mod lint;
 mod new;
 mod semver;
@@ -29,7 +31,9 @@ enum Command {
     FluxDistribution(flux_distribution::Args),
     /// Write the CRDs under deploy/ from the Rust types
     GenCrds(gen_crds::Args),
-    /// Run the linters, and the checks of CRDs, dependencies and packages
+    /// Write the kustomize bases under deploy/ from the managers' wiring
+    GenManifests(gen_manifests::Args),
+    /// Run the linters, and the checks of CRDs, manifests, dependencies and packages
     Lint,
     /// Make a package for a new operator, outside this workspace
     New(new::Args),
@@ -47,6 +51,7 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::run(&args),
         Command::FluxDistribution(args) => flux_distribution::run(&args),
         Command::GenCrds(args) => gen_crds::run(&args),
+        Command::GenManifests(args) => gen_manifests::run(&args),
         Command::Lint => lint::run(),
         Command::New(args) => new::run(&args),
         Command::Semver(args) => semver::run(&args),

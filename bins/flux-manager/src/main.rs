@@ -5,6 +5,7 @@ mod controllers;
 mod crypto;
 mod events;
 mod listeners;
+mod manifests;
 mod settings;
 
 use std::process::ExitCode;
@@ -17,6 +18,9 @@ const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    if kube_manager::manifests::is_asked_for() {
+        return kube_manager::manifests::command(manifests::bases).await;
+    }
     let settings = Syntax::Pflag.parse::<Settings>().with_variables_winning();
     settings.logging().init();
     Manager::launch(async {

@@ -14,6 +14,8 @@ use tracing::Level;
 /// Installs Flux, keeps it current, and stamps out resources from templates.
 ///
 /// The cluster comes from KUBECONFIG, else the Pod's account. A variable beats its flag.
+///
+/// With `manifests` as the first argument, it prints what installs it instead.
 #[derive(clap::Parser)]
 #[command(name = "flux-manager", version)]
 pub(crate) struct Settings {

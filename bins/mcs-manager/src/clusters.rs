@@ -12,7 +12,7 @@ use crate::{headers, settings::Settings};
 /// Requests to each cluster, as in controller-runtime.
 const PER_SECOND: f32 = 20.0;
 const BURST: u32 = 30;
-const TOKEN_WAIT: Duration = Duration::from_secs(60);
+pub(crate) const TOKEN_WAIT: Duration = Duration::from_secs(60);
 const TOKEN_POLL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Clusters {

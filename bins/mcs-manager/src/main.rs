@@ -3,6 +3,7 @@
 mod clusters;
 mod halves;
 mod headers;
+mod manifests;
 mod settings;
 
 use std::{process::ExitCode, time::Duration};
@@ -11,11 +12,13 @@ use kube_manager::{Manager, Metrics, flags::Syntax};
 
 use crate::{clusters::Clusters, settings::Settings};
 
-/// The Pod has 10 s.
 const GRACE_PERIOD: Duration = Duration::from_secs(8);
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    if kube_manager::manifests::is_asked_for() {
+        return kube_manager::manifests::command(manifests::bases).await;
+    }
     let settings = Syntax::Go.parse::<Settings>();
     settings.klog.logging().init();
     Manager::launch(async {

@@ -13,6 +13,8 @@ use kube_manager_mcs_api::hub::NAMESPACE_PREFIX;
 /// It has two halves, each with its own Lease and listeners. The member half turns each
 /// MultiClusterService into a LoadBalancer Service; the hub half sends heartbeats.
 /// klog's other flags are accepted, and have no effect.
+///
+/// With `manifests` as the first argument, it prints what installs it instead.
 #[derive(clap::Parser)]
 #[command(name = "mcs-manager", version)]
 pub(crate) struct Settings {

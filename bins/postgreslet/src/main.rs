@@ -1,5 +1,6 @@
 //! Turns PostgreSQL orders from a control cluster into databases in a service cluster.
 
+mod manifests;
 mod settings;
 
 use std::{process::ExitCode, time::Duration};
@@ -15,11 +16,13 @@ use crate::settings::Settings;
 
 const SERVICE_LEASE: &str = "908dd13e.fits.cloud";
 const CONTROL_LEASE: &str = "4d69ceab.fits.cloud";
-/// The Pod has 10 s.
 const GRACE_PERIOD: Duration = Duration::from_secs(8);
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    if kube_manager::manifests::is_asked_for() {
+        return kube_manager::manifests::command(manifests::bases).await;
+    }
     let settings = Syntax::Env.parse::<Settings>();
     Logging::new().verbosity(settings.postgreslet_verbosity).init();
     Manager::launch(async {
@@ -27,18 +30,22 @@ async fn main() -> ExitCode {
         let control = connect("control", control).await.context("CONTROLPLANE_KUBECONFIG")?;
         let service = settings.kubeconfig.clone().unwrap_or_default();
         let service = connect("service", ClusterConfig::from_kubeconfig_or_infer(service)).await?;
-        let manager = Manager::new("postgreslet")
-            .elect(lease(&settings, &service, SERVICE_LEASE))
-            .elect(lease(&settings, &control, CONTROL_LEASE))
-            .metrics(&settings.metrics_addr_svc_mgr)
-            .diagnostics(Diagnostics::new(&settings.metrics_addr_ctrl_mgr))
-            .webhooks(webhooks(&settings))
-            .grace_period(GRACE_PERIOD);
-        let installation = &settings.installation;
-        let manager = etcd::add(manager, &service, etcd::Options::new(installation)?);
-        Ok(postgres::add(manager, &control, &service, postgres::Options::new(installation)?))
+        wire(&settings, &control, &service)
     })
     .await
+}
+
+fn wire(settings: &Settings, control: &Cluster, service: &Cluster) -> anyhow::Result<Manager> {
+    let manager = Manager::new("postgreslet")
+        .elect(lease(settings, service, SERVICE_LEASE))
+        .elect(lease(settings, control, CONTROL_LEASE))
+        .metrics(&settings.metrics_addr_svc_mgr)
+        .diagnostics(Diagnostics::new(&settings.metrics_addr_ctrl_mgr))
+        .webhooks(webhooks(settings))
+        .grace_period(GRACE_PERIOD);
+    let installation = &settings.installation;
+    let manager = etcd::add(manager, service, etcd::Options::new(installation)?);
+    Ok(postgres::add(manager, control, service, postgres::Options::new(installation)?))
 }
 
 async fn connect(name: &str, config: Result<ClusterConfig, Error>) -> Result<Cluster, Error> {

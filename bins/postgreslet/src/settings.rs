@@ -7,6 +7,8 @@ use kube_manager::{flags::Address, internal::checked::word};
 use kube_manager_postgreslet_controllers::{self as controllers, webhook};
 
 /// Turns PostgreSQL orders from a control cluster into databases in a service cluster.
+///
+/// With `manifests` as the first argument, it prints what installs it instead.
 #[derive(clap::Parser)]
 #[command(name = "postgreslet", version)]
 pub(crate) struct Settings {

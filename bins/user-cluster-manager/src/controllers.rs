@@ -15,9 +15,9 @@ use crate::{checks, settings::Settings};
 pub(crate) async fn mount(
     mut manager: Manager,
     it: &Settings,
-    user: &Cluster,
-    seed: &Cluster,
-    infra: Option<&Cluster>,
+    (user, seed, infra): (&Cluster, &Cluster, Option<&Cluster>),
+    ca_bundle: String,
+    platform: impl Future<Output = Result<Platform>>,
 ) -> Result<Manager> {
     let (name, namespace) =
         (|| it.components.cluster_name.clone(), || it.components.namespace.clone());
@@ -34,14 +34,13 @@ pub(crate) async fn mount(
 
     let paused = pause(seed, &name());
     let pause = || Some(paused.clone());
-    let bundle = checks::ca_bundle(&it.ca_bundle).context("-ca-bundle")?;
-    let mut options = it.components.clone().ca_bundle(bundle);
+    let mut options = it.components.clone().ca_bundle(ca_bundle);
     options.pause = pause();
     if !it.crd_dir.is_empty() {
         options = options.crd_dir(&it.crd_dir).context("-crd-dir")?;
     }
     // The first request, now that every flag has been checked.
-    let platform = Platform::read(seed, &name()).await.context("cannot tell the seed's release")?;
+    let platform = platform.await.context("cannot tell the seed's release")?;
     options.kubermatic_release = platform.image_tag(&options.kubermatic_release)?;
     manager = manager.add(platform.follow());
     manager = resources::add(manager, user, seed, options.clone());

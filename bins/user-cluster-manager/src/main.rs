@@ -3,12 +3,14 @@
 mod checks;
 mod clusters;
 mod controllers;
+mod manifests;
 mod settings;
 
 use std::process::ExitCode;
 
 use anyhow::Context;
 use kube_manager::{Lease, Manager, flags::Syntax};
+use kube_manager_user_cluster_controllers::platform::Platform;
 
 use crate::settings::Settings;
 
@@ -16,6 +18,9 @@ const LEASE: &str = "user-cluster-controller-leader-lock";
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    if kube_manager::manifests::is_asked_for() {
+        return kube_manager::manifests::command(manifests::bases).await;
+    }
     let settings = Syntax::Go.parse::<Settings>();
     settings.logging().init();
     Manager::launch(async {
@@ -30,7 +35,10 @@ async fn main() -> ExitCode {
         #[cfg(feature = "pprof")]
         let manager = manager
             .diagnostics(kube_manager::Diagnostics::new(&settings.pprof_listen_address).profiles());
-        controllers::mount(manager, &settings, &user, &seed, infra.as_ref()).await
+        let bundle = checks::ca_bundle(&settings.ca_bundle).context("-ca-bundle")?;
+        let platform = Platform::read(&seed, &settings.components.cluster_name);
+        controllers::mount(manager, &settings, (&user, &seed, infra.as_ref()), bundle, platform)
+            .await
     })
     .await
 }

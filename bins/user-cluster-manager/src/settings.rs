@@ -11,6 +11,8 @@ use tracing::Level;
 ///
 /// It installs applications with helm and git from the PATH. klog's other flags are accepted, and
 /// have no effect.
+///
+/// With `manifests` as the first argument, it prints what installs it instead.
 #[derive(clap::Parser)]
 #[command(name = "user-cluster-manager", mut_args = tidy)]
 pub(crate) struct Settings {

@@ -15,13 +15,17 @@ pub(crate) async fn connect(settings: &Settings) -> Result<Cluster> {
     Ok(config.connect().await?.in_namespace(settings.namespace.trim()))
 }
 
-pub(crate) async fn provider(settings: &Settings, home: &Cluster) -> Result<Provider> {
+pub(crate) async fn modes(settings: &Settings, home: &Cluster) -> Result<Modes> {
     let modes = Modes::detect(home).await?;
     tracing::info!(govmomi = modes.govmomi, supervisor = modes.supervisor, "found the modes");
     ensure!(
         !(modes.govmomi && modes.supervisor) || settings.allow_both_modes,
         "the CRDs of both govmomi and supervisor mode are installed; to run both, pass --allow-both-modes"
     );
+    Ok(modes)
+}
+
+pub(crate) fn provider(settings: &Settings, home: &Cluster, modes: Modes) -> Result<Provider> {
     let provider = Provider::new(home, &settings.own_namespace(), modes, pool(settings, home)?)
         .watch_filter(settings.watch_filter.trim())
         .sync_period(settings.sync_period.get());

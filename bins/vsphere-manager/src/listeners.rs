@@ -13,7 +13,7 @@ pub(crate) fn mount(
     settings: &Settings,
     home: &Cluster,
     provider: &Provider,
-    level: LogLevel,
+    level: Option<LogLevel>,
 ) -> Manager {
     let tls = || {
         Tls::new().min_version(&settings.tls_min_version).cipher_suites(&settings.tls_cipher_suites)
@@ -26,7 +26,8 @@ pub(crate) fn mount(
 
     let mut diagnostics = Diagnostics::new(&settings.diagnostics_address);
     if !settings.insecure_diagnostics {
-        diagnostics = diagnostics.tls(tls()).secure(home).log_level(level).controllers();
+        diagnostics = diagnostics.tls(tls()).secure(home).controllers();
+        diagnostics = level.into_iter().fold(diagnostics, Diagnostics::log_level);
         #[cfg(feature = "pprof")]
         (diagnostics = diagnostics.profiles());
     }

@@ -35,6 +35,8 @@ const CLIENT_GO_RATE: (f32, u32) = (5.0, 10);
 ///
 /// It calls vCenter (govmomi mode) or writes VirtualMachines (supervisor mode), by
 /// which CRDs the management cluster has at the start.
+///
+/// With `manifests` as the first argument, it prints what installs it instead.
 #[derive(clap::Parser)]
 #[command(name = "vsphere-manager", version)]
 pub(crate) struct Settings {

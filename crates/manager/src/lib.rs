@@ -43,6 +43,8 @@ mod health;
 mod leadership;
 mod lifecycle;
 mod manager;
+#[doc(hidden)]
+pub mod manifests;
 pub mod metrics;
 mod needs;
 mod once;

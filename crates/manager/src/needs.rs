@@ -1,13 +1,20 @@
 //! What a manager's wiring needs of RBAC.
 
+use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube_manager_cluster::{Cluster, Kind, Object, Pool, Watch, internal};
 
 pub(crate) const READ: &[&str] = &["get", "list", "watch"];
 
-/// One verb on one resource.
+/// A right in one cluster.
 #[derive(Clone)]
 pub(crate) struct Need {
     pub(crate) cluster: Cluster,
+    pub(crate) right: Right,
+}
+
+/// One verb on one resource.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Right {
     /// `None` is every namespace, or a kind that has none.
     pub(crate) namespace: Option<String>,
     pub(crate) group: String,
@@ -16,6 +23,23 @@ pub(crate) struct Need {
     /// `None` is every object.
     pub(crate) name: Option<String>,
     pub(crate) verb: String,
+}
+
+impl Right {
+    pub(crate) fn covers(&self, it: &Self) -> bool {
+        (&self.group, &self.resource, &self.verb) == (&it.group, &it.resource, &it.verb)
+            && (self.namespace.is_none() || self.namespace == it.namespace)
+            && (self.name.is_none() || self.name == it.name)
+    }
+}
+
+/// For the watch by which a pool finds its members.
+pub(crate) fn of_pool(pool: &Pool) -> Vec<Need> {
+    let members = match internal::pool_namespaces(pool) {
+        None => Some(Kind::of::<Secret>()),
+        Some(listed) => listed.is_empty().then(Kind::of::<Namespace>),
+    };
+    members.map_or_else(Vec::new, |kind| Reach::new(internal::pool_home(pool), kind).needs(READ))
 }
 
 /// The objects that a source covers.
@@ -64,15 +88,15 @@ impl Reach {
                 Some((verb, part)) => (verb, format!("{}/{part}", self.kind.plural())),
                 None => (*verb, self.kind.plural().to_owned()),
             };
-            Need {
-                cluster: self.cluster.clone(),
+            let right = Right {
                 namespace: namespace.clone().filter(|_| self.kind.is_namespaced()),
                 group: self.kind.group().into(),
                 // RBAC cannot limit the creation of an object to a name.
                 name: self.name.clone().filter(|_| verb != "create" || resource.contains('/')),
                 verb: verb.into(),
                 resource,
-            }
+            };
+            Need { cluster: self.cluster.clone(), right }
         });
         needs.collect()
     }

@@ -1,10 +1,15 @@
-# Deleting this base takes every MultiClusterService with it: see docs/managers/operating.md.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources:
-  - namespace.yaml
-  - ../crds
 patches:
-  # Leaves out the hub's CRDs.
-  - target: {kind: CustomResourceDefinition, name: 'internalmemberclusters\..*'}
-    patch: '{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}'
+- patch: "{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}"
+  target:
+    kind: CustomResourceDefinition
+    name: internalmemberclusters.cluster.kubernetes-fleet.io
+- patch: "{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}"
+  target:
+    kind: CustomResourceDefinition
+    name: internalmemberclusters.fleet.azure.com
+resources:
+- namespace.yaml
+- ../crds

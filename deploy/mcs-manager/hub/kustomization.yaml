@@ -1,7 +1,6 @@
-# For a hub that runs no fleet yet, and the member "east".
-# Apply data/ first, which has the Namespace and the CRDs.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: fleet-member-east
 resources:
-  - rbac.yaml
+- rbac.yaml

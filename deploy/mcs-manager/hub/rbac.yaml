@@ -1,5 +1,4 @@
-# For the hub, once for each member:
-#   kubectl apply --namespace fleet-member-<name> --filename rbac.yaml
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -10,15 +9,41 @@ kind: Role
 metadata:
   name: mcs-manager
 rules:
-  - apiGroups: [cluster.kubernetes-fleet.io, fleet.azure.com]
-    resources: [internalmemberclusters]
-    verbs: [get, list, watch]
-  - apiGroups: [cluster.kubernetes-fleet.io, fleet.azure.com]
-    resources: [internalmemberclusters/status]
-    verbs: [patch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - cluster.kubernetes-fleet.io
+  resources:
+  - internalmemberclusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cluster.kubernetes-fleet.io
+  resources:
+  - internalmemberclusters/status
+  verbs:
+  - patch
+- apiGroups:
+  - fleet.azure.com
+  resources:
+  - internalmemberclusters
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - fleet.azure.com
+  resources:
+  - internalmemberclusters/status
+  verbs:
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -29,5 +54,5 @@ roleRef:
   kind: Role
   name: mcs-manager
 subjects:
-  - kind: ServiceAccount
-    name: mcs-manager
+- kind: ServiceAccount
+  name: mcs-manager

@@ -1,6 +1,5 @@
-# For the control cluster.
-# Apply data/ first, which has the Namespace and the CRDs.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - rbac.yaml
+- rbac.yaml

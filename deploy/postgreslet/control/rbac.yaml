@@ -1,5 +1,4 @@
-# For the control cluster. The Lease is in the namespace that is named like the Pod's, so
-# installations that share a control cluster each need a copy with a namespace of their own.
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -11,18 +10,39 @@ kind: ClusterRole
 metadata:
   name: postgreslet-control
 rules:
-  - apiGroups: [database.fits.cloud]
-    resources: [postgres]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [database.fits.cloud]
-    resources: [postgres/status]
-    verbs: [patch]
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - database.fits.cloud
+  resources:
+  - postgres
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - database.fits.cloud
+  resources:
+  - postgres/status
+  verbs:
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -33,9 +53,9 @@ roleRef:
   kind: ClusterRole
   name: postgreslet-control
 subjects:
-  - kind: ServiceAccount
-    name: postgreslet-control
-    namespace: postgreslet-system
+- kind: ServiceAccount
+  name: postgreslet-control
+  namespace: postgreslet-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -43,9 +63,15 @@ metadata:
   name: postgreslet-control
   namespace: postgreslet-system
 rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [get, watch, create, update]
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+  - get
+  - update
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -57,6 +83,6 @@ roleRef:
   kind: Role
   name: postgreslet-control
 subjects:
-  - kind: ServiceAccount
-    name: postgreslet-control
-    namespace: postgreslet-system
+- kind: ServiceAccount
+  name: postgreslet-control
+  namespace: postgreslet-system

@@ -1,5 +1,5 @@
-# Deleting this base takes etcd and the WAL-G key with it: see docs/managers/operating.md.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - namespace.yaml
+- namespace.yaml

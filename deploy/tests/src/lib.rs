@@ -1,8 +1,12 @@
-//! What each binary's tests ask of its `--help`.
+//! What each binary's tests ask of its `--help` and its command `manifests`.
+
+mod manifests;
 
 use std::{collections::BTreeMap, process::Command};
 
 use anyhow::{Context, Result, ensure};
+
+pub use self::manifests::check_manifests;
 
 /// How far the lines that describe a setting are indented.
 const DESCRIPTION: &str = "          ";

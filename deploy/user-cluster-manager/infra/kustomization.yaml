@@ -1,5 +1,5 @@
-# For the KubeVirt cluster, in the namespace of the tenant's virtual machines.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - rbac.yaml
+- rbac.yaml

@@ -1,4 +1,4 @@
-# For -kv-vmi-eviction-controller: what the manager may do in the KubeVirt cluster.
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -11,15 +11,25 @@ metadata:
   name: user-cluster-manager-infra
   namespace: cluster-demo
 rules:
-  - apiGroups: [kubevirt.io]
-    resources: [virtualmachineinstances]
-    verbs: [get, list, watch]
+- apiGroups:
+  - kubevirt.io
+  resources:
+  - virtualmachineinstances
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: user-cluster-manager-infra
   namespace: cluster-demo
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: user-cluster-manager-infra}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: user-cluster-manager-infra
 subjects:
-  - {kind: ServiceAccount, name: user-cluster-manager-infra, namespace: cluster-demo}
+- kind: ServiceAccount
+  name: user-cluster-manager-infra
+  namespace: cluster-demo

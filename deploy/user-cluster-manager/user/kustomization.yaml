@@ -1,5 +1,5 @@
-# For the user cluster. The manager installs the CRDs that its flags call for.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - rbac.yaml
+- rbac.yaml

@@ -1,5 +1,4 @@
-# An identity for the manager in the user cluster, where the platform gives it none.
-# It binds others to cluster-admin and installs any Helm chart, so no narrower role would limit it.
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -10,6 +9,11 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: user-cluster-manager
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: cluster-admin
 subjects:
-  - {kind: ServiceAccount, name: user-cluster-manager, namespace: kube-system}
+- kind: ServiceAccount
+  name: user-cluster-manager
+  namespace: kube-system

@@ -1,14 +1,18 @@
-# The webhooks' Service, with a certificate from cert-manager.
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: Service
 metadata:
+  labels:
+    app.kubernetes.io/name: vsphere-manager
   name: capv-webhook-service
   namespace: capv-system
 spec:
+  ports:
+  - name: webhook
+    port: 443
+    targetPort: webhook-server
   selector:
     app.kubernetes.io/name: vsphere-manager
-  ports:
-    - {port: 443, targetPort: webhook-server}
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
@@ -24,6 +28,8 @@ metadata:
   name: capv-serving-cert
   namespace: capv-system
 spec:
+  dnsNames:
+  - capv-webhook-service.capv-system.svc
+  issuerRef:
+    name: capv-selfsigned-issuer
   secretName: capv-webhook-service-cert
-  dnsNames: [capv-webhook-service.capv-system.svc]
-  issuerRef: {name: capv-selfsigned-issuer}

@@ -1,10 +1,11 @@
+# Written by the command `manifests`; do not edit.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: capv-controller-manager
-  namespace: capv-system
   labels:
     app.kubernetes.io/name: vsphere-manager
+  name: capv-controller-manager
+  namespace: capv-system
 spec:
   replicas: 2
   selector:
@@ -15,63 +16,84 @@ spec:
       labels:
         app.kubernetes.io/name: vsphere-manager
     spec:
-      serviceAccountName: capv-controller-manager
-      # The manager gives running work 8 s, and then releases its Lease.
-      terminationGracePeriodSeconds: 10
+      containers:
+      - env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        - name: POD_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
+        - name: POD_UID
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.uid
+        image: registry.example.com/vsphere-manager:0.1.0
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: healthz
+        name: manager
+        ports:
+        - containerPort: 9443
+          name: webhook-server
+        - containerPort: 9440
+          name: healthz
+        - containerPort: 8443
+          name: metrics
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: healthz
+        resources:
+          limits:
+            memory: 512Mi
+          requests:
+            cpu: 10m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 30
+          httpGet:
+            path: /healthz
+            port: healthz
+          periodSeconds: 2
+        volumeMounts:
+        - mountPath: /tmp/k8s-webhook-server/serving-certs
+          name: cert
+          readOnly: true
+        - mountPath: /etc/capv
+          name: credentials
+          readOnly: true
       nodeSelector:
         kubernetes.io/os: linux
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: vsphere-manager
       securityContext:
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
-      containers:
-        - name: manager
-          image: vsphere-manager
-          env:
-            - name: POD_NAMESPACE
-              valueFrom:
-                fieldRef: {fieldPath: metadata.namespace}
-            - name: POD_NAME
-              valueFrom:
-                fieldRef: {fieldPath: metadata.name}
-            - name: POD_UID
-              valueFrom:
-                fieldRef: {fieldPath: metadata.uid}
-          ports:
-            - {name: webhook-server, containerPort: 9443}
-            - {name: healthz, containerPort: 9440}
-            - {name: metrics, containerPort: 8443}
-          # It listens only once it has found its CRDs, for which it waits up to 30 s.
-          startupProbe:
-            httpGet: {path: /healthz, port: healthz}
-            periodSeconds: 2
-            failureThreshold: 30
-          livenessProbe:
-            httpGet: {path: /healthz, port: healthz}
-          readinessProbe:
-            httpGet: {path: /readyz, port: healthz}
-          resources:
-            requests: {cpu: 10m, memory: 64Mi}
-            limits: {memory: 512Mi}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          volumeMounts:
-            - {name: cert, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
-            - {name: credentials, mountPath: /etc/capv, readOnly: true}
+      serviceAccountName: capv-controller-manager
+      terminationGracePeriodSeconds: 10
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: vsphere-manager
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
       volumes:
-        - name: cert
-          secret: {secretName: capv-webhook-service-cert}
-        - name: credentials
-          secret: {secretName: capv-manager-bootstrap-credentials, optional: true}
+      - name: cert
+        secret:
+          secretName: capv-webhook-service-cert
+      - name: credentials
+        secret:
+          optional: true
+          secretName: capv-manager-bootstrap-credentials

@@ -1,11 +1,7 @@
-# What both modes need. It is part of their bases.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - rbac.yaml
-  - deployment.yaml
-  - certificate.yaml
-images:
-  - name: vsphere-manager
-    newName: registry.example.com/vsphere-manager
-    newTag: 0.1.0
+- rbac.yaml
+- deployment.yaml
+- certificate.yaml

@@ -1,10 +1,27 @@
-# Deleting this base takes every VM with it: see docs/managers/operating.md.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources:
-  - namespace.yaml
-  - ../crds
 patches:
-  # Leaves out the supervisor's CRDs.
-  - target: {kind: CustomResourceDefinition, name: '.*\.vmware\.infrastructure\.cluster\.x-k8s\.io'}
-    patch: '{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}'
+- patch: "{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}"
+  target:
+    kind: CustomResourceDefinition
+    name: providerserviceaccounts.vmware.infrastructure.cluster.x-k8s.io
+- patch: "{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}"
+  target:
+    kind: CustomResourceDefinition
+    name: vsphereclusters.vmware.infrastructure.cluster.x-k8s.io
+- patch: "{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}"
+  target:
+    kind: CustomResourceDefinition
+    name: vsphereclustertemplates.vmware.infrastructure.cluster.x-k8s.io
+- patch: "{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}"
+  target:
+    kind: CustomResourceDefinition
+    name: vspheremachines.vmware.infrastructure.cluster.x-k8s.io
+- patch: "{$patch: delete, kind: CustomResourceDefinition, metadata: {name: any}}"
+  target:
+    kind: CustomResourceDefinition
+    name: vspheremachinetemplates.vmware.infrastructure.cluster.x-k8s.io
+resources:
+- namespace.yaml
+- ../crds

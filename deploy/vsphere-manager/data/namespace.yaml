@@ -1,6 +1,7 @@
+# Written by the command `manifests`; do not edit.
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: capv-system
   labels:
     app.kubernetes.io/component: data
+  name: capv-system

@@ -1,8 +1,7 @@
-# For supervisor mode.
-# Apply data/ first, which has the Namespace and the CRDs.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - ../common
-  - rbac-supervisor.yaml
-  - webhooks-supervisor.yaml
+- ../common
+- rbac-supervisor.yaml
+- webhooks-supervisor.yaml

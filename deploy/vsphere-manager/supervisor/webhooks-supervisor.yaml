@@ -1,75 +1,100 @@
+# Written by the command `manifests`; do not edit.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: capv-supervisor
   annotations:
     cert-manager.io/inject-ca-from: capv-system/capv-serving-cert
+  name: capv-supervisor
 webhooks:
-  - name: default.vspheremachinetemplate.vmware.infrastructure.cluster.x-k8s.io
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Fail
-    matchPolicy: Equivalent
-    clientConfig:
-      service:
-        namespace: capv-system
-        name: capv-webhook-service
-        path: /mutate-vmware-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachinetemplate
-    rules:
-      - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta2]
-        resources: [vspheremachinetemplates]
-        operations: [CREATE, UPDATE]
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: capv-webhook-service
+      namespace: capv-system
+      path: /mutate-vmware-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachinetemplate
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: default.vspheremachinetemplate.vmware.infrastructure.cluster.x-k8s.io
+  rules:
+  - apiGroups:
+    - vmware.infrastructure.cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - vspheremachinetemplates
+  sideEffects: None
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  name: capv-supervisor
   annotations:
     cert-manager.io/inject-ca-from: capv-system/capv-serving-cert
+  name: capv-supervisor
 webhooks:
-  - name: validation.vspherecluster.vmware.infrastructure.cluster.x-k8s.io
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Fail
-    matchPolicy: Equivalent
-    clientConfig:
-      service:
-        namespace: capv-system
-        name: capv-webhook-service
-        path: /validate-vmware-infrastructure-cluster-x-k8s-io-v1beta2-vspherecluster
-    rules:
-      - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta2]
-        resources: [vsphereclusters]
-        operations: [CREATE, UPDATE]
-  - name: validation.vspheremachine.vmware.infrastructure.cluster.x-k8s.io
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Fail
-    matchPolicy: Equivalent
-    clientConfig:
-      service:
-        namespace: capv-system
-        name: capv-webhook-service
-        path: /validate-vmware-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachine
-    rules:
-      - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta2]
-        resources: [vspheremachines]
-        operations: [CREATE, UPDATE]
-  - name: validation.vspheremachinetemplate.vmware.infrastructure.cluster.x-k8s.io
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Fail
-    matchPolicy: Equivalent
-    clientConfig:
-      service:
-        namespace: capv-system
-        name: capv-webhook-service
-        path: /validate-vmware-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachinetemplate
-    rules:
-      - apiGroups: [vmware.infrastructure.cluster.x-k8s.io]
-        apiVersions: [v1beta2]
-        resources: [vspheremachinetemplates]
-        operations: [CREATE, UPDATE]
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: capv-webhook-service
+      namespace: capv-system
+      path: /validate-vmware-infrastructure-cluster-x-k8s-io-v1beta2-vspherecluster
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: validation.vspherecluster.vmware.infrastructure.cluster.x-k8s.io
+  rules:
+  - apiGroups:
+    - vmware.infrastructure.cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - vsphereclusters
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: capv-webhook-service
+      namespace: capv-system
+      path: /validate-vmware-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachine
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: validation.vspheremachine.vmware.infrastructure.cluster.x-k8s.io
+  rules:
+  - apiGroups:
+    - vmware.infrastructure.cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - vspheremachines
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: capv-webhook-service
+      namespace: capv-system
+      path: /validate-vmware-infrastructure-cluster-x-k8s-io-v1beta2-vspheremachinetemplate
+  failurePolicy: Fail
+  matchPolicy: Equivalent
+  name: validation.vspheremachinetemplate.vmware.infrastructure.cluster.x-k8s.io
+  rules:
+  - apiGroups:
+    - vmware.infrastructure.cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - vspheremachinetemplates
+  sideEffects: None

@@ -25,3 +25,8 @@ fn the_deployments_arguments_work() -> Result<()> {
         fleet.until_joined::<Beta>("True").await.map(drop)
     })
 }
+
+#[test]
+fn the_manifests_need_no_cluster_and_move_to_another_namespace() -> Result<()> {
+    deploy_tests::check_manifests(env!("CARGO_BIN_EXE_mcs-manager"), "fleet-system", &["hub"])
+}

@@ -162,3 +162,12 @@ fn the_help_needs_no_cluster_and_explains_every_setting() -> Result<()> {
     ];
     deploy_tests::check_help(env!("CARGO_BIN_EXE_postgreslet"), "Turns PostgreSQL orders", &samples)
 }
+
+#[test]
+fn the_manifests_need_no_cluster_and_move_to_another_namespace() -> Result<()> {
+    deploy_tests::check_manifests(
+        env!("CARGO_BIN_EXE_postgreslet"),
+        "postgreslet-system",
+        &["control"],
+    )
+}

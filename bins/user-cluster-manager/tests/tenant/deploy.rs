@@ -23,3 +23,12 @@ fn the_deployments_arguments_work() -> Result<()> {
         manager.stop().await
     })
 }
+
+#[test]
+fn the_manifests_need_no_cluster_and_move_to_another_namespace() -> Result<()> {
+    deploy_tests::check_manifests(
+        env!("CARGO_BIN_EXE_user-cluster-manager"),
+        "cluster-demo",
+        &["infra", "user"],
+    )
+}

@@ -260,3 +260,12 @@ fn the_released_arguments_start_it_and_only_a_supervisor_minds_the_operators_ver
         Ok(())
     })
 }
+
+#[test]
+fn the_manifests_need_no_cluster_and_move_to_another_namespace() -> Result<()> {
+    deploy_tests::check_manifests(
+        env!("CARGO_BIN_EXE_vsphere-manager"),
+        "capv-system",
+        &["supervisor"],
+    )
+}

@@ -331,6 +331,9 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
                 || wiring.children.iter().any(|it| it.is_apart_from(kind)),
             is_reported: wiring.is_reported,
             is_owner: driver.is_owner || !wiring.children.is_empty(),
+            is_onlooker: matches!(driver.strictness, strict::Strictness::PartialView)
+                && !wiring.is_reported
+                && steps.observers.is_empty(),
         };
         driver.needs.extend(primary.reach().iter().flat_map(|own| writes.needs(own)));
         let reconcile = Box::new(move |object, cx| reconcile(object, cx).boxed());

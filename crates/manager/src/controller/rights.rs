@@ -1,10 +1,13 @@
 //! The rights that follow from a controller's wiring, and those that it declares beside it.
 
-use k8s_openapi::api::core::v1::{Event, Namespace, Secret};
+use k8s_openapi::api::core::v1::Event;
 use kube_manager_cluster::{Kind, Object, internal};
 
 use super::{Controller, Source, source::Origin};
-use crate::needs::{Need, READ, Reach};
+use crate::{
+    Task,
+    needs::{self, Need, READ, Reach},
+};
 
 impl<K, S> Controller<K, S> {
     /// Declares calls on a `T` that the wiring does not show, for the
@@ -21,12 +24,24 @@ impl<K, S> Controller<K, S> {
     /// ```
     #[doc(alias = "rbac")]
     pub fn may<T: Object>(mut self, source: impl Into<Source<T>>, verbs: &[&str]) -> Self {
-        if let Some(verb) = verbs.iter().find(|it| it.is_empty() || it.contains('*')) {
-            self.problem = Some(format!("it may {verb:?}, which is no verb; name each"));
-        }
+        self.problem = no_verb(verbs).or(self.problem);
         self.driver.needs.extend(source.into().needs(verbs));
         self
     }
+}
+
+impl Task {
+    /// Declares the calls that it makes on a `T`, like [`Controller::may`].
+    pub fn may<T: Object>(mut self, source: impl Into<Source<T>>, verbs: &[&str]) -> Self {
+        self.problem = no_verb(verbs).or(self.problem);
+        self.needs.extend(source.into().needs(verbs));
+        self
+    }
+}
+
+fn no_verb(verbs: &[&str]) -> Option<String> {
+    let verb = verbs.iter().find(|it| it.is_empty() || it.contains('*'))?;
+    Some(format!("it may {verb:?}, which is no verb; name each"))
 }
 
 impl<K: Object> Source<K> {
@@ -46,12 +61,7 @@ impl<K: Object> Source<K> {
     pub(super) fn needs_to_watch(&self) -> Vec<Need> {
         let mut needs = self.needs(READ);
         if let Origin::Each(pool) = &self.origin {
-            let members = match internal::pool_namespaces(pool) {
-                None => Some(Kind::of::<Secret>()),
-                Some(listed) => listed.is_empty().then(Kind::of::<Namespace>),
-            };
-            let home = self.origin.home();
-            needs.extend(members.into_iter().flat_map(|kind| Reach::new(home, kind).needs(READ)));
+            needs.extend(needs::of_pool(pool));
         }
         needs
     }
@@ -62,19 +72,22 @@ pub(super) struct Writes {
     pub(super) has_finalizer: bool,
     pub(super) is_reported: bool,
     pub(super) is_owner: bool,
+    /// Whether it has a partial view of another program's kind, and says nothing of its outcomes.
+    pub(super) is_onlooker: bool,
 }
 
 impl Writes {
     pub(super) fn needs(&self, own: &Reach) -> Vec<Need> {
         // A custom resource's status also shows that it is stalled.
-        let has_status = self.is_reported || !internal::is_built_in(own.kind().group());
+        let can_stall = !self.is_onlooker && !internal::is_built_in(own.kind().group());
         let verbs = [
             ("patch", self.has_finalizer),
-            ("patch status", has_status),
+            ("patch status", self.is_reported || can_stall),
             // OpenShift asks for this before it lets a child block its owner's deletion.
             ("update finalizers", self.is_owner),
         ];
         let verbs = Vec::from_iter(verbs.into_iter().filter_map(|(verb, is)| is.then_some(verb)));
-        [own.needs(&verbs), own.beside(Kind::of::<Event>()).needs(&["create", "patch"])].concat()
+        let events: &[&str] = if self.is_onlooker { &[] } else { &["create", "patch"] };
+        [own.needs(&verbs), own.beside(Kind::of::<Event>()).needs(events)].concat()
     }
 }

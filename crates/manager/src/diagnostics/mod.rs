@@ -42,7 +42,7 @@ const LEVEL_LIMIT: usize = 1024;
 pub struct Diagnostics {
     address: String,
     tls: Option<Tls>,
-    reviewer: Option<Cluster>,
+    pub(crate) reviewer: Option<Cluster>,
     controllers: bool,
     routes: Vec<(String, Handler)>,
 }

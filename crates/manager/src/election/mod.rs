@@ -39,7 +39,7 @@ const RELEASE_LIMIT: Duration = Duration::from_millis(800);
 pub struct Lease {
     pub(crate) cluster: Cluster,
     name: String,
-    namespace: Option<String>,
+    pub(crate) namespace: Option<String>,
     outside_a_pod: Option<String>,
     duration: Duration,
     renew_deadline: Duration,

@@ -13,7 +13,7 @@ use crate::Webhook;
 const CONDITION: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.Condition";
 const QUANTITY: &str = "io.k8s.apimachinery.pkg.api.resource.Quantity";
 /// `kubectl apply` keeps a copy of an object in an annotation, and those may have 256 KiB together.
-pub(super) const APPLY_LIMIT: usize = 255 << 10;
+pub(crate) const APPLY_LIMIT: usize = 255 << 10;
 
 /// A custom resource's definition, for [`Operator::crd`](crate::Operator::crd). `K` is the stored version.
 ///

@@ -5,31 +5,23 @@ mod crd;
 mod flags;
 mod launch;
 mod manifests;
-mod rbac;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
 use k8s_openapi::{
-    api::{
-        admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
-        authentication::v1::TokenReview,
-        authorization::v1::SubjectAccessReview,
-        coordination::v1::Lease as LeaseObject,
-        core::v1::Event,
-    },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     schemars::JsonSchema,
 };
 use kube::{CustomResourceExt, Resource};
-use kube_manager_cluster::{Cluster, Kind, Object, Pool, internal, names::is_dns_label};
+use kube_manager_cluster::{Cluster, Kind, Object, Pool, names::is_dns_label};
 use serde_json::Value;
 
 use self::certificates::Certificates;
+pub(crate) use self::crd::APPLY_LIMIT;
 pub use self::{crd::Crd, flags::StandardFlags};
 use crate::{
-    Diagnostics, Lease, Manager, Source, Task, Tls, Webhook, Webhooks,
-    needs::{Need, Reach},
+    Diagnostics, Lease, Manager, Source, Task, Tls, Webhook, Webhooks, manifests::configuration,
     webhook::Subject,
 };
 
@@ -172,25 +164,19 @@ impl Operator {
         self.has_webhooks && !self.flags.webhook_bind_address.is_off()
     }
 
-    /// Takes out the manager with all that the flags ask for, and says what it needs in our cluster.
-    fn assemble(&mut self) -> (Manager, Vec<Need>) {
+    /// Takes out the manager with all that the flags ask for.
+    fn assemble(&mut self) -> Manager {
         let (flags, own) = (&self.flags, self.home.in_namespace(&self.namespace));
         let mut manager = std::mem::replace(&mut self.manager, Manager::new(""))
             .health(&flags.health_probe_bind_address)
             .uses(&self.home);
-        let mut needs = Vec::new();
-        let mut need = |kind, verbs| needs.extend(Reach::new(&own, kind).needs(verbs));
         if flags.leader_elect {
             manager =
                 manager.elect(Lease::new(&self.home, &self.name).in_namespace(&self.namespace));
-            need(Kind::of::<LeaseObject>(), &["get", "watch", "create", "update"]);
-            need(Kind::of::<Event>(), &["create", "patch"]);
         }
         let mut metrics = Diagnostics::new(&flags.metrics_bind_address);
         if flags.metrics_secure && !flags.metrics_bind_address.is_off() {
             metrics = metrics.tls(flags.metrics_tls()).secure(&self.home).controllers();
-            need(Kind::of::<TokenReview>(), &["create"]);
-            need(Kind::of::<SubjectAccessReview>(), &["create"]);
         }
         manager = manager.diagnostics(metrics);
         if self.serves_webhooks() {
@@ -207,9 +193,7 @@ impl Operator {
             let server = Webhooks::new(&flags.webhook_bind_address).tls(tls);
             manager = manager.webhooks(self.webhooks.drain(..).fold(server, Webhooks::add));
         }
-        needs.extend(manager.tasks.iter().flat_map(|task| task.needs.iter().cloned()));
-        needs.retain(|need| internal::same_cluster(&need.cluster, &self.home));
-        (manager, needs)
+        manager
     }
 
     fn callers(&self) -> Vec<(Kind, String)> {
@@ -221,13 +205,6 @@ impl Operator {
         used.map(|mutates| (configuration(mutates), self.qualified_name()))
             .chain(converted.map(|name| (Kind::of::<CustomResourceDefinition>(), name.into())))
             .collect()
-    }
-}
-
-fn configuration(mutates: bool) -> Kind {
-    match mutates {
-        true => Kind::of::<MutatingWebhookConfiguration>(),
-        false => Kind::of::<ValidatingWebhookConfiguration>(),
     }
 }
 

@@ -60,7 +60,7 @@ const DRAIN_RESERVE: Duration = Duration::from_secs(1);
 pub struct Webhooks {
     address: String,
     tls: Tls,
-    hooks: Vec<Webhook>,
+    pub(crate) hooks: Vec<Webhook>,
     linger: Duration,
     started: Arc<AtomicBool>,
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::{core::v1::ConfigMap, rbac::v1::Role};
 use kube::{
     api::DynamicObject,
     core::{Expression, Selector},
 };
-use kube_manager::{Cluster, Desired, Key, Manager, Task};
+use kube_manager::{Cluster, Desired, Key, Kind, Manager, Task};
 use kube_manager_postgreslet_api::keys;
 use serde_json::{Value, json};
 
@@ -59,7 +59,8 @@ impl Options {
 /// Adds the task `etcd`, which runs once on the leader. A failed installation stops the manager.
 pub fn add(manager: Manager, service: &Cluster, options: Options) -> Manager {
     let home = service.in_namespace(&options.namespace);
-    manager.uses(service).add(Task::leader("etcd", async move |_| {
+    let own = home.clone();
+    let task = Task::leader("etcd", async move |_| {
         match options.goal {
             Goal::Install(objects) => install(&home, objects).await?,
             Goal::Remove { name, labels } => match user_of(&home, &name).await {
@@ -70,7 +71,22 @@ pub fn add(manager: Manager, service: &Cluster, options: Options) -> Manager {
             Goal::Leave => tracing::info!("etcd is left as it is"),
         }
         Ok(())
-    }))
+    });
+    // It grants etcd rights that it does not hold itself.
+    let mut task = task
+        .may::<Role>(&own, &["escalate", "bind"])
+        .may::<ConfigMap>(&own.all_namespaces(), &["list"]);
+    for kind in installed_kinds() {
+        task = task.may::<DynamicObject>(
+            &own.of_kind(kind),
+            &["get", "list", "create", "patch", "delete"],
+        );
+    }
+    manager.uses(service).add(task)
+}
+
+fn installed_kinds() -> impl DoubleEndedIterator<Item = Kind> {
+    manifests::ETCD.kinds.iter().map(|kind| kind()).chain([kinds::service_monitor()])
 }
 
 async fn install(home: &Cluster, objects: Vec<Desired>) -> Result<()> {
@@ -96,8 +112,7 @@ async fn user_of(home: &Cluster, etcd: &str) -> Result<Option<Key>> {
 }
 
 async fn uninstall(home: &Cluster, labels: Selector) {
-    let installed = manifests::ETCD.kinds.iter().map(|kind| kind());
-    for kind in installed.chain([kinds::service_monitor()]).rev() {
+    for kind in installed_kinds().rev() {
         let cluster = home.of_kind(kind.clone());
         let found = cluster.list_matching::<DynamicObject>(labels.clone()).await;
         let found = found.and_then(|list| list.all());

@@ -27,6 +27,7 @@ pub(crate) fn controller(installation: &Arc<Installation>) -> Task {
         .watches_changes(&caches.credentials, caches.by_namespace())
         .refers_to(&caches.control_secrets, |order| [names::passwords(&order.name_any())])
         .refers_to(&caches.namespaces, |order| [names::namespace(order)])
+        .may::<Secret>(&installation.control, &["create", "patch"])
         .warns(keys::EVENT_ERROR)
         .workers(4)
         .backoff(Duration::from_millis(250), Duration::from_secs(300))

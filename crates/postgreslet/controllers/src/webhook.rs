@@ -4,6 +4,7 @@ use k8s_openapi::{
     api::core::v1::{Pod, TopologySpreadConstraint},
     apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
+use kube::core::admission::Operation;
 use kube_manager::{Admission, Webhook};
 use kube_manager_postgreslet_api::keys;
 
@@ -34,6 +35,7 @@ pub struct Options {
 pub fn pods(options: Options) -> Webhook {
     Webhook::defaulting(move |pod: Pod, _: Admission| std::future::ready(Ok(options.change(pod))))
         .at("/mutate-v1-pod")
+        .operations([Operation::Create])
 }
 
 /// The webhook with [`Options::fs_group_change_policy`] alone.

@@ -25,6 +25,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
     let controller = Controller::single("kkp-ccm-csi-migrator", user)
         .rerun_on(migrated.changes())
         .rerun_on(cluster.changes_of(|mut it| it.status.conditions.remove(CONDITION)))
+        .may(&cluster.watch, &["patch status"])
         .paused_by(&options.pause);
     manager.add(controller.with_state((migrated, cluster)).run_single(paced(report)))
 }

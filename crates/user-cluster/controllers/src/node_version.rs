@@ -18,6 +18,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
     let controller = Controller::single("kkp-node-version-controller", user)
         .rerun_on(versions.changes())
         .rerun_on(cluster.changes_of(|cluster| cluster.status.versions))
+        .may(&cluster.watch, &["patch status"])
         .paused_by(&options.pause);
     manager.add(controller.with_state((versions, cluster)).run_single(paced(report)))
 }

@@ -22,6 +22,7 @@ use kube_manager_user_cluster_api::seed;
 use crate::seed_cluster::SeedCluster;
 
 const SUPPORTED: &str = "2.31";
+const CRD: &str = "clusters.kubermatic.k8c.io";
 
 /// What the seed says of its release.
 pub struct Platform {
@@ -35,11 +36,18 @@ impl Platform {
         let record = seed.live().get::<seed::Cluster>(cluster_name).await?;
         let mut version = record.as_ref().and_then(|it| it.platform_version().map(str::to_owned));
         if version.is_none() {
-            let (live, name) = (seed.live(), "clusters.kubermatic.k8c.io");
-            let crd = live.get::<PartialObjectMeta<CustomResourceDefinition>>(name).await?;
+            let crd = seed.live().get::<PartialObjectMeta<CustomResourceDefinition>>(CRD).await?;
             version = crd.and_then(|it| it.annotations().get("app.kubernetes.io/version").cloned());
         }
         Ok(Self { cluster: SeedCluster::new(seed, cluster_name), version })
+    }
+
+    /// The first release that is supported, without asking the seed. It suits printing manifests.
+    pub fn supported(seed: &Cluster, cluster_name: &str) -> Self {
+        Self {
+            cluster: SeedCluster::new(seed, cluster_name),
+            version: Some(format!("v{SUPPORTED}.0")),
+        }
     }
 
     /// The tag of the platform's own images: `given`, unless that is empty. It fails for another
@@ -50,6 +58,8 @@ impl Platform {
 
     /// A task that stops the manager when the seed moves to another version, to be started anew.
     pub fn follow(self) -> Task {
+        let watch = self.cluster.watch.clone();
+        let crd = watch.cluster().watch::<CustomResourceDefinition>().field("metadata.name", CRD);
         Task::every_replica("platform-release", async move |cx| {
             let second = Duration::from_secs(1);
             while tokio::time::timeout(second, cx.stopping()).await.is_err() {
@@ -67,6 +77,8 @@ impl Platform {
             }
             Ok(())
         })
+        .may(watch, &["get", "list", "watch"])
+        .may(crd, &["get"])
     }
 }
 

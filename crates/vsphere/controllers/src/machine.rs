@@ -67,6 +67,9 @@ pub(crate) fn controller<M: Mode>(provider: &Provider, workers: usize) -> Contro
         .refers_to(provider.cluster_steps(), capi::cluster_keys)
         .co_owns::<M::Vm>(&provider.watched_of::<M::Vm>())
         .reads::<M::Infrastructure>(watched)
+        .may::<Machine>(&provider.home, &["patch"])
+        // Changing its owners takes `delete`.
+        .may::<M>(&provider.home, &["delete"])
         .finalizer(finalizer::MACHINE, delete)
 }
 

@@ -41,11 +41,22 @@ pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     }
     let modes = provider.modes();
     let ours = [modes.govmomi.then(crds::govmomi), modes.supervisor.then(crds::supervisor)];
-    let names = Vec::from_iter(ours.into_iter().flatten().flatten().map(|it| it.name_any()));
-    let controller = Controller::<PartialObjectMeta<Crd>>::new(&provider.home)
-        .named("crdmigrator")
-        .with_state(options)
-        .only(move |crd, _| {
+    let (mut controller, mut names) =
+        (Controller::<PartialObjectMeta<Crd>>::new(&provider.home), Vec::new());
+    for crd in ours.into_iter().flatten().flatten() {
+        let own = provider.home.watch::<Crd>().field("metadata.name", &crd.name_any());
+        controller = controller.may(own, &["patch", "patch status"]);
+        if let Some(Objects { cluster, has_status, .. }) =
+            Objects::of(&provider.home, &json!(crd.spec))
+        {
+            let rewrite = if has_status { "patch status" } else { "patch" };
+            controller =
+                controller.may::<DynamicObject>(&cluster, &["get", "list", "patch", rewrite]);
+        }
+        names.push(crd.name_any());
+    }
+    let controller =
+        controller.named("crdmigrator").partial_view().with_state(options).only(move |crd, _| {
             let generation = crd.metadata.generation.map(|it| it.to_string());
             future::ok(
                 names.contains(&crd.name_any())

@@ -22,6 +22,11 @@ pub struct Modes {
 }
 
 impl Modes {
+    /// Govmomi mode alone.
+    pub const GOVMOMI: Self = Self { govmomi: true, supervisor: false };
+    /// Supervisor mode alone.
+    pub const SUPERVISOR: Self = Self { govmomi: false, supervisor: true };
+
     /// Asks discovery for each mode's VSphereCluster, every 5 s for 30 s until there is one.
     pub async fn detect(cluster: &Cluster) -> Result<Self> {
         let (started, mut problem) = (Instant::now(), String::new());

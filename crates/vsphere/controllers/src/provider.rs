@@ -20,6 +20,10 @@ use crate::{
     strict::Own,
 };
 
+/// The verbs for a kind that we make and own. Under `OwnerReferencesPermissionEnforcement`,
+/// changing an object's owners takes `delete`.
+pub(crate) const KEEP: &[&str] = &["create", "patch", "delete"];
+
 /// The clusters and settings that the controllers share. Clones are cheap.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -52,6 +56,10 @@ pub(crate) enum NetworkProvider {
 }
 
 impl Provider {
+    /// Every name that [`network_provider`](Self::network_provider) takes.
+    pub const NETWORK_PROVIDERS: [&str; 5] =
+        ["", "DummyLBNetworkProvider", "vsphere-network", "NSX", "NSX-VPC"];
+
     /// Only objects in the scope of `home` are reconciled, though others are read where they
     /// are needed. `namespace` is the manager's own, and `pool` a [`Pool::cluster_api`].
     pub fn new(home: &Cluster, namespace: &str, modes: Modes, pool: Pool) -> Self {
@@ -183,6 +191,9 @@ impl Provider {
             .workers(workers)
             .resync(self.resync())
             .strict(strict)
+            // To tell whether an object is paused.
+            .may::<api::Cluster>(&self.home, &["get"])
+            .may::<Machine>(&self.home, &["get"])
     }
 
     /// The library spreads a resync by a tenth either way.

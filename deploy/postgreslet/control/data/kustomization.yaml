@@ -1,6 +1,6 @@
-# Deleting this base takes every database with it: see docs/managers/operating.md.
+# Written by the command `manifests`; do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - namespace.yaml
-  - ../../crds
+- namespace.yaml
+- ../../crds

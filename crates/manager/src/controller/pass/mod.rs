@@ -45,7 +45,7 @@ pub(super) struct Steps<K, S> {
     only: Option<Hook<K, S, bool>>,
     pub(super) finalizer: Option<(String, Hook<K, S, ()>)>,
     reporter: Option<Reporter<K>>,
-    observers: Vec<Observer<K>>,
+    pub(super) observers: Vec<Observer<K>>,
 }
 
 /// One reconcile, as its context sees it.

@@ -121,6 +121,7 @@ fn controller(name: String, agent: Agent) -> Task {
     Controller::new(orders)
         .named(name)
         .strict(strict)
+        .may::<MultiClusterService>(&agent.member, &["list", "delete"])
         .backoff(BACKOFF.0, BACKOFF.1)
         .with_state(agent)
         .run(reconcile)

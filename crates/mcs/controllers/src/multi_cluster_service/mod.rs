@@ -70,6 +70,10 @@ pub fn add(manager: Manager, member: &Cluster, options: Options) -> Manager {
             keys.extend(service::owner(service));
             keys
         })
+        .may::<ImportMeta>(member, &["create", "patch", "delete"])
+        .may::<Service>(&caches.services, &["create", "patch", "delete"])
+        // An import blocks the deletion of its owner.
+        .may::<McsMeta>(member, &["update finalizers"])
         // With one worker, each MCS sees every name that the ones before it have claimed.
         .workers(1)
         .with_state(caches)

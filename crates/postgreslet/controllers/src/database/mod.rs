@@ -21,6 +21,7 @@ mod ports;
 mod postgresql;
 mod provision;
 mod rehearsal;
+mod rights;
 mod sidecars;
 mod storage_key;
 mod triggers;
@@ -74,7 +75,7 @@ pub(crate) fn controller(
         })
         .workers(WORKERS)
         .backoff(Duration::from_millis(250), Duration::from_secs(300));
-    triggers::add(controller, &state)
+    triggers::add(rights::add(controller, &state), &state)
         .with_state(state)
         .only(async |order, cx| {
             let it = &cx.state().installation;

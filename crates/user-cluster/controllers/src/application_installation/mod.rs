@@ -30,11 +30,13 @@ use std::{
 
 use anyhow::Result;
 
+use k8s_openapi::api::core::v1::Secret;
 use kube_manager::{
     Action, Amount, Claims, Cluster, Context, Controller, Manager, Pause, Source, Watch,
 };
-use kube_manager_user_cluster_api::applications::{
-    ApplicationDefinition, ApplicationInstallation, FINALIZER,
+use kube_manager_user_cluster_api::{
+    applications::{ApplicationDefinition, ApplicationInstallation, FINALIZER},
+    seed::Addon,
 };
 use tokio::sync::OnceCell;
 
@@ -98,6 +100,9 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
                 [it.spec.application_ref.name.clone()]
             })
             .rerun_on(first_node)
+            .may(&state.cluster.watch, &["get", "list", "watch"])
+            .may::<Secret>(&state.seed, &["get"])
+            .may::<Addon>(&state.seed, &["get", "delete"])
             .warns("ApplicationInstallationReconcileFailed")
             .paused_by(&options.pause)
             .workers(WORKERS)

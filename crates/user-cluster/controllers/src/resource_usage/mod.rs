@@ -26,6 +26,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .rerun_on(machines.changes())
         .rerun_on(nodes.changes())
         .rerun_on(cluster.changes_of(|cluster| cluster.status.resource_usage))
+        .may(&cluster.watch, &["patch status"])
         .paused_by(&options.pause)
         .with_state((machines, nodes, cluster));
     let unreadable = Source::<Machine>::from(user).filter(|change| {

@@ -61,6 +61,7 @@ pub fn add(manager: Manager, user: &Cluster, seed: &Cluster, options: Options) -
         .backoff(Duration::from_millis(100), Duration::from_secs(60))
         .resync(RESYNC)
         .rerun_on(cluster_changes)
+        .may(&state.cluster.watch, &["patch status"])
         .rerun_on(state.zoned.changes());
     let controller = state.scrape.trigger(seed_inputs::watching(controller, &state.seed));
     let controller = installer::watching(controller, user, &inventory(&state.options));

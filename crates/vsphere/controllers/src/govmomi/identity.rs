@@ -25,6 +25,7 @@ pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
         .reporting::<VSphereClusterIdentity>(options.workers, |_| true)
         .with_state(provider.clone())
         .refers_to::<SecretMeta, _>(&own, move |identity| [secret_key(&same, identity)])
+        .may::<SecretMeta>(&own, &["patch", "delete"])
         .finalizer(finalizer::IDENTITY, delete);
     manager.add(controller.run(reconcile))
 }

@@ -6,26 +6,29 @@ use anyhow::{Context as _, Result, ensure};
 use k8s_openapi::{
     ByteString,
     api::{
-        core::v1::{Namespace, Secret, ServiceAccount},
+        core::v1::{ConfigMap, Namespace, PersistentVolumeClaim, Secret, ServiceAccount},
         rbac::v1::{Role, RoleBinding},
     },
 };
 use kube::{ResourceExt, core::PartialObjectMeta};
 use kube_manager::{
-    Action, Cluster, Context, Desired, Event, Index, Key, Manager, Owned, Stall, WithReason,
+    Action, Cluster, Context, Controller, Desired, Event, Index, Key, Manager, Owned, Stall,
+    WithReason,
 };
 use kube_manager_vsphere_api::{
+    capi::MachineSet,
     keys::{self, finalizer},
-    supervisor::{ProviderServiceAccount as Account, VSphereCluster},
+    supervisor::{ProviderServiceAccount as Account, VSphereCluster, VSphereClusterTemplate},
 };
 use serde_json::{from_value, json};
 
-use super::guest;
+use super::{guest, network::NCP_VERSION};
 pub use crate::options::Options;
 use crate::{
     Provider,
     capi::{self, Typed, blank},
     conditions::ACCOUNTS,
+    provider::KEEP,
     strict,
 };
 
@@ -44,7 +47,7 @@ struct State {
 
 /// Mounts the controller `providerserviceaccount`.
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
-    let watched = &provider.watched;
+    let (home, watched) = (&provider.home, &provider.watched);
     let neighbours = super::neighbours(provider);
     let accounts =
         watched.watch::<Account>().index(|it| cluster_key(it).map(|key| key.to_string()));
@@ -59,8 +62,27 @@ pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
             let (account, mut clusters) = (capi::beside(token, name), neighbours(token));
             clusters.retain(|cluster| accounts.known_keys(&cluster.to_string()).contains(&account));
             clusters
-        });
-    manager.uses_pool(&provider.pool).add(controller.run(reconcile))
+        })
+        .may::<VSphereCluster>(home, &["patch"])
+        // What it makes for an account blocks that account's deletion.
+        .may::<Account>(home, &["update finalizers"])
+        .may::<Secret>(home, KEEP)
+        .may::<ServiceAccount>(home, &["get", "create"])
+        .may::<Role>(home, &[KEEP, &["get"]].concat())
+        .may::<RoleBinding>(home, &[KEEP, &["get"]].concat());
+    manager.uses_pool(&provider.pool).add(may_grant(controller, home).run(reconcile))
+}
+
+/// With neither `escalate` nor `bind`, an account gets only rights that we have. We hold these for
+/// that alone.
+fn may_grant<K, S>(controller: Controller<K, S>, home: &Cluster) -> Controller<K, S> {
+    const READ: &[&str] = &["get", "list", "watch"];
+    controller
+        .may::<Namespace>(home, READ)
+        .may::<PersistentVolumeClaim>(home, READ)
+        .may::<MachineSet>(home, READ)
+        .may::<VSphereClusterTemplate>(home, READ)
+        .may(home.watch::<ConfigMap>().field("metadata.name", NCP_VERSION.1), READ)
 }
 
 fn cluster_key(account: &Account) -> Option<Key> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result, ensure};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::ResourceExt;
 use kube_manager::{Action, Context, Index, Key, Manager, NotReady, Source};
 use kube_manager_vsphere_api::{
@@ -19,13 +20,15 @@ use kube_manager_vsphere_api::{
 };
 use serde_json::{from_value, json};
 
-use super::{API_PORT, Role, neighbours, network::virtual_network};
+use super::{
+    API_PORT, Role, neighbours,
+    network::{NCP_VERSION, virtual_network},
+};
 use crate::{
     Provider,
     capi::{self, blank},
     conditions::{BALANCER, DELETING, NETWORK, POLICY, Reported, Reporting},
-    provider::NetworkProvider,
-    provider::is_managed_externally,
+    provider::{KEEP, NetworkProvider, is_managed_externally},
 };
 
 /// Where a cluster's failure domains come from.
@@ -76,14 +79,17 @@ pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
             &provider.watched_of::<VirtualMachineSetResourcePolicy>(),
             capi::cluster_keys,
         )
+        .may::<VirtualMachineSetResourcePolicy>(&provider.home, KEEP)
         .finalizer(finalizer::SUPERVISOR_CLUSTER, delete);
     controller = if provider.network.has_load_balancer() {
         let services =
             |it: &VSphereCluster| capi::owners::<Cluster>(it).into_iter().flat_map(service_keys);
-        controller.refers_to::<VirtualMachineService, _>(
-            &provider.watched_of::<VirtualMachineService>(),
-            services,
-        )
+        controller
+            .refers_to::<VirtualMachineService, _>(
+                &provider.watched_of::<VirtualMachineService>(),
+                services,
+            )
+            .may::<VirtualMachineService>(&provider.home, &["create"])
     } else {
         let owned = provider.by_owner::<Cluster, VSphereCluster>();
         controller.reads::<Machine>(watched).watches::<VSphereMachine>(watched, move |machine| {
@@ -94,12 +100,21 @@ pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
     controller = match provider.network {
         NetworkProvider::None | NetworkProvider::LoadBalancerOnly => controller,
         NetworkProvider::VSphere => controller.watches::<Network>(watched, neighbours(provider)),
-        NetworkProvider::Nsx => {
-            controller.refers_to::<VirtualNetwork, _>(watched, |it| [virtual_network(it)])
-        }
-        NetworkProvider::NsxVpc => {
-            controller.refers_to::<SubnetSet, _>(watched, |it| [it.name_any()])
-        }
+        NetworkProvider::Nsx => controller
+            .refers_to::<VirtualNetwork, _>(watched, |it| [virtual_network(it)])
+            .may::<VirtualNetwork>(&provider.home, KEEP)
+            .may(
+                provider
+                    .home
+                    .in_namespace(NCP_VERSION.0)
+                    .watch::<ConfigMap>()
+                    .field("metadata.name", NCP_VERSION.1),
+                &["get"],
+            )
+            .may::<Namespace>(&provider.home, &["get"]),
+        NetworkProvider::NsxVpc => controller
+            .refers_to::<SubnetSet, _>(watched, |it| [it.name_any()])
+            .may::<SubnetSet>(&provider.home, KEEP),
     };
     controller = match zones {
         // A zone lists its namespaces, and so changes often. Only its name matters here.

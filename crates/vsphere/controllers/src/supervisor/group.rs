@@ -23,6 +23,7 @@ use crate::{
     conditions::{POLL, requeue_after},
     machine::fill,
     naming,
+    provider::KEEP,
 };
 
 /// The reason of a machine that is not in its group yet.
@@ -59,7 +60,8 @@ pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
         .refers_to::<Group, _>(&provider.watched_of::<Group>(), |it| [it.name_any()])
         .watches(workers, |it| Vec::from_iter(capi::cluster_key(it)))
         .watches(deployments, |it| Vec::from_iter(capi::cluster_key(it)))
-        .reads::<Zone>(watched);
+        .reads::<Zone>(watched)
+        .may::<Group>(&provider.home, KEEP);
     manager.add(controller.run(reconcile))
 }
 

@@ -49,7 +49,8 @@ const PREREQUISITES: [&str; 7] = [
 
 /// Mounts the controller `vspheremachine`.
 pub fn add(manager: Manager, provider: &Provider, options: Options) -> Manager {
-    let mut controller = machine::controller::<VSphereMachine>(provider, options.workers);
+    let mut controller = machine::controller::<VSphereMachine>(provider, options.workers)
+        .may::<PersistentVolumeClaim>(&provider.home, &["get", "create"]);
     if provider.auto_placement {
         let groups = provider.watched_of::<VirtualMachineGroup>();
         controller = controller

@@ -16,6 +16,7 @@ use crate::{
     provider::NetworkProvider,
 };
 
+pub(super) const NCP_VERSION: (&str, &str) = ("vmware-system-nsx", "nsx-ncp-version-config");
 /// The first that any Network has counts.
 const DEFAULT_LABELS: [&str; 2] =
     ["capv.vmware.com/is-default-network=true", "capw.vmware.com/is-default-network=true"];
@@ -155,7 +156,7 @@ async fn default_network(home: &Cluster, cluster: &VSphereCluster) -> Result<Str
 
 /// The supervisor's own address as a range, for the versions of NCP that shut it out otherwise.
 async fn supervisor_range(home: &Cluster) -> Result<Option<String>> {
-    let key = Key::new("vmware-system-nsx", "nsx-ncp-version-config");
+    let key = Key::from(NCP_VERSION);
     let config = home.get::<ConfigMap>(key.clone()).await?;
     let version = config.and_then(|config| config.data?.remove("version"));
     let version =

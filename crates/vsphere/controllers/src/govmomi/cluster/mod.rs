@@ -56,6 +56,7 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
     let controller = provider
         .reporting::<VSphereCluster>(options.workers, |it| !is_managed_externally(it))
         .with_state(State { vcenters: vcenters.clone(), has_modules, machines })
+        .may::<secret::SecretMeta>(&provider.home, &["patch", "delete"])
         .finalizer(finalizer::CLUSTER, delete);
     manager.add(triggers::add(controller, vcenters, has_modules).run(reconcile))
 }

@@ -22,7 +22,7 @@ use anyhow::Result;
 use kube::ResourceExt;
 use kube_manager::{Action, Context, Draft, Manager, NotReady, Source};
 use kube_manager_vsphere_api::{
-    capi::{Cluster, IPAddressClaim, Machine, MachineSet},
+    capi::{Cluster, IPAddress, IPAddressClaim, Machine, MachineSet},
     conditions::Severity,
     govmomi::{
         VSphereCluster, VSphereDeploymentZone, VSphereFailureDomain, VSphereMachine, VSphereVM,
@@ -60,6 +60,7 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
             clusters.iter().flat_map(|key| by_cluster.known_keys(&key.to_string())).collect()
         })
         .co_owns::<IPAddressClaim>(watched)
+        .may::<IPAddress>(&provider.home, &["get"])
         .reads::<VSphereMachine>(watched)
         .reads::<Machine>(watched)
         .reads::<VSphereDeploymentZone>(watched)

@@ -39,6 +39,7 @@ pub fn add(manager: Manager, vcenters: &VCenters, options: Options) -> Manager {
         .refers_to::<VSphereFailureDomain, _>(watched, |zone| [zone.spec.failure_domain.clone()])
         .watches::<Machine>(watched, move |it| deleted.known_keys(&it.spec.failure_domain))
         .rerun_on(connections)
+        .may::<VSphereFailureDomain>(&provider.home, &["patch", "delete"])
         .triggered_by(vcenters.file_changes::<VSphereDeploymentZone>())
         .finalizer(finalizer::ZONE, delete);
     manager.add(controller.run(reconcile))
