@@ -1,18 +1,17 @@
-//! Restarts, on settled objects and in the middle of a pass.
-
-use std::time::Duration;
+//! Restarts, on settled objects and at each write.
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::Service;
-use kube_manager_mcs_api::{keys::DERIVED_SERVICE_LABEL, member::ServiceImport};
+use kube_manager_mcs_api::{hub, member};
 use kube_manager_testkit::{
-    FaultProxy, Objects, Process, Signal, eventually, free_port, http_get, metric,
+    ControlPlane, CrashTest, Objects, Process, eventually, free_port, http_get, metric,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    fleet::scenario,
-    objects::{Mcs, OURS},
+    fleet::{Fleet, scenario},
+    hub::{Beta, RECORD, order},
+    objects::Mcs,
 };
 
 #[test]
@@ -60,83 +59,32 @@ fn a_restart_on_settled_objects_writes_nothing() -> Result<()> {
     })
 }
 
-#[test]
-fn a_crash_right_after_a_create_leaks_nothing() -> Result<()> {
-    scenario(async |fleet| {
-        let (member, proxy) = (&fleet.member, FaultProxy::start(&fleet.member)?);
-        let kubeconfig = proxy.kubeconfig(&fleet.on_member)?;
-        let start = || {
-            Process::spawn(
-                fleet.command().arg("--leader-elect=false").env("KUBECONFIG", &kubeconfig),
-            )
-        };
+#[tokio::test]
+async fn a_crash_at_any_write_changes_no_outcome() -> Result<()> {
+    let (hub, member) = &tokio::try_join!(ControlPlane::start(), ControlPlane::start())?;
+    tokio::try_join!(hub.install_crds(hub::crds()), member.install_crds(member::crds()))?;
+    let (fleet, mut test) =
+        (Fleet::new("generated", hub, member).await?, CrashTest::new().sample(4));
+    // An agent that was down until it was told to leave has sent none.
+    test = test.ignore("lastReceivedHeartbeat");
+    let mut manager = fleet.command();
+    manager.arg("--leader-elect=false").env("KUBECONFIG", test.kubeconfig(&fleet.on_member)?);
+    manager.env("HUB_SERVER_URL", test.proxy(hub)?.url());
 
-        for resource in ["serviceimports", "services"] {
-            let stall = proxy
-                .when()
-                .verb("create")
-                .resource(resource)
-                .delay_answer(Duration::from_secs(600));
-            let doomed = start()?;
-            fleet.ask_for("work/web", "app").await?;
-            fleet.export("work/app", json!([{"port": 80}])).await?;
-            if resource == "services" {
-                member.until::<Service>("fleet-system/work-web", Value::is_object).await?;
-                let mcs = member.read::<Mcs>("work/web").await?;
-                assert_eq!(mcs["metadata"]["labels"][DERIVED_SERVICE_LABEL], "work-web");
-            }
-            doomed.signal(Signal::Kill)?;
-            doomed.wait_exit().await?;
-            stall.lift();
-
+    let imports = async |import| {
+        fleet.export(import, json!([{"port": 80}])).await?;
+        fleet.service_of("work/web").await
+    };
+    let report = test.run(manager, async |run| {
+        hub.create::<Beta>(RECORD, order("Join", 600)).await?;
+        run.step("create", fleet.ask_for("work/web", "app"), imports("work/app")).await?;
+        let change = json!({"spec": {"serviceImport": {"name": "api"}}});
+        run.step("change", member.patch::<Mcs>("work/web", change), imports("work/api")).await?;
+        let delete = async {
             member.delete::<Mcs>("work/web").await?;
-            let _successor = start()?;
-            member.until::<Mcs>("work/web", Value::is_null).await?;
-            assert!(member.all::<ServiceImport>("").await?.is_empty(), "after creating {resource}");
-            assert!(member.all::<Service>(OURS).await?.is_empty(), "after creating {resource}");
-        }
-        Ok(())
-    })
-}
-
-#[test]
-fn a_label_is_written_before_its_object_and_removed_after_it() -> Result<()> {
-    scenario(async |fleet| {
-        let (_manager, member) = (fleet.start()?, &fleet.member);
-        let mut audit = member.audit();
-        let mut writes = async || {
-            fleet.assert_settles().await?;
-            let all =
-                std::mem::replace(&mut audit, member.audit()).writes(&fleet.on_member).await?;
-            let all = all.iter().filter(|it| !["events", "leases"].contains(&&*it.resource));
-            let words = all.map(|it| match (&*it.resource, &*it.subresource) {
-                (_, "status") => "status".to_owned(),
-                ("multiclusterservices", _) => "metadata".into(),
-                (resource, _) => format!("{} {resource}", it.verb),
-            });
-            anyhow::Ok(words.collect::<Vec<_>>().join(", "))
+            hub.patch::<Beta>(RECORD, order("Leave", 600)).await
         };
-        fleet.ask_for("work/web", "app").await?;
-        fleet.until_valid("work/web", "Unknown").await?;
-        assert_eq!(writes().await?, "metadata, metadata, create serviceimports, status");
-
-        fleet.export("work/app", json!([{"port": 80}])).await?;
-        fleet.until_valid("work/web", "True").await?;
-        assert_eq!(writes().await?, "metadata, create services, status");
-
-        member
-            .patch::<Mcs>("work/web", json!({"spec": {"serviceImport": {"name": "api"}}}))
-            .await?;
-        fleet.until_valid("work/web", "Unknown").await?;
-        let import = "delete serviceimports, metadata, create serviceimports";
-        assert_eq!(writes().await?, format!("{import}, status, delete services, metadata"));
-
-        fleet.export("work/api", json!([{"port": 80}])).await?;
-        fleet.until_valid("work/web", "True").await?;
-        writes().await?;
-        member.delete::<Mcs>("work/web").await?;
-        member.until::<Mcs>("work/web", Value::is_null).await?;
-        assert_eq!(writes().await?, "delete services, delete serviceimports, metadata");
-        Ok(())
-    })
+        run.step("delete", delete, fleet.until_joined::<Beta>("False")).await
+    });
+    report.await.map(drop)
 }
