@@ -6,6 +6,7 @@
 
 mod adoption;
 mod confinement;
+mod crashes;
 mod database;
 mod deletion;
 mod etcd;
