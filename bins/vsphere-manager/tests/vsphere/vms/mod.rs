@@ -1,5 +1,6 @@
 //! VSphereVMs against the vCenter simulator, each made by a VSphereMachine.
 
+mod crashes;
 mod deletion;
 mod faults;
 mod provisioning;
