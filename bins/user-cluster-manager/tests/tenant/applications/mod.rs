@@ -1,5 +1,6 @@
 //! Applications, with the real Helm and git.
 
+mod crashes;
 mod fetching;
 mod other_releases;
 mod releases;
