@@ -21,6 +21,8 @@ fn a_crash_at_any_write_changes_no_outcome() -> Result<()> {
                 |it: &Vm| json!([it.name, it.on, it.bios_uuid, it.instance_uuid, it.extra_config]);
             Ok(ours().await?.iter().map(describe).collect())
         });
+        // The Machine outlasts the scenario, and has this label only if its VM ever ran.
+        test = test.ignore("esxi-host");
         let mut manager = world.command();
         manager.env("KUBECONFIG", test.kubeconfig(&world.account)?);
         manager.args(["--webhook-port", &kube_manager_testkit::free_port()?.to_string()]);
