@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use crate::workspace::{self, cargo, find_program};
-use crate::{gen_crds, gen_manifests, tools};
+use crate::{gen_crds, gen_manifests, gen_protobuf, tools};
 
 /// An operator on `kube-manager` alone gets no crate whose name has one of these parts: nothing
 /// for templates, CEL, clouds or web pages, and nothing of a manager's.
@@ -36,12 +36,13 @@ enum Outcome {
 
 type Check = fn(&Path) -> Result<Outcome>;
 
-const CHECKS: [(&str, Check); 10] = [
+const CHECKS: [(&str, Check); 11] = [
     ("rustfmt", rustfmt),
     ("clippy", clippy),
     ("rustdoc", rustdoc),
     ("gen-crds --check", crds),
     ("gen-manifests --check", manifests),
+    ("gen-protobuf --check", protobuf),
     ("cargo-deny", deny),
     ("the library's dependencies", lean),
     ("cargo package --no-verify", packages),
@@ -100,6 +101,13 @@ fn manifests(root: &Path) -> Result<Outcome> {
     gen_manifests::check(root).map(|()| Outcome::Passed)
 }
 
+fn protobuf(root: &Path) -> Result<Outcome> {
+    if find_program("go").is_none() {
+        return skip_outside_ci("go is not on the PATH");
+    }
+    gen_protobuf::check(root).map(|()| Outcome::Passed)
+}
+
 fn deny(root: &Path) -> Result<Outcome> {
     let args = ["--locked", "check", "bans", "licenses", "sources"];
     passes(Command::new(tools::deny()?).current_dir(root).args(args))
@@ -140,7 +148,8 @@ fn pages(root: &Path) -> Result<Outcome> {
 }
 
 fn go(root: &Path) -> Result<Outcome> {
-    let modules = [go_modules(&root.join("bench"))?, go_modules(&root.join("crates"))?].concat();
+    let folders = ["bench", "crates", "xtask"].into_iter().map(|it| go_modules(&root.join(it)));
+    let modules = folders.collect::<Result<Vec<_>>>()?.concat();
     if modules.is_empty() {
         return Ok(Outcome::Skipped("there is no Go module"));
     }
@@ -150,7 +159,7 @@ fn go(root: &Path) -> Result<Outcome> {
     for module in modules {
         let unformatted = workspace::output(Command::new(&gofmt).arg("-l").arg(&module))?;
         ensure!(unformatted.is_empty(), "run `gofmt -w` on {}", unformatted.trim_end());
-        workspace::run(Command::new(&go).current_dir(&module).args(["vet", "./..."]))?;
+        workspace::run(Command::new(&go).current_dir(&module).args(["vet", "-trimpath", "./..."]))?;
     }
     Ok(Outcome::Passed)
 }

@@ -5,6 +5,7 @@ mod demo;
 mod flux_distribution;
 mod gen_crds;
 mod gen_manifests;
+mod gen_protobuf;
 mod generated;
 mod lint;
 mod new;
@@ -33,13 +34,15 @@ enum Command {
     GenCrds(gen_crds::Args),
     /// Write the kustomize bases under deploy/ from the managers' wiring
     GenManifests(gen_manifests::Args),
-    /// Run the linters, and the checks of CRDs, manifests, dependencies and packages
+    /// Write the protobuf tables from Kubernetes' Go types
+    GenProtobuf(gen_protobuf::Args),
+    /// Run the linters, and the checks of generated files, dependencies and packages
     Lint,
     /// Make a package for a new operator, outside this workspace
     New(new::Args),
     /// Check that the API of a git revision still holds, with cargo-semver-checks
     Semver(semver::Args),
-    /// Run two replicas of an operator under random faults
+    /// Run replicas of two operators under random faults
     Soak(soak::Args),
     /// Run every test in the workspace, doctests included
     Test(test::Args),
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
         Command::FluxDistribution(args) => flux_distribution::run(&args),
         Command::GenCrds(args) => gen_crds::run(&args),
         Command::GenManifests(args) => gen_manifests::run(&args),
+        Command::GenProtobuf(args) => gen_protobuf::run(&args),
         Command::Lint => lint::run(),
         Command::New(args) => new::run(&args),
         Command::Semver(args) => semver::run(&args),

@@ -39,6 +39,11 @@ impl Progress {
         }
     }
 
+    /// Says how many different Widgets have been reconciled.
+    pub fn report(&self) {
+        say(&format!("counted {}", self.widgets_done.load(Relaxed)));
+    }
+
     /// Call in each reconcile of a Pod.
     pub fn pod(&self, pod: &Pod) {
         if self.pods_done.fetch_add(1, Relaxed) + 1 == self.pods {
@@ -65,6 +70,8 @@ impl Progress {
 pub enum Command {
     /// Memory is about to be read. Answer `settled`.
     Settle,
+    /// Answer with [`Progress::report`].
+    Count,
     /// Answer with [`report_reads`].
     Read {
         /// How often to walk the cache.
@@ -90,6 +97,7 @@ impl Commands {
         let Some(line) = self.0.recv().await.transpose()? else { return Ok(None) };
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             ["settle"] => Ok(Some(Command::Settle)),
+            ["count"] => Ok(Some(Command::Count)),
             ["read", rounds] => {
                 let rounds = rounds.parse().context("read takes a number of rounds")?;
                 Ok(Some(Command::Read { rounds }))

@@ -9,6 +9,8 @@ pub struct Settings {
     pub namespace: Option<String>,
     /// The Lease in that namespace to hold while reconciling.
     pub lease: Option<String>,
+    /// Whether replicas share the Widgets, and each reconcile waits for 50 ms.
+    pub slots: bool,
     /// The kind of each Widget's child.
     pub child: Child,
     /// How many Pods there are.
@@ -34,6 +36,7 @@ impl Settings {
         Ok(Self {
             namespace: text("BENCH_NAMESPACE"),
             lease: text("BENCH_LEASE"),
+            slots: text("BENCH_SLOTS").is_some(),
             child: match text("BENCH_CHILD").as_deref() {
                 None | Some("configmap") => Child::ConfigMap,
                 Some("deployment") => Child::Deployment,

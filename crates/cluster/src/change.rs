@@ -146,6 +146,19 @@ impl Subscription {
         self.running.informer.synced(scope.horizon()).await;
     }
 
+    /// Has a watch of a replica's slots list again, or with `always` any watch.
+    pub fn relist(&self, since: tokio::time::Instant, always: bool) {
+        if always || self.running.informer.selection.share.is_some() {
+            self.running.informer.is_synced(Some(since));
+        }
+    }
+
+    /// The keys that the watch holds, once it has a list that began after `since`.
+    pub async fn keys(&self, since: tokio::time::Instant) -> Vec<Key> {
+        self.running.informer.synced(Some(since)).await;
+        self.running.informer.list(None).iter().map(|object| object.key.clone()).collect()
+    }
+
     /// The watched kind, with its group.
     pub fn kind(&self) -> String {
         self.running.informer.selection.kind.to_string()

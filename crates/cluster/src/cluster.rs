@@ -8,7 +8,7 @@ use std::{
 
 use http::Request;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
-use kube::{client::Body, core::Selector};
+use kube::client::Body;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tower::BoxError;
@@ -275,10 +275,8 @@ impl Cluster {
         })?;
         Ok(Selection {
             namespace: self.namespace.clone().filter(|_| kind.is_namespaced()),
-            labels: Selector::default(),
-            fields: Default::default(),
             metadata_only: K::metadata_api(),
-            kind,
+            ..Selection::all(kind)
         })
     }
 

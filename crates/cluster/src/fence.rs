@@ -34,6 +34,13 @@ impl Fence {
         Self { outer, ..Self::default() }
     }
 
+    /// One for a term that begins now, and lasts until it or `outer` is closed.
+    pub fn within(outer: &Arc<Self>) -> Self {
+        let fence = Self::behind(vec![outer.clone()]);
+        fence.state.lock().elected = Some(Instant::now());
+        fence
+    }
+
     /// Records that the Lease at `position` in the order of acquisition is good
     /// until `deadline`. Fails if the fence has closed meanwhile.
     pub fn extend(&self, position: usize, deadline: Instant) -> Result<()> {
@@ -74,7 +81,8 @@ impl Fence {
 
     /// Ends when the fence closes.
     pub async fn closed(&self) {
-        self.closed.cancelled().await;
+        let all = self.outer.iter().map(|outer| &outer.closed).chain([&self.closed]);
+        futures::future::select_all(all.map(|it| Box::pin(it.cancelled()))).await;
     }
 
     /// Whether a write is on its way, or got no response within the last `window`.

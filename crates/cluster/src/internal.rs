@@ -12,7 +12,7 @@ use crate::{
     transport::{JSON, Terms, request},
 };
 pub use crate::{
-    cache::{WatchStatus, decode},
+    cache::{Share, WatchStatus, decode, read_anything},
     change::{Subscription, is_replay, metadata, transition},
     custody::Custodian,
     fence::Fence,
@@ -24,7 +24,7 @@ pub use crate::{
     scope::{Inheritance, Scope},
     transport::{LATENCY_BUCKETS, Latency, RequestStats, Trust},
     undecoded::{Undecoded, our_managed_fields},
-    watch::view,
+    watch::{expect, share, view},
     write::{Untyped, apply_unless, merge_view as merge, unite_fields},
 };
 

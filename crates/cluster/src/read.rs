@@ -7,7 +7,7 @@ use kube::core::Selector;
 
 use crate::{
     Cluster, Error, ErrorKind, Key, Kind, List, Object, Result,
-    cache::{self, Informer, Intake, Lookup, Selection, Stored},
+    cache::{self, Informer, Intake, Lookup, Pages, Selection, Stored},
     transport::{JSON, Terms, request},
 };
 
@@ -73,6 +73,7 @@ impl Cluster {
         let watches = self.shared.cache.freshest(|watch| {
             self.may_read(watch, &wanted.kind, namespace, wanted.metadata_only)
                 && watch.fields.is_empty()
+                && watch.share.is_none()
                 && (watch.labels.selects_all() || watch.labels == wanted.labels)
         });
         if let Some(watch) = watches.first() {
@@ -81,12 +82,20 @@ impl Cluster {
             objects.retain(|object| cache::has_labels(object, &wanted.labels));
             return Ok((objects, Some(watch.informer.clone())));
         }
-        let mut objects = Vec::new();
-        let intake = &mut Intake::many(&wanted.kind, &self.shared.managers);
-        cache::list(&self.shared.transport, wanted, intake, true, |o| objects.push(Arc::new(o)))
-            .await
-            .map_err(failed)?;
-        Ok((objects, None))
+        Ok((self.list_live(wanted, Pages::All).await.map_err(failed)?.0, None))
+    }
+
+    /// The objects, and the token of the next page.
+    pub(crate) async fn list_live(
+        &self,
+        wanted: &Selection,
+        pages: Pages<'_>,
+    ) -> Result<(Vec<Arc<Stored>>, String)> {
+        let intake = &mut Intake::many(wanted, &self.shared.managers);
+        let keep = |objects: &mut Vec<_>, object| objects.push(Arc::new(object));
+        let (objects, meta) =
+            cache::list(&self.shared.transport, wanted, intake, pages, keep).await?;
+        Ok((objects, meta.next_page))
     }
 
     /// Makes a watch fit to serve a whole namespace, or for all.

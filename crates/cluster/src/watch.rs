@@ -10,7 +10,7 @@ use kube::core::Selector;
 
 use crate::{
     Cluster, Error, ErrorKind, Key, List, Object, Result,
-    cache::{self, Found, Indexer, Informer, Intake, Lookup, Running, Selection, Stored},
+    cache::{Found, Indexer, Informer, Lookup, Pages, Running, Selection, Share, Stored},
 };
 
 /// A cached set of objects: one kind within one scope, perhaps narrowed by selectors.
@@ -18,7 +18,7 @@ use crate::{
 /// It starts with its first use, by a read or by a controller, and runs until
 /// the last clone is dropped. Equal watches on a cluster are one watch on the
 /// server, whichever Rust types view them. `PartialObjectMeta<K>` as the type
-/// makes it a metadata-only watch.
+/// makes it a metadata-only watch, unless a whole one is there to serve it.
 ///
 /// ```no_run
 /// # use k8s_openapi::api::core::v1::Pod;
@@ -130,13 +130,10 @@ impl<K: Object> Watch<K> {
     }
 
     async fn page(&self, token: &str) -> Result<(List<K>, String)> {
-        let (selection, shared) = (self.selection.clone()?, &self.cluster.shared);
-        let (mut objects, kind) = (Vec::new(), selection.kind.clone());
-        let (intake, keep) =
-            (&mut Intake::many(&kind, &shared.managers), &mut |it| objects.push(Arc::new(it)));
-        let listed =
-            cache::page(&shared.transport, &selection, intake, (cache::PAGE_SIZE, token), keep);
-        let (next, _) = listed.await.map_err(|error| {
+        let selection = self.selection.clone()?;
+        let kind = selection.kind.clone();
+        let listed = self.cluster.list_live(&selection, Pages::One(token)).await;
+        let (objects, next) = listed.map_err(|error| {
             error.during(format_args!("cannot list {kind} in cluster {}", self.cluster.name()))
         })?;
         Ok((List::new(kind, None, objects, Vec::new()), next))
@@ -177,6 +174,16 @@ impl<K: Object> Watch<K> {
     fn informer(&self) -> Result<&Arc<Informer>> {
         self.running().map(|running| &running.informer)
     }
+}
+
+/// Narrows a watch to a replica's slots.
+pub fn share<K: Object>(watch: Watch<K>, share: Share) -> Watch<K> {
+    watch.narrow(|selection| selection.share = Some(share))
+}
+
+/// Says that this watch will be started, so that none need be for its metadata alone.
+pub fn expect<K>(watch: &Watch<K>) {
+    watch.selection.iter().for_each(|selection| watch.cluster.shared.cache.expect(selection));
 }
 
 /// The same watch, seen through another type.

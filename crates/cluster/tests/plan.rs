@@ -1,7 +1,7 @@
 //! A plan holds for a whole process, so these tests have one of their own. Each sends the same
 //! requests in a plan and then for real, and expects the same responses.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use http::Request;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -72,7 +72,9 @@ async fn check(stored: Value, steps: Value) -> Result<()> {
                 let crd = json!(["GET", format!("{}/bolts.NS.test", step[1].as_str().unwrap())]);
                 let is_established = |it: Value| it["status"]["conditions"][1]["status"] == "True";
                 let served = async || {
-                    Ok(is_established(send(&client, &namespace, &crd).await?).then_some(()))
+                    is_established(send(&client, &namespace, &crd).await?)
+                        .then_some(())
+                        .context("not yet")
                 };
                 kube_manager_testkit::eventually("the CRD", served).await?;
                 responses.last_mut().map(Value::take);

@@ -40,6 +40,7 @@ mod crds;
 mod diagnostics;
 mod election;
 mod health;
+mod label;
 mod leadership;
 mod lifecycle;
 mod manager;
@@ -54,7 +55,9 @@ mod plan;
 mod run;
 mod server;
 mod shard;
+mod sharing;
 mod signals;
+mod slots;
 mod task;
 mod tls;
 #[cfg(feature = "otlp")]

@@ -3,7 +3,10 @@
 use std::{future::ready, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use futures::{FutureExt, future::join_all};
+use futures::{
+    FutureExt,
+    future::{OptionFuture, join_all},
+};
 use kube_manager_cluster::internal::{self, Custodian, Fence, Scope};
 use tokio::{
     task::JoinSet,
@@ -18,6 +21,8 @@ use crate::{
     election::{self, CloseOnDrop, Election},
     overview::Overview,
     server::{self, Handler, Listener},
+    sharing::{Membership, share_out},
+    slots::Keeper,
     task,
     webhook::Serving,
 };
@@ -31,6 +36,7 @@ const ABORT_LIMIT: Duration = Duration::from_millis(200);
 pub(crate) struct Prepared {
     pub(crate) overview: Arc<Overview>,
     tasks: Vec<Task>,
+    keeper: Option<Keeper>,
     listeners: Vec<Listener>,
     webhooks: Vec<Serving>,
     metrics: Metrics,
@@ -49,15 +55,19 @@ pub(crate) async fn prepare(manager: Manager, stop: &CancellationToken) -> Resul
 
 impl Prepared {
     async fn new(manager: Manager, stop: &CancellationToken) -> Result<Self> {
-        let Manager { name, leases, tasks, clusters, pools, metrics, health, grace_period, .. } =
-            manager;
+        let Manager {
+            name, leases, mut tasks, clusters, pools, metrics, health, grace_period, ..
+        } = manager;
         if let Some(problem) = manager.problem.or_else(|| metrics.problem()) {
             return Err(anyhow!(problem));
         }
         let identity = election::new_identity();
-        let leases =
+        let leases: Vec<_> =
             leases.into_iter().map(|lease| lease.resolve(&identity)).collect::<Result<_>>()?;
-        let overview = Arc::new(Overview::new(name, leases, clusters, pools));
+        let keeper = share_out(&mut tasks, &manager.slotted, &leases)?;
+        tasks.iter_mut().filter_map(|task| task.announce.take()).for_each(|announce| announce());
+        let slots = keeper.as_ref().map(|keeper| keeper.slots.clone());
+        let overview = Arc::new(Overview::new(name, leases, slots, clusters, pools));
         tasks.iter().try_for_each(|task| task.report_to(&overview))?;
         metrics.include(&overview);
 
@@ -88,12 +98,12 @@ impl Prepared {
         });
         let socket = server::bind("probes", &manager.health_address)?;
         listeners.extend(socket.map(|socket| Listener { socket, tls: None, handler: probes }));
-        Ok(Self { overview, tasks, listeners, webhooks, metrics, grace_period })
+        Ok(Self { overview, tasks, keeper, listeners, webhooks, metrics, grace_period })
     }
 
     /// Runs until `stop` is cancelled, and cancels it on failure.
     pub(crate) async fn run(self, stop: CancellationToken) -> Result<()> {
-        let Self { overview, tasks, listeners, webhooks, metrics, grace_period } = self;
+        let Self { overview, tasks, keeper, listeners, webhooks, metrics, grace_period } = self;
         let _stop_the_others = stop.clone().drop_guard();
 
         // The listeners come first and go last, so that probes are served all the way through.
@@ -110,6 +120,7 @@ impl Prepared {
             (!overview.leases.is_empty()).then(|| (leader.0.clone(), election.elected.clone()));
         let custodian = Arc::new(Custodian::new(&overview.name, contested));
         overview.clusters().iter().for_each(|cluster| internal::give(cluster, &custodian));
+        let membership = keeper.map(|keeper| Membership::start(keeper, &stop)).transpose()?;
         let mut work = Work {
             overview: overview.clone(),
             shared,
@@ -119,14 +130,16 @@ impl Prepared {
             unelected: Some(Vec::new()),
             running: JoinSet::new(),
         };
-        tasks.into_iter().for_each(|task| work.start(task));
+        let keeping = membership.as_ref().map(Membership::task);
+        tasks.into_iter().chain(keeping).for_each(|task| work.start(task));
 
         let outcome = work.until_stopped(&election).await;
         stop.cancel();
         let stop_asked = Instant::now();
         let outcome = outcome.and(work.drain(&election, grace_period).await);
-        if work.abort().await {
-            election.release().await;
+        if work.abort(membership.as_ref().map(Membership::fence)).await {
+            let leaving = OptionFuture::from(membership.map(Membership::release));
+            tokio::join!(election.release(), leaving);
         }
         // After the release, so that the next leader does not wait for our webhooks' clients.
         join_all(webhooks.into_iter().map(|server| server.drain(stop_asked, grace_period))).await;
@@ -217,10 +230,11 @@ impl Work {
     }
 
     /// Ends all writes and all tasks. Says whether the next leader may start at once.
-    async fn abort(&mut self) -> bool {
+    async fn abort(&mut self, slots: Option<&Fence>) -> bool {
         let (fence, lost) = (&self.leader.0, self.leader.0.check().is_err());
         fence.close();
         self.replica.0.close();
+        slots.into_iter().for_each(Fence::close);
         let ending = async {
             self.running.shutdown().await;
             self.shared.reconciles.close();
@@ -228,7 +242,9 @@ impl Work {
         };
         let ended = timeout(ABORT_LIMIT, ending).await.is_ok();
         let term = self.overview.leases.iter().map(|standing| standing.lease.term()).max();
-        let outstanding = term.is_some_and(|term| !ended || fence.has_outstanding_write(term));
+        let mut fences = slots.into_iter().chain([&**fence]);
+        let outstanding =
+            term.is_some_and(|term| !ended || fences.any(|it| it.has_outstanding_write(term)));
         if outstanding && !lost {
             tracing::warn!(
                 manager = self.overview.name,

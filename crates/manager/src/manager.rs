@@ -1,7 +1,7 @@
 use std::{fmt, time::Duration};
 
 use anyhow::Result;
-use kube_manager_cluster::{Cluster, Pool};
+use kube_manager_cluster::{Cluster, Kind, Pool};
 
 use crate::{Diagnostics, Lease, Metrics, Task, Webhooks, health::Health};
 
@@ -26,6 +26,8 @@ pub struct Manager {
     pub(crate) name: String,
     pub(crate) leases: Vec<Lease>,
     pub(crate) tasks: Vec<Task>,
+    /// The kinds whose controllers the replicas share.
+    pub(crate) slotted: Vec<Kind>,
     pub(crate) clusters: Vec<Cluster>,
     pub(crate) pools: Vec<Pool>,
     pub(crate) metrics: Metrics,
@@ -49,6 +51,7 @@ impl Manager {
             name: name.into(),
             leases: Vec::new(),
             tasks: Vec::new(),
+            slotted: Vec::new(),
             clusters: Vec::new(),
             pools: Vec::new(),
             metrics: Metrics::unlisted(),

@@ -94,8 +94,9 @@ impl Reconcile for Once {
         key: &Key,
         member: Option<&Cluster>,
         task: &TaskContext,
+        controller: &Status,
         error: anyhow::Error,
     ) -> Result<Action> {
-        self.end(&self.inner.abandoned(key, member, task, error).await)
+        self.end(&self.inner.abandoned(key, member, task, controller, error).await)
     }
 }

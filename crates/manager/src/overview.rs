@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 use kube_manager_cluster::{Cluster, Pool, internal};
 use parking_lot::Mutex;
 
-use crate::{election::Standing, tls::Acceptor, workqueue};
+use crate::{election::Standing, slots::Slots, tls::Acceptor, workqueue};
 
 /// Everything of a running manager that its metrics and diagnostics report on.
 pub(crate) struct Overview {
     pub(crate) name: String,
     pub(crate) leases: Vec<Arc<Standing>>,
+    pub(crate) slots: Option<Arc<Slots>>,
     parts: Mutex<Parts>,
 }
 
@@ -25,10 +26,16 @@ impl Overview {
     pub(crate) fn new(
         name: String,
         leases: Vec<Arc<Standing>>,
+        slots: Option<Arc<Slots>>,
         clusters: Vec<Cluster>,
         pools: Vec<Pool>,
     ) -> Self {
-        Self { name, leases, parts: Mutex::new(Parts { clusters, pools, ..Parts::default() }) }
+        Self {
+            name,
+            leases,
+            slots,
+            parts: Mutex::new(Parts { clusters, pools, ..Parts::default() }),
+        }
     }
 
     /// Takes note of what a task uses, and of its controller unless that has the name of another.

@@ -4,11 +4,13 @@ use anyhow::{Result, bail};
 use futures::{FutureExt, future::BoxFuture};
 use kube_manager_cluster::{
     Cluster, Pool,
-    internal::{self, Scope},
+    internal::{self, Fence, Scope},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{Leadership, Metrics, health::Check, needs::Need, overview::Overview, workqueue};
+use crate::{
+    Leadership, Metrics, Shard, health::Check, needs::Need, overview::Overview, workqueue,
+};
 
 /// Work that a [`Manager`](crate::Manager) runs: a controller, or any async function.
 ///
@@ -28,6 +30,11 @@ use crate::{Leadership, Metrics, health::Check, needs::Need, overview::Overview,
 pub struct Task {
     pub(crate) name: String,
     pub(crate) leader_only: bool,
+    /// Whether it is a controller that replicas may share by slots.
+    pub(crate) takes_slots: bool,
+    pub(crate) shard: Option<Shard>,
+    /// Tells its clusters which watches it will start.
+    pub(crate) announce: Option<Box<dyn FnOnce() + Send>>,
     pub(crate) event_source: Option<String>,
     pub(crate) body: Box<dyn FnOnce(TaskContext) -> BoxFuture<'static, Result<()>> + Send>,
     /// What the diagnostics should show on this task's account.
@@ -78,6 +85,9 @@ impl Task {
         Self {
             name,
             leader_only,
+            takes_slots: false,
+            shard: None,
+            announce: None,
             event_source: None,
             body: Box::new(|cx| body(cx).boxed()),
             clusters: Vec::new(),
@@ -146,6 +156,12 @@ impl TaskContext {
 
     pub(crate) fn scope(&self) -> &Scope {
         &self.scope
+    }
+
+    /// The same task behind another fence.
+    pub(crate) fn behind(&self, fence: &Arc<Fence>) -> Self {
+        let scope = Scope { fence: Some(fence.clone()), ..self.scope.clone() };
+        Self { shared: self.shared.clone(), scope, leadership: Leadership::new(fence.clone()) }
     }
 
     pub(crate) fn within(&self, scope: Scope) -> Self {

@@ -16,6 +16,7 @@ pub struct ControlPlaneBuilder {
     pub(crate) apiserver_args: Vec<String>,
     pub(crate) shared: bool,
     pub(crate) kubernetes: Option<String>,
+    pub(crate) etcd: Option<std::path::PathBuf>,
 }
 
 impl ControlPlaneBuilder {
@@ -26,6 +27,7 @@ impl ControlPlaneBuilder {
             apiserver_args: Vec::new(),
             shared: false,
             kubernetes: None,
+            etcd: None,
         }
     }
 
@@ -33,6 +35,12 @@ impl ControlPlaneBuilder {
     /// The default is `KUBE_MANAGER_KUBERNETES`, else 1.34.
     pub fn kubernetes(mut self, version: impl Into<String>) -> Self {
         self.kubernetes = Some(version.into());
+        self
+    }
+
+    /// Runs this program as etcd, in place of the kit's own.
+    pub fn etcd(mut self, program: impl Into<std::path::PathBuf>) -> Self {
+        self.etcd = Some(program.into());
         self
     }
 

@@ -70,13 +70,14 @@ impl ControlPlaneBuilder {
             Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))
         });
         let (collector, version) = (self.garbage_collector, self.kubernetes.clone());
-        let (audit_args, programs) = tokio::task::spawn_blocking(move || {
+        let (audit_args, mut programs) = tokio::task::spawn_blocking(move || {
             let programs =
                 version.as_deref().map_or_else(Programs::locate, Programs::locate_version)?;
             let programs = if collector { programs.with_controller_manager()? } else { programs };
             anyhow::Ok((programs.audit_args()?, programs))
         })
         .await??;
+        programs.etcd = self.etcd.clone().unwrap_or(programs.etcd);
         self.apiserver_args.splice(..0, audit_args.filter(|_| self.audit));
 
         let _turn = STARTING.acquire().await?;
@@ -251,6 +252,16 @@ impl ControlPlane {
         let server = servers::start_apiserver(program, &inner.apiserver_args, admin).await?;
         *inner.apiserver.lock() = Some(server);
         Ok(())
+    }
+
+    /// The process id of the API server, while it runs.
+    pub fn apiserver_pid(&self) -> Option<u32> {
+        self.inner.apiserver.lock().as_ref().map(Process::pid)
+    }
+
+    /// Where etcd listens, to store what the API server would refuse.
+    pub fn etcd_url(&self) -> String {
+        self.inner.ports.etcd_url()
     }
 
     /// [`stop_apiserver`](Self::stop_apiserver), then [`start_apiserver`](Self::start_apiserver).

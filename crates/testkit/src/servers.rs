@@ -44,7 +44,7 @@ impl Ports {
         Ok(Self { apiserver: Port::reserve()?, etcd: Port::reserve()?, peer: Port::reserve()? })
     }
 
-    fn etcd_url(&self) -> String {
+    pub(crate) fn etcd_url(&self) -> String {
         format!("http://127.0.0.1:{}", self.etcd.number)
     }
 

@@ -9,8 +9,10 @@ use serde_json::json;
 
 use super::measure::{
     CACHE_PEAK_RSS, CACHE_RSS, CACHE_RSS_PER_POD, CHURN_CPU, IDLE_RSS, LARGE_READ_TIME, LARGE_RSS,
-    LARGE_RSS_PER_POD, LARGE_SYNC_CPU_PER_POD, READ_TIME, SYNC_CPU, SYNC_CPU_PER_POD, SYNC_TIME,
+    LARGE_RSS_PER_POD, LARGE_SYNC_CPU_PER_POD, READ_TIME, SERVER_CHURN_CPU, SERVER_SYNC_CPU,
+    SYNC_BYTES, SYNC_CPU, SYNC_CPU_PER_POD, SYNC_TIME,
 };
+use super::relay::Relay;
 use super::server::in_parallel;
 use super::{Bench, Contender, Group, Operator, Server, pods};
 
@@ -41,6 +43,8 @@ pub(super) async fn run(bench: &mut Bench, server: &mut Server) -> Result<()> {
                 if bench.wants(&[Group::Cache]) {
                     bench.record(SYNC_CPU, contender, sync.cpu);
                     bench.record(SYNC_TIME, contender, sync.time);
+                    bench.record(SERVER_SYNC_CPU, contender, sync.server_cpu);
+                    bench.record(SYNC_BYTES, contender, sync.bytes);
                     bench.record(CACHE_RSS, contender, sync.rss);
                     bench.record(SYNC_CPU_PER_POD, contender, sync.cpu / fleet.len());
                     bench.record(CACHE_RSS_PER_POD, contender, sync.above_idle / fleet.len());
@@ -64,6 +68,10 @@ pub(super) async fn run(bench: &mut Bench, server: &mut Server) -> Result<()> {
         }
     }
 
+    if bench.wants(&[Group::Churn]) {
+        serve_churn(bench, server, &mut fleet).await?;
+    }
+
     if bench.wants(&[Group::Large]) {
         fleet.grow(bench, server, bench.scaled(LARGE_PODS)).await?;
         for (_, contender) in bench.turns() {
@@ -82,6 +90,8 @@ pub(super) async fn run(bench: &mut Bench, server: &mut Server) -> Result<()> {
 struct FirstSync {
     cpu: f64,
     time: f64,
+    server_cpu: f64,
+    bytes: f64,
     rss: f64,
     above_idle: f64,
 }
@@ -93,12 +103,15 @@ async fn first_sync(
     contender: Contender,
 ) -> Result<(Operator, FirstSync)> {
     let count = fleet.paths.len().to_string();
+    let before = server.cost_when_tidy().await?;
     let mut operator = bench.start(contender, server, &[("BENCH_PODS", &count)])?;
     let time = (operator.expect("pods").await?.at - operator.started).as_secs_f64();
+    let (server_cpu, bytes) =
+        server.cost().map(|after| (after.0 - before.0, after.1 - before.1))?;
     let cpu = operator.cpu_when_quiet().await?;
     let rss = operator.steady_rss().await?;
     let above_idle = rss - bench.results.median(IDLE_RSS, contender).unwrap_or_default();
-    Ok((operator, FirstSync { cpu, time, rss, above_idle }))
+    Ok((operator, FirstSync { cpu, time, server_cpu, bytes, rss, above_idle }))
 }
 
 /// Restarts the API server, which then answers every older watch with 410.
@@ -156,6 +169,43 @@ async fn churn(
     }
     let relisted = server.requests().await?.pod_lists != lists;
     ensure!(!relisted, "an operator listed the Pods again instead of watching every update");
+    Ok(())
+}
+
+/// Making an update costs the server many times what sending it does. So the operators are frozen
+/// and cut off while the updates are made, and then resume their watches one by one.
+async fn serve_churn(bench: &mut Bench, server: &Server, fleet: &mut Fleet) -> Result<()> {
+    let (relay, count) = (Relay::to(server).await?, fleet.paths.len().to_string());
+    let mut operators = Vec::new();
+    for (_, who) in bench.turns() {
+        let env = [("BENCH_PODS", count.as_str())];
+        let mut operator =
+            Operator::start(who, &bench.programs[&who], relay.kubeconfig_path(), &env)?;
+        operator.expect("pods").await?;
+        operators.push(operator);
+    }
+    // client-go lists again after a watch that ended at once and without an event.
+    let echo = fleet.echo(server).await?;
+    for operator in &mut operators {
+        operator.expect(&echo).await?;
+        operator.signal(Signal::STOP)?;
+    }
+    relay.cut().await?;
+    fleet.update_all(server).await?;
+    let echo = fleet.echo(server).await?;
+    for mut operator in operators {
+        let (requests, before) = (server.requests().await?, server.cost_when_tidy().await?);
+        operator.signal(Signal::CONT)?;
+        operator.expect(&echo).await?;
+        bench.record(SERVER_CHURN_CPU, operator.contender, server.cost()?.0 - before.0);
+        fleet.read(&mut operator, 0).await?;
+        // Ours lists one name, to learn that the server has not gone back in time.
+        let after = server.requests().await?;
+        if after.pod_lists > requests.pod_lists + 1.0 || after.pod_streams > requests.pod_streams {
+            return Err(operator.failure("listed the Pods again instead of resuming its watch"));
+        }
+        operator.stop().await?;
+    }
     Ok(())
 }
 

@@ -21,23 +21,27 @@ impl Contender {
     /// Builds the operator optimised, with symbols and without debug information.
     pub(super) fn build(self) -> Result<PathBuf> {
         let name = format!("bench-{self}");
-        let root = workspace::root()?;
         if self == Self::ControllerRuntime {
-            let go = workspace::find_program("go").context(
-                "the controller-runtime operator needs Go: install it, or choose other --contenders",
-            )?;
-            let program = workspace::cache_dir()?.join("bench").join(name);
-            workspace::run(
-                Command::new(go)
-                    .current_dir(root.join("bench/controller-runtime"))
-                    .env("CGO_ENABLED", "0")
-                    .args(["build", "-trimpath", "-ldflags=-w", "-o"])
-                    .arg(&program),
-            )?;
-            return Ok(program);
+            return build_with_go("controller-runtime");
         }
+        let root = workspace::root()?;
         workspace::build(&root, &["--release", "--package", "bench-operators", "--bin", &name])
     }
+}
+
+/// Builds the Go module in this folder of `bench`.
+pub(super) fn build_with_go(name: &str) -> Result<PathBuf> {
+    let go =
+        workspace::find_program("go").with_context(|| format!("{name} needs Go: install it"))?;
+    let program = workspace::cache_dir()?.join("bench").join(format!("bench-{name}"));
+    workspace::run(
+        Command::new(go)
+            .current_dir(workspace::root()?.join("bench").join(name))
+            .env("CGO_ENABLED", "0")
+            .args(["build", "-trimpath", "-ldflags=-w", "-o"])
+            .arg(&program),
+    )?;
+    Ok(program)
 }
 
 impl fmt::Display for Contender {

@@ -22,19 +22,22 @@ macro_rules! measures {
 }
 
 measures! {
-    IDLE_RSS: "idle_rss", Bytes, Some(0.50), "ready, nothing to do";
-    CACHE_RSS: "cache_rss", Bytes, Some(0.25), "10,000 Pods cached";
-    CACHE_PEAK_RSS: "cache_peak_rss", Bytes, Some(0.25), "peak over first sync and a relist";
-    SYNC_CPU: "sync_cpu", Seconds, Some(0.90), "first sync of those Pods";
-    READ_TIME: "read_time", Seconds, Some(1.50), "one typed cached read of a Pod";
-    CHURN_CPU: "churn_cpu", Seconds, Some(1.00), "20,000 Pod updates";
-    CONVERGE_CPU: "converge_cpu", Seconds, Some(0.60), "3,000 objects, each a child and a status";
+    IDLE_RSS: "idle_rss", Bytes, Some(0.36), "ready, nothing to do";
+    CACHE_RSS: "cache_rss", Bytes, Some(0.16), "10,000 Pods cached";
+    CACHE_PEAK_RSS: "cache_peak_rss", Bytes, Some(0.10), "peak over first sync and a relist";
+    SYNC_CPU: "sync_cpu", Seconds, Some(0.25), "first sync of those Pods";
+    SYNC_TIME: "sync_time", Seconds, Some(0.70), "the same, wall time";
+    SERVER_SYNC_CPU: "server_sync_cpu", Seconds, Some(1.00), "the API server, in that sync";
+    READ_TIME: "read_time", Seconds, Some(0.45), "one typed cached read of a Pod";
+    CHURN_CPU: "churn_cpu", Seconds, Some(0.30), "20,000 Pod updates";
+    SERVER_CHURN_CPU: "server_churn_cpu", Seconds, Some(1.00), "the API server, sending 10,000";
+    CONVERGE_CPU: "converge_cpu", Seconds, Some(0.28), "3,000 objects, each a child and a status";
     CONVERGE_TIME: "converge_time", Seconds, Some(1.10), "the same, wall time";
-    RESTART_CPU: "restart_cpu", Seconds, Some(0.50), "restart on those, with no write";
-    HANDOVER_TIME: "handover_time", Seconds, Some(0.20), "SIGTERM to the standby's reconcile";
+    RESTART_CPU: "restart_cpu", Seconds, Some(0.30), "restart on those, with no write";
+    HANDOVER_TIME: "handover_time", Seconds, Some(0.05), "SIGTERM to the standby's reconcile";
 
     BINARY_SIZE: "binary_size", Bytes, None, "with symbols, without debug information";
-    SYNC_TIME: "sync_time", Seconds, None, "first sync of 10,000 Pods, wall time";
+    SYNC_BYTES: "sync_bytes", Bytes, None, "on the wire in the first sync";
     CONVERGE_WRITES: "converge_writes", Count, None, "writes sent for the 3,000 objects";
     APPLY_RESTART_CPU: "apply_restart_cpu", Seconds, None, "restart on 1,000 applied Deployments";
     APPLY_RESTART_WRITES: "apply_restart_writes", Count, None, "writes sent in that restart";
@@ -42,6 +45,10 @@ measures! {
     POOL_CLUSTER_RSS: "pool_cluster_rss", Bytes, None, "one more idle pool cluster";
     CACHE_RSS_PER_POD: "cache_rss_per_pod", Bytes, None, "above idle, at 10,000 Pods";
     SYNC_CPU_PER_POD: "sync_cpu_per_pod", Seconds, None, "at 10,000 Pods";
+    SHARD_RSS_SHARE: "shard_rss_share", Share, None, "the largest of four replicas, over one";
+    SHARD_TIME_SHARE: "shard_time_share", Share, None, "four replicas' time, over one's";
+    SHARD_HANDOVER_TIME: "shard_handover_time", Seconds, None, "SIGTERM until its keys run";
+    SHARD_MOVED_SHARE: "shard_moved_share", Share, None, "keys that move to a fifth replica";
     LARGE_RSS: "large_rss", Bytes, None, "100,000 Pods cached";
     LARGE_RSS_PER_POD: "large_rss_per_pod", Bytes, None, "above idle, at 100,000 Pods";
     LARGE_SYNC_CPU_PER_POD: "large_sync_cpu_per_pod", Seconds, None, "at 100,000 Pods";
@@ -53,6 +60,7 @@ pub(super) enum Unit {
     Bytes,
     Seconds,
     Count,
+    Share,
 }
 
 impl Unit {
@@ -70,7 +78,7 @@ impl Unit {
             Self::Seconds if typical >= 1.0 => (1.0, " s"),
             Self::Seconds if typical >= 1e-3 => (1e-3, " ms"),
             Self::Seconds => (1e-6, " µs"),
-            Self::Count => (1.0, ""),
+            Self::Count | Self::Share => (1.0, ""),
         };
         let decimals = match (self, typical / divisor) {
             (Self::Count, _) | (_, 100.0..) => 0,

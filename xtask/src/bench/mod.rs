@@ -12,8 +12,10 @@ mod measure;
 mod operator;
 mod pods;
 mod pool;
+mod relay;
 mod report;
 mod server;
+mod shards;
 mod usage;
 mod widgets;
 
@@ -39,7 +41,7 @@ pub(crate) struct Args {
     /// Run this program as the manager instead of building it
     #[arg(long, value_name = "FILE", requires = "manager")]
     program: Option<PathBuf>,
-    /// Write the medians of the measures with a target, in bytes and seconds
+    /// Write the medians, in bytes and seconds
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
     /// Write the tables as Markdown
@@ -92,6 +94,8 @@ enum Group {
     Apply,
     /// From SIGTERM to the standby's first reconcile
     Handover,
+    /// Four replicas of ours that share 20,000 Widgets
+    Shards,
     /// First sync and memory with 100,000 Pods
     Large,
 }
@@ -109,7 +113,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         started: Instant::now(),
         results: Results::default(),
     };
-    for &contender in &args.contenders {
+    let is_ours_alone = bench.groups == [Group::Shards];
+    for &contender in args.contenders.iter().filter(|it| !is_ours_alone || **it == Contender::Ours)
+    {
         let prebuilt = match contender {
             Contender::Ours => &args.ours,
             Contender::ControllerRuntime => &args.controller_runtime,
@@ -185,6 +191,9 @@ impl Bench {
             if self.wants(&[Group::Apply]) {
                 widgets::apply(self, &server).await?;
             }
+        }
+        if self.wants(&[Group::Shards]) {
+            shards::run(self, &Server::start().await?).await?;
         }
         Ok(())
     }

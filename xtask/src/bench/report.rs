@@ -33,7 +33,7 @@ pub(super) fn markdown(results: &Results) -> String {
     filled.map(|rows| table(&rows)).collect::<Vec<_>>().join("\n")
 }
 
-/// The medians of the measures with a target, in bytes and seconds.
+/// The medians, in bytes and seconds.
 pub(super) fn json(results: &Results) -> Value {
     let entry = |measure: Measure| {
         let medians = json!({
@@ -43,7 +43,7 @@ pub(super) fn json(results: &Results) -> Value {
         });
         (measure.name, medians)
     };
-    results.measures().filter(|measure| measure.target.is_some()).map(entry).collect()
+    results.measures().map(entry).collect()
 }
 
 fn cell(results: &Results, measure: Measure, contender: Contender) -> String {
@@ -79,7 +79,7 @@ mod tests {
             (SYNC_CPU, Contender::Ours, &[3.0, 1.0, 2.0][..]),
             (SYNC_CPU, Contender::ControllerRuntime, &[1.0, 3.0]),
             (SYNC_CPU, Contender::KubeRs, &[4.0]),
-            (HANDOVER_TIME, Contender::Ours, &[0.25]),
+            (HANDOVER_TIME, Contender::Ours, &[0.125]),
             (HANDOVER_TIME, Contender::ControllerRuntime, &[2.5]),
             (BINARY_SIZE, Contender::Ours, &[2048.0]),
         ] {
@@ -89,10 +89,11 @@ mod tests {
     }
 
     #[test]
-    fn json_has_the_medians_of_the_measures_with_a_target() {
+    fn json_has_the_medians() {
         let expected = json!({
             "sync_cpu": {"ours": 2.0, "controller_runtime": 2.0, "kube_rs": 4.0},
-            "handover_time": {"ours": 0.25, "controller_runtime": 2.5, "kube_rs": null},
+            "handover_time": {"ours": 0.125, "controller_runtime": 2.5, "kube_rs": null},
+            "binary_size": {"ours": 2048.0, "controller_runtime": null, "kube_rs": null},
         });
         assert_eq!(json(&results()), expected);
     }
@@ -105,8 +106,8 @@ mod tests {
             line.trim_matches('|').split('|').skip(2).map(str::trim).collect()
         };
         let two = "2.00 s (1.00–3.00)";
-        assert_eq!(row("sync_cpu"), [two, two, "4.00 s", "1.00", "0.90", "miss"]);
-        assert_eq!(row("handover_time"), ["250 ms", "2.50 s", "–", "0.10", "0.20", "pass"]);
+        assert_eq!(row("sync_cpu"), [two, two, "4.00 s", "1.00", "0.25", "miss"]);
+        assert_eq!(row("handover_time"), ["125 ms", "2.50 s", "–", "0.05", "0.05", "pass"]);
         assert_eq!(row("binary_size"), ["2.00 KiB", "–", "–", "–"]);
     }
 }

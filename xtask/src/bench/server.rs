@@ -9,8 +9,11 @@ use http::{Request, request};
 use kube::Client;
 use kube::client::Body;
 use kube_manager_testkit::ControlPlane;
+use rustix::process::Pid;
 use serde_json::json;
 
+use super::contender::build_with_go;
+use super::usage;
 use crate::workspace;
 
 /// How many of the harness's writes are in flight at once.
@@ -23,7 +26,8 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) async fn start() -> Result<Self> {
-        let plane = ControlPlane::builder().audit(false).start().await?;
+        let plane =
+            ControlPlane::builder().etcd(build_with_go("etcd")?).audit(false).start().await?;
         plane.install_crds_from(workspace::root()?.join("bench/widget-crd.yaml")).await?;
         Ok(Self { client: plane.client(), plane })
     }
@@ -35,6 +39,26 @@ impl Server {
         self.plane.restart_apiserver().await?;
         self.client = self.plane.client();
         Ok(())
+    }
+
+    pub(super) fn address(&self) -> &str {
+        self.plane.url().trim_start_matches("https://")
+    }
+
+    /// The seconds of CPU that it has used, and the bytes that it has written.
+    pub(super) fn cost(&self) -> Result<(f64, f64)> {
+        let pid = self.plane.apiserver_pid().and_then(|it| Pid::from_raw(it.try_into().ok()?));
+        let pid = pid.context("the API server does not run")?;
+        Ok((usage::cpu(pid)?.as_secs_f64(), usage::written(pid)?))
+    }
+
+    /// [`cost`](Self::cost) after a garbage collection, so that nobody pays for an earlier turn's.
+    pub(super) async fn cost_when_tidy(&self) -> Result<(f64, f64)> {
+        let collected =
+            self.client.send(Request::get("/debug/pprof/heap?gc=1").body(Body::empty())?).await?;
+        ensure!(collected.status().is_success(), "the API server collects no garbage when asked");
+        collected.into_body().collect_bytes().await?;
+        self.cost()
     }
 
     pub(super) fn kubeconfig_path(&self) -> &Path {
@@ -91,6 +115,8 @@ pub(super) struct Requests {
     pub(super) dry_runs: f64,
     /// Pages of Pods, and streamed lists of them.
     pub(super) pod_lists: f64,
+    /// Those that were streamed.
+    pub(super) pod_streams: f64,
     /// Watches that are open now.
     pub(super) widget_watches: f64,
 }
@@ -116,7 +142,7 @@ impl Requests {
                         )
                     }
                     "apiserver_watch_list_duration_seconds_count" => {
-                        has("resource", &["pods"]).then_some(&mut requests.pod_lists)
+                        has("resource", &["pods"]).then_some(&mut requests.pod_streams)
                     }
                     "apiserver_longrunning_requests" => {
                         has("resource", &["widgets"]).then_some(&mut requests.widget_watches)
@@ -129,6 +155,7 @@ impl Requests {
                 *total += value;
             }
         }
+        requests.pod_lists += requests.pod_streams;
         requests
     }
 }
@@ -149,8 +176,13 @@ apiserver_request_total{code="200",dry_run="",resource="widgets",verb="WATCH"} 3
 apiserver_request_total{code="200",dry_run="",resource="pods",verb="LIST"} 64
 apiserver_longrunning_requests{resource="widgets",verb="WATCH"} 128
 "#;
-        let expected =
-            Requests { writes: 3.0, dry_runs: 4.0, pod_lists: 64.0, widget_watches: 128.0 };
+        let expected = Requests {
+            writes: 3.0,
+            dry_runs: 4.0,
+            pod_lists: 64.0,
+            pod_streams: 0.0,
+            widget_watches: 128.0,
+        };
         assert_eq!(Requests::parse(metrics), expected);
     }
 }

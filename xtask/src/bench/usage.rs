@@ -39,3 +39,11 @@ pub(super) fn memory(pid: Pid, field: &str) -> Result<f64> {
     });
     Ok(kib.with_context(|| format!("{path} has no {field}"))? * 1024.0)
 }
+
+/// The bytes that a process has passed to `write`, which is how Go sends.
+pub(super) fn written(pid: Pid) -> Result<f64> {
+    let path = format!("/proc/{}/io", pid.as_raw_pid());
+    let counts = fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
+    let bytes = counts.lines().find_map(|line| line.strip_prefix("wchar:")?.trim().parse().ok());
+    bytes.with_context(|| format!("{path} has no wchar"))
+}

@@ -130,7 +130,7 @@ impl Batch {
     }
 
     /// Checks every child and status, and returns the resource versions.
-    async fn verify(&self, server: &Server) -> Result<Vec<String>> {
+    pub(super) async fn verify(&self, server: &Server) -> Result<Vec<String>> {
         let widgets = list(server, &self.path("apis/bench.example.com/v1", "widgets")).await?;
         let children = match self.child {
             Child::ConfigMap => list(server, &self.path("api/v1", "configmaps")).await?,

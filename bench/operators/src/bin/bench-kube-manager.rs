@@ -11,12 +11,14 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Pod},
 };
 use kube_manager::{
-    Action, Cluster, ClusterConfig, Context, Controller, Key, Lease, Manager, Pool, flags::Logging,
+    Action, Cluster, ClusterConfig, Context, Controller, Key, Lease, Manager, Outcome, Pool,
+    flags::Logging, parse_selector,
 };
 
 struct State {
     progress: Progress,
     child: Child,
+    waits: bool,
 }
 
 #[tokio::main]
@@ -26,7 +28,11 @@ async fn main() -> Result<()> {
     let namespace = settings.namespace.as_deref().unwrap_or_default();
     let home = ClusterConfig::infer()?.field_manager(FIELD_MANAGER).connect().await?;
     let home = home.in_namespace(namespace);
-    let state = Arc::new(State { progress: Progress::new(&settings), child: settings.child });
+    let state = Arc::new(State {
+        progress: Progress::new(&settings),
+        child: settings.child,
+        waits: settings.slots,
+    });
     let manager = Manager::new("bench").metrics("127.0.0.1:0").health("127.0.0.1:0");
 
     if settings.clusters > 0 {
@@ -39,18 +45,27 @@ async fn main() -> Result<()> {
     }
 
     let pods = Controller::<Pod>::new(&home).workers(WORKERS.into()).with_state(state.clone());
-    let widgets = Controller::<Widget>::new(&home).workers(WORKERS.into()).with_state(state);
+    let progress = state.clone();
+    let widgets =
+        Controller::<Widget>::new(&home).workers(WORKERS.into()).with_state(state.clone());
+    // That is after the status is written.
+    let widgets = widgets.on_outcome(move |widget, report, _| {
+        if report.outcome == Outcome::Ready {
+            progress.progress.widget(widget);
+        }
+    });
     let widgets = match settings.child {
-        Child::ConfigMap => widgets.owns::<ConfigMap>(&home),
-        Child::Deployment => widgets.owns::<Deployment>(&home),
+        Child::ConfigMap => widgets.children::<ConfigMap>(&home),
+        Child::Deployment => widgets.children::<Deployment>(&home),
     };
+    let manager = if settings.slots { manager.slots::<Widget>() } else { manager };
     let manager = manager
         .elect(settings.lease.as_ref().map(|name| Lease::new(&home, name).in_namespace(namespace)))
         .add(pods.run(reconcile_pod))
         .add(widgets.run(reconcile_widget));
     tokio::select! {
         outcome = manager.run() => outcome,
-        outcome = serve(&home, &settings) => outcome,
+        outcome = serve(&home, &settings, &state.progress) => outcome,
     }
 }
 
@@ -61,30 +76,27 @@ async fn reconcile_pod(pod: Pod, cx: Context<Arc<State>>) -> Result<Action> {
 }
 
 async fn reconcile_widget(widget: Widget, cx: Context<Arc<State>>) -> Result<Action> {
-    match cx.state().child {
-        Child::ConfigMap => {
-            let wanted = widget.config_map();
-            let keep_exact = |map: &mut ConfigMap| {
-                map.data.clone_from(&wanted.data);
-                map.metadata.owner_references.clone_from(&wanted.metadata.owner_references);
-            };
-            cx.cluster().ensure(&wanted, keep_exact).await?;
-        }
-        Child::Deployment => drop(cx.cluster().apply(&widget.deployment()).await?),
+    if cx.state().waits {
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    cx.cluster().edit(&widget, |edited| edited.status = Some(widget.settled_status())).await?;
-    cx.state().progress.widget(&widget);
+    match cx.state().child {
+        Child::ConfigMap => drop(cx.child(widget.config_map()).await?),
+        Child::Deployment => drop(cx.child(widget.deployment()).await?),
+    }
+    cx.status(&widget, |status| *status = widget.settled_status());
     Ok(Action::await_change())
 }
 
-async fn serve(home: &Cluster, settings: &Settings) -> Result<()> {
+async fn serve(home: &Cluster, settings: &Settings, progress: &Progress) -> Result<()> {
     let pods = home.watch::<Pod>();
     if settings.lease.is_none() {
         pods.list().await?;
         home.watch::<Widget>().list().await?;
+        // The controller's own watch.
+        let children = parse_selector("kube-manager/controller=bench.widget")?;
         match settings.child {
-            Child::ConfigMap => drop(home.watch::<ConfigMap>().list().await?),
-            Child::Deployment => drop(home.watch::<Deployment>().list().await?),
+            Child::ConfigMap => drop(home.watch::<ConfigMap>().labels(children).list().await?),
+            Child::Deployment => drop(home.watch::<Deployment>().labels(children).list().await?),
         }
         say("ready");
     }
@@ -93,6 +105,7 @@ async fn serve(home: &Cluster, settings: &Settings) -> Result<()> {
     while let Some(command) = commands.next().await? {
         match command {
             Command::Settle => say("settled"),
+            Command::Count => progress.report(),
             Command::Read { rounds } => {
                 let get = async |key: &Key| home.get::<Pod>(key).await?.context("a Pod is gone");
                 report_reads(pods.known_keys(), rounds, get).await?;

@@ -62,7 +62,7 @@ async fn main() -> Result<()> {
     let controllers = async { tokio::join!(pod_loop.for_each(log), widget_loop.for_each(log)) };
     tokio::select! {
         _ = controllers => Ok(()),
-        outcome = serve(&pods, &widgets, &cx.children) => outcome,
+        outcome = serve(&pods, &widgets, &cx) => outcome,
     }
 }
 
@@ -80,7 +80,7 @@ where
         None => Api::all(client.clone()),
     };
     let (store, writer) = reflector::store();
-    let events = watcher(api, watcher::Config::default())
+    let events = watcher(api, watcher::Config::default().streaming_lists())
         .default_backoff()
         .modify(|object| object.meta_mut().managed_fields = None)
         .reflect(writer)
@@ -150,10 +150,10 @@ async fn log<T>(outcome: Result<T, impl Debug>) {
     }
 }
 
-async fn serve(pods: &Store<Pod>, widgets: &Store<Widget>, children: &Children) -> Result<()> {
+async fn serve(pods: &Store<Pod>, widgets: &Store<Widget>, cx: &Context) -> Result<()> {
     pods.wait_until_ready().await?;
     widgets.wait_until_ready().await?;
-    match children {
+    match &cx.children {
         Children::ConfigMaps(store) => store.wait_until_ready().await?,
         Children::Deployments(store) => store.wait_until_ready().await?,
     }
@@ -163,6 +163,7 @@ async fn serve(pods: &Store<Pod>, widgets: &Store<Widget>, children: &Children) 
     while let Some(command) = commands.next().await? {
         match command {
             Command::Settle => say("settled"),
+            Command::Count => cx.progress.report(),
             Command::Read { rounds } => {
                 let keys = pods.state().iter().map(|pod| ObjectRef::from_obj(&**pod)).collect();
                 let get = async |key: &_| pods.get(key).context("a Pod left the store");

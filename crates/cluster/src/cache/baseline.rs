@@ -36,7 +36,8 @@ impl Baseline {
             let differs = match version {
                 Some(version) => version != response.version,
                 // Only the server knows for certain what a field selector selects.
-                None => selection.fields.is_empty() && selection.matches(response),
+                None if !selection.fields.is_empty() || selection.share.is_some() => false,
+                None => selection.matches(response),
             };
             if differs && (1..=position).contains(&response.version) {
                 watch.informer.rewound();

@@ -13,13 +13,13 @@ use crate::{Error, Result, transport::OBJECT_LIMIT};
 
 /// Bytes that have arrived and are not yet consumed.
 #[derive(Default)]
-struct Pending {
+pub(super) struct Pending {
     bytes: Vec<u8>,
     start: usize,
 }
 
 impl Pending {
-    fn push(&mut self, chunk: &[u8]) -> Result<()> {
+    pub(super) fn push(&mut self, chunk: &[u8]) -> Result<()> {
         self.bytes.drain(..std::mem::take(&mut self.start));
         if self.bytes.is_empty() {
             self.bytes.shrink_to(64 << 10);
@@ -31,17 +31,24 @@ impl Pending {
         Ok(())
     }
 
-    fn rest(&self) -> &[u8] {
+    pub(super) fn rest(&self) -> &[u8] {
         &self.bytes[self.start..]
+    }
+
+    /// Consumes so many bytes, if they have arrived.
+    pub(super) fn take(&mut self, length: usize) -> Option<&[u8]> {
+        let taken = self.bytes[self.start..].get(..length)?;
+        self.start += length;
+        Some(taken)
     }
 }
 
 #[derive(Debug, Default, Deserialize, PartialEq)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct ListMeta {
+pub(crate) struct ListMeta {
     pub(super) resource_version: String,
     #[serde(rename = "continue")]
-    pub(super) next_page: String,
+    pub(crate) next_page: String,
 }
 
 /// Reads one page of a list.
@@ -180,20 +187,29 @@ pub(super) enum EventType {
     Error,
 }
 
-/// Reads a watch stream, which has one event on each line.
+/// Reads a watch stream. In JSON, that has one event on each line.
 #[derive(Default)]
 pub(super) struct EventReader {
     pending: Pending,
     /// How much of the pending bytes is known to hold no line break.
     searched: usize,
+    is_protobuf: bool,
 }
 
 impl EventReader {
+    pub(super) fn new(is_protobuf: bool) -> Self {
+        Self { is_protobuf, ..Self::default() }
+    }
+
     pub(super) fn push(&mut self, chunk: &[u8]) -> Result<()> {
         self.pending.push(chunk)
     }
 
     pub(super) fn next(&mut self, intake: &mut Intake) -> Result<Option<(EventType, Stored)>> {
+        if self.is_protobuf {
+            let event = super::protobuf::next_event(&mut self.pending, intake);
+            return event.map_err(|unknown| intake.give_up_protobuf(unknown));
+        }
         loop {
             let rest = self.pending.rest();
             let Some(offset) = memchr::memchr(b'\n', &rest[self.searched..]) else {
@@ -257,13 +273,14 @@ mod tests {
     use super::*;
     use crate::{
         Kind,
+        cache::Selection,
         field_managers::FieldManagers,
         testing::{any_json, seeded},
     };
 
     fn intake() -> Intake {
         let managers = Arc::new(FieldManagers::new("test".into(), vec![]));
-        Intake::many(&Kind::new("v1", "A", "as"), &managers)
+        Intake::many(&Selection::all(Kind::new("v1", "A", "as")), &managers)
     }
 
     fn objects() -> impl Strategy<Value = Vec<Value>> {

@@ -1,67 +1,146 @@
 //! Lists, page by page.
 
-use bytes::Bytes;
-use http::Method;
-use http_body_util::BodyExt;
+use std::{io::Write, time::Duration};
 
-use super::{Intake, Selection, Stored, frames::PageReader};
+use bytes::Bytes;
+use flate2::write::GzDecoder;
+use http::{HeaderValue, Method, header};
+use http_body_util::BodyExt;
+use tokio::time::Instant;
+
+use super::{
+    Intake, Selection, Stored,
+    frames::{ListMeta, PageReader},
+    protobuf::{self, MEDIA_TYPE, wire},
+};
 use crate::{
-    ErrorKind, Result,
+    Error, ErrorKind, Result,
     kind::escape,
-    transport::{Body, JSON, Terms, Transport, request},
+    transport::{Body, Transport, request},
 };
 
 pub(crate) const PAGE_SIZE: u32 = 500;
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+/// The server compresses no smaller response.
+const GZIP_FROM: usize = 128 << 10;
+/// Bytes a second. On a faster link, compressing takes the server longer than sending does.
+const GZIP_BELOW: f64 = 10e6;
+/// A shorter wait says little of the link.
+const GZIP_AFTER: Duration = Duration::from_millis(100);
 
-/// Hands each object of a consistent list to `item`, and returns the list's version, which
-/// is empty where the server has none, as metrics-server.
+/// Which part of a list to read.
+#[derive(Clone, Copy)]
+pub(crate) enum Pages<'a> {
+    All,
+    /// All, in one response.
+    Unpaged,
+    /// The page with this continue token.
+    One(&'a str),
+}
+
+/// Has `keep` collect each object of a consistent list. The version is empty where the server has
+/// none, as metrics-server.
 ///
 /// It never asks for a version: another kind's would time out on a quiet kind,
 /// and "any" may be older than what we have seen.
-pub(crate) async fn list(
+pub(crate) async fn list<C: Default>(
     transport: &Transport,
     selection: &Selection,
     intake: &mut Intake,
-    paged: bool,
-    mut item: impl FnMut(Stored),
-) -> Result<String> {
-    let (size, mut token) = (if paged { PAGE_SIZE } else { 0 }, String::new());
+    pages: Pages<'_>,
+    mut keep: impl FnMut(&mut C, Stored),
+) -> Result<(C, ListMeta)> {
+    let (size, first) = match pages {
+        Pages::All => (PAGE_SIZE, ""),
+        Pages::Unpaged => (0, ""),
+        Pages::One(token) => (PAGE_SIZE, token),
+    };
+    let (mut kept, mut token) = (C::default(), first.to_owned());
     loop {
-        let version;
-        (token, version) = page(transport, selection, intake, (size, &token), &mut item).await?;
-        if token.is_empty() {
-            return Ok(version);
+        let mut url = format!("{}limit={size}", selection.url());
+        if !token.is_empty() {
+            url = format!("{url}&continue={}", escape(&token));
+        }
+        let was_protobuf = intake.takes_protobuf();
+        match page(transport, &url, intake, &mut |object| keep(&mut kept, object)).await {
+            Ok(meta) if meta.next_page.is_empty() || matches!(pages, Pages::One(_)) => {
+                return Ok((kept, meta));
+            }
+            Ok(meta) => token = meta.next_page,
+            Err(_) if was_protobuf && !intake.takes_protobuf() => {
+                (kept, token) = (C::default(), first.into());
+            }
+            Err(error) if error.is(ErrorKind::Invalid) && selection.is_filtered() => {
+                return Err(error.advise("check the selector"));
+            }
+            Err(error) => return Err(error),
         }
     }
 }
 
-/// Hands `item` the objects from a continue token on. Returns the next token and the version.
-pub(crate) async fn page(
+async fn page(
     transport: &Transport,
-    selection: &Selection,
+    url: &str,
     intake: &mut Intake,
-    (size, token): (u32, &str),
     item: &mut impl FnMut(Stored),
-) -> Result<(String, String)> {
-    let accept = if selection.metadata_only { METADATA_LIST } else { JSON };
-    let mut url = format!("{}limit={size}", selection.url());
-    if !token.is_empty() {
-        url = format!("{url}&continue={}", escape(token));
+) -> Result<ListMeta> {
+    let Opened { mut body, is_protobuf, is_gzip } = open(transport, url, intake, true).await?;
+    let (mut json, mut binary) = (PageReader::default(), protobuf::PageReader::default());
+    let mut gzip = is_gzip.then(|| GzDecoder::new(Vec::new()));
+    let (mut size, mut waited) = (0, Duration::ZERO);
+    loop {
+        let asked = Instant::now();
+        let Some(mut chunk) = transport.limited(next_chunk(&mut body)).await?? else { break };
+        (size, waited) = (size + chunk.len(), waited + asked.elapsed());
+        if let Some(gzip) = &mut gzip {
+            gzip.write_all(&chunk).and_then(|()| gzip.flush()).map_err(Error::unavailable)?;
+            chunk = std::mem::take(gzip.get_mut()).into();
+        }
+        match is_protobuf {
+            true => binary.push(&chunk, intake, item)?,
+            false => json.push(&chunk, intake, item)?,
+        }
     }
-    let mut body = transport
-        .open(request(Method::GET, &url, accept)?, Terms::default())
-        .await
-        .map_err(|error| match error.kind() {
-            ErrorKind::Invalid if selection.is_filtered() => error.advise("check the selector"),
-            _ => error,
-        })?;
-    let mut page = PageReader::default();
-    while let Some(chunk) = transport.limited(next_chunk(&mut body)).await?? {
-        page.push(&chunk, intake, item)?;
+    if size >= GZIP_FROM && waited >= GZIP_AFTER && size as f64 / waited.as_secs_f64() < GZIP_BELOW
+    {
+        transport.found_slow();
     }
-    let meta = page.finish(intake, item)?;
-    Ok((meta.next_page, meta.resource_version))
+    if is_protobuf { binary.finish() } else { json.finish(intake, item) }
+}
+
+/// A list or a watch that the server has granted.
+pub(super) struct Opened {
+    pub(super) body: Body,
+    pub(super) is_protobuf: bool,
+    is_gzip: bool,
+}
+
+pub(super) async fn open(
+    transport: &Transport,
+    url: &str,
+    intake: &mut Intake,
+    is_list: bool,
+) -> Result<Opened> {
+    let mut request = request(Method::GET, url, intake.accept(is_list))?;
+    if is_list && transport.wants_gzip() {
+        request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+    let (head, body) = transport.send(request, None).await?.into_parts();
+    let has = |name, start: &str| {
+        head.headers.get(name).is_some_and(|it| it.as_bytes().starts_with(start.as_bytes()))
+    };
+    let (is_protobuf, is_gzip) =
+        (has(header::CONTENT_TYPE, MEDIA_TYPE), has(header::CONTENT_ENCODING, "gzip"));
+    if head.status.is_success() {
+        return Ok(Opened { body, is_protobuf, is_gzip });
+    }
+    let (code, body) = (head.status.as_u16(), transport.collect(body).await.unwrap_or_default());
+    if !is_protobuf {
+        return Err(Error::from_response(code, &body, false));
+    }
+    let status = wire::unwrapped(&body).and_then(Intake::status);
+    let status = status.map_err(|unknown| intake.give_up_protobuf(unknown))?;
+    let status: kube::core::Status = status.body.decode().map_err(Error::unavailable)?;
+    Err(Error::from_status(status.with_code(code), false))
 }
 
 pub(super) async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
@@ -84,5 +163,5 @@ pub(super) async fn server_version(
         fields: [("metadata.name".into(), name.into())].into(),
         ..watched.clone()
     };
-    list(transport, &one, intake, true, drop).await
+    Ok(list(transport, &one, intake, Pages::All, |(), _| ()).await?.1.resource_version)
 }

@@ -7,7 +7,9 @@ mod listing;
 mod objects;
 mod packed;
 mod postings;
+mod protobuf;
 mod selection;
+mod share;
 mod store;
 mod stored;
 mod sync;
@@ -20,10 +22,10 @@ use std::{
 use parking_lot::RwLock;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::{informer::WatchStatus, packed::decode};
+pub use self::{informer::WatchStatus, packed::decode, protobuf::read_anything, share::Share};
 pub(crate) use self::{
     informer::{Informer, Listener, Lookup},
-    listing::{PAGE_SIZE, list, page},
+    listing::{Pages, list},
     postings::{Found, Indexer},
     selection::{Selection, has_labels},
     store::{Delta, Tick},
@@ -35,6 +37,8 @@ use crate::{Key, Kind, field_managers::FieldManagers, transport::Transport};
 #[derive(Default)]
 pub(crate) struct Cache {
     watches: Arc<RwLock<Vec<Entry>>>,
+    /// Whole watches that a controller will start.
+    expected: RwLock<Vec<Selection>>,
 }
 
 struct Entry {
@@ -62,6 +66,13 @@ pub(crate) struct Running {
 }
 
 impl Cache {
+    pub(crate) fn expect(&self, selection: &Selection) {
+        let mut expected = self.expected.write();
+        if !selection.metadata_only && !expected.contains(selection) {
+            expected.push(selection.clone());
+        }
+    }
+
     pub(crate) fn start(
         &self,
         selection: &Selection,
@@ -70,12 +81,17 @@ impl Cache {
     ) -> Arc<Running> {
         let mut watches = self.watches.write();
         watches.retain(|entry| entry.running.strong_count() > 0);
+        // A whole watch serves for the metadata too.
+        let whole = &Selection { metadata_only: false, ..selection.clone() };
+        let has = |wanted: &Selection| watches.iter().any(|entry| entry.selection == *wanted);
+        let rides = !has(selection) && (has(whole) || self.expected.read().contains(whole));
+        let selection = if rides { whole } else { selection };
         let mut same = watches.iter().filter(|entry| entry.selection == *selection);
         if let Some(running) = same.find_map(|entry| entry.running.upgrade()) {
             return running;
         }
         let informer = Arc::new(Informer::new(transport.cluster.clone(), selection.clone()));
-        let intake = Intake::many(&selection.kind, managers);
+        let intake = Intake::many(selection, managers);
         let siblings = Siblings(Arc::downgrade(&self.watches));
         let syncer = sync::Syncer::new(informer.clone(), transport.clone(), intake, siblings);
         let task = AbortOnDropHandle::new(tokio::spawn(syncer.run()));

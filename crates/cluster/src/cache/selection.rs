@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, fmt::Write, sync::Arc};
 use kube::core::{Expression, Selector, SelectorExt};
 use serde_json::Value;
 
-use super::Stored;
+use super::{Share, Stored};
 use crate::{Error, Key, Kind, Result, kind::escape};
 
 /// Which objects a watch or a list asks for, and in what form.
@@ -15,18 +15,25 @@ pub(crate) struct Selection {
     /// Fields that must have these values.
     pub(crate) fields: BTreeMap<String, String>,
     pub(crate) metadata_only: bool,
+    pub(crate) share: Option<Share>,
 }
 
 impl Selection {
+    /// Every object of a kind, whole.
+    pub(crate) fn all(kind: Kind) -> Self {
+        let (namespace, labels, fields) = Default::default();
+        Self { kind, namespace, labels, fields, metadata_only: false, share: None }
+    }
+
     pub(crate) fn is_filtered(&self) -> bool {
-        !self.labels.selects_all() || !self.fields.is_empty()
+        !self.labels.selects_all() || !self.fields.is_empty() || self.share.is_some()
     }
 
     /// Whether the selectors admit whatever object has this name.
     pub(crate) fn covers(&self, key: &Key) -> bool {
         let is_its_name =
             |(path, name): (&String, &String)| path == "metadata.name" && name == key.name();
-        self.labels.selects_all() && self.fields.iter().all(is_its_name)
+        self.labels.selects_all() && self.fields.iter().all(is_its_name) && self.share.is_none()
     }
 
     /// Whether every object in `namespace` (or in all of them) is within the scope.
@@ -47,6 +54,16 @@ impl Selection {
         self.spans(object.key.namespace())
             && has_labels(object, &self.labels)
             && self.fields.iter().all(field_matches)
+            && self.is_in(self.slots(), object)
+    }
+
+    /// The slots that a list would keep now.
+    pub(super) fn slots(&self) -> u64 {
+        self.share.as_ref().map_or(u64::MAX, Share::held)
+    }
+
+    pub(super) fn is_in(&self, slots: u64, object: &Stored) -> bool {
+        self.share.as_ref().is_none_or(|share| share.has(slots, object))
     }
 
     /// Label selectors have no escapes, so the server would read such text as further terms.
@@ -80,8 +97,9 @@ impl Selection {
 
     /// The selectors as a person would write them.
     pub(crate) fn selectors(&self) -> String {
-        let both = [self.labels.to_string(), self.field_selector()];
-        both.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(",")
+        let share = if self.share.is_some() { "own slots" } else { "" };
+        let all = [self.labels.to_string(), self.field_selector(), share.into()];
+        all.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(",")
     }
 
     fn field_selector(&self) -> String {

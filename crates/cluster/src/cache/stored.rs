@@ -3,8 +3,16 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize, de::DeserializeSeed};
 use serde_json::{Value, json, value::RawValue};
 
-use super::packed::{Flaw, ObjectSeed, Packed, Packer};
-use crate::{Error, ErrorKind, Key, Kind, Result, field_managers::FieldManagers};
+use super::{
+    Selection,
+    packed::{Flaw, ObjectSeed, Packed, Packer},
+    protobuf::{
+        MEDIA_TYPE,
+        tables::Message,
+        wire::{self, Unknown},
+    },
+};
+use crate::{Error, ErrorKind, Key, Kind, Result, field_managers::FieldManagers, transport::JSON};
 
 /// An object as the cache holds it: packed, with the little metadata that the cache itself needs.
 pub(crate) struct Stored {
@@ -20,6 +28,29 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
+    fn new(body: Packed, managed: Option<Box<Packed>>) -> Self {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Meta<'a> {
+            name: &'a str,
+            namespace: &'a str,
+            uid: &'a str,
+            resource_version: &'a str,
+            generation: i64,
+            deletion_timestamp: Option<&'a str>,
+        }
+        let meta: Meta<'_> = body.field(&["metadata"]).unwrap_or_default();
+        Self {
+            key: Key::new(meta.namespace, meta.name),
+            uid: meta.uid.into(),
+            version: meta.resource_version.parse().unwrap_or(0),
+            generation: meta.generation,
+            terminating: meta.deletion_timestamp.is_some(),
+            managed,
+            body,
+        }
+    }
+
     pub(crate) fn decode<'a, K: Deserialize<'a>>(&'a self, kind: &Kind) -> Result<K> {
         self.body.decode().map_err(|cause| {
             Error::new(
@@ -68,12 +99,15 @@ impl Stored {
     }
 }
 
-/// Turns the JSON of one kind's objects into [`Stored`].
+/// Turns one kind's objects into [`Stored`], from either wire.
 pub(crate) struct Intake {
     pub(super) packer: Packer,
     api_version: String,
     kind: Kind,
     managers: Arc<FieldManagers>,
+    metadata_only: bool,
+    /// What its objects are in protobuf, until one has had a field that this lacks.
+    message: Option<&'static Message>,
 }
 
 impl Intake {
@@ -100,13 +134,79 @@ impl Intake {
         Some(object)
     }
 
-    pub(crate) fn many(kind: &Kind, managers: &Arc<FieldManagers>) -> Self {
-        Self::new(kind, managers, Packer::sharing())
+    /// Reads the objects of a list or a watch.
+    pub(crate) fn many(selection: &Selection, managers: &Arc<FieldManagers>) -> Self {
+        let Selection { kind, metadata_only, .. } = selection;
+        let message = match metadata_only {
+            true => Message::meta("PartialObjectMetadata"),
+            false => Message::of(&kind.api_version(), kind.name()),
+        };
+        Self {
+            metadata_only: *metadata_only,
+            message,
+            ..Self::new(kind, managers, Packer::sharing())
+        }
     }
 
     fn new(kind: &Kind, managers: &Arc<FieldManagers>, packer: Packer) -> Self {
-        let (kind, managers) = (kind.clone(), managers.clone());
-        Self { packer, api_version: kind.api_version(), kind, managers }
+        let (kind, managers, api_version) = (kind.clone(), managers.clone(), kind.api_version());
+        Self { packer, api_version, kind, managers, metadata_only: false, message: None }
+    }
+
+    pub(super) fn takes_protobuf(&self) -> bool {
+        self.message.is_some()
+    }
+
+    /// The media types to ask for.
+    pub(super) fn accept(&self, is_list: bool) -> String {
+        let form = match (self.metadata_only, is_list) {
+            (false, _) => "",
+            (true, true) => ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
+            (true, false) => ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
+        };
+        match self.takes_protobuf() {
+            true => format!("{MEDIA_TYPE}{form},{JSON}{form}"),
+            false => format!("{JSON}{form}"),
+        }
+    }
+
+    /// From now on it asks for JSON, which loses no field.
+    pub(super) fn give_up_protobuf(&mut self, _: Unknown) -> Error {
+        self.message = None;
+        tracing::debug!("{} has more than the protobuf tables know; asking for JSON", self.kind);
+        Error::unavailable("the server's protobuf is not understood")
+    }
+
+    pub(super) fn read_protobuf(&mut self, object: &[u8]) -> Result<Stored, Unknown> {
+        let Self { packer, api_version, kind, managers, message, .. } = self;
+        let mut ours = Vec::new();
+        let mut note = |entry| {
+            // The manager and the operation come first, and the rest of another's is skipped.
+            let mut rest: &[u8] = entry;
+            let mut text = || str::from_utf8(wire::next(&mut rest).ok()?.1.bytes().ok()?).ok();
+            if text().zip(text()).is_some_and(|(name, verb)| managers.role(name, verb).is_some()) {
+                ours.push(entry);
+            }
+        };
+        let body = packer.object(
+            (api_version, kind.name()),
+            (message.ok_or(Unknown)?, object),
+            &mut note,
+        )?;
+        let managed = match &ours[..] {
+            [] => None,
+            ours => {
+                Some(packer.list(Message::meta("ManagedFieldsEntry").ok_or(Unknown)?, ours)?.into())
+            }
+        };
+        Ok(Stored::new(body, managed))
+    }
+
+    /// A failure, from protobuf.
+    pub(super) fn status(status: &[u8]) -> Result<Stored, Unknown> {
+        let message = Message::meta("Status").ok_or(Unknown)?;
+        let body = Packer::default().object(("v1", "Status"), (message, status), &mut drop)?;
+        Ok(Stored::new(body, None))
     }
 
     fn our_entries(&mut self, all: &RawValue) -> Option<Box<Packed>> {
@@ -141,29 +241,12 @@ impl<'de> DeserializeSeed<'de> for &mut Intake {
     type Value = Stored;
 
     fn deserialize<D: serde::Deserializer<'de>>(self, object: D) -> Result<Stored, D::Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Meta<'a> {
-            name: &'a str,
-            namespace: &'a str,
-            uid: &'a str,
-            resource_version: &'a str,
-            generation: i64,
-            deletion_timestamp: Option<&'a str>,
-        }
         let Intake { packer, api_version, kind, .. } = self;
-        let (body, managed) =
-            ObjectSeed { packer, api_version, kind: kind.name() }.deserialize(object)?;
-        let meta: Meta<'_> = body.field(&["metadata"]).unwrap_or_default();
-        Ok(Stored {
-            key: Key::new(meta.namespace, meta.name),
-            uid: meta.uid.into(),
-            version: meta.resource_version.parse().unwrap_or(0),
-            generation: meta.generation,
-            terminating: meta.deletion_timestamp.is_some(),
-            managed: managed.and_then(|all| self.our_entries(all)),
-            body,
-        })
+        // As in protobuf, so that an object does not change with its wire or the server's version.
+        let drops_nulls = !kind.can_hold_null();
+        let (body, managed) = ObjectSeed { packer, api_version, kind: kind.name(), drops_nulls }
+            .deserialize(object)?;
+        Ok(Stored::new(body, managed.and_then(|all| self.our_entries(all))))
     }
 }
 

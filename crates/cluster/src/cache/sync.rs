@@ -2,24 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use http::Method;
 use kube::core::Status;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
     Informer, Intake, Siblings, Stored,
     frames::{EventReader, EventType},
-    listing::{list, next_chunk, server_version},
+    listing::{Opened, Pages, list, next_chunk, open, server_version},
     objects::Objects,
     packed::Packer,
 };
-use crate::{
-    Error, ErrorKind, Result,
-    kind::escape,
-    transport::{JSON, Terms, Transport, request},
-};
-
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+use crate::{Error, ErrorKind, Result, kind::escape, transport::Transport};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(800);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -48,6 +41,8 @@ pub(super) struct Syncer {
     paged: bool,
     /// The dictionary's size beyond which it is mostly strings that no object has any more.
     dictionary_limit: usize,
+    /// Those of the last list. Of any other, the store would have only some objects.
+    slots: u64,
 }
 
 /// How the last attempt to watch went.
@@ -78,6 +73,7 @@ impl Syncer {
             relist_pause: Duration::ZERO,
             paged: true,
             dictionary_limit: 0,
+            slots: 0,
         }
     }
 
@@ -102,8 +98,11 @@ impl Syncer {
                     Err(error) => Err(self.named("list", error)),
                 },
                 Some(version) => {
-                    let started = Instant::now();
+                    let (started, was_protobuf) = (Instant::now(), self.intake.takes_protobuf());
                     let outcome = self.watch(&version).await;
+                    if was_protobuf && !self.intake.takes_protobuf() {
+                        continue;
+                    }
                     if started.elapsed() >= HEALTHY_AFTER {
                         pause = Duration::ZERO;
                     }
@@ -161,8 +160,12 @@ impl Syncer {
         let Self { informer, transport, intake, paged, siblings, .. } = self;
         let (began_at, began) = (Instant::now(), informer.state().store.tick());
         let versions_may_repeat = informer.state().versions_may_repeat;
-        let mut listed = Objects::default();
-        let version = list(transport, &informer.selection, intake, *paged, |object| {
+        let pages = if *paged { Pages::All } else { Pages::Unpaged };
+        let slots = informer.selection.slots();
+        let keep = |listed: &mut Objects, object: Stored| {
+            if !informer.selection.is_in(slots, &object) {
+                return;
+            }
             // Keeping the unchanged ones is what stops a relist from doubling the memory.
             let old = informer.state().store.watched().get(&object.key).cloned();
             let old = old.filter(|old| match versions_may_repeat || object.version == 0 {
@@ -170,8 +173,9 @@ impl Syncer {
                 false => old.same_revision(&object),
             });
             listed.insert(old.unwrap_or_else(|| Arc::new(object)));
-        })
-        .await?;
+        };
+        let (listed, meta) = list(transport, &informer.selection, intake, pages, keep).await?;
+        let version = meta.resource_version;
 
         // This list may be of another history than the watches that still wait out the outage.
         // No reconcile that it triggers may read those.
@@ -191,7 +195,7 @@ impl Syncer {
         });
         informer.progress.notify_waiters();
         (self.version, self.paged) = (Some(version).filter(|it| !it.is_empty()), true);
-        (self.stream, self.last_list) = (Stream::Continuous, Instant::now());
+        (self.stream, self.last_list, self.slots) = (Stream::Continuous, Instant::now(), slots);
         if first {
             self.reset_dictionary_limit();
         }
@@ -254,16 +258,15 @@ impl Syncer {
             lifetime.as_secs(),
             escape(version),
         );
-        let accept = if selection.metadata_only { METADATA } else { JSON };
-        let mut body =
-            self.transport.open(request(Method::GET, &url, accept)?, Terms::default()).await?;
+        let Opened { mut body, is_protobuf, .. } =
+            open(&self.transport, &url, &mut self.intake, false).await?;
         self.stream = Stream::Interrupted;
         if self.informer.state().failure.take().is_some() {
             let cluster = &*self.informer.cluster;
             tracing::info!(cluster, "the watch of {} works now", selection.kind);
         }
 
-        let mut reader = EventReader::default();
+        let mut reader = EventReader::new(is_protobuf);
         while let Some(chunk) = next_chunk(&mut body).await? {
             reader.push(&chunk)?;
             while let Some((what, object)) = reader.next(&mut self.intake)? {
@@ -286,6 +289,16 @@ impl Syncer {
         {
             str::clone_into(version, reached);
         }
+        let is_ours =
+            what == EventType::Bookmark || self.informer.selection.is_in(self.slots, &object);
+        let what = match is_ours {
+            true => what,
+            // It has gone to an owner in another replica's slot.
+            false if self.informer.state().store.watched().get(&object.key).is_some() => {
+                EventType::Deleted
+            }
+            false => EventType::Bookmark,
+        };
         match what {
             EventType::Deleted => self.informer.update(|state| [state.store.remove(object.into())]),
             EventType::Bookmark => self.informer.update(|state| {
@@ -338,7 +351,7 @@ mod tests {
         let cluster = ClusterConfig::for_server("http://127.0.0.1:1").unwrap();
         let cluster = cluster.connect().await.unwrap();
         let selection = cluster.selection::<k8s_openapi::api::core::v1::Namespace>().unwrap();
-        let intake = Intake::many(&selection.kind, &cluster.shared.managers);
+        let intake = Intake::many(&selection, &cluster.shared.managers);
         let informer = Arc::new(Informer::new("test".into(), selection));
         let mut syncer = Syncer::new(
             informer.clone(),

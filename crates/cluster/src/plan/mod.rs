@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
-use http::{Request, Response, StatusCode};
+use http::{HeaderMap, Request, Response, StatusCode, header};
 
 pub use self::shadow::Planned;
 use self::{
@@ -84,10 +84,14 @@ pub fn record() -> Record {
     PLAN.get().map(Shadow::record).unwrap_or_default()
 }
 
-fn send(transport: &Transport, request: Request<Bytes>) -> BoxFuture<'_, Result<Response<Body>>> {
+fn send(
+    transport: &Transport,
+    mut request: Request<Bytes>,
+) -> BoxFuture<'_, Result<Response<Body>>> {
     async move {
         let shadow = PLAN.get_or_init(Shadow::default);
         let _in_flight = shadow.in_flight();
+        plain_json(request.headers_mut());
         let address = Address::of(transport, request.uri());
         let server = Server { transport, shadow, headers: request.headers().clone() };
         match (address, is_read(&request)) {
@@ -108,4 +112,13 @@ fn send(transport: &Transport, request: Request<Bytes>) -> BoxFuture<'_, Result<
         }
     }
     .boxed()
+}
+
+/// A plan reads the responses itself.
+fn plain_json(headers: &mut HeaderMap) {
+    headers.remove(header::ACCEPT_ENCODING);
+    let accept = headers.get(header::ACCEPT).and_then(|it| it.to_str().ok()).unwrap_or_default();
+    if let Some(Ok(json)) = accept.find(",application/json").map(|at| accept[at + 1..].parse()) {
+        headers.insert(header::ACCEPT, json);
+    }
 }

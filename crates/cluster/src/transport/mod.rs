@@ -10,7 +10,10 @@ mod verifier;
 
 use std::{
     num::NonZeroU32,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -83,6 +86,8 @@ pub(crate) struct Transport {
     limiter: Option<Arc<tokio::sync::Mutex<DefaultDirectRateLimiter>>>,
     warnings: Arc<Mutex<Recent<String, ()>>>,
     closed: CancellationToken,
+    /// Whether a list has come slowly enough for gzip to pay.
+    is_slow: Arc<AtomicBool>,
 }
 
 /// What a request adds to its HTTP parts.
@@ -107,21 +112,16 @@ impl Transport {
             limiter: settings.rate_limit.map(limiter).transpose()?.map(|it| Arc::new(it.into())),
             warnings: Arc::new(Mutex::new(Recent::new(256))),
             closed: CancellationToken::new(),
+            is_slow: Arc::default(),
             settings,
         })
     }
 
     /// Sends a request and reads the whole response, which must be a success.
     pub(crate) async fn call(&self, request: Request<Bytes>, terms: Terms<'_>) -> Result<Bytes> {
-        let body = self.open(request, terms).await?;
-        self.collect(body).await
-    }
-
-    /// Sends a request and returns the body of a successful response unread.
-    pub(crate) async fn open(&self, request: Request<Bytes>, terms: Terms<'_>) -> Result<Body> {
         let (head, body) = self.send(request, terms.fence).await?.into_parts();
         if head.status.is_success() {
-            return Ok(body);
+            return self.collect(body).await;
         }
         let body = self.collect(body).await.unwrap_or_default();
         Err(Error::from_response(head.status.as_u16(), &body, terms.sensitive))
@@ -303,6 +303,14 @@ impl Transport {
         }
     }
 
+    pub(crate) fn found_slow(&self) {
+        self.is_slow.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn wants_gzip(&self) -> bool {
+        self.is_slow.load(Ordering::Relaxed) && !self.settings.kube.disable_compression
+    }
+
     /// Fails every call from now on, and drops the connections.
     pub(crate) fn close(&self) {
         self.closed.cancel();
@@ -361,11 +369,15 @@ fn retry_after(response: &Response<Incoming>) -> Option<Duration> {
 }
 
 /// A request for `path`, which must be escaped already.
-pub(crate) fn request(method: Method, path: &str, accept: &'static str) -> Result<Request<Bytes>> {
+pub(crate) fn request(
+    method: Method,
+    path: &str,
+    accept: impl Into<String>,
+) -> Result<Request<Bytes>> {
     Request::builder()
         .method(method)
         .uri(path)
-        .header(header::ACCEPT, HeaderValue::from_static(accept))
+        .header(header::ACCEPT, accept.into())
         .body(Bytes::new())
         .map_err(Error::config)
 }

@@ -329,6 +329,10 @@ impl Target<'_> {
             values.as_object_mut().map(|values| values.remove("status"));
         }
         merge::remove_server_fields(&mut values);
+        // The cache holds none, and a dry run's response may.
+        if !self.kind.can_hold_null() {
+            nulls::remove_all(&mut values);
+        }
 
         let (ours, earlier, is_renamed, others) = Default::default();
         let mut state = State { values, ours, earlier, is_renamed, others };

@@ -6,7 +6,7 @@ mod delete;
 mod edit;
 pub(crate) mod fields;
 pub(crate) mod merge;
-mod nulls;
+pub(crate) mod nulls;
 mod patch;
 mod raw;
 mod request;

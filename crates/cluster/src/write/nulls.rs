@@ -42,7 +42,7 @@ fn remove_nones(json: &mut Value, shape: &Shape) {
 }
 
 /// Removes every field that is null.
-pub(super) fn remove_all(value: &mut Value) {
+pub(crate) fn remove_all(value: &mut Value) {
     match value {
         Value::Object(map) => {
             map.retain(|_, value| !value.is_null());

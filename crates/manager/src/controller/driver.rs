@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     future::pending,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -13,7 +13,7 @@ use std::{
 use anyhow::Result;
 use futures::{
     StreamExt,
-    stream::{self, BoxStream},
+    stream::{self, BoxStream, FuturesUnordered},
 };
 use kube_manager_cluster::{
     Cluster, Key,
@@ -21,7 +21,7 @@ use kube_manager_cluster::{
 };
 use parking_lot::Mutex;
 use tokio::{
-    sync::Notify,
+    sync::{Notify, watch},
     task::JoinSet,
     time::{Instant, sleep, sleep_until, timeout},
 };
@@ -30,12 +30,13 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Pause,
     load::Reconcile,
-    source::{Feed, Origin},
+    source::{Feed, Origin, REPLAY_PRIORITY},
     worker::{Instruments, Worker},
 };
 use crate::{
     Shard, Task,
     needs::Need,
+    slots::{Holding, SLOTS, slot},
     workqueue::{
         Phase, Shape, Status,
         queue::{Queue, Trigger},
@@ -61,6 +62,7 @@ pub(super) struct Driver {
     pub(super) timeout: Duration,
     pub(super) resync: Duration,
     pub(super) shard: Option<Shard>,
+    pub(super) is_unsharded: bool,
     /// Beside those of the feeds.
     pub(super) needs: Vec<Need>,
     /// Whether other objects get an owner reference to its own.
@@ -71,14 +73,15 @@ pub(super) struct Driver {
 /// Where a source puts its keys.
 #[derive(Clone)]
 pub(super) struct Sink {
-    status: Arc<Status>,
+    pub(super) status: Arc<Status>,
     /// The pool's member that the source watches.
     pub(super) member: Option<Arc<str>>,
 }
 
 impl Sink {
     pub(super) fn add(&self, key: Key, priority: i32, trigger: Trigger, cause: Option<Transition>) {
-        if let Some(key) = self.canonical(key) {
+        let is_ours = |key: &Key| self.status.slots.get().is_none_or(|slots| slots.has(key));
+        if let Some(key) = self.canonical(key).filter(is_ours) {
             self.status.queue.lock().add(key, priority, trigger, cause, Instant::now());
             self.status.wake.notify_one();
             self.status.triggered.notify_waiters();
@@ -156,6 +159,7 @@ impl Driver {
             timeout: RECONCILE_LIMIT,
             resync: Duration::from_secs(10 * 3600),
             shard: None,
+            is_unsharded: false,
             needs: Vec::new(),
             is_owner: false,
             strictness: Default::default(),
@@ -179,6 +183,7 @@ impl Driver {
             timeout,
             resync,
             shard,
+            is_unsharded,
             mut needs,
             is_owner: _,
             strictness: _,
@@ -208,9 +213,19 @@ impl Driver {
             triggered: Notify::new(),
             rerun: Notify::new(),
             pause_changed: AtomicBool::new(true),
+            slots: OnceLock::new(),
+            hand_over: OnceLock::new(),
         });
-        let running =
-            Running { status: status.clone(), feeds, pauses, pools: pools.clone(), resync, shard };
+        let (feeds, has_shard): (Arc<[Feed]>, _) = (feeds.into(), shard.is_some());
+        let (announced, own) = (feeds.clone(), status.clone());
+        let running = Running {
+            status: status.clone(),
+            feeds,
+            pauses,
+            pools: pools.clone(),
+            resync,
+            shard: shard.clone(),
+        };
 
         let mut task = Task::new(name, !every_replica, move |task| async move {
             let instruments = Instruments::new(task.metrics(), &running.status.name);
@@ -221,6 +236,11 @@ impl Driver {
         });
         (task.event_source, task.needs) = (event_source, needs);
         (task.clusters, task.pools) = (clusters, pools);
+        task.takes_slots = !every_replica && !is_unsharded && status.shape.single.is_none();
+        task.shard = shard;
+        task.announce = Some(Box::new(move || {
+            announced.iter().for_each(|feed| (feed.announce)(has_shard, own.slots.get().is_some()));
+        }));
         (task.controller, task.problem) = (Some(status), problem);
         task
     }
@@ -228,7 +248,7 @@ impl Driver {
 
 struct Running {
     status: Arc<Status>,
-    feeds: Vec<Feed>,
+    feeds: Arc<[Feed]>,
     pauses: Vec<Pause>,
     /// If the controller's own kind is in a pool, that pool comes first.
     pools: Vec<kube_manager_cluster::Pool>,
@@ -239,6 +259,18 @@ struct Running {
 impl Running {
     async fn run(self, streams: Vec<BoxStream<'static, Key>>, worker: Worker) -> Result<()> {
         let (worker, mut workers) = (Arc::new(worker), JoinSet::new());
+        let mut slots = self.status.slots.get().map(|slots| slots.changes());
+        if let Some(slots) = &mut slots {
+            // A list would keep nothing before that.
+            tokio::select! {
+                () = worker.task.stopping() => return Ok(()),
+                _ = slots.wait_for(|held| held.iter().any(Option::is_some)) => {}
+            }
+        }
+        let slots = slots.map(|mut slots| {
+            let held = *slots.borrow_and_update();
+            (held, slots)
+        });
         let fixed = self.subscribe(None, |origin| matches!(origin, Origin::One(_)))?;
         tracing::info!(controller = self.status.name, "starting");
         self.run_single("start");
@@ -249,6 +281,7 @@ impl Running {
             () = self.dispatch(&fixed, &worker, &mut workers) => {}
             failed = self.follow_pools(&worker.members) => failed?,
             () = self.follow_streams(streams) => {}
+            () = self.follow_slots(slots, &fixed, &worker.members) => {}
             () = self.resync(&fixed, &worker.members) => {}
         }
         // Running reconciles may use the grace period. If they overrun it, the
@@ -401,6 +434,56 @@ impl Running {
             }
         }
         pending().await
+    }
+
+    /// Has the watches catch up with each change of the replica's slots, and runs the new keys.
+    async fn follow_slots(
+        &self,
+        slots: Option<(Holding, watch::Receiver<Holding>)>,
+        fixed: &[Subscription],
+        members: &Members,
+    ) {
+        let Some((mut before, mut slots)) = slots else { return pending().await };
+        let mut arrivals = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                Some(()) = arrivals.next() => continue,
+                _ = slots.changed() => {}
+            }
+            let (held, now) = (*slots.borrow_and_update(), Instant::now());
+            let is_new: [bool; SLOTS] =
+                std::array::from_fn(|at| held[at].is_some() && held[at] != before[at]);
+            before = held;
+            let members: Vec<_> =
+                members.lock().iter().map(|(id, it)| (id.clone(), it.clone())).collect();
+            let pooled = members.iter().flat_map(|(_, member)| &member.subscriptions);
+            fixed.iter().chain(pooled).for_each(|watch| watch.relist(now, is_new.contains(&true)));
+
+            // The list tells nothing of a slot that went and came back before it.
+            let arrive = async move |member: Option<(String, Arc<Member>)>| {
+                let own = member.as_ref().map_or(fixed, |it| &it.1.subscriptions).first()?;
+                let sink = Sink {
+                    status: self.status.clone(),
+                    member: member.as_ref().map(|it| it.0.as_str().into()),
+                };
+                for key in own.keys(now).await.into_iter().filter(|key| is_new[slot(key)]) {
+                    sink.add(
+                        key,
+                        REPLAY_PRIORITY,
+                        Trigger { source: "slot".into(), object: None },
+                        None,
+                    );
+                }
+                Some(())
+            };
+            let own =
+                members.into_iter().filter(|(id, _)| id.0 == 0).map(|(id, it)| Some((id.1, it)));
+            let sources = if self.status.shape.pooled { own.collect() } else { vec![None] };
+            for member in sources.into_iter().filter(|_| is_new.contains(&true)) {
+                let gone = member.as_ref().map(|it| it.1.disconnected.clone()).unwrap_or_default();
+                arrivals.push(async move { _ = gone.run_until_cancelled(arrive(member)).await });
+            }
+        }
     }
 
     async fn follow_streams(&self, streams: Vec<BoxStream<'static, Key>>) {

@@ -1,6 +1,10 @@
 //! The typed end of a controller: from a key to a call of the author's function.
 
-use std::{any::TypeId, sync::Arc};
+use std::{
+    any::TypeId,
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -37,6 +41,7 @@ pub(crate) trait Reconcile: Send + Sync {
         _key: &Key,
         _member: Option<&Cluster>,
         _task: &TaskContext,
+        _controller: &Status,
         error: anyhow::Error,
     ) -> Result<Action> {
         Err(error)
@@ -46,7 +51,7 @@ pub(crate) trait Reconcile: Send + Sync {
 pub(super) struct Loader<K, S> {
     source: Source<K>,
     /// The watch, unless there is one in each cluster of a pool.
-    only: Option<Watch<K>>,
+    only: OnceLock<Watch<K>>,
     shard: Option<Shard>,
     gate: Gate,
     state: Arc<S>,
@@ -69,14 +74,18 @@ impl<K: Object, S> Loader<K, S> {
         let shard = driver.shard.clone();
         let finalizer = steps.finalizer.as_ref().map(|(name, _)| name.clone());
         let gate = Gate::new::<K>(driver.strictness.clone(), &driver.shape.kind, finalizer);
-        let selector = shard.as_ref().map(|shard| &shard.selector);
-        let only = matches!(source.origin, Origin::One(_)).then(|| source.watch(None, selector));
+        let only = OnceLock::new();
         let (state, wiring) = (Arc::new(state), Arc::new(wiring));
         Self { source, only, shard, gate, state, reconcile, gone, steps, wiring }
     }
 
-    fn watch_in(&self, member: Option<&Cluster>) -> Watch<K> {
-        self.source.watch(member, self.shard.as_ref().map(|shard| &shard.selector))
+    fn watch_in(&self, member: Option<&Cluster>, controller: &Status) -> Cow<'_, Watch<K>> {
+        let watch =
+            || self.source.share(member, self.shard.as_ref().map(|it| &it.selector), controller);
+        match self.source.origin {
+            Origin::One(_) => Cow::Borrowed(self.only.get_or_init(watch)),
+            Origin::Each(_) => Cow::Owned(watch()),
+        }
     }
 }
 
@@ -89,14 +98,7 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
         task: &TaskContext,
         controller: &Arc<Status>,
     ) -> Result<Action> {
-        let in_member;
-        let watch = match &self.only {
-            Some(watch) => watch,
-            None => {
-                in_member = self.watch_in(member);
-                &in_member
-            }
-        };
+        let watch = &*self.watch_in(member, controller);
         let context = |task: TaskContext, stored: Option<Undecoded>| {
             let owner = stored.map(|stored| Owner {
                 cluster: task.bind(watch.cluster()).of_kind(stored.kind().clone()),
@@ -119,16 +121,33 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
             Err(error) if error.kind() == ErrorKind::Config => return Err(terminal(error)),
             stored => stored?,
         };
+        let hand_over = controller
+            .hand_over
+            .get()
+            .map(|it| (it, watch.cluster().of_kind(controller.shape.kind.clone())));
         let Some(stored) = stored else {
-            let Some(handler) = &self.gone else { return Ok(Action::await_change()) };
-            let gone = match internal::whereabouts(watch, key).await? {
-                Whereabouts::Nowhere => Gone::Deleted,
-                Whereabouts::Outside => Gone::Left,
-                Whereabouts::Arriving => return Ok(Action::await_change()),
-            };
-            let cx = context(task.clone(), None);
-            return cx.pass.conclude(handler(gone, cx.clone()).await);
+            let mut action = Action::await_change();
+            if let Some(handler) = &self.gone {
+                let gone = match internal::whereabouts(watch, key).await? {
+                    Whereabouts::Nowhere => Gone::Deleted,
+                    Whereabouts::Outside => Gone::Left,
+                    Whereabouts::Arriving => return Ok(action),
+                };
+                let cx = context(task.clone(), None);
+                action = cx.pass.conclude(handler(gone, cx.clone()).await)?;
+            }
+            if let Some((hand_over, cluster)) =
+                hand_over.filter(|_| action == Action::await_change())
+            {
+                Box::pin(hand_over.release(&cluster, key)).await?;
+            }
+            return Ok(action);
         };
+        if let Some((hand_over, cluster)) = hand_over
+            && let Some(again) = Box::pin(hand_over.claim(&cluster, stored.metadata())).await?
+        {
+            return Ok(again);
+        }
 
         let decoded = stored.decode::<K>();
         if decoded.is_err() || !self.gate.knows(&stored) {
@@ -160,9 +179,10 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
         key: &Key,
         member: Option<&Cluster>,
         task: &TaskContext,
+        controller: &Status,
         error: anyhow::Error,
     ) -> Result<Action> {
-        let watch = self.only.clone().unwrap_or_else(|| self.watch_in(member));
+        let watch = self.watch_in(member, controller);
         if self.steps.is_reported()
             && let Ok(Some(stored)) = Undecoded::get(&watch, key).await
         {

@@ -19,7 +19,7 @@ use futures::{
     FutureExt, Stream, StreamExt,
     future::{BoxFuture, OptionFuture},
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube_manager_cluster::{Change, Cluster, Key, Kind, Object, internal};
 
 pub use self::{
@@ -96,7 +96,10 @@ impl<K: Object> Controller<K> {
     /// A controller for the objects of a `&Cluster`, a [`Watch`](crate::Watch), a
     /// [`Source`] or, with the cluster in each key, every cluster of a `&Pool`.
     pub fn new(source: impl Into<Source<K>>) -> Self {
-        let primary = source.into();
+        let own = |it: &ObjectMeta| {
+            Key::new(it.namespace.as_deref().unwrap_or(""), it.name.as_deref().unwrap_or(""))
+        };
+        let primary = source.into().following("itself".into(), move |it| vec![own(it)]);
         let watch = primary.watch(None, None);
         let kind = internal::kind_of(&watch).unwrap_or_else(|_| Kind::new("", "Object", ""));
         let pooled = matches!(primary.origin, Origin::Each(_));
@@ -256,13 +259,21 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
         }
         self.driver.needs.extend(source.needs(WRITE));
         self.driver.is_owner = true;
-        self.driver.feeds.push(source.into_feed(true, move |change| {
-            let owners = internal::metadata::<Vec<OwnerReference>, _>(change, "ownerReferences");
-            let ours = owners.flatten().filter(|owner| {
+        let rule = format!("its owners of kind {kind}, controlling: {must_control}");
+        let keys = move |owners: Vec<OwnerReference>, namespace: Option<&str>| {
+            let ours = owners.into_iter().filter(|owner| {
                 is_of_kind(owner, &kind) && (owner.controller == Some(true) || !must_control)
             });
-            let namespace = change.key().namespace().unwrap_or("");
+            let namespace = namespace.filter(|_| kind.is_namespaced()).unwrap_or("");
             ours.map(|owner| Key::new(namespace, &owner.name)).collect::<Vec<_>>()
+        };
+        let of = keys.clone();
+        let source = source.following(rule, move |it| {
+            of(it.owner_references.clone().unwrap_or_default(), it.namespace.as_deref())
+        });
+        self.driver.feeds.push(source.into_feed(true, move |change| {
+            let owners = internal::metadata::<Vec<OwnerReference>, _>(change, "ownerReferences");
+            keys(owners.flatten().collect(), change.key().namespace())
         }));
         self
     }
@@ -271,6 +282,13 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
     /// that a reconcile writes with an owner reference to its object the shard's labels.
     pub fn shard(mut self, shard: &Shard) -> Self {
         self.driver.shard = Some(shard.clone());
+        self
+    }
+
+    /// Keeps the controller with the leader, and all of its objects in view, although the manager
+    /// has [slots](crate::Manager::slots) for its kind. An allocator needs that.
+    pub fn unsharded(mut self) -> Self {
+        self.driver.is_unsharded = true;
         self
     }
 
@@ -336,6 +354,10 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
                 && steps.observers.is_empty(),
         };
         driver.needs.extend(primary.reach().iter().flat_map(|own| writes.needs(own)));
+        if let Some(shard) = &driver.shard {
+            driver.needs.extend(primary.needs(&["patch"]));
+            driver.feeds.extend(shard.outside().map(|beyond| primary.departures(beyond)));
+        }
         let reconcile = Box::new(move |object, cx| reconcile(object, cx).boxed());
         let loader = Loader::new(primary, &driver, state, (reconcile, gone), (steps, wiring));
         driver.into_task(wrap(Arc::new(loader)), self.problem, self.every_replica)

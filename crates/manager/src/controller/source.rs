@@ -1,16 +1,20 @@
 use std::{fmt, sync::Arc};
 
-use kube::core::Selector;
+use kube::core::{Expression, ObjectMeta, Selector};
 use kube_manager_cluster::{
     Change, Cluster, Key, Object, Pool, Watch,
     internal::{self, Subscription},
 };
 
 use super::driver::Sink;
-use crate::{needs::Need, workqueue::queue::Trigger};
+use crate::{
+    needs::Need,
+    slots::KeysOf,
+    workqueue::{Status, queue::Trigger},
+};
 
 /// First lists and resyncs wait for what has just happened.
-const REPLAY_PRIORITY: i32 = -100;
+pub(super) const REPLAY_PRIORITY: i32 = -100;
 
 type WatchIn<K> = Arc<dyn Fn(&Cluster) -> Watch<K> + Send + Sync>;
 type Filter<K> = Arc<dyn Fn(&Change<'_, K>) -> bool + Send + Sync>;
@@ -34,6 +38,8 @@ pub struct Source<K> {
     filters: Vec<Filter<K>>,
     priority: i32,
     is_optional: bool,
+    /// Whose slots an object is in, and the name of that rule. Without one, it is every replica's.
+    follows: Option<(Arc<str>, KeysOf)>,
 }
 
 #[derive(Clone, Debug)]
@@ -82,6 +88,7 @@ impl<K: Object> Source<K> {
             filters: vec![],
             priority: 0,
             is_optional: false,
+            follows: None,
         }
     }
 
@@ -117,9 +124,55 @@ impl<K: Object> Source<K> {
 
     /// The same watches, through another type and without the filters.
     pub(super) fn view<T: Object>(self) -> Source<T> {
-        let Self { origin, watch, priority, is_optional, .. } = self;
+        let Self { origin, watch, priority, is_optional, follows, .. } = self;
         let watch: WatchIn<T> = Arc::new(move |cluster| internal::view(&watch(cluster)));
-        Source { origin, watch, filters: Vec::new(), priority, is_optional }
+        Source { origin, watch, filters: Vec::new(), priority, is_optional, follows }
+    }
+
+    /// Where replicas share the controller, each caches only the objects whose `keys` are its own.
+    pub(super) fn following(
+        self,
+        rule: String,
+        keys: impl Fn(&ObjectMeta) -> Vec<Key> + Send + Sync + 'static,
+    ) -> Self {
+        Self { follows: Some((rule.into(), Arc::new(keys))), ..self }
+    }
+
+    /// [`watch`](Self::watch), within the controller's slots.
+    pub(super) fn share(
+        &self,
+        member: Option<&Cluster>,
+        shard: Option<&Selector>,
+        controller: &Status,
+    ) -> Watch<K> {
+        let watch = self.watch(member, shard);
+        match self.follows.as_ref().zip(controller.slots.get()) {
+            Some(((rule, keys), slots)) => internal::share(watch, slots.share(rule, keys)),
+            None => watch,
+        }
+    }
+
+    /// Triggers the objects that the controller's shard still holds although they are `beyond` it.
+    pub(super) fn departures(&self, beyond: Expression) -> Feed {
+        let (source, Feed { origin, problem, needs, announce, subscribe: idle }) =
+            (self.clone(), self.clone().into_feed(true, |_| None));
+        let subscribe = move |member: Option<&Cluster>, shard: Option<&Selector>, sink: Sink| {
+            let Some(held) = sink.status.hand_over.get().map(|it| it.held()) else {
+                return idle(member, shard, sink);
+            };
+            let watch = source.watch(member, Some(&Selector::from_iter([held, beyond.clone()])));
+            Subscription::new(&watch, move |change| {
+                if change.after().is_some() {
+                    sink.add(
+                        change.key().clone(),
+                        0,
+                        Trigger { source: "shard".into(), object: None },
+                        None,
+                    );
+                }
+            })
+        };
+        Feed { origin, problem, needs, announce, subscribe: Box::new(subscribe) }
     }
 
     pub(super) fn has_filter(&self) -> bool {
@@ -175,8 +228,14 @@ impl<K: Object> Source<K> {
         let (origin, deliver) = (self.origin.clone(), Arc::new(deliver));
         let needs = self.needs_to_watch();
         let problem = internal::kind_of(&self.watch(None, None)).err().map(|e| e.to_string());
+        let whole = matches!(origin, Origin::One(_)).then(|| self.watch(None, None));
+        let narrows = (sharded, self.follows.is_some());
+        let announce = Box::new(move |has_shard: bool, has_slots: bool| {
+            let is_narrowed = narrows.0 && has_shard || narrows.1 && has_slots;
+            whole.iter().filter(|_| !is_narrowed).for_each(internal::expect);
+        });
         let subscribe = move |member: Option<&Cluster>, shard: Option<&Selector>, sink: Sink| {
-            let watch = self.watch(member, shard.filter(|_| sharded));
+            let watch = self.share(member, shard.filter(|_| sharded), &sink.status);
             let source: Arc<str> = internal::kind_of(&watch)?.name().into();
             let (filters, deliver, priority) =
                 (self.filters.clone(), deliver.clone(), self.priority);
@@ -188,7 +247,7 @@ impl<K: Object> Source<K> {
             subscription.is_optional = self.is_optional;
             Ok(subscription)
         };
-        Feed { origin, problem, needs, subscribe: Box::new(subscribe) }
+        Feed { origin, problem, needs, announce, subscribe: Box::new(subscribe) }
     }
 }
 
@@ -197,6 +256,8 @@ pub(super) struct Feed {
     pub(super) origin: Origin,
     pub(super) problem: Option<String>,
     pub(super) needs: Vec<Need>,
+    /// Tells the cluster of a watch that is to come, given whether the controller has a shard and slots.
+    pub(super) announce: Box<dyn Fn(bool, bool) + Send + Sync>,
     pub(super) subscribe: Box<Subscribe>,
 }
 
@@ -213,6 +274,7 @@ impl<K: Object> From<Watch<K>> for Source<K> {
             filters: vec![],
             priority: 0,
             is_optional: false,
+            follows: None,
         }
     }
 }
@@ -237,13 +299,14 @@ impl<K: Object> From<&Pool> for Source<K> {
 
 impl<K> Clone for Source<K> {
     fn clone(&self) -> Self {
-        let Self { origin, watch, filters, priority, is_optional } = self;
+        let Self { origin, watch, filters, priority, is_optional, follows } = self;
         Self {
             origin: origin.clone(),
             watch: watch.clone(),
             filters: filters.clone(),
             priority: *priority,
             is_optional: *is_optional,
+            follows: follows.clone(),
         }
     }
 }

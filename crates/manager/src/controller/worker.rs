@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use kube_manager_cluster::{
     Cluster, Key,
-    internal::{OwnWrites, Scope, plan},
+    internal::{OwnWrites, plan},
 };
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
@@ -47,9 +47,16 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) async fn work(self: Arc<Self>, mut job: Job) {
+        let turn = self.status.slots.get().map(|slots| slots.turn(&job.key));
+        let mut task = match &turn {
+            None => self.task.clone(),
+            Some(Some(turn)) => self.task.behind(&turn.fence),
+            // Its next holder runs it.
+            Some(None) => return self.finish(job, Ending::Done),
+        };
         let writes = Arc::new(OwnWrites::default());
-        let task =
-            &self.task.within(Scope { writes: Some(writes.clone()), ..self.task.scope().clone() });
+        task.scope.writes = Some(writes.clone());
+        let task = &task;
         let working = async {
             match self.status.shape.member(&job.key) {
                 None => Some(self.reconcile(&job, None, task).await),
@@ -69,6 +76,10 @@ impl Worker {
             outcome => outcome,
         };
         job.writes = writes.take();
+        self.finish(job, outcome);
+    }
+
+    fn finish(&self, job: Job, outcome: Ending) {
         self.status.queue.lock().finish(job, outcome, Instant::now());
         self.status.wake.notify_one();
     }
@@ -147,7 +158,7 @@ impl Worker {
                 )
             }
         };
-        self.reconciler.abandoned(key, member, task, error).await
+        self.reconciler.abandoned(key, member, task, &self.status, error).await
     }
 
     fn judge(&self, result: Result<Action>) -> Ending {

@@ -281,6 +281,24 @@ fn leases(out: &mut String, report: &Report) {
         }
         html!(out, "<td>{}<td><code>{}</code>", it.cluster, it.holder.as_deref().unwrap_or("none"));
     }
+    if let Some(slots) = &report.slots {
+        html!(out, "<tr><th scope=row>Slots<td>");
+        match (&slots.error, slots.unowned) {
+            (Some(_), _) => pill(out, "bad", "failing"),
+            (None, 0) => pill(out, "good", "shared"),
+            (None, _) => pill(out, "idle", "moving"),
+        }
+        let (held, all, error) =
+            (slots.held.len(), crate::slots::SLOTS, slots.error.as_deref().unwrap_or(""));
+        html!(
+            out,
+            "<td colspan=2>This replica, one of {}, holds {} of {}. {}",
+            slots.replicas,
+            held,
+            all,
+            error
+        );
+    }
     html!(out, "</table></div></section>");
 }
 

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use crate::{
     election::Standing,
     overview::Overview,
+    slots::{SLOTS, Seen},
     workqueue::{Phase, Status},
 };
 
@@ -38,6 +39,8 @@ pub(super) struct Report {
     pub(super) leading: bool,
     pub(super) problems: Problems,
     pub(super) leases: Vec<Lease>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) slots: Option<Slots>,
     pub(super) controllers: Vec<Controller>,
     pub(super) watches: Excerpt<Watch>,
     pub(super) clusters: Excerpt<Member>,
@@ -78,6 +81,14 @@ pub(super) struct Controller {
     pub(super) scheduled: usize,
     pub(super) running: Excerpt<RunningKey>,
     pub(super) failing: Excerpt<FailingKey>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Slots {
+    pub(super) held: Vec<usize>,
+    pub(super) unowned: usize,
+    pub(super) replicas: usize,
+    pub(super) error: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -157,8 +168,14 @@ impl Report {
             (health, it.cluster.clone(), it.kind.clone())
         });
 
+        let slots = overview.slots.as_ref().map(|slots| {
+            let Seen { unowned, replicas, failure: error, .. } = slots.seen.lock().clone();
+            let held = (0..SLOTS).filter(|slot| slots.held() >> slot & 1 == 1).collect();
+            Slots { held, unowned, replicas, error }
+        });
+        let errors = leases.iter().map(|it| &it.error).chain(slots.iter().map(|it| &it.error));
         let problems = Problems {
-            leases: leases.iter().filter(|it| it.error.is_some()).count(),
+            leases: errors.flatten().count(),
             watches: watches.iter().filter(|it| it.error.is_some()).count(),
             clusters: members.iter().filter(|it| it.error.is_some()).count(),
             undecodable_objects: watches.iter().map(|it| it.undecodable.total).sum(),
@@ -179,6 +196,7 @@ impl Report {
             clusters: selection.cut(members, |it| fits(&it.name), |it| it),
             problems,
             leases,
+            slots,
             controllers,
         }
     }

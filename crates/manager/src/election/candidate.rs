@@ -7,7 +7,7 @@ use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1 as coordination;
 use kube::{
-    Api,
+    Api, ResourceExt,
     api::{ApiResource, DynamicObject, PostParams, WatchEvent, WatchParams},
 };
 use kube_manager_cluster::{
@@ -75,7 +75,11 @@ impl Candidate {
     /// Tries until the Lease is ours. Fails only if an earlier Lease was lost meanwhile.
     pub(super) async fn acquire(&mut self) -> Result<()> {
         let Standing { name, identity, lease, .. } = &*self.standing.clone();
-        tracing::info!(lease = name, identity, "standing for election");
+        // A replica's own Lease has no rival.
+        let is_contested = lease.labels.is_empty();
+        if is_contested {
+            tracing::info!(lease = name, identity, "standing for election");
+        }
         let mut changes = pin!(changes(self.api.clone(), self.standing.clone(), self.seen.clone()));
         loop {
             self.fence.check()?;
@@ -97,9 +101,11 @@ impl Candidate {
                 }
             }
         }
-        self.standing.state.lock().leading = Some(Instant::now());
-        tracing::info!(lease = name, "became leader");
-        self.announce("became leader");
+        if is_contested {
+            self.standing.state.lock().leading = Some(Instant::now());
+            tracing::info!(lease = name, "became leader");
+            self.announce("became leader");
+        }
         Ok(())
     }
 
@@ -162,6 +168,7 @@ impl Candidate {
         let Standing { name, identity, lease: settings, .. } = &*self.standing.clone();
         let (sent, now, exists) = (Instant::now(), Timestamp::now(), stored.is_some());
         let mut lease = stored.unwrap_or_else(|| DynamicObject::new(name, &resource()));
+        lease.labels_mut().extend(settings.labels.clone());
         record::claim(&mut lease.data["spec"], identity, settings.duration, exists, now);
         self.claimed = true;
         let Some(written) = self.write(&lease, exists).await? else { return Ok(Attempt::Raced) };

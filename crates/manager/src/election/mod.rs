@@ -3,7 +3,7 @@
 mod candidate;
 mod record;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::{FutureExt, future};
@@ -17,8 +17,11 @@ use tokio::{sync::oneshot, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use self::candidate::Candidate;
-use crate::Shard;
+pub(crate) use self::record::Observer;
+use crate::{Shard, label::label_value};
 
+/// On the Leases of the slots and of the replicas that share them.
+const SLOTS_LABEL: &str = "kube-manager/slots";
 const NAMESPACE_FILE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 /// How long a stopping manager spends on releasing, and again on its last events.
 const RELEASE_LIMIT: Duration = Duration::from_millis(800);
@@ -43,8 +46,10 @@ pub struct Lease {
     outside_a_pod: Option<String>,
     duration: Duration,
     renew_deadline: Duration,
-    retry_period: Duration,
+    pub(crate) retry_period: Duration,
     release: bool,
+    /// Only the Lease of a replica among slots has any.
+    pub(crate) labels: BTreeMap<String, String>,
 }
 
 impl Lease {
@@ -59,6 +64,7 @@ impl Lease {
             renew_deadline: Duration::from_secs(10),
             retry_period: Duration::from_secs(2),
             release: true,
+            labels: BTreeMap::new(),
         }
     }
 
@@ -151,6 +157,19 @@ pub(crate) struct Standing {
     pub(crate) state: Mutex<State>,
 }
 
+impl Standing {
+    /// The Lease by which this replica shows the others that it lives, and holds its slots.
+    pub(crate) fn of_replica(&self) -> Result<Arc<Self>> {
+        let labels = [(SLOTS_LABEL.into(), label_value(&self.name))].into();
+        let name = replica_lease(&self.name, &self.identity);
+        Lease { name, labels, ..self.lease.clone() }.resolve(&self.identity)
+    }
+}
+
+pub(crate) fn replica_lease(election: &str, identity: &str) -> String {
+    format!("{election}-replica-{}", identity.rsplit('_').next().unwrap_or_default())
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct State {
     /// Since when we hold it.
@@ -225,9 +244,16 @@ impl Election {
 
     /// Why the fence closed.
     pub(crate) fn loss(&self) -> anyhow::Error {
-        let cause =
-            self.loss.lock().clone().unwrap_or_else(|| "a Lease was not renewed in time".into());
-        anyhow::anyhow!("leader election lost: {cause}")
+        self.loss_later()()
+    }
+
+    pub(crate) fn loss_later(&self) -> impl Fn() -> anyhow::Error + use<> {
+        let loss = self.loss.clone();
+        move || {
+            let cause =
+                loss.lock().clone().unwrap_or_else(|| "a Lease was not renewed in time".into());
+            anyhow::anyhow!("leader election lost: {cause}")
+        }
     }
 
     /// Stops renewing, and frees the Leases that are still ours.

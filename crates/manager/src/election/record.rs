@@ -47,7 +47,7 @@ fn micro_time(time: Timestamp) -> Value {
 /// Judges expiry by our own clock alone: a Lease is free once its spec has not
 /// changed for its duration. The times in it are the holder's, and prove nothing.
 #[derive(Default)]
-pub(super) struct Observer {
+pub(crate) struct Observer {
     spec: Option<Value>,
     held_until: Option<Instant>,
     duration: Duration,
@@ -55,7 +55,7 @@ pub(super) struct Observer {
 
 impl Observer {
     /// Notes the spec, or the Lease's absence. Returns until when another holds it.
-    pub(super) fn observe(
+    pub(crate) fn observe(
         &mut self,
         spec: Option<&Value>,
         identity: &str,

@@ -97,10 +97,13 @@ fn needs_of(manager: &Manager, namespace: &str) -> Result<Vec<Need>> {
     all.extend(manager.pools.iter().flat_map(needs::of_pool));
     let mut need =
         |cluster: &Cluster, kind, verbs| all.extend(Reach::new(cluster, kind).needs(verbs));
-    for lease in &manager.leases {
+    for (at, lease) in manager.leases.iter().enumerate() {
         let beside = lease.cluster.in_namespace(lease.namespace.as_deref().unwrap_or(namespace));
         need(&beside, Kind::of::<Lease>(), &["get", "watch", "create", "update"]);
         need(&beside, Kind::of::<Event>(), &["create", "patch"]);
+        if at == 0 && !manager.slotted.is_empty() {
+            need(&beside, Kind::of::<Lease>(), &["list", "delete"]);
+        }
     }
     for reviewer in manager.diagnostics.iter().filter_map(|it| it.reviewer.as_ref()) {
         need(reviewer, Kind::of::<TokenReview>(), &["create"]);

@@ -15,6 +15,7 @@ use super::Labels;
 use crate::{
     election::Standing,
     overview::{Overview, distinct},
+    slots::Slots,
     workqueue::{Phase, Status},
 };
 
@@ -36,6 +37,7 @@ pub(super) fn sample(managers: &[Arc<Overview>]) -> Samples {
     for manager in managers {
         manager.certificates().iter().for_each(|tls| samples.certificate(tls));
         manager.leases.iter().for_each(|lease| samples.lease(lease));
+        manager.slots.iter().for_each(|slots| samples.slots(slots));
         manager.controllers().iter().for_each(|controller| samples.controller(controller));
     }
     let clusters = distinct(managers.iter().flat_map(|m| m.clusters()), internal::same_cluster);
@@ -168,6 +170,23 @@ impl Samples {
             "kube_manager_election_errors_total",
             "Requests for the Lease that failed.",
             state.failures as f64,
+        );
+    }
+
+    fn slots(&mut self, slots: &Slots) {
+        let seen = slots.seen.lock().clone();
+        let mut add = |name, help, value| self.add(name, help, &[("name", &slots.name)], value);
+        add(
+            "kube_manager_slots_held",
+            "Slots that this replica holds.",
+            slots.held().count_ones().into(),
+        );
+        add("kube_manager_slots_unowned", "Slots that no live replica holds.", seen.unowned as f64);
+        add("kube_manager_slots_replicas", "Replicas that share the slots.", seen.replicas as f64);
+        add(
+            "kube_manager_slots_taken_total",
+            "Slots that this replica has taken.",
+            seen.taken as f64,
         );
     }
 

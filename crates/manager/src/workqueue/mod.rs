@@ -4,13 +4,14 @@ pub(crate) mod echo;
 pub(crate) mod queue;
 mod turns;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock, atomic::AtomicBool};
 
 use kube_manager_cluster::{Key, Kind};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use self::queue::Queue;
+use crate::{shard::HandOver, slots::Slots};
 
 /// What the keys of a controller look like.
 pub(crate) struct Shape {
@@ -45,6 +46,10 @@ pub(crate) struct Status {
     /// Fires when every key is to run.
     pub(crate) rerun: Notify,
     pub(crate) pause_changed: AtomicBool,
+    /// Set before the start, if the replicas share this controller.
+    pub(crate) slots: OnceLock<Arc<Slots>>,
+    /// Set before the start, if it is a shard's and the shard has a Lease.
+    pub(crate) hand_over: OnceLock<HandOver>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

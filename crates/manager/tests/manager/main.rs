@@ -18,6 +18,7 @@ mod profiles;
 mod shards;
 mod shops;
 mod singles;
+mod slots;
 mod strictness;
 #[cfg(feature = "otlp")]
 mod traces;

@@ -3,7 +3,9 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{ResourceExt, core::Expression};
 use kube_manager::{Action, Context, Controller, Gone, Manager, Owned, Shard};
 
-use crate::world::{Journal, Running, World, named};
+use tokio_util::sync::CancellationToken;
+
+use crate::world::{A_WHILE, Journal, Running, World, named};
 
 type State = (&'static str, Journal);
 
@@ -79,4 +81,48 @@ async fn an_object_changes_shard_with_its_children_and_is_not_taken_for_deleted(
     journal.sees("rest: a Deleted").await?;
     rest.stop().await?;
     blue.stop().await
+}
+
+#[tokio::test]
+async fn a_new_shard_waits_for_the_old_ones_reconcile_or_for_its_lease() -> Result<()> {
+    let (world, journal, gate) =
+        (World::new().await?, Journal::default(), CancellationToken::new());
+    let start = async |name: &'static str| {
+        let (shard, cluster) = (
+            Shard::new(name, Expression::Equal("shard".into(), name.into())),
+            world.cluster().await?,
+        );
+        let (journal, gate) = (journal.clone(), gate.clone());
+        let controller =
+            Controller::<ConfigMap>::new(&cluster).shard(&shard).run_closure(async move |_, _| {
+                journal.note(format!("{name} begins"));
+                gate.cancelled().await;
+                journal.note(format!("{name} ends"));
+                Ok(Action::await_change())
+            });
+        Running::start(
+            Manager::new("maps").elect(world.lease(&cluster, "lock").shard(&shard)).add(controller),
+        )
+    };
+    let (red, blue, object) =
+        (start("red").await?, start("blue").await?, world.put("a", "").await?);
+    let move_to = async |shard: &str| {
+        world
+            .admin
+            .edit(&object, |map| _ = map.labels_mut().insert("shard".into(), shard.into()))
+            .await
+    };
+
+    move_to("red").await?;
+    journal.sees("red begins").await?;
+    move_to("blue").await?;
+    tokio::time::sleep(A_WHILE).await;
+    gate.cancel();
+    journal.sees("blue ends").await?;
+    assert_eq!(journal.entries()[..3], ["red begins", "red ends", "blue begins"]);
+
+    blue.stop().await?;
+    move_to("red").await?;
+    journal.reaches("red begins", 2).await?;
+    red.stop().await
 }

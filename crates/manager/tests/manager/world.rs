@@ -23,6 +23,7 @@ pub(crate) const SECOND: Duration = Duration::from_secs(1);
 pub(crate) const A_WHILE: Duration = Duration::from_millis(1500);
 
 /// A namespace of its own on the shared control plane.
+#[derive(Clone)]
 pub(crate) struct World {
     pub(crate) plane: ControlPlane,
     pub(crate) namespace: String,

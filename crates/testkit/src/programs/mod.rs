@@ -21,7 +21,7 @@ const NAMES: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "
 /// Where etcd and the Kubernetes programs are.
 #[derive(Clone, Debug)]
 pub struct Programs {
-    etcd: PathBuf,
+    pub(crate) etcd: PathBuf,
     apiserver: PathBuf,
     controller_manager: PathBuf,
     kubectl: PathBuf,

@@ -77,7 +77,8 @@ impl Relay {
             let lifted = shared.lifted.notified();
             if self.expire.is_cancelled() {
                 let event = json!({"type": "ERROR", "object": status(StatusCode::GONE)});
-                let last = if self.json { format!("{event}\n").into() } else { Bytes::new() };
+                let last =
+                    if self.json { format!("{event}\n").into() } else { expired_in_protobuf() };
                 return Step::Last(Ok(last));
             }
             let flushes = shared.flushes.load(Ordering::SeqCst);
@@ -104,7 +105,15 @@ impl Relay {
         match frame.map(|frame| frame.map(|frame| frame.into_data().unwrap_or_default())) {
             None => self.queue.push_back(Step::Last(Ok(self.partial.split().freeze()))),
             Some(Err(error)) => self.queue.push_back(Step::Last(Err(error))),
-            Some(Ok(data)) if !self.json => self.queue.push_back(Step::Event(data)),
+            Some(Ok(data)) if !self.json => {
+                self.partial.extend_from_slice(&data);
+                while let Some(length) = self.partial.first_chunk()
+                    && let size = 4 + u32::from_be_bytes(*length) as usize
+                    && size <= self.partial.len()
+                {
+                    self.queue.push_back(Step::Event(self.partial.split_to(size).freeze()));
+                }
+            }
             Some(Ok(data)) => {
                 for piece in data.split_inclusive(|byte| *byte == b'\n') {
                     self.partial.extend_from_slice(piece);
@@ -115,6 +124,18 @@ impl Relay {
             }
         }
     }
+}
+
+/// An `ERROR` event with a Status of 410, after its length.
+fn expired_in_protobuf() -> Bytes {
+    let field = |number: u8, bytes: &[u8]| [&[number << 3 | 2, bytes.len() as u8], bytes].concat();
+    let code = vec![6 << 3, 0x9a, 0x03];
+    let status =
+        [field(2, b"Failure"), field(3, b"too old resource version"), field(4, b"Expired"), code];
+    let kind = [field(1, b"v1"), field(2, b"Status")].concat();
+    let envelope = [b"k8s\0".to_vec(), field(1, &kind), field(2, &status.concat())].concat();
+    let event = [field(1, b"ERROR"), field(2, &field(1, &envelope))].concat();
+    [&(event.len() as u32).to_be_bytes()[..], &event].concat().into()
 }
 
 impl Drop for Relay {

@@ -3,6 +3,7 @@
 mod claims;
 mod faults;
 mod plugin;
+mod slots;
 
 use std::time::{Duration, Instant};
 

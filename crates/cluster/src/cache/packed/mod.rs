@@ -1,4 +1,4 @@
-//! JSON held as a tape of tokens, with repeated strings in a shared dictionary.
+//! JSON held as a tape of tokens, with repeated strings and maps in a shared dictionary.
 //!
 //! Objects of one kind repeat nearly all their keys and most of their values,
 //! so a tape is a fraction of the JSON's size. Unlike compressed text it
@@ -6,6 +6,7 @@
 //! The format lives in memory only.
 
 mod dictionary;
+mod from_protobuf;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -40,12 +41,14 @@ mod tag {
     pub(super) const NEGATIVE: u8 = 7;
     /// Then the value's bits.
     pub(super) const FLOAT: u8 = 8;
+    /// Then the number of a map in the dictionary.
+    pub(super) const SHARED: u8 = 9;
     /// Then the length of the next piece of the text.
-    pub(super) const LITERAL: u8 = 9;
+    pub(super) const LITERAL: u8 = 10;
     /// Then a word's number in the dictionary.
-    pub(super) const WORD: u8 = 10;
+    pub(super) const WORD: u8 = 11;
     /// From here up, the byte itself numbers one of the first words.
-    pub(super) const FIRST_WORD: u8 = 11;
+    pub(super) const FIRST_WORD: u8 = 12;
 }
 
 /// Decodes JSON as the cache does: an error gives a field's path and not its value.

@@ -26,6 +26,7 @@ impl<'de> Reader<'de> {
 
     /// Moves from the start of a map to the value of `key`.
     pub(super) fn descend(&mut self, key: &str) -> Option<()> {
+        self.enter_shared();
         if self.byte() != tag::MAP {
             return None;
         }
@@ -37,6 +38,26 @@ impl<'de> Reader<'de> {
             self.skip();
         }
         None
+    }
+
+    /// At a map that is in the dictionary, moves there, and returns the rest of this tape.
+    #[inline]
+    fn enter_shared(&mut self) -> Option<&'de [u8]> {
+        if self.peek() != tag::SHARED {
+            return None;
+        }
+        self.byte();
+        let number = self.number() as usize;
+        let map = self.words.and_then(|words| words.maps.get(number));
+        Some(std::mem::replace(&mut self.tape, map.map_or(&[], |map| map)))
+    }
+
+    /// The entries of the map that is next, if one is.
+    #[inline]
+    fn entries(&mut self) -> Option<Entries<'_, 'de>> {
+        let after = self.enter_shared();
+        self.tape = self.tape.strip_prefix(&[tag::MAP])?;
+        Some(Entries { reader: self, key: "", ended: false, after })
     }
 
     // Only `Packer` writes tapes, so they are well formed. The defaults below
@@ -78,7 +99,7 @@ impl<'de> Reader<'de> {
             tag::WORD => self.number() as usize,
             _ => usize::from(first.wrapping_sub(tag::FIRST_WORD)),
         };
-        self.words.and_then(|words| words.get(number)).map_or("", |word| word)
+        self.words.and_then(|words| words.strings.get(number)).map_or("", |word| word)
     }
 
     fn skip(&mut self) {
@@ -91,7 +112,9 @@ impl<'de> Reader<'de> {
                     depth += 1;
                 }
                 tag::END => depth = depth.saturating_sub(1),
-                tag::UNSIGNED | tag::NEGATIVE | tag::FLOAT | tag::WORD => drop(self.number()),
+                tag::UNSIGNED | tag::NEGATIVE | tag::FLOAT | tag::WORD | tag::SHARED => {
+                    self.number();
+                }
                 tag::LITERAL => drop(self.literal()),
                 _ => {}
             }
@@ -115,7 +138,7 @@ impl<'de> Reader<'de> {
         let found = match self.peek() {
             tag::NULL => Unexpected::Unit,
             tag::FALSE | tag::TRUE => Unexpected::Bool(false),
-            tag::MAP => Unexpected::Map,
+            tag::MAP | tag::SHARED => Unexpected::Map,
             tag::SEQUENCE => Unexpected::Seq,
             tag::UNSIGNED | tag::NEGATIVE | tag::FLOAT => Unexpected::Unsigned(0),
             _ => Unexpected::Str(""),
@@ -132,7 +155,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.peek() {
-            tag::MAP => self.deserialize_map(visitor),
+            tag::MAP | tag::SHARED => self.deserialize_map(visitor),
             tag::SEQUENCE => self.deserialize_seq(visitor),
             _ => match self.byte() {
                 tag::NULL => visitor.visit_unit(),
@@ -148,11 +171,10 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
 
     #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.peek() != tag::MAP {
-            return Err(self.mismatch(&visitor));
+        if let Some(entries) = self.entries() {
+            return visitor.visit_map(entries);
         }
-        self.byte();
-        visitor.visit_map(Entries { reader: self, key: "", ended: false })
+        Err(self.mismatch(&visitor))
     }
 
     #[inline]
@@ -213,12 +235,10 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
+        if let Some(entries) = self.entries() {
+            return visitor.visit_enum(MapAccessDeserializer::new(entries));
+        }
         match self.peek() {
-            tag::MAP => {
-                self.byte();
-                let entries = Entries { reader: self, key: "", ended: false };
-                visitor.visit_enum(MapAccessDeserializer::new(entries))
-            }
             tag::LITERAL.. => {
                 let first = self.byte();
                 visitor.visit_enum(BorrowedStrDeserializer::new(self.string(first)))
@@ -242,6 +262,8 @@ struct Entries<'a, 'de> {
     reader: &'a mut Reader<'de>,
     key: &'de str,
     ended: bool,
+    /// Where to go on after a map from the dictionary.
+    after: Option<&'de [u8]>,
 }
 
 impl<'de> MapAccess<'de> for Entries<'_, 'de> {
@@ -272,7 +294,9 @@ impl<'de> MapAccess<'de> for Entries<'_, 'de> {
 impl Drop for Entries<'_, '_> {
     #[inline]
     fn drop(&mut self) {
-        if !self.ended {
+        if let Some(after) = self.after {
+            self.reader.tape = after;
+        } else if !self.ended {
             while self.reader.peek() != tag::END {
                 self.reader.skip();
             }

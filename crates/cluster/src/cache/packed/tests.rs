@@ -92,7 +92,12 @@ fn an_error_gives_the_path_and_not_the_value() {
 }
 
 fn pack_object(text: &str) -> (Packed, Option<String>) {
-    let seed = ObjectSeed { packer: &mut Packer::default(), api_version: "v1", kind: "Pod" };
+    let seed = ObjectSeed {
+        packer: &mut Packer::default(),
+        api_version: "v1",
+        kind: "Pod",
+        drops_nulls: false,
+    };
     let (packed, managed) =
         seed.deserialize(&mut serde_json::Deserializer::from_str(text)).unwrap();
     (packed, managed.map(|raw| raw.get().to_owned()))

@@ -8,11 +8,17 @@ use super::{DEPTH_LIMIT, Flaw, Packed, dictionary::Dictionary, read::Reader, tag
 /// Writes tapes. Those from one packer share its dictionary.
 #[derive(Default)]
 pub(crate) struct Packer {
-    tape: Vec<u8>,
+    pub(super) tape: Vec<u8>,
     text: String,
     dictionary: Option<Dictionary>,
     too_deep: bool,
+    /// Whether a field that is null is left out.
+    drops_nulls: bool,
 }
+
+/// A place on the tape and in the text.
+#[derive(Clone, Copy)]
+pub(super) struct Mark(usize, usize);
 
 /// Scratch space beyond this is given back, so that one huge object is not paid for for ever.
 const SCRATCH_LIMIT: usize = 64 << 10;
@@ -39,16 +45,79 @@ impl Packer {
         Some(Packed { flaw: old.flaw, ..new })
     }
 
-    fn begin(&mut self) {
+    pub(super) fn begin(&mut self) {
         self.tape.clear();
         self.text.clear();
-        self.too_deep = false;
+        (self.too_deep, self.drops_nulls) = (false, false);
         if let Some(dictionary) = &mut self.dictionary {
             dictionary.next_object();
         }
     }
 
-    fn finish(&mut self) -> Packed {
+    pub(super) fn begin_object(&mut self, api_version: &str, kind: &str) {
+        self.begin();
+        self.tape.push(tag::MAP);
+        for string in ["apiVersion", api_version, "kind", kind] {
+            self.string(string);
+        }
+    }
+
+    fn mark(&self) -> Mark {
+        Mark(self.tape.len(), self.text.len())
+    }
+
+    fn go_back(&mut self, Mark(tape, text): Mark) {
+        self.tape.truncate(tape);
+        self.text.truncate(text);
+    }
+
+    pub(super) fn begin_map(&mut self) -> Mark {
+        let start = self.mark();
+        self.tape.push(tag::MAP);
+        start
+    }
+
+    /// Closes a map, and puts its number in its place if other objects have the same.
+    pub(super) fn end_map(&mut self, start: Mark) {
+        self.tape.push(tag::END);
+        // One with text of its own has something that was seen only once.
+        let map = Some(&self.tape[start.0..]).filter(|_| self.text.len() == start.1);
+        if let Some(number) = map.zip(self.dictionary.as_mut()).and_then(|(map, it)| it.map(map)) {
+            self.go_back(start);
+            self.number(tag::SHARED, number.into());
+        }
+    }
+
+    /// Packs the value of the key that starts at `key`.
+    fn field<'de, A: MapAccess<'de>>(
+        &mut self,
+        key: Mark,
+        entries: &mut A,
+        depth: u8,
+    ) -> Result<(), A::Error> {
+        let value = self.tape.len();
+        entries.next_value_seed(ValueSeed { packer: self, depth })?;
+        if self.drops_nulls && self.tape[value..] == [tag::NULL] {
+            self.go_back(key);
+        }
+        Ok(())
+    }
+
+    /// Packs JSON text as a value within the one under way.
+    pub(super) fn json(&mut self, json: &[u8], depth: u8) -> serde_json::Result<()> {
+        let json = &mut serde_json::Deserializer::from_slice(json);
+        ValueSeed { packer: self, depth }.deserialize(&mut *json)?;
+        json.end()
+    }
+
+    pub(super) fn integer(&mut self, value: i64) {
+        match u64::try_from(value) {
+            Ok(value) => self.number(tag::UNSIGNED, value),
+            Err(_) => self.number(tag::NEGATIVE, !value as u64),
+        }
+    }
+
+    pub(super) fn finish(&mut self) -> Packed {
         let packed = Packed {
             tape: self.tape.as_slice().into(),
             text: self.text.as_str().into(),
@@ -70,7 +139,7 @@ impl Packer {
         self.tape.push(number as u8);
     }
 
-    fn string(&mut self, string: &str) {
+    pub(super) fn string(&mut self, string: &str) {
         match self.dictionary.as_mut().and_then(|dictionary| dictionary.number(string)) {
             Some(number) => match u8::try_from(number + u32::from(tag::FIRST_WORD)) {
                 Ok(byte) => self.tape.push(byte),
@@ -133,10 +202,7 @@ impl<'de> Visitor<'de> for ValueSeed<'_> {
     }
 
     fn visit_i64<E>(self, value: i64) -> Result<(), E> {
-        match u64::try_from(value) {
-            Ok(value) => self.packer.number(tag::UNSIGNED, value),
-            Err(_) => self.packer.number(tag::NEGATIVE, !value as u64),
-        }
+        self.packer.integer(value);
         Ok(())
     }
 
@@ -160,12 +226,15 @@ impl<'de> Visitor<'de> for ValueSeed<'_> {
         Ok(())
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
-        self.packer.tape.push(tag::MAP);
-        while entries.next_key_seed(ValueSeed { packer: self.packer, depth: 0 })?.is_some() {
-            entries.next_value_seed(self.child())?;
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let (packer, depth) = (self.packer, self.depth + 1);
+        let start = packer.begin_map();
+        while let (key, Some(())) =
+            (packer.mark(), entries.next_key_seed(ValueSeed { packer, depth: 0 })?)
+        {
+            packer.field(key, &mut entries, depth)?;
         }
-        self.packer.tape.push(tag::END);
+        packer.end_map(start);
         Ok(())
     }
 }
@@ -178,6 +247,7 @@ pub(crate) struct ObjectSeed<'a> {
     pub(crate) packer: &'a mut Packer,
     pub(crate) api_version: &'a str,
     pub(crate) kind: &'a str,
+    pub(crate) drops_nulls: bool,
 }
 
 impl<'de> DeserializeSeed<'de> for ObjectSeed<'_> {
@@ -196,19 +266,18 @@ impl<'de> Visitor<'de> for ObjectSeed<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-        let Self { packer, api_version, kind } = self;
-        packer.begin();
-        packer.tape.push(tag::MAP);
-        for string in ["apiVersion", api_version, "kind", kind] {
-            packer.string(string);
-        }
+        let Self { packer, api_version, kind, drops_nulls } = self;
+        packer.begin_object(api_version, kind);
+        packer.drops_nulls = drops_nulls;
         let mut managed_fields = None;
         let names = &["metadata", "apiVersion", "kind"];
-        while let Some(special) = entries.next_key_seed(KeySeed { packer, names })? {
+        while let (key, Some(special)) =
+            (packer.mark(), entries.next_key_seed(KeySeed { packer, names })?)
+        {
             match special {
                 Some("metadata") => managed_fields = entries.next_value_seed(Metadata(packer))?,
                 Some(_) => drop(entries.next_value::<IgnoredAny>()?),
-                None => entries.next_value_seed(ValueSeed { packer, depth: 1 })?,
+                None => packer.field(key, &mut entries, 1)?,
             }
         }
         packer.tape.push(tag::END);
@@ -238,10 +307,12 @@ impl<'de> Visitor<'de> for Metadata<'_> {
         packer.string("metadata");
         packer.tape.push(tag::MAP);
         let mut managed_fields = None;
-        while let Some(special) = entries.next_key_seed(KeySeed { packer, names })? {
+        while let (key, Some(special)) =
+            (packer.mark(), entries.next_key_seed(KeySeed { packer, names })?)
+        {
             match special {
                 Some(_) => managed_fields = Some(entries.next_value()?),
-                None => entries.next_value_seed(ValueSeed { packer, depth: 2 })?,
+                None => packer.field(key, &mut entries, 2)?,
             }
         }
         packer.tape.push(tag::END);

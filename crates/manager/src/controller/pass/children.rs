@@ -103,6 +103,12 @@ impl<K: Object, S> Controller<K, S> {
                 true => watch,
                 false => watch.labels(Expression::Equal(CONTROLLER.into(), label.label())),
             });
+            let (rule, of) = (
+                format!("its owner of kind {owners}, by reference: {}", options.unlabelled),
+                owners.clone(),
+            );
+            let source =
+                source.following(rule, move |it| Vec::from_iter(owner_of(it, &of, options)));
             let origin = source.origin.clone();
             let (of, metadata) = (owners.clone(), source.clone().view::<Meta>());
             let (by_owner, feed) = Indexes::new(metadata, false, move |child| {

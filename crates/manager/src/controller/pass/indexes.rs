@@ -32,7 +32,7 @@ impl<K: Object> Indexes<K> {
         let (origin, needs, registry) =
             (source.origin.clone(), source.needs_to_watch(), all.clone());
         let subscribe = move |member: Option<&Cluster>, shard: Option<&Selector>, sink: Sink| {
-            let watch = source.watch(member, shard.filter(|_| sharded));
+            let watch = source.share(member, shard.filter(|_| sharded), &sink.status);
             let values = values.clone();
             let index = watch.index(move |object| values(object));
             let indexed = Arc::new(Indexed { index, cluster: watch.cluster().clone() });
@@ -43,7 +43,16 @@ impl<K: Object> Indexes<K> {
             // The listener is there to keep the index for as long as the subscription.
             Subscription::new(&watch, move |_| _ = Arc::as_ptr(&indexed))
         };
-        (all, Feed { origin, problem: None, needs, subscribe: Box::new(subscribe) })
+        (
+            all,
+            Feed {
+                origin,
+                problem: None,
+                needs,
+                announce: Box::new(|_, _| ()),
+                subscribe: Box::new(subscribe),
+            },
+        )
     }
 
     pub(super) fn get(&self, member: Option<&str>) -> Option<Arc<Indexed<K>>> {

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kube_manager_cluster::{Cluster, Key, Kind, Object, internal, names::is_label_value};
+use kube_manager_cluster::{Cluster, Key, Kind, Object, internal};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+
+use crate::label::label_value;
 
 /// Label of a child: which controller of which manager keeps it.
 pub(super) const CONTROLLER: &str = "kube-manager/controller";
@@ -25,8 +26,7 @@ pub(super) struct Keeper {
 
 impl Keeper {
     pub(super) fn label(&self) -> String {
-        let name = format!("{}.{}", internal::field_manager(&self.home), self.controller);
-        if is_label_value(&name) { name } else { digest(name.as_bytes()) }
+        label_value(&format!("{}.{}", internal::field_manager(&self.home), self.controller))
     }
 
     /// Annotation of an owner: the members of pools in which it has children, with commas.
@@ -44,9 +44,6 @@ pub(in crate::controller) fn is_children_finalizer(name: &str) -> bool {
 }
 
 /// 128 bits of SHA-256, in hexadecimal.
-pub(super) fn digest(bytes: &[u8]) -> String {
-    hex::encode(&Sha256::digest(bytes)[..16])
-}
 
 /// A child's owner. It leaves out the namespace and the cluster that both share, so that a copy
 /// of the child elsewhere, as from a backup, is not taken for the original's.

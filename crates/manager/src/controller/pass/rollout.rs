@@ -7,7 +7,7 @@ use k8s_openapi::api::{
 use kube_manager_cluster::Object;
 use serde_json::{Value, json};
 
-use super::marks::digest;
+use crate::label::digest;
 
 const INPUTS: &str = "kube-manager/inputs";
 

@@ -1,0 +1,194 @@
+//! Packs protobuf as the same object's JSON would be packed, but for fields that are null.
+
+use std::borrow::Cow;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use jiff::{Timestamp, fmt::temporal::DateTimePrinter};
+
+use super::{DEPTH_LIMIT, Packed, Packer, tag};
+use crate::cache::protobuf::{
+    tables::{Field, Message, Shape, Type},
+    wire::{self, Record, Unknown},
+};
+
+type Result<T = ()> = std::result::Result<T, Unknown>;
+
+/// The object's own metadata, whose `managedFields` are kept apart.
+const METADATA_DEPTH: u8 = 1;
+
+impl Packer {
+    /// An object. `managed` gets each entry of its `managedFields`, unpacked.
+    pub(crate) fn object<'a>(
+        &mut self,
+        (api_version, kind): (&str, &str),
+        (message, bytes): (&Message, &'a [u8]),
+        managed: &mut dyn FnMut(&'a [u8]),
+    ) -> Result<Packed> {
+        self.begin_object(api_version, kind);
+        Transcoder { packer: self, managed }.fields(message, bytes, 0)?;
+        self.tape.push(tag::END);
+        Ok(self.finish())
+    }
+
+    /// A list of messages.
+    pub(crate) fn list(&mut self, message: &'static Message, items: &[&[u8]]) -> Result<Packed> {
+        self.begin();
+        self.tape.extend([tag::SEQUENCE, items.len().try_into().unwrap_or(u8::MAX)]);
+        let mut transcoder = Transcoder { packer: self, managed: &mut drop };
+        for item in items {
+            transcoder.value(Type::Message(message), Record::Bytes(item), METADATA_DEPTH + 1)?;
+        }
+        self.tape.push(tag::END);
+        Ok(self.finish())
+    }
+}
+
+struct Transcoder<'p, 'a> {
+    packer: &'p mut Packer,
+    managed: &'p mut dyn FnMut(&'a [u8]),
+}
+
+impl<'a> Transcoder<'_, 'a> {
+    /// The keys and values of a map at `depth`.
+    fn fields(&mut self, message: &Message, mut bytes: &'a [u8], depth: u8) -> Result {
+        if depth >= DEPTH_LIMIT - 1 {
+            return Err(Unknown);
+        }
+        let (fields, mut last) = (message.fields(), 0);
+        while !bytes.is_empty() {
+            let (number, record) = wire::next(&mut bytes)?;
+            // Go writes fields in order, so no key can come twice.
+            let field = fields.get(number).and_then(Option::as_ref).filter(|_| number > last);
+            let field = field.ok_or(Unknown)?;
+            last = number;
+            match (field.shape, field.item) {
+                (Shape::One, _) if field.omits_zero && record.is_zero() => {}
+                (Shape::One, Type::Time | Type::MicroTime | Type::Json | Type::Strings)
+                    if record.is_zero() => {}
+                (Shape::One, Type::Message(inlined)) if field.name.is_empty() => {
+                    self.fields(inlined, record.bytes()?, depth + 1)?;
+                }
+                (Shape::One, item) => {
+                    self.packer.string(field.name);
+                    self.value(item, record, depth + 1)?;
+                }
+                _ => self.repeated(field, (number, record), &mut bytes, depth)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A list or a map, from its first record and those of the same number that follow in `rest`.
+    fn repeated(
+        &mut self,
+        field: &Field,
+        (number, first): (usize, Record<'a>),
+        rest: &mut &'a [u8],
+        depth: u8,
+    ) -> Result {
+        let following = std::iter::from_fn(|| {
+            let mut ahead = *rest;
+            let (_, record) = wire::next(&mut ahead).ok().filter(|next| next.0 == number)?;
+            *rest = ahead;
+            Some(record)
+        });
+        let mut records = std::iter::once(first).chain(following);
+        if depth == METADATA_DEPTH && field.name == "managedFields" {
+            return records.try_for_each(|entry| entry.bytes().map(&mut *self.managed));
+        }
+        self.packer.string(field.name);
+        if field.shape == Shape::List {
+            return self.items(field.item, records, depth + 1);
+        }
+        self.packer.tape.push(tag::MAP);
+        for entry in records {
+            let [key, value] = wire::parts(entry.bytes()?)?;
+            self.packer.string(&text(wire::bytes(key)?));
+            self.value(field.item, value.unwrap_or(Record::Bytes(&[])), depth + 2)?;
+        }
+        self.packer.tape.push(tag::END);
+        Ok(())
+    }
+
+    fn items(
+        &mut self,
+        item: Type,
+        records: impl Iterator<Item = Record<'a>>,
+        depth: u8,
+    ) -> Result {
+        self.packer.tape.extend([tag::SEQUENCE, 0]);
+        let length_at = self.packer.tape.len() - 1;
+        for record in records {
+            self.value(item, record, depth + 1)?;
+            self.packer.tape[length_at] = self.packer.tape[length_at].saturating_add(1);
+        }
+        self.packer.tape.push(tag::END);
+        Ok(())
+    }
+
+    fn value(&mut self, item: Type, record: Record<'a>, depth: u8) -> Result {
+        let packer = &mut *self.packer;
+        match item {
+            Type::String => packer.string(&text(record.bytes()?)),
+            Type::Message(message) => {
+                let start = packer.begin_map();
+                self.fields(message, record.bytes()?, depth)?;
+                self.packer.end_map(start);
+            }
+            Type::Int => packer.integer(record.number()?.cast_signed()),
+            Type::Bool => {
+                packer.tape.push(if record.number()? == 0 { tag::FALSE } else { tag::TRUE })
+            }
+            Type::Bytes => packer.string(&STANDARD.encode(record.bytes()?)),
+            Type::Time | Type::MicroTime | Type::Json if record.is_zero() => {
+                packer.tape.push(tag::NULL)
+            }
+            Type::Time => time(packer, record, 0)?,
+            Type::MicroTime => time(packer, record, 6)?,
+            Type::Quantity => {
+                let [amount] = wire::parts(record.bytes()?)?;
+                packer.string(&text(amount.ok_or(Unknown)?.bytes()?));
+            }
+            Type::IntOrString => match wire::parts(record.bytes()?)? {
+                [Some(Record::Number(0)), Some(int), _] => {
+                    packer.integer(int.number()?.cast_signed())
+                }
+                [Some(Record::Number(1)), _, string] => packer.string(&text(wire::bytes(string)?)),
+                _ => return Err(Unknown),
+            },
+            Type::Json => {
+                let [json] = wire::parts(record.bytes()?)?;
+                packer.json(wire::bytes(json)?, depth).map_err(|_| Unknown)?;
+            }
+            Type::Strings => {
+                let (mut bytes, mut strings) = (record.bytes()?, Vec::new());
+                while !bytes.is_empty() {
+                    strings
+                        .push(wire::next(&mut bytes).ok().filter(|it| it.0 == 1).ok_or(Unknown)?.1);
+                }
+                self.items(Type::String, strings.into_iter(), depth)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn time(packer: &mut Packer, record: Record<'_>, digits: u8) -> Result {
+    let [seconds, nanos] = wire::parts(record.bytes()?)?.map(|it| it.map_or(Ok(0), Record::number));
+    let nanos = i32::try_from(nanos?).ok().filter(|it| *it < 1_000_000_000).ok_or(Unknown)?;
+    let time = Timestamp::new(seconds?.cast_signed(), nanos).map_err(|_| Unknown)?;
+    let printer = DateTimePrinter::new().precision(Some(digits));
+    packer.string(&printer.timestamp_to_string(&time));
+    Ok(())
+}
+
+/// As Go puts a string into JSON: each byte that is not UTF-8 becomes a replacement character.
+#[inline]
+fn text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map(Cow::from).unwrap_or_else(|_| {
+        let pieces = bytes
+            .utf8_chunks()
+            .map(|it| [it.valid().into(), "\u{fffd}".repeat(it.invalid().len())]);
+        pieces.flatten().collect::<String>().into()
+    })
+}
