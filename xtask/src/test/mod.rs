@@ -37,6 +37,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let mut summary = Summary::default();
     let mut succeeded = add_run(&mut summary, &root, &for_cargo, &for_tests)?;
 
+    if for_cargo.contains(&"--no-run".into()) {
+        ensure!(succeeded, "the tests do not build");
+        return Ok(());
+    }
+
     // Only a run tells what an ignored test needs.
     let is_missing = |need: &&str| match *need {
         CORPUS => !has_corpus,

@@ -52,6 +52,7 @@ async fn every_metric_and_label_that_is_named_is_exported() -> Result<()> {
     let reconcile = async |_: Widget, _: Context| Ok(Action::await_change());
     let manager = Manager::new("widgets")
         .elect(Lease::new(&home, "widgets").in_namespace("default"))
+        .slots::<Widget>()
         .metrics(&metrics)
         .webhooks(
             Webhooks::new(format!("127.0.0.1:{port}")).tls(tls).linger(Duration::ZERO).add(allow),
