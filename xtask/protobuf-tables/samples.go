@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -51,6 +52,12 @@ func printSamples(kinds map[schema.GroupVersionKind]reflect.Type) {
 			// What the server sends on either wire, it has read from etcd.
 			stored, _, err := encoder.Decode(wire.Bytes(), nil, nil)
 			must(err)
+			// The server's conversion does this.
+			if set, ok := stored.(*appsv1.StatefulSet); ok {
+				for index := range set.Spec.VolumeClaimTemplates {
+					set.Spec.VolumeClaimTemplates[index].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
+				}
+			}
 			wire.Reset()
 			must(encoder.Encode(stored, &wire))
 			must(json.NewEncoder(os.Stdout).Encode(sample{kind.GroupVersion().String(), kind.Kind, wire.Bytes(), stored}))

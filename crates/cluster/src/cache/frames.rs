@@ -280,12 +280,12 @@ mod tests {
 
     fn intake() -> Intake {
         let managers = Arc::new(FieldManagers::new("test".into(), vec![]));
-        Intake::many(&Selection::all(Kind::new("v1", "A", "as")), &managers)
+        Intake::many(&Selection::all(Kind::new("example.com/v1", "A", "as")), &managers)
     }
 
     fn objects() -> impl Strategy<Value = Vec<Value>> {
         let object = any_json().prop_map(
-            |spec| json!({"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "spec": spec}),
+            |spec| json!({"apiVersion": "example.com/v1", "kind": "A", "metadata": {"name": "a"}, "spec": spec}),
         );
         prop::collection::vec(object, 0..4)
     }

@@ -132,6 +132,10 @@ impl<'a> Transcoder<'_, 'a> {
             Type::String => packer.string(&text(record.bytes()?)),
             Type::Message(message) => {
                 let start = packer.begin_map();
+                if message.is_claim() {
+                    let names = ["apiVersion", "v1", "kind", "PersistentVolumeClaim"];
+                    names.into_iter().for_each(|it| packer.string(it));
+                }
                 self.fields(message, record.bytes()?, depth)?;
                 self.packer.end_map(start);
             }

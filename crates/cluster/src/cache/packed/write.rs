@@ -11,7 +11,7 @@ pub(crate) struct Packer {
     pub(super) tape: Vec<u8>,
     text: String,
     dictionary: Option<Dictionary>,
-    too_deep: bool,
+    flaw: Option<Flaw>,
     /// Whether a field that is null is left out.
     drops_nulls: bool,
 }
@@ -48,7 +48,7 @@ impl Packer {
     pub(super) fn begin(&mut self) {
         self.tape.clear();
         self.text.clear();
-        (self.too_deep, self.drops_nulls) = (false, false);
+        (self.flaw, self.drops_nulls) = (None, false);
         if let Some(dictionary) = &mut self.dictionary {
             dictionary.next_object();
         }
@@ -105,9 +105,16 @@ impl Packer {
 
     /// Packs JSON text as a value within the one under way.
     pub(super) fn json(&mut self, json: &[u8], depth: u8) -> serde_json::Result<()> {
-        let json = &mut serde_json::Deserializer::from_slice(json);
-        ValueSeed { packer: self, depth }.deserialize(&mut *json)?;
-        json.end()
+        let (start, mut reader) = (self.mark(), serde_json::Deserializer::from_slice(json));
+        if (ValueSeed { packer: self, depth }).deserialize(&mut reader).is_ok() {
+            return reader.end();
+        }
+        // Go passes on a lone surrogate, a stray byte or a huge number.
+        serde_json::from_str::<IgnoredAny>(&String::from_utf8_lossy(json))?;
+        self.go_back(start);
+        self.tape.push(tag::NULL);
+        self.flaw = Some(Flaw::Malformed);
+        Ok(())
     }
 
     pub(super) fn integer(&mut self, value: i64) {
@@ -122,7 +129,7 @@ impl Packer {
             tape: self.tape.as_slice().into(),
             text: self.text.as_str().into(),
             words: self.dictionary.as_ref().map(|dictionary| dictionary.words.clone()),
-            flaw: self.too_deep.then_some(Flaw::TooDeep),
+            flaw: self.flaw,
         };
         if self.tape.capacity() + self.text.capacity() > SCRATCH_LIMIT {
             (self.tape, self.text) = Default::default();
@@ -173,7 +180,7 @@ impl<'de> DeserializeSeed<'de> for ValueSeed<'_> {
             return value.deserialize_any(self);
         }
         // Skipping does not recurse, so the objects after this one can still be read.
-        self.packer.too_deep = true;
+        self.packer.flaw = Some(Flaw::TooDeep);
         self.packer.tape.push(tag::NULL);
         value.deserialize_ignored_any(IgnoredAny).map(drop)
     }

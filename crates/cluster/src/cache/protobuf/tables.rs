@@ -65,6 +65,12 @@ impl Message {
         MESSAGES.get(MESSAGES.binary_search_by_key(&name, |it| it.name).ok()?)
     }
 
+    /// Whether the server gives it an `apiVersion` and a `kind` in JSON although it is within
+    /// another object, as it does a StatefulSet's claims alone.
+    pub(crate) fn is_claim(&self) -> bool {
+        self.name == "v1.PersistentVolumeClaim"
+    }
+
     #[inline]
     pub(crate) fn fields(&self) -> &[Option<Field>] {
         self.fields.get_or_init(|| {

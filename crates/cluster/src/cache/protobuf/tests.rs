@@ -243,8 +243,9 @@ fn every_field_of_every_kind_reads_as_go_writes_it_in_json() {
 #[tokio::test]
 #[ignore = "needs go"]
 async fn both_wires_of_a_real_server_give_the_same_objects() -> anyhow::Result<()> {
-    let plane =
-        ControlPlane::builder().audit(false).apiserver_arg("--watch-cache=false").start().await?;
+    let plane = ControlPlane::builder().audit(false).apiserver_arg("--watch-cache=false");
+    // It would act on the samples of its own kinds.
+    let plane = plane.apiserver_arg("--enable-priority-and-fairness=false").start().await?;
     let (cluster, client) = (ClusterConfig::from(plane.config()).connect().await?, plane.client());
     let etcd = ClusterConfig::for_server(&plane.etcd_url())?.connect().await?.client();
     let get = async |path: &str| {
@@ -265,6 +266,7 @@ async fn both_wires_of_a_real_server_give_the_same_objects() -> anyhow::Result<(
                 continue;
             }
             let [name, plural] = ["kind", "name"].map(|it| resource[it].as_str().unwrap());
+            println!("{plural}");
             let folder = match plural {
                 "nodes" => "minions",
                 "services" => "services/specs",
