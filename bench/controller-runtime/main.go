@@ -34,6 +34,10 @@ func main() {
 }
 
 func run(ctx context.Context) error {
+	// A plain list costs both this process and the API server less than a streamed one.
+	if err := os.Setenv("KUBE_FEATURE_WatchListClient", "false"); err != nil {
+		return err
+	}
 	settings, err := settingsFromEnv()
 	if err != nil {
 		return err

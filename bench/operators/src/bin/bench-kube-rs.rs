@@ -80,7 +80,7 @@ where
         None => Api::all(client.clone()),
     };
     let (store, writer) = reflector::store();
-    let events = watcher(api, watcher::Config::default().streaming_lists())
+    let events = watcher(api, watcher::Config::default())
         .default_backoff()
         .modify(|object| object.meta_mut().managed_fields = None)
         .reflect(writer)

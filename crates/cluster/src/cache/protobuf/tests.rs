@@ -215,11 +215,10 @@ fn comparable(mut object: Value) -> Value {
     object
 }
 
-#[track_caller]
-fn assert_same(ours: Value, theirs: Value) {
-    let (kind, difference) =
-        (ours["kind"].clone(), json_patch::diff(&comparable(theirs), &comparable(ours)));
-    assert!(difference.is_empty(), "{kind}: {difference}");
+fn differences(ours: Value, theirs: Value) -> Vec<String> {
+    let kind = ours["kind"].clone();
+    let patch = json_patch::diff(&comparable(theirs), &comparable(ours));
+    patch.iter().map(|change| format!("{kind}: {change}")).collect()
 }
 
 #[test]
@@ -232,10 +231,8 @@ fn every_field_of_every_kind_reads_as_go_writes_it_in_json() {
         let bytes = STANDARD.decode(bytes).unwrap();
         let object =
             intake(Kind::new(version, kind, "")).read_protobuf(wire::unwrapped(&bytes).unwrap());
-        assert_same(
-            decoded(object.unwrap_or_else(|_| panic!("{kind} is not understood"))),
-            sample["json"].clone(),
-        );
+        let ours = decoded(object.unwrap_or_else(|_| panic!("{kind} is not understood")));
+        assert_eq!(differences(ours, sample["json"].clone()), [""; 0]);
     }
 }
 
@@ -243,7 +240,7 @@ fn every_field_of_every_kind_reads_as_go_writes_it_in_json() {
 #[tokio::test]
 #[ignore = "needs go"]
 async fn both_wires_of_a_real_server_give_the_same_objects() -> anyhow::Result<()> {
-    let plane = ControlPlane::builder().audit(false).apiserver_arg("--watch-cache=false");
+    let plane = ControlPlane::builder().kubernetes("1.34").apiserver_arg("--watch-cache=false");
     // It would act on the samples of its own kinds.
     let plane = plane.apiserver_arg("--enable-priority-and-fairness=false").start().await?;
     let (cluster, client) = (ClusterConfig::from(plane.config()).connect().await?, plane.client());
@@ -257,7 +254,7 @@ async fn both_wires_of_a_real_server_give_the_same_objects() -> anyhow::Result<(
     let groups = get("/apis").await?["groups"].take();
     let versions =
         groups.as_array().unwrap().iter().flat_map(|it| it["versions"].as_array().unwrap());
-    let (mut on_json, mut compared) = (Vec::new(), 0);
+    let (mut on_json, mut found, mut compared) = (Vec::new(), Vec::new(), 0);
 
     for version in versions.filter_map(|it| it["groupVersion"].as_str()).chain(["v1"]) {
         let resources = get(&Kind::new(version, "", "").group_path()).await?["resources"].take();
@@ -266,7 +263,6 @@ async fn both_wires_of_a_real_server_give_the_same_objects() -> anyhow::Result<(
                 continue;
             }
             let [name, plural] = ["kind", "name"].map(|it| resource[it].as_str().unwrap());
-            println!("{plural}");
             let folder = match plural {
                 "nodes" => "minions",
                 "services" => "services/specs",
@@ -305,11 +301,12 @@ async fn both_wires_of_a_real_server_give_the_same_objects() -> anyhow::Result<(
             {
                 let mut theirs = theirs.clone();
                 (theirs["apiVersion"], theirs["kind"]) = (version.into(), name.into());
-                assert_same(ours, theirs);
+                found.extend(differences(ours, theirs));
             }
             compared += 1;
         }
     }
+    assert!(found.is_empty(), "{found:#?}");
     on_json.sort();
     assert_eq!(on_json, ["APIService", "CustomResourceDefinition"]);
     assert!(compared > 50, "only {compared} kinds");
