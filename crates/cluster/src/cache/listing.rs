@@ -165,3 +165,51 @@ pub(super) async fn server_version(
     };
     Ok(list(transport, &one, intake, Pages::All, |(), _| ()).await?.1.resource_version)
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use kube_manager_testkit::{ControlPlane, Objects};
+    use serde_json::json;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+    use crate::ClusterConfig;
+
+    #[tokio::test]
+    async fn a_large_page_that_comes_slowly_turns_gzip_on() -> anyhow::Result<()> {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+        let config = ClusterConfig::for_server(&format!("http://{}", listener.local_addr()?))?;
+        let cluster = config.connect().await?;
+        let serve = async |padding: usize| {
+            let (mut socket, _) = listener.accept().await?;
+            let _ = socket.read(&mut [0; 4096]).await?;
+            socket.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{").await?;
+            tokio::time::sleep(10 * GZIP_AFTER).await;
+            socket.write_all(format!(r#"{}"items": []}}"#, " ".repeat(padding)).as_bytes()).await
+        };
+        for (size, wants_gzip) in [(0, false), (GZIP_FROM, true)] {
+            let (served, listed) = tokio::join!(serve(size), cluster.list::<ConfigMap>());
+            assert!(served.is_ok() && listed?.is_empty());
+            assert_eq!(cluster.shared.transport.wants_gzip(), wants_gzip);
+        }
+        Ok(())
+    }
+
+    #[tokio::test]
+    async fn a_real_servers_gzip_is_read() -> anyhow::Result<()> {
+        let plane = ControlPlane::shared().await?;
+        let (namespace, text) = (plane.namespace("gzip").await?, "text ".repeat(GZIP_FROM));
+        plane.create::<ConfigMap>(&format!("{namespace}/a"), json!({"data": {"a": text}})).await?;
+        let cluster = ClusterConfig::from(plane.config()).connect().await?.in_namespace(&namespace);
+        let (selection, shared) = (cluster.selection::<ConfigMap>()?, &cluster.shared);
+        shared.transport.found_slow();
+
+        let intake = &mut Intake::many(&selection, &shared.managers);
+        let opened = open(&shared.transport, &selection.url(), intake, true).await?;
+        assert!(opened.is_gzip && opened.is_protobuf);
+        let maps = cluster.list::<ConfigMap>().await?.all()?;
+        assert_eq!(maps[0].data, Some([("a".into(), text)].into()));
+        Ok(())
+    }
+}

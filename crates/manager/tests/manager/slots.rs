@@ -9,8 +9,8 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Secret},
 };
 use kube::ResourceExt;
-use kube_manager::{Action, Cluster, Context, Controller, ErrorKind, Manager};
-use kube_manager_testkit::{FaultProxy, eventually, metric};
+use kube_manager::{Action, Cluster, Context, Controller, Diagnostics, ErrorKind, Manager};
+use kube_manager_testkit::{FaultProxy, eventually, free_port, http_get, metric};
 use tokio_util::sync::CancellationToken;
 
 use crate::world::{A_WHILE, Journal, Running, World, assert_fails_with, map, named};
@@ -234,4 +234,17 @@ async fn slots_for_a_kind_without_a_controller_are_refused() -> Result<()> {
     let manager = Manager::new("shared").elect(world.lease(&world.admin, "lock")).slots::<Secret>();
     assert_fails_with(manager.run_until(async {}).await, "no controller of that kind");
     Ok(())
+}
+
+#[tokio::test]
+async fn the_status_page_shows_the_slots() -> Result<()> {
+    let (fleet, address) = (Fleet::new("").await?, format!("127.0.0.1:{}", free_port()?));
+    let manager = fleet.manager("a", &fleet.world.cluster().await?).slots::<ConfigMap>();
+    let a = Running::start(manager.diagnostics(Diagnostics::new(&address).controllers()))?;
+    a.shows("kube_manager_slots_held", &[], 64.0).await?;
+    a.shows("kube_manager_slots_unowned", &[], 0.0).await?;
+
+    let page = http_get(&format!("http://{address}/debug/controllers?format=html")).await?;
+    assert!(page.body().contains("This replica, one of 1, holds 64 of 64."), "{}", page.body());
+    a.stop().await
 }

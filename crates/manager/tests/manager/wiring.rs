@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use kube_manager::{Action, Cluster, ClusterConfig, Context, Controller, Manager, Metrics, Task};
-use kube_manager_testkit::eventually;
+use kube_manager_testkit::{FaultProxy, eventually};
 
 use crate::world::*;
 
@@ -142,4 +142,22 @@ async fn fields_move_from_the_programs_name_to_the_managers() -> Result<()> {
     run(chosen.await?, wanted(&["a"])).await?;
     assert!(appliers().await?.contains(&"chosen".to_owned()));
     Ok(())
+}
+
+#[tokio::test]
+async fn a_watch_of_metadata_shares_the_whole_watch_of_a_later_controller() -> Result<()> {
+    let (world, journal) = (World::new().await?, Journal::default());
+    let proxy = FaultProxy::start(&world.plane)?;
+    let cluster = world.connect(proxy.config(&world.plane.admin())).await?;
+    let metadata =
+        Controller::<kube::core::PartialObjectMeta<ConfigMap>>::new(&cluster).named("metadata");
+    let manager = Manager::new("both").add(journal.follow(metadata));
+    let running =
+        Running::start(manager.add(journal.follow(Controller::<ConfigMap>::new(&cluster))))?;
+
+    world.put("a", "").await?;
+
+    journal.reaches("a", 2).await?;
+    assert_eq!(proxy.requests().iter().filter(|it| it.verb == "list").count(), 1);
+    running.stop().await
 }
