@@ -1,9 +1,10 @@
-//! The leader's work.
+//! The leader's work, and what the replicas can share of it.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use kube_manager::{Cluster, Manager, Metrics};
+use kube_manager_flux_api::{ResourceSet, ResourceSetInputProvider};
 use kube_manager_flux_controllers::{
     Tenancy, artifact,
     entitlement::{self, Vendor},
@@ -33,6 +34,10 @@ pub(crate) fn mount(
     let manager = entitlement::add(manager, &lifecycle, options);
     let manager = resource_set::add(manager, &lifecycle, resource_sets(settings));
     let manager = providers::add(manager, &lifecycle, providers(settings));
+    let manager = match settings.share_by_slots {
+        true => manager.slots::<ResourceSet>().slots::<ResourceSetInputProvider>(),
+        false => manager,
+    };
     let (version, interval) = (VERSION.into(), settings.reporting_interval.get());
     Ok(report::add(
         manager,

@@ -23,7 +23,7 @@ async fn main() -> ExitCode {
     }
     let settings = Syntax::Pflag.parse::<Settings>().with_variables_winning();
     settings.logging().init();
-    Manager::launch(async {
+    Manager::launch_or_plan(&settings.plan, async {
         settings.check()?;
         crypto::install();
         let (cluster, metrics) = (cluster::connect().await?, Metrics::default());

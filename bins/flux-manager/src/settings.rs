@@ -4,6 +4,7 @@ use std::{net::IpAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Result, ensure};
 use kube_manager::{
+    PlanFlags,
     flags::{Address, GoDuration, LogFormat, Logging},
     internal::checked,
     kube::core::Selector,
@@ -90,6 +91,9 @@ pub(crate) struct Settings {
     /// Run controllers only while holding the Lease flux-operator
     #[arg(long, default_value_t = true)]
     pub(crate) enable_leader_election: bool,
+    /// Have all replicas share the ResourceSets and their providers, and not leave them to the leader
+    #[arg(long)]
+    pub(crate) share_by_slots: bool,
     /// Give the Lease up when stopping
     #[arg(long, default_value_t = true)]
     pub(crate) leader_election_release_on_cancel: bool,
@@ -109,6 +113,8 @@ pub(crate) struct Settings {
     /// trace, debug, info or error
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log_level: Level,
+    #[command(flatten)]
+    pub(crate) plan: PlanFlags,
 
     /// The namespace of the FluxInstance
     #[arg(env = "RUNTIME_NAMESPACE", default_value = "flux-system", value_parser = checked::namespace)]
@@ -199,6 +205,10 @@ impl Settings {
         ensure!(
             self.interval_jitter_percentage < 100,
             "--interval-jitter-percentage must be 0 to 99"
+        );
+        ensure!(
+            self.enable_leader_election || !self.share_by_slots,
+            "--share-by-slots needs --enable-leader-election"
         );
         ensure!(self.concurrent > 0, "--concurrent must be at least 1");
         for (flag, delay) in [

@@ -21,7 +21,7 @@ async fn main() -> ExitCode {
     }
     let settings = Syntax::Go.parse::<Settings>();
     settings.klog.logging().init();
-    Manager::launch(async {
+    Manager::launch_or_plan(&settings.plan, async {
         let (clusters, metrics) = (Clusters::connect(&settings).await?, Metrics::default());
         let halves =
             [halves::hub(&settings, &clusters), halves::member(&settings, &clusters.member)];

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use kube_manager::{
+    PlanFlags,
     flags::{Address, KlogFlags, tidy},
     internal::checked::namespace,
 };
@@ -73,6 +74,8 @@ pub(crate) struct Settings {
 
     #[command(flatten)]
     pub(crate) klog: KlogFlags,
+    #[command(flatten)]
+    pub(crate) plan: PlanFlags,
 }
 
 /// Go reads `--kubeconfig=` as unset, where clap would refuse it.

@@ -25,7 +25,7 @@ async fn main() -> ExitCode {
     }
     let settings = Syntax::Env.parse::<Settings>();
     Logging::new().verbosity(settings.postgreslet_verbosity).init();
-    Manager::launch(async {
+    Manager::launch_or_plan(&settings.plan, async {
         let control = ClusterConfig::from_kubeconfig(&settings.controlplane_kubeconfig);
         let control = connect("control", control).await.context("CONTROLPLANE_KUBECONFIG")?;
         let service = settings.kubeconfig.clone().unwrap_or_default();

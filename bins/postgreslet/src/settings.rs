@@ -1,9 +1,9 @@
-//! Environment variables, and one flag.
+//! Environment variables, and a few flags.
 
 use std::path::PathBuf;
 
 use k8s_openapi::api::core::v1::TopologySpreadConstraint;
-use kube_manager::{flags::Address, internal::checked::word};
+use kube_manager::{PlanFlags, flags::Address, internal::checked::word};
 use kube_manager_postgreslet_controllers::{self as controllers, webhook};
 
 /// Turns PostgreSQL orders from a control cluster into databases in a service cluster.
@@ -15,6 +15,8 @@ pub(crate) struct Settings {
     /// The service cluster's kubeconfig; else KUBECONFIG, the Pod's account, then ~/.kube/config
     #[arg(long, value_name = "FILE", help_heading = "Flags")]
     pub(crate) kubeconfig: Option<String>,
+    #[command(flatten)]
+    pub(crate) plan: PlanFlags,
     /// The control cluster's kubeconfig
     #[arg(long, default_value = "/var/run/secrets/postgreslet/kube/config", value_name = "FILE")]
     pub(crate) controlplane_kubeconfig: PathBuf,

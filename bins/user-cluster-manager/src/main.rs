@@ -23,7 +23,7 @@ async fn main() -> ExitCode {
     }
     let settings = Syntax::Go.parse::<Settings>();
     settings.logging().init();
-    Manager::launch(async {
+    Manager::launch_or_plan(&settings.plan, async {
         checks::check(&settings)?;
         let user = clusters::user(&settings.kubeconfig).await.context("-kubeconfig")?;
         let seed = clusters::seed(&settings.seed_kubeconfig).await.context("-seed-kubeconfig")?;

@@ -2,7 +2,10 @@
 
 use std::{any::TypeId, convert::Infallible};
 
-use kube_manager::flags::{Address, KlogFlags, LogFormat, Logging};
+use kube_manager::{
+    PlanFlags,
+    flags::{Address, KlogFlags, LogFormat, Logging},
+};
 use kube_manager_user_cluster_controllers::{application_installation, ipam::Network, resources};
 use tracing::Level;
 
@@ -87,6 +90,8 @@ pub(crate) struct Settings {
     log_format: LogFormat,
     #[command(flatten)]
     klog: KlogFlags,
+    #[command(flatten)]
+    pub(crate) plan: PlanFlags,
 }
 
 impl Settings {
@@ -99,7 +104,8 @@ impl Settings {
 /// Text loses the white space around it, and the help shows no empty default.
 fn tidy(flag: clap::Arg) -> clap::Arg {
     let trim = |text: &str| Ok::<_, Infallible>(kube_manager::flags::tidy(text).to_owned());
-    let is_text = flag.get_value_parser().type_id() == TypeId::of::<String>();
+    let is_text = flag.get_value_parser().type_id() == TypeId::of::<String>()
+        && flag.get_possible_values().is_empty();
     let is_empty = flag.get_default_values() == [""];
     if is_text { flag.value_parser(trim) } else { flag }.hide_default_value(is_empty)
 }

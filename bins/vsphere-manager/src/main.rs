@@ -26,7 +26,7 @@ async fn main() -> ExitCode {
     }
     let settings = Syntax::PflagNormalized.parse::<Settings>();
     let level = settings.logs.logging().init();
-    Manager::launch(async {
+    Manager::launch_or_plan(&settings.plan, async {
         settings.check()?;
         let home = clusters::connect(&settings).await?;
         let modes = clusters::modes(&settings, &home).await?;

@@ -3,7 +3,10 @@
 use std::{net::IpAddr, path::PathBuf};
 
 use anyhow::{Result, ensure};
-use kube_manager::flags::{Address, ComponentLogFlags, Feature, FeatureGates, GoDuration};
+use kube_manager::{
+    PlanFlags,
+    flags::{Address, ComponentLogFlags, Feature, FeatureGates, GoDuration},
+};
 
 /// Keeps the VMs of one control plane or MachineDeployment on different hosts.
 pub(crate) const NODE_ANTI_AFFINITY: Feature = Feature::alpha("NodeAntiAffinity");
@@ -135,6 +138,8 @@ pub(crate) struct Settings {
     pub(crate) profiler_address: Address,
     #[command(flatten)]
     pub(crate) logs: ComponentLogFlags,
+    #[command(flatten)]
+    pub(crate) plan: PlanFlags,
     #[command(flatten)]
     _ignored: Ignored,
 

@@ -3,6 +3,7 @@
 
 mod gitea;
 mod newer;
+mod planned;
 pub mod recorded;
 pub mod stored;
 
@@ -10,7 +11,11 @@ use std::{collections::BTreeSet, io::Write, path::PathBuf};
 
 use serde_json::Value;
 
-pub use self::{gitea::Gitea, newer::install_newer_crds};
+pub use self::{
+    gitea::Gitea,
+    newer::install_newer_crds,
+    planned::{Planned, fits},
+};
 
 /// The directory that `KUBE_MANAGER_CORPUS` names, unless that is unset or empty.
 pub fn path() -> Option<PathBuf> {

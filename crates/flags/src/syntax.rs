@@ -56,7 +56,8 @@ pub struct Parsed<T> {
 impl Syntax {
     /// Reads the process's arguments and environment.
     ///
-    /// Exits with 0 after help, with 2 for a bad flag and with 1 for a bad variable.
+    /// Exits with 0 after help, with 2 for a bad flag and with 1 for a bad variable. Under
+    /// `--plan`, where 1 says that there are changes, a bad variable gives 2 as well.
     pub fn parse<T: clap::Parser>(self) -> T {
         let args = std::env::args_os().skip(1).collect();
         match self.read(args, &|name| std::env::var_os(name)) {
@@ -85,7 +86,13 @@ impl Syntax {
         args: Vec<OsString>,
         env: Env,
     ) -> Result<Parsed<T>, SettingsError> {
-        let mut matches = self.matches(T::command(), args, env)?;
+        let mut names = args.iter().filter_map(|word| word.to_str()?.split('=').next());
+        let is_plan = names.any(|name| matches!(name, "-plan" | "--plan"));
+        let mut matches =
+            self.matches(T::command(), args, env).map_err(|error| match error.code {
+                1 if is_plan => SettingsError::flag(error.message),
+                _ => error,
+            })?;
         let settings = T::from_arg_matches_mut(&mut matches).map_err(|e| from_clap(&e, &[]))?;
         Ok(Parsed { settings })
     }

@@ -51,6 +51,12 @@ impl Leadership {
         Self { only_reads: true, ..self.clone() }
     }
 
+    /// Whether the process only plans. Work that is no change and has no place in a plan, such as
+    /// a server or a notification, asks this and is left out.
+    pub fn is_planning(&self) -> bool {
+        plan::is_on()
+    }
+
     /// Ends when leadership does.
     pub async fn lost(&self) {
         self.fence.closed().await;

@@ -182,7 +182,12 @@ impl Work {
             ..Scope::default()
         };
         let leadership = Leadership::new(fence.clone());
-        let cx = TaskContext { shared: self.shared.clone(), scope: scope.clone(), leadership };
+        let cx = TaskContext {
+            shared: self.shared.clone(),
+            scope: scope.clone(),
+            leadership,
+            leaving: None,
+        };
         self.running.spawn(scope.enter(async move {
             let ended = AssertUnwindSafe(async { body(cx).await }).catch_unwind().await;
             ended

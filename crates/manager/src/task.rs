@@ -120,6 +120,8 @@ pub struct TaskContext {
     pub(crate) shared: Arc<Shared>,
     pub(crate) scope: Scope,
     pub(crate) leadership: Leadership,
+    /// Fires when a reconcile's slot is to go to another replica.
+    pub(crate) leaving: Option<CancellationToken>,
 }
 
 /// What all of a manager's tasks share.
@@ -132,8 +134,16 @@ pub(crate) struct Shared {
 
 impl TaskContext {
     /// Ends when the manager begins to stop. Work under way may then use the grace period.
+    ///
+    /// In a reconcile it also ends when the key's [slot](crate::Manager::slots) is to move.
     pub fn stopping(&self) -> impl Future<Output = ()> + Send + Sync + use<> {
-        self.shared.stop.clone().cancelled_owned()
+        let (stop, leaving) = (self.shared.stop.clone(), self.leaving.clone());
+        async move {
+            match leaving {
+                Some(leaving) => _ = leaving.run_until_cancelled(stop.cancelled()).await,
+                None => stop.cancelled().await,
+            }
+        }
     }
 
     /// What effects outside Kubernetes must check. For work on every replica, it
@@ -158,10 +168,11 @@ impl TaskContext {
         &self.scope
     }
 
-    /// The same task behind another fence.
-    pub(crate) fn behind(&self, fence: &Arc<Fence>) -> Self {
+    /// The same task behind a slot's fence.
+    pub(crate) fn behind(&self, fence: &Arc<Fence>, leaving: &CancellationToken) -> Self {
         let scope = Scope { fence: Some(fence.clone()), ..self.scope.clone() };
-        Self { shared: self.shared.clone(), scope, leadership: Leadership::new(fence.clone()) }
+        let (leadership, leaving) = (Leadership::new(fence.clone()), Some(leaving.clone()));
+        Self { shared: self.shared.clone(), scope, leadership, leaving }
     }
 
     pub(crate) fn within(&self, scope: Scope) -> Self {

@@ -34,6 +34,7 @@ pub fn check_help(binary: &str, purpose: &str, samples: &[(&str, &str)]) -> Resu
     for (name, text) in &settings {
         ensure!(!text.is_empty() && !text.starts_with('['), "{name} has no meaning:\n{help}");
     }
+    ensure!(settings.contains_key("--plan"), "--plan is missing:\n{help}");
     for (name, part) in samples {
         let text = settings.get(name).with_context(|| format!("{name} is missing:\n{help}"))?;
         ensure!(text.contains(part), "{name} does not say {part:?}: {text}");

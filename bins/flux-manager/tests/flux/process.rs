@@ -29,6 +29,7 @@ fn every_flag_is_accepted_and_a_bad_setting_is_named() -> Result<()> {
             ("--web-config=a --web-config-secret-name=b", "not both"),
             ("--web-config=a WEB_CONFIG_SECRET_NAME=b", "not both"),
             ("--interval-jitter-percentage=100", "--interval-jitter-percentage"),
+            ("--share-by-slots", "needs --enable-leader-election"),
             ("--requeue-dependency=0s", "--requeue-dependency"),
             ("--trusted-namespaces=a,B", "--trusted-namespaces"),
             ("--log-level=loud", "log-level"),

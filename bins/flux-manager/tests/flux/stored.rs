@@ -8,7 +8,7 @@ use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease};
 use kube_manager_flux_api::{
     FluxInstance, FluxReport, ResourceSet, ResourceSetInputProvider as Provider, crds,
 };
-use kube_manager_testkit::{ControlPlane, Objects};
+use kube_manager_testkit::{ControlPlane, Objects, eventually, metric};
 use serde_json::{Value, json};
 
 use crate::world::{Manager, World, condition, map};
@@ -65,7 +65,10 @@ async fn what_a_release_stored_opens_whole() -> Result<()> {
             && last["digest"] == *digest
             && last["lastReconciled"].as_str() >= since.as_str()
     };
-    world.until::<ResourceSet>("shop/teams", |it| goes_on(&set, it)).await?;
+    // A settled set's first pass writes nothing.
+    let shown = async || metric(&manager.metrics().await?, "flux_resourceset_info", &[]);
+    eventually("a pass over the set", shown).await?;
+    assert_eq!(world.ready("teams").await?["status"]["history"][0]["digest"], set);
     world.until::<FluxInstance>(FLUX, |it| goes_on(&instance, it)).await?;
     world.until::<Provider>("shop/teams", is_ready).await?;
     world.until::<FluxReport>(FLUX, is_ready).await?;

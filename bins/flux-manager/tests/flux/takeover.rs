@@ -1,5 +1,7 @@
 //! On what flux-operator really wrote.
 
+use std::process::Command;
+
 use anyhow::Result;
 use corpus::{recorded, stored::Stored};
 use k8s_openapi::api::core::v1::Namespace;
@@ -9,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     artifacts,
+    plans::REPORT,
     world::{Manager, Receiver, World, condition, inventory, message},
 };
 
@@ -29,10 +32,15 @@ async fn world(crds: &str) -> Result<World> {
     World::on(plane).await
 }
 
+fn with_distribution(world: &World) -> Command {
+    let mut command = world.command();
+    command.arg("--storage-path").arg(corpus::require().join("flux/golden/distribution"));
+    command
+}
+
 /// Runs the binary until it has had a pass of its own over each input.
 async fn settle(world: &World) -> Result<()> {
-    let storage = corpus::require().join("flux/golden/distribution");
-    let manager = Manager::spawn(world.command().arg("--storage-path").arg(storage)).await?;
+    let manager = Manager::spawn(&mut with_distribution(world)).await?;
     let is_done = |it: &Value| {
         let last = it["status"]["history"][0]["lastReconciled"].as_str();
         condition(it, "Ready")["status"] == "True"
@@ -91,8 +99,10 @@ async fn a_take_over_writes_only_its_own_status() -> Result<()> {
     let mut stored = Stored::default().cluster("cluster", &world).await?;
     stored.replay([objects]).await?;
 
+    let plan = world.plan(with_distribution(&world)).await?;
     let audit = world.audit();
     settle(&world).await?;
+    plan.assert_made(&[REPORT]).await?;
 
     let mut writes = audit.writes(&world.account).await?;
     writes.retain(|write| match &*write.resource {
@@ -160,6 +170,7 @@ async fn a_take_over_from_0_58_writes_no_object_and_forwards_nothing() -> Result
     let status = json!({"exportedInputs": [input], "lastExportedRevision": "sha256:theirs"});
     world.set_status::<Provider>("apps/artifacts", status).await?;
 
+    let plan = world.plan(world.command()).await?;
     let (audit, receiver) = (world.audit(), Receiver::start().await?);
     let manager =
         Manager::spawn(world.command().env("NOTIFICATION_CONTROLLER_ADDRESS", &receiver.address))
@@ -170,6 +181,7 @@ async fn a_take_over_from_0_58_writes_no_object_and_forwards_nothing() -> Result
         .await?;
     manager.stop().await?;
 
+    plan.assert_made(&[REPORT]).await?;
     assert_eq!(provider["status"]["lastExportedRevision"], "sha256:theirs");
     let mut writes = audit.writes(&world.account).await?;
     writes.retain(|write| match &*write.resource {

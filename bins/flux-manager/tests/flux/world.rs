@@ -13,6 +13,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use axum::{Json, Router, routing::post};
+use corpus::Planned;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube_manager_flux_api::{ResourceSet, ResourceSetInputProvider, keys};
@@ -119,6 +120,10 @@ impl World {
         command.args(["--enable-leader-election=false", "--min-retry-delay=200ms"]);
         command.arg("--max-retry-delay=1s");
         command
+    }
+
+    pub(crate) async fn plan(&self, command: Command) -> Result<Planned> {
+        Planned::by(command, &[("default", &self.plane, &self.account)]).await
     }
 
     /// The key of an object in the scenario's namespace.

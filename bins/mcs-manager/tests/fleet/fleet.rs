@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use base64::{Engine, engine::general_purpose::STANDARD};
+use corpus::Planned;
 use futures::future::try_join_all;
 use k8s_openapi::api::{
     coordination::v1::Lease,
@@ -140,6 +141,12 @@ impl Fleet {
             .env("CONFIG_PATH", self.token.path())
             .env("MEMBER_CLUSTER_NAME", "east");
         command
+    }
+
+    pub(crate) async fn plan(&self, command: Command) -> Result<Planned> {
+        let clusters =
+            [("hub", &self.hub, &self.on_hub), ("member", &self.member, &self.on_member)];
+        Planned::by(command, &clusters).await
     }
 
     pub(crate) fn start(&self) -> Result<Process> {

@@ -9,6 +9,7 @@ mod fleet;
 mod hub;
 mod importing;
 mod objects;
+mod plans;
 mod releases;
 mod replicas;
 mod settings;

@@ -1,5 +1,7 @@
 //! On what fleet-networking's mcs-controller-manager really wrote.
 
+use std::process::Command;
+
 use anyhow::Result;
 use corpus::{recorded, stored::Stored};
 use k8s_openapi::api::core::v1::{Namespace, Service};
@@ -67,9 +69,12 @@ impl Replay {
         Stored::default().cluster("both", plane).await?.replay([self.objects.clone()]).await?;
         let before = plane.read::<Beta>(RECORD).await?;
 
+        let plan = fleet.plan(self.command()).await?;
+        assert_eq!(plan.exit_code, 0, "{:#}", plan.json);
         let (audit, manager) = (plane.audit(), self.start()?);
         plane.until::<Beta>(RECORD, |now| entry(now) != entry(&before)).await?;
         fleet.assert_settles().await?;
+        plan.assert_made(&[]).await?;
         // One worker takes them in order, so the recorded ones have had a pass once this one has.
         fleet.ask_for("work/late", "late").await?;
         fleet.until_valid("work/late", "Unknown").await?;
@@ -142,10 +147,15 @@ impl Replay {
     }
 
     fn start(&self) -> Result<Process> {
+        Process::spawn(&mut self.command())
+    }
+
+    fn command(&self) -> Command {
         let arguments = self.settings["args"].as_array().unwrap().iter().filter_map(Value::as_str);
         let name = self.settings["MEMBER_CLUSTER_NAME"].as_str().unwrap();
         let mut command = self.fleet.command_without_arguments();
-        Process::spawn(command.args(arguments).env("MEMBER_CLUSTER_NAME", name))
+        command.args(arguments).env("MEMBER_CLUSTER_NAME", name);
+        command
     }
 
     /// The server lists the hub's record in its newest version.

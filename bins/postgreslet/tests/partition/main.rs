@@ -19,6 +19,7 @@ mod monitoring;
 mod network;
 mod objects;
 mod patroni;
+mod plans;
 mod process;
 mod provisioning;
 mod real_patroni;

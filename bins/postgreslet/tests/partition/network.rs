@@ -297,3 +297,19 @@ fn disabled_load_balancers_keep_their_sockets_also_while_an_input_is_missing() -
         Ok(())
     })
 }
+
+#[test]
+fn a_new_order_costs_no_list_of_the_services() -> Result<()> {
+    scenario_once(async |world| {
+        let _manager = world.start(&[])?;
+        world.order("first", json!({})).await?.port().await?;
+        let audit = world.service.audit();
+        for name in ["a", "b", "c"] {
+            world.order(name, json!({})).await?.port().await?;
+        }
+        let mut lists = audit.requests(&world.on_service).await?;
+        lists.retain(|it| it.verb == "list" && it.resource == "services");
+        assert!(lists.is_empty(), "{lists:#?}");
+        Ok(())
+    })
+}

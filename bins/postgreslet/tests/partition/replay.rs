@@ -131,14 +131,18 @@ impl Replay {
         Ok(manager)
     }
 
-    /// With the recorded settings, but for the kubeconfigs and listeners.
-    pub(crate) async fn start(&self, changes: &[(&str, &str)]) -> Result<Running> {
+    /// The recorded settings, but for the kubeconfigs and listeners.
+    pub(crate) fn variables(&self) -> Vec<(&str, &str)> {
         let recorded = self.settings.as_object().unwrap().iter();
         let recorded = recorded.filter(|(name, _)| !name.ends_with("KUBECONFIG"));
         let mut settings: Vec<_> = recorded.map(|(name, it)| (&**name, text(it, ""))).collect();
         settings.push(("ENABLE_FSGROUP_CHANGE_POLICY_WEBHOOK", "false"));
         settings.push(("ENABLE_POD_TOPOLOGY_SPREAD_CONSTRAINT_WEBHOOK", "false"));
-        let manager = self.world.start(&[&settings, changes].concat())?;
+        settings
+    }
+
+    pub(crate) async fn start(&self, changes: &[(&str, &str)]) -> Result<Running> {
+        let manager = self.world.start(&[&self.variables(), changes].concat())?;
         if self.settings["DEPLOY_ETCD"] == "true" {
             manager.wait_for_log("etcd is installed").await?;
         }

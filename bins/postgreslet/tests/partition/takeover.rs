@@ -102,8 +102,10 @@ fn is_earlier(database: &Value) -> bool {
 
 async fn take_over(replay: &Replay, departures: &[Departure]) -> Result<()> {
     replay.load_all().await?;
+    let plan = replay.world.plan(&replay.variables()).await?;
     let (audit, manager) = (replay.world.service.audit(), replay.start(&[]).await?);
     manager.rests().await?;
+    plan.assert_made(&[]).await?;
 
     let mut expected =
         Vec::from_iter(departures.iter().flat_map(|it| it.writes).map(|it| it.to_string()));

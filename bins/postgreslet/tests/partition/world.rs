@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use corpus::Planned;
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Service;
 use kube_manager_testkit::{
@@ -155,6 +156,14 @@ impl World {
             .env("REPLICATION_CHANGE_REQUEUE_TIME_IN_SECONDS", "1")
             .envs(variables.iter().copied());
         command
+    }
+
+    pub(crate) async fn plan(&self, variables: &[(&str, &str)]) -> Result<Planned> {
+        let clusters = [
+            ("control", &self.control, &self.on_control),
+            ("service", &self.service, &self.on_service),
+        ];
+        Planned::by(self.command(variables), &clusters).await
     }
 
     pub(crate) fn start(&self, variables: &[(&str, &str)]) -> Result<Running> {

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use corpus::Planned;
 use futures::future::try_join_all;
 use k8s_openapi::api::{
     coordination::v1::Lease,
@@ -294,6 +295,11 @@ impl Tenant {
             .args(["-konnectivity-enabled", "-konnectivity-server-host", "127.0.0.1"])
             .args(["-log-format", "Console"]);
         command
+    }
+
+    pub(crate) async fn plan(&self, command: Command) -> Result<Planned> {
+        let clusters = [("seed", &self.seed, &self.on_seed), ("user", &self.user, &self.on_user)];
+        Planned::by(command, &clusters).await
     }
 
     /// Starts the manager with more flags.

@@ -214,10 +214,13 @@ async fn take_over(
                 .await?;
         }
     }
+    let plan = world.plan(&[&flags(run)[..], &["--watch-filter="]].concat()).await?;
+    assert_eq!(plan.skipped(), [""; 0]);
     let audit = world.audit();
     let manager = start(world, run).await?;
     crate::supervisor::passes(&manager, &["vspherecluster", "vspheremachine"]).await?;
     audit.assert_settles(&world.account).await?;
+    plan.assert_made(&[]).await?;
     let mut writes = audit.writes(&world.account).await?;
     writes.retain(|it| {
         !(it.subresource == "status" && free.contains(&it.name)) && it.resource != "events"

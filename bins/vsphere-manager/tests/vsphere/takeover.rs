@@ -23,6 +23,7 @@ use crate::{
 };
 
 const GO: &str = "go-capv";
+const FLAGS: [&str; 2] = ["--watch-filter=", "--feature-gates=NodeAntiAffinity=true"];
 
 /// The recording, and a management cluster and a vCenter that are set up as for it.
 struct Site {
@@ -83,9 +84,12 @@ impl Site {
             "VSphereClusterIdentity shared /status/deprecated",
         ];
         let (world, changes) = (&self.world, self.changes().await?);
+        let plan = world.plan(&FLAGS).await?;
+        assert_eq!(plan.skipped(), [""; 0]);
         let first = self.manager().await?;
         until_migrated(world, Mode::Govmomi).await?;
         upgraded.assert_kept(world, &MOVED).await?;
+        plan.assert_made(&[]).await?;
         first.stop().await?;
 
         let (audit, looks) = (world.audit(), self.vcenter.calls().await?["FindByUuid"]);
@@ -99,7 +103,7 @@ impl Site {
     }
 
     async fn manager(&self) -> Result<Manager> {
-        self.world.manager(&["--watch-filter=", "--feature-gates=NodeAntiAffinity=true"]).await
+        self.world.manager(&FLAGS).await
     }
 
     /// Has a guest report the address that it had.

@@ -14,6 +14,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use corpus::Planned;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, Resource,
@@ -251,6 +252,12 @@ impl World {
             command.arg("--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields");
         }
         command
+    }
+
+    pub(crate) async fn plan(&self, flags: &[&str]) -> Result<Planned> {
+        let mut command = self.command();
+        command.args(flags);
+        Planned::by(command, &[("management", &self.plane, &self.account)]).await
     }
 
     /// Starts a manager for the scenario's objects, and waits until it is ready.

@@ -59,7 +59,7 @@ pub fn add(manager: Manager, cluster: &Cluster, options: Options) -> Manager {
 }
 
 async fn run(cluster: Cluster, options: Options, cx: TaskContext) -> Result<()> {
-    if options.address.is_off() {
+    if options.address.is_off() || cx.leadership().is_planning() {
         return Ok(());
     }
     let app = Arc::new(App::new(cx.bind(&cluster), options));

@@ -292,6 +292,24 @@ impl<K: Object, S: Send + Sync + 'static> Controller<K, S> {
         self
     }
 
+    /// Calls `forget` with the key of each object that has moved to another replica's
+    /// [slots](crate::Manager::slots), to drop state held in memory, such as its metrics.
+    ///
+    /// [`on_gone`](Self::on_gone) does not hear of it, since the key now runs elsewhere.
+    pub fn on_moved(mut self, forget: impl Fn(&Key) + Send + Sync + 'static) -> Self {
+        if let Primary::Objects(own) = &self.primary {
+            self.driver.feeds.push(own.clone().view::<K>().feed(
+                true,
+                move |change, sink, _, _| {
+                    if sink.status.slots.get().is_some_and(|slots| !slots.has(change.key())) {
+                        forget(change.key());
+                    }
+                },
+            ));
+        }
+        self
+    }
+
     /// Calls `handler` in place of the reconciler for a key that has no object.
     ///
     /// Use it to drop state held in memory. It does not hear of what happened

@@ -50,7 +50,7 @@ impl Worker {
         let turn = self.status.slots.get().map(|slots| slots.turn(&job.key));
         let mut task = match &turn {
             None => self.task.clone(),
-            Some(Some(turn)) => self.task.behind(&turn.fence),
+            Some(Some(turn)) => self.task.behind(&turn.fence, &turn.leaving),
             // Its next holder runs it.
             Some(None) => return self.finish(job, Ending::Done),
         };

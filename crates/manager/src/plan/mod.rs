@@ -16,11 +16,15 @@ use std::{
 use anyhow::Result;
 use kube_manager_cluster::internal::plan;
 use kube_manager_flags::GoDuration;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::ledger::ran;
 use self::report::Plan;
 use crate::{Manager, overview::Overview, run::supervise, signals::Signals};
+
+/// How long a finished plan's managers may take to stop, as to log out of a service.
+const STOPPING: Duration = Duration::from_secs(3);
 
 /// `--plan` and `--plan-timeout`, to flatten into a program's flags and give to
 /// [`Manager::launch_or_plan`]. The [standard flags](crate::StandardFlags) have them.
@@ -94,9 +98,10 @@ async fn make<M: Into<Vec<Manager>>>(
 ) -> Plan {
     let overviews = OnceLock::<Vec<Arc<Overview>>>::new();
     let known = || overviews.get().map_or(&[][..], Vec::as_slice);
+    let stop = CancellationToken::new();
     let mut running = Box::pin(async {
         let started = |all| _ = overviews.set(all);
-        supervise(set_up.await?.into(), std::future::pending(), started).await
+        supervise(set_up.await?.into(), stop.cancelled(), started).await
     });
     let interrupted = async {
         let signal = Signals::listen()?.next().await;
@@ -114,8 +119,14 @@ async fn make<M: Into<Vec<Manager>>>(
     }
     let (skipped, mut unplanned) = ledger::read();
     unplanned.extend(quiet::obstacles(known(), cut_short.is_some()));
+    let is_quiet = cut_short.is_none();
     unplanned.extend(cut_short.map(|cause| ledger::Unplanned::new("the plan", "cut short", cause)));
-    Plan::new(plan::record(), skipped, unplanned)
+    let plan = Plan::new(plan::record(), skipped, unplanned);
+    if is_quiet {
+        stop.cancel();
+        let _ = timeout(STOPPING, running).await;
+    }
+    plan
 }
 
 /// Never ends. The cursor goes back, so that a log line overwrites this one.

@@ -18,6 +18,7 @@ use tokio::{
     sync::{Notify, watch},
     time::Instant,
 };
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{
     deal::{SLOTS, slot},
@@ -72,7 +73,8 @@ struct Held {
     fence: CloseOnDrop,
     /// Has a clone for each reconcile that runs.
     running: Arc<()>,
-    is_draining: bool,
+    /// Fires when the slot is to go. It then takes no more work.
+    leaving: CancellationToken,
 }
 
 /// For each slot that takes work, since when it is ours.
@@ -92,6 +94,7 @@ pub(crate) struct Seen {
 /// A reconcile's right to run. Its slot is not released while this lives.
 pub(crate) struct Turn<'a> {
     pub(crate) fence: Arc<Fence>,
+    pub(crate) leaving: CancellationToken,
     running: Option<Arc<()>>,
     slots: &'a Slots,
     slot: usize,
@@ -100,7 +103,7 @@ pub(crate) struct Turn<'a> {
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         self.running = None;
-        if self.slots.held.lock()[self.slot].as_ref().is_some_and(|it| it.is_draining) {
+        if self.slots.held.lock()[self.slot].as_ref().is_some_and(|it| it.leaving.is_cancelled()) {
             self.slots.drained.notify_one();
         }
     }
@@ -137,10 +140,11 @@ impl Slots {
     /// `None` if the key is another replica's, or about to be.
     pub(crate) fn turn(&self, key: &Key) -> Option<Turn<'_>> {
         let (slot, held) = (slot(key), self.held.lock());
-        let held =
-            held[slot].as_ref().filter(|it| !it.is_draining && it.fence.0.check().is_ok())?;
+        let held = held[slot]
+            .as_ref()
+            .filter(|it| !it.leaving.is_cancelled() && it.fence.0.check().is_ok())?;
         let (fence, running) = (held.fence.0.clone(), Some(held.running.clone()));
-        Some(Turn { fence, running, slots: self, slot })
+        Some(Turn { fence, leaving: held.leaving.clone(), running, slots: self, slot })
     }
 
     /// What narrows a watch to the objects whose keys are ours.
@@ -162,7 +166,11 @@ impl Slots {
             match (slots >> slot & 1 == 1, held.is_some()) {
                 (true, false) => {
                     let fence = CloseOnDrop(Arc::new(Fence::within(replica)));
-                    *held = Some(Held { fence, running: Arc::default(), is_draining: false });
+                    *held = Some(Held {
+                        fence,
+                        running: Arc::default(),
+                        leaving: CancellationToken::new(),
+                    });
                     holding[slot] = Some(now);
                     self.seen.lock().taken += 1;
                 }
@@ -180,8 +188,10 @@ impl Slots {
         let mut drained = 0;
         for (slot, held) in self.held.lock().iter_mut().enumerate() {
             let Some(held) = held else { continue };
-            held.is_draining |= kept >> slot & 1 == 0;
-            if held.is_draining && Arc::strong_count(&held.running) == 1 {
+            if kept >> slot & 1 == 0 {
+                held.leaving.cancel();
+            }
+            if held.leaving.is_cancelled() && Arc::strong_count(&held.running) == 1 {
                 held.fence.0.close();
                 drained |= u64::from(!held.fence.0.has_outstanding_write(window)) << slot;
             }

@@ -1,9 +1,13 @@
 //! Writes the objects of components to a controller's cluster, and removes them.
 //!
-//! Each has an informer of its own, by name. So the tenant's objects cost neither memory nor
-//! reconciles, nothing has to be labelled as ours, and what is absent is known without a request.
+//! The objects of one kind and namespace share an informer, unless the tenant's objects there can
+//! be many or large. So nothing has to be labelled as ours, and what is absent is known without a
+//! request.
 
-use std::{borrow::Cow, collections::BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use anyhow::{Context as _, Result};
 use kube::core::DynamicObject;
@@ -12,6 +16,9 @@ use serde_json::{Value, json};
 
 use crate::components::{Component, Object, Policy};
 
+/// Kinds whose objects are large. Each of ours has an informer of its own, by name.
+const LARGE: [&str; 3] = ["ConfigMap", "CustomResourceDefinition", "Secret"];
+
 /// Runs the controller whenever one of the objects changes. `components` must name every
 /// object that [`install`] may be given.
 pub(crate) fn watching<K>(
@@ -19,18 +26,20 @@ pub(crate) fn watching<K>(
     cluster: &Cluster,
     components: &[Component],
 ) -> Controller<K> {
-    let mut seen = BTreeSet::new();
-    let objects = components.iter().flat_map(Component::objects);
-    objects.filter(|object| seen.insert(object.to_string())).fold(
-        controller,
-        |controller, object| {
-            let source = Source::from(watch(cluster, object));
-            controller.rerun_on(match object.health_field {
-                Some(_) => source,
-                None => source.filter(|change| change.differs(without_status)),
-            })
-        },
-    )
+    let mut informers = BTreeMap::new();
+    for object in components.iter().flat_map(Component::objects) {
+        let name = object.key.name();
+        let informer =
+            (object.kind.to_string(), object.key.namespace(), is_by_name(object).then_some(name));
+        let (_, names) = informers.entry(informer).or_insert((object, BTreeMap::new()));
+        *names.entry(name.to_owned()).or_insert(false) |= object.health_field.is_some();
+    }
+    informers.into_values().fold(controller, |controller, (object, names)| {
+        controller.rerun_on(Source::from(watch(cluster, object)).filter(move |change| {
+            let has_health = names.get(change.key().name());
+            has_health.is_some_and(|has_health| *has_health || change.differs(without_status))
+        }))
+    })
 }
 
 /// Gives the names of the components that failed, whose errors the reconcile carries on with.
@@ -71,7 +80,13 @@ pub(crate) async fn live(cluster: &Cluster, object: &Object) -> Result<Option<Dy
 
 fn watch(cluster: &Cluster, object: &Object) -> Watch<DynamicObject> {
     let scope = cluster.in_namespace(object.key.namespace().unwrap_or(""));
-    scope.of_kind(object.kind.clone()).watch().field("metadata.name", object.key.name())
+    let all = scope.of_kind(object.kind.clone()).watch();
+    if is_by_name(object) { all.field("metadata.name", object.key.name()) } else { all }
+}
+
+/// Of our namespaces, `default` is the one that tenants fill.
+fn is_by_name(object: &Object) -> bool {
+    LARGE.contains(&object.kind.name()) || object.key.namespace() == Some("default")
 }
 
 async fn keep(cluster: &Cluster, object: &Object) -> Result<()> {

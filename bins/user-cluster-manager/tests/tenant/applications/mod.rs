@@ -3,6 +3,7 @@
 mod crashes;
 mod fetching;
 mod other_releases;
+mod plans;
 mod releases;
 pub(crate) mod sources;
 mod values;

@@ -5,7 +5,7 @@ mod departures;
 use std::{collections::BTreeSet, fs, process::Command, time::UNIX_EPOCH};
 
 use anyhow::Result;
-use corpus::{recorded, stored::Stored};
+use corpus::{fits, recorded, stored::Stored};
 use k8s_openapi::api::{
     core::v1::{ConfigMap, Namespace, Secret},
     rbac::v1::ClusterRoleBinding,
@@ -46,10 +46,12 @@ async fn take_over(name: &str) -> Result<()> {
     let on_seed = replay.final_state("seedInputs", "seedObjects", "seedDeleted");
     let on_user = replay.final_state("inputs", "objects", "deleted");
     replay.load(on_seed, on_user).await?;
+    let plan = tenant.plan(replay.command()?).await?;
     let (seed_audit, user_audit) = (tenant.seed.audit(), tenant.user.audit());
 
     let manager = replay.settle().await?;
 
+    plan.assert_made(&[]).await?;
     let mut writes = user_audit.writes(&tenant.on_user).await?;
     writes.extend(seed_audit.writes(&tenant.on_seed).await?);
     assert!(writes.iter().all(|it| it.verb != "delete"), "{writes:#?}");
@@ -125,11 +127,6 @@ fn unexplained(
     lines: impl IntoIterator<Item = String>,
     lists: &[&[Departure]],
 ) -> BTreeSet<String> {
-    let fits = |line: &str, pattern: &str| {
-        let mut parts = pattern.split('*');
-        let rest = line.strip_prefix(parts.next().unwrap());
-        parts.fold(rest, |rest, part| Some(rest?.split_once(part)?.1)).is_some()
-    };
     let patterns: Vec<_> = lists.concat().into_iter().map(|(pattern, _reason)| pattern).collect();
     let left = lines.into_iter().filter(|line| !patterns.iter().any(|it| fits(line, it)));
     left.collect()

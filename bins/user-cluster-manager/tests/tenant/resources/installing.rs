@@ -207,10 +207,19 @@ fn the_seeds_inputs_are_followed() -> Result<()> {
 #[test]
 fn the_tenants_own_objects_cost_no_memory_no_pass_and_no_request() -> Result<()> {
     scenario(async |tenant| {
-        let (user, port) = (&tenant.user, free_port()?);
+        let (user, port, start) = (&tenant.user, free_port()?, tenant.user.audit());
         let _manager =
             tenant.start_ready(&[&format!("-metrics-listen-address=127.0.0.1:{port}")]).await?;
         tenant.assert_settles().await?;
+        let mut watches = start.requests(&tenant.on_user).await?;
+        watches.retain(|request| request.verb == "watch");
+        let by_name = watches.iter().filter(|it| it.uri.contains("metadata.name")).count();
+        println!("WATCHES {} {by_name}", watches.len());
+        assert!(
+            watches.len() <= 110 && by_name <= 55,
+            "{} watches, {by_name} by name",
+            watches.len()
+        );
         let figures = async || {
             let page = http_get(&format!("http://127.0.0.1:{port}/metrics")).await?.into_body();
             let sum = |name: &str, label: &str| {

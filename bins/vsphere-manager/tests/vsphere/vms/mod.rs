@@ -3,6 +3,7 @@
 mod crashes;
 mod deletion;
 mod faults;
+mod plans;
 mod provisioning;
 mod releases;
 

@@ -11,7 +11,7 @@ use k8s_openapi::{
     api::core::v1::{Namespace, Secret},
 };
 use kube::{ResourceExt, core::PartialObjectMeta};
-use kube_manager::{Action, Context, Controller, Desired, Key, Manager, Source};
+use kube_manager::{Action, Context, Controller, Desired, Key, Leadership, Manager, Source};
 use kube_manager_flux_api::keys;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -78,11 +78,15 @@ impl Vendor {
         }
     }
 
-    async fn register(&self, uid: &str) -> Result<String> {
+    #[cfg_attr(not(feature = "aws"), expect(unused_variables))]
+    async fn register(&self, uid: &str, leadership: &Leadership) -> Result<String> {
         match &self.0 {
             Issuer::Local => Ok(local_token(uid)),
             #[cfg(feature = "aws")]
-            Issuer::Aws(marketplace) => marketplace.register(uid).await,
+            Issuer::Aws(marketplace) => {
+                leadership.check_for("RegisterUsage at AWS Marketplace")?;
+                marketplace.register(uid).await
+            }
         }
     }
 
@@ -146,7 +150,8 @@ async fn reconcile(cx: Context<Options>) -> Result<Action> {
             .labels(labels.map(|(key, value)| (format!("app.kubernetes.io/{key}"), value)))
     };
     cluster.keep(&holding("vendor", vendor.name())).await?;
-    cluster.keep_existing(&holding("token", &vendor.register(&uid).await?)).await?;
+    let token = vendor.register(&uid, cx.leadership()).await?;
+    cluster.keep_existing(&holding("token", &token)).await?;
     tracing::info!("the entitlement is issued by {}", vendor.name());
     request_report(cluster, namespace).await;
     Ok(Action::requeue(INTERVAL))

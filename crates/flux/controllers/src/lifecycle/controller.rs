@@ -16,11 +16,12 @@ impl Lifecycle {
             change.generation_changed()
                 || change.differs(|mut object| object.meta_mut().annotations.take())
         });
-        let gauges = self.gauges.clone();
+        let (gauges, of_moved) = (self.gauges.clone(), self.gauges.clone());
         self.tune(Controller::new(source))
             .strict(self.strict::<K>())
             // A set may apply its own spec, or what it copies from.
             .ignores_own_writes(false)
+            .on_moved(move |key| of_moved.replace::<K>(key.clone(), None))
             .on_gone(move |_, cx| {
                 gauges.replace::<K>(cx.key().clone(), None);
                 async { Ok(Action::await_change()) }

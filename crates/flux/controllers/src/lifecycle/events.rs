@@ -6,7 +6,7 @@ use kube::{Resource, ResourceExt, core::DynamicObject};
 use kube_manager::{Cluster, Event, Kind, Object};
 use kube_manager_flux_api::keys;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
+use tokio::sync::mpsc::{self, error::TrySendError};
 
 use crate::lifecycle::forward::QUEUE;
 
@@ -107,7 +107,7 @@ impl Events {
                 "metadata": metadata,
                 "reportingController": source,
             });
-            if outbox.try_send(body).is_err() {
+            if let Err(TrySendError::Full(_)) = outbox.try_send(body) {
                 tracing::warn!("event {reason} is not forwarded: {QUEUE} are waiting already");
             }
         }

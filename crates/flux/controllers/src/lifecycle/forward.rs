@@ -108,6 +108,9 @@ async fn forward(
     mut queue: mpsc::Receiver<Value>,
     cx: TaskContext,
 ) -> Result<()> {
+    if cx.leadership().is_planning() {
+        return Ok(());
+    }
     let client = receiver.client().context("cannot make a client for forwarding events")?;
     let host = hostname::get().unwrap_or_default().to_string_lossy().into_owned();
     let (cluster, receiver, client, host) = (&cluster, &receiver, &client, &host);

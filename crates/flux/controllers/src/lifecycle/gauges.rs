@@ -41,6 +41,11 @@ impl Gauges {
         self.replace::<K>(Key::of(object), Some(labels));
     }
 
+    /// Whether this process has shown the set since it started, or took the set's slot.
+    pub(crate) fn has_set(&self, key: &Key) -> bool {
+        self.sets.shown.lock().contains_key(&key.to_string())
+    }
+
     pub(crate) fn replace<K: Managed>(&self, key: Key, labels: Option<Vec<String>>) {
         match &*K::kind(&()) {
             "FluxInstance" => self.instances.replace(key.to_string(), labels),

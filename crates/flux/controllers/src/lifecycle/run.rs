@@ -1,6 +1,7 @@
 //! One reconcile of one object in Flux's dialect: its conditions, history and events.
 
 use std::{
+    collections::BTreeMap,
     fmt::Display,
     time::{Duration, Instant},
 };
@@ -9,13 +10,16 @@ use anyhow::Result;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube_manager::{
-    Action, Assessment, Context, Draft, Error, IgnoreNotFound, NotReady, Outcome, Report,
+    Action, Assessment, Context, Draft, Error, IgnoreNotFound, Key, NotReady, Outcome, Report,
     flags::GoDuration,
 };
-use kube_manager_flux_api::keys::{
-    self,
-    condition::{CONFLICT, READY, RECONCILING, STALLED},
-    reason,
+use kube_manager_flux_api::{
+    ResourceSet,
+    keys::{
+        self,
+        condition::{CONFLICT, READY, RECONCILING, STALLED},
+        reason,
+    },
 };
 
 use super::{
@@ -37,6 +41,8 @@ pub(crate) struct Run<K: Managed> {
     step: Option<String>,
     /// The revision of a provider's exports, and whether it is new.
     export: Option<(String, bool)>,
+    /// The digest of the object as it was found, while the run has nothing to tell.
+    settled: Option<String>,
 }
 
 /// The process is stopping. The status is saved without a verdict, for the next leader.
@@ -53,6 +59,22 @@ pub(crate) fn stalled(reason: &str, error: impl Into<anyhow::Error>) -> anyhow::
 /// Waits for a trigger, or that long.
 pub(crate) fn waiting(reason: &str, message: impl Display, again_in: Duration) -> anyhow::Error {
     NotReady::waiting(message).reason(reason).then(Action::requeue(again_in)).into()
+}
+
+impl Run<ResourceSet> {
+    /// Has this process's first run of a ready set write nothing, unless it finds something to do.
+    /// Else each restart and each move of a slot would cost writes for every set.
+    pub(crate) fn expect_settled(&mut self) {
+        let (set, [requested, _]) = (&*self.object, requests(&*self.object));
+        let is_ready = set.ready().is_some_and(|it| {
+            it.reason == reason::RECONCILIATION_SUCCEEDED
+                && it.observed_generation == set.metadata.generation
+        });
+        let handled = set.status.as_ref().and_then(|it| it.last_handled_reconcile_at.as_ref());
+        let is_asked_for = requested.is_some() && requested.as_ref() != handled;
+        let is_first = !self.lifecycle.gauges.has_set(&Key::of(set));
+        self.settled = (is_first && is_ready && !is_asked_for).then(|| history::digest(set));
+    }
 }
 
 impl<K: Managed> Run<K> {
@@ -78,6 +100,7 @@ impl<K: Managed> Run<K> {
             again_in: None,
             step: None,
             export: None,
+            settled: None,
         };
         if !is_suspended(run.object()) {
             return Ok(Some(run));
@@ -111,8 +134,23 @@ impl<K: Managed> Run<K> {
         digest: String,
         metadata: impl IntoIterator<Item = (&'a str, String)>,
     ) {
-        let metadata = metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        let metadata: BTreeMap<_, _> =
+            metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        let last = self.object.parts().history.and_then(|history| history.first());
+        if last.is_none_or(|last| last.digest != digest || last.metadata != metadata) {
+            self.unsettle();
+        }
         self.subject = Some(Subject { digest, metadata });
+    }
+
+    /// Whether the run has found nothing to tell so far.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.settled.is_some()
+    }
+
+    /// The run has found something to do, so it reports like any other.
+    pub(crate) fn unsettle(&mut self) {
+        self.settled = None;
     }
 
     /// Sets the condition `Conflict`, with an event when that is news, or removes it.
@@ -151,6 +189,9 @@ impl<K: Managed> Run<K> {
 
     /// Stores the status, with conditions which say that work has begun.
     pub(crate) async fn progress(&mut self) -> Result<()> {
+        if self.is_settled() {
+            return Ok(());
+        }
         let (reason, message) = (reason::PROGRESSING, "Reconciliation in progress");
         self.conclude(None, reason, message, Some((RECONCILING, reason)));
         Ok(self.save().await?)
@@ -159,6 +200,11 @@ impl<K: Managed> Run<K> {
     /// Stores the status with its verdict, records the event, and gives the reconciler's result.
     pub(crate) async fn finish(mut self, result: Result<()>) -> Result<Action> {
         let result = result.map(|()| self.next());
+        let is_as_found = |found: &String| *found == history::digest(&*self.object);
+        if result.is_ok() && self.settled.as_ref().is_some_and(is_as_found) {
+            self.lifecycle.gauges.show(self.object());
+            return result;
+        }
         let report = Report::of(&result);
         // A request, and its force, is the next leader's to handle.
         if report.reason.as_deref() == Some(reason::PROGRESSING) {

@@ -1,8 +1,10 @@
 //! One reconcile: check, wait for the schedule, fetch, export.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
-use kube_manager::{Action, Context, Manager, flags::GoDuration};
+use kube_manager::{Action, Context, Key, Manager, flags::GoDuration};
 use kube_manager_flux_api::{
     ResourceSetInputProvider,
     keys::{self, reason},
@@ -21,7 +23,7 @@ use crate::providers::{
 
 struct State {
     lifecycle: Lifecycle,
-    shared: Shared,
+    shared: Arc<Shared>,
 }
 
 /// Adds the controller `resourcesetinputprovider`, and registers the `flux_token_*` metrics.
@@ -31,19 +33,24 @@ struct State {
 /// to impersonate ServiceAccounts.
 pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager {
     let (artifacts, triggers) = Artifacts::new(&lifecycle.cluster);
-    let shared = Shared::new(options, artifacts, &lifecycle.metrics);
-    let state = State { lifecycle: lifecycle.clone(), shared };
+    let shared = Arc::new(Shared::new(options, artifacts, &lifecycle.metrics));
+    let state = State { lifecycle: lifecycle.clone(), shared: shared.clone() };
     let controller = lifecycle
         .controller::<ResourceSetInputProvider>()
         .with_state(state)
         .triggered_by(triggers)
         .finalizer(keys::FINALIZER, async |_, _| Ok(()))
+        .on_moved(move |provider| forget(&shared, provider))
         .on_gone(async |_, cx| {
-            cx.state().shared.artifacts.forget(cx.key());
-            cx.state().shared.tokens.forget(cx.key());
+            forget(&cx.state().shared, cx.key());
             Ok(Action::await_change())
         });
     manager.add(controller.run(reconcile))
+}
+
+fn forget(shared: &Shared, provider: &Key) {
+    shared.artifacts.forget(provider);
+    shared.tokens.forget(provider);
 }
 
 async fn reconcile(provider: ResourceSetInputProvider, cx: Context<State>) -> Result<Action> {

@@ -79,7 +79,7 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
                 (it.metadata.labels, it.status.and_then(|it| it.last_exported_revision))
             })
     });
-    let selecting = links.clone();
+    let (selecting, of_moved) = (links.clone(), links.clone());
     let (renders, waiters) = (Semaphore::new(RENDERS), Semaphore::new(WAITERS));
     let sharing = Sharing::new(cluster);
     let state = State {
@@ -102,6 +102,7 @@ pub fn add(manager: Manager, lifecycle: &Lifecycle, options: Options) -> Manager
         .watches_changes::<ResourceSetInputProvider>(cluster, following(&links))
         .watches_changes::<FluxInstance>(cluster, following(&links))
         .watches_changes(sharing.sets.clone(), move |change| sharing.concerned(change))
+        .on_moved(move |set| of_moved.forget(set))
         .on_gone(reconcile::forget);
     manager.add(controller.run(reconcile::reconcile))
 }

@@ -32,6 +32,7 @@ pub(super) async fn reconcile(set: ResourceSet, cx: Context<State>) -> Result<Ac
         links.forget(cx.key());
         return Ok(Action::await_change());
     };
+    run.expect_settled();
     let outcome = converge(&mut run, &cx).await;
     run.finish(outcome).await
 }

@@ -2,25 +2,48 @@
 
 use std::collections::BTreeSet;
 
-use kube::api::DynamicObject;
-use kube_manager::{Change, Cluster, Index, Key, Kind, Watch};
+use kube::{Resource, core::ObjectMeta};
+use kube_manager::{Change, Cluster, Index, Key, Watch};
 use kube_manager_apply::Inventory;
 use kube_manager_flux_api::ResourceSet;
+use serde::{Deserialize, Serialize};
 
 /// How many shared objects a condition names.
 const NAMED: usize = 5;
 
-/// The living sets, by the objects that their inventories list. It is untyped, so that a
-/// set which does not decode still protects its objects.
+/// A set's inventory alone, so that a set which does not decode still protects its objects.
+#[derive(Resource, Clone, Debug, Serialize, Deserialize)]
+#[resource(inherit = ResourceSet)]
+pub(super) struct Listing {
+    metadata: ObjectMeta,
+    status: Option<Status>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Status {
+    inventory: Option<Entries>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Entries {
+    entries: Option<Vec<Entry>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Entry {
+    id: Option<String>,
+}
+
+/// The living sets, those of other replicas too, by the objects that their inventories list.
 #[derive(Clone)]
 pub(super) struct Sharing {
-    pub(super) sets: Watch<DynamicObject>,
-    by_object: Index<DynamicObject>,
+    pub(super) sets: Watch<Listing>,
+    by_object: Index<Listing>,
 }
 
 impl Sharing {
     pub(super) fn new(cluster: &Cluster) -> Self {
-        let sets = cluster.of_kind(Kind::of::<ResourceSet>()).watch();
+        let sets = cluster.watch();
         Self { by_object: sets.index(listed), sets }
     }
 
@@ -55,7 +78,7 @@ impl Sharing {
     }
 
     /// The other sets that list an object which the changed set has gained or lost.
-    pub(super) fn concerned(&self, change: &Change<'_, DynamicObject>) -> Vec<Key> {
+    pub(super) fn concerned(&self, change: &Change<'_, Listing>) -> Vec<Key> {
         let [before, after] = [change.before(), change.after()]
             .map(|set| set.iter().flat_map(listed).collect::<BTreeSet<_>>());
         let objects = before.symmetric_difference(&after);
@@ -63,8 +86,8 @@ impl Sharing {
     }
 }
 
-fn listed(set: &DynamicObject) -> Vec<String> {
-    let entries = set.data["status"]["inventory"]["entries"].as_array();
+fn listed(set: &Listing) -> Vec<String> {
+    let entries = set.status.as_ref().and_then(|it| it.inventory.as_ref()?.entries.as_ref());
     let entries = entries.filter(|_| set.metadata.deletion_timestamp.is_none());
-    entries.into_iter().flatten().filter_map(|it| Some(it["id"].as_str()?.to_owned())).collect()
+    entries.into_iter().flatten().filter_map(|it| it.id.clone()).collect()
 }

@@ -83,6 +83,9 @@ impl Rollout<'_> {
         let (Step { name, manifests, .. }, owner) = (step, build::owner(self.run.object()));
         // Stored first, so that a crash leaves no orphan.
         let expected = self.inventory.expecting(&manifests);
+        if expected.len() != self.inventory.len() {
+            self.run.unsettle();
+        }
         self.run.status().inventory = by_id(&expected);
         let changes = async {
             let storing = || format!("cannot store the inventory of {} objects", expected.len());
@@ -108,7 +111,14 @@ impl Rollout<'_> {
         Ok(changes?)
     }
 
-    async fn wait(&self, Done { name, timeout, objects }: &Done) -> Result<()> {
+    async fn wait(&mut self, Done { name, timeout, objects }: &Done) -> Result<()> {
+        if self.run.is_settled() {
+            if self.applier.wait(objects, Duration::ZERO).await.is_ok() {
+                return Ok(());
+            }
+            self.run.unsettle();
+            self.run.progress().await?;
+        }
         let outcome = tokio::select! {
             outcome = aside(self.cx, applying::wait(&self.applier, objects, *timeout, self.cx)) => outcome,
             crash = pods::crash_among(self.tenant, objects) => Err(crash),
@@ -121,8 +131,9 @@ impl Rollout<'_> {
         self.run.conflicts(self.cx.state().sharing.conflict(self.cx.key(), &self.inventory));
     }
 
-    fn announce(&self, prefix: &str, changes: &[Change]) {
+    fn announce(&mut self, prefix: &str, changes: &[Change]) {
         if !changes.is_empty() {
+            self.run.unsettle();
             let lines = format!("{prefix}{}", applying::lines(changes));
             tracing::info!(changes = lines, "applied");
             self.run.notify(Notice::normal(reason::APPLY_SUCCEEDED, lines).forwarded());

@@ -19,7 +19,6 @@ use kube::{
 };
 use kube_manager_cluster::{Cluster, IgnoreNotFound, Key, Kind, Object, internal::Undecoded};
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use self::status::{Observer, Reporter};
 pub use self::{children::ChildOptions, rollout::RolledBy, status::Draft};
@@ -72,7 +71,7 @@ struct Notes {
     /// The errors that the reconciler went on after.
     errors: Vec<anyhow::Error>,
     /// Changes to the object that are yet to be written, each as its state before and after.
-    changes: Vec<(Value, Value)>,
+    changes: Vec<status::Edit>,
     /// Whether one of them makes a new generation, on which nothing has reported yet.
     has_changed_spec: bool,
     /// The children that it asked for, by kind, server and key.

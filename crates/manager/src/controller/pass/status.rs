@@ -143,6 +143,9 @@ impl<K: Object, S> Steps<K, S> {
     }
 }
 
+/// An object before and after a change. They are shared, since a status can be large.
+pub(super) type Edit = (Arc<Value>, Arc<Value>);
+
 impl Pass {
     /// Makes the changes so far, and then `more`, to the latest object. `None` if there is neither.
     pub(super) async fn write<K: Object>(
@@ -169,7 +172,7 @@ impl Pass {
         Ok(Some(edited.into_inner()))
     }
 
-    fn change<K: 'static>(&self, states: impl FnOnce(&[(Value, Value)]) -> Result<(Value, Value)>) {
+    fn change<K: 'static>(&self, states: impl FnOnce(&[Edit]) -> Result<Edit>) {
         let is_owner = self.owner.as_ref().is_some_and(|it| it.view == TypeId::of::<K>());
         // The author's closure may come back for the notes.
         let earlier = self.notes.lock().changes.clone();
@@ -218,14 +221,15 @@ impl<S> Context<S> {
             let mut status =
                 serde_json::from_value::<Option<_>>(before.clone())?.unwrap_or_default();
             change(&mut status);
-            Ok((json!({"status": before}), json!({"status": serde_json::to_value(status)?})))
+            let after = serde_json::to_value(status)?;
+            Ok((json!({"status": before}).into(), json!({"status": after}).into()))
         });
     }
 
     /// A copy of the object that is reconciled, to change and read as the reconcile goes.
     #[doc(alias = "patch.Helper", alias = "SerialPatcher")]
     pub fn draft<K: Object>(&self, object: K) -> Draft<K> {
-        let saved = serde_json::to_value(&object).unwrap_or_default();
+        let saved = Arc::new(serde_json::to_value(&object).unwrap_or_default());
         Draft { object, saved, pass: self.pass.clone() }
     }
 }
@@ -244,7 +248,7 @@ impl<S> Context<S> {
 /// ```
 pub struct Draft<K: Object> {
     object: K,
-    saved: Value,
+    saved: Arc<Value>,
     pass: Arc<Pass>,
 }
 
@@ -261,7 +265,7 @@ impl<K: Object> Draft<K> {
 
     fn hand_over(&mut self) {
         self.pass.change::<K>(|_| {
-            let now = serde_json::to_value(&self.object)?;
+            let now = Arc::new(serde_json::to_value(&self.object)?);
             Ok((std::mem::replace(&mut self.saved, now.clone()), now))
         });
     }

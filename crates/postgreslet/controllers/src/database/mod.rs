@@ -23,6 +23,7 @@ mod provision;
 mod rehearsal;
 mod rights;
 mod sidecars;
+mod sightings;
 mod storage_key;
 mod triggers;
 

@@ -1,8 +1,8 @@
 //! Gives out the ports of the shared address. The cluster is the only record of them.
 //!
 //! Another replica may choose a port at the same moment. So a shared Service starts as a claim,
-//! a ClusterIP Service that exposes nothing, and becomes a load balancer only if the server then
-//! lists no other Service on its port. Of two claims, at least the later one sees the other.
+//! a ClusterIP Service that exposes nothing, and becomes a load balancer only if no Service from
+//! before it has its port. Of two claims, at least the later one sees the other.
 
 use std::{collections::HashSet, net::IpAddr, ops::RangeInclusive, sync::Arc};
 
@@ -13,7 +13,7 @@ use kube_manager::{Change, Error, Index, Key, Object, Watch};
 use kube_manager_postgreslet_api::{Postgres, Socket, keys};
 use parking_lot::Mutex;
 
-use super::balancers;
+use super::{balancers, sightings::Sightings};
 use crate::{
     Settings,
     caches::{Caches, is_managed},
@@ -41,6 +41,7 @@ pub(super) struct Ports {
     /// Held from choosing a port until its claim is written, so that our own never collide.
     turn: tokio::sync::Mutex<()>,
     waiting: Arc<Mutex<HashSet<Key>>>,
+    sightings: Arc<Sightings>,
 }
 
 impl Ports {
@@ -53,6 +54,7 @@ impl Ports {
             port.map(|port| port.to_string()).into_iter().chain(address).collect()
         });
         Self {
+            sightings: Sightings::new(*range.start()).into(),
             range,
             address: settings.load_balancer_ip,
             services: services.clone(),
@@ -90,7 +92,7 @@ impl Ports {
             let mut socket = socket(&service)
                 .with_context(|| format!("the Service {key} has no port; delete it"))?;
             if !is_load_balancer(&service) {
-                taken = self.taken_beside(&key).await?;
+                taken = self.taken_beside(&service).await?;
                 if socket.port.is_some_and(|port| taken.contains(&port)) {
                     cluster.delete_if(&service, |it| !is_load_balancer(it)).await?;
                     continue;
@@ -144,6 +146,24 @@ impl Ports {
         }
     }
 
+    /// Takes note of freed ports and of claims, and maps a change to no order.
+    pub(super) fn observer(&self) -> impl Fn(&Change<'_, Service>) -> Vec<Key> + use<> {
+        let (sightings, range) = (self.sightings.clone(), self.range.clone());
+        move |change| {
+            let (before, after) = (change.before(), change.after());
+            let port = |it: &Option<Service>| taken_by(it.as_ref()?)?.port;
+            if let Some(freed) = port(&before).filter(|it| Some(*it) != port(&after))
+                && range.contains(&freed)
+            {
+                sightings.freed(freed);
+            }
+            let claim =
+                |it: Option<Service>| it.filter(|it| is_shared(it) && !is_load_balancer(it))?.uid();
+            sightings.claim_changed(claim(before), claim(after));
+            Vec::new()
+        }
+    }
+
     /// Maps a change that frees a port to the orders that wait for one.
     pub(super) fn woken<K: Object>(
         &self,
@@ -169,9 +189,13 @@ impl Ports {
         // Before the search, so that no port is freed unnoticed in between.
         self.waiting.lock().insert(order.key.clone());
         let preferred = former.filter(|port| self.range.contains(port));
-        let mut contested = false;
-        for port in preferred.into_iter().chain(self.range.clone()) {
-            if self.is_free_for(&order.key, port, former).await? {
+        let (mut contested, floor) = (false, self.sightings.floor());
+        // The cache can show a freed port before the watch tells of it, so those below come last.
+        let upward = (floor.port..=*self.range.end()).chain(*self.range.start()..floor.port);
+        for port in preferred.into_iter().chain(upward) {
+            if !self.index.list(&port.to_string()).await?.is_empty() {
+                self.sightings.found_taken(floor, port);
+            } else if self.is_free_for(&order.key, port, former).await? {
                 if !taken.contains(&port) {
                     let claim =
                         self.services.cluster().keep_once(&balancers::claim(order, port)).await?;
@@ -185,8 +209,15 @@ impl Ports {
         Ok(None)
     }
 
-    /// The ports of all other Services, as the server has them now.
-    async fn taken_beside(&self, key: &Key) -> Result<HashSet<i32>, Error> {
+    /// Ports that other Services have, the claim's own among them if one from before it has that.
+    async fn taken_beside(&self, claim: &Service) -> Result<HashSet<i32>, Error> {
+        let key = &Key::of(claim);
+        if let Some(port) = socket(claim).and_then(|it| it.port)
+            && self.sightings.shows(&claim.uid().unwrap_or_default()).await
+        {
+            let is_taken = self.index.list(&port.to_string()).await?.keys().any(|it| it != key);
+            return Ok(is_taken.then_some(port).into_iter().collect());
+        }
         let managed = Expression::Equal(keys::MANAGED_BY_LABEL.into(), keys::MANAGER.into());
         let all = self.services.cluster().live().list_matching::<Service>(managed).await?.all()?;
         Ok(all.iter().filter(|it| Key::of(*it) != *key).filter_map(|it| socket(it)?.port).collect())
@@ -201,9 +232,6 @@ impl Ports {
         former: Option<i32>,
     ) -> Result<bool, Error> {
         let (was_ours, port) = (former == Some(port), port.to_string());
-        if !self.index.list(&port).await?.is_empty() {
-            return Ok(false);
-        }
         let anothers = |rule: &Key| {
             let orders = self.orders_by_database.known_keys(names::database_of_rule(rule.name()));
             orders.iter().any(|it| it != order) && !(was_ours && orders.contains(order))

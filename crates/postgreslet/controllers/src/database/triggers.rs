@@ -74,6 +74,7 @@ fn scarce_things(controller: Orders, state: &State) -> Orders {
         .refers_to(&caches.namespaces, |order| [names::namespace(order)])
         .watches_changes(databases.clone(), move |it| by_name.known_keys(it.key().name()))
         .watches_changes(databases, caches.by_namespace())
+        .watches_changes(&caches.services, state.ports.observer())
         .watches_changes(&caches.services, state.ports.woken(ports::port_of))
         .watches_changes(&caches.services, move |change| {
             let services = neighbours(change);

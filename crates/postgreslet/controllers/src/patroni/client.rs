@@ -46,7 +46,9 @@ async fn call(
             .body(Full::new(body))?;
         let stream = TokioIo::new(TcpStream::connect(address).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
-        leader.map_or(Ok(()), Leadership::check)?;
+        if let Some(leader) = leader {
+            leader.check_for(format_args!("{method} /config of Patroni at {address}"))?;
+        }
         let response = async move {
             let response = sender.send_request(request).await?;
             ensure!(response.status().is_success(), "it responded with {}", response.status());

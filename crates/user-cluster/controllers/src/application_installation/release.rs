@@ -1,6 +1,6 @@
 //! One Helm release: what it is, and making it what is wanted.
 
-use std::{path::Path, process::Command};
+use std::{path::Path, process::Command, time::Duration};
 
 use anyhow::{Context, Result};
 use k8s_openapi::{api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::Time};
@@ -134,7 +134,7 @@ impl<'a> Release<'a> {
         {
             let mut helm = self.helm("rollback");
             helm.args([&good.to_string(), CLIENT_SIDE]);
-            self.scratch.run(helm, 2 * TIME_LIMIT).await
+            self.change(helm, 2 * TIME_LIMIT).await
         } else if status.starts_with("pending-") || status == "uninstalling" {
             self.uninstall().await
         } else {
@@ -176,12 +176,12 @@ impl<'a> Release<'a> {
         helm.arg(format!("--timeout={}ms", timeout.as_millis()));
         // Helm allows that time for the hooks before, the wait, the hooks after and a rollback.
         let limit = timeout.saturating_mul(4).saturating_add(TIME_LIMIT);
-        self.scratch.run(helm, limit).await
+        self.change(helm, limit).await
     }
 
     pub(super) async fn uninstall(&self) -> Result<()> {
         if !self.history().await?.is_empty() {
-            self.scratch.run(self.helm("uninstall"), 3 * TIME_LIMIT).await?;
+            self.change(self.helm("uninstall"), 3 * TIME_LIMIT).await?;
         }
         Ok(())
     }
@@ -237,6 +237,10 @@ impl<'a> Release<'a> {
         let unreadable =
             || format!("Secret {} holds no Helm release of up to 32 MiB", revision.secret);
         secret.and_then(Record::in_secret).with_context(unreadable)
+    }
+
+    async fn change(&self, helm: Command, limit: Duration) -> Result<()> {
+        self.scratch.change(&Key::new(self.namespace, self.name), helm, limit).await
     }
 
     /// Both names are Kubernetes names, so neither reads as an option.

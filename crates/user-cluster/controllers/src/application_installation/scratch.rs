@@ -11,7 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use kube_manager::Leadership;
+use kube_manager::{Key, Leadership};
 use tempfile::TempDir;
 
 use super::State;
@@ -23,8 +23,12 @@ const PREFIX: &str = "pass-";
 const LONGEST_ERROR: usize = 3000;
 
 /// Gives the cache's real path, without what a killed process left behind, credentials among it.
-async fn sweep(cache: &str) -> io::Result<PathBuf> {
+async fn sweep(cache: &str, leadership: &Leadership) -> io::Result<PathBuf> {
     tokio::fs::create_dir_all(cache).await?;
+    // A plan may run beside the leader, whose folders these then are.
+    if leadership.is_planning() {
+        return fs::canonicalize(cache);
+    }
     for entry in fs::read_dir(cache)? {
         let entry = entry?;
         if entry.file_name().to_string_lossy().starts_with(PREFIX) {
@@ -45,7 +49,7 @@ pub(super) struct Scratch {
 impl Scratch {
     pub(super) async fn new(cx: &kube_manager::Context<State>) -> Result<Self> {
         let (cache, mut builder) = (&cx.state().options.cache, tempfile::Builder::new());
-        let dir = cx.state().cache.get_or_try_init(|| sweep(cache)).await;
+        let dir = cx.state().cache.get_or_try_init(|| sweep(cache, cx.leadership())).await;
         builder.prefix(PREFIX).permissions(Permissions::from_mode(0o700));
         let dir = dir.and_then(|dir| builder.tempdir_in(dir));
         let dir = dir.with_context(|| format!("cannot use the application cache {cache}"))?;
@@ -102,14 +106,22 @@ impl Scratch {
         command
     }
 
+    /// Runs Helm to change a release. A plan lists that, and does not run it.
+    pub(super) async fn change(&self, release: &Key, helm: Command, limit: Duration) -> Result<()> {
+        let verb = helm.get_args().next().unwrap_or_default().display().to_string();
+        self.leadership.check_for(format_args!("helm {verb} {release}"))?;
+        self.run(helm, limit).await
+    }
+
+    /// Runs Helm for what changes nothing outside this folder.
     pub(super) async fn run(&self, command: Command, limit: Duration) -> Result<()> {
         let verb = command.get_args().next().unwrap_or_default().display();
         self.run_as(&format!("helm {verb}"), command, limit).await
     }
 
-    /// The program is killed after `limit`, or when leadership ends.
+    /// The program is killed after `limit`, or when leadership ends. A plan runs it too.
     pub(super) async fn run_as(&self, what: &str, command: Command, limit: Duration) -> Result<()> {
-        let output = tokio::time::timeout(limit, self.leadership.output(command))
+        let output = tokio::time::timeout(limit, self.leadership.for_reads().output(command))
             .await
             .map_err(|_| anyhow!("{what} took longer than {limit:?}"))??;
         if !output.status.success() {

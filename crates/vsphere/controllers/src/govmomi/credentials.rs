@@ -227,7 +227,7 @@ impl VCenters {
         account.check(server)?;
         let leadership = leadership.clone();
         let session = self.sessions.get(server, thumbprint, &account.credentials).await?;
-        Ok(session.guarded(move || leadership.check().is_ok()))
+        Ok(session.guarded(move |effect| leadership.check_for(effect).is_ok()))
     }
 
     /// The key of every `K`, each time the file has new credentials.

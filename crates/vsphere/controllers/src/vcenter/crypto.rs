@@ -16,7 +16,7 @@ impl Session {
             self.login.crypto.as_ref().ok_or_else(|| refused("vCenter cannot encrypt"))?;
         let call = Element::call("GenerateKey", manager)
             .child(Element::new("keyProvider").value("id", provider));
-        let response = self.fenced()?.call(call).await?;
+        let response = self.change(call).await?;
         match response.text("returnval/keyId/keyId") {
             key if response.flag("returnval/success") && !key.is_empty() => Ok(key.into()),
             _ => Err(refused(response.text("returnval/reason"))),

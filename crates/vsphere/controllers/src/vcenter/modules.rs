@@ -14,13 +14,15 @@ impl Session {
     /// Makes a module on a compute cluster, and gives its id.
     pub async fn create_module(&self, cluster: &MoRef) -> Result<String> {
         let spec = json!({"spec": {"cluster": cluster.id()}});
-        string(self.fenced()?.rest(Method::POST, MODULES, spec).await?)
+        let effect = format!("create a cluster module on {}", cluster.id());
+        string(self.fenced(effect)?.rest(Method::POST, MODULES, spec).await?)
     }
 
     /// Deletes a module. One that is gone is fine.
     pub async fn delete_module(&self, id: &str) -> Result<()> {
         let path = format!("{MODULES}/{}", segment(id)?);
-        optional(self.fenced()?.rest(Method::DELETE, &path, Value::Null).await).map(drop)
+        let effect = format!("delete the cluster module {id}");
+        optional(self.fenced(effect)?.rest(Method::DELETE, &path, Value::Null).await).map(drop)
     }
 
     /// The VMs in a module, or [`ErrorKind::NotFound`].
@@ -48,7 +50,9 @@ impl Session {
 
     async fn change_members(&self, id: &str, action: &str, vm: &MoRef) -> Result<()> {
         let path = format!("{}?action={action}", members(id)?);
-        let response = self.fenced()?.rest(Method::POST, &path, json!({"vms": [vm.id()]})).await?;
+        let effect = format!("{action} the member {} of the cluster module {id}", vm.id());
+        let response =
+            self.fenced(effect)?.rest(Method::POST, &path, json!({"vms": [vm.id()]})).await?;
         if response["success"] == true {
             return Ok(());
         }

@@ -22,8 +22,10 @@ const LOGOUT_LIMIT: Duration = Duration::from_secs(3);
 #[derive(Clone)]
 pub struct Session {
     pub(crate) login: Arc<Login>,
-    guard: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    guard: Option<Arc<Guard>>,
 }
+
+type Guard = dyn Fn(&str) -> bool + Send + Sync;
 
 pub(crate) struct Login {
     pub(crate) transport: Transport,
@@ -62,9 +64,9 @@ impl Session {
         &self.login.about
     }
 
-    /// A handle that asks `allowed` before each call that changes something.
+    /// A handle that asks `allowed` before each call that changes something, with what that is.
     #[must_use]
-    pub fn guarded(self, allowed: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+    pub fn guarded(self, allowed: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         Self { guard: Some(Arc::new(allowed)), ..self }
     }
 
@@ -139,12 +141,20 @@ impl Session {
         self.login.transport.rest(verb, path, body).await
     }
 
+    /// A SOAP call that changes something.
+    pub(crate) async fn change(&self, call: Element) -> Result<Element> {
+        self.fenced(format!("{} on {}", call.name, call.text("_this")))?.call(call).await
+    }
+
     /// Comes before each call that changes something.
-    pub(crate) fn fenced(&self) -> Result<&Self> {
-        if self.guard.as_ref().is_none_or(|allowed| allowed()) {
+    pub(crate) fn fenced(&self, effect: String) -> Result<&Self> {
+        if self.guard.as_ref().is_none_or(|allowed| allowed(&effect)) {
             return Ok(self);
         }
-        Err(Error::new(ErrorKind::Stopped, "this process may no longer change vCenter"))
+        Err(Error::new(
+            ErrorKind::Stopped,
+            format!("this process may not change vCenter: {effect}"),
+        ))
     }
 }
 

@@ -34,7 +34,8 @@ impl Session {
     /// Puts a tag on an object.
     pub async fn attach_tag(&self, tag_id: &str, object: &MoRef) -> Result<()> {
         let path = format!("{ASSOCIATION}/id:{}?~action=attach", segment(tag_id)?);
-        self.fenced()?.rest(Method::POST, &path, object_id(object)).await.map(drop)
+        let effect = format!("attach the tag {tag_id} to {}", object.id());
+        self.fenced(effect)?.rest(Method::POST, &path, object_id(object)).await.map(drop)
     }
 
     /// This API lists only ids, so each is read until the name is found.

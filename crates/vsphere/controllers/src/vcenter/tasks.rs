@@ -57,7 +57,7 @@ impl Session {
     }
 
     pub(crate) async fn start(&self, call: Element) -> Result<String> {
-        Ok(self.fenced()?.call(call).await?.required("returnval")?.id().to_owned())
+        Ok(self.change(call).await?.required("returnval")?.id().to_owned())
     }
 }
 

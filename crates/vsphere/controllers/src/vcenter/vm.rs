@@ -176,7 +176,7 @@ impl Session {
 
     /// Asks the guest to shut down, which is no task.
     pub async fn shut_down(&self, vm: &MoRef) -> Result<()> {
-        self.fenced()?.call(Element::call("ShutdownGuest", vm)).await.map(drop)
+        self.change(Element::call("ShutdownGuest", vm)).await.map(drop)
     }
 
     /// Starts to delete a VM and its disks, and gives the id of the task.

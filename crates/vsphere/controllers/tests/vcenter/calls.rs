@@ -76,7 +76,7 @@ async fn a_vm_is_cloned_changed_run_and_destroyed() -> Result<()> {
     assert_eq!(session.guest_nics(std::slice::from_ref(&id)).await?[&id][0].ip_addrs, ["10.0.0.5"]);
     assert_eq!(session.vm_by_uuid(&dc, &vm.bios_uuid, false).await?.as_ref(), Some(&id));
 
-    let refused = session.clone().guarded(|| false).power_off(&id).await.unwrap_err();
+    let refused = session.clone().guarded(|_| false).power_off(&id).await.unwrap_err();
     assert_eq!(refused.kind(), ErrorKind::Stopped);
     session.shut_down(&id).await?;
     succeeds(&session, session.power_off(&id).await?).await?;
