@@ -11,7 +11,15 @@ use crate::{
 };
 
 /// Fields whose values the server, the clock or chance chooses.
-const CHOSEN: [&str; 5] = ["uid", "clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"];
+const CHOSEN: [&str; 7] = [
+    "uid",
+    "controller-uid",
+    "batch.kubernetes.io/controller-uid",
+    "clusterIP",
+    "clusterIPs",
+    "nodePort",
+    "healthCheckNodePort",
+];
 
 /// What `--plan=json` printed.
 ///

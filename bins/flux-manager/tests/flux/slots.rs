@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_manager_flux_api::{FluxReport, ResourceSet, ResourceSetInputProvider as Provider, keys};
 use kube_manager_testkit::{Objects, eventually, metric};
 use serde_json::{Value, json};
 
-use crate::world::{Manager, alone, condition, deployment, map};
+use crate::world::{Manager, alone, condition, deployment, map, open_crd};
 
 /// So many that each replica has some, but for one namespace in thousands.
 const SETS: usize = 14;
@@ -79,7 +80,10 @@ fn two_replicas_share_the_sets_and_see_each_others() -> Result<()> {
         world.until::<ConfigMap>(&world.key(&there), |it| it["data"]["v"] == "v2").await?;
         world.event(&there, keys::reason::SHARED_OBJECTS).await?;
 
-        // The report is the leader's, and counts them all.
+        // The report is the leader's, and counts them all once Flux is there.
+        let mut crd = open_crd("source.toolkit.fluxcd.io", "v1", "Bucket");
+        crd["metadata"]["labels"] = json!({"app.kubernetes.io/part-of": "flux"});
+        world.install_crds([serde_json::from_value(crd)?]).await?;
         let request = json!({"metadata": {"annotations": {keys::REQUESTED_AT: "now"}}});
         world.patch::<FluxReport>(&world.key("flux"), request).await?;
         let is_handled = |it: &Value| it["status"]["lastHandledReconcileAt"] == "now";
@@ -88,6 +92,8 @@ fn two_replicas_share_the_sets_and_see_each_others() -> Result<()> {
         let sets = kinds.find(|it| it["kind"] == "ResourceSet").map(|it| &it["stats"]["running"]);
         assert_eq!(sets, Some(&json!(2 * SETS)), "{report}");
         assert!(!other.metrics().await?.contains("controller=\"fluxreport\",result"));
+
+        world.delete::<CustomResourceDefinition>("buckets.source.toolkit.fluxcd.io").await?;
 
         leader.stop().await?;
         world.reconcile(&here).await?;

@@ -181,7 +181,8 @@ async fn a_take_over_from_0_58_writes_no_object_and_forwards_nothing() -> Result
         .await?;
     manager.stop().await?;
 
-    plan.assert_made(&[REPORT]).await?;
+    let asked = ("resourcesets *: .metadata.annotations*requestedAt", "this test asks for passes");
+    plan.assert_made(&[REPORT, asked]).await?;
     assert_eq!(provider["status"]["lastExportedRevision"], "sha256:theirs");
     let mut writes = audit.writes(&world.account).await?;
     writes.retain(|write| match &*write.resource {

@@ -89,7 +89,8 @@ impl Site {
         let first = self.manager().await?;
         until_migrated(world, Mode::Govmomi).await?;
         upgraded.assert_kept(world, &MOVED).await?;
-        plan.assert_made(&[]).await?;
+        let migrated = "the migration's write changes only the version in which it is stored";
+        plan.assert_made(&[("vspheremachinetemplates demo/t: written, and not", migrated)]).await?;
         first.stop().await?;
 
         let (audit, looks) = (world.audit(), self.vcenter.calls().await?["FindByUuid"]);

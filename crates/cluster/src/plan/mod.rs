@@ -4,6 +4,7 @@
 //! has to know of it.
 
 mod address;
+mod assigned;
 mod dry_run;
 mod reads;
 mod shadow;

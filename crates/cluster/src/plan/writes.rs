@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     address::{Address, Id},
+    assigned::Assigned,
     dry_run::{Answer, Failure, Server, parse, reply},
     shadow::{Entry, keep_server_fields, stated},
 };
@@ -284,7 +285,10 @@ impl Write<'_> {
             None if is_status => (goal, true),
             None => {
                 goal.as_object_mut().map(|it| it.remove("status"));
-                self.create(&goal, false).await?
+                let assigned = Assigned::take(&self.address.id.resource, &mut goal, current);
+                let (mut new, is_checked) = self.create(&goal, false).await?;
+                assigned.restore(&mut new);
+                (new, is_checked)
             }
             Some(stored) => {
                 let patch = merge::difference(&stated(stored), &goal).unwrap_or(json!({}));

@@ -3,6 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
+use kube_manager_user_cluster_api::applications::installation_crd;
 use serde_json::json;
 
 use super::packaged;
@@ -12,6 +13,7 @@ use crate::tenant::Tenant;
 #[ignore = "needs helm"]
 async fn a_plan_has_a_new_clusters_components_and_lists_helm_without_running_it() -> Result<()> {
     let tenant = Tenant::alone().await?;
+    tenant.user.install_crds([installation_crd()]).await?;
     let sources = tenant.sources().await?;
     tenant.install("new", packaged(&sources), json!({})).await?;
     let leaders = tenant.cache_dir().join("pass-of-the-leader");

@@ -51,7 +51,9 @@ async fn take_over(name: &str) -> Result<()> {
 
     let manager = replay.settle().await?;
 
-    plan.assert_made(&[]).await?;
+    // The one release that ours upgrades, since it keeps markup as text.
+    assert!(plan.skipped().iter().all(|it| it.ends_with("helm upgrade shop/default-open-tag")));
+    plan.assert_made(&[("* shop/*default-open-tag*: written, and not", "Helm writes it")]).await?;
     let mut writes = user_audit.writes(&tenant.on_user).await?;
     writes.extend(seed_audit.writes(&tenant.on_seed).await?);
     assert!(writes.iter().all(|it| it.verb != "delete"), "{writes:#?}");

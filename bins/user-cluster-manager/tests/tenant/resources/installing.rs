@@ -214,7 +214,6 @@ fn the_tenants_own_objects_cost_no_memory_no_pass_and_no_request() -> Result<()>
         let mut watches = start.requests(&tenant.on_user).await?;
         watches.retain(|request| request.verb == "watch");
         let by_name = watches.iter().filter(|it| it.uri.contains("metadata.name")).count();
-        println!("WATCHES {} {by_name}", watches.len());
         assert!(
             watches.len() <= 110 && by_name <= 55,
             "{} watches, {by_name} by name",

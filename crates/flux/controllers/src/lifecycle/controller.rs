@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use kube::{ResourceExt, core::DynamicObject};
 use kube_manager::{Action, Cluster, Controller, IgnoreNotFound, Key, Source, Stall, Strict};
+use kube_manager_cluster::internal::plan;
 use kube_manager_flux_api::{FluxReport, keys};
 use serde_json::{from_value, json};
 
@@ -61,6 +62,10 @@ impl Lifecycle {
 
 /// Has the FluxReport in `namespace` computed again. A failure is only logged.
 pub(crate) async fn request_report(cluster: &Cluster, namespace: &str) {
+    // A request is a change each time, so a plan with it would never end. It runs the report anyway.
+    if plan::is_on() {
+        return;
+    }
     let mut report = FluxReport::new(keys::SINGLETON, Default::default());
     report.metadata.namespace = Some(namespace.to_owned());
     let requested = cluster.edit(&report, |report| {
