@@ -88,8 +88,14 @@ impl<K: Object> Watch<K> {
         let informer = self.informer()?;
         let selection = &informer.selection;
         let key = self.cluster.resolve(&selection.kind, key)?;
-        informer.readable(self.cluster.horizon()).await?;
-        let object = match informer.get(&key) {
+        let horizon = self.cluster.horizon();
+        let lookup = if selection.share.is_some() && !informer.is_synced(horizon) {
+            Lookup::Invalidated
+        } else {
+            informer.readable(horizon).await?;
+            informer.get(&key)
+        };
+        let object = match lookup {
             Lookup::Known(object) => object,
             Lookup::Invalidated => {
                 let live = self.cluster.fetch(&selection.kind, &key).await?;

@@ -195,6 +195,13 @@ impl Informer {
         objects.iter().for_each(|object| listener(&Delta::replay(object)));
     }
 
+    /// Tells of an object in a slot that the replica has just taken, before the list is complete.
+    /// Until then the object is read from the server, so the slot's work need not wait.
+    pub(super) fn announce(&self, object: &Arc<Stored>) {
+        let listeners: Vec<_> = self.state().listeners.iter().filter_map(Weak::upgrade).collect();
+        listeners.iter().for_each(|listener| listener(&Delta::replay(object)));
+    }
+
     /// Changes the store, and only then tells the listeners.
     pub(super) fn update<D: AsRef<[Delta]>>(&self, change: impl FnOnce(&mut State) -> D) {
         let mut state = self.state();

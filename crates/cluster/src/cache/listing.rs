@@ -19,7 +19,10 @@ use crate::{
     transport::{Body, Transport, request},
 };
 
-pub(crate) const PAGE_SIZE: u32 = 500;
+const PAGE_SIZE: usize = 500;
+/// Each page costs the server a walk over the rest of the list. So once the objects' size is known,
+/// a page has about this many bytes, and at most so many objects.
+const LATER_PAGES: (usize, usize) = (16 << 20, 10_000);
 /// The server compresses no smaller response.
 const GZIP_FROM: usize = 128 << 10;
 /// Bytes a second. On a faster link, compressing takes the server longer than sending does.
@@ -49,7 +52,7 @@ pub(crate) async fn list<C: Default>(
     pages: Pages<'_>,
     mut keep: impl FnMut(&mut C, Stored),
 ) -> Result<(C, ListMeta)> {
-    let (size, first) = match pages {
+    let (mut size, first) = match pages {
         Pages::All => (PAGE_SIZE, ""),
         Pages::Unpaged => (0, ""),
         Pages::One(token) => (PAGE_SIZE, token),
@@ -61,11 +64,20 @@ pub(crate) async fn list<C: Default>(
             url = format!("{url}&continue={}", escape(&token));
         }
         let was_protobuf = intake.takes_protobuf();
-        match page(transport, &url, intake, &mut |object| keep(&mut kept, object)).await {
-            Ok(meta) if meta.next_page.is_empty() || matches!(pages, Pages::One(_)) => {
+        let mut count = 0;
+        let item = &mut |object| {
+            count += 1;
+            keep(&mut kept, object);
+        };
+        match page(transport, &url, intake, item).await {
+            Ok((meta, _)) if meta.next_page.is_empty() || matches!(pages, Pages::One(_)) => {
                 return Ok((kept, meta));
             }
-            Ok(meta) => token = meta.next_page,
+            Ok((meta, bytes)) => {
+                let each = bytes.div_ceil(count.max(1)).max(1);
+                size = (LATER_PAGES.0 / each).clamp(PAGE_SIZE, LATER_PAGES.1);
+                token = meta.next_page;
+            }
             Err(_) if was_protobuf && !intake.takes_protobuf() => {
                 (kept, token) = (C::default(), first.into());
             }
@@ -77,16 +89,17 @@ pub(crate) async fn list<C: Default>(
     }
 }
 
+/// Also says how many bytes it had, uncompressed.
 async fn page(
     transport: &Transport,
     url: &str,
     intake: &mut Intake,
     item: &mut impl FnMut(Stored),
-) -> Result<ListMeta> {
+) -> Result<(ListMeta, usize)> {
     let Opened { mut body, is_protobuf, is_gzip } = open(transport, url, intake, true).await?;
     let (mut json, mut binary) = (PageReader::default(), protobuf::PageReader::default());
     let mut gzip = is_gzip.then(|| GzDecoder::new(Vec::new()));
-    let (mut size, mut waited) = (0, Duration::ZERO);
+    let (mut size, mut bytes, mut waited) = (0, 0, Duration::ZERO);
     loop {
         let asked = Instant::now();
         let Some(mut chunk) = transport.limited(next_chunk(&mut body)).await?? else { break };
@@ -95,6 +108,7 @@ async fn page(
             gzip.write_all(&chunk).and_then(|()| gzip.flush()).map_err(Error::unavailable)?;
             chunk = std::mem::take(gzip.get_mut()).into();
         }
+        bytes += chunk.len();
         match is_protobuf {
             true => binary.push(&chunk, intake, item)?,
             false => json.push(&chunk, intake, item)?,
@@ -104,7 +118,7 @@ async fn page(
     {
         transport.found_slow();
     }
-    if is_protobuf { binary.finish() } else { json.finish(intake, item) }
+    Ok((if is_protobuf { binary.finish()? } else { json.finish(intake, item)? }, bytes))
 }
 
 /// A list or a watch that the server has granted.

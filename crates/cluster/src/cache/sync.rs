@@ -162,6 +162,7 @@ impl Syncer {
         let versions_may_repeat = informer.state().versions_may_repeat;
         let pages = if *paged { Pages::All } else { Pages::Unpaged };
         let slots = informer.selection.slots();
+        let gained = if informer.state().lists == 0 { 0 } else { slots & !self.slots };
         let keep = |listed: &mut Objects, object: Stored| {
             if !informer.selection.is_in(slots, &object) {
                 return;
@@ -172,7 +173,11 @@ impl Syncer {
                 true => old.same_content(&object),
                 false => old.same_revision(&object),
             });
-            listed.insert(old.unwrap_or_else(|| Arc::new(object)));
+            let object = old.unwrap_or_else(|| Arc::new(object));
+            if gained != 0 && informer.selection.is_in(gained, &object) {
+                informer.announce(&object);
+            }
+            listed.insert(object);
         };
         let (listed, meta) = list(transport, &informer.selection, intake, pages, keep).await?;
         let version = meta.resource_version;

@@ -20,6 +20,7 @@ const WORD_OVERHEAD: usize = 48;
 /// Small watches, such as those of an idle pool cluster, keep a small table of sightings.
 const FEW_SIGHTINGS: usize = 512;
 const MANY_SIGHTINGS: usize = 16_384;
+const NAMES: usize = 509;
 const MANY_AFTER_OBJECTS: u32 = 32;
 /// An entry pays only after some uses, and many strings are in just two or three objects.
 const SIGHTINGS_WANTED: u32 = 2;
@@ -33,6 +34,8 @@ pub(super) struct Dictionary {
     /// What was seen lately: 22 bits of its hash, in how many objects, and 8 bits of the last one.
     /// It keeps uids and other one-off strings out of the dictionary.
     sightings: Vec<u32>,
+    /// The numbers of fields' names, by the names' addresses. Empty in a small watch.
+    names: Vec<(&'static str, u32)>,
     objects: u32,
     pub(super) bytes: usize,
 }
@@ -45,6 +48,7 @@ impl Dictionary {
             maps: HashTable::new(),
             hasher: RandomState::default(),
             sightings: vec![0; FEW_SIGHTINGS],
+            names: Vec::new(),
             objects: 0,
             bytes: 0,
         }
@@ -54,6 +58,7 @@ impl Dictionary {
         self.objects = self.objects.wrapping_add(1);
         if self.objects == MANY_AFTER_OBJECTS {
             self.sightings = vec![0; MANY_SIGHTINGS];
+            self.names = vec![("", 0); NAMES];
         }
     }
 
@@ -71,6 +76,18 @@ impl Dictionary {
         let (known, hasher) = (&self.words.strings, &self.hasher);
         let number = known.push(string.into()) as u32;
         self.strings.insert_unique(hash, number, |it| hasher.hash_one(&*known[*it as usize]));
+        Some(number)
+    }
+
+    /// The same for a name from the protobuf tables, without hashing it each time.
+    #[inline]
+    pub(super) fn name(&mut self, name: &'static str) -> Option<u32> {
+        let at = name.as_ptr().addr() % NAMES;
+        if let Some((_, number)) = self.names.get(at).filter(|it| std::ptr::eq(it.0, name)) {
+            return Some(*number);
+        }
+        let number = self.number(name)?;
+        self.names.get_mut(at).into_iter().for_each(|it| *it = (name, number));
         Some(number)
     }
 

@@ -69,7 +69,7 @@ impl<'a> Transcoder<'_, 'a> {
                     self.fields(inlined, record.bytes()?, depth + 1)?;
                 }
                 (Shape::One, item) => {
-                    self.packer.string(field.name);
+                    self.packer.name(field.name);
                     self.value(item, record, depth + 1)?;
                 }
                 _ => self.repeated(field, (number, record), &mut bytes, depth)?,
@@ -96,7 +96,7 @@ impl<'a> Transcoder<'_, 'a> {
         if depth == METADATA_DEPTH && field.name == "managedFields" {
             return records.try_for_each(|entry| entry.bytes().map(&mut *self.managed));
         }
-        self.packer.string(field.name);
+        self.packer.name(field.name);
         if field.shape == Shape::List {
             return self.items(field.item, records, depth + 1);
         }

@@ -147,7 +147,18 @@ impl Packer {
     }
 
     pub(super) fn string(&mut self, string: &str) {
-        match self.dictionary.as_mut().and_then(|dictionary| dictionary.number(string)) {
+        let number = self.dictionary.as_mut().and_then(|dictionary| dictionary.number(string));
+        self.word(string, number);
+    }
+
+    pub(super) fn name(&mut self, name: &'static str) {
+        let number = self.dictionary.as_mut().and_then(|dictionary| dictionary.name(name));
+        self.word(name, number);
+    }
+
+    #[inline]
+    fn word(&mut self, string: &str, number: Option<u32>) {
+        match number {
             Some(number) => match u8::try_from(number + u32::from(tag::FIRST_WORD)) {
                 Ok(byte) => self.tape.push(byte),
                 Err(_) => self.number(tag::WORD, number.into()),

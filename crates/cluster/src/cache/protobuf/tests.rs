@@ -312,3 +312,12 @@ async fn both_wires_of_a_real_server_give_the_same_objects() -> anyhow::Result<(
     assert!(compared > 50, "only {compared} kinds");
     Ok(())
 }
+
+#[test]
+fn a_large_watch_reads_as_a_small_one_does() {
+    let shared = &mut intake(Kind::of::<Pod>());
+    for pod in (0..60).flat_map(|seed| pods(seed % 7)) {
+        let alone = intake(Kind::of::<Pod>()).read_protobuf(&pod).unwrap();
+        assert_eq!(decoded(shared.read_protobuf(&pod).unwrap()), decoded(alone));
+    }
+}
