@@ -1,6 +1,8 @@
 //! A plan holds for a whole process, so these tests have one of their own. Each sends the same
 //! requests in a plan and then for real, and expects the same responses.
 
+#![cfg(test)]
+
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use http::Request;

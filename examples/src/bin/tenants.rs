@@ -24,8 +24,7 @@ struct Flags {
 #[tokio::main]
 async fn main() -> ExitCode {
     Operator::launch("tenants", async |operator, flags: Flags| {
-        let mut at_once = ChildOptions::default();
-        at_once.ignore_health = true;
+        let at_once = ChildOptions { ignore_health: true, ..ChildOptions::default() };
         let tenants = Controller::<Tenant>::new(&operator)
             .children::<Namespace>(&operator)
             .children::<Secret>(&operator)

@@ -84,6 +84,10 @@ async fn reconcile_widget(widget: Widget, cx: Context<Arc<State>>) -> Result<Act
         Child::Deployment => drop(cx.child(widget.deployment()).await?),
     }
     cx.status(&widget, |status| *status = widget.settled_status());
+    if cx.state().waits {
+        // A hand-over ends when a key runs.
+        cx.state().progress.widget(&widget);
+    }
     Ok(Action::await_change())
 }
 

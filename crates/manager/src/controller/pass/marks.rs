@@ -43,8 +43,6 @@ pub(in crate::controller) fn is_children_finalizer(name: &str) -> bool {
     name.starts_with(FINALIZER_PREFIX)
 }
 
-/// 128 bits of SHA-256, in hexadecimal.
-
 /// A child's owner. It leaves out the namespace and the cluster that both share, so that a copy
 /// of the child elsewhere, as from a backup, is not taken for the original's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
