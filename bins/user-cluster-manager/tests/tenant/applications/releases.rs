@@ -140,12 +140,19 @@ fn a_wait_holds_up_no_other_and_the_next_process_recovers_what_it_left() -> Resu
                 .respec(name, json!({"values": {"workload": false, "greeting": "again"}}))
                 .await?;
         }
+        let uid = async || {
+            anyhow::Ok(
+                tenant.user.read::<ConfigMap>("installing/hello").await?["metadata"]["uid"].take(),
+            )
+        };
+        let before = uid().await?;
         let _manager = tenant.start_ready(&[]).await?;
-        for (name, revision) in [("upgrading", 4), ("installing", 1)] {
+        for (name, revision) in [("upgrading", 4), ("installing", 2)] {
             assert_eq!(tenant.installed(name).await?["helmRelease"]["version"], revision);
             assert_eq!(tenant.hello(name).await?["greeting"], "again");
             assert!(tenant.user.read::<Deployment>(&format!("{name}/hello")).await?.is_null());
         }
+        assert_eq!(uid().await?, before, "what the interrupted installation made was deleted");
         Ok(())
     })
 }
@@ -283,7 +290,7 @@ fn a_pending_release_is_recovered_past_the_limit_on_attempts() -> Result<()> {
         let _manager = tenant.start_ready(&[]).await?;
 
         assert!(tenant.installed("pending").await?["failures"].is_null());
-        assert_eq!(revisions(tenant, "pending").await?, ["deployed"]);
+        assert_eq!(revisions(tenant, "pending").await?.pop().as_deref(), Some("deployed"));
         Ok(())
     })
 }

@@ -79,9 +79,9 @@ pub(super) async fn reconcile(
     Progress::of(&mut installation).begin(&version);
     let addon = addon_to_replace(&state.seed, cx.key().name()).await?;
     let (atomic, mut scratch) = (options.atomic == Some(true), Scratch::new(&cx).await?);
-    // An attempt that a dead process left pending is undone however many have failed.
+    // An attempt that a dead process left pending is taken up however many have failed.
     if Progress::of(&mut installation).is_stuck(atomic) {
-        if !Release::new(&scratch, user, &key).recover().await? {
+        if !Release::new(&scratch, user, &key).is_interrupted().await? {
             Progress::of(&mut installation).give_up();
             state.gauges.set(&installation, true);
             return Ok(Action::await_change());
@@ -243,6 +243,6 @@ async fn install(
     // Helm may take minutes, and a clean-up after a crash must know that it has run.
     Progress::of(installation).in_progress();
     installation.save().await?;
-    release.recover().await?;
+    release.recover(desired).await?;
     release.upgrade(desired).await
 }

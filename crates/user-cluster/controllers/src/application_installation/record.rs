@@ -1,19 +1,23 @@
 //! Helm's record of a revision, in its Secret.
 
 use std::{
-    io::{BufReader, Read},
+    collections::BTreeMap,
+    io::{BufReader, Read, Write},
     path::{Path, PathBuf},
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use flate2::read::GzDecoder;
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube_manager::{
     Overlay,
     internal::input::{self, Yaml},
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{
+    Map, Value, json,
+    value::{RawValue, to_raw_value},
+};
 use sha2::{Digest, Sha256};
 
 use super::digest::Content;
@@ -53,6 +57,22 @@ impl Record {
     pub(super) fn in_secret(secret: Secret) -> Option<Self> {
         let zipped = STANDARD.decode(secret.data?.remove("release")?.0).ok()?;
         serde_json::from_reader(BufReader::new(GzDecoder::new(&*zipped).take(LARGEST))).ok()
+    }
+
+    /// Makes the record in a Secret say that its revision has failed, and keeps the rest to the byte.
+    pub(super) fn mark_failed(secret: &mut Secret) -> Option<()> {
+        let stored = &mut secret.data.as_mut()?.get_mut("release")?.0;
+        let zipped = STANDARD.decode(&*stored).ok()?;
+        let mut record: BTreeMap<String, Box<RawValue>> =
+            serde_json::from_reader(BufReader::new(GzDecoder::new(&*zipped).take(LARGEST))).ok()?;
+        let mut info: Map<_, _> = serde_json::from_str(record.get("info")?.get()).ok()?;
+        info.insert("status".into(), "failed".into());
+        info.insert("description".into(), "Interrupted".into());
+        record.insert("info".into(), to_raw_value(&info).ok()?);
+        let mut zipper = GzEncoder::new(Vec::new(), Compression::default());
+        zipper.write_all(&serde_json::to_vec(&record).ok()?).ok()?;
+        *stored = STANDARD.encode(zipper.finish().ok()?).into();
+        Some(())
     }
 
     /// Whether it was given these values. Numbers are compared by value.

@@ -124,25 +124,43 @@ impl<'a> Release<'a> {
         Ok(())
     }
 
-    /// Undoes what a process that died left half done, since Helm will not touch that.
-    /// Says whether there was anything.
-    pub(super) async fn recover(&self) -> Result<bool> {
+    /// Whether a process that died left it half done.
+    pub(super) async fn is_interrupted(&self) -> Result<bool> {
+        let last = self.history().await?.pop();
+        Ok(last.is_some_and(|it| it.status.starts_with("pending-") || it.status == "uninstalling"))
+    }
+
+    /// Lets Helm go on with such a release, which it would not touch.
+    ///
+    /// What the attempt made may hold data by now, so it stays wherever an upgrade can start from it.
+    pub(super) async fn recover(&self, desired: &DesiredRelease<'_>) -> Result<()> {
         let history = self.history().await?;
-        let Some(Revision { status, .. }) = history.last() else { return Ok(false) };
-        let recovered = if status.starts_with("pending-")
+        let Some(last) = history.last() else { return Ok(()) };
+        let recovered = if last.status == "uninstalling" {
+            self.uninstall().await
+        } else if !last.status.starts_with("pending-") {
+            return Ok(());
+        } else if last.stamp != Some(desired.stamp(last.number))
             && let Some(good) = self.last_good(&history).await?
         {
+            // An upgrade starts from the good revision, and would orphan what only this one has.
             let mut helm = self.helm("rollback");
             helm.args([&good.to_string(), CLIENT_SIDE]);
             self.change(helm, 2 * TIME_LIMIT).await
-        } else if status.starts_with("pending-") || status == "uninstalling" {
-            self.uninstall().await
         } else {
-            return Ok(false);
+            self.mark_failed(last).await
         };
-        recovered
-            .map(|()| true)
-            .with_context(|| format!("release {} is stuck in {status}", self.name))
+        recovered.with_context(|| format!("release {} is stuck in {}", self.name, last.status))
+    }
+
+    async fn mark_failed(&self, revision: &Revision) -> Result<()> {
+        let user = self.user.live();
+        let secret = user.get::<Secret>(&revision.secret).await?.context("its Secret is gone")?;
+        let failed = user.edit(&secret, |secret| {
+            secret.labels_mut().insert("status".into(), "failed".into());
+            Record::mark_failed(secret).context("its Secret holds no Helm release of up to 32 MiB")
+        });
+        Ok(failed.await.map(drop)?)
     }
 
     /// The number of the last revision that worked.
