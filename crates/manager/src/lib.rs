@@ -39,6 +39,7 @@ mod controller;
 mod crds;
 mod diagnostics;
 mod election;
+mod hand_over;
 mod health;
 mod label;
 mod leadership;

@@ -1,6 +1,7 @@
 use std::{fmt, time::Duration};
 
 use anyhow::Result;
+use kube::Resource;
 use kube_manager_cluster::{Cluster, Kind, Pool};
 
 use crate::{Diagnostics, Lease, Metrics, Task, Webhooks, health::Health};
@@ -70,6 +71,28 @@ impl Manager {
     /// manager with an error.
     pub fn elect(mut self, lease: impl Into<Option<Lease>>) -> Self {
         self.leases.extend(lease.into());
+        self
+    }
+
+    /// Has the replicas share the controllers of `K`, where otherwise the leader runs them.
+    ///
+    /// Each key is in one of 64 slots, and each slot has a Lease beside the [election's](Self::elect)
+    /// and a fence of its own. A replica caches only its slots' objects and their children. Without
+    /// an election, this changes nothing.
+    ///
+    /// Replicas do not see each other's writes at once. So a controller of `K` that hands out
+    /// something unique, such as ports, must say [`unsharded`](crate::Controller::unsharded).
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::Service;
+    /// # use kube_manager::{Cluster, Lease, Manager, Task};
+    /// # fn example(home: &Cluster, services: Task) {
+    /// let manager = Manager::new("dns").elect(Lease::new(home, "dns")).slots::<Service>().add(services);
+    /// # }
+    /// ```
+    #[doc(alias = "shard", alias = "sharding")]
+    pub fn slots<K: Resource<DynamicType = (), Scope: 'static>>(mut self) -> Self {
+        self.slotted.push(Kind::of::<K>());
         self
     }
 

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Task,
     election::{CloseOnDrop, Election, Standing},
-    shard::HandOver,
+    hand_over::HandOver,
     slots::{Keeper, Slots},
 };
 

@@ -146,7 +146,7 @@ impl<K: Object, S: Send + Sync + 'static> Reconcile for Loader<K, S> {
         if let Some((hand_over, cluster)) = hand_over
             && let Some(again) = Box::pin(hand_over.claim(&cluster, stored.metadata())).await?
         {
-            return Ok(again);
+            return Ok(Action::requeue(again));
         }
 
         let decoded = stored.decode::<K>();

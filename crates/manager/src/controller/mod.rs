@@ -3,6 +3,7 @@
 mod action;
 mod context;
 mod driver;
+pub(crate) mod ledger;
 mod load;
 mod outcome;
 mod pass;

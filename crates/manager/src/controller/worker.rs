@@ -127,7 +127,7 @@ impl Worker {
         reconcile_time.observe(took);
         if plan::is_on() {
             let writes = task.scope().writes.as_deref();
-            crate::plan::ran(&self.status.name, &job.key, &Report::of(&result), writes);
+            super::ledger::ran(&self.status.name, &job.key, &Report::of(&result), writes);
         }
         span.in_scope(|| self.judge(result))
     }

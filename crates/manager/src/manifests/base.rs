@@ -7,8 +7,8 @@ use kube_manager_cluster::Overlay;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::APPLY_LIMIT;
 use super::object;
-use crate::operator::APPLY_LIMIT;
 
 const HEADER: &str = "# Written by the command `manifests`; do not edit.\n";
 

@@ -30,3 +30,6 @@ pub fn object(api_version: &str, kind: &str, namespace: &str, name: &str, fields
     json_patch::merge(&mut object, &fields);
     object
 }
+
+/// `kubectl apply` keeps a copy of an object in an annotation, and those may have 256 KiB together.
+pub(crate) const APPLY_LIMIT: usize = 255 << 10;

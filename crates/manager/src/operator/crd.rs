@@ -8,12 +8,10 @@ use kube::{CustomResourceExt, Resource};
 use kube_manager_cluster::Object;
 use serde_json::{Value, json};
 
-use crate::Webhook;
+use crate::{Webhook, manifests::APPLY_LIMIT};
 
 const CONDITION: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.Condition";
 const QUANTITY: &str = "io.k8s.apimachinery.pkg.api.resource.Quantity";
-/// `kubectl apply` keeps a copy of an object in an annotation, and those may have 256 KiB together.
-pub(crate) const APPLY_LIMIT: usize = 255 << 10;
 
 /// A custom resource's definition, for [`Operator::crd`](crate::Operator::crd). `K` is the stored version.
 ///

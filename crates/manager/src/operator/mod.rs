@@ -18,7 +18,6 @@ use kube_manager_cluster::{Cluster, Kind, Object, Pool, names::is_dns_label};
 use serde_json::Value;
 
 use self::certificates::Certificates;
-pub(crate) use self::crd::APPLY_LIMIT;
 pub use self::{crd::Crd, flags::StandardFlags};
 use crate::{
     Diagnostics, Lease, Manager, Source, Task, Tls, Webhook, Webhooks, manifests::configuration,
@@ -122,6 +121,11 @@ impl Operator {
     #[expect(clippy::should_implement_trait, reason = "it is no sum")]
     pub fn add(self, task: Task) -> Self {
         self.manager(|it| it.add(task))
+    }
+
+    /// See [`Manager::slots`].
+    pub fn slots<K: Resource<DynamicType = (), Scope: 'static>>(self) -> Self {
+        self.manager(Manager::slots::<K>)
     }
 
     /// Serves a webhook, and adds its configuration to the manifests.

@@ -1,7 +1,6 @@
 //! `--plan`: runs managers on dry runs until they are quiet, and prints what they would change.
 
 mod changes;
-mod ledger;
 mod quiet;
 mod report;
 mod secrets;
@@ -19,9 +18,8 @@ use kube_manager_flags::GoDuration;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::ledger::ran;
 use self::report::Plan;
-use crate::{Manager, overview::Overview, run::supervise, signals::Signals};
+use crate::{Manager, controller::ledger, overview::Overview, run::supervise, signals::Signals};
 
 /// How long a finished plan's managers may take to stop, as to log out of a service.
 const STOPPING: Duration = Duration::from_secs(3);

@@ -11,8 +11,8 @@ use kube_manager_cluster::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::ledger::{self, Unplanned};
 use crate::{
+    controller::ledger::{self, Unplanned},
     overview::Overview,
     workqueue::{Phase, Status},
 };

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::{
     changes::{Action, Change},
-    ledger::{Skipped, Unplanned},
     secrets::Veil,
 };
+use crate::controller::ledger::{Skipped, Unplanned};
 
 pub(super) const INCOMPLETE: u8 = 2;
 

@@ -8,9 +8,9 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use kube::{Resource, core::ObjectMeta};
+use kube::core::ObjectMeta;
 use kube_manager_cluster::{
-    Key, Kind,
+    Key,
     internal::{Fence, Share},
 };
 use parking_lot::Mutex;
@@ -24,38 +24,7 @@ pub(crate) use self::{
     deal::{SLOTS, slot},
     keeper::Keeper,
 };
-use crate::{Manager, Operator, election::CloseOnDrop};
-
-impl Manager {
-    /// Has the replicas share the controllers of `K`, where otherwise the leader runs them.
-    ///
-    /// Each key is in one of 64 slots, and each slot has a Lease beside the [election's](Self::elect)
-    /// and a fence of its own. A replica caches only its slots' objects and their children. Without
-    /// an election, this changes nothing.
-    ///
-    /// Replicas do not see each other's writes at once. So a controller of `K` that hands out
-    /// something unique, such as ports, must say [`unsharded`](crate::Controller::unsharded).
-    ///
-    /// ```no_run
-    /// # use k8s_openapi::api::core::v1::Service;
-    /// # use kube_manager::{Cluster, Lease, Manager, Task};
-    /// # fn example(home: &Cluster, services: Task) {
-    /// let manager = Manager::new("dns").elect(Lease::new(home, "dns")).slots::<Service>().add(services);
-    /// # }
-    /// ```
-    #[doc(alias = "shard", alias = "sharding")]
-    pub fn slots<K: Resource<DynamicType = (), Scope: 'static>>(mut self) -> Self {
-        self.slotted.push(Kind::of::<K>());
-        self
-    }
-}
-
-impl Operator {
-    /// See [`Manager::slots`].
-    pub fn slots<K: Resource<DynamicType = (), Scope: 'static>>(self) -> Self {
-        self.manager(Manager::slots::<K>)
-    }
-}
+use crate::election::CloseOnDrop;
 
 pub(crate) struct Slots {
     /// That of the election's Lease.

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use self::queue::Queue;
-use crate::{shard::HandOver, slots::Slots};
+use crate::{hand_over::HandOver, slots::Slots};
 
 /// What the keys of a controller look like.
 pub(crate) struct Shape {

@@ -6,7 +6,7 @@ use kube_manager_cluster::{Key, internal::OwnWrites};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::{Outcome, Report};
+use super::{Outcome, Report};
 
 static KEYS: Mutex<BTreeMap<String, Run>> = Mutex::new(BTreeMap::new());
 
@@ -19,22 +19,22 @@ struct Run {
 
 /// An effect outside Kubernetes that a real run would make.
 #[derive(Debug, Serialize)]
-pub(super) struct Skipped {
+pub(crate) struct Skipped {
     /// The controller and its key; empty for other work.
-    pub(super) by: String,
-    pub(super) effect: String,
+    pub(crate) by: String,
+    pub(crate) effect: String,
 }
 
 /// Something of which the plan does not know all that a real run would do.
 #[derive(Debug, Serialize)]
-pub(super) struct Unplanned {
-    pub(super) name: String,
-    pub(super) reason: &'static str,
-    pub(super) message: String,
+pub(crate) struct Unplanned {
+    pub(crate) name: String,
+    pub(crate) reason: &'static str,
+    pub(crate) message: String,
 }
 
 impl Unplanned {
-    pub(super) fn new(
+    pub(crate) fn new(
         name: impl Into<String>,
         reason: &'static str,
         message: impl Into<String>,
@@ -43,11 +43,11 @@ impl Unplanned {
     }
 }
 
-pub(super) fn name(controller: &str, key: &Key) -> String {
+pub(crate) fn name(controller: &str, key: &Key) -> String {
     format!("{controller} {key}")
 }
 
-pub(crate) fn ran(controller: &str, key: &Key, report: &Report, writes: Option<&OwnWrites>) {
+pub(super) fn ran(controller: &str, key: &Key, report: &Report, writes: Option<&OwnWrites>) {
     let skipped = writes.map(OwnWrites::take_skipped).unwrap_or_default();
     let reason = match report.outcome {
         Outcome::Ready => None,
@@ -63,11 +63,11 @@ pub(crate) fn ran(controller: &str, key: &Key, report: &Report, writes: Option<&
 }
 
 /// How many keys have run.
-pub(super) fn keys() -> usize {
+pub(crate) fn keys() -> usize {
     KEYS.lock().len()
 }
 
-pub(super) fn read() -> (Vec<Skipped>, Vec<Unplanned>) {
+pub(crate) fn read() -> (Vec<Skipped>, Vec<Unplanned>) {
     let (mut skipped, mut unplanned) = (Vec::new(), Vec::new());
     for (name, run) in &*KEYS.lock() {
         let effects = run.skipped.iter().cloned();
