@@ -177,3 +177,22 @@ pub fn aggregated_role<'a>(
     let fields = json!({"metadata": {"labels": {label: "true"}}, "rules": rules});
     object(API, "ClusterRole", "", name, fields)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn slots_add_the_rights_to_list_and_delete_leases() -> Result<()> {
+        let home = crate::ClusterConfig::for_server("http://127.0.0.1:0")?.connect().await?;
+        let manager = Manager::new("a").elect(crate::Lease::new(&home, "a"));
+        let on_leases = |manager: &Manager| {
+            let needs = needs_of(manager, "shop").into_iter().flatten();
+            Vec::from_iter(needs.filter(|it| it.right.resource == "leases").map(|it| it.right.verb))
+                .join(" ")
+        };
+        assert_eq!(on_leases(&manager), "get watch create update");
+        assert_eq!(on_leases(&manager.slots::<Event>()), "get watch create update list delete");
+        Ok(())
+    }
+}
