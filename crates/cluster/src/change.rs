@@ -70,7 +70,7 @@ impl<K: Object> Change<'_, K> {
     /// Both states, if they are of the same object.
     fn continuous(&self) -> Option<(&Stored, &Stored)> {
         let (old, new) = self.delta.old.as_deref().zip(self.delta.new.as_deref())?;
-        (old.uid == new.uid).then_some((old, new))
+        (old.uid() == new.uid()).then_some((old, new))
     }
 }
 
@@ -89,8 +89,8 @@ pub fn is_replay<K>(change: &Change<'_, K>) -> bool {
 pub fn transition<K>(change: &Change<'_, K>) -> Option<Transition> {
     let Delta { old, new, replayed, .. } = change.delta;
     let version = |object: &Option<Arc<Stored>>| object.as_ref().map_or(0, |it| it.version);
-    let uid = &new.as_ref().or(old.as_ref())?.uid;
-    (!replayed && old.as_ref().is_none_or(|old| old.uid == *uid))
+    let uid = new.as_ref().or(old.as_ref())?.uid();
+    (!replayed && old.as_ref().is_none_or(|old| old.uid() == uid))
         .then(|| Transition::new(uid, version(old), version(new)))
 }
 

@@ -12,7 +12,7 @@ use crate::{
     transport::{JSON, Terms, request},
 };
 pub use crate::{
-    cache::{Share, WatchStatus, decode, read_anything},
+    cache::{Share, WatchStatus, decode, from_value, read_anything},
     change::{Subscription, is_replay, metadata, transition},
     custody::Custodian,
     fence::Fence,

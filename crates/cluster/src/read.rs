@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use http::Method;
-use kube::core::Selector;
+use kube::core::{Selector, SelectorExt};
+use serde_json::Value;
 
 use crate::{
     Cluster, Error, ErrorKind, Key, Kind, List, Object, Result,
-    cache::{self, Informer, Intake, Lookup, Pages, Selection, Stored},
+    cache::{self, Informer, Intake, Lookup, Pages, Selection, Stored, from_value},
     transport::{JSON, Terms, request},
 };
 
@@ -153,6 +154,18 @@ impl Cluster {
             }
         }
         Ok(self.fetch(kind, key).await?.map(Hit::live))
+    }
+
+    /// Whether no watch has the object, although one would if it existed with these labels.
+    pub(crate) fn lacks(&self, kind: &Kind, key: &Key, labels: &Value) -> bool {
+        let watches = self.shared.cache.select(|it| self.may_read(it, kind, key.namespace(), true));
+        let mut informers = watches.iter().map(|watch| &watch.informer);
+        informers.clone().all(|it| matches!(it.get(key), Lookup::Known(None)))
+            && informers.any(|it| {
+                it.selection.fields.is_empty()
+                    && it.selection.labels.matches(&from_value(labels).unwrap_or_default())
+                    && it.is_synced(self.horizon())
+            })
     }
 
     /// Asks the server. Boxed, so that the futures of cached reads stay small.

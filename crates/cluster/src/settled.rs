@@ -36,7 +36,7 @@ pub(crate) struct Memo {
 impl Memo {
     pub(crate) fn of_patch(object: &Stored, part: impl Hash, patch: &Value) -> Self {
         let state = hash(object.meta::<&str>("resourceVersion"));
-        Self { slot: hash((&object.uid, part, "patch")), wanted: hash(patch), state }
+        Self { slot: hash((object.uid(), part, "patch")), wanted: hash(patch), state }
     }
 
     pub(crate) fn of_apply(
@@ -45,7 +45,7 @@ impl Memo {
         wanted: &Value,
         state: impl Hash,
     ) -> Self {
-        Self { slot: hash((&object.uid, part, "apply")), wanted: hash(wanted), state: hash(state) }
+        Self { slot: hash((object.uid(), part, "apply")), wanted: hash(wanted), state: hash(state) }
     }
 }
 

@@ -44,16 +44,26 @@ impl Undecoded {
         self.object.body.field(&["metadata"]).unwrap_or_default()
     }
 
+    /// One field of its metadata, which is cheaper.
+    pub fn meta<T: DeserializeOwned>(&self, field: &str) -> Option<T> {
+        self.object.meta(field)
+    }
+
+    /// Whether it is being deleted.
+    pub fn is_terminating(&self) -> bool {
+        self.object.terminating
+    }
+
     /// A hash of its uid.
     pub fn identity(&self) -> u64 {
-        hash(&self.object.uid)
+        hash(self.object.uid())
     }
 
     /// A hash of its uid, its generation and its spec. The generation alone would not do: a
     /// CRD's new default, or a restored etcd, changes a spec under one generation.
     pub fn fingerprint(&self) -> u64 {
         let spec = self.object.body.field::<Digest>(&["spec"]).map(|digest| digest.0);
-        hash((&self.object.uid, self.object.generation, spec))
+        hash((self.object.uid(), self.object.generation, spec))
     }
 }
 

@@ -240,7 +240,7 @@ impl Informer {
     }
 
     pub(super) fn learn_gone(&self, last: &Stored) {
-        let fact = Ahead::Gone { uid: last.uid.clone(), version: last.version };
+        let fact = Ahead::Gone { uid: last.uid().into(), version: last.version };
         self.state().store.learn(&last.key, fact);
     }
 

@@ -22,7 +22,12 @@ use std::{
 use parking_lot::RwLock;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::{informer::WatchStatus, packed::decode, protobuf::read_anything, share::Share};
+pub use self::{
+    informer::WatchStatus,
+    packed::{decode, from_value},
+    protobuf::read_anything,
+    share::Share,
+};
 pub(crate) use self::{
     informer::{Informer, Listener, Lookup},
     listing::{Pages, list},

@@ -51,15 +51,15 @@ impl Ahead {
     fn is_reached(&self, position: u64, watched: Option<&Arc<Stored>>) -> bool {
         position >= self.version()
             && match self {
-                Self::Gone { uid, .. } => watched.is_none_or(|object| object.uid != *uid),
+                Self::Gone { uid, .. } => watched.is_none_or(|object| object.uid() != &**uid),
                 _ => true,
             }
     }
 
     fn supersedes(&self, earlier: &Self) -> bool {
         match (self, earlier) {
-            (Self::Gone { uid, .. }, Self::Present(object)) if object.uid == *uid => true,
-            (Self::Present(object), Self::Gone { uid, .. }) if object.uid == *uid => false,
+            (Self::Gone { uid, .. }, Self::Present(object)) if object.uid() == &**uid => true,
+            (Self::Present(object), Self::Gone { uid, .. }) if object.uid() == &**uid => false,
             _ => self.version() >= earlier.version(),
         }
     }

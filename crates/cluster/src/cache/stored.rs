@@ -1,4 +1,7 @@
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use serde::{Deserialize, Serialize, de::DeserializeSeed};
 use serde_json::{Value, json, value::RawValue};
@@ -17,7 +20,6 @@ use crate::{Error, ErrorKind, Key, Kind, Result, field_managers::FieldManagers, 
 /// An object as the cache holds it: packed, with the little metadata that the cache itself needs.
 pub(crate) struct Stored {
     pub(crate) key: Key,
-    pub(crate) uid: Box<str>,
     /// The resource version. Zero if it is no number, and so cannot be ordered.
     pub(crate) version: u64,
     pub(crate) generation: i64,
@@ -34,7 +36,6 @@ impl Stored {
         struct Meta<'a> {
             name: &'a str,
             namespace: &'a str,
-            uid: &'a str,
             resource_version: &'a str,
             generation: i64,
             deletion_timestamp: Option<&'a str>,
@@ -42,7 +43,6 @@ impl Stored {
         let meta: Meta<'_> = body.field(&["metadata"]).unwrap_or_default();
         Self {
             key: Key::new(meta.namespace, meta.name),
-            uid: meta.uid.into(),
             version: meta.resource_version.parse().unwrap_or(0),
             generation: meta.generation,
             terminating: meta.deletion_timestamp.is_some(),
@@ -64,8 +64,12 @@ impl Stored {
         self.body.field(&["metadata", field])
     }
 
+    pub(crate) fn uid(&self) -> &str {
+        self.meta("uid").unwrap_or_default()
+    }
+
     pub(crate) fn same_revision(&self, other: &Self) -> bool {
-        self.version != 0 && self.version == other.version && self.uid == other.uid
+        self.version != 0 && self.version == other.version && self.uid() == other.uid()
     }
 
     /// Like [`same_revision`](Self::same_revision), where versions prove nothing.
@@ -95,7 +99,7 @@ impl Stored {
     }
 
     fn with_body(&self, body: Packed, managed: Option<Box<Packed>>) -> Self {
-        Self { key: self.key.clone(), uid: self.uid.clone(), body, managed, ..*self }
+        Self { key: self.key.clone(), body, managed, ..*self }
     }
 }
 
@@ -178,6 +182,8 @@ impl Intake {
     }
 
     pub(super) fn read_protobuf(&mut self, object: &[u8]) -> Result<Stored, Unknown> {
+        static ENTRY: LazyLock<Option<&Message>> =
+            LazyLock::new(|| Message::meta("ManagedFieldsEntry"));
         let Self { packer, api_version, kind, managers, message, .. } = self;
         let mut ours = Vec::new();
         let mut note = |entry| {
@@ -195,9 +201,7 @@ impl Intake {
         )?;
         let managed = match &ours[..] {
             [] => None,
-            ours => {
-                Some(packer.list(Message::meta("ManagedFieldsEntry").ok_or(Unknown)?, ours)?.into())
-            }
+            ours => Some(packer.list(ENTRY.ok_or(Unknown)?, ours)?.into()),
         };
         Ok(Stored::new(body, managed))
     }

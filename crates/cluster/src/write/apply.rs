@@ -121,7 +121,12 @@ impl Target<'_> {
         // A metadata-only watch has neither the values nor the field sets to compare.
         let mut attempt = u32::from(self.metadata_only);
         loop {
-            let outcome = match self.current(attempt).await? {
+            // A narrowed watch cannot rule out a namesake, but the apply's precondition can.
+            let is_new = attempt == 0
+                && self.objection.is_some()
+                && self.uid.is_none()
+                && self.cluster.lacks(&self.kind, &self.key, &wanted["metadata"]["labels"]);
+            let outcome = match if is_new { None } else { self.current(attempt).await? } {
                 None if self.uid.is_some() => return Err(self.gone()),
                 None => match Box::pin(self.send_apply(part, wanted, None)).await {
                     // This NotFound is about the namespace.
@@ -274,7 +279,8 @@ impl Target<'_> {
             Err(error) => return Err(error),
         };
         let entries = take_entries(&mut response);
-        Ok(Some(self.state(part, wanted, response, &entries)))
+        let entries = entries.iter().filter_map(|entry| Entry::deserialize(entry).ok()).collect();
+        Ok(Some(self.state(part, wanted, response, entries)))
     }
 
     /// Moves the earlier managers' fields to ours, so that the apply removes those we do not send.
@@ -312,17 +318,17 @@ impl Target<'_> {
         body["kind"] = self.kind.name().into();
         body["metadata"]["name"] = self.key.name().into();
         if let Some(seen) = seen {
-            body["metadata"]["uid"] = (*seen.uid).into();
+            body["metadata"]["uid"] = seen.uid().into();
         }
         body
     }
 
     fn cached_state(&self, part: Part, wanted: &Value, object: &Stored) -> Result<State> {
-        let entries: Option<Vec<Value>> = object.managed.as_ref().and_then(|m| m.decode().ok());
-        Ok(self.state(part, wanted, object.decode(&self.kind)?, &entries.unwrap_or_default()))
+        let entries: Option<Vec<Entry>> = object.managed.as_ref().and_then(|m| m.decode().ok());
+        Ok(self.state(part, wanted, object.decode(&self.kind)?, entries.unwrap_or_default()))
     }
 
-    fn state(&self, part: Part, wanted: &Value, mut values: Value, entries: &[Value]) -> State {
+    fn state(&self, part: Part, wanted: &Value, mut values: Value, entries: Vec<Entry>) -> State {
         if part == Part::Status {
             values = json!({"status": values.get("status")});
         } else if wanted.get("status").is_none() {
@@ -336,7 +342,7 @@ impl Target<'_> {
 
         let (ours, earlier, is_renamed, others) = Default::default();
         let mut state = State { values, ours, earlier, is_renamed, others };
-        for entry in entries.iter().filter_map(|entry| Entry::deserialize(entry).ok()) {
+        for entry in entries {
             let role = entry.role(part, &self.cluster.shared.managers);
             state.is_renamed |= role == Some(Role::Renamed);
             let set = match role {
@@ -344,7 +350,10 @@ impl Target<'_> {
                 Some(Role::Earlier | Role::Renamed) => state.earlier.get_or_insert_default(),
                 None => &mut state.others,
             };
-            fields::unite(set, &entry.fields_v1);
+            match (&set, entry.fields_v1) {
+                (Value::Null, first @ Value::Object(_)) => *set = first,
+                (_, further) => fields::unite(set, &further),
+            }
         }
         state
     }

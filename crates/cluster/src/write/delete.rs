@@ -79,7 +79,7 @@ impl Target<'_> {
             {
                 return Ok(false);
             }
-            self.uid = Some(hit.object.uid.to_string());
+            self.uid = Some(hit.object.uid().into());
             match self.delete(&hit.object, condition.is_some(), propagation).await {
                 Err(error) if Self::should_retry(&error, attempt) => attempt += 1,
                 outcome => return outcome.map_err(|error| self.failed(error)),
@@ -99,7 +99,7 @@ impl Target<'_> {
             "kind": "DeleteOptions",
             // Always stated, since a Job's default is to orphan its Pods.
             "propagationPolicy": propagation,
-            "preconditions": {"uid": seen.uid, "resourceVersion": version},
+            "preconditions": {"uid": seen.uid(), "resourceVersion": version},
         });
         let (write, shared) = (Write::delete(body), &self.cluster.shared);
 
@@ -115,7 +115,7 @@ impl Target<'_> {
             Some(terminating) => {
                 shared.cache.learn(&self.kind, &terminating.into());
                 // As a deletion, it still wakes the reconcile's key, which may have to clean up.
-                self.record(Transition::new(&seen.uid, seen.version, 0));
+                self.record(Transition::new(seen.uid(), seen.version, 0));
             }
             None => self.learn(seen, seen.version, true),
         }

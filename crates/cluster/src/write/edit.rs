@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Effect, Part, Target, Write, Written, merge, patch::Patch};
 use crate::{
     Cluster, Error, ErrorKind, Object, Result,
-    cache::{Intake, Stored},
+    cache::{Intake, Stored, from_value},
     read::Hit,
     settled::{Memo, Recall},
 };
@@ -115,7 +115,7 @@ struct Progress {
 
 impl Progress {
     fn landed(&mut self, part: Part, object: &Stored) {
-        (self.sent, self.landed_on) = (Some(part), Some(object.uid.to_string()));
+        (self.sent, self.landed_on) = (Some(part), Some(object.uid().into()));
     }
 }
 
@@ -138,7 +138,7 @@ impl Target<'_> {
                     Box::pin(self.patch(hit.object.clone(), patch, &mut progress)).await
                 }
                 (None, Some(initial)) if progress.sent.is_none() => {
-                    let mut object: K = serde_json::from_value(self.render(initial)?)
+                    let mut object: K = from_value(&self.render(initial)?)
                         .map_err(|_| self.failed(Error::config("it does not survive serde")))?;
                     change(&mut object)
                         .into_result()
@@ -159,7 +159,7 @@ impl Target<'_> {
                 Err(error) => return Err(self.failed(error)),
             }
             if let (Some(hit), None) = (&current, initial) {
-                self.uid = Some(hit.object.uid.to_string());
+                self.uid = Some(hit.object.uid().into());
             }
             // A namesake would get the rest of the change without the part that has landed.
             self.uid = progress.landed_on.take().or(self.uid);
@@ -209,7 +209,9 @@ impl Target<'_> {
             return Ok((object, None));
         }
         let stored: Value = hit.object.decode(&self.kind)?;
-        Ok((object, Patch::between(&stored, merge::merge(&stored, &before, after))))
+        let merged = merge::merge(&stored, &before, after);
+        drop(before);
+        Ok((object, Patch::between(&stored, merged)))
     }
 
     /// Sends a patch: in two requests if it touches a status subresource and more.

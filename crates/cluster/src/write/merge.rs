@@ -76,7 +76,8 @@ pub fn merge_view(stored: &Value, before: &Value, mut after: Value) -> Value {
 /// Does to `stored` what turned its view `before` into `after`.
 pub(crate) fn merge(stored: &Value, before: &Value, mut after: Value) -> Value {
     if *before == after {
-        return stored.clone();
+        // A copy of a long list is worth sparing.
+        return if *stored == after { after } else { stored.clone() };
     }
     match (stored, before, &mut after) {
         (Value::Object(stored), Value::Object(before), Value::Object(after)) => {
@@ -104,11 +105,12 @@ pub(super) fn lay_over(old: &mut Value, new: Value) {
 type Fields = Map<String, Value>;
 
 fn merge_maps(stored: &Fields, before: &Fields, after: Fields) -> Fields {
-    let mut merged = stored.clone();
-    merged.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
+    let unseen = |name: &String| !after.contains_key(name) && !before.contains_key(name);
+    let unseen = stored.iter().filter(|(name, _)| unseen(name));
+    let mut merged: Fields = unseen.map(|(name, value)| (name.clone(), value.clone())).collect();
     for (name, new) in after {
         let value = match (stored.get(&name), before.get(&name)) {
-            (_, Some(old)) if *old == new => continue,
+            (None, Some(old)) if *old == new => continue,
             (Some(stored), Some(old)) => merge(stored, old, new),
             // The view skips a struct that has none of the fields it knows.
             (Some(stored), None) if stored.is_object() => merge(stored, &Fields::new().into(), new),

@@ -138,7 +138,7 @@ impl<'a> Target<'a> {
 
     /// The object to base a write on. A namesake of the caller's copy counts as absent.
     async fn current(&self, attempt: u32) -> Result<Option<Hit>> {
-        let is_ours = |hit: &Hit| self.uid.as_deref().is_none_or(|uid| *hit.object.uid == *uid);
+        let is_ours = |hit: &Hit| self.uid.as_deref().is_none_or(|uid| hit.object.uid() == uid);
         if attempt == 0 {
             match self.cluster.current(&self.kind, &self.key, self.metadata_only).await? {
                 Some(hit) if hit.is_live() => return Ok(Some(hit).filter(is_ours)),
@@ -212,6 +212,6 @@ fn is_finalized(kind: &Kind, object: &Stored) -> bool {
 
 /// Makes a patch fail unless the object is still as we saw it.
 fn add_preconditions(patch: &mut Value, seen: &Stored) {
-    patch["metadata"]["uid"] = (*seen.uid).into();
+    patch["metadata"]["uid"] = seen.uid().into();
     patch["metadata"]["resourceVersion"] = seen.meta::<&str>("resourceVersion").into();
 }

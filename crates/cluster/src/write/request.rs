@@ -89,7 +89,7 @@ impl Target<'_> {
             true => cache.learn_gone(&self.kind, object),
             false => cache.learn(&self.kind, object),
         }
-        self.record(Transition::new(&object.uid, from, if is_gone { 0 } else { object.version }));
+        self.record(Transition::new(object.uid(), from, if is_gone { 0 } else { object.version }));
     }
 
     pub(super) fn record(&self, transition: Transition) {

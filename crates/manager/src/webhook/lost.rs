@@ -71,7 +71,7 @@ where
         let Some(place) = whole.pointer_mut(&pointer) else { continue };
         let other = if place.is_array() { json!({PROBE: [[]]}) } else { json!([{PROBE: []}]) };
         let original = std::mem::replace(place, other);
-        if let Ok(probed) = internal::decode::<K>(&whole.to_string())
+        if let Ok(probed) = internal::from_value::<K>(&whole)
             && !serde_json::to_string(&probed)?.contains(PROBE)
         {
             return Ok(Some(path));

@@ -3,8 +3,9 @@
 //! A reconciler that puts its error into a condition changes the object on each run if the text
 //! has a request id or a time. Were that event to cut the back-off short, it would spin.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
+use foldhash::HashSet;
 use kube_manager_cluster::{Key, internal::Transition};
 
 /// How many writes, and how many triggers during one run, are kept for a key.

@@ -1,12 +1,13 @@
 //! Which key runs next. It does no I/O and reads no clock.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
     time::Duration,
 };
 
+use foldhash::HashMap;
 use kube_manager_cluster::{Key, internal::Transition};
 use tokio::time::Instant;
 
@@ -98,11 +99,11 @@ pub(crate) enum Ending {
 impl Default for Queue {
     fn default() -> Self {
         Self {
-            entries: HashMap::new(),
+            entries: HashMap::default(),
             due: Turns::default(),
             later: BTreeSet::new(),
             depth: BTreeMap::from([(0, 0)]),
-            busy: HashMap::new(),
+            busy: HashMap::default(),
             workers: 1,
             ignores_own_writes: false,
             settled: Settled::default(),

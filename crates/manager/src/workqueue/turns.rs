@@ -1,8 +1,9 @@
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{BTreeMap, VecDeque},
 };
 
+use foldhash::HashMap;
 use kube_manager_cluster::Key;
 
 /// The order of due keys: by priority, then in turns between clusters, then in

@@ -68,6 +68,23 @@ async fn children_are_owned_restored_and_pruned_only_after_a_pass_that_finished(
 }
 
 #[tokio::test]
+async fn a_new_child_costs_one_request() -> Result<()> {
+    let world = World::with_shops().await?;
+    let user = world.plane.user("mall").allow_in(&world.namespace, "*", &["*"], &["*"]).await?;
+    let (home, audit) = (world.connect(user.config()).await?, world.plane.audit());
+    let shops = reporting(&home).children::<ConfigMap>(&home).with_state(Journal::default());
+    let running = Running::start(Manager::new("m").add(shops.run(stock)))?;
+
+    world.shop("a", json!({"items": ["x"]}), "Reconciled").await?;
+    world.shop("a", json!({"items": ["x", "y"]}), "Reconciled").await?;
+    running.stop().await?;
+
+    let about_x = audit.requests(&user).await?.into_iter().filter(|it| it.name == "x");
+    assert_eq!(Vec::from_iter(about_x.map(|it| (it.verb, it.code))), [("patch".into(), Some(201))]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn an_object_of_another_owner_or_of_none_is_left_alone() -> Result<()> {
     let (world, journal) = (World::with_shops().await?, Journal::default());
     let (home, plane) = (world.cluster().await?, &world.plane);

@@ -81,23 +81,36 @@ impl Fleet {
         runs
     }
 
-    /// Waits until the replicas hold so many slots, in some order, and cache just their own keys.
-    async fn holds(&self, replicas: &[&Running], slots: &[f64]) -> Result<Vec<usize>> {
+    /// The replicas that have run each key, in order.
+    fn histories(&self) -> BTreeMap<String, String> {
+        let mut histories = BTreeMap::<_, String>::new();
+        for (name, key) in self.journal.entries().iter().filter_map(|it| it.split_once(" runs ")) {
+            histories.entry(key.to_owned()).or_default().push_str(name);
+        }
+        histories
+    }
+
+    /// Waits until the replicas hold so many slots, in some order, cache just the keys that they
+    /// ran last, and rest. Gives how many slots they have taken so far.
+    async fn holds(&self, replicas: &[(char, &Running)], slots: &[f64]) -> Result<f64> {
         eventually("the slots to even out", async || {
-            let (mut held, mut cached) = (Vec::new(), Vec::new());
-            for replica in replicas {
+            let (mut held, mut cached, mut taken) = (Vec::new(), 0, 0.0);
+            for (name, replica) in replicas {
                 let text = replica.scrape().await?;
                 held.push(metric(&text, "kube_manager_slots_held", &[])?);
-                let objects = |kind| metric(&text, "kube_manager_watch_objects", &[("kind", kind)]);
-                ensure!(objects("ConfigMap")? == objects("Secret")?, "children are astray");
-                cached.push(objects("ConfigMap")? as usize);
+                taken += metric(&text, "kube_manager_slots_taken_total", &[])?;
+                let busy = metric(&text, "controller_runtime_active_workers", &[])?;
+                ensure!(busy == 0.0, "{name} is at work");
+                let ran = self.histories().values().filter(|it| it.ends_with(*name)).count();
+                for kind in ["ConfigMap", "Secret"] {
+                    let objects = metric(&text, "kube_manager_watch_objects", &[("kind", kind)])?;
+                    ensure!(objects == ran as f64, "{name} ran {ran} and caches {objects} {kind}s");
+                }
+                cached += ran;
             }
             held.sort_by(f64::total_cmp);
-            ensure!(
-                held == slots && cached.iter().sum::<usize>() == KEYS,
-                "{held:?} cache {cached:?}"
-            );
-            Ok(cached)
+            ensure!(held == slots && cached == KEYS, "{held:?} cache {cached}");
+            Ok(taken)
         })
         .await
     }
@@ -116,20 +129,29 @@ impl Fleet {
 async fn replicas_even_out_and_only_the_keys_that_must_move_run_again() -> Result<()> {
     let fleet = Fleet::new("").await?;
     let (a, b) = (fleet.start("a").await?, fleet.start("b").await?);
-    fleet.holds(&[&a, &b], &[32.0, 32.0]).await?;
+    let taken = fleet.holds(&[('a', &a), ('b', &b)], &[32.0, 32.0]).await?;
     tokio::time::sleep(A_WHILE).await;
+    fleet.holds(&[('a', &a), ('b', &b)], &[32.0, 32.0]).await?;
+    let before = fleet.histories();
 
-    let from = fleet.journal.entries().len();
     let c = fleet.start("c").await?;
-    let cached = fleet.holds(&[&a, &b, &c], &[21.0, 21.0, 22.0]).await?;
-    assert_eq!(Vec::from_iter(fleet.ran(from, cached[2]).await?.into_keys()), ["c"]);
+    let all = [('a', &a), ('b', &b), ('c', &c)];
+    assert_eq!(fleet.holds(&all, &[21.0, 21.0, 22.0]).await?, taken + 21.0);
     c.shows("kube_manager_slots_replicas", &[("name", "lock")], 3.0).await?;
-    tokio::time::sleep(A_WHILE).await;
 
-    let from = fleet.journal.entries().len();
     a.stop().await?;
-    fleet.holds(&[&b, &c], &[32.0, 32.0]).await?;
-    fleet.ran(from, cached[0]).await?;
+    fleet.holds(&[('b', &b), ('c', &c)], &[32.0, 32.0]).await?;
+    c.shows("kube_manager_slots_taken_total", &[], 32.0).await?;
+    tokio::time::sleep(A_WHILE).await;
+    for (key, history) in fleet.histories() {
+        // A new holder may run a key for its object and again for its child.
+        let (then, since) = history.split_at(before[&key].len());
+        let stayed_or_moved = match then.ends_with('a') {
+            true => !since.is_empty() && !since.contains('a') && !since.contains("cb"),
+            false => since.chars().all(|it| it == 'c'),
+        };
+        assert!(stayed_or_moved, "{key} ran on {then}, and then on {since}");
+    }
     // Each new holder saw the child that its predecessor made.
     let made = fleet.journal.entries().into_iter().filter(|it| it.ends_with("gets its child"));
     assert_eq!(made.count(), KEYS);

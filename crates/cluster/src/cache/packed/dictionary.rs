@@ -3,17 +3,48 @@ use std::{hash::BuildHasher, sync::Arc};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::tag;
+
 /// Grows while tapes read it, and lives as long as one of them does.
 #[derive(Default)]
 pub(super) struct Words {
+    /// The first keys, which are most of what a tape says and take one byte each.
+    pub(super) keys: boxcar::Vec<Box<str>>,
     pub(super) strings: boxcar::Vec<Box<str>>,
-    /// Tapes that have no text of their own.
-    pub(super) maps: boxcar::Vec<Box<[u8]>>,
+    /// Maps and sequences that have no text of their own, as tapes.
+    pub(super) groups: boxcar::Vec<Box<[u8]>>,
+}
+
+/// A place in [`Words`].
+#[derive(Clone, Copy)]
+pub(super) enum Word {
+    Key(u8),
+    String(u32),
+    Group(u32),
+}
+
+/// What the packer has met.
+#[derive(Clone, Copy)]
+pub(super) enum Sort {
+    Key,
+    String,
+    Group,
+}
+
+impl Words {
+    #[inline]
+    fn bytes(&self, word: Word) -> &[u8] {
+        match word {
+            Word::Key(number) => self.keys[number.into()].as_bytes(),
+            Word::String(number) => self.strings[number as usize].as_bytes(),
+            Word::Group(number) => &self.groups[number as usize],
+        }
+    }
 }
 
 const LONGEST_WORD: usize = 16 << 10;
-/// A shorter map costs less than its number and its entry do.
-const SHORTEST_MAP: usize = 8;
+/// A shorter group costs less than its number and its entry do.
+const SHORTEST_GROUP: usize = 16;
 const MOST_WORDS: usize = 1 << 22;
 /// Bytes that a word costs besides its text.
 const WORD_OVERHEAD: usize = 48;
@@ -25,17 +56,17 @@ const MANY_AFTER_OBJECTS: u32 = 32;
 /// An entry pays only after some uses, and many strings are in just two or three objects.
 const SIGHTINGS_WANTED: u32 = 2;
 
-/// Numbers the strings and the maps that have turned up in more than one object.
+/// Numbers the strings, maps and sequences that have turned up in more than one object.
 pub(super) struct Dictionary {
     pub(super) words: Arc<Words>,
-    strings: HashTable<u32>,
-    maps: HashTable<u32>,
+    /// Those of strings, and those of groups.
+    tables: [HashTable<Word>; 2],
     hasher: RandomState,
     /// What was seen lately: 22 bits of its hash, in how many objects, and 8 bits of the last one.
     /// It keeps uids and other one-off strings out of the dictionary.
     sightings: Vec<u32>,
-    /// The numbers of fields' names, by the names' addresses. Empty in a small watch.
-    names: Vec<(&'static str, u32)>,
+    /// The words of fields' names, by the names' addresses. Empty in a small watch.
+    names: Vec<(&'static str, Word)>,
     objects: u32,
     pub(super) bytes: usize,
 }
@@ -44,8 +75,7 @@ impl Dictionary {
     pub(super) fn new() -> Self {
         Self {
             words: Arc::default(),
-            strings: HashTable::new(),
-            maps: HashTable::new(),
+            tables: Default::default(),
             hasher: RandomState::default(),
             sightings: vec![0; FEW_SIGHTINGS],
             names: Vec::new(),
@@ -58,57 +88,36 @@ impl Dictionary {
         self.objects = self.objects.wrapping_add(1);
         if self.objects == MANY_AFTER_OBJECTS {
             self.sightings = vec![0; MANY_SIGHTINGS];
-            self.names = vec![("", 0); NAMES];
+            self.names = vec![("", Word::Key(0)); NAMES];
         }
     }
 
-    /// The string's number, if it has or now earns one.
+    /// The word for a string or a group's tape, if it has or now earns one.
     #[inline]
-    pub(super) fn number(&mut self, string: &str) -> Option<u32> {
-        if string.len() > LONGEST_WORD {
+    pub(super) fn word(&mut self, sort: Sort, bytes: &[u8]) -> Option<Word> {
+        let is_group = matches!(sort, Sort::Group);
+        if bytes.len() > LONGEST_WORD || is_group && bytes.len() < SHORTEST_GROUP {
             return None;
         }
-        let (hash, known) = (self.hasher.hash_one(string), &self.words.strings);
-        if let Some(number) = self.strings.find(hash, |it| &*known[*it as usize] == string) {
-            return Some(*number);
-        }
-        self.admit(hash, string.len())?;
-        let (known, hasher) = (&self.words.strings, &self.hasher);
-        let number = known.push(string.into()) as u32;
-        self.strings.insert_unique(hash, number, |it| hasher.hash_one(&*known[*it as usize]));
-        Some(number)
+        let (hash, table) = (self.hasher.hash_one(bytes), &self.tables[usize::from(is_group)]);
+        let known = table.find(hash, |word| self.words.bytes(*word) == bytes).copied();
+        known.or_else(|| self.admit(sort, hash, bytes))
     }
 
     /// The same for a name from the protobuf tables, without hashing it each time.
     #[inline]
-    pub(super) fn name(&mut self, name: &'static str) -> Option<u32> {
+    pub(super) fn name(&mut self, name: &'static str) -> Option<Word> {
         let at = name.as_ptr().addr() % NAMES;
-        if let Some((_, number)) = self.names.get(at).filter(|it| std::ptr::eq(it.0, name)) {
-            return Some(*number);
+        if let Some((_, word)) = self.names.get(at).filter(|it| std::ptr::eq(it.0, name)) {
+            return Some(*word);
         }
-        let number = self.number(name)?;
-        self.names.get_mut(at).into_iter().for_each(|it| *it = (name, number));
-        Some(number)
-    }
-
-    /// The same for a map's tape.
-    pub(super) fn map(&mut self, tape: &[u8]) -> Option<u32> {
-        if !(SHORTEST_MAP..=LONGEST_WORD).contains(&tape.len()) {
-            return None;
-        }
-        let (hash, known) = (self.hasher.hash_one(tape), &self.words.maps);
-        if let Some(number) = self.maps.find(hash, |it| &*known[*it as usize] == tape) {
-            return Some(*number);
-        }
-        self.admit(hash, tape.len())?;
-        let (known, hasher) = (&self.words.maps, &self.hasher);
-        let number = known.push(tape.into()) as u32;
-        self.maps.insert_unique(hash, number, |it| hasher.hash_one(&*known[*it as usize]));
-        Some(number)
+        let word = self.word(Sort::Key, name.as_bytes())?;
+        self.names.get_mut(at).into_iter().for_each(|it| *it = (name, word));
+        Some(word)
     }
 
     /// Notes a sighting. `None` unless that earns an entry.
-    fn admit(&mut self, hash: u64, size: usize) -> Option<()> {
+    fn admit(&mut self, sort: Sort, hash: u64, bytes: &[u8]) -> Option<Word> {
         let (print, object) = ((hash >> 32) as u32 & !0x3ff, self.objects & 0xff);
         let at = hash as usize & (self.sightings.len() - 1);
         let earlier = self.sightings[at];
@@ -119,10 +128,21 @@ impl Dictionary {
         }
         let seen = if earlier & !0x3ff == print { (earlier >> 8 & 3) + 1 } else { 1 };
         self.sightings[at] = print | seen.min(3) << 8 | object;
-        if seen < SIGHTINGS_WANTED || self.strings.len() + self.maps.len() >= MOST_WORDS {
+        let Self { words, tables, hasher, .. } = self;
+        let table = &mut tables[usize::from(matches!(sort, Sort::Group))];
+        if seen < SIGHTINGS_WANTED || table.len() >= MOST_WORDS {
             return None;
         }
-        self.bytes += size + WORD_OVERHEAD;
-        Some(())
+        let text = || str::from_utf8(bytes).ok().map(Box::from);
+        let word = match sort {
+            Sort::Group => Word::Group(words.groups.push(bytes.into()) as u32),
+            Sort::Key if words.keys.count() < tag::KEYS => {
+                Word::Key(words.keys.push(text()?) as u8)
+            }
+            _ => Word::String(words.strings.push(text()?) as u32),
+        };
+        table.insert_unique(hash, word, |word| hasher.hash_one(words.bytes(*word)));
+        self.bytes += bytes.len() + WORD_OVERHEAD;
+        Some(word)
     }
 }

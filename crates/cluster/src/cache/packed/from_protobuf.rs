@@ -1,11 +1,9 @@
 //! Packs protobuf as the same object's JSON would be packed, but for fields that are null.
 
-use std::borrow::Cow;
-
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::{Timestamp, fmt::temporal::DateTimePrinter};
 
-use super::{DEPTH_LIMIT, Packed, Packer, tag};
+use super::{DEPTH_LIMIT, Packed, Packer, dictionary::Sort, tag};
 use crate::cache::protobuf::{
     tables::{Field, Message, Shape, Type},
     wire::{self, Record, Unknown},
@@ -33,12 +31,9 @@ impl Packer {
     /// A list of messages.
     pub(crate) fn list(&mut self, message: &'static Message, items: &[&[u8]]) -> Result<Packed> {
         self.begin();
-        self.tape.extend([tag::SEQUENCE, items.len().try_into().unwrap_or(u8::MAX)]);
+        let items = items.iter().map(|item| Record::Bytes(item));
         let mut transcoder = Transcoder { packer: self, managed: &mut drop };
-        for item in items {
-            transcoder.value(Type::Message(message), Record::Bytes(item), METADATA_DEPTH + 1)?;
-        }
-        self.tape.push(tag::END);
+        transcoder.items(Type::Message(message), items, METADATA_DEPTH)?;
         Ok(self.finish())
     }
 }
@@ -100,13 +95,13 @@ impl<'a> Transcoder<'_, 'a> {
         if field.shape == Shape::List {
             return self.items(field.item, records, depth + 1);
         }
-        self.packer.tape.push(tag::MAP);
+        let start = self.packer.open(tag::MAP);
         for entry in records {
             let [key, value] = wire::parts(entry.bytes()?)?;
-            self.packer.string(&text(wire::bytes(key)?));
+            text(self.packer, Sort::Key, wire::bytes(key)?);
             self.value(field.item, value.unwrap_or(Record::Bytes(&[])), depth + 2)?;
         }
-        self.packer.tape.push(tag::END);
+        self.packer.close(start);
         Ok(())
     }
 
@@ -116,28 +111,26 @@ impl<'a> Transcoder<'_, 'a> {
         records: impl Iterator<Item = Record<'a>>,
         depth: u8,
     ) -> Result {
-        self.packer.tape.extend([tag::SEQUENCE, 0]);
-        let length_at = self.packer.tape.len() - 1;
+        let start = self.packer.open(tag::SEQUENCE);
         for record in records {
             self.value(item, record, depth + 1)?;
-            self.packer.tape[length_at] = self.packer.tape[length_at].saturating_add(1);
+            self.packer.count(start);
         }
-        self.packer.tape.push(tag::END);
+        self.packer.close(start);
         Ok(())
     }
 
     fn value(&mut self, item: Type, record: Record<'a>, depth: u8) -> Result {
         let packer = &mut *self.packer;
         match item {
-            Type::String => packer.string(&text(record.bytes()?)),
+            Type::String => text(packer, Sort::String, record.bytes()?),
             Type::Message(message) => {
-                let start = packer.begin_map();
+                let start = packer.open(tag::MAP);
                 if message.is_claim() {
-                    let names = ["apiVersion", "v1", "kind", "PersistentVolumeClaim"];
-                    names.into_iter().for_each(|it| packer.string(it));
+                    packer.type_meta("v1", "PersistentVolumeClaim");
                 }
                 self.fields(message, record.bytes()?, depth)?;
-                self.packer.end_map(start);
+                self.packer.close(start);
             }
             Type::Int => packer.integer(record.number()?.cast_signed()),
             Type::Bool => {
@@ -151,13 +144,15 @@ impl<'a> Transcoder<'_, 'a> {
             Type::MicroTime => time(packer, record, 6)?,
             Type::Quantity => {
                 let [amount] = wire::parts(record.bytes()?)?;
-                packer.string(&text(amount.ok_or(Unknown)?.bytes()?));
+                text(packer, Sort::String, amount.ok_or(Unknown)?.bytes()?);
             }
             Type::IntOrString => match wire::parts(record.bytes()?)? {
                 [Some(Record::Number(0)), Some(int), _] => {
                     packer.integer(int.number()?.cast_signed())
                 }
-                [Some(Record::Number(1)), _, string] => packer.string(&text(wire::bytes(string)?)),
+                [Some(Record::Number(1)), _, string] => {
+                    text(packer, Sort::String, wire::bytes(string)?)
+                }
                 _ => return Err(Unknown),
             },
             Type::Json => {
@@ -188,11 +183,14 @@ fn time(packer: &mut Packer, record: Record<'_>, digits: u8) -> Result {
 
 /// As Go puts a string into JSON: each byte that is not UTF-8 becomes a replacement character.
 #[inline]
-fn text(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map(Cow::from).unwrap_or_else(|_| {
-        let pieces = bytes
-            .utf8_chunks()
-            .map(|it| [it.valid().into(), "\u{fffd}".repeat(it.invalid().len())]);
-        pieces.flatten().collect::<String>().into()
-    })
+fn text(packer: &mut Packer, sort: Sort, bytes: &[u8]) {
+    if packer.known(sort, bytes) {
+        return;
+    }
+    if let Ok(text) = str::from_utf8(bytes) {
+        return packer.literal(text);
+    }
+    let pieces =
+        bytes.utf8_chunks().map(|it| [it.valid().into(), "\u{fffd}".repeat(it.invalid().len())]);
+    packer.literal(&pieces.flatten().collect::<String>());
 }

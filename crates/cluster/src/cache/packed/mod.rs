@@ -1,8 +1,8 @@
-//! JSON held as a tape of tokens, with repeated strings and maps in a shared dictionary.
+//! JSON held as a tape of tokens, with repeated strings, maps and sequences in a shared dictionary.
 //!
 //! Objects of one kind repeat nearly all their keys and most of their values,
 //! so a tape is a fraction of the JSON's size. Unlike compressed text it
-//! decodes without being expanded, scanned for escapes or checked for UTF-8.
+//! decodes without being expanded or scanned for escapes.
 //! The format lives in memory only.
 
 mod dictionary;
@@ -14,7 +14,7 @@ mod write;
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use self::{dictionary::Words, read::Reader};
 pub(crate) use self::{
@@ -41,27 +41,38 @@ mod tag {
     pub(super) const NEGATIVE: u8 = 7;
     /// Then the value's bits.
     pub(super) const FLOAT: u8 = 8;
-    /// Then the number of a map in the dictionary.
-    pub(super) const SHARED: u8 = 9;
-    /// Then the length of the next piece of the text.
-    pub(super) const LITERAL: u8 = 10;
-    /// Then a word's number in the dictionary.
-    pub(super) const WORD: u8 = 11;
-    /// From here up, the byte itself numbers one of the first words.
-    pub(super) const FIRST_WORD: u8 = 12;
+    /// From here: a map or a sequence in the dictionary.
+    pub(super) const GROUP: u8 = 9;
+    /// This and all that follow are strings. A length and the text follow.
+    pub(super) const LITERAL: u8 = GROUP + SPAN;
+    /// An earlier literal of the same tape, by where its length is.
+    pub(super) const AGAIN: u8 = LITERAL + 1;
+    /// From here: a string in the dictionary.
+    pub(super) const STRING: u8 = AGAIN + 1;
+    /// From here: one of the dictionary's keys, with nothing to follow.
+    pub(super) const KEY: u8 = STRING + SPAN;
+    pub(super) const KEYS: usize = 256 - KEY as usize;
+    /// The tag of a group or a string holds its number modulo this, and the quotient follows.
+    pub(super) const SPAN: u8 = 32;
 }
 
 /// Decodes JSON as the cache does: an error gives a field's path and not its value.
-pub fn decode<T: serde::de::DeserializeOwned>(json: &str) -> Result<T, String> {
-    let packed = Packer::default().pack(&mut serde_json::Deserializer::from_str(json));
+pub fn decode<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+    unpack(Packer::default().pack(&mut serde_json::Deserializer::from_str(json)))
+}
+
+/// [`decode`] for a value. `serde_json::from_value` would compile all of a type's decoder again.
+pub fn from_value<T: DeserializeOwned>(json: &serde_json::Value) -> Result<T, String> {
+    unpack(Packer::default().pack(json))
+}
+
+fn unpack<T: DeserializeOwned>(packed: serde_json::Result<Packed>) -> Result<T, String> {
     packed.map_err(|cause| cause.to_string())?.decode().map_err(|cause| cause.to_string())
 }
 
 /// One JSON value.
 pub(crate) struct Packed {
     tape: Box<[u8]>,
-    /// The strings that are not in the dictionary, end to end.
-    text: Box<str>,
     words: Option<Arc<Words>>,
     pub(super) flaw: Option<Flaw>,
 }

@@ -15,21 +15,19 @@ type Result<T, E = DecodeError> = std::result::Result<T, E>;
 /// Reads a tape as serde_json reads the JSON that it was made from.
 pub(super) struct Reader<'de> {
     tape: &'de [u8],
-    text: &'de str,
+    /// The object's whole tape.
+    whole: &'de [u8],
     words: Option<&'de Words>,
 }
 
 impl<'de> Reader<'de> {
     pub(super) fn new(packed: &'de Packed) -> Self {
-        Self { tape: &packed.tape, text: &packed.text, words: packed.words.as_deref() }
+        Self { tape: &packed.tape, whole: &packed.tape, words: packed.words.as_deref() }
     }
 
     /// Moves from the start of a map to the value of `key`.
     pub(super) fn descend(&mut self, key: &str) -> Option<()> {
-        self.enter_shared();
-        if self.byte() != tag::MAP {
-            return None;
-        }
+        self.enter(tag::MAP)?;
         while self.peek() != tag::END {
             let first = self.byte();
             if self.string(first) == key {
@@ -40,23 +38,31 @@ impl<'de> Reader<'de> {
         None
     }
 
-    /// At a map that is in the dictionary, moves there, and returns the rest of this tape.
+    /// The group in the dictionary that is next, if one is, and the rest of this tape.
     #[inline]
-    fn enter_shared(&mut self) -> Option<&'de [u8]> {
-        if self.peek() != tag::SHARED {
-            return None;
-        }
-        self.byte();
-        let number = self.number() as usize;
-        let map = self.words.and_then(|words| words.maps.get(number));
-        Some(std::mem::replace(&mut self.tape, map.map_or(&[], |map| map)))
+    fn shared(&self) -> Option<(&'de [u8], &'de [u8])> {
+        let low = self.peek().checked_sub(tag::GROUP).filter(|low| *low < tag::SPAN)?;
+        let mut rest = self.tape.get(1..)?;
+        Some((self.words?.groups.get(word(low, &mut rest))?, rest))
+    }
+
+    /// What the next value's tag is, or would be outside the dictionary.
+    fn sort(&self) -> u8 {
+        self.shared().and_then(|(group, _)| group.first().copied()).unwrap_or(self.peek())
+    }
+
+    /// Moves into the map or the sequence that is next, if it has this tag. Within one from the
+    /// dictionary, also gives the rest of this tape.
+    fn enter(&mut self, tag: u8) -> Option<Option<&'de [u8]>> {
+        let (group, after) = self.shared().map_or((self.tape, None), |it| (it.0, Some(it.1)));
+        self.tape = group.strip_prefix(&[tag])?;
+        Some(after)
     }
 
     /// The entries of the map that is next, if one is.
     #[inline]
     fn entries(&mut self) -> Option<Entries<'_, 'de>> {
-        let after = self.enter_shared();
-        self.tape = self.tape.strip_prefix(&[tag::MAP])?;
+        let after = self.enter(tag::MAP)?;
         Some(Entries { reader: self, key: "", ended: false, after })
     }
 
@@ -74,32 +80,30 @@ impl<'de> Reader<'de> {
 
     #[inline]
     fn number(&mut self) -> u64 {
-        let (mut number, mut shift) = (0, 0);
-        loop {
-            let byte = self.byte();
-            number |= u64::from(byte & 0x7f).wrapping_shl(shift);
-            if byte < 0x80 {
-                return number;
-            }
-            shift += 7;
-        }
+        number(&mut self.tape)
     }
 
     #[inline]
-    fn literal(&mut self) -> &'de str {
-        let length = self.number() as usize;
-        let literal;
-        (literal, self.text) = self.text.split_at_checked(length).unwrap_or_default();
-        literal
+    fn string(&mut self, first: u8) -> &'de str {
+        let word = match first.checked_sub(tag::KEY) {
+            Some(number) => self.words.and_then(|words| words.keys.get(number.into())),
+            None => return self.long_string(first),
+        };
+        word.map_or("", |word| word)
     }
 
-    fn string(&mut self, first: u8) -> &'de str {
-        let number = match first {
-            tag::LITERAL => return self.literal(),
-            tag::WORD => self.number() as usize,
-            _ => usize::from(first.wrapping_sub(tag::FIRST_WORD)),
+    fn long_string(&mut self, first: u8) -> &'de str {
+        let text = match first {
+            tag::LITERAL => literal(&mut self.tape),
+            tag::AGAIN => {
+                literal(&mut self.whole.get(self.number() as usize..).unwrap_or_default())
+            }
+            _ => {
+                let number = word(first.wrapping_sub(tag::STRING), &mut self.tape);
+                return self.words.and_then(|words| words.strings.get(number)).map_or("", |it| it);
+            }
         };
-        self.words.and_then(|words| words.strings.get(number)).map_or("", |word| word)
+        str::from_utf8(text).unwrap_or_default()
     }
 
     fn skip(&mut self) {
@@ -112,10 +116,8 @@ impl<'de> Reader<'de> {
                     depth += 1;
                 }
                 tag::END => depth = depth.saturating_sub(1),
-                tag::UNSIGNED | tag::NEGATIVE | tag::FLOAT | tag::WORD | tag::SHARED => {
-                    self.number();
-                }
-                tag::LITERAL => drop(self.literal()),
+                tag::LITERAL => drop(literal(&mut self.tape)),
+                tag::UNSIGNED..tag::KEY => drop(self.number()),
                 _ => {}
             }
             if depth == 0 {
@@ -135,16 +137,41 @@ impl<'de> Reader<'de> {
     /// The error for a value that is not what `expected` wants.
     #[cold]
     fn mismatch(&self, expected: &dyn Expected) -> DecodeError {
-        let found = match self.peek() {
+        let found = match self.sort() {
             tag::NULL => Unexpected::Unit,
             tag::FALSE | tag::TRUE => Unexpected::Bool(false),
-            tag::MAP | tag::SHARED => Unexpected::Map,
+            tag::MAP => Unexpected::Map,
             tag::SEQUENCE => Unexpected::Seq,
             tag::UNSIGNED | tag::NEGATIVE | tag::FLOAT => Unexpected::Unsigned(0),
             _ => Unexpected::Str(""),
         };
         de::Error::invalid_type(found, expected)
     }
+}
+
+#[inline]
+fn number(tape: &mut &[u8]) -> u64 {
+    let (mut number, mut shift) = (0, 0);
+    loop {
+        let byte = tape.split_off_first().copied().unwrap_or(0);
+        number |= u64::from(byte & 0x7f).wrapping_shl(shift);
+        if byte < 0x80 {
+            return number;
+        }
+        shift += 7;
+    }
+}
+
+/// A number in the dictionary, of which the tag had the `low` part.
+#[inline]
+fn word(low: u8, tape: &mut &[u8]) -> usize {
+    number(tape) as usize * usize::from(tag::SPAN) + usize::from(low)
+}
+
+#[inline]
+pub(super) fn literal<'a>(tape: &mut &'a [u8]) -> &'a [u8] {
+    let length = number(tape) as usize;
+    tape.split_off(..length).unwrap_or_default()
 }
 
 // Maps, sequences and strings have paths of their own, because `deserialize_any`
@@ -154,8 +181,8 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     type Error = DecodeError;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.peek() {
-            tag::MAP | tag::SHARED => self.deserialize_map(visitor),
+        match self.sort() {
+            tag::MAP => self.deserialize_map(visitor),
             tag::SEQUENCE => self.deserialize_seq(visitor),
             _ => match self.byte() {
                 tag::NULL => visitor.visit_unit(),
@@ -188,13 +215,12 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.peek() != tag::SEQUENCE {
-            return Err(self.mismatch(&visitor));
-        }
-        self.byte();
+        let Some(after) = self.enter(tag::SEQUENCE) else { return Err(self.mismatch(&visitor)) };
         let length = self.byte().into();
         let items = visitor.visit_seq(Items { reader: self, length, next: 0 })?;
-        self.end().map(|()| items)
+        self.end()?;
+        self.tape = after.unwrap_or(self.tape);
+        Ok(items)
     }
 
     #[inline]

@@ -17,10 +17,10 @@ proptest! {
     #[test]
     fn values_survive_packing_and_repacking(values in prop::collection::vec(any_json(), 1..40)) {
         let (mut first, mut second) = (Packer::sharing(), Packer::sharing());
-        // Twice over, so that most strings become words.
-        let twice = || values.iter().chain(&values);
-        let packed: Vec<_> = twice().map(|value| first.pack(value).unwrap()).collect();
-        for (value, packed) in twice().zip(&packed) {
+        // Again and again, so that strings become words, and then the maps and sequences around them.
+        let often = || values.iter().cycle().take(5 * values.len());
+        let packed: Vec<_> = often().map(|value| first.pack(value).unwrap()).collect();
+        for (value, packed) in often().zip(&packed) {
             prop_assert_eq!(&packed.decode::<Value>().unwrap(), value);
             prop_assert_eq!(&second.repack(packed).unwrap().decode::<Value>().unwrap(), value);
         }
@@ -39,7 +39,7 @@ fn thousands_of_words_keep_their_numbers() {
     let words: Value = (0..5000).map(|n| format!("word {n}")).collect();
     let mut packer = Packer::sharing();
     let last = (0..60).map(|_| packer.pack(&words).unwrap()).last().unwrap();
-    assert!(last.text.len() < 5000, "most strings should be words by now");
+    assert!(last.tape.len() < 20_000, "most strings should be words by now");
     assert_eq!(last.decode::<Value>().unwrap(), words);
 }
 
@@ -50,6 +50,17 @@ fn strings_of_one_object_stay_out_of_the_dictionary() {
         packer.pack(&json!([format!("uid {n}"), format!("uid {n}")])).unwrap();
     }
     assert_eq!(packer.dictionary_bytes(), 0);
+}
+
+#[test]
+fn a_string_is_held_once_in_an_object_even_after_a_field_is_left_out() {
+    let (mut packer, long) = (Packer::sharing(), "long".repeat(50));
+    let text =
+        format!(r#"{{"a": "{long}", "dropped": null, "b": ["dropped", {{"c": "{long}"}}]}}"#);
+    let seed = ObjectSeed { packer: &mut packer, api_version: "v1", kind: "K", drops_nulls: true };
+    let (packed, _) = seed.deserialize(&mut serde_json::Deserializer::from_str(&text)).unwrap();
+    assert!(packed.tape.len() < 2 * long.len());
+    assert_eq!(packed.field::<Value>(&["b"]), Some(json!(["dropped", {"c": long}])));
 }
 
 #[test]

@@ -3,22 +3,28 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{DEPTH_LIMIT, Flaw, Packed, dictionary::Dictionary, read::Reader, tag};
+use super::{
+    DEPTH_LIMIT, Flaw, Packed,
+    dictionary::{Dictionary, Sort, Word},
+    read::{Reader, literal},
+    tag,
+};
 
 /// Writes tapes. Those from one packer share its dictionary.
 #[derive(Default)]
 pub(crate) struct Packer {
     pub(super) tape: Vec<u8>,
-    text: String,
+    /// Where the length of each literal on the tape is, and where the last literal or repeat ends.
+    literals: Vec<usize>,
+    text_end: usize,
     dictionary: Option<Dictionary>,
     flaw: Option<Flaw>,
     /// Whether a field that is null is left out.
     drops_nulls: bool,
 }
 
-/// A place on the tape and in the text.
-#[derive(Clone, Copy)]
-pub(super) struct Mark(usize, usize);
+/// How many literals back a string is looked for, and how long it must be for that to pay.
+const REPEATS: (usize, usize) = (24, 6);
 
 /// Scratch space beyond this is given back, so that one huge object is not paid for for ever.
 const SCRATCH_LIMIT: usize = 64 << 10;
@@ -47,7 +53,8 @@ impl Packer {
 
     pub(super) fn begin(&mut self) {
         self.tape.clear();
-        self.text.clear();
+        self.literals.clear();
+        self.text_end = 0;
         (self.flaw, self.drops_nulls) = (None, false);
         if let Some(dictionary) = &mut self.dictionary {
             dictionary.next_object();
@@ -57,41 +64,50 @@ impl Packer {
     pub(super) fn begin_object(&mut self, api_version: &str, kind: &str) {
         self.begin();
         self.tape.push(tag::MAP);
-        for string in ["apiVersion", api_version, "kind", kind] {
-            self.string(string);
+        self.type_meta(api_version, kind);
+    }
+
+    pub(super) fn type_meta(&mut self, api_version: &str, kind: &str) {
+        for (name, value) in [("apiVersion", api_version), ("kind", kind)] {
+            self.name(name);
+            self.string(value);
         }
     }
 
-    fn mark(&self) -> Mark {
-        Mark(self.tape.len(), self.text.len())
+    fn go_back(&mut self, to: usize) {
+        self.tape.truncate(to);
+        self.literals.truncate(self.literals.partition_point(|at| *at < to));
+        self.text_end = self.text_end.min(to);
     }
 
-    fn go_back(&mut self, Mark(tape, text): Mark) {
-        self.tape.truncate(tape);
-        self.text.truncate(text);
-    }
-
-    pub(super) fn begin_map(&mut self) -> Mark {
-        let start = self.mark();
-        self.tape.push(tag::MAP);
+    /// Opens a map or a sequence, and says where.
+    pub(super) fn open(&mut self, tag: u8) -> usize {
+        let start = self.tape.len();
+        self.tape.push(tag);
+        self.tape.extend((tag == tag::SEQUENCE).then_some(0));
         start
     }
 
-    /// Closes a map, and puts its number in its place if other objects have the same.
-    pub(super) fn end_map(&mut self, start: Mark) {
+    /// Counts an item of the sequence at `start`.
+    pub(super) fn count(&mut self, start: usize) {
+        self.tape[start + 1] = self.tape[start + 1].saturating_add(1);
+    }
+
+    /// Closes a map or a sequence, and puts its word in its place if other objects have the same.
+    pub(super) fn close(&mut self, start: usize) -> Option<Word> {
         self.tape.push(tag::END);
         // One with text of its own has something that was seen only once.
-        let map = Some(&self.tape[start.0..]).filter(|_| self.text.len() == start.1);
-        if let Some(number) = map.zip(self.dictionary.as_mut()).and_then(|(map, it)| it.map(map)) {
-            self.go_back(start);
-            self.number(tag::SHARED, number.into());
-        }
+        let dictionary = self.dictionary.as_mut().filter(|_| self.text_end <= start)?;
+        let word = dictionary.word(Sort::Group, &self.tape[start..])?;
+        self.tape.truncate(start);
+        self.word(word);
+        Some(word)
     }
 
     /// Packs the value of the key that starts at `key`.
     fn field<'de, A: MapAccess<'de>>(
         &mut self,
-        key: Mark,
+        key: usize,
         entries: &mut A,
         depth: u8,
     ) -> Result<(), A::Error> {
@@ -105,7 +121,7 @@ impl Packer {
 
     /// Packs JSON text as a value within the one under way.
     pub(super) fn json(&mut self, json: &[u8], depth: u8) -> serde_json::Result<()> {
-        let (start, mut reader) = (self.mark(), serde_json::Deserializer::from_slice(json));
+        let (start, mut reader) = (self.tape.len(), serde_json::Deserializer::from_slice(json));
         if (ValueSeed { packer: self, depth }).deserialize(&mut reader).is_ok() {
             return reader.end();
         }
@@ -127,12 +143,11 @@ impl Packer {
     pub(super) fn finish(&mut self) -> Packed {
         let packed = Packed {
             tape: self.tape.as_slice().into(),
-            text: self.text.as_str().into(),
             words: self.dictionary.as_ref().map(|dictionary| dictionary.words.clone()),
             flaw: self.flaw,
         };
-        if self.tape.capacity() + self.text.capacity() > SCRATCH_LIMIT {
-            (self.tape, self.text) = Default::default();
+        if self.tape.capacity() > SCRATCH_LIMIT {
+            (self.tape, self.literals) = Default::default();
         }
         packed
     }
@@ -147,27 +162,56 @@ impl Packer {
     }
 
     pub(super) fn string(&mut self, string: &str) {
-        let number = self.dictionary.as_mut().and_then(|dictionary| dictionary.number(string));
-        self.word(string, number);
+        if !self.known(Sort::String, string.as_bytes()) {
+            self.literal(string);
+        }
     }
 
-    pub(super) fn name(&mut self, name: &'static str) {
-        let number = self.dictionary.as_mut().and_then(|dictionary| dictionary.name(name));
-        self.word(name, number);
+    fn key(&mut self, key: &str) {
+        if !self.known(Sort::Key, key.as_bytes()) {
+            self.literal(key);
+        }
     }
 
     #[inline]
-    fn word(&mut self, string: &str, number: Option<u32>) {
-        match number {
-            Some(number) => match u8::try_from(number + u32::from(tag::FIRST_WORD)) {
-                Ok(byte) => self.tape.push(byte),
-                Err(_) => self.number(tag::WORD, number.into()),
-            },
+    pub(super) fn name(&mut self, name: &'static str) {
+        match self.dictionary.as_mut().and_then(|dictionary| dictionary.name(name)) {
+            Some(word) => self.word(word),
+            None => self.literal(name),
+        }
+    }
+
+    /// Packs a string, if the dictionary has it.
+    pub(super) fn known(&mut self, sort: Sort, string: &[u8]) -> bool {
+        let word = self.dictionary.as_mut().and_then(|dictionary| dictionary.word(sort, string));
+        word.map(|word| self.word(word)).is_some()
+    }
+
+    #[inline]
+    pub(super) fn word(&mut self, word: Word) {
+        let (first, number) = match word {
+            Word::Key(number) => return self.tape.push(tag::KEY + number),
+            Word::String(number) => (tag::STRING, number),
+            Word::Group(number) => (tag::GROUP, number),
+        };
+        let span = u32::from(tag::SPAN);
+        self.number(first + (number % span) as u8, (number / span).into());
+    }
+
+    pub(super) fn literal(&mut self, string: &str) {
+        // A tape without a dictionary is not kept.
+        let reach =
+            if self.dictionary.is_some() && string.len() >= REPEATS.1 { REPEATS.0 } else { 0 };
+        let mut recent = self.literals.iter().rev().take(reach);
+        match recent.find(|at| literal(&mut &self.tape[**at..]) == string.as_bytes()) {
+            Some(at) => self.number(tag::AGAIN, *at as u64),
             None => {
+                self.literals.extend((reach > 0).then_some(self.tape.len() + 1));
                 self.number(tag::LITERAL, string.len() as u64);
-                self.text.push_str(string);
+                self.tape.extend_from_slice(string.as_bytes());
             }
         }
+        self.text_end = self.tape.len();
     }
 }
 
@@ -235,24 +279,23 @@ impl<'de> Visitor<'de> for ValueSeed<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
-        self.packer.tape.extend([tag::SEQUENCE, 0]);
-        let length_at = self.packer.tape.len() - 1;
+        let start = self.packer.open(tag::SEQUENCE);
         while items.next_element_seed(self.child())?.is_some() {
-            self.packer.tape[length_at] = self.packer.tape[length_at].saturating_add(1);
+            self.packer.count(start);
         }
-        self.packer.tape.push(tag::END);
+        self.packer.close(start);
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         let (packer, depth) = (self.packer, self.depth + 1);
-        let start = packer.begin_map();
-        while let (key, Some(())) =
-            (packer.mark(), entries.next_key_seed(ValueSeed { packer, depth: 0 })?)
+        let start = packer.open(tag::MAP);
+        while let (key, Some(_)) =
+            (packer.tape.len(), entries.next_key_seed(KeySeed { packer, names: &[] })?)
         {
             packer.field(key, &mut entries, depth)?;
         }
-        packer.end_map(start);
+        packer.close(start);
         Ok(())
     }
 }
@@ -290,7 +333,7 @@ impl<'de> Visitor<'de> for ObjectSeed<'_> {
         let mut managed_fields = None;
         let names = &["metadata", "apiVersion", "kind"];
         while let (key, Some(special)) =
-            (packer.mark(), entries.next_key_seed(KeySeed { packer, names })?)
+            (packer.tape.len(), entries.next_key_seed(KeySeed { packer, names })?)
         {
             match special {
                 Some("metadata") => managed_fields = entries.next_value_seed(Metadata(packer))?,
@@ -322,11 +365,11 @@ impl<'de> Visitor<'de> for Metadata<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
         let (packer, names) = (self.0, &["managedFields"]);
-        packer.string("metadata");
+        packer.name("metadata");
         packer.tape.push(tag::MAP);
         let mut managed_fields = None;
         while let (key, Some(special)) =
-            (packer.mark(), entries.next_key_seed(KeySeed { packer, names })?)
+            (packer.tape.len(), entries.next_key_seed(KeySeed { packer, names })?)
         {
             match special {
                 Some(_) => managed_fields = Some(entries.next_value()?),
@@ -362,7 +405,7 @@ impl Visitor<'_> for KeySeed<'_> {
     fn visit_str<E: de::Error>(self, key: &str) -> Result<Self::Value, E> {
         let special = self.names.iter().copied().find(|name| *name == key);
         if special.is_none() {
-            self.packer.string(key);
+            self.packer.key(key);
         }
         Ok(special)
     }

@@ -34,8 +34,15 @@ impl<'a> Record<'a> {
 /// Takes a field's number off `bytes`, with its value or else the length of what follows.
 #[inline]
 pub(crate) fn head(bytes: &mut &[u8]) -> Result<(usize, bool, u64), Unknown> {
-    let key = decode_varint(bytes).map_err(|_| Unknown)?;
-    let value = decode_varint(bytes).map_err(|_| Unknown)?;
+    let (key, value) = match **bytes {
+        [key @ ..0x80, value @ ..0x80, ref rest @ ..] => {
+            *bytes = rest;
+            (key.into(), value.into())
+        }
+        _ => decode_varint(bytes)
+            .and_then(|key| Ok((key, decode_varint(bytes)?)))
+            .or(Err(Unknown))?,
+    };
     match key & 7 {
         wire @ (0 | 2) => Ok((usize::try_from(key >> 3).map_err(|_| Unknown)?, wire == 2, value)),
         _ => Err(Unknown),

@@ -261,7 +261,7 @@ impl<S> Context<S> {
         let name = if key.name().is_empty() { self.key.name() } else { key.name() };
         let key = Key::new(key.namespace().unwrap_or(""), name);
         let key = resolve(key, kind.is_namespaced(), self.key.namespace());
-        if owner.stored.metadata().deletion_timestamp.is_some() {
+        if owner.stored.is_terminating() {
             return Err(NotReady::waiting("it is being deleted").reason("Deleting").into());
         }
 
@@ -306,11 +306,13 @@ impl<S> Context<S> {
         let mut child = serde_json::to_value(child).unwrap_or_else(|_| json!({}));
         (child["apiVersion"], child["kind"]) = (kind.api_version().into(), kind.name().into());
         let health = Health::of(&child);
-        let message = format!("{} {}: {}", kind.name(), place.key, health.message());
+        let message = || format!("{} {}: {}", kind.name(), place.key, health.message());
         self.pass.notes.lock().unhealthy.extend(match health.state() {
             State::Current => None,
-            State::Failed => Some(NotReady::stalled(anyhow!(message)).reason("ChildFailed").into()),
-            _ => Some(NotReady::waiting(message).reason("ChildNotReady").into()),
+            State::Failed => {
+                Some(NotReady::stalled(anyhow!(message())).reason("ChildFailed").into())
+            }
+            _ => Some(NotReady::waiting(message()).reason("ChildNotReady").into()),
         });
     }
 }
@@ -326,7 +328,9 @@ impl Placement<'_> {
         }
         if self.is_local {
             let stored = &self.owner.stored;
-            internal::set_owner(child, stored.kind(), &stored.metadata(), true)?;
+            let [name, namespace, uid] = ["name", "namespace", "uid"].map(|it| stored.meta(it));
+            let owner = ObjectMeta { name, namespace, uid, ..ObjectMeta::default() };
+            internal::set_owner(child, stored.kind(), &owner, true)?;
         }
         Ok(())
     }

@@ -1,10 +1,13 @@
 //! Deleting the children that are no longer wanted, and those that no garbage collector would.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    time::Duration,
+};
 
 use anyhow::Result;
 use kube::ResourceExt;
-use kube_manager_cluster::{IgnoreNotFound, Key, Owned, internal};
+use kube_manager_cluster::{IgnoreNotFound, Key, Kind, Owned, internal};
 
 use super::{
     Declared, Meta, Owner,
@@ -26,7 +29,7 @@ pub(super) async fn hold(owner: &Owner, declared: &Declared, member: Option<&str
         if !owner.finalizers().contains(&finalizer) {
             owner.finalizers_mut().push(finalizer.clone());
         }
-        let mut members = members_of(owner, note);
+        let mut members = members_of(owner.annotations(), note);
         if member.is_some_and(|member| members.insert(member.into())) {
             note_members(owner, note, members);
         }
@@ -34,8 +37,8 @@ pub(super) async fn hold(owner: &Owner, declared: &Declared, member: Option<&str
     Ok(held.await.map(drop)?)
 }
 
-fn members_of(owner: &Meta, note: &str) -> BTreeSet<String> {
-    let names = owner.annotations().get(note).into_iter().flat_map(|it| it.split(','));
+fn members_of(annotations: &BTreeMap<String, String>, note: &str) -> BTreeSet<String> {
+    let names = annotations.get(note).into_iter().flat_map(|it| it.split(','));
     names.map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect()
 }
 
@@ -71,11 +74,13 @@ struct Left {
     terminating: Option<String>,
 }
 
-/// Deletes the owner's children for which `is_due` holds, where their declaration allows it.
+/// Deletes the owner's children that are not `wanted` and for which `is_due` holds, where their
+/// declaration allows it.
 async fn sweep<S>(
     cx: &Context<S>,
     noted: &BTreeSet<String>,
-    is_due: impl Fn(&Declared, &str, &Meta) -> bool,
+    wanted: &HashSet<(Kind, String, Key)>,
+    is_due: impl Fn(&Meta) -> bool,
 ) -> Result<Left> {
     let (owner, mut left) = (cx.pass.owner()?, Left::default());
     let mut unreached = noted.clone();
@@ -93,13 +98,22 @@ async fn sweep<S>(
             member.map(|member| unreached.remove(member));
             let cluster = cx.bind(&indexed.cluster).of_kind(declared.kind.clone());
             let key = declared.owner_key(owner, &cx.key, member);
+            let host = internal::host(&cluster);
+            let is_wanted =
+                |key: &Key| wanted.contains(&(declared.kind.clone(), host.into(), key.clone()));
             let is_due = |child: &Meta| {
                 owner_of(&child.metadata, owner.stored.kind(), declared.options).as_ref()
                     == Some(&key)
                     && declared.prunes()
-                    && is_due(declared, internal::host(&cluster), child)
+                    && !is_wanted(&Key::of(child))
+                    && is_due(child)
             };
-            for child in indexed.index.list(&key.to_string()).await?.readable() {
+            let children = indexed.index.list(&key.to_string()).await?;
+            if children.keys().all(is_wanted) {
+                left.occupied.extend(member.filter(|_| !children.is_empty()).map(Into::into));
+                continue;
+            }
+            for child in children.readable() {
                 let name = format!("{} {}", declared.kind.name(), Key::of(&child));
                 if is_due(&child) {
                     if cluster.delete_if(&child, is_due).await? {
@@ -122,19 +136,20 @@ pub(super) async fn unwanted<S>(cx: &Context<S>) -> Result<()> {
     let Some(declared) = cx.pass.wiring.children.first() else { return Ok(()) };
     let note = &declared.keeper.members();
     let (owner, wanted) = (cx.pass.owner()?, std::mem::take(&mut cx.pass.notes.lock().wanted));
-    let stored: Meta = owner.stored.decode()?;
-    let noted = members_of(&stored, note);
-    let left = sweep(cx, &noted, |declared, host, child| {
-        !child.annotations().contains_key(PRUNE)
-            && !wanted.contains(&(declared.kind.clone(), host.to_owned(), Key::of(child)))
-    });
+    let annotations = owner.stored.meta("annotations").unwrap_or_default();
+    let noted = members_of(&annotations, note);
+    let left = sweep(cx, &noted, &wanted, |child| !child.annotations().contains_key(PRUNE));
     let Left { occupied, unreached, .. } = left.await?;
     let is_empty = |member: &String| {
         noted.contains(member) && !occupied.contains(member) && !unreached.contains(member)
     };
     if noted.iter().any(is_empty) {
+        let stored: Meta = owner.stored.decode()?;
         let forgotten = owner.cluster.edit(&stored, |owner| {
-            let members = members_of(owner, note).into_iter().filter(|it| !is_empty(it)).collect();
+            let members = members_of(owner.annotations(), note)
+                .into_iter()
+                .filter(|it| !is_empty(it))
+                .collect();
             note_members(owner, note, members);
         });
         forgotten.await.ignore_not_found()?;
@@ -151,8 +166,9 @@ pub(super) async fn with_owner<S>(cx: &Context<S>) -> Result<()> {
         return Ok(());
     }
     let note = &declared.keeper.members();
-    let noted = members_of(&stored, note);
-    let left = sweep(cx, &noted, |_, _, child| {
+    let noted = members_of(stored.annotations(), note);
+    let none = HashSet::new();
+    let left = sweep(cx, &noted, &none, |child| {
         child.controller().is_none()
             && child.annotations().get(PRUNE).is_none_or(|it| it == WITH_OWNER)
     });

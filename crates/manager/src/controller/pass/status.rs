@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::object::HasStatus;
-use kube_manager_cluster::{Cluster, Error, Event, IgnoreNotFound, Object};
+use kube_manager_cluster::{Cluster, Error, Event, IgnoreNotFound, Object, internal};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -92,7 +92,7 @@ fn observe_generation<K: Object>(object: &mut K, generation: Option<i64>) {
     let Ok(mut json) = serde_json::to_value(&*object) else { return };
     if let Some(Value::Object(status)) = json.get_mut("status") {
         status.insert("observedGeneration".into(), json!(generation));
-        if let Ok(observed) = serde_json::from_value(json) {
+        if let Ok(observed) = internal::from_value(&json) {
             *object = observed;
         }
     }
@@ -112,7 +112,7 @@ impl<K: Object, S> Steps<K, S> {
             let unhealthy = std::mem::take(&mut pass.notes.lock().unhealthy);
             report = Report::of(&combine(unhealthy, Ok(report.action)));
         }
-        report.generation = owner.stored.metadata().generation;
+        report.generation = owner.stored.meta("generation");
 
         let mut event = None;
         let written = match &self.reporter {
@@ -143,8 +143,22 @@ impl<K: Object, S> Steps<K, S> {
     }
 }
 
-/// An object before and after a change. They are shared, since a status can be large.
-pub(super) type Edit = (Arc<Value>, Arc<Value>);
+/// An object before and after a change, as JSON. A `Value` of a long list is twenty times as large.
+pub(super) type Edit = [Arc<str>; 2];
+
+fn text(json: &Value) -> Arc<str> {
+    json.to_string().into()
+}
+
+fn states([before, after]: &Edit) -> Result<[Value; 2]> {
+    Ok([before.parse()?, after.parse()?])
+}
+
+fn replay_all(live: &mut Value, edits: &[Edit]) -> Result<()> {
+    edits
+        .iter()
+        .try_for_each(|edit| states(edit).map(|[before, after]| replay(live, &before, &after)))
+}
 
 impl Pass {
     /// Makes the changes so far, and then `more`, to the latest object. `None` if there is neither.
@@ -161,8 +175,8 @@ impl Pass {
         let edited = owner.cluster.edit(&stored, |latest| {
             if !changes.is_empty() {
                 let mut json = serde_json::to_value(&*latest)?;
-                changes.iter().for_each(|(before, after)| replay(&mut json, before, after));
-                *latest = serde_json::from_value(json)?;
+                replay_all(&mut json, &changes)?;
+                *latest = internal::from_value(&json).map_err(anyhow::Error::msg)?;
             }
             more.iter_mut().for_each(|more| more(latest));
             anyhow::Ok(())
@@ -172,24 +186,26 @@ impl Pass {
         Ok(Some(edited.into_inner()))
     }
 
-    fn change<K: 'static>(&self, states: impl FnOnce(&[Edit]) -> Result<Edit>) {
+    fn change<K: 'static>(&self, edit: impl FnOnce(&[Edit]) -> Result<Edit>) {
         let is_owner = self.owner.as_ref().is_some_and(|it| it.view == TypeId::of::<K>());
         // The author's closure may come back for the notes.
         let earlier = self.notes.lock().changes.clone();
-        let states = match is_owner {
-            true => states(&earlier),
+        let edit = match is_owner {
+            true => edit(&earlier),
             false => Err(terminal(anyhow!(
                 "{} is not the controller's type",
                 std::any::type_name::<K>()
             ))),
         };
-        match states {
-            Ok((before, after)) if before == after => {}
-            Ok((before, after)) => {
+        match edit
+            .and_then(|edit| Ok(((edit[0] != edit[1]).then(|| states(&edit)).transpose()?, edit)))
+        {
+            Ok((Some([before, after]), edit)) if before != after => {
                 let mut notes = self.notes.lock();
                 notes.has_changed_spec |= before["spec"] != after["spec"];
-                notes.changes.push((before, after));
+                notes.changes.push(edit);
             }
+            Ok(_) => {}
             Err(error) => self.notes.lock().errors.push(error),
         }
     }
@@ -216,20 +232,20 @@ impl<S> Context<S> {
     {
         self.pass.change::<K>(|earlier| {
             let mut before = json!({"status": object.status()});
-            earlier.iter().for_each(|(old, new)| replay(&mut before, old, new));
-            let before = before["status"].take();
-            let mut status =
-                serde_json::from_value::<Option<_>>(before.clone())?.unwrap_or_default();
+            replay_all(&mut before, earlier)?;
+            let mut status = internal::from_value::<Option<_>>(&before["status"])
+                .map_err(anyhow::Error::msg)?
+                .unwrap_or_default();
             change(&mut status);
             let after = serde_json::to_value(status)?;
-            Ok((json!({"status": before}).into(), json!({"status": after}).into()))
+            Ok([text(&before), format!(r#"{{"status":{after}}}"#).into()])
         });
     }
 
     /// A copy of the object that is reconciled, to change and read as the reconcile goes.
     #[doc(alias = "patch.Helper", alias = "SerialPatcher")]
     pub fn draft<K: Object>(&self, object: K) -> Draft<K> {
-        let saved = Arc::new(serde_json::to_value(&object).unwrap_or_default());
+        let saved = text(&serde_json::to_value(&object).unwrap_or_default());
         Draft { object, saved, pass: self.pass.clone() }
     }
 }
@@ -248,7 +264,7 @@ impl<S> Context<S> {
 /// ```
 pub struct Draft<K: Object> {
     object: K,
-    saved: Arc<Value>,
+    saved: Arc<str>,
     pass: Arc<Pass>,
 }
 
@@ -265,8 +281,8 @@ impl<K: Object> Draft<K> {
 
     fn hand_over(&mut self) {
         self.pass.change::<K>(|_| {
-            let now = Arc::new(serde_json::to_value(&self.object)?);
-            Ok((std::mem::replace(&mut self.saved, now.clone()), now))
+            let now = text(&serde_json::to_value(&self.object)?);
+            Ok([std::mem::replace(&mut self.saved, now.clone()), now])
         });
     }
 }

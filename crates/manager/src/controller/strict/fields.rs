@@ -43,7 +43,7 @@ pub(super) struct Finding {
 impl Knowledge {
     pub(super) fn of<K: Object>() -> Self {
         let round_trip: RoundTrip = |object| {
-            let typed: K = internal::decode(&object.to_string())?;
+            let typed: K = internal::from_value(object)?;
             serde_json::to_value(typed).map_err(|_| "it does not serialize".into())
         };
         Self { round_trip, spares_views: false, ignored: Vec::new(), enums: Vec::new() }
@@ -52,7 +52,9 @@ impl Knowledge {
     /// A status that does not decode is no finding: it is ours, and no order.
     pub(super) fn findings(&self, whole: &Value) -> Vec<Finding> {
         let fields = whole.as_object().into_iter().flatten().filter(|(name, _)| *name != "status");
-        let mut object: Value = fields.map(|(name, value)| (name, value.clone())).collect();
+        // The metadata says nothing about the spec, and is often the larger part.
+        let lean = |name, value: &Value| if name == "metadata" { json!({}) } else { value.clone() };
+        let mut object: Value = fields.map(|(name, value)| (name, lean(name, value))).collect();
         let mut typed = (self.round_trip)(&object);
         if typed.as_ref().is_err_and(|cause| !is_about_spec(cause)) {
             object = whole.clone();

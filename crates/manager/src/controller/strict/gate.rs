@@ -78,13 +78,13 @@ impl Gate {
             return Ok(failure.map_or(Admitted::Yes, |it| self.undecodable(cluster, stored, it)));
         };
         let findings = rules.knowledge.findings(&whole);
-        let object = DynamicObject { types: None, metadata: stored.metadata(), data: json!({}) };
-        let stall = Stall::of(&findings, object.metadata.generation);
+        let stall = Stall::of(&findings, stored.meta("generation"));
         let is_shown = rules.shown(&whole["status"], None) != whole["status"];
         if stall.is_none() && failure.is_none() && !is_shown {
             self.slot(stored).store(stored.fingerprint(), Ordering::Relaxed);
             return Ok(Admitted::Yes);
         }
+        let object = DynamicObject { types: None, metadata: stored.metadata(), data: json!({}) };
         let is_deleted = object.metadata.deletion_timestamp.is_some();
         if is_deleted && failure.is_none() && findings.iter().all(|it| rules.cleans_up_despite(it))
         {

@@ -161,7 +161,7 @@ impl<K: Object> Strict<K> {
         if let Some(stall) = Stall::of(&self.rules.knowledge.findings(&object), None) {
             bail!("{} {key}: {}", kind.name(), stall.message());
         }
-        let typed = internal::decode(&object.to_string());
+        let typed = internal::from_value(&object);
         typed.map(Some).map_err(|cause| anyhow!("{kind} {key} does not decode: {cause}"))
     }
 }
