@@ -168,6 +168,7 @@ impl Applier {
                     manifest.label(key, value);
                 }
             }
+            manifest.shrink();
         }
         let mut progress = Progress { inventory, changes: Vec::new(), applied };
         manifests.sort_by_key(|manifest| manifest.id().stage());

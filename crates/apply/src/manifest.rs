@@ -1,16 +1,29 @@
-use std::fmt;
+use std::{borrow::Cow, fmt, sync::OnceLock};
 
 use serde_json::{Map, Value};
 
 use crate::{Error, Id, Result, normalise::normalise};
 
 /// An object as it is wanted, checked and in the form in which it is sent.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Manifest {
     id: Id,
     version: String,
-    /// A map, with a map as `metadata`.
-    object: Value,
+    /// A map, with a map as `metadata`. While this is empty, `json` has the object.
+    object: OnceLock<Value>,
+    json: Box<str>,
+}
+
+/// serde_json reads no deeper text than 128 levels.
+const SHRINKABLE_DEPTH: usize = 100;
+
+fn is_deeper(value: &Value, levels: usize) -> bool {
+    let inner = |it| levels == 0 || is_deeper(it, levels - 1);
+    match value {
+        Value::Object(fields) => fields.values().any(inner),
+        Value::Array(items) => items.iter().any(inner),
+        _ => false,
+    }
 }
 
 impl Manifest {
@@ -49,7 +62,7 @@ impl Manifest {
             return Err(invalid("no group, kind or namespace has a _"));
         }
         normalise(&id, &mut object).map_err(|problem| invalid(&problem))?;
-        Ok(Self { id, version, object })
+        Ok(Self { id, version, object: object.into(), json: Box::default() })
     }
 
     /// Which object it is.
@@ -64,35 +77,79 @@ impl Manifest {
 
     /// The object.
     pub fn object(&self) -> &Value {
-        &self.object
+        self.object.get_or_init(|| self.json.parse().unwrap_or_default())
+    }
+
+    /// The [object](Self::object) as compact JSON.
+    pub fn json(&self) -> Cow<'_, str> {
+        self.object.get().map_or(Cow::Borrowed(&self.json), |object| object.to_string().into())
+    }
+
+    /// Holds the object as text until it is next used, which takes a fraction of the memory.
+    pub fn shrink(&mut self) {
+        if let Some(object) = self.object.get().filter(|it| !is_deeper(it, SHRINKABLE_DEPTH)) {
+            (self.json, self.object) = (object.to_string().into(), OnceLock::new());
+        }
     }
 
     /// Sets a label in the object's own metadata.
     pub fn label(&mut self, key: &str, value: &str) {
-        self.object["metadata"]["labels"][key] = value.into();
+        self.object_mut()["metadata"]["labels"][key] = value.into();
     }
 
     /// Sets an annotation in the object's own metadata.
     pub fn annotate(&mut self, key: &str, value: &str) {
-        self.object["metadata"]["annotations"][key] = value.into();
+        self.object_mut()["metadata"]["annotations"][key] = value.into();
     }
 
     pub(crate) fn object_mut(&mut self) -> &mut Value {
-        &mut self.object
+        self.object();
+        self.object.get_mut().expect("it has just been filled")
     }
 
     /// A namespace on a cluster-scoped object means nothing.
     pub(crate) fn drop_namespace(&mut self) {
         self.id = self.id.without_namespace();
-        self.object["metadata"]
+        self.object_mut()["metadata"]
             .as_object_mut()
             .map(|meta: &mut Map<_, _>| meta.remove("namespace"));
     }
 }
 
 /// Without the content, which may be a Secret's.
+impl PartialEq for Manifest {
+    fn eq(&self, other: &Self) -> bool {
+        self.object() == other.object()
+    }
+}
+
 impl fmt::Debug for Manifest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Manifest({})", self.id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn shrinking_changes_nothing_however_deep_the_object_is() {
+        for depth in [1, 99, 100, 200] {
+            let spec = (0..depth).fold(json!([1.0, 0.1, -7, "\u{2028}"]), |it, _| json!({"a": it}));
+            let object =
+                json!({"apiVersion": "a/v1", "kind": "K", "metadata": {"name": "n"}, "spec": spec});
+            let mut whole = Manifest::new(object).unwrap();
+            let mut shrunk = whole.clone();
+            shrunk.shrink();
+            assert_eq!(shrunk.json(), whole.json());
+            for manifest in [&mut whole, &mut shrunk] {
+                manifest.label("k", "v");
+            }
+            shrunk.shrink();
+            assert_eq!(shrunk.object(), whole.object());
+        }
     }
 }

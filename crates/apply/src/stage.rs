@@ -96,7 +96,10 @@ impl Applier {
     async fn plan(&self, mut manifest: Manifest, patience: Instant) -> Result<Plan<'_>> {
         loop {
             match self.inspect(&mut manifest).await {
-                Ok((remote, step)) => return Ok(Plan { manifest, remote, step }),
+                Ok((remote, step)) => {
+                    manifest.shrink();
+                    return Ok(Plan { manifest, remote, step });
+                }
                 Err(it) if it.is(ErrorKind::MissingKind) && Instant::now() < patience => {
                     sleep(Duration::from_millis(100)).await;
                 }

@@ -199,9 +199,7 @@ async fn serve_churn(bench: &mut Bench, server: &Server, fleet: &mut Fleet) -> R
         operator.expect(&echo).await?;
         bench.record(SERVER_CHURN_CPU, operator.contender, server.cost()?.0 - before.0);
         fleet.read(&mut operator, 0).await?;
-        // Ours lists one name, to learn that the server has not gone back in time.
-        let after = server.requests().await?;
-        if after.pod_lists > requests.pod_lists + 1.0 || after.pod_streams > requests.pod_streams {
+        if server.requests().await?.pod_lists > requests.pod_lists {
             return Err(operator.failure("listed the Pods again instead of resuming its watch"));
         }
         operator.stop().await?;

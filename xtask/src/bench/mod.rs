@@ -113,6 +113,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         started: Instant::now(),
         results: Results::default(),
     };
+    let copies = tempfile::tempdir()?;
     let is_ours_alone = bench.groups == [Group::Shards];
     for &contender in args.contenders.iter().filter(|it| !is_ours_alone || **it == Contender::Ours)
     {
@@ -122,10 +123,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             Contender::KubeRs => &args.kube_rs,
         };
         let program = prebuilt.clone().map_or_else(|| contender.build(), Ok)?;
-        let file = fs::metadata(&program);
-        let size = file.with_context(|| format!("cannot read {}", program.display()))?.len();
+        let copy = copies.path().join(contender.to_string());
+        let size = usage::copy_by_pages(&program, &copy);
+        let size = size.with_context(|| format!("cannot copy {}", program.display()))?;
         bench.results.add(measure::BINARY_SIZE, contender, size as f64);
-        bench.programs.insert(contender, std::path::absolute(program)?);
+        bench.programs.insert(contender, copy);
     }
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

@@ -113,10 +113,9 @@ pub(super) struct Requests {
     /// Writes to Widgets and their children, refused ones included.
     pub(super) writes: f64,
     pub(super) dry_runs: f64,
-    /// Pages of Pods, and streamed lists of them.
+    /// Pages of all Pods, and streamed lists of them. Before ours resumes a watch that the server
+    /// has cut, it lists one name, which does not count.
     pub(super) pod_lists: f64,
-    /// Those that were streamed.
-    pub(super) pod_streams: f64,
     /// Watches that are open now.
     pub(super) widget_watches: f64,
 }
@@ -133,7 +132,8 @@ impl Requests {
             let total =
                 match name {
                     "apiserver_request_total" if has("verb", &["LIST"]) => {
-                        has("resource", &["pods"]).then_some(&mut requests.pod_lists)
+                        let is_all = has("resource", &["pods"]) && has("scope", &["cluster"]);
+                        is_all.then_some(&mut requests.pod_lists)
                     }
                     "apiserver_request_total" if !has("verb", &["GET", "WATCH"]) => {
                         let dry = has("dry_run", &["All"]);
@@ -142,7 +142,7 @@ impl Requests {
                         )
                     }
                     "apiserver_watch_list_duration_seconds_count" => {
-                        has("resource", &["pods"]).then_some(&mut requests.pod_streams)
+                        has("resource", &["pods"]).then_some(&mut requests.pod_lists)
                     }
                     "apiserver_longrunning_requests" => {
                         has("resource", &["widgets"]).then_some(&mut requests.widget_watches)
@@ -155,7 +155,6 @@ impl Requests {
                 *total += value;
             }
         }
-        requests.pod_lists += requests.pod_streams;
         requests
     }
 }
@@ -173,16 +172,12 @@ apiserver_request_total{code="200",dry_run="All",resource="deployments",verb="AP
 apiserver_request_total{code="200",dry_run="",resource="leases",verb="PUT"} 8
 apiserver_request_total{code="200",dry_run="",resource="widgets",verb="LIST"} 16
 apiserver_request_total{code="200",dry_run="",resource="widgets",verb="WATCH"} 32
-apiserver_request_total{code="200",dry_run="",resource="pods",verb="LIST"} 64
+apiserver_request_total{code="200",dry_run="",resource="pods",scope="cluster",verb="LIST"} 64
+apiserver_request_total{code="200",dry_run="",resource="pods",scope="resource",verb="LIST"} 256
 apiserver_longrunning_requests{resource="widgets",verb="WATCH"} 128
 "#;
-        let expected = Requests {
-            writes: 3.0,
-            dry_runs: 4.0,
-            pod_lists: 64.0,
-            pod_streams: 0.0,
-            widget_watches: 128.0,
-        };
+        let expected =
+            Requests { writes: 3.0, dry_runs: 4.0, pod_lists: 64.0, widget_watches: 128.0 };
         assert_eq!(Requests::parse(metrics), expected);
     }
 }

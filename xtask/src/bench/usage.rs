@@ -1,6 +1,8 @@
 //! A process's CPU time and memory, from the kernel's accounting.
 
 use std::fs;
+use std::io::Write;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -38,6 +40,15 @@ pub(super) fn memory(pid: Pid, field: &str) -> Result<f64> {
         line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB")?.trim().parse::<f64>().ok()
     });
     Ok(kib.with_context(|| format!("{path} has no {field}"))? * 1024.0)
+}
+
+/// Copies a program, and gives its size. Linux caches a file in pieces as large as its reads or writes
+/// were, and may map a whole piece for one byte. That would move `VmRSS` by megabytes from run to run.
+pub(super) fn copy_by_pages(program: &Path, to: &Path) -> Result<usize> {
+    let (bytes, mut copy) = (fs::read(program)?, fs::File::create(to)?);
+    bytes.chunks(4096).try_for_each(|page| copy.write_all(page))?;
+    copy.set_permissions(fs::metadata(program)?.permissions())?;
+    Ok(bytes.len())
 }
 
 /// The bytes that a process has passed to `write`, which is how Go sends.

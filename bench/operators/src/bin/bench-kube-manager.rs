@@ -11,8 +11,8 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Pod},
 };
 use kube_manager::{
-    Action, Cluster, ClusterConfig, Context, Controller, Key, Lease, Manager, Outcome, Pool,
-    flags::Logging, parse_selector,
+    Action, ChildOptions, Cluster, ClusterConfig, Context, Controller, Key, Lease, Manager,
+    Outcome, Pool, flags::Logging, parse_selector,
 };
 
 struct State {
@@ -56,7 +56,11 @@ async fn main() -> Result<()> {
     });
     let widgets = match settings.child {
         Child::ConfigMap => widgets.children::<ConfigMap>(&home),
-        Child::Deployment => widgets.children::<Deployment>(&home),
+        // No Pod runs here, so a Deployment never becomes available.
+        Child::Deployment => widgets.children_with::<Deployment>(
+            &home,
+            ChildOptions { ignore_health: true, ..ChildOptions::default() },
+        ),
     };
     let manager = if settings.slots { manager.slots::<Widget>() } else { manager };
     let manager = manager

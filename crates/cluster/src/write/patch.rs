@@ -26,7 +26,7 @@ impl Patch {
 
     /// Takes out what concerns the status.
     pub(super) fn split_off_status(&mut self) -> Option<Self> {
-        let changes = json!({"status": self.changes.as_object_mut()?.remove("status")?});
+        let changes = Value::from_iter([self.changes.as_object_mut()?.remove_entry("status")?]);
         Some(Self { changes, whole: self.whole.clone() })
     }
 

@@ -10,7 +10,7 @@ use kube_manager_flux_api::{
     common::{self, CommonMetadata, InventoryEntry},
     keys,
 };
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use crate::{json::ready, lifecycle::stopping};
 
@@ -33,9 +33,10 @@ impl Owner {
     /// Gives each object the owner's labels, and then the common metadata.
     pub(crate) fn stamp(
         &self,
-        objects: Vec<Value>,
+        objects: impl IntoIterator<Item = Value, IntoIter: ExactSizeIterator>,
         common: Option<&CommonMetadata>,
     ) -> Result<Vec<Manifest>> {
+        let objects = objects.into_iter();
         let labels = || common.into_iter().flat_map(|common| &common.labels);
         let annotations = || common.into_iter().flat_map(|common| &common.annotations);
         let size: usize = labels().chain(annotations()).map(|(k, v)| k.len() + v.len() + 64).sum();
@@ -44,11 +45,12 @@ impl Owner {
             "spec.commonMetadata would add more than 64 MiB to the {} objects",
             objects.len()
         );
-        let stamped = objects.into_iter().map(|object| {
+        let stamped = objects.map(|object| {
             let mut manifest = Manifest::new(object)?;
             self.0.iter().for_each(|(key, value)| manifest.label(key, value));
             labels().for_each(|(key, value)| manifest.label(key, value));
             annotations().for_each(|(key, value)| manifest.annotate(key, value));
+            manifest.shrink();
             Ok(manifest)
         });
         stamped.collect()
@@ -140,7 +142,8 @@ pub(crate) fn store<'a>(
 }
 
 pub(crate) fn digest<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> String {
-    crate::lifecycle::digest(&manifests.into_iter().map(Manifest::object).collect::<Vec<_>>())
+    let texts = manifests.into_iter().map(|it| RawValue::from_string(it.json().into()).ok());
+    crate::lifecycle::digest(&Vec::from_iter(texts))
 }
 
 /// One change a line.

@@ -29,6 +29,7 @@ pub mod providers;
 // For the web interface, and for the task that bundles a distribution.
 #[doc(hidden)]
 pub mod registry;
+mod rendered;
 pub mod report;
 pub mod resource_set;
 pub mod template;

@@ -22,6 +22,8 @@ use kube_manager_flux_api::{keys::RECONCILE, resource_set::Step};
 use kube_manager_template::{Data, Dialect, Engine, Error as Fault, Place, internal};
 use serde_json::{Map, Value as Json};
 
+use crate::rendered::Rendered;
+
 const DIALECT: Dialect =
     internal::data_as_inputs(Dialect::go().delimiters("<<", ">>").all_functions());
 const MAX_OBJECTS: usize = 50_000;
@@ -43,11 +45,15 @@ pub fn render(
     Ok(render_steps(&[Step { resources, resources_template, ..Step::default() }], inputs)?
         .into_iter()
         .flatten()
+        .map(|object| object.get())
         .collect())
 }
 
 /// [Renders](render) each step with all inputs, under one budget. An object may be in one step only.
-pub fn render_steps(steps: &[Step], inputs: &[Map<String, Json>]) -> Result<Vec<Vec<Json>>, Error> {
+pub(crate) fn render_steps(
+    steps: &[Step],
+    inputs: &[Map<String, Json>],
+) -> Result<Vec<Vec<Rendered>>, Error> {
     let mut renderer = Renderer::new(inputs)?;
     for Step { name, resources, resources_template, .. } in steps {
         let parent = if name.is_empty() { "spec.".into() } else { format!("step {name:?}: ") };
@@ -102,7 +108,7 @@ struct Renderer {
     /// Each object's step, and its place in that.
     seen: HashMap<[String; 4], (usize, usize)>,
     /// The name and the objects of each so far.
-    steps: Vec<(String, Vec<Json>)>,
+    steps: Vec<(String, Vec<Rendered>)>,
 }
 
 impl Renderer {
@@ -184,7 +190,7 @@ impl Renderer {
                 ));
             }
             Some(&(_, at)) if !self.has_inputs && source == Source::Item => {
-                self.steps[step].1[at] = object
+                self.steps[step].1[at] = Rendered::new(&object)
             }
             Some(_) => {}
             None if self.seen.len() == MAX_OBJECTS => {
@@ -192,7 +198,7 @@ impl Renderer {
             }
             None => {
                 self.seen.insert(id, (step, self.steps[step].1.len()));
-                self.steps[step].1.push(object);
+                self.steps[step].1.push(Rendered::new(&object));
             }
         }
         Ok(())

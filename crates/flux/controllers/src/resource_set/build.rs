@@ -10,13 +10,13 @@ use kube_manager_flux_api::{
     keys::{self, reason},
     resource_set::{self as api, ResourceSetSpec},
 };
-use serde_json::Value;
 
 use super::{State, checksums, copies, inputs, selectors};
 use crate::{
     applying::Owner,
     json::given,
     lifecycle::{Managed, Notice, Run, stalled},
+    rendered::Rendered,
     template::render_steps,
 };
 
@@ -70,6 +70,7 @@ pub(super) async fn run(
         .follow(cx.key(), copies.iter().map(copies::Copy::source).chain(sums.external()).collect());
     copies::fill(tenant, &copies, &mut objects).await?;
     sums.stamp(tenant, &mut objects).await?;
+    let objects = objects.into_iter().map(|object| object.get());
     let mut manifests = owner(set).stamp(objects, common).map_err(stall)?.into_iter();
     for (step, size) in steps.iter_mut().zip(sizes) {
         step.manifests.extend(manifests.by_ref().take(size));
@@ -119,7 +120,7 @@ async fn render(
     templates: Vec<api::Step>,
     sources: Vec<inputs::Source>,
     cx: &Context<State>,
-) -> Result<Result<(Vec<Vec<Value>>, usize)>> {
+) -> Result<Result<(Vec<Vec<Rendered>>, usize)>> {
     let _turn = cx.state().renders.acquire().await?;
     let strategy = spec.input_strategy.as_ref().map(|it| it.name).unwrap_or_default();
     let is_emptied = includes_empty(spec) && sources.iter().any(inputs::Source::is_empty);

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::{copies, links::Followed};
-use crate::json::text;
+use crate::{json::text, rendered::Rendered};
 
 /// Each source that is not rendered costs a request.
 const SOURCES: usize = 1000;
@@ -31,10 +31,10 @@ pub(super) struct Checksums {
     rendered: HashMap<Followed, usize>,
 }
 
-pub(super) fn find(objects: &mut [Value], common: Option<&CommonMetadata>) -> Result<Checksums> {
+pub(super) fn find(objects: &mut [Rendered], common: Option<&CommonMetadata>) -> Result<Checksums> {
     let (mut values, mut rendered) = (BTreeSet::new(), HashMap::new());
     let for_all = common.and_then(|it| it.annotations.get(CHECKSUM_FROM));
-    for (at, object) in objects.iter_mut().enumerate() {
+    let mut note = |at: usize, object: &mut Value| {
         // Annotations that are no map are refused later.
         if let Some(value) = for_all
             && let annotations @ (Value::Null | Value::Object(_)) =
@@ -49,7 +49,8 @@ pub(super) fn find(objects: &mut [Value], common: Option<&CommonMetadata>) -> Re
             let key = Key::new(text(object, "/metadata/namespace"), text(object, "/metadata/name"));
             rendered.insert((kind.to_owned(), key), at);
         }
-    }
+    };
+    objects.iter_mut().enumerate().for_each(|(at, object)| object.edit(|it| note(at, it)));
     let wanted = values.into_iter().map(|value| sources(&value).map(|sources| (value, sources)));
     let sums = Checksums { wanted: wanted.collect::<Result<_>>()?, rendered };
     ensure!(
@@ -72,14 +73,14 @@ impl Checksums {
     }
 
     /// Reads each external source once, as whoever `cluster` is.
-    pub(super) async fn stamp(&self, cluster: &Cluster, objects: &mut [Value]) -> Result<()> {
+    pub(super) async fn stamp(&self, cluster: &Cluster, objects: &mut [Rendered]) -> Result<()> {
         let (mut digests, mut known, mut size) = (HashMap::new(), HashMap::new(), 0);
         for (value, sources) in &self.wanted {
             let mut hash = Sha256::new();
             for source @ (kind, key) in sources {
                 if !known.contains_key(source) {
                     let bytes = match self.rendered.get(source) {
-                        Some(at) => hashed(source, &objects[*at]),
+                        Some(at) => hashed(source, &objects[*at].get()),
                         None => {
                             copies::read(cluster, source).await.and_then(|it| hashed(source, &it))
                         }
@@ -96,12 +97,10 @@ impl Checksums {
             }
             digests.insert(value, format!("sha256:{}", hex::encode(hash.finalize())));
         }
-        for object in objects {
-            visit(object, &mut |value, annotations| {
-                annotations
-                    .extend(digests.get(&value).map(|it| (CHECKSUM.into(), it.as_str().into())));
-            });
-        }
+        let mut stamp = |value: String, annotations: &mut Map<String, Value>| {
+            annotations.extend(digests.get(&value).map(|it| (CHECKSUM.into(), it.as_str().into())));
+        };
+        objects.iter_mut().for_each(|object| object.edit(|it| visit(it, &mut stamp)));
         Ok(())
     }
 }

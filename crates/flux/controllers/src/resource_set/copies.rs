@@ -10,6 +10,7 @@ use kube_manager_flux_api::keys::{CONVERT_KUBECONFIG_FROM, COPY_FROM};
 use serde_json::{Map, Value, json};
 
 use super::links::Followed;
+use crate::rendered::Rendered;
 
 /// The most that all copies of one set may add up to.
 const SIZE_LIMIT: usize = 64 << 20;
@@ -30,9 +31,11 @@ impl Copy {
     }
 }
 
-pub(super) fn find(objects: &[Value]) -> Result<Vec<Copy>> {
+pub(super) fn find(objects: &[Rendered]) -> Result<Vec<Copy>> {
     let mut copies = Vec::new();
-    for (at, object) in objects.iter().enumerate().filter(|(_, it)| it["apiVersion"] == "v1") {
+    for (at, object) in
+        objects.iter().map(Rendered::get).enumerate().filter(|(_, it)| it["apiVersion"] == "v1")
+    {
         let (meta, kind) = (&object["metadata"], object["kind"].as_str().unwrap_or_default());
         for (annotation, source_kind) in match kind {
             "ConfigMap" => &[(COPY_FROM, "ConfigMap"), (CONVERT_KUBECONFIG_FROM, "Secret")][..],
@@ -67,7 +70,11 @@ pub(super) fn reference(text: &str, keyed: bool) -> Option<(Key, Option<&str>)> 
 }
 
 /// Reads each source once, as whoever `cluster` is.
-pub(super) async fn fill(cluster: &Cluster, copies: &[Copy], objects: &mut [Value]) -> Result<()> {
+pub(super) async fn fill(
+    cluster: &Cluster,
+    copies: &[Copy],
+    objects: &mut [Rendered],
+) -> Result<()> {
     let (mut sources, mut size) = (HashMap::new(), 0);
     for Copy { at, target, source: from, kubeconfig_keys } in copies {
         let filled = async {
@@ -78,10 +85,10 @@ pub(super) async fn fill(cluster: &Cluster, copies: &[Copy], objects: &mut [Valu
             let (length, source) = &sources[from];
             size += length;
             ensure!(size <= SIZE_LIMIT, "the set's copies add up to more than 64 MiB");
-            match kubeconfig_keys {
-                Some(keys) => convert(source, keys, &mut objects[*at]),
-                None => copy(source, &mut objects[*at]),
-            }
+            objects[*at].edit(|target| match kubeconfig_keys {
+                Some(keys) => convert(source, keys, target),
+                None => copy(source, target),
+            })
         };
         filled.await.with_context(|| format!("cannot fill {target} from {}/{}", from.0, from.1))?;
     }

@@ -22,9 +22,10 @@ pub(super) async fn remove_failed(
 ) -> Result<()> {
     let mut deleted = Vec::new();
     for manifest in manifests {
-        let (id, object) = (manifest.id(), manifest.object());
+        let id = manifest.id();
         if (id.group(), manifest.version(), id.kind()) == ("batch", "v1", "Job")
-            && object["metadata"]["annotations"][keys::RECREATE_ON_FAILURE] == keys::ENABLED
+            && manifest.object()["metadata"]["annotations"][keys::RECREATE_ON_FAILURE]
+                == keys::ENABLED
             && let Some(job) = cluster.get::<Job>((id.namespace(), id.name())).await?
             && owner.owns(&job)
             && Health::of(&json!(job)).state() == State::Failed
