@@ -13,7 +13,7 @@ use kube_manager::{Action, Cluster, Context, Controller, Diagnostics, ErrorKind,
 use kube_manager_testkit::{FaultProxy, eventually, free_port, http_get, metric};
 use tokio_util::sync::CancellationToken;
 
-use crate::world::{A_WHILE, Journal, Running, World, assert_fails_with, map, named};
+use crate::world::{A_WHILE, Journal, Running, SECOND, World, assert_fails_with, map, named};
 
 const KEYS: usize = 100;
 
@@ -61,9 +61,9 @@ impl Fleet {
     fn manager(&self, name: &'static str, cluster: &Cluster) -> Manager {
         let state = Replica { name, journal: self.journal.clone(), gate: self.gate.clone() };
         let maps = Controller::<ConfigMap>::new(cluster).children::<Secret>(cluster).workers(4);
-        Manager::new("shared")
-            .elect(self.world.lease(cluster, "lock"))
-            .add(maps.with_state(state).run(reconcile))
+        // These tests' bursts of writes can hold up a renewal for seconds.
+        let lease = self.world.lease(cluster, "lock").timing(24 * SECOND, 20 * SECOND, SECOND / 2);
+        Manager::new("shared").elect(lease).add(maps.with_state(state).run(reconcile))
     }
 
     async fn start(&self, name: &'static str) -> Result<Running> {
